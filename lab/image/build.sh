@@ -1,0 +1,38 @@
+#!/bin/sh
+# Builds the lab's disk, kernel and initrd into the folder $1, from Debian 13.
+# configure.sh must lie beside this script.
+set -eu
+
+out=$1
+here=$(dirname "$0")
+tree=$out/tree
+
+system=systemd,systemd-sysv,udev,dbus,kmod,procps,iproute2,openssh-server,less,strace,jq
+kernel=linux-image-cloud-amd64,tiny-initramfs
+lsms=apparmor,selinux-policy-default,policycoreutils,selinux-utils
+libraries=libseccomp2,libapparmor1,libselinux1,libcap-ng0,libsystemd0
+engines=busybox-static,runc,crun,runsc,bubblewrap,docker.io,docker-cli,podman,uidmap,iptables
+services=nginx,curl
+
+# The private mount namespace keeps the chroot's /proc and /dev off the host, even after a crash.
+# shellcheck disable=SC2016 # mmdebstrap expands $1 in its hooks.
+unshare --mount --propagation private mmdebstrap --mode=root --variant=apt --architectures=amd64 \
+    --include="$system,$kernel,$lsms,$libraries,$engines,$services" \
+    --dpkgopt='force-unsafe-io' \
+    --dpkgopt='path-exclude=/usr/share/doc/*' \
+    --dpkgopt='path-exclude=/usr/share/locale/*' \
+    --dpkgopt='path-exclude=/usr/share/man/*' \
+    --customize-hook="upload '$out/key.pub' /lab-key.pub" \
+    --customize-hook="upload '$here/configure.sh' /configure.sh" \
+    --customize-hook='chroot "$1" sh /configure.sh' \
+    trixie "$tree"
+
+# Labels go on last, so that nothing is written after them. mke2fs -d keeps them.
+chroot "$tree" setfiles -F -c "$(chroot "$tree" sh -c 'ls /etc/selinux/default/policy/policy.*')" \
+    /etc/selinux/default/contexts/files/file_contexts /
+
+cp "$tree"/boot/vmlinuz-* "$out/kernel"
+cp "$tree/boot/lab-initrd" "$out/initrd"
+cp "$tree/etc/ssh/ssh_host_ed25519_key.pub" "$out/host-key.pub"
+mke2fs -q -t ext4 -E lazy_itable_init=0 -d "$tree" "$out/disk.raw" 12G
+rm -rf --one-file-system "$tree"

@@ -1,0 +1,49 @@
+#!/bin/sh
+# Turns a fresh Debian tree into the lab's guest. It runs inside that tree.
+set -eu
+
+echo stackrig-lab >/etc/hostname
+echo '127.0.0.1 localhost stackrig-lab' >/etc/hosts
+echo '/dev/vda / ext4 rw,noatime 0 0' >/etc/fstab
+: >/etc/resolv.conf
+systemd-machine-id-setup
+
+install -D -m 600 /lab-key.pub /root/.ssh/authorized_keys
+printf '%s\n' 'UseDNS no' 'PrintMotd no' 'PrintLastLog no' >/etc/ssh/sshd_config.d/lab.conf
+sed -i '/pam_motd\|pam_mail/d' /etc/pam.d/sshd
+
+# QEMU's user network always hands out this address. There is no gateway.
+printf '%s\n' '[Match]' 'Name=eth0' '[Network]' 'Address=10.0.2.15/24' 'LinkLocalAddressing=no' \
+    >/etc/systemd/network/lab.network
+systemctl enable systemd-networkd.service
+
+# Timers and consoles only take time from the trials.
+systemctl mask systemd-networkd-wait-online.service getty.target apt-daily.timer \
+    apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service \
+    fstrim.timer systemd-tmpfiles-clean.timer selinux-autorelabel-mark.service ldconfig.service \
+    podman-auto-update.timer podman-auto-update.service podman-restart.service \
+    podman-clean-transient.service podman.service podman.socket
+rm -f /.autorelabel
+
+# Under Docker's "--network none", runsc starts only if it is told the same.
+mkdir -p /etc/docker
+cat >/etc/docker/daemon.json <<'JSON'
+{
+    "runtimes": {"runsc": {"path": "/usr/bin/runsc", "runtimeArgs": ["--network=none"]}}
+}
+JSON
+
+# Loading an SELinux module relinks the whole policy, which takes minutes under emulation with
+# Debian's 300 modules. Those for software that the guest lacks go; the rest stay as shipped.
+keep='application authlogin base clock container dbus dmesg dpkg fstools getty hostname init
+iptables libraries locallogin logging miscfiles modutils mount netutils selinuxutil ssh staff
+storage sysadm sysnetwork systemd udev unconfined unprivuser userdomain usermanage xdg'
+for module in /var/lib/selinux/default/active/modules/100/*; do
+    echo "$keep" | grep -qw "${module##*/}" || rm -r "$module"
+done
+rm -f /var/lib/selinux/default/active/modules/disabled/*
+printf '%s\n' 'bzip-blocksize=0' 'remove-hll=true' 'optimize-policy=false' >>/etc/selinux/semanage.conf
+semodule --noreload --store default --build
+
+mktirfs -o /boot/lab-initrd -m no -M no --include-modules=virtio_pci,virtio_blk "$(ls /usr/lib/modules)"
+rm /lab-key.pub /configure.sh
