@@ -35,15 +35,15 @@ JSON
 
 # Loading an SELinux module relinks the whole policy, which takes minutes under emulation with
 # Debian's 300 modules. Those for software that the guest lacks go; the rest stay as shipped.
-keep='application authlogin base clock container dbus dmesg dpkg fstools getty hostname init
-iptables libraries locallogin logging miscfiles modutils mount netutils selinuxutil ssh staff
-storage sysadm sysnetwork systemd udev unconfined unprivuser userdomain usermanage xdg'
+keep='base clock container getty hostname iptables lvm netutils ssh staff unconfined unprivuser xdg'
 for module in /var/lib/selinux/default/active/modules/100/*; do
     echo "$keep" | grep -qw "${module##*/}" || rm -r "$module"
 done
 rm -f /var/lib/selinux/default/active/modules/disabled/*
+# The base module names one user of the desktop's module.
+echo '(user xdm)(userrole xdm object_r)(userlevel xdm (s0))(userrange xdm ((s0) (s0)))' >/lab.cil
 printf '%s\n' 'bzip-blocksize=0' 'remove-hll=true' 'optimize-policy=false' >>/etc/selinux/semanage.conf
-semodule --noreload --store default --build
+semodule --noreload --store default --install /lab.cil
 
 mktirfs -o /boot/lab-initrd -m no -M no --include-modules=virtio_pci,virtio_blk "$(ls /usr/lib/modules)"
-rm /lab-key.pub /configure.sh
+rm /lab.cil /lab-key.pub /configure.sh

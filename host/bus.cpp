@@ -1,0 +1,110 @@
+#include "host/bus.hpp"
+
+#include "host/error.hpp"
+#include "host/overloaded.hpp"
+
+#include <systemd/sd-bus.h>
+
+namespace stackrig {
+
+int check_bus(int result, const std::string& what) {
+    if (result < 0) {
+        throw_errno(what, -result);
+    }
+    return result;
+}
+
+Message::Message(sd_bus_message* owned) : message_(owned, sd_bus_message_unref) {}
+
+Message& Message::add(const std::string& text) {
+    check_bus(sd_bus_message_append(get(), "s", text.c_str()),
+              "give systemd '" + printable(text) + "', which must be UTF-8");
+    return *this;
+}
+
+Message& Message::add(const Strings& list) {
+    check_bus(sd_bus_message_open_container(get(), 'a', "s"));
+    for (const std::string& text : list) {
+        add(text);
+    }
+    check_bus(sd_bus_message_close_container(get()));
+    return *this;
+}
+
+Message& Message::add(const std::vector<Property>& properties) {
+    check_bus(sd_bus_message_open_container(get(), 'a', "(sv)"));
+    for (const Property& each : properties) {
+        check_bus(sd_bus_message_open_container(get(), 'r', "sv"));
+        add(each.name).add_value(each.value);
+        check_bus(sd_bus_message_close_container(get()));
+    }
+    check_bus(sd_bus_message_close_container(get()));
+    return *this;
+}
+
+void Message::add_value(const property::Value& value) {
+    int depth = 0;
+    const auto open = [&](char type, const char* contents) {
+        check_bus(sd_bus_message_open_container(get(), type, contents));
+        ++depth;
+    };
+    const auto whole = [&](const char* signature, auto... fields) {
+        check_bus(sd_bus_message_append(get(), "v", signature, fields...));
+    };
+    std::visit(Overloaded{
+                   [&](bool flag) { whole("b", int{flag}); },
+                   [&](std::int32_t number) { whole("i", number); },
+                   [&](std::uint64_t number) { whole("t", number); },
+                   [&](const std::string& text) { whole("s", text.c_str()); },
+                   [&](const property::Descriptor& file) { whole("h", file.fd); },
+                   [&](const property::FlaggedText& pair) {
+                       whole("(bs)", int{pair.flag}, pair.text.c_str());
+                   },
+                   [&](const Strings& list) {
+                       open('v', "as");
+                       add(list);
+                   },
+                   [&](const property::FlaggedList& pair) {
+                       open('v', "(bas)");
+                       open('r', "bas");
+                       check_bus(sd_bus_message_append(get(), "b", int{pair.flag}));
+                       add(pair.list);
+                   },
+                   [&](const property::Exec& command) {
+                       open('v', "a(sasas)");
+                       open('a', "(sasas)");
+                       open('r', "sasas");
+                       add(command.program).add(command.words).add(Strings{"no-env-expand"});
+                   },
+               },
+               value);
+    for (; depth > 0; --depth) {
+        check_bus(sd_bus_message_close_container(get()));
+    }
+}
+
+std::string Message::read_text() {
+    char type = 0;
+    const char* text = "";
+    check_bus(sd_bus_message_peek_type(get(), &type, nullptr));
+    check_bus(sd_bus_message_read_basic(get(), type, static_cast<void*>(&text)));
+    return text;
+}
+
+std::string Message::read_variant() {
+    const char* contents = nullptr;
+    check_bus(sd_bus_message_peek_type(get(), nullptr, &contents));
+    const std::string signature = contents == nullptr ? "" : contents;
+    check_bus(sd_bus_message_enter_container(get(), 'v', signature.c_str()));
+    if (signature == "s") {
+        return read_text();
+    }
+    if (signature != "i" && signature != "u" && signature != "b") {
+        throw Error("systemd answered with the unexpected type " + signature);
+    }
+    std::int32_t number = 0;
+    check_bus(sd_bus_message_read_basic(get(), signature[0], &number));
+    return std::to_string(number);
+}
+
+} // namespace stackrig

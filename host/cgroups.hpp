@@ -1,0 +1,41 @@
+#pragma once
+
+#include "host/mounts.hpp"
+
+#include <cstdint>
+
+namespace stackrig {
+
+/// The cgroup hierarchy that has the pids controller, on v1, hybrid or v2.
+class PidsHierarchy {
+public:
+    PidsHierarchy(Mount mount, bool unified) : mount_(std::move(mount)), unified_(unified) {}
+
+    /// This host's, or nothing if it has none.
+    static const std::optional<PidsHierarchy>& of_host();
+
+    /// The folder of the cgroup that `membership`, the text of /proc/PID/cgroup, names.
+    [[nodiscard]] std::optional<fs::path> folder_of(std::string_view membership) const;
+
+    struct Limit {
+        std::uint64_t max;
+        fs::path cgroup;
+    };
+    /// The least pids.max of `folder` and its ancestors.
+    [[nodiscard]] std::optional<Limit> limit_on(fs::path folder) const;
+
+    /// Makes a cgroup with a limit, and returns its folder.
+    [[nodiscard]] fs::path create(const std::string& name, std::uint64_t max) const;
+
+private:
+    Mount mount_;
+    bool unified_;
+};
+
+/// "v1", "hybrid", "v2" or "none".
+std::string cgroup_layout();
+
+/// Every cgroup, in any hierarchy, whose path holds `name`. Children come before their parents.
+std::vector<fs::path> cgroups_named(std::string_view name);
+
+} // namespace stackrig

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "host/child.hpp"
+
+namespace stackrig {
+
+/// A program to run. Its words go to execve as they are, never through a shell.
+struct Command {
+    Strings words;
+    /// NAME=VALUE pairs. If empty, the rig's own environment.
+    Strings environment = {};
+    fs::path directory = {};
+};
+
+/// The descriptors that become a program's standard streams. -1 is /dev/null.
+struct Streams {
+    int in = -1;
+    int out = -1;
+    int err = -1;
+};
+
+/// A command made ready for execve, so that a confined child needs to make no other call.
+class Executable {
+public:
+    explicit Executable(Command command);
+    Executable(const Executable&) = delete;
+    Executable& operator=(const Executable&) = delete;
+    ~Executable() = default;
+
+    /// In the child: takes the streams, enters the directory and resets signals.
+    void enter(const Streams& streams) const;
+    /// Returns only if it fails, with errno set.
+    void exec() const;
+
+private:
+    Command command_;
+    fs::path program_;
+    std::vector<char*> words_;
+    std::vector<char*> environment_;
+};
+
+/// The body of a Child that becomes `command`, out of reach of the terminal's Ctrl-C.
+std::function<int()> becoming(const Command& command, const Streams& streams);
+
+struct Finished {
+    /// Nothing if it was killed for taking too long.
+    std::optional<Exit> exit;
+    std::string out;
+    std::string err;
+
+    [[nodiscard]] bool ok() const { return exit && exit->ok(); }
+    /// How it ended and its last words, for a message.
+    [[nodiscard]] std::string complaint() const;
+};
+
+Finished run(const Command& command, Milliseconds timeout = Seconds{120}, int input = -1);
+
+/// Returns the output. Throws Error if the command fails.
+std::string run_or_throw(const Command& command, Milliseconds timeout = Seconds{120});
+
+} // namespace stackrig

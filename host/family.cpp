@@ -1,0 +1,85 @@
+#include "host/family.hpp"
+
+#include "host/cgroups.hpp"
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "host/wait.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+bool bears_id(const Process& process, const Kinship& kinship) {
+    const auto in = [&](const char* file, std::string_view before = "") {
+        const std::string text = process.read(file);
+        return std::ranges::any_of(kinship.ids, [&](const std::string& id) {
+            return contains(text, std::string(before) + id);
+        });
+    };
+    return !kinship.ids.empty() && (in("cgroup") || in("environ", id_variable) ||
+                                    (kinship.by_command_line && in("cmdline")));
+}
+
+std::optional<TaskStat> stat_of(const Process& process) {
+    return parse_stat(process.read("stat"));
+}
+
+} // namespace
+
+std::vector<Process> find_family(const Kinship& kinship) {
+    std::vector<Process> family;
+    std::multimap<pid_t, pid_t> children;
+    for (const pid_t pid : all_pids()) {
+        auto process = Process::open(pid);
+        const auto stat = process ? stat_of(*process) : std::nullopt;
+        if (!process || !stat || stat->of_kernel || pid == getpid()) {
+            continue;
+        }
+        if (has(kinship.ancestors, pid) || bears_id(*process, kinship)) {
+            family.push_back(std::move(*process));
+        } else {
+            children.emplace(stat->parent, pid);
+        }
+    }
+    for (std::size_t i = 0; i < family.size(); ++i) {
+        const pid_t parent = family[i].pid();
+        for (auto [at, end] = children.equal_range(parent); at != end; ++at) {
+            // The PID may have gone to someone else since the scan.
+            auto child = Process::open(at->second);
+            if (child && stat_of(*child).value_or(TaskStat{}).parent == parent) {
+                family.push_back(std::move(*child));
+            }
+        }
+    }
+    std::erase_if(family, [](const Process& process) { return !process.alive(); });
+    return family;
+}
+
+void sweep(const std::string& id) {
+    const Shield shield;
+    std::string left;
+    const auto swept = [&] {
+        left.clear();
+        for (const Process& process : find_family({.ids = {id}})) {
+            process.signal(SIGKILL);
+            left = "process " + std::to_string(process.pid());
+        }
+        for (const fs::path& cgroup : cgroups_named(id)) {
+            if (rmdir(cgroup.c_str()) != 0 && errno != ENOENT) {
+                // On v1, a frozen process does not die until it is thawed.
+                write_setting(cgroup / "freezer.state", "THAWED");
+                left = "cgroup " + cgroup.string();
+            }
+        }
+        return left.empty();
+    };
+    if (!wait_until(swept, after(Seconds{30}))) {
+        throw Error("cannot remove " + left);
+    }
+}
+
+} // namespace stackrig

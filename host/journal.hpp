@@ -1,0 +1,53 @@
+#pragma once
+
+#include "host/fd.hpp"
+#include "host/undo.hpp"
+
+#include <functional>
+
+namespace stackrig {
+
+/// Where the journal and the sandboxes' files live. It outlasts a reboot.
+fs::path state_directory();
+
+/// What the rig owes the host: one synced file for each step of undo. Only one journal is open on
+/// a host at a time. Forked children may share it.
+class Journal {
+public:
+    /// Takes the lock. Throws Error if another run keeps it.
+    explicit Journal(const fs::path& state = state_directory());
+
+    /// The file of one recorded step.
+    struct Entry {
+        fs::path file;
+    };
+
+    /// Returns once the step is on disk. Call it before the change that the step undoes.
+    Entry record(const undo::Step& step);
+    /// Performs one step now. Throws UndoError.
+    static void undo(const Entry& entry);
+    /// Drops a step that is no longer owed.
+    static void forget(const Entry& entry);
+
+    /// Oldest first.
+    [[nodiscard]] std::vector<Entry> entries() const;
+    /// Throws UndoError if an earlier run left steps.
+    void require_finished() const;
+    /// Performs every step, newest first, going on past those that fail. Throws UndoError.
+    void replay(const std::function<void(const std::string&)>& announce = {}) const;
+
+    /// Makes a folder and its missing parents, to be removed again.
+    void make_directories(const fs::path& path);
+    /// Puts `content` in the place of a file, which need not exist. The original is never written
+    /// to: a second name keeps it, with its owner, mode, label and times, even if it is a symlink.
+    Entry replace_file(const fs::path& path, std::string_view content);
+
+private:
+    fs::path folder_;
+    Fd lock_;
+};
+
+/// The steps that a run has left, read without taking the lock.
+std::size_t unfinished_steps();
+
+} // namespace stackrig

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "host/text.hpp"
+
+namespace stackrig {
+
+bool apparmor_is_active();
+bool apparmor_profile_is_loaded(const std::string& name);
+bool apparmor_profile_enforces(const std::string& name);
+/// The profiles that a policy's text defines.
+Strings apparmor_profiles_in(std::string_view text);
+/// Fails rather than replace a profile that is loaded.
+void load_apparmor_profiles(std::string_view text);
+void unload_apparmor_profile(const std::string& name);
+
+/// Whether SELinux has a policy. It may still be permissive.
+bool selinux_is_active();
+bool selinux_is_enforcing();
+bool selinux_context_is_valid(const std::string& context);
+bool selinux_module_is_installed(const std::string& name);
+void install_selinux_module(const std::string& file);
+void remove_selinux_module(const std::string& name);
+
+} // namespace stackrig

@@ -1,0 +1,244 @@
+#include "host/systemd.hpp"
+
+#include "host/error.hpp"
+#include "host/files.hpp"
+
+#include <fmt/format.h>
+#include <systemd/sd-bus.h>
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+constexpr const char* service = "org.freedesktop.systemd1";
+constexpr const char* root_path = "/org/freedesktop/systemd1";
+constexpr const char* manager = "org.freedesktop.systemd1.Manager";
+constexpr Seconds patience{300};
+
+std::string path_of(const std::string& unit) {
+    char* encoded = nullptr;
+    check_bus(sd_bus_path_encode("/org/freedesktop/systemd1/unit", unit.c_str(), &encoded));
+    const std::unique_ptr<char, void (*)(void*)> owner(encoded, std::free);
+    return encoded;
+}
+
+Strings read_list(Message& message) {
+    Strings list;
+    check_bus(sd_bus_message_enter_container(message.get(), 'a', "s"));
+    while (sd_bus_message_at_end(message.get(), 0) == 0) {
+        list.push_back(message.read_text());
+    }
+    return list;
+}
+
+} // namespace
+
+bool Systemd::is_running() {
+    return is_present("/run/systemd/system");
+}
+
+Systemd& Systemd::connection() {
+    static pid_t owner = 0;
+    static Systemd* shared = nullptr;
+    if (owner != getpid()) {
+        // Never freed: sd-bus forbids a forked child to touch its parent's connection.
+        shared = new Systemd;
+        owner = getpid();
+    }
+    return *shared;
+}
+
+Systemd::Systemd() : bus_(nullptr, sd_bus_unref) {
+    // Root's private socket spares a hop through dbus-daemon, which may be absent, and which
+    // under SELinux may not be handed the rig's pipes.
+    const bool direct = geteuid() == 0;
+    sd_bus* bus = nullptr;
+    check_bus(direct ? sd_bus_new(&bus) : sd_bus_open_system(&bus));
+    bus_.reset(bus);
+    if (direct) {
+        check_bus(sd_bus_set_address(bus, "unix:path=/run/systemd/private"));
+        check_bus(sd_bus_start(bus));
+    }
+    const auto on_job_removed = [](sd_bus_message* signal, void* self, sd_bus_error*) {
+        const char* job = nullptr;
+        const char* result = nullptr;
+        auto& jobs = static_cast<Systemd*>(self)->jobs_;
+        if (sd_bus_message_read(signal, "uoss", nullptr, &job, nullptr, &result) > 0 &&
+            jobs.contains(job)) {
+            jobs[job] = result;
+        }
+        return 0;
+    };
+    check_bus(sd_bus_match_signal(bus, nullptr, nullptr, root_path, manager, "JobRemoved",
+                                  on_job_removed, this));
+    send(request("Subscribe"));
+}
+
+Message Systemd::request(const char* method) {
+    sd_bus_message* message = nullptr;
+    check_bus(
+        sd_bus_message_new_method_call(bus_.get(), &message, service, root_path, manager, method));
+    return Message(message);
+}
+
+Message Systemd::send(const Message& message) {
+    sd_bus_error error{};
+    sd_bus_message* reply = nullptr;
+    const auto timeout = static_cast<std::uint64_t>(std::chrono::microseconds(patience).count());
+    const int result = sd_bus_call(bus_.get(), message.get(), timeout, &error, &reply);
+    if (result < 0) {
+        const std::string why = error.message == nullptr ? errno_text(-result) : error.message;
+        sd_bus_error_free(&error);
+        throw Error(
+            fmt::format("systemd refused {}: {}", sd_bus_message_get_member(message.get()), why));
+    }
+    return Message(reply);
+}
+
+Message Systemd::get(const std::string& unit, const std::string& interface,
+                     const std::string& name) {
+    sd_bus_message* message = nullptr;
+    const std::string path = unit.empty() ? root_path : path_of(unit);
+    check_bus(sd_bus_message_new_method_call(bus_.get(), &message, service, path.c_str(),
+                                             "org.freedesktop.DBus.Properties", "Get"));
+    return send(Message(message).add(fmt::format("{}.{}", service, interface)).add(name));
+}
+
+Systemd::Job Systemd::queue(const Message& message) {
+    // Signals are dispatched only by result_of, so the job's end cannot be missed.
+    Job job{send(message).read_text()};
+    jobs_[job.path];
+    return job;
+}
+
+Systemd::Job Systemd::start_transient(const std::string& unit,
+                                      const std::vector<Property>& properties) {
+    Message message = request("StartTransientUnit");
+    message.add(unit).add("fail").add(properties);
+    check_bus(sd_bus_message_append(message.get(), "a(sa(sv))", 0));
+    return queue(message);
+}
+
+std::optional<std::string> Systemd::result_of(const Job& job) {
+    while (check_bus(sd_bus_process(bus_.get(), nullptr)) > 0) {
+    }
+    return jobs_[job.path];
+}
+
+int Systemd::fd() const {
+    return sd_bus_get_fd(bus_.get());
+}
+
+std::string Systemd::run_job(const char* method, const std::string& unit) {
+    const Job job = queue(request(method).add(unit).add("replace"));
+    const Deadline deadline = after(patience);
+    while (!result_of(job) && wait_readable({fd()}, deadline)) {
+    }
+    return jobs_.extract(job.path).mapped().value_or("timeout");
+}
+
+std::string Systemd::restart(const std::string& unit) {
+    // Quick restarts run into the start limit, and a service that hits it fails its socket too.
+    reset_failed(unit);
+    for (const std::string& trigger : related_units(unit, "TriggeredBy")) {
+        reset_failed(trigger);
+    }
+    return run_job("RestartUnit", unit);
+}
+
+std::string Systemd::stop(const std::string& unit) {
+    return run_job("StopUnit", unit);
+}
+
+void Systemd::discard(const std::string& unit) {
+    try {
+        stop(unit);
+    } catch (const Error&) {
+        if (!loaded_units(unit).empty()) {
+            throw;
+        }
+    }
+    reset_failed(unit);
+}
+
+void Systemd::reset_failed(const std::string& unit) {
+    // It fails only for a unit that is not loaded, which has nothing to reset.
+    sd_bus_call_method(bus_.get(), service, root_path, manager, "ResetFailedUnit", nullptr, nullptr,
+                       "s", unit.c_str());
+}
+
+void Systemd::reload() {
+    send(request("Reload"));
+}
+
+int Systemd::version() {
+    const Strings digits = split(property("", "Manager", "Version"), "v.-~ ^");
+    return digits.empty() ? 0 : parse_number<int>(digits[0]).value_or(0);
+}
+
+Strings Systemd::loaded_units(const std::string& pattern) {
+    const Message reply = send(request("ListUnitsByPatterns").add(Strings{}).add(Strings{pattern}));
+    Strings units;
+    check_bus(sd_bus_message_enter_container(reply.get(), 'a', "(ssssssouso)"));
+    const char* name = nullptr;
+    while (check_bus(sd_bus_message_read(reply.get(), "(ssssssouso)", &name, nullptr, nullptr,
+                                         nullptr, nullptr, nullptr, nullptr, nullptr, nullptr,
+                                         nullptr)) > 0) {
+        units.emplace_back(name);
+    }
+    return units;
+}
+
+std::string Systemd::property(const std::string& unit, const std::string& interface,
+                              const std::string& name) {
+    return get(unit, interface, name).read_variant();
+}
+
+Strings Systemd::related_units(const std::string& unit, const std::string& name) {
+    Message reply = get(unit, "Unit", name);
+    check_bus(sd_bus_message_enter_container(reply.get(), 'v', "as"));
+    return read_list(reply);
+}
+
+Strings Systemd::start_command(const std::string& unit) {
+    Message reply = get(unit, "Service", "ExecStart");
+    check_bus(sd_bus_message_enter_container(reply.get(), 'v', "a(sasbttttuii)"));
+    check_bus(sd_bus_message_enter_container(reply.get(), 'a', "(sasbttttuii)"));
+    if (check_bus(sd_bus_message_enter_container(reply.get(), 'r', "sasbttttuii")) == 0) {
+        return {};
+    }
+    reply.read_text();
+    return read_list(reply);
+}
+
+bool Systemd::is_active(const std::string& unit) {
+    return has(Strings{"active", "reloading", "activating"}, property(unit, "Unit", "ActiveState"));
+}
+
+std::optional<Exit> Systemd::main_exit(const std::string& unit) {
+    const auto number = [&](const char* name) {
+        return parse_number<int>(property(unit, "Service", name)).value_or(0);
+    };
+    const int how = number("ExecMainCode");
+    if (how == 0) {
+        return std::nullopt;
+    }
+    const int status = number("ExecMainStatus");
+    return how == CLD_EXITED ? Exit{.code = status} : Exit{.signal = status};
+}
+
+std::optional<std::string> setup_failure(const Exit& exit) {
+    if (exit.code < 200 || exit.code > 245) {
+        return std::nullopt;
+    }
+    static const std::map<int, std::string> steps{
+        {203, "execute the program"},    {217, "set up the user namespace"},
+        {218, "set the capabilities"},   {227, "set no_new_privs"},
+        {228, "load the filter"},        {229, "set the SELinux context"},
+        {231, "set the AppArmor profile"}};
+    const auto step = steps.find(exit.code);
+    return fmt::format("systemd could not {} (status {})",
+                       step == steps.end() ? "set the service up" : step->second, exit.code);
+}
+
+} // namespace stackrig

@@ -1,0 +1,131 @@
+#include "host/undo.hpp"
+
+#include "host/command.hpp"
+#include "host/error.hpp"
+#include "host/family.hpp"
+#include "host/files.hpp"
+#include "host/hash.hpp"
+#include "host/lsm.hpp"
+#include "host/mounts.hpp"
+#include "host/overloaded.hpp"
+#include "host/systemd.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace stackrig::undo {
+namespace {
+
+bool same_inode(const std::string& one, const std::string& other) {
+    struct stat first {};
+    struct stat second {};
+    return lstat(one.c_str(), &first) == 0 && lstat(other.c_str(), &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+Result take(const Sweep& step) {
+    sweep(step.id);
+    if (Systemd::is_running()) {
+        Systemd& systemd = Systemd::connection();
+        if (const Strings units = systemd.loaded_units("*" + step.id + "*"); !units.empty()) {
+            for (const std::string& unit : units) {
+                systemd.discard(unit);
+            }
+            sweep(step.id);
+        }
+    }
+    return Result::done;
+}
+
+Result take(const RemoveTree& step) {
+    remove_tree(step.path);
+    return Result::done;
+}
+
+Result take(const RemoveEmpty& step) {
+    std::error_code ignored;
+    if (fs::is_empty(step.path, ignored)) {
+        fs::remove(step.path);
+    }
+    return Result::done;
+}
+
+Result take(const RestoreFile& step) {
+    const fs::path folder = fs::path(step.path).parent_path();
+    unlink(draft_of(step.path).c_str());
+    const bool existed = !step.kept.empty();
+    if (!is_present(existed ? step.kept : step.path)) {
+        return Result::done;
+    }
+    if (existed && same_inode(step.kept, step.path)) {
+        fs::remove(step.kept);
+    } else if (sha256_of_file(step.path) != step.written) {
+        return Result::conflict;
+    } else if (existed) {
+        fs::rename(step.kept, step.path);
+    } else {
+        fs::remove(step.path);
+    }
+    sync_directory(folder);
+    return Result::done;
+}
+
+Result take(const ReloadUnits& /*step*/) {
+    Systemd::connection().reload();
+    return Result::done;
+}
+
+Result take(const RestoreUnit& step) {
+    Systemd& systemd = Systemd::connection();
+    const std::string result = step.active ? systemd.restart(step.unit) : systemd.stop(step.unit);
+    if (result != "done") {
+        throw Error("its job ended as '" + result + "'; see `journalctl -u " + step.unit + "`");
+    }
+    systemd.reset_failed(step.unit);
+    return Result::done;
+}
+
+Result take(const UnloadAppArmor& step) {
+    unload_apparmor_profile(step.profile);
+    return Result::done;
+}
+
+Result take(const RemoveSELinux& step) {
+    remove_selinux_module(step.module);
+    return Result::done;
+}
+
+Result take(const CleanUp& step) {
+    return run({step.command}).ok() ? Result::done : Result::worth_repeating;
+}
+
+} // namespace
+
+Result perform(const Step& step) {
+    const Shield shield;
+    try {
+        return std::visit([](const auto& each) { return take(each); }, step);
+    } catch (const std::runtime_error& error) {
+        throw Error("could not " + describe(step) + ": " + error.what());
+    }
+}
+
+std::string describe(const Step& step) {
+    return std::visit(
+        Overloaded{
+            [](const Sweep& s) { return "remove the processes, cgroups and units of " + s.id; },
+            [](const RemoveTree& s) { return "remove " + s.path; },
+            [](const RemoveEmpty& s) { return "remove " + s.path + " if it is empty"; },
+            [](const RestoreFile& s) {
+                return s.kept.empty() ? "remove " + s.path : "move " + s.kept + " to " + s.path;
+            },
+            [](const ReloadUnits&) { return std::string("reload systemd's units"); },
+            [](const RestoreUnit& s) { return (s.active ? "restart " : "stop ") + s.unit; },
+            [](const UnloadAppArmor& s) { return "unload the AppArmor profile " + s.profile; },
+            [](const RemoveSELinux& s) { return "remove the SELinux module " + s.module; },
+            [](const CleanUp& s) { return "run " + shell_line(s.command); },
+        },
+        step);
+}
+
+} // namespace stackrig::undo

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "host/text.hpp"
+
+#include <variant>
+
+namespace stackrig::undo {
+
+// A step is recorded before its change is made, and may be cut short itself. So each one must
+// cope with a change that was never made, was half made, or is already undone.
+
+/// Removes the units, processes and cgroups whose names hold `id`.
+struct Sweep {
+    std::string id;
+};
+
+struct RemoveTree {
+    std::string path;
+};
+
+/// Removes a folder or a mount point, unless someone has put something in it.
+struct RemoveEmpty {
+    std::string path;
+};
+
+/// Moves the original file back from `kept`. With no `kept`, there was none.
+struct RestoreFile {
+    std::string path;
+    std::string kept;
+    /// The SHA-256 of what the rig wrote, which tells its edit from someone else's.
+    std::string written;
+};
+
+struct ReloadUnits {};
+
+/// Restarts a unit that was active, and stops one that was not.
+struct RestoreUnit {
+    std::string unit;
+    bool active = false;
+};
+
+struct UnloadAppArmor {
+    std::string profile;
+};
+
+struct RemoveSELinux {
+    std::string module;
+};
+
+/// An engine's own clean-up command. It may well fail when there is nothing to clean.
+struct CleanUp {
+    Strings command;
+};
+
+using Step = std::variant<Sweep, RemoveTree, RemoveEmpty, RestoreFile, ReloadUnits, RestoreUnit,
+                          UnloadAppArmor, RemoveSELinux, CleanUp>;
+
+enum class Result {
+    done,
+    /// An engine's clean-up failed, perhaps because its daemon is not back yet.
+    worth_repeating,
+    /// Someone else changed the file. Both versions are kept, and a person must choose.
+    conflict,
+};
+
+/// Throws Error if the step fails and is still owed.
+Result perform(const Step& step);
+
+std::string describe(const Step& step);
+
+} // namespace stackrig::undo

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <vector>
+
+namespace stackrig {
+
+using Clock = std::chrono::steady_clock;
+using Deadline = Clock::time_point;
+using Milliseconds = std::chrono::milliseconds;
+using Seconds = std::chrono::seconds;
+
+inline Deadline after(Milliseconds time) {
+    return Clock::now() + time;
+}
+
+inline Milliseconds since(Clock::time_point start) {
+    return std::chrono::duration_cast<Milliseconds>(Clock::now() - start);
+}
+
+/// From here on, SIGINT, SIGTERM and SIGHUP make the next wait throw Interrupted.
+void catch_stop_signals();
+
+/// Puts signals back to their defaults, in a forked child.
+void reset_signals();
+
+void throw_if_interrupted();
+
+/// While one exists, waits ignore stop signals, so that an undo runs to its end.
+class Shield {
+public:
+    Shield();
+    ~Shield();
+    Shield(const Shield&) = delete;
+    Shield& operator=(const Shield&) = delete;
+};
+
+/// True once any of `fds` is readable or closed, false at the deadline. Negative ones are ignored.
+bool wait_readable(const std::vector<int>& fds, Deadline deadline);
+
+/// For a condition that the kernel offers no descriptor for. False at the deadline.
+bool wait_until(const std::function<bool()>& condition, Deadline deadline);
+
+} // namespace stackrig

@@ -1,0 +1,88 @@
+#include "host/files.hpp"
+#include "host/lsm.hpp"
+#include "layers/layer.hpp"
+
+namespace stackrig {
+namespace {
+
+/// A label such as "one//&other (enforce)".
+struct Label {
+    explicit Label(const std::string& text) {
+        const auto bracket = text.ends_with(')') ? text.rfind(" (") : std::string::npos;
+        profiles = split(replace_all(text.substr(0, bracket), "//&", "\n"), "\n");
+        const std::string mode = bracket == std::string::npos ? "" : text.substr(bracket + 1);
+        enforces = mode == "(enforce)" || mode == "(kill)";
+        mixed = mode == "(mixed)";
+    }
+
+    Strings profiles;
+    bool enforces = false;
+    /// Some of its profiles enforce, and the label does not say which.
+    bool mixed = false;
+};
+
+class AppArmorLayer final : public Layer {
+public:
+    [[nodiscard]] std::optional<std::string> host_lacks() const override {
+        if (!apparmor_is_active()) {
+            return "AppArmor is not active on this host";
+        }
+        return std::nullopt;
+    }
+
+    bool read(const Task& task, Thread& thread) const override {
+        if (!apparmor_is_active()) {
+            return false;
+        }
+        // attr/current belongs to whichever LSM came first.
+        thread.apparmor = trim(read_file(task.folder / "attr/apparmor/current").value_or(""));
+        return !thread.apparmor.empty();
+    }
+
+    [[nodiscard]] std::string show(const Thread& thread) const override { return thread.apparmor; }
+
+    [[nodiscard]] bool applied(const Thread& thread, const Thread& inherited) const override {
+        const Label label(thread.apparmor);
+        return (label.enforces || label.mixed) && thread.apparmor != inherited.apparmor;
+    }
+
+    [[nodiscard]] std::optional<std::string> loosened(const Thread& before,
+                                                      const Thread& after) const override {
+        const Label old(before.apparmor);
+        for (const std::string& profile : old.enforces ? old.profiles : Strings{}) {
+            if (!has(Label(after.apparmor).profiles, profile)) {
+                return "it replaces the profile " + profile;
+            }
+        }
+        return std::nullopt;
+    }
+
+    [[nodiscard]] std::string describe(const Rule& rule) const override {
+        return "profile " + std::get<AppArmorRule>(rule).profile;
+    }
+
+    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
+        const Label label(thread.apparmor);
+        if (!has(label.profiles, std::get<AppArmorRule>(rule).profile)) {
+            return Fit::misses;
+        }
+        // A stack's mode leaves out its unconfined members, so ours may be one of those.
+        if (label.profiles.size() > 1) {
+            return fit_if_enforced(apparmor_profile_enforces(std::get<AppArmorRule>(rule).profile));
+        }
+        return fit_if_enforced(label.enforces);
+    }
+
+    [[nodiscard]] std::optional<Probe> probe(const Rule& rule) const override {
+        return read_probe(std::get<AppArmorRule>(rule).probe);
+    }
+};
+
+} // namespace
+
+const Layer& apparmor_layer() {
+    static const AppArmorLayer instance;
+    return instance;
+}
+
+} // namespace stackrig

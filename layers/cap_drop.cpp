@@ -1,0 +1,92 @@
+#include "layers/capabilities.hpp"
+#include "layers/layer.hpp"
+
+#include <cap-ng.h>
+#include <fmt/format.h>
+#include <sys/prctl.h>
+
+namespace stackrig {
+namespace {
+
+class CapDropLayer final : public Layer {
+public:
+    bool read(const Task& task, Thread& thread) const override {
+        bool whole = true;
+        const auto set = [&](const char* key) {
+            const auto bits = parse_number<CapabilitySet>(status_field(task.status, key), 16);
+            whole = whole && bits;
+            return bits.value_or(0);
+        };
+        auto& [bounding, effective, reachable] = thread.capabilities;
+        bounding = set("CapBnd");
+        effective = set("CapEff");
+        // An empty effective set proves little: uid 0 gets the bounding set back at exec.
+        reachable = bounding | effective | set("CapPrm") | set("CapInh") | set("CapAmb");
+        return whole;
+    }
+
+    [[nodiscard]] std::string show(const Thread& thread) const override {
+        const auto& [bounding, effective, reachable] = thread.capabilities;
+        return fmt::format("{} of {} capabilities (bounding {:x}, effective {:x})",
+                           capability_numbers(reachable).size(),
+                           capability_numbers(all_capabilities()).size(), bounding, effective);
+    }
+
+    [[nodiscard]] bool applied(const Thread& thread, const Thread& inherited) const override {
+        return (inherited.capabilities.reachable & ~thread.capabilities.reachable) != 0;
+    }
+
+    [[nodiscard]] std::optional<std::string> caveat(const Thread& thread) const override {
+        if (thread.user_ns.depth > 0 && thread.capabilities.reachable != 0) {
+            return "its capabilities hold only inside its own user namespace";
+        }
+        return std::nullopt;
+    }
+
+    [[nodiscard]] std::optional<std::string> loosened(const Thread& before,
+                                                      const Thread& after) const override {
+        const CapabilitySet gained = after.capabilities.reachable & ~before.capabilities.reachable;
+        if (gained == 0 || after.user_ns.depth > before.user_ns.depth) {
+            return std::nullopt;
+        }
+        return "the engine gains " + first_few(capability_names(gained));
+    }
+
+    [[nodiscard]] std::string describe(const Rule& rule) const override {
+        const Strings dropped = capability_names(std::get<CapDropRule>(rule).dropped);
+        const Strings kept = capability_names(~std::get<CapDropRule>(rule).dropped);
+        if (kept.size() < dropped.size()) {
+            return "keep " + (kept.empty() ? "none" : join(kept, ", "));
+        }
+        return "drop " + join(dropped, ", ");
+    }
+
+    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
+        return fit_if((thread.capabilities.reachable & std::get<CapDropRule>(rule).dropped) == 0);
+    }
+
+    [[nodiscard]] std::optional<Probe> probe(const Rule& rule) const override {
+        for (const unsigned number : capability_numbers(std::get<CapDropRule>(rule).dropped)) {
+            if (prctl(PR_CAPBSET_READ, number) != 1) {
+                continue;
+            }
+            // Claiming a capability is harmless for every one of them, as using it is not.
+            return Probe{.call = "capset, to claim " + capability_names(capability_bit(number))[0],
+                         .make = [number] {
+                             capng_get_caps_process();
+                             capng_update(CAPNG_ADD, CAPNG_INHERITABLE, number);
+                             return capng_apply(CAPNG_SELECT_CAPS) == 0 ? 0 : EPERM;
+                         }};
+        }
+        return std::nullopt;
+    }
+};
+
+} // namespace
+
+const Layer& cap_drop_layer() {
+    static const CapDropLayer instance;
+    return instance;
+}
+
+} // namespace stackrig

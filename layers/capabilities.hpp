@@ -1,0 +1,20 @@
+#pragma once
+
+#include "layers/rule.hpp"
+
+namespace stackrig {
+
+/// Every capability that this kernel has.
+CapabilitySet all_capabilities();
+
+constexpr CapabilitySet capability_bit(unsigned number) {
+    return CapabilitySet{1} << number;
+}
+
+std::vector<unsigned> capability_numbers(CapabilitySet set);
+/// As in CAP_SYS_ADMIN.
+Strings capability_names(CapabilitySet set);
+/// In either case, with or without CAP_.
+std::optional<CapabilitySet> capability_named(const std::string& name);
+
+} // namespace stackrig

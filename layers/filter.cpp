@@ -1,0 +1,172 @@
+#include "layers/filter.hpp"
+
+#include "host/error.hpp"
+#include "host/fd.hpp"
+
+#include <cstring>
+#include <linux/seccomp.h>
+#include <memory>
+#include <seccomp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+std::uint32_t refusal_of(const SeccompRule& rule) {
+    if (rule.action == SeccompRule::Action::error) {
+        return SCMP_ACT_ERRNO(static_cast<std::uint32_t>(rule.error_number));
+    }
+    return rule.action == SeccompRule::Action::kill ? SCMP_ACT_KILL_PROCESS : SCMP_ACT_KILL_THREAD;
+}
+
+void check_seccomp(int result, const std::string& what) {
+    if (result < 0 && result != -EEXIST) {
+        throw_errno(what, -result);
+    }
+}
+
+/// Follows every path that a call can take through a filter, knowing its number and architecture
+/// and not its arguments. What it cannot work out counts as a way through.
+class Walk {
+public:
+    explicit Walk(const Filter& filter) : filter_(filter) {}
+
+    bool may_allow(const Call& call) {
+        seen_.clear();
+        forks_.assign(1, {0, std::nullopt});
+        while (!forks_.empty()) {
+            const State state = forks_.back();
+            forks_.pop_back();
+            if (reaches_allow(call, state)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+private:
+    using Value = std::optional<std::uint32_t>;
+    using State = std::pair<std::size_t, Value>;
+
+    static bool allows(Value result) {
+        const std::uint32_t action = result.value_or(SECCOMP_RET_ALLOW) & SECCOMP_RET_ACTION_FULL;
+        return action != SECCOMP_RET_KILL_PROCESS && action != SECCOMP_RET_KILL_THREAD &&
+               action != SECCOMP_RET_TRAP && action != SECCOMP_RET_ERRNO;
+    }
+
+    static bool holds(const sock_filter& jump, std::uint32_t value) {
+        switch (BPF_OP(jump.code)) {
+        case BPF_JEQ:
+            return value == jump.k;
+        case BPF_JGT:
+            return value > jump.k;
+        case BPF_JGE:
+            return value >= jump.k;
+        default:
+            return (value & jump.k) != 0;
+        }
+    }
+
+    static Value next_value(const Call& call, const sock_filter& step, Value value) {
+        if (step.code == (BPF_LD | BPF_W | BPF_ABS) && step.k == offsetof(seccomp_data, nr)) {
+            return static_cast<std::uint32_t>(call.number);
+        }
+        if (step.code == (BPF_LD | BPF_W | BPF_ABS) && step.k == offsetof(seccomp_data, arch)) {
+            return call.audit_arch;
+        }
+        if (step.code == (BPF_ALU | BPF_AND | BPF_K) && value) {
+            return *value & step.k;
+        }
+        return std::nullopt;
+    }
+
+    bool reaches_allow(const Call& call, State state) {
+        for (auto [at, value] = state; at < filter_.size(); ++at) {
+            const sock_filter& step = filter_[at];
+            if (BPF_CLASS(step.code) == BPF_RET) {
+                return allows(BPF_RVAL(step.code) == BPF_K ? Value(step.k) : value);
+            }
+            if (BPF_CLASS(step.code) != BPF_JMP) {
+                value = next_value(call, step, value);
+            } else if (BPF_OP(step.code) == BPF_JA) {
+                at += step.k;
+            } else if (value && BPF_SRC(step.code) == BPF_K) {
+                at += holds(step, *value) ? step.jt : step.jf;
+            } else {
+                for (const State& fork : {State{at + 1 + step.jt, value}, {at + 1 + step.jf, value}}) {
+                    if (seen_.insert(fork).second) {
+                        forks_.push_back(fork);
+                    }
+                }
+                return false;
+            }
+        }
+        return true;
+    }
+
+    const Filter& filter_;
+    std::vector<State> forks_;
+    std::set<State> seen_;
+};
+
+} // namespace
+
+Filter compile_filter(const SeccompRule& rule) {
+    const bool allow = rule.list == SeccompRule::List::allow;
+    const std::uint32_t fallback = allow ? refusal_of(rule) : SCMP_ACT_ALLOW;
+    const std::unique_ptr<void, void (*)(scmp_filter_ctx)> context(seccomp_init(fallback),
+                                                                   seccomp_release);
+    for (const std::uint32_t arch : host_architectures()) {
+        check_seccomp(seccomp_arch_add(context.get(), arch), "start a filter");
+    }
+    const auto add = [&](const std::string& call, std::uint32_t action) {
+        if (action != fallback) {
+            const int number = seccomp_syscall_resolve_name(call.c_str());
+            check_seccomp(seccomp_rule_add(context.get(), action, number, 0), "filter " + call);
+        }
+    };
+    if (rule.clone3_gets_enosys()) {
+        add("clone3", SCMP_ACT_ERRNO(ENOSYS));
+    }
+    for (const std::string& call : on_this_host(rule.calls)) {
+        if (call != "clone3" || !rule.clone3_gets_enosys()) {
+            add(call, allow ? SCMP_ACT_ALLOW : refusal_of(rule));
+        }
+    }
+    const Fd file = memory_file();
+    check_seccomp(seccomp_export_bpf(context.get(), file.get()), "compile the filter");
+    std::string bytes;
+    lseek(file.get(), 0, SEEK_SET);
+    read_all(file.get(), bytes);
+    return filter_from(bytes);
+}
+
+bool install_filter(const Filter& filter) {
+    const sock_fprog program{.len = static_cast<unsigned short>(filter.size()),
+                             .filter = const_cast<sock_filter*>(filter.data())};
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0;
+}
+
+CallSet refused_by(const Filter& filter) {
+    CallSet refused;
+    Walk walk(filter);
+    for (std::size_t i = 0; const Call& call : host_calls()) {
+        refused[i++] = !walk.may_allow(call);
+    }
+    return refused;
+}
+
+std::string bytes_of(const Filter& filter) {
+    return {reinterpret_cast<const char*>(filter.data()), filter.size() * sizeof(sock_filter)};
+}
+
+Filter filter_from(std::string_view bytes) {
+    Filter filter(bytes.size() / sizeof(sock_filter));
+    if (!filter.empty()) {
+        std::memcpy(filter.data(), bytes.data(), filter.size() * sizeof(sock_filter));
+    }
+    return filter;
+}
+
+} // namespace stackrig

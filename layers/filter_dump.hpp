@@ -1,0 +1,14 @@
+#pragma once
+
+#include "layers/posture.hpp"
+
+namespace stackrig {
+
+/// Reads the filters of each thread that has any, stopping it for a moment. /proc shows only how
+/// many there are, which does not say whose. A thread that cannot be stopped is left unread.
+void read_filters(Posture& posture);
+
+/// The same, for a thread that this process traces and has stopped.
+std::optional<std::vector<CallSet>> filters_of_stopped(pid_t thread);
+
+} // namespace stackrig

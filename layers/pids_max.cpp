@@ -1,0 +1,93 @@
+#include "host/files.hpp"
+#include "layers/layer.hpp"
+
+#include <fmt/format.h>
+#include <pthread.h>
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+/// Starts idle threads, which end with the canary.
+int start_threads(std::uint64_t count) {
+    pthread_attr_t small{};
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, std::size_t{128} << 10U);
+    const auto idle = [](void*) -> void* {
+        pause();
+        return nullptr;
+    };
+    int error = 0;
+    for (pthread_t thread{}; count > 0 && error == 0; --count) {
+        error = pthread_create(&thread, &small, idle, nullptr);
+    }
+    pthread_attr_destroy(&small);
+    return error;
+}
+
+class PidsMaxLayer final : public Layer {
+public:
+    [[nodiscard]] std::optional<std::string> host_lacks() const override {
+        if (!PidsHierarchy::of_host()) {
+            return "no cgroup hierarchy here has the pids controller";
+        }
+        return std::nullopt;
+    }
+
+    bool read(const Task& task, Thread& thread) const override {
+        const auto& hierarchy = PidsHierarchy::of_host();
+        if (!hierarchy) {
+            return false;
+        }
+        const auto folder = hierarchy->folder_of(read_file(task.folder / "cgroup").value_or(""));
+        if (folder) {
+            thread.pids = hierarchy->limit_on(*folder);
+        }
+        return folder.has_value();
+    }
+
+    [[nodiscard]] std::string show(const Thread& thread) const override {
+        return thread.pids ? fmt::format("{}, on {}", thread.pids->max, thread.pids->cgroup.string())
+                           : "no limit";
+    }
+
+    [[nodiscard]] bool applied(const Thread& thread, const Thread& inherited) const override {
+        return thread.pids && (!inherited.pids || thread.pids->max != inherited.pids->max);
+    }
+
+    [[nodiscard]] std::optional<std::string> loosened(const Thread& before,
+                                                      const Thread& after) const override {
+        if (before.pids && (!after.pids || after.pids->max > before.pids->max)) {
+            return fmt::format("it lifts the engine's limit of {} tasks", before.pids->max);
+        }
+        return std::nullopt;
+    }
+
+    [[nodiscard]] std::string describe(const Rule& rule) const override {
+        return fmt::format("at most {} tasks", std::get<PidsMaxRule>(rule).max);
+    }
+
+    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
+        return fit_if(thread.pids && thread.pids->max <= std::get<PidsMaxRule>(rule).max);
+    }
+
+    [[nodiscard]] std::optional<Probe> probe(const Rule& rule) const override {
+        // Beyond this, a canary that reaches the limit is no longer harmless.
+        constexpr std::uint64_t most_threads = 2048;
+        const std::uint64_t max = std::get<PidsMaxRule>(rule).max;
+        if (max > most_threads) {
+            return std::nullopt;
+        }
+        return Probe{.call = fmt::format("start {} more threads", max),
+                     .make = [max] { return start_threads(max); }};
+    }
+};
+
+} // namespace
+
+const Layer& pids_max_layer() {
+    static const PidsMaxLayer instance;
+    return instance;
+}
+
+} // namespace stackrig

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "host/cgroups.hpp"
+#include "host/process.hpp"
+#include "layers/syscalls.hpp"
+
+namespace stackrig {
+
+/// What one thread carries of each layer. Most of it is the thread's own, not its process's.
+struct Thread {
+    pid_t id = 0;
+    std::string name;
+    /// Layers that could not be read. Their fields below mean nothing.
+    std::set<LayerId> unread;
+
+    struct Seccomp {
+        int mode = 0;
+        int count = 0;
+        /// What each filter always refuses. Nothing if the filters were not read.
+        std::optional<std::vector<CallSet>> filters;
+    } seccomp;
+
+    std::string apparmor;
+
+    struct SELinux {
+        std::string context;
+        bool confines = false;
+    } selinux;
+
+    struct UserNs {
+        /// How many namespaces below the rig's it is.
+        int depth = 0;
+        std::vector<IdRange> map;
+    } user_ns;
+
+    struct Capabilities {
+        CapabilitySet bounding = 0;
+        CapabilitySet effective = 0;
+        /// Every one that it has, or could get back at exec.
+        CapabilitySet reachable = 0;
+    } capabilities;
+
+    bool no_new_privs = false;
+    std::optional<PidsHierarchy::Limit> pids;
+};
+
+using Threads = std::vector<Thread>;
+
+struct Posture {
+    pid_t pid = 0;
+    std::string command;
+    Threads threads;
+};
+
+/// Reads every thread but the kernel's helpers. Nothing if the process has ended.
+std::optional<Posture> read_posture(const Process& process);
+
+Threads threads_of(const std::vector<Posture>& postures);
+
+} // namespace stackrig

@@ -1,0 +1,129 @@
+#pragma once
+
+#include "host/text.hpp"
+
+#include <array>
+#include <cstdint>
+#include <set>
+#include <variant>
+
+namespace stackrig {
+
+enum class LayerId { seccomp, apparmor, selinux, user_ns, cap_drop, no_new_privs, pids_max };
+
+inline constexpr std::array all_layers{LayerId::seccomp,  LayerId::apparmor, LayerId::selinux,
+                                       LayerId::user_ns,  LayerId::cap_drop,
+                                       LayerId::no_new_privs, LayerId::pids_max};
+
+/// In the order of LayerId.
+inline const Strings layer_names{"seccomp",  "apparmor",     "selinux", "user-ns",
+                                 "cap-drop", "no-new-privs", "pids-max"};
+
+inline const std::string& name_of(LayerId layer) {
+    return layer_names.at(static_cast<std::size_t>(layer));
+}
+
+inline std::optional<LayerId> layer_named(std::string_view name) {
+    for (const LayerId layer : all_layers) {
+        if (name_of(layer) == name) {
+            return layer;
+        }
+    }
+    return std::nullopt;
+}
+
+using Syscalls = std::set<std::string>;
+
+struct SeccompRule {
+    enum class List { allow, deny };
+    enum class Action { error, kill, kill_thread };
+
+    List list = List::deny;
+    /// With groups expanded.
+    Syscalls calls;
+    Action action = Action::error;
+    int error_number = 1;
+    /// glibc falls back from clone3 to clone only on ENOSYS, so a refused clone3 gets that.
+    bool spare_clone3 = true;
+
+    [[nodiscard]] bool forbids(const std::string& call) const {
+        return calls.contains(call) == (list == List::deny);
+    }
+    [[nodiscard]] bool clone3_gets_enosys() const { return spare_clone3 && forbids("clone3"); }
+};
+
+/// A policy's text, to load if the host does not have it.
+struct LsmSource {
+    /// Its file's name. SELinux names a module after it.
+    std::string name;
+    std::string text;
+};
+
+struct AppArmorRule {
+    std::string profile;
+    /// A file that the profile forbids to read, if one is known.
+    std::string probe = {};
+    std::optional<LsmSource> source = {};
+};
+
+struct SELinuxRule {
+    std::string context;
+    /// A file that the domain may not read, if one is known.
+    std::string probe = {};
+    std::optional<LsmSource> source = {};
+};
+
+struct IdRange {
+    std::uint32_t inside = 0;
+    std::uint32_t outside = 0;
+    std::uint32_t count = 0;
+    bool operator==(const IdRange&) const = default;
+};
+
+struct UserNsRule {
+    enum class Map { root, identity, shifted };
+    /// In the order of Map.
+    static inline const Strings map_names{"root", "identity", "shifted"};
+
+    Map map = Map::root;
+
+    [[nodiscard]] const std::string& map_name() const {
+        return map_names.at(static_cast<std::size_t>(map));
+    }
+    [[nodiscard]] IdRange range() const {
+        // Above the ranges that useradd and systemd hand out, so that no user owns these IDs.
+        constexpr std::uint32_t shift = 1'900'000'000;
+        return {.outside = map == Map::shifted ? shift : 0, .count = map == Map::root ? 1U : 65536};
+    }
+};
+
+/// One bit for each capability, by its number.
+using CapabilitySet = std::uint64_t;
+
+struct CapDropRule {
+    CapabilitySet dropped = 0;
+};
+
+struct NoNewPrivsRule {};
+
+struct PidsMaxRule {
+    std::uint64_t max = 0;
+};
+
+/// In the order of LayerId.
+using Rule = std::variant<SeccompRule, AppArmorRule, SELinuxRule, UserNsRule, CapDropRule,
+                          NoNewPrivsRule, PidsMaxRule>;
+
+inline LayerId layer_of(const Rule& rule) {
+    return static_cast<LayerId>(rule.index());
+}
+
+/// A value for a layer, under the name that results know it by.
+struct Policy {
+    std::string name;
+    Rule rule;
+
+    [[nodiscard]] LayerId layer() const { return layer_of(rule); }
+};
+
+} // namespace stackrig

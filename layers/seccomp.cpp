@@ -1,0 +1,151 @@
+#include "host/error.hpp"
+#include "layers/filter.hpp"
+#include "layers/layer.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <fmt/format.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+CallSet refused_by_any(const std::vector<CallSet>& filters) {
+    CallSet all;
+    for (const CallSet& each : filters) {
+        all |= each;
+    }
+    return all;
+}
+
+bool covers(const std::vector<CallSet>& filters, const Rule& rule) {
+    return (forbidden_by(std::get<SeccompRule>(rule)) & ~refused_by_any(filters)).none();
+}
+
+/// An errno that no real call gives.
+constexpr int caught_by_net = 4000;
+
+/// Keeps one syscall from ever running, so that any call is harmless to try. A policy's filter
+/// goes on after this one, and of two errors the kernel returns the later filter's.
+Filter safety_net(int number) {
+    return {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+            BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<std::uint32_t>(number), 0, 1),
+            BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | caught_by_net),
+            BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+}
+
+class SeccompLayer final : public Layer {
+public:
+    [[nodiscard]] std::optional<std::string> host_lacks() const override {
+        if (prctl(PR_GET_SECCOMP) < 0) {
+            return "the kernel was built without seccomp";
+        }
+        return std::nullopt;
+    }
+
+    bool read(const Task& task, Thread& thread) const override {
+        const auto mode = parse_number<int>(status_field(task.status, "Seccomp"));
+        const auto count = parse_number<int>(status_field(task.status, "Seccomp_filters"));
+        thread.seccomp.mode = mode.value_or(0);
+        thread.seccomp.count = count.value_or(0);
+        return mode && count;
+    }
+
+    [[nodiscard]] std::string show(const Thread& thread) const override {
+        const auto& [mode, count, filters] = thread.seccomp;
+        if (mode != SECCOMP_MODE_FILTER) {
+            return mode == SECCOMP_MODE_STRICT ? "strict mode" : "no filter";
+        }
+        const std::string text = fmt::format("{} filter{}", count, count == 1 ? "" : "s");
+        return filters ? fmt::format("{}, refusing {} syscalls", text,
+                                     names_in(refused_by_any(*filters)).size())
+                       : text;
+    }
+
+    [[nodiscard]] bool applied(const Thread& thread, const Thread& inherited) const override {
+        return thread.seccomp.mode == SECCOMP_MODE_STRICT ||
+               thread.seccomp.count > inherited.seccomp.count;
+    }
+
+    [[nodiscard]] std::optional<std::string> loosened(const Thread& before,
+                                                      const Thread& after) const override {
+        if (!before.seccomp.filters || (!after.seccomp.filters && after.seccomp.count > 0)) {
+            return std::nullopt;
+        }
+        const Strings freed =
+            names_in(refused_by_any(*before.seccomp.filters) &
+                     ~refused_by_any(after.seccomp.filters.value_or(std::vector<CallSet>{})));
+        if (freed.empty()) {
+            return std::nullopt;
+        }
+        return "it replaces the engine's own filter, and lets through " + first_few(freed);
+    }
+
+    [[nodiscard]] std::string describe(const Rule& rule) const override {
+        const auto& filter = std::get<SeccompRule>(rule);
+        const std::array<const char*, 3> actions{strerrorname_np(filter.error_number), "kill",
+                                                 "kill-thread"};
+        return fmt::format("{} {} ({})", filter.list == SeccompRule::List::allow ? "allow" : "deny",
+                           first_few({filter.calls.begin(), filter.calls.end()}),
+                           actions.at(static_cast<std::size_t>(filter.action)));
+    }
+
+    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
+        if (thread.seccomp.count == 0) {
+            return Fit::misses;
+        }
+        // A count says nothing of whose filters they are.
+        return thread.seccomp.filters ? fit_if(covers(*thread.seccomp.filters, rule))
+                                      : Fit::unknown;
+    }
+
+    [[nodiscard]] bool adds(const Rule& rule, const Thread& thread,
+                            const Threads& baseline) const override {
+        // Filters are compared by what they refuse: an engine's own differ from run to run, in
+        // the descriptors and addresses that they check.
+        std::vector<CallSet> fresh = thread.seccomp.filters.value_or(std::vector<CallSet>{});
+        for (const Thread& old : baseline) {
+            if (!old.seccomp.filters) {
+                return false;
+            }
+            std::erase_if(fresh, [&](const CallSet& set) { return has(*old.seccomp.filters, set); });
+        }
+        return covers(fresh, rule);
+    }
+
+    [[nodiscard]] std::optional<Probe> probe(const Rule& rule) const override {
+        const auto& filter = std::get<SeccompRule>(rule);
+        // The canary itself needs the first two, and the kernel lets the others past any filter.
+        const Strings unfit{"seccomp", "exit_group", "uretprobe", "uprobe"};
+        const auto call = std::ranges::find_if(host_calls(), [&](const Call& each) {
+            return each.native && filter.forbids(each.name) && !has(unfit, each.name);
+        });
+        if (call == host_calls().end()) {
+            return std::nullopt;
+        }
+        const int number = call->number;
+        return Probe{.call = call->name,
+                     .prepare =
+                         [number] {
+                             if (!install_filter(safety_net(number))) {
+                                 throw_errno("load a filter");
+                             }
+                         },
+                     .make =
+                         [number] {
+                             syscall(number, 0, 0, 0, 0, 0, 0);
+                             return errno == caught_by_net ? 0 : errno;
+                         }};
+    }
+};
+
+} // namespace
+
+const Layer& seccomp_layer() {
+    static const SeccompLayer instance;
+    return instance;
+}
+
+} // namespace stackrig

@@ -1,0 +1,99 @@
+#include "layers/selinux.hpp"
+
+#include "host/files.hpp"
+#include "host/lsm.hpp"
+#include "layers/layer.hpp"
+
+#include <selinux/selinux.h>
+
+namespace stackrig {
+namespace {
+
+/// Asks the loaded policy. Nothing if it does not answer.
+std::optional<bool> confines(const std::string& context) {
+    const std::string type = selinux_type(context);
+    if (!selinux_is_enforcing() || contains(type, "unconfined") || type == "spc_t" ||
+        type == selinux_type(selinux_base_context)) {
+        return false;
+    }
+    // A domain that may switch SELinux off is not held by it, whatever its name.
+    const security_class_t security = string_to_security_class("security");
+    const access_vector_t setenforce = string_to_av_perm(security, "setenforce");
+    av_decision decision{};
+    if (security_compute_av_flags_raw(context.c_str(), "system_u:object_r:security_t:s0", security,
+                                      setenforce, &decision) != 0) {
+        return std::nullopt;
+    }
+    return (decision.flags & SELINUX_AVD_FLAGS_PERMISSIVE) == 0 &&
+           (decision.allowed & setenforce) == 0;
+}
+
+class SELinuxLayer final : public Layer {
+public:
+    [[nodiscard]] std::optional<std::string> host_lacks() const override {
+        if (!selinux_is_enforcing()) {
+            return selinux_is_active() ? "SELinux is permissive on this host"
+                                       : "SELinux is not active on this host";
+        }
+        return std::nullopt;
+    }
+
+    bool read(const Task& task, Thread& thread) const override {
+        if (!selinux_is_active()) {
+            return false;
+        }
+        thread.selinux.context = trim(read_file(task.folder / "attr/current").value_or(""));
+        const auto answer = confines(thread.selinux.context);
+        thread.selinux.confines = answer.value_or(false);
+        return !thread.selinux.context.empty() && answer;
+    }
+
+    [[nodiscard]] std::string show(const Thread& thread) const override {
+        return thread.selinux.context + (thread.selinux.confines ? "" : " (confines nothing)");
+    }
+
+    [[nodiscard]] bool applied(const Thread& thread, const Thread& inherited) const override {
+        return thread.selinux.confines &&
+               selinux_type(thread.selinux.context) != selinux_type(inherited.selinux.context);
+    }
+
+    [[nodiscard]] std::optional<std::string> loosened(const Thread& before,
+                                                      const Thread& after) const override {
+        const std::string old = selinux_type(before.selinux.context);
+        if (before.selinux.confines && old != selinux_type(after.selinux.context)) {
+            return "it replaces the domain " + old;
+        }
+        return std::nullopt;
+    }
+
+    [[nodiscard]] std::string describe(const Rule& rule) const override {
+        return "context " + std::get<SELinuxRule>(rule).context;
+    }
+
+    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
+        // By type alone: container engines choose each sandbox's categories themselves.
+        if (selinux_type(thread.selinux.context) !=
+            selinux_type(std::get<SELinuxRule>(rule).context)) {
+            return Fit::misses;
+        }
+        return fit_if_enforced(thread.selinux.confines);
+    }
+
+    [[nodiscard]] std::optional<Probe> probe(const Rule& rule) const override {
+        return read_probe(std::get<SELinuxRule>(rule).probe);
+    }
+};
+
+} // namespace
+
+std::string selinux_type(const std::string& context) {
+    const Strings fields = split(context, ":");
+    return fields.size() < 3 ? "" : fields[2];
+}
+
+const Layer& selinux_layer() {
+    static const SELinuxLayer instance;
+    return instance;
+}
+
+} // namespace stackrig

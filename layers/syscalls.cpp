@@ -1,0 +1,124 @@
+#include "layers/syscalls.hpp"
+
+#include "host/embedded.hpp"
+
+#include <linux/audit.h>
+#include <memory>
+#include <seccomp.h>
+
+namespace stackrig {
+namespace {
+
+std::vector<Call> list_calls() {
+    constexpr int x32_bit = 0x40000000;
+    constexpr int highest = 600;
+    std::vector<Call> calls;
+    for (const std::uint32_t arch : host_architectures()) {
+        const bool x32 = arch == SCMP_ARCH_X32;
+        const int base = x32 ? x32_bit : 0;
+        for (int number = base; number < base + highest; ++number) {
+            const std::unique_ptr<char, void (*)(void*)> name(
+                seccomp_syscall_resolve_num_arch(arch, number), std::free);
+            // libseccomp files the calls that i386 multiplexes under other numbers.
+            if (name && seccomp_syscall_resolve_name_arch(arch, name.get()) == number) {
+                calls.push_back({.name = name.get(),
+                                 .audit_arch = x32 ? AUDIT_ARCH_X86_64 : arch,
+                                 .number = number,
+                                 .native = arch == seccomp_arch_native()});
+            }
+        }
+    }
+    return calls;
+}
+
+void expand(const std::map<std::string, Strings>& members, const std::string& name,
+            Syscalls& calls) {
+    if (!name.starts_with('@')) {
+        calls.insert(name);
+        return;
+    }
+    for (const std::string& member : members.at(name)) {
+        expand(members, member, calls);
+    }
+}
+
+std::map<std::string, Syscalls> read_groups() {
+    std::map<std::string, Strings> members;
+    std::string group;
+    for (const std::string& line : split(embedded_files().at("layers/syscall-groups.txt"), "\n")) {
+        for (const std::string& word : line.starts_with('#') ? Strings{} : split(line)) {
+            if (word.ends_with(':')) {
+                group = word.substr(0, word.size() - 1);
+            } else {
+                members[group].push_back(word);
+            }
+        }
+    }
+    std::map<std::string, Syscalls> groups;
+    for (const auto& [name, listed] : members) {
+        expand(members, name, groups[name]);
+    }
+    return groups;
+}
+
+} // namespace
+
+const std::vector<std::uint32_t>& host_architectures() {
+    static const std::vector<std::uint32_t> architectures = []() -> std::vector<std::uint32_t> {
+        switch (seccomp_arch_native()) {
+        case SCMP_ARCH_X86_64:
+            return {SCMP_ARCH_X86_64, SCMP_ARCH_X86, SCMP_ARCH_X32};
+        case SCMP_ARCH_AARCH64:
+            return {SCMP_ARCH_AARCH64, SCMP_ARCH_ARM};
+        default:
+            return {seccomp_arch_native()};
+        }
+    }();
+    return architectures;
+}
+
+const std::vector<Call>& host_calls() {
+    static const std::vector<Call> calls = list_calls();
+    return calls;
+}
+
+CallSet forbidden_by(const SeccompRule& rule) {
+    CallSet set;
+    for (std::size_t i = 0; const Call& call : host_calls()) {
+        set[i++] = rule.forbids(call.name);
+    }
+    return set;
+}
+
+Strings names_in(const CallSet& calls) {
+    Strings names;
+    for (std::size_t i = 0; const Call& call : host_calls()) {
+        if (calls[i++] && call.native) {
+            names.push_back(call.name);
+        }
+    }
+    return names;
+}
+
+const std::map<std::string, Syscalls>& syscall_groups() {
+    static const std::map<std::string, Syscalls> groups = read_groups();
+    return groups;
+}
+
+bool is_syscall(const std::string& name) {
+    return syscall_groups().at("@known").contains(name) ||
+           (!contains(name, {"\0", 1}) &&
+            seccomp_syscall_resolve_name(name.c_str()) != __NR_SCMP_ERROR);
+}
+
+Strings on_this_host(const Syscalls& calls) {
+    Strings known;
+    for (const std::string& call : calls) {
+        if (seccomp_syscall_resolve_name(call.c_str()) != __NR_SCMP_ERROR) {
+            known.push_back(call);
+        }
+    }
+    return known;
+}
+
+} // namespace stackrig

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "layers/rule.hpp"
+
+#include <bitset>
+#include <map>
+
+namespace stackrig {
+
+/// One way into the kernel. A syscall has one for each architecture that this host runs.
+struct Call {
+    std::string name;
+    /// As a filter sees them.
+    std::uint32_t audit_arch;
+    int number;
+    bool native;
+};
+
+/// libseccomp's tokens for the architectures that this host runs, the native one first.
+const std::vector<std::uint32_t>& host_architectures();
+const std::vector<Call>& host_calls();
+
+/// One bit for each of host_calls().
+using CallSet = std::bitset<2048>;
+
+CallSet forbidden_by(const SeccompRule& rule);
+/// The native calls of a set.
+Strings names_in(const CallSet& calls);
+
+/// systemd's groups, with their @, each expanded in full.
+const std::map<std::string, Syscalls>& syscall_groups();
+/// Whether any architecture has this syscall.
+bool is_syscall(const std::string& name);
+/// Those of `calls` that libseccomp can filter on this host.
+Strings on_this_host(const Syscalls& calls);
+
+} // namespace stackrig

@@ -1,0 +1,124 @@
+#include "host/files.hpp"
+#include "layers/layer.hpp"
+
+#include <algorithm>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/nsfs.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+std::vector<IdRange> parse_map(std::string_view text) {
+    const Strings words = split(text);
+    const auto number = [&](std::size_t i) {
+        return parse_number<std::uint32_t>(words[i]).value_or(0);
+    };
+    std::vector<IdRange> map;
+    for (std::size_t i = 0; i + 2 < words.size(); i += 3) {
+        map.push_back({.inside = number(i), .outside = number(i + 1), .count = number(i + 2)});
+    }
+    return map;
+}
+
+bool maps_host_root(const Thread& thread) {
+    return std::ranges::count(thread.user_ns.map, 0U, &IdRange::outside) > 0;
+}
+
+class UserNsLayer final : public Layer {
+public:
+    [[nodiscard]] std::optional<std::string> host_lacks() const override {
+        if (trim(read_file("/proc/sys/user/max_user_namespaces").value_or("0")) == "0") {
+            return "user namespaces are off; raise the sysctl user.max_user_namespaces";
+        }
+        return std::nullopt;
+    }
+
+    bool read(const Task& task, Thread& thread) const override {
+        // An identity map looks like the host's, so the namespace itself must be looked at. The
+        // kernel names no parent above the reader's own.
+        Fd space(open((task.folder / "ns/user").c_str(), O_RDONLY | O_CLOEXEC));
+        const auto map = read_file(task.folder / "uid_map");
+        if (!space || !map) {
+            return false;
+        }
+        while ((space = Fd(ioctl(space.get(), NS_GET_PARENT)))) {
+            ++thread.user_ns.depth;
+        }
+        thread.user_ns.map = parse_map(*map);
+        return true;
+    }
+
+    [[nodiscard]] std::string show(const Thread& thread) const override {
+        if (thread.user_ns.depth == 0) {
+            return "the host's namespace";
+        }
+        Strings ranges;
+        for (const IdRange& range : thread.user_ns.map) {
+            ranges.push_back(fmt::format("{}->{} x{}", range.inside, range.outside, range.count));
+        }
+        return fmt::format("depth {}, map {}", thread.user_ns.depth, join(ranges, ", "));
+    }
+
+    [[nodiscard]] bool applied(const Thread& thread, const Thread& inherited) const override {
+        return thread.user_ns.depth > inherited.user_ns.depth;
+    }
+
+    [[nodiscard]] std::optional<std::string> caveat(const Thread& thread) const override {
+        if (thread.user_ns.depth > 0 && maps_host_root(thread)) {
+            return "root stays host root";
+        }
+        return std::nullopt;
+    }
+
+    [[nodiscard]] std::optional<std::string> loosened(const Thread& before,
+                                                      const Thread& after) const override {
+        if (before.user_ns.depth > 0 && !maps_host_root(before) && maps_host_root(after)) {
+            return "it maps host root, which the engine's own namespace did not";
+        }
+        return std::nullopt;
+    }
+
+    [[nodiscard]] std::string describe(const Rule& rule) const override {
+        return "map " + std::get<UserNsRule>(rule).map_name();
+    }
+
+    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
+        const auto& [depth, map] = thread.user_ns;
+        if (depth == 0) {
+            return Fit::misses;
+        }
+        const UserNsRule::Map wanted = std::get<UserNsRule>(rule).map;
+        if (wanted == UserNsRule::Map::root) {
+            return fit_if(map.size() == 1 && map[0].count == 1);
+        }
+        return fit_if(wanted == UserNsRule::Map::identity || !maps_host_root(thread));
+    }
+
+    [[nodiscard]] bool adds(const Rule& /*rule*/, const Thread& thread,
+                            const Threads& baseline) const override {
+        return std::ranges::all_of(
+            baseline, [&](const Thread& old) { return thread.user_ns.depth > old.user_ns.depth; });
+    }
+
+    [[nodiscard]] std::optional<Probe> probe(const Rule& /*rule*/) const override {
+        // The kernel asks for power over the host's name before it looks at the length.
+        return Probe{.call = "sethostname, with a name too long to be set", .make = [] {
+                         const std::string name(4096, 'x');
+                         const bool allowed =
+                             sethostname(name.data(), name.size()) == 0 || errno == EINVAL;
+                         return allowed ? 0 : errno;
+                     }};
+    }
+};
+
+} // namespace
+
+const Layer& user_ns_layer() {
+    static const UserNsLayer instance;
+    return instance;
+}
+
+} // namespace stackrig
