@@ -39,6 +39,7 @@ void Executable::enter(const Streams& streams) const {
             throw_errno("pass on a stream");
         }
     }
+    close_range(3, ~0U, CLOSE_RANGE_CLOEXEC);
     if (!command_.directory.empty() && chdir(command_.directory.c_str()) != 0) {
         throw_errno("enter " + command_.directory.string());
     }

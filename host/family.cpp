@@ -36,10 +36,10 @@ std::vector<Process> find_family(const Kinship& kinship) {
     for (const pid_t pid : all_pids()) {
         auto process = Process::open(pid);
         const auto stat = process ? stat_of(*process) : std::nullopt;
-        if (!process || !stat || stat->of_kernel || pid == getpid()) {
+        if (!process || !stat || stat->of_kernel) {
             continue;
         }
-        if (has(kinship.ancestors, pid) || bears_id(*process, kinship)) {
+        if (has(kinship.ancestors, pid) || (pid != getpid() && bears_id(*process, kinship))) {
             family.push_back(std::move(*process));
         } else {
             children.emplace(stat->parent, pid);
@@ -55,7 +55,7 @@ std::vector<Process> find_family(const Kinship& kinship) {
             }
         }
     }
-    std::erase_if(family, [](const Process& process) { return !process.alive(); });
+    std::erase_if(family, [](const Process& each) { return !each.alive() || each.pid() == getpid(); });
     return family;
 }
 

@@ -18,7 +18,7 @@ struct Kinship {
     bool by_command_line = false;
 };
 
-/// The live processes that belong, and all their descendants.
+/// The live processes that belong, and all their descendants. The caller is never one.
 std::vector<Process> find_family(const Kinship& kinship);
 
 /// Kills the family of `id` and removes its cgroups. Throws Error if anything stays.

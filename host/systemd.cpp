@@ -13,7 +13,6 @@ namespace {
 constexpr const char* service = "org.freedesktop.systemd1";
 constexpr const char* root_path = "/org/freedesktop/systemd1";
 constexpr const char* manager = "org.freedesktop.systemd1.Manager";
-constexpr Seconds patience{300};
 
 std::string path_of(const std::string& unit) {
     char* encoded = nullptr;
@@ -129,25 +128,31 @@ int Systemd::fd() const {
     return sd_bus_get_fd(bus_.get());
 }
 
-std::string Systemd::run_job(const char* method, const std::string& unit) {
+std::string Systemd::run_job(const char* method, const std::string& unit, Milliseconds timeout) {
     const Job job = queue(request(method).add(unit).add("replace"));
-    const Deadline deadline = after(patience);
+    const Deadline deadline = after(timeout);
     while (!result_of(job) && wait_readable({fd()}, deadline)) {
     }
     return jobs_.extract(job.path).mapped().value_or("timeout");
 }
 
-std::string Systemd::restart(const std::string& unit) {
+std::string Systemd::restart(const std::string& unit, Milliseconds timeout) {
     // Quick restarts run into the start limit, and a service that hits it fails its socket too.
     reset_failed(unit);
     for (const std::string& trigger : related_units(unit, "TriggeredBy")) {
         reset_failed(trigger);
     }
-    return run_job("RestartUnit", unit);
+    return run_job("RestartUnit", unit, timeout);
 }
 
 std::string Systemd::stop(const std::string& unit) {
-    return run_job("StopUnit", unit);
+    return run_job("StopUnit", unit, patience);
+}
+
+void Systemd::kill(const std::string& unit) {
+    if (const auto process = main_process(unit)) {
+        process->signal(SIGKILL);
+    }
 }
 
 void Systemd::discard(const std::string& unit) {
@@ -200,15 +205,8 @@ Strings Systemd::related_units(const std::string& unit, const std::string& name)
     return read_list(reply);
 }
 
-Strings Systemd::start_command(const std::string& unit) {
-    Message reply = get(unit, "Service", "ExecStart");
-    check_bus(sd_bus_message_enter_container(reply.get(), 'v', "a(sasbttttuii)"));
-    check_bus(sd_bus_message_enter_container(reply.get(), 'a', "(sasbttttuii)"));
-    if (check_bus(sd_bus_message_enter_container(reply.get(), 'r', "sasbttttuii")) == 0) {
-        return {};
-    }
-    reply.read_text();
-    return read_list(reply);
+std::optional<Process> Systemd::main_process(const std::string& unit) {
+    return Process::open(parse_number<pid_t>(property(unit, "Service", "MainPID")).value_or(0));
 }
 
 bool Systemd::is_active(const std::string& unit) {

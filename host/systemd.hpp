@@ -10,6 +10,8 @@ namespace stackrig {
 /// A connection to this host's service manager. Every method throws Error if systemd refuses.
 class Systemd {
 public:
+    static constexpr Seconds patience{300};
+
     static bool is_running();
     /// This process's connection. A forked child gets one of its own.
     static Systemd& connection();
@@ -26,9 +28,11 @@ public:
     [[nodiscard]] int fd() const;
 
     /// Each of these waits, and returns the job's result.
-    std::string restart(const std::string& unit);
+    std::string restart(const std::string& unit, Milliseconds timeout = patience);
     std::string stop(const std::string& unit);
 
+    /// Sends SIGKILL to a service's main process, if it has one.
+    void kill(const std::string& unit);
     /// Kills a transient unit, and has systemd forget it. It need not exist.
     void discard(const std::string& unit);
     /// Also clears the unit's count of starts, which quick restarts run into.
@@ -42,8 +46,7 @@ public:
                          const std::string& name);
     /// The units that a property such as TriggeredBy lists.
     Strings related_units(const std::string& unit, const std::string& name);
-    /// The words of the service's first ExecStart= line.
-    Strings start_command(const std::string& unit);
+    std::optional<Process> main_process(const std::string& unit);
     bool is_active(const std::string& unit);
     /// How the service's main process ended, once it has.
     std::optional<Exit> main_exit(const std::string& unit);
@@ -55,7 +58,7 @@ private:
     Message send(const Message& message);
     Message get(const std::string& unit, const std::string& interface, const std::string& name);
     Job queue(const Message& message);
-    std::string run_job(const char* method, const std::string& unit);
+    std::string run_job(const char* method, const std::string& unit, Milliseconds timeout);
 
     std::unique_ptr<sd_bus, sd_bus* (*)(sd_bus*)> bus_;
     std::map<std::string, std::optional<std::string>> jobs_;

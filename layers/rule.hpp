@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <set>
 #include <variant>
 
@@ -48,6 +49,12 @@ struct SeccompRule {
 
     [[nodiscard]] bool forbids(const std::string& call) const {
         return calls.contains(call) == (list == List::deny);
+    }
+    [[nodiscard]] std::string action_name() const {
+        if (action == Action::error) {
+            return strerrorname_np(error_number);
+        }
+        return action == Action::kill ? "kill" : "kill-thread";
     }
     [[nodiscard]] bool clone3_gets_enosys() const { return spare_clone3 && forbids("clone3"); }
 };

@@ -3,7 +3,6 @@
 #include "layers/layer.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <fmt/format.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -85,11 +84,9 @@ public:
 
     [[nodiscard]] std::string describe(const Rule& rule) const override {
         const auto& filter = std::get<SeccompRule>(rule);
-        const std::array<const char*, 3> actions{strerrorname_np(filter.error_number), "kill",
-                                                 "kill-thread"};
         return fmt::format("{} {} ({})", filter.list == SeccompRule::List::allow ? "allow" : "deny",
                            first_few({filter.calls.begin(), filter.calls.end()}),
-                           actions.at(static_cast<std::size_t>(filter.action)));
+                           filter.action_name());
     }
 
     [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {

@@ -13,12 +13,26 @@ printf '%s\n' 'UseDNS no' 'PrintMotd no' 'PrintLastLog no' >/etc/ssh/sshd_config
 sed -i '/pam_motd\|pam_mail/d' /etc/pam.d/sshd
 
 # QEMU's user network always hands out this address. There is no gateway.
-printf '%s\n' '[Match]' 'Name=eth0' '[Network]' 'Address=10.0.2.15/24' 'LinkLocalAddressing=no' \
-    >/etc/systemd/network/lab.network
-systemctl enable systemd-networkd.service
+# systemd-networkd does not start under Debian's SELinux policy.
+cat >/etc/systemd/system/lab-network.service <<'UNIT'
+[Unit]
+Requires=sys-subsystem-net-devices-eth0.device
+After=sys-subsystem-net-devices-eth0.device
+Before=ssh.service
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/bin/sh -c 'ip address add 10.0.2.15/24 dev eth0 && ip link set eth0 up'
+[Install]
+WantedBy=multi-user.target
+UNIT
+systemctl enable lab-network.service
+
+# This file tells the rig that nothing here belongs to anyone.
+: >/etc/stackrig-lab
 
 # Timers and consoles only take time from the trials.
-systemctl mask systemd-networkd-wait-online.service getty.target apt-daily.timer \
+systemctl mask systemd-network-generator.service getty.target apt-daily.timer \
     apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service \
     fstrim.timer systemd-tmpfiles-clean.timer selinux-autorelabel-mark.service ldconfig.service \
     podman-auto-update.timer podman-auto-update.service podman-restart.service \
@@ -44,6 +58,10 @@ rm -f /var/lib/selinux/default/active/modules/disabled/*
 echo '(user xdm)(userrole xdm object_r)(userlevel xdm (s0))(userrange xdm ((s0) (s0)))' >/lab.cil
 printf '%s\n' 'bzip-blocksize=0' 'remove-hll=true' 'optimize-policy=false' >>/etc/selinux/semanage.conf
 semodule --noreload --store default --install /lab.cil
+
+# The stock domain for runc and crun breaks them under Docker and Podman, with no layer added.
+printf '%s -- system_u:object_r:bin_t:s0\n' /usr/sbin/runc /usr/bin/crun \
+    >/etc/selinux/default/contexts/files/file_contexts.local
 
 mktirfs -o /boot/lab-initrd -m no -M no --include-modules=virtio_pci,virtio_blk "$(ls /usr/lib/modules)"
 rm /lab.cil /lab-key.pub /configure.sh

@@ -1,0 +1,54 @@
+#include "engines/engine.hpp"
+
+#include "host/error.hpp"
+
+#include <algorithm>
+
+namespace stackrig {
+
+bool Engine::has_route(Route::Kind kind) const {
+    return std::ranges::count(routes, kind, &Route::kind) > 0;
+}
+
+bool Engine::has_host_wide_route() const {
+    return std::ranges::any_of(routes, &Route::host_wide);
+}
+
+bool Engine::uses_rootfs() const {
+    const std::string words = join(prepare, " ") + join(launch(), " ") + join(exec, " ");
+    return shape != Shape::command && (!oci_spec.empty() || contains(words, "{rootfs}"));
+}
+
+Engine command_engine(const Strings& command) {
+    Engine engine;
+    engine.name = fs::path(command.at(0)).filename();
+    engine.shape = Engine::Shape::command;
+    engine.needs = {{.kind = Need::Kind::program, .what = {command[0]}, .fix = "give its path"}};
+    engine.run = command;
+    engine.routes = {{.name = "launch"}};
+    return engine;
+}
+
+Engine service_engine(const std::string& unit, const std::string& process) {
+    Engine engine;
+    engine.name = unit;
+    engine.shape = Engine::Shape::service;
+    engine.unit = unit.ends_with(".service") ? unit : unit + ".service";
+    if (!is_unit_name(engine.unit)) {
+        throw InputError("--unit '" + unit + "' is no service's name; write one as in nginx.service");
+    }
+    engine.needs = {{.kind = Need::Kind::service, .what = {engine.unit}, .fix = "install it"}};
+    engine.process.name = process;
+    engine.routes = {{.name = engine.unit, .kind = Route::Kind::unit, .unit = engine.unit}};
+    return engine;
+}
+
+bool is_unit_name(std::string_view name) {
+    const auto plain = [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || contains(":_.@-\\", std::string(1, static_cast<char>(letter)));
+    };
+    return (name.ends_with(".service") || name.ends_with(".scope")) && !name.starts_with('.') &&
+           std::ranges::all_of(name, plain);
+}
+
+} // namespace stackrig

@@ -1,0 +1,118 @@
+#pragma once
+
+#include "engines/template.hpp"
+#include "host/fd.hpp"
+#include "layers/rule.hpp"
+
+namespace stackrig {
+
+/// Something that the host must have, or the engine is skipped.
+struct Need {
+    enum class Kind { program, service, command };
+    Kind kind = Kind::program;
+    /// The program, the unit, or the words of a command that must pass.
+    Strings what;
+    std::string fix;
+};
+
+/// How to tell the engine process from the rest of its sandbox. All that is set must hold.
+struct ProcessMatch {
+    std::string argv0 = {};
+    std::string comm = {};
+    std::string exe = {};
+    /// Any of the three.
+    std::string name = {};
+    bool init = false;
+
+    [[nodiscard]] bool empty() const { return (argv0 + comm + exe + name).empty() && !init; }
+};
+
+/// How one layer is asked for on the engine's command line.
+struct Flags {
+    Template words;
+    /// Words that go before the whole command.
+    Template prefix;
+    /// The user-ns maps that the flags can give.
+    Strings maps;
+};
+
+/// A named way to the engine.
+struct Route {
+    enum class Kind { launch, oci, flags, unit, daemon_json, containers_conf };
+
+    std::string name;
+    Kind kind = Kind::launch;
+    /// The unit that takes the drop-in, or that reads the file.
+    std::string unit = {};
+    fs::path file = {};
+    std::map<LayerId, Flags> flags = {};
+
+    /// Whether it changes something that others on this host share.
+    [[nodiscard]] bool host_wide() const {
+        return kind == Kind::unit || kind == Kind::daemon_json || kind == Kind::containers_conf;
+    }
+};
+
+/// For an engine that runs images, not folders.
+struct ImageCommands {
+    Template exists;
+    Template import;
+    Template remove;
+};
+
+struct Engine {
+    enum class Shape {
+        /// `run` starts a sandbox, runs the workload in it and ends.
+        one_shot,
+        /// `start`, `ready`, `exec` and `stop`.
+        life_cycle,
+        /// `run` is both engine and workload.
+        command,
+        /// `unit` runs already, and the workload checks it from outside.
+        service,
+    };
+
+    std::string name;
+    std::string summary;
+    Shape shape = Shape::one_shot;
+    Template version;
+    std::vector<Need> needs;
+
+    Template prepare;
+    Template run;
+    Template start;
+    Template ready;
+    Template exec;
+    Template stop;
+    /// Removes what a failed launch has left with a daemon.
+    Template cleanup;
+    /// Prints something if other people's sandboxes are running.
+    Template neighbours;
+    /// Writes the engine's default config.json.
+    Template oci_spec;
+    std::optional<ImageCommands> image;
+    std::string unit;
+
+    ProcessMatch process;
+    /// A file in the sandbox's folder where the engine leaves an ID of its own.
+    std::string id_file;
+    std::vector<Route> routes;
+
+    /// The command that a launch route wraps.
+    [[nodiscard]] const Template& launch() const {
+        return shape == Shape::life_cycle ? start : run;
+    }
+    [[nodiscard]] bool has_route(Route::Kind kind) const;
+    [[nodiscard]] bool has_host_wide_route() const;
+    [[nodiscard]] bool uses_rootfs() const;
+};
+
+/// The engine of `-- COMMAND`.
+Engine command_engine(const Strings& command);
+
+/// The engine of `--unit NAME`. With no `process`, its engine process is the main one.
+Engine service_engine(const std::string& unit, const std::string& process);
+
+bool is_unit_name(std::string_view name);
+
+} // namespace stackrig

@@ -1,0 +1,74 @@
+#include "engines/engine_process.hpp"
+
+#include "host/files.hpp"
+#include "host/systemd.hpp"
+#include "layers/filter_dump.hpp"
+
+namespace stackrig {
+namespace {
+
+bool matches(const ProcessMatch& match, const Process& process) {
+    const Strings words = process.arguments();
+    const std::string argv0 = words.empty() ? "" : fs::path(words[0]).filename().string();
+    const std::string comm = trim(process.read("comm"));
+    const std::string exe = process.program().filename();
+    const auto is = [](const std::string& wanted, const std::string& found) {
+        return wanted.empty() || wanted == found;
+    };
+    // The kernel keeps 15 letters of a comm.
+    return is(match.argv0, argv0) && is(match.comm.substr(0, 15), comm) && is(match.exe, exe) &&
+           (is(match.name, argv0) || is(match.name, comm) || is(match.name, exe)) &&
+           (!match.init || process.is_init());
+}
+
+std::vector<Process> processes_of_sandbox(const Engine& engine, const Sighting& sighting) {
+    Kinship kinship{.ids = {sighting.id}, .ancestors = sighting.keepers, .by_command_line = true};
+    if (!engine.id_file.empty()) {
+        // A short ID could be part of a neighbour's.
+        constexpr std::size_t shortest_id = 12;
+        const std::string id = trim(read_untrusted(sighting.directory / engine.id_file).value_or(""));
+        if (id.size() >= shortest_id) {
+            kinship.ids.push_back(id);
+        }
+    }
+    return find_family(kinship);
+}
+
+} // namespace
+
+std::vector<Process> processes_of_service(const std::string& unit) {
+    Systemd& systemd = Systemd::connection();
+    Kinship kinship;
+    if (const auto cgroup = systemd.property(unit, "Service", "ControlGroup"); !cgroup.empty()) {
+        kinship.ids = {":" + cgroup + "\n", ":" + cgroup + "/"};
+    }
+    if (const auto main = systemd.main_process(unit)) {
+        kinship.ancestors = {main->pid()};
+    }
+    return find_family(kinship);
+}
+
+Reading read_sandbox(const Engine& engine, const Sighting& sighting) {
+    constexpr std::size_t most_helpers = 12;
+    const bool service = engine.shape == Engine::Shape::service;
+    const auto main = service ? Systemd::connection().main_process(engine.unit) : std::nullopt;
+    Reading reading;
+    for (const Process& process :
+         service ? processes_of_service(engine.unit) : processes_of_sandbox(engine, sighting)) {
+        const bool is_engine = engine.process.empty() ? main && main->pid() == process.pid()
+                                                      : matches(engine.process, process);
+        if (has(sighting.keepers, process.pid()) ||
+            (!is_engine && reading.helpers.size() >= most_helpers)) {
+            continue;
+        }
+        if (auto posture = read_posture(process)) {
+            if (is_engine && sighting.with_filters) {
+                read_filters(*posture);
+            }
+            (is_engine ? reading.engine : reading.helpers).push_back(std::move(*posture));
+        }
+    }
+    return reading;
+}
+
+} // namespace stackrig

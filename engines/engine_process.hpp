@@ -1,0 +1,31 @@
+#pragma once
+
+#include "engines/engine.hpp"
+#include "host/family.hpp"
+#include "layers/posture.hpp"
+
+namespace stackrig {
+
+/// One look at a sandbox from the host.
+struct Reading {
+    /// Every process that matches the engine file.
+    std::vector<Posture> engine;
+    /// The rest, such as a gofer or a shim. They prove nothing about the engine.
+    std::vector<Posture> helpers;
+};
+
+struct Sighting {
+    std::string id;
+    fs::path directory;
+    /// The rig's own processes above the launch.
+    std::vector<pid_t> keepers;
+    bool with_filters = false;
+};
+
+/// Reads this sandbox's processes, and no neighbour's.
+Reading read_sandbox(const Engine& engine, const Sighting& sighting);
+
+/// The processes of a running service, and their descendants.
+std::vector<Process> processes_of_service(const std::string& unit);
+
+} // namespace stackrig

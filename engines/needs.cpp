@@ -1,0 +1,63 @@
+#include "engines/needs.hpp"
+
+#include "host/family.hpp"
+#include "host/files.hpp"
+#include "host/systemd.hpp"
+
+namespace stackrig {
+namespace {
+
+std::optional<std::string> lack_of(const Need& need) {
+    const std::string& name = need.what.front();
+    switch (need.kind) {
+    case Need::Kind::program:
+        return find_program(name) ? std::nullopt : std::optional(name + " is not installed");
+    case Need::Kind::service:
+        if (!Systemd::is_running()) {
+            return name + " needs systemd, which does not run here (--lab has it)";
+        }
+        if (Systemd::connection().property(name, "Unit", "LoadState") != "loaded") {
+            return "there is no unit " + name;
+        }
+        return std::nullopt;
+    case Need::Kind::command:
+        break;
+    }
+    return run({need.what}).ok() ? std::nullopt : std::optional("it cannot run on this host");
+}
+
+} // namespace
+
+std::optional<std::string> unmet_need(const Engine& engine) {
+    for (const Need& need : engine.needs) {
+        if (const auto lack = lack_of(need)) {
+            return *lack + ": " + need.fix;
+        }
+    }
+    if (engine.shape == Engine::Shape::one_shot || engine.shape == Engine::Shape::life_cycle) {
+        const std::string& program = engine.launch().front();
+        if (placeholders_in(program).empty() && !find_program(program)) {
+            return program + " is not installed: install it, or give its path in the engine file";
+        }
+    }
+    return std::nullopt;
+}
+
+Strings stopped_services(const Engine& engine) {
+    Strings units;
+    for (const Need& need : engine.needs) {
+        if (need.kind == Need::Kind::service && !Systemd::connection().is_active(need.what[0])) {
+            units.push_back(need.what[0]);
+        }
+    }
+    return units;
+}
+
+Command engine_command(Strings words, const std::string& id, const fs::path& directory) {
+    return {.words = std::move(words),
+            .environment = {"PATH=" + environment_variable("PATH") + ":/usr/sbin:/sbin",
+                            "HOME=/root", "LANG=C.UTF-8", std::string(id_variable) + id},
+            .directory = directory};
+}
+
+} // namespace stackrig

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "engines/engine.hpp"
+#include "host/command.hpp"
+
+namespace stackrig {
+
+/// Why the engine cannot run on this host, with the fix. It changes nothing, and does not ask
+/// whether a service that is installed is also running.
+std::optional<std::string> unmet_need(const Engine& engine);
+
+/// The units that must run, and do not.
+Strings stopped_services(const Engine& engine);
+
+/// A command of an engine's. It gets the same small environment under every runner, since a
+/// unit's environment is public, and `id` in it, so that what it leaves behind can be found.
+Command engine_command(Strings words, const std::string& id, const fs::path& directory = "/");
+
+} // namespace stackrig

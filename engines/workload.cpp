@@ -1,0 +1,70 @@
+#include "engines/workload.hpp"
+
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// Small enough that a sum fits any shell's arithmetic.
+std::uint32_t random_term() {
+    return parse_number<std::uint32_t>(random_hex(7), 16).value_or(0) + 1;
+}
+
+} // namespace
+
+std::string Finder::feed(std::string_view piece) {
+    if (found_) {
+        return std::string(piece);
+    }
+    carried_ += piece;
+    const auto at = carried_.find(wanted_);
+    found_ = at != std::string::npos;
+    if (found_) {
+        return carried_.substr(at + wanted_.size());
+    }
+    carried_.erase(0, carried_.size() - std::min(carried_.size(), wanted_.size() - 1));
+    return {};
+}
+
+Performance::Performance(const Workload& workload)
+    : Performance(workload, random_term(), random_term()) {}
+
+Performance::Performance(const Workload& workload, std::uint32_t left, std::uint32_t right)
+    : script_(fmt::format("echo \"[ready $(({0}+{1}))]\"; read -r _; /bin/sh -c {2} </dev/null; "
+                          "s=$?; echo \"[done $(({0}+{1})) $s]\"; read -r _; exit $s",
+                          left, right, shell_quote(workload.command))),
+      expected_text_(workload.expected), ready_(fmt::format("[ready {}]", left + right)),
+      expected_(workload.expected), done_(fmt::format("[done {} ", left + right)) {}
+
+void Performance::feed(std::string_view output) {
+    constexpr std::size_t longest_status = 8;
+    const std::string own = ready_.feed(output);
+    const bool was_done = done_.found();
+    const std::string rest = done_.feed(own);
+    if (!was_done) {
+        // The marker's own letters must not pass for the workload's.
+        expected_.feed(done_.found() ? std::string_view(own).substr(0, own.rfind("[done ")) : own);
+    }
+    after_done_ = (after_done_ + rest.substr(0, longest_status)).substr(0, longest_status);
+}
+
+std::optional<int> Performance::status() const {
+    const auto end = after_done_.find(']');
+    return end == std::string::npos ? std::nullopt : parse_number<int>(after_done_.substr(0, end));
+}
+
+std::optional<std::string> Performance::fault() const {
+    const auto code = status();
+    if (!code) {
+        return ready() ? "the workload did not finish" : "the workload never started";
+    }
+    if (*code != 0) {
+        return fmt::format("the workload exited with {}", *code);
+    }
+    if (!expected_.found()) {
+        return "the workload did not print '" + expected_text_ + "'";
+    }
+    return std::nullopt;
+}
+
+} // namespace stackrig

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "host/text.hpp"
+
+namespace stackrig {
+
+struct Workload {
+    /// For the sandbox's /bin/sh.
+    std::string command;
+    /// What its output must hold, if anything.
+    std::string expected;
+};
+
+/// Finds a text in output that comes in pieces, without keeping the output.
+class Finder {
+public:
+    explicit Finder(std::string wanted) : wanted_(std::move(wanted)), found_(wanted_.empty()) {}
+
+    /// Returns what follows the text, once it has been seen.
+    std::string feed(std::string_view piece);
+    [[nodiscard]] bool found() const { return found_; }
+
+private:
+    std::string wanted_;
+    std::string carried_;
+    bool found_;
+};
+
+/// One run of a workload. Its script prints a nonce and waits for a line, before the workload and
+/// after it, so that the engine can be read at both moments. The sandbox's shell works the nonces
+/// out: an engine that only echoes its command cannot print them.
+class Performance {
+public:
+    explicit Performance(const Workload& workload);
+
+    [[nodiscard]] const std::string& script() const { return script_; }
+    void feed(std::string_view output);
+
+    [[nodiscard]] bool ready() const { return ready_.found(); }
+    /// The workload's exit status, once it has ended.
+    [[nodiscard]] std::optional<int> status() const;
+    /// What is wrong with how far it has come, if anything.
+    [[nodiscard]] std::optional<std::string> fault() const;
+
+private:
+    Performance(const Workload& workload, std::uint32_t left, std::uint32_t right);
+
+    std::string script_;
+    std::string expected_text_;
+    Finder ready_;
+    Finder expected_;
+    Finder done_;
+    std::string after_done_;
+};
+
+} // namespace stackrig

@@ -1,0 +1,131 @@
+#include "policies/document.hpp"
+
+#include "host/error.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+
+void Node::fail(const std::string& message) const {
+    throw InputError(place_ + ": " + message);
+}
+
+template <typename Wanted>
+const Wanted& Node::as(std::string_view kind) const {
+    const auto* value = std::get_if<Wanted>(&value_);
+    if (value == nullptr) {
+        fail(fmt::format("'{}' has the wrong type; write {}", key_, kind));
+    }
+    return *value;
+}
+
+bool Node::flag() const {
+    return as<bool>("true or false");
+}
+
+std::int64_t Node::integer(std::int64_t least, std::int64_t most) const {
+    const std::int64_t number = as<std::int64_t>("a whole number, without quotes");
+    if (number < least || number > most) {
+        fail(fmt::format("'{}' is {}; write a number from {} to {}", key_, number, least, most));
+    }
+    return number;
+}
+
+const std::string& Node::text() const {
+    const auto& value = as<std::string>("a string, in quotes");
+    if (value.empty()) {
+        fail(fmt::format("'{}' is empty; give it a value", key_));
+    }
+    return value;
+}
+
+std::size_t Node::choice(std::string_view kind, const Strings& choices) const {
+    const auto found = std::ranges::find(choices, text());
+    if (found == choices.end()) {
+        fail(unknown_name(kind, text(), choices));
+    }
+    return static_cast<std::size_t>(found - choices.begin());
+}
+
+const std::vector<Node>& Node::list() const {
+    return as<std::vector<Node>>(R"(a list, as in ["a", "b"])");
+}
+
+Strings Node::strings() const {
+    Strings texts;
+    for (const Node& item : list()) {
+        texts.push_back(item.as<std::string>("a list of strings, each in quotes"));
+    }
+    return texts;
+}
+
+std::vector<const Node*> Node::tables() const {
+    if (!std::holds_alternative<std::vector<Node>>(value_)) {
+        return {this};
+    }
+    std::vector<const Node*> found;
+    for (const Node& item : list()) {
+        found.push_back(&item);
+    }
+    return found;
+}
+
+const std::vector<Node>& Node::members() const {
+    return as<Table>("a table, as in [" + key_ + "]").members;
+}
+
+void Node::allow_keys(const Strings& keys, std::string_view kind) const {
+    for (const Node& member : members()) {
+        if (!has(keys, member.key_)) {
+            member.fail(unknown_name(kind, member.key_, keys));
+        }
+    }
+}
+
+const Node* Node::find(std::string_view key) const {
+    const auto found = std::ranges::find(members(), key, &Node::key_);
+    return found == members().end() ? nullptr : &*found;
+}
+
+const Node& Node::at(std::string_view key) const {
+    const Node* member = find(key);
+    if (member == nullptr) {
+        fail(fmt::format("{} lacks the key '{}'; add it",
+                         key_.empty() ? "the file" : "[" + key_ + "]", key));
+    }
+    return *member;
+}
+
+std::string Node::text_or(std::string_view key, const std::string& fallback) const {
+    const Node* member = find(key);
+    return member == nullptr ? fallback : member->text();
+}
+
+void Node::require_format(std::int64_t known) const {
+    const Node* format = find("format");
+    if (format != nullptr && format->integer(1, INT32_MAX) > known) {
+        format->fail(fmt::format("this stackrig reads format {}; use a newer one", known));
+    }
+}
+
+std::string toml_quote(std::string_view text) {
+    std::string quoted = "\"";
+    for (const char letter : text) {
+        const auto byte = static_cast<unsigned char>(letter);
+        if (byte < 0x20 || byte == 0x7f) {
+            quoted += fmt::format("\\u{:04x}", byte);
+        } else {
+            quoted += std::string(letter == '"' || letter == '\\' ? "\\" : "") + letter;
+        }
+    }
+    return quoted + "\"";
+}
+
+std::string toml_list(const Strings& items) {
+    Strings quoted;
+    std::ranges::transform(items, std::back_inserter(quoted), toml_quote);
+    return "[" + join(quoted, ", ") + "]";
+}
+
+} // namespace stackrig

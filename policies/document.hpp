@@ -1,0 +1,64 @@
+#pragma once
+
+#include "host/text.hpp"
+
+#include <cstdint>
+#include <variant>
+
+namespace stackrig {
+
+/// A value of a TOML file that knows where it was written. Whatever is wrong with it, asking for
+/// it throws an InputError with the file, the line and the fix.
+class Node {
+public:
+    struct Table {
+        std::vector<Node> members;
+    };
+    using Value =
+        std::variant<std::monostate, bool, std::int64_t, std::string, std::vector<Node>, Table>;
+
+    Node(std::string place, std::string key, Value value)
+        : place_(std::move(place)), key_(std::move(key)), value_(std::move(value)) {}
+
+    [[nodiscard]] const std::string& key() const { return key_; }
+    [[noreturn]] void fail(const std::string& message) const;
+
+    [[nodiscard]] bool flag() const;
+    [[nodiscard]] std::int64_t integer(std::int64_t least, std::int64_t most) const;
+    /// Never empty.
+    [[nodiscard]] const std::string& text() const;
+    /// The text's place among `choices`.
+    [[nodiscard]] std::size_t choice(std::string_view kind, const Strings& choices) const;
+    [[nodiscard]] const std::vector<Node>& list() const;
+    [[nodiscard]] Strings strings() const;
+    /// One table, or each of an array of them.
+    [[nodiscard]] std::vector<const Node*> tables() const;
+
+    /// In the order in which they were written.
+    [[nodiscard]] const std::vector<Node>& members() const;
+    void allow_keys(const Strings& keys, std::string_view kind = "key") const;
+    [[nodiscard]] const Node* find(std::string_view key) const;
+    [[nodiscard]] const Node& at(std::string_view key) const;
+    [[nodiscard]] std::string text_or(std::string_view key, const std::string& fallback = {}) const;
+    /// Refuses a file from a later release.
+    void require_format(std::int64_t known) const;
+
+private:
+    template <typename Wanted>
+    const Wanted& as(std::string_view kind) const;
+
+    std::string place_;
+    std::string key_;
+    Value value_;
+};
+
+Node parse_toml(std::string_view text, const std::string& file);
+
+/// `text` with the keys of `overlay` set. Its other keys stay.
+std::string overlay_toml(std::string_view text, const std::string& file, std::string_view overlay);
+
+/// As a TOML string, with its quotes.
+std::string toml_quote(std::string_view text);
+std::string toml_list(const Strings& items);
+
+} // namespace stackrig

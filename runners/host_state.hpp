@@ -1,0 +1,62 @@
+#pragma once
+
+#include "host/journal.hpp"
+#include "host/wait.hpp"
+#include "runners/host_change.hpp"
+
+namespace stackrig {
+
+/// Why a host-wide change did not come up.
+struct Setback {
+    enum class Kind {
+        /// The route could not be set up.
+        rejected,
+        /// The route took the policy, and the service failed under it.
+        failed,
+        timed_out,
+    };
+    Kind kind;
+    std::string detail;
+};
+
+/// The host-wide edits that are in force. It goes straight from one stack's edits to the next's,
+/// so that a restart serves both an undo and an apply, and all the engines of a daemon.
+class HostState {
+public:
+    HostState(Journal& journal, fs::path folder) : journal_(journal), folder_(std::move(folder)) {}
+
+    /// Whether going to this stack's edits would change anything.
+    [[nodiscard]] bool differs_from(const Stack& stack) const;
+    /// Throws UndoError if a service does not come back from the edits before.
+    std::optional<Setback> move_to(const Stack& stack, Milliseconds timeout);
+    /// Counts the moves. An image may be gone after one.
+    [[nodiscard]] int generation() const { return generation_; }
+    /// The edits in force, for the record.
+    [[nodiscard]] const Strings& edits() const { return edits_; }
+
+    /// Starts a stopped service. The journal stops it again, and what it pulled in.
+    std::optional<std::string> start_service(const std::string& unit);
+
+private:
+    void note_stopped(const std::string& unit);
+    std::optional<Setback> write(const HostChange& change);
+    void bring_back(const Strings& units, bool reload);
+
+    Journal& journal_;
+    fs::path folder_;
+    std::string key_;
+    int generation_ = 0;
+    std::optional<Setback> setback_;
+    Strings edits_;
+
+    std::vector<Journal::Entry> files_;
+    /// The restarts and the reload that are owed once the files are back.
+    std::vector<Journal::Entry> owed_;
+    Strings restarted_;
+    bool reloaded_ = false;
+};
+
+/// A line for each edit, command and restart.
+Strings describe(const HostChange& change);
+
+} // namespace stackrig

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "host/command.hpp"
+#include "runners/placement.hpp"
+
+#include <memory>
+
+namespace stackrig {
+
+/// A command to start under some rules.
+struct Launch {
+    /// Names its unit or its cgroup.
+    std::string id;
+    Command command;
+    Streams streams;
+    std::vector<Rule> rules = {};
+    /// How long it may outlive a rig that has died.
+    Milliseconds lifetime = {};
+    /// A folder of the launch's own.
+    fs::path scratch = {};
+    /// If set, called with the process before it execs. It then has no standard input.
+    std::function<void(pid_t)> before_exec = {};
+};
+
+struct Ending {
+    Exit exit;
+    /// Set if the runner failed before the command's exec, which is never the engine's fault.
+    std::optional<std::string> rejected = {};
+};
+
+/// A launch under way. Destroying it kills what it can reach.
+class Running {
+public:
+    Running() = default;
+    Running(const Running&) = delete;
+    Running& operator=(const Running&) = delete;
+    virtual ~Running() = default;
+
+    /// Never waits. The command's other processes may live on after it has ended.
+    virtual std::optional<Ending> ending() = 0;
+    /// Readable when `ending` is worth asking again.
+    [[nodiscard]] virtual int fd() const = 0;
+    /// The rig's own processes from which the launch descends.
+    [[nodiscard]] virtual std::vector<pid_t> keepers() const { return {}; }
+};
+
+std::unique_ptr<Running> launch_directly(const Launch& launch);
+std::unique_ptr<Running> launch_as_unit(const Launch& launch);
+
+} // namespace stackrig

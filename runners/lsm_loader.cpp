@@ -1,0 +1,98 @@
+#include "runners/lsm_loader.hpp"
+
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "host/lsm.hpp"
+#include "layers/selinux.hpp"
+#include "policies/policy_file.hpp"
+
+namespace stackrig {
+namespace {
+
+struct Wanted {
+    std::string label;
+    const std::optional<LsmSource>* source = nullptr;
+};
+
+Wanted wanted_by(const Rule& rule) {
+    if (const auto* apparmor = std::get_if<AppArmorRule>(&rule)) {
+        return {apparmor->profile, &apparmor->source};
+    }
+    if (const auto* selinux = std::get_if<SELinuxRule>(&rule)) {
+        return {selinux->context, &selinux->source};
+    }
+    return {};
+}
+
+} // namespace
+
+SELinuxRule base_domain() {
+    return {.context = selinux_base_context, .source = shipped_selinux_module()};
+}
+
+std::optional<std::string> LsmLoader::provide(const Rule& rule) {
+    const auto [answer, fresh] = answers_.try_emplace(wanted_by(rule).label);
+    try {
+        if (const auto* apparmor = std::get_if<AppArmorRule>(&rule); fresh && apparmor != nullptr) {
+            load(*apparmor);
+        }
+        if (const auto* selinux = std::get_if<SELinuxRule>(&rule); fresh && selinux != nullptr) {
+            load(*selinux);
+        }
+    } catch (const Error& error) {
+        answer->second = error.what();
+    }
+    return answer->second;
+}
+
+std::optional<std::string> LsmLoader::note_on(const Rule& rule) const {
+    const auto [label, source] = wanted_by(rule);
+    if (source == nullptr || !*source || loaded_.contains((*source)->text)) {
+        return std::nullopt;
+    }
+    return label + " was loaded already, so that was tried, and not the text of " + (*source)->name;
+}
+
+void LsmLoader::load(const AppArmorRule& rule) {
+    if (apparmor_profile_is_loaded(rule.profile)) {
+        return;
+    }
+    if (!rule.source) {
+        throw Error("the profile " + rule.profile +
+                    " is not loaded; load it, or give its text with `file` in the policy");
+    }
+    const Strings names = apparmor_profiles_in(rule.source->text);
+    if (!has(names, rule.profile)) {
+        throw Error(rule.source->name + ": " + unknown_name("profile", rule.profile, names));
+    }
+    for (const std::string& name : names) {
+        if (apparmor_profile_is_loaded(name)) {
+            throw Error(rule.source->name + " would replace the profile " + name + "; rename it");
+        }
+    }
+    for (const std::string& name : names) {
+        journal_.record(undo::UnloadAppArmor{name});
+    }
+    load_apparmor_profiles(rule.source->text);
+    loaded_.insert(rule.source->text);
+}
+
+void LsmLoader::load(const SELinuxRule& rule) {
+    if (!selinux_context_is_valid(rule.context) && rule.source) {
+        const std::string module = fs::path(rule.source->name).stem();
+        if (selinux_module_is_installed(module)) {
+            throw Error("a module called " + module + " is installed already, and does not allow " +
+                        rule.context + "; mend the context, or rename the file");
+        }
+        create_file(folder_ / rule.source->name, rule.source->text);
+        journal_.record(undo::RemoveSELinux{module});
+        install_selinux_module(folder_ / rule.source->name);
+        loaded_.insert(rule.source->text);
+    }
+    if (!selinux_context_is_valid(rule.context)) {
+        throw Error("the loaded policy does not know " + rule.context +
+                    "; install its module, or give that with `file` in the policy");
+    }
+}
+
+} // namespace stackrig

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "host/journal.hpp"
+#include "layers/rule.hpp"
+
+#include <map>
+
+namespace stackrig {
+
+/// Loads profiles and modules for the length of a run. It never replaces or unloads one that it
+/// did not load.
+class LsmLoader {
+public:
+    LsmLoader(Journal& journal, fs::path folder) : journal_(journal), folder_(std::move(folder)) {}
+
+    /// Makes sure that the kernel knows the rule's label. Says why not, with the fix.
+    std::optional<std::string> provide(const Rule& rule);
+    /// Set if the label was there before the run, so that its text may not be the rule's.
+    [[nodiscard]] std::optional<std::string> note_on(const Rule& rule) const;
+
+private:
+    void load(const AppArmorRule& rule);
+    void load(const SELinuxRule& rule);
+
+    Journal& journal_;
+    fs::path folder_;
+    std::map<std::string, std::optional<std::string>> answers_;
+    std::set<std::string> loaded_;
+};
+
+/// The domain that a launch needs under SELinux when no policy gives it one.
+SELinuxRule base_domain();
+
+} // namespace stackrig

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "engines/engine.hpp"
+
+namespace stackrig {
+
+enum class Runner { option, direct, systemd, daemon };
+
+/// In the order of Runner.
+inline const Strings runner_names{"option", "direct", "systemd", "daemon"};
+
+inline const std::string& name_of(Runner runner) {
+    return runner_names.at(static_cast<std::size_t>(runner));
+}
+
+/// One policy on one route.
+struct Placement {
+    Policy policy;
+    Route route;
+    Runner runner = Runner::direct;
+};
+
+/// What a trial applies. The baseline's is empty.
+using Stack = std::vector<Placement>;
+
+std::vector<Rule> rules_on(const Stack& stack, Route::Kind kind);
+
+/// The runners that can take a route.
+std::vector<Runner> runners_for(const Route& route);
+
+/// A route that cannot carry a layer is no route for it.
+bool carries(const Route& route, LayerId layer);
+
+/// Why a route that carries the layer cannot say this policy.
+std::optional<std::string> cannot_express(const Placement& placement);
+
+/// Why the runner cannot work on this host, with the fix.
+std::optional<std::string> runner_lacks(const Placement& placement);
+
+} // namespace stackrig

@@ -1,0 +1,136 @@
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "host/systemd.hpp"
+#include "runners/launch.hpp"
+#include "runners/unit_settings.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+namespace stackrig {
+namespace {
+
+std::vector<Property> properties_of(const Launch& launch) {
+    const Strings& words = launch.command.words;
+    const auto lifetime = std::chrono::microseconds(launch.lifetime).count();
+    std::vector<Property> properties{
+        {"Description", std::string("stackrig trial")},
+        {"ExecStartEx", property::Exec{find_program(words[0]).value_or(words[0]), words}},
+        // The job ends at the exec, which tells a failed set-up from a command that fails.
+        {"Type", std::string("exec")},
+        // A start command's children must outlive it, and its status must stay to be read.
+        {"RemainAfterExit", true},
+        {"RuntimeMaxUSec", static_cast<std::uint64_t>(lifetime)},
+        {"KillSignal", std::int32_t{SIGKILL}},
+        {"IgnoreSIGPIPE", false},
+        {"LimitCORE", std::uint64_t{0}},
+        {"LimitCORESoft", std::uint64_t{0}},
+        {"WorkingDirectory", launch.command.directory.string()},
+        {"Environment", launch.command.environment},
+    };
+    for (const auto& [name, fd] : {std::pair{"StandardInputFileDescriptor", launch.streams.in},
+                                   {"StandardOutputFileDescriptor", launch.streams.out},
+                                   {"StandardErrorFileDescriptor", launch.streams.err}}) {
+        if (fd >= 0) {
+            properties.push_back({name, property::Descriptor{fd}});
+        }
+    }
+    for (const Rule& rule : launch.rules) {
+        append(properties, unit_properties(rule));
+    }
+    return properties;
+}
+
+class UnitLaunch final : public Running {
+public:
+    explicit UnitLaunch(const Launch& launch) : unit_(launch.id + ".service") {
+        std::vector<Property> properties = properties_of(launch);
+        // systemd's child opens its input before it execs, and a FIFO holds it there.
+        const fs::path gate = launch.scratch / "gate";
+        if (launch.before_exec) {
+            if (mkfifo(gate.c_str(), 0600) != 0) {
+                throw_errno("make " + gate.string());
+            }
+            properties.push_back({"StandardInputFile", gate.string()});
+        }
+        try {
+            job_ = systemd_.start_transient(unit_, properties);
+        } catch (const Error& error) {
+            ending_ = Ending{.exit = {}, .rejected = error.what()};
+            return;
+        }
+        if (launch.before_exec) {
+            pass_gate(launch, gate);
+        }
+    }
+
+    UnitLaunch(const UnitLaunch&) = delete;
+    UnitLaunch& operator=(const UnitLaunch&) = delete;
+
+    ~UnitLaunch() override {
+        const Shield shield;
+        try {
+            systemd_.discard(unit_);
+        } catch (const Error&) {
+            // The journal's sweep tries again at the end of the run, and reports a failure.
+            return;
+        }
+    }
+
+    std::optional<Ending> ending() override {
+        const auto result = ending_ ? std::nullopt : systemd_.result_of(job_);
+        if (!result || (main_ && main_->alive())) {
+            return ending_;
+        }
+        // Waiting on the process spares a round trip for each of systemd's announcements.
+        main_ = systemd_.main_process(unit_);
+        if (const auto exit = systemd_.main_exit(unit_)) {
+            // A command may exit with systemd's numbers by itself, but then its job is done.
+            ending_ = {*exit, result == "done" ? std::nullopt : setup_failure(*exit)};
+        } else if (result != "done") {
+            ending_ = Ending{.exit = {}, .rejected = "systemd's job ended as '" + *result + "'"};
+        }
+        if (main_ && !main_->alive()) {
+            main_.reset();
+        }
+        return ending_;
+    }
+
+    [[nodiscard]] int fd() const override {
+        if (ending_) {
+            return -1;
+        }
+        return main_ ? main_->fd() : systemd_.fd();
+    }
+
+private:
+    void pass_gate(const Launch& launch, const fs::path& gate) {
+        const Deadline deadline = after(Seconds{60});
+        std::optional<Process> child;
+        wait_until([&] { return (child = systemd_.main_process(unit_)) || ending(); }, deadline);
+        if (!child) {
+            return;
+        }
+        // systemd names its child only after that has become the executor, so the next exec is the
+        // command's. The FIFO opens for writing once the child waits at its other end.
+        launch.before_exec(child->pid());
+        const auto opened = [&] {
+            return Fd(open(gate.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)) || !child->alive();
+        };
+        wait_until(opened, deadline);
+    }
+
+    Systemd& systemd_ = Systemd::connection();
+    std::string unit_;
+    Systemd::Job job_;
+    std::optional<Process> main_;
+    std::optional<Ending> ending_;
+};
+
+} // namespace
+
+std::unique_ptr<Running> launch_as_unit(const Launch& launch) {
+    return std::make_unique<UnitLaunch>(launch);
+}
+
+} // namespace stackrig
