@@ -43,6 +43,25 @@ std::optional<std::string> unmet_need(const Engine& engine) {
     return std::nullopt;
 }
 
+std::vector<fs::path> programs_of(const Engine& engine) {
+    Strings names(engine.launch().begin(), engine.launch().begin() + (engine.launch().empty() ? 0 : 1));
+    for (const Need& need : engine.needs) {
+        if (need.kind == Need::Kind::program) {
+            names.push_back(need.what[0]);
+        } else if (need.kind == Need::Kind::service) {
+            const auto main = Systemd::connection().main_process(need.what[0]);
+            names.push_back(main ? main->program() : "");
+        }
+    }
+    std::vector<fs::path> programs;
+    for (const std::string& name : names) {
+        if (const auto program = find_program(name)) {
+            add_once(programs, *program);
+        }
+    }
+    return programs;
+}
+
 Strings stopped_services(const Engine& engine) {
     Strings units;
     for (const Need& need : engine.needs) {

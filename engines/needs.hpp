@@ -9,6 +9,9 @@ namespace stackrig {
 /// whether a service that is installed is also running.
 std::optional<std::string> unmet_need(const Engine& engine);
 
+/// The programs that make up the engine, for the record.
+std::vector<fs::path> programs_of(const Engine& engine);
+
 /// The units that must run, and do not.
 Strings stopped_services(const Engine& engine);
 

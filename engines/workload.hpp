@@ -9,6 +9,13 @@ struct Workload {
     std::string command;
     /// What its output must hold, if anything.
     std::string expected;
+
+    [[nodiscard]] Workload or_default() const {
+        if (!command.empty()) {
+            return *this;
+        }
+        return {.command = "echo hello", .expected = expected.empty() ? "hello" : expected};
+    }
 };
 
 /// Finds a text in output that comes in pieces, without keeping the output.

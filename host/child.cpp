@@ -81,10 +81,7 @@ std::string answer_from_child(const std::function<std::string()>& body, Millisec
     if (!exit || !exit->ok()) {
         return exit ? exit->text() : "no answer";
     }
-    std::string answer;
-    lseek(file.get(), 0, SEEK_SET);
-    read_all(file.get(), answer);
-    return answer;
+    return read_from_start(file);
 }
 
 } // namespace stackrig

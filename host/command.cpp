@@ -22,6 +22,13 @@ std::vector<char*> pointers_to(Strings& strings) {
 
 } // namespace
 
+Strings with_environment(const Command& command) {
+    Strings words{"env", "-i"};
+    append(words, command.environment);
+    append(words, command.words);
+    return words;
+}
+
 Executable::Executable(Command command)
     : command_(std::move(command)),
       program_(find_program(command_.words.at(0)).value_or(command_.words[0])),

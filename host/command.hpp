@@ -12,6 +12,9 @@ struct Command {
     fs::path directory = {};
 };
 
+/// Words that run the command in its environment, whatever the caller's is.
+Strings with_environment(const Command& command);
+
 /// The descriptors that become a program's standard streams. -1 is /dev/null.
 struct Streams {
     int in = -1;

@@ -42,6 +42,14 @@ Fd memory_file(std::string_view content) {
     return fd;
 }
 
+std::string read_from_start(const Fd& file) {
+    std::string text;
+    if (lseek(file.get(), 0, SEEK_SET) != 0 || !read_all(file.get(), text)) {
+        throw_errno("read back a file");
+    }
+    return text;
+}
+
 bool write_all(int fd, std::string_view data) {
     while (!data.empty()) {
         const ssize_t written = write(fd, data.data(), data.size());

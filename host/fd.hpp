@@ -42,6 +42,9 @@ Fd open_or_throw(const fs::path& path, int flags, mode_t mode = 0600);
 /// A file in memory that holds `content`, positioned at its start.
 Fd memory_file(std::string_view content = {});
 
+/// All that a file holds, such as one that a child has filled.
+std::string read_from_start(const Fd& file);
+
 /// False, with errno set, if a write fails.
 bool write_all(int fd, std::string_view data);
 

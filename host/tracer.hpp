@@ -19,6 +19,7 @@ public:
     enum class Stop { exec, exit };
 
     [[nodiscard]] pid_t pid() const { return pid_; }
+    [[nodiscard]] bool gone() const { return gone_; }
     /// Readable when there may be a stop.
     [[nodiscard]] int fd() const { return events_.get(); }
     /// Never waits. After a stop, call `resume`.

@@ -136,10 +136,7 @@ Filter compile_filter(const SeccompRule& rule) {
     }
     const Fd file = memory_file();
     check_seccomp(seccomp_export_bpf(context.get(), file.get()), "compile the filter");
-    std::string bytes;
-    lseek(file.get(), 0, SEEK_SET);
-    read_all(file.get(), bytes);
-    return filter_from(bytes);
+    return filter_from(read_from_start(file));
 }
 
 bool install_filter(const Filter& filter) {

@@ -125,6 +125,19 @@ inline LayerId layer_of(const Rule& rule) {
     return static_cast<LayerId>(rule.index());
 }
 
+/// The profile or module that comes with a rule, if any does.
+inline const LsmSource* source_of(const Rule& rule) {
+    return std::visit(
+        [](const auto& each) -> const LsmSource* {
+            if constexpr (requires { each.source; }) {
+                return each.source ? &*each.source : nullptr;
+            } else {
+                return nullptr;
+            }
+        },
+        rule);
+}
+
 /// A value for a layer, under the name that results know it by.
 struct Policy {
     std::string name;

@@ -100,14 +100,21 @@ public:
 
     [[nodiscard]] bool adds(const Rule& rule, const Thread& thread,
                             const Threads& baseline) const override {
+        if (!thread.seccomp.filters) {
+            // The kernel shows no filter to a reader that is filtered itself, as in a container.
+            return std::ranges::all_of(baseline, [&](const Thread& old) {
+                return thread.seccomp.count > old.seccomp.count;
+            });
+        }
         // Filters are compared by what they refuse: an engine's own differ from run to run, in
         // the descriptors and addresses that they check.
-        std::vector<CallSet> fresh = thread.seccomp.filters.value_or(std::vector<CallSet>{});
+        std::vector<CallSet> fresh = *thread.seccomp.filters;
         for (const Thread& old : baseline) {
-            if (!old.seccomp.filters) {
+            const auto& filters = old.seccomp.filters;
+            if (!filters && old.seccomp.count > 0) {
                 return false;
             }
-            std::erase_if(fresh, [&](const CallSet& set) { return has(*old.seccomp.filters, set); });
+            std::erase_if(fresh, [&](const CallSet& set) { return filters && has(*filters, set); });
         }
         return covers(fresh, rule);
     }

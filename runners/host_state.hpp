@@ -29,6 +29,7 @@ public:
     [[nodiscard]] bool differs_from(const Stack& stack) const;
     /// Throws UndoError if a service does not come back from the edits before.
     std::optional<Setback> move_to(const Stack& stack, Milliseconds timeout);
+    [[nodiscard]] bool has_setback() const { return setback_.has_value(); }
     /// Counts the moves. An image may be gone after one.
     [[nodiscard]] int generation() const { return generation_; }
     /// The edits in force, for the record.

@@ -9,19 +9,12 @@
 namespace stackrig {
 namespace {
 
-struct Wanted {
-    std::string label;
-    const std::optional<LsmSource>* source = nullptr;
-};
-
-Wanted wanted_by(const Rule& rule) {
+std::string label_of(const Rule& rule) {
     if (const auto* apparmor = std::get_if<AppArmorRule>(&rule)) {
-        return {apparmor->profile, &apparmor->source};
+        return apparmor->profile;
     }
-    if (const auto* selinux = std::get_if<SELinuxRule>(&rule)) {
-        return {selinux->context, &selinux->source};
-    }
-    return {};
+    const auto* selinux = std::get_if<SELinuxRule>(&rule);
+    return selinux == nullptr ? "" : selinux->context;
 }
 
 } // namespace
@@ -30,8 +23,12 @@ SELinuxRule base_domain() {
     return {.context = selinux_base_context, .source = shipped_selinux_module()};
 }
 
+bool needs_base_domain(const Engine& engine) {
+    return selinux_is_enforcing() && engine.has_route(Route::Kind::launch);
+}
+
 std::optional<std::string> LsmLoader::provide(const Rule& rule) {
-    const auto [answer, fresh] = answers_.try_emplace(wanted_by(rule).label);
+    const auto [answer, fresh] = answers_.try_emplace(label_of(rule));
     try {
         if (const auto* apparmor = std::get_if<AppArmorRule>(&rule); fresh && apparmor != nullptr) {
             load(*apparmor);
@@ -46,11 +43,11 @@ std::optional<std::string> LsmLoader::provide(const Rule& rule) {
 }
 
 std::optional<std::string> LsmLoader::note_on(const Rule& rule) const {
-    const auto [label, source] = wanted_by(rule);
-    if (source == nullptr || !*source || loaded_.contains((*source)->text)) {
+    const LsmSource* source = source_of(rule);
+    if (source == nullptr || loaded_.contains(source->text)) {
         return std::nullopt;
     }
-    return label + " was loaded already, so that was tried, and not the text of " + (*source)->name;
+    return label_of(rule) + " was loaded already, so that was tried, and not the text of " + source->name;
 }
 
 void LsmLoader::load(const AppArmorRule& rule) {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engines/engine.hpp"
 #include "host/journal.hpp"
-#include "layers/rule.hpp"
 
 #include <map>
 
@@ -30,5 +30,6 @@ private:
 
 /// The domain that a launch needs under SELinux when no policy gives it one.
 SELinuxRule base_domain();
+bool needs_base_domain(const Engine& engine);
 
 } // namespace stackrig

@@ -9,7 +9,7 @@
 namespace stackrig {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 void add_user_namespace(Json& config, const IdRange& range) {
     const Json map = Json::array(

@@ -4,6 +4,8 @@
 #include "runners/daemon.hpp"
 #include "runners/unit_settings.hpp"
 
+#include <algorithm>
+
 namespace stackrig {
 
 std::vector<Rule> rules_on(const Stack& stack, Route::Kind kind) {
@@ -14,6 +16,15 @@ std::vector<Rule> rules_on(const Stack& stack, Route::Kind kind) {
         }
     }
     return rules;
+}
+
+bool has_layer(const Stack& stack, LayerId layer) {
+    return std::ranges::any_of(stack,
+                               [&](const Placement& each) { return each.policy.layer() == layer; });
+}
+
+Runner default_launcher() {
+    return Systemd::is_running() ? Runner::systemd : Runner::direct;
 }
 
 std::vector<Runner> runners_for(const Route& route) {

@@ -25,6 +25,11 @@ using Stack = std::vector<Placement>;
 
 std::vector<Rule> rules_on(const Stack& stack, Route::Kind kind);
 
+bool has_layer(const Stack& stack, LayerId layer);
+
+/// The runner of a launch route that the user has not chosen one for.
+Runner default_launcher();
+
 /// The runners that can take a route.
 std::vector<Runner> runners_for(const Route& route);
 

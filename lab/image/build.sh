@@ -33,6 +33,6 @@ chroot "$tree" setfiles -F -c "$(chroot "$tree" sh -c 'ls /etc/selinux/default/p
 
 cp "$tree"/boot/vmlinuz-* "$out/kernel"
 cp "$tree/boot/lab-initrd" "$out/initrd"
-cp "$tree/etc/ssh/ssh_host_ed25519_key.pub" "$out/host-key.pub"
+sed 's/^/lab /' "$tree/etc/ssh/ssh_host_ed25519_key.pub" >"$out/known-hosts"
 mke2fs -q -t ext4 -E lazy_itable_init=0 -d "$tree" "$out/disk.raw" 12G
 rm -rf --one-file-system "$tree"

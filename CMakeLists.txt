@@ -1,0 +1,71 @@
+cmake_minimum_required(VERSION 3.22)
+project(stackrig VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+option(STACKRIG_WERROR "Treat warnings as errors" OFF)
+option(STACKRIG_TESTS "Build the tests" ON)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(system REQUIRED IMPORTED_TARGET
+                  libseccomp libapparmor libselinux libcap-ng libsystemd libmd)
+
+# The rig spends its time waiting for engines, so it is optimised for a quick build.
+if(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O1)
+endif()
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
+                    -fstack-protector-strong $<$<BOOL:${STACKRIG_WERROR}>:-Werror>)
+# The binary is carried into the lab, whose libfmt and libstdc++ are not this host's.
+add_compile_definitions(FMT_HEADER_ONLY _GLIBCXX_ASSERTIONS STACKRIG_VERSION="${PROJECT_VERSION}")
+add_link_options(-static-libstdc++ -static-libgcc)
+include_directories(${PROJECT_SOURCE_DIR})
+
+file(GLOB shipped CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     */shipped/* layers/*.txt lab/image/*)
+list(JOIN shipped "," shipped_list)
+add_custom_command(
+  OUTPUT embedded.cpp
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DFILES=${shipped_list}
+          -DOUTPUT=embedded.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${shipped} cmake/embed.cmake
+  VERBATIM)
+
+# One library for each folder, built as one unit, since the same large headers serve all its files.
+# A folder may use only those that it links, and tests/includes.sh holds it to that.
+function(folder_library name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+add_library(embedded STATIC embedded.cpp)
+folder_library(host host embedded PkgConfig::system)
+folder_library(layers layers host)
+folder_library(policies policies layers)
+folder_library(engines engines policies)
+folder_library(runners runners engines)
+folder_library(lab lab host)
+folder_library(results matrices/results host)
+folder_library(trials matrices/trials runners results)
+folder_library(views matrices/views results)
+folder_library(matrices matrices trials views lab)
+
+# Each of these includes a library that is slow to compile, and seldom changes.
+set_source_files_properties(
+  host/journal_format.cpp policies/toml.cpp matrices/results/json.cpp cli/main.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+file(GLOB cli CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(stackrig ${cli})
+set_target_properties(stackrig PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(stackrig PRIVATE matrices)
+install(TARGETS stackrig)
+
+if(STACKRIG_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "matrices/request.hpp"
+
+namespace stackrig {
+
+/// Scripts rely on these. Where several apply, the precedence is 4, 2, 1, 3.
+enum class ExitCode {
+    measured = 0,
+    expectation_failed = 1,
+    bad_input = 2,
+    could_not_measure = 3,
+    undo_failed = 4,
+};
+
+struct RunOptions {
+    Request request;
+    std::string matrix = "default";
+    std::string json;
+    bool lab = false;
+    bool dry_run = false;
+};
+
+struct ShellOptions {
+    bool selinux = false;
+    Strings files;
+    Strings command;
+};
+
+ExitCode run_command(RunOptions options);
+ExitCode inspect_command(int pid, const std::string& json);
+ExitCode doctor_command();
+ExitCode list_command();
+ExitCode restore_command();
+
+/// Returns the status of the guest's command.
+int lab_shell_command(const ShellOptions& options);
+ExitCode lab_status_command();
+ExitCode lab_clean_command();
+
+} // namespace stackrig

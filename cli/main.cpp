@@ -1,0 +1,125 @@
+#include "cli/commands.hpp"
+#include "host/error.hpp"
+#include "host/progress.hpp"
+#include "host/wait.hpp"
+
+#include <CLI/CLI.hpp>
+
+namespace stackrig {
+namespace {
+
+void add_run_flags(CLI::App& app, RunOptions& options) {
+    Request& request = options.request;
+    const auto list = [&](const char* flag, Strings& values, const char* type, const char* help) {
+        app.add_option(flag, values, help)->type_name(type)->allow_extra_args(false);
+    };
+    const auto one = [&](const char* flag, auto& value, const char* type, const char* help) {
+        return app.add_option(flag, value, help)->type_name(type);
+    };
+    list("--engine", request.engines, "NAME|FILE", "An engine to measure; `list` names them");
+    list("--unit", request.units, "NAME", "An installed service to measure");
+    list("--layer", request.layers, "NAME", "Try this layer alone");
+    list("--policy", request.policies, "NAME|FILE", "The policies to try");
+    list("--runner", request.runners, "NAME", "option, direct, systemd or daemon");
+    list("--route", request.routes, "[LAYER=]NAME", "Try this route alone");
+    one("--workload", request.workload, "COMMAND", "What the sandbox runs, or a health check");
+    one("--expect-output", request.expect_output, "TEXT", "What the workload must print");
+    one("--process", request.process, "NAME", "With --unit: the children that are the engine");
+    one("--rootfs", request.rootfs, "DIR", "The sandbox's root, in place of busybox");
+    one("--image", request.image, "NAME|TAR", "The image, for engines that run one");
+    one("--timeout", request.timeout, "SECONDS", "The limit for one launch")
+        ->check(CLI::Range(0.001, 86400.0).description(""));
+    one("--jobs", request.jobs, "N", "Engines to measure at once")
+        ->check(CLI::Range(1, 256).description(""));
+    one("--repeat", request.repeat, "N", "Times that each trial must pass")
+        ->check(CLI::Range(1, 100000).description(""));
+    one("--json", options.json, "FILE", "Write the evidence; - is the standard output");
+    app.add_flag("--allow-restart", request.allow_restart, "Allow edits and restarts on this host");
+    app.add_flag("--no-causes", request.no_causes, "Do not search for why an engine broke");
+    app.add_flag("--lab", options.lab, "Measure in a throwaway VM");
+}
+
+int dispatch(Strings words) {
+    // What follows -- is the user's own command, and no flag of ours.
+    const auto dashes = std::ranges::find(words, "--");
+    const Strings command(dashes + (dashes == words.end() ? 0 : 1), words.end());
+    if (dashes != words.end() && command.empty()) {
+        throw InputError("no command follows --; give one, or leave -- out");
+    }
+    words.erase(dashes, words.end());
+
+    CLI::App app("Does a hardening layer reach a sandbox engine, and does the engine still work?",
+                 "stackrig");
+    app.set_version_flag("--version", "stackrig " STACKRIG_VERSION);
+    app.require_subcommand(1);
+    std::function<int()> chosen;
+    const auto add = [&](CLI::App& parent, const char* name, const char* help, auto action,
+                         bool takes_command = false) {
+        return parent.add_subcommand(name, help)->callback([&, name, action, takes_command] {
+            if (!takes_command && !command.empty()) {
+                throw InputError(std::string("`") + name + "` takes no command; leave -- out");
+            }
+            chosen = [action] { return static_cast<int>(action()); };
+        });
+    };
+
+    RunOptions run;
+    run.request.command = command;
+    CLI::App* sub = add(app, "run", "Try each layer on engines, or on -- COMMAND",
+                        [&] { return run_command(run); }, true);
+    sub->add_option("MATRIX", run.matrix, "A shipped matrix, or a file");
+    add_run_flags(*sub, run);
+    sub->add_flag("--dry-run", run.dry_run, "Print each edit, restart and command; change nothing");
+
+    int pid = 0;
+    sub = add(app, "inspect", "Read the layers from every thread of a process",
+              [&] { return inspect_command(pid, run.json); });
+    sub->add_option("PID", pid, "The process")->required();
+    sub->add_option("--json", run.json, "Write the cells")->type_name("FILE");
+
+    add(app, "doctor", "Say what this host can measure, and how to get the rest", doctor_command);
+    add(app, "list", "List the shipped engines, policies and matrices", list_command);
+    add(app, "restore", "Put the host back after a crash or a reboot", restore_command);
+
+    CLI::App& lab = *app.add_subcommand("lab", "Look after the throwaway VM")->require_subcommand(1);
+    ShellOptions shell{.selinux = false, .files = {}, .command = command};
+    sub = add(lab, "shell", "Open a shell in the lab, or run -- COMMAND there",
+              [&] { return lab_shell_command(shell); }, true);
+    sub->add_flag("--selinux", shell.selinux, "Use the SELinux boot, not the AppArmor one");
+    sub->add_option("--file", shell.files, "Carry this in")->type_name("PATH")->allow_extra_args(false);
+    add(lab, "status", "Say what is cached", lab_status_command);
+    add(lab, "clean", "Remove the images and snapshots", lab_clean_command);
+
+    try {
+        std::ranges::reverse(words);
+        app.parse(words);
+    } catch (const CLI::ParseError& error) {
+        return app.exit(error) == 0 ? 0 : static_cast<int>(ExitCode::bad_input);
+    }
+    return chosen();
+}
+
+int complain(const std::exception& error, ExitCode code) {
+    announce(std::string("stackrig: ") + error.what());
+    return static_cast<int>(code);
+}
+
+} // namespace
+} // namespace stackrig
+
+int main(int argc, char** argv) {
+    using namespace stackrig;
+    try {
+        catch_stop_signals();
+        return dispatch({argv + 1, argv + argc});
+    } catch (const Interrupted& stop) {
+        announce("stackrig: interrupted; nothing is left behind");
+        return 128 + stop.signal;
+    } catch (const UndoError& error) {
+        return complain(error, ExitCode::undo_failed);
+    } catch (const InputError& error) {
+        return complain(error, ExitCode::bad_input);
+    } catch (const std::exception& error) {
+        return complain(error, ExitCode::could_not_measure);
+    }
+}

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "matrices/results/results.hpp"
+
+namespace stackrig {
+
+void print(std::string_view text);
+bool wants_colour();
+
+/// Throws InputError now, and not after a long run, if `file` cannot be written.
+void check_writable(const std::string& file);
+
+/// Writes a file whole or not at all. "-" is the standard output.
+void write_output(const std::string& file, std::string_view text);
+
+/// Prints the view and writes the results. If `json` is "-", they take the view's place.
+void deliver(const Results& results, const std::string& json, const std::string& view);
+
+} // namespace stackrig

@@ -1,0 +1,47 @@
+#include "host/identity.hpp"
+
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "host/lsm.hpp"
+
+#include <unistd.h>
+
+namespace stackrig {
+
+std::string host_name() {
+    return in_lab() ? "lab/" + active_lsm()
+                    : trim(read_file("/proc/sys/kernel/hostname").value_or("localhost"));
+}
+
+std::string kernel_release() {
+    return trim(read_file("/proc/sys/kernel/osrelease").value_or(""));
+}
+
+std::string operating_system() {
+    constexpr std::string_view key = "PRETTY_NAME=";
+    for (const std::string& line : split(read_file("/etc/os-release").value_or(""), "\n")) {
+        if (line.starts_with(key)) {
+            return replace_all(line.substr(key.size()), "\"", "");
+        }
+    }
+    return "Linux";
+}
+
+std::string active_lsm() {
+    if (apparmor_is_active()) {
+        return "apparmor";
+    }
+    return selinux_is_active() ? "selinux" : "none";
+}
+
+bool in_lab() {
+    return is_present("/etc/stackrig-lab");
+}
+
+void require_root(const std::string& what) {
+    if (geteuid() != 0) {
+        throw Error(what + " needs root; run it again with sudo");
+    }
+}
+
+} // namespace stackrig

@@ -1,0 +1,128 @@
+#include "matrices/party.hpp"
+
+#include "host/identity.hpp"
+#include "host/progress.hpp"
+#include "layers/layer.hpp"
+#include "matrices/results/verdict.hpp"
+#include "matrices/trials/read_back.hpp"
+#include "matrices/trials/trial.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// One engine's way down one ladder.
+struct Climb {
+    Subject* subject;
+    const Ladder* ladder;
+    Cell* cell;
+    bool over = false;
+};
+
+/// Whether a milder policy on the same route could still tell something new.
+bool worth_going_on(const Trial& trial, LayerId layer) {
+    if (trial.outcome == Outcome::not_landed) {
+        // Profiles, domains and maps are not ordered: the next may land where this one did not.
+        return layer == LayerId::apparmor || layer == LayerId::selinux || layer == LayerId::user_ns;
+    }
+    // A policy may be skipped for a reason of its own, such as a profile that is not loaded.
+    return trial.outcome != Outcome::works && trial.outcome != Outcome::already &&
+           trial.outcome != Outcome::inconclusive;
+}
+
+/// The ladders are the same route's, so they have the same policies.
+void climb_together(std::vector<Climb> climbs) {
+    for (std::size_t step = 0; step < climbs.front().ladder->size(); ++step) {
+        std::vector<Experiment> experiments;
+        std::vector<Climb*> going;
+        for (Climb& climb : climbs) {
+            const auto& [policy, route, runner] = climb.ladder->at(step);
+            if (climb.over) {
+                climb.cell->untried_policies.push_back(
+                    fmt::format("{}: {} (a stricter one decided)", route.name, policy.name));
+                continue;
+            }
+            progress(fmt::format("{}: {} '{}' on {}", climb.cell->engine, climb.cell->layer,
+                                 policy.name, route.name));
+            experiments.push_back({climb.subject, {climb.ladder->at(step)}});
+            going.push_back(&climb);
+        }
+        auto trials = run_trials(experiments);
+        for (std::size_t i = 0; i < going.size(); ++i) {
+            const Trial& trial = going[i]->cell->trials.emplace_back(std::move(trials[i].front()));
+            going[i]->over = !worth_going_on(trial, experiments[i].stack[0].policy.layer());
+        }
+    }
+}
+
+/// Ladders with the same key are climbed together.
+std::string key_of(const Ladder& ladder, const std::string& engine) {
+    const auto& [policy, route, runner] = ladder.front();
+    return fmt::format("{} {} {} {} {}", name_of(policy.layer()), name_of(runner), route.unit,
+                       route.file.string(), route.host_wide() ? "" : engine + " " + route.name);
+}
+
+} // namespace
+
+Cell open_cell(Subject& subject, const CellPlan& plan) {
+    Cell cell;
+    cell.engine = subject.engine().name;
+    cell.layer = name_of(plan.layer);
+    cell.host = host_name();
+    cell.untried_routes = plan.untried_routes;
+    cell.untried_policies = plan.untried_policies;
+    if (!subject.unavailable() && !layer(plan.layer).host_lacks()) {
+        if (const Baseline& baseline = subject.baseline(subject.launcher_for({})); !baseline.fault) {
+            note_posture(cell, plan.layer, baseline.runs.front().settled_threads(),
+                         baseline.inherited);
+        }
+    }
+    if (subject.engine().shape == Engine::Shape::command &&
+        subject.rig().settings().workload.expected.empty()) {
+        cell.notes.emplace_back("exit status only");
+    }
+    return cell;
+}
+
+Results measure_party(const Party& party) {
+    std::vector<std::vector<Cell>> cells(party.size());
+    std::vector<std::pair<std::string, std::vector<Climb>>> groups;
+    for (std::size_t i = 0; i < party.size(); ++i) {
+        const auto& [plan, subject] = party[i];
+        cells[i].reserve(plan->cells.size());
+        for (const CellPlan& planned : plan->cells) {
+            Cell& cell = cells[i].emplace_back(open_cell(*subject, planned));
+            for (const Ladder& ladder : planned.ladders) {
+                const std::string key = key_of(ladder, cell.engine);
+                auto group = std::ranges::find(groups, key, [](const auto& g) { return g.first; });
+                group = group == groups.end() ? groups.insert(group, {key, {}}) : group;
+                group->second.push_back({subject, &ladder, &cell});
+            }
+        }
+    }
+    // One route's edits follow each other, so that a single restart takes one off and the next on.
+    std::ranges::stable_sort(groups, {}, [](const auto& group) {
+        const Route& route = group.second.front().ladder->front().route;
+        return std::pair(route.host_wide(), route.unit);
+    });
+    for (const auto& [key, climbs] : groups) {
+        climb_together(climbs);
+    }
+
+    Results results{.hosts = {HostRecord{}}, .cells = {}};
+    for (std::size_t i = 0; i < party.size(); ++i) {
+        Subject& subject = *party[i].subject;
+        subject.close();
+        results.hosts[0].engines.push_back(subject.record());
+        for (Cell& cell : cells[i]) {
+            withdraw_if_flaky(subject, cell.trials);
+            conclude(cell);
+            results.cells.push_back(std::move(cell));
+        }
+    }
+    return results;
+}
+
+} // namespace stackrig

@@ -1,0 +1,219 @@
+#include "matrices/plan.hpp"
+
+#include "engines/engine_file.hpp"
+#include "engines/needs.hpp"
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "host/identity.hpp"
+#include "policies/policy_file.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+void require_names(const char* kind, const Strings& given, const Strings& valid) {
+    for (const std::string& name : given) {
+        if (!has(valid, name)) {
+            throw InputError(fmt::format("--{}: {}", kind, unknown_name(kind, name, valid)));
+        }
+    }
+}
+
+/// --route [LAYER=]NAME
+struct RouteChoice {
+    std::string layer;
+    std::string name;
+
+    explicit RouteChoice(const std::string& text) {
+        const auto equals = text.find('=');
+        layer = equals == std::string::npos ? "" : text.substr(0, equals);
+        name = text.substr(equals + 1);
+    }
+};
+
+bool route_is_chosen(const Request& request, LayerId layer, const Route& route) {
+    Strings for_layer;
+    Strings for_all;
+    for (const std::string& text : request.routes) {
+        const RouteChoice choice(text);
+        if (choice.layer.empty() || choice.layer == name_of(layer)) {
+            (choice.layer.empty() ? for_all : for_layer).push_back(choice.name);
+        }
+    }
+    const Strings& chosen = for_layer.empty() ? for_all : for_layer;
+    return chosen.empty() || has(chosen, route.name);
+}
+
+std::vector<Runner> chosen_runners(const Request& request, const Route& route) {
+    std::vector<Runner> runners = runners_for(route);
+    if (request.runners.empty()) {
+        return route.kind == Route::Kind::launch ? std::vector{default_launcher()} : runners;
+    }
+    std::erase_if(runners, [&](Runner runner) { return !has(request.runners, name_of(runner)); });
+    return runners;
+}
+
+CellPlan plan_cell(const Plan& plan, const Engine& engine, LayerId layer) {
+    CellPlan cell{.layer = layer, .ladders = {}, .untried_routes = {}, .untried_policies = {}};
+    for (const Route& route : engine.routes) {
+        if (!carries(route, layer)) {
+            continue;
+        }
+        const std::vector<Runner> runners = chosen_runners(plan.request, route);
+        if (runners.empty() || !route_is_chosen(plan.request, layer, route)) {
+            cell.untried_routes.push_back(route.name);
+            continue;
+        }
+        for (const Runner runner : runners) {
+            Ladder ladder;
+            for (const Policy& policy : plan.policies) {
+                const Placement placement{policy, route, runner};
+                if (policy.layer() != layer) {
+                    continue;
+                }
+                if (const auto why = cannot_express(placement)) {
+                    cell.untried_policies.push_back(
+                        fmt::format("{}: {} ({})", route.name, policy.name, *why));
+                } else {
+                    ladder.push_back(placement);
+                }
+            }
+            if (ladder.empty()) {
+                add_once(cell.untried_routes, route.name);
+            } else {
+                cell.ladders.push_back(ladder);
+            }
+        }
+    }
+    return cell;
+}
+
+std::vector<Engine> load_engines(const Request& request) {
+    std::vector<Engine> engines;
+    std::ranges::transform(request.engines, std::back_inserter(engines), load_engine);
+    for (const std::string& unit : request.units) {
+        engines.push_back(service_engine(unit, request.process));
+    }
+    if (!request.command.empty()) {
+        engines.push_back(command_engine(request.command));
+    }
+    Strings routes;
+    for (const Engine& engine : engines) {
+        if (std::ranges::count(engines, engine.name, &Engine::name) > 1) {
+            throw InputError("two engines are called '" + engine.name +
+                             "'; name it once, or give one file another `name`");
+        }
+        std::ranges::transform(engine.routes, std::back_inserter(routes), &Route::name);
+    }
+    for (const std::string& text : request.routes) {
+        const RouteChoice choice(text);
+        require_names("layer", choice.layer.empty() ? Strings{} : Strings{choice.layer}, layer_names);
+        require_names("route", {choice.name}, routes);
+    }
+    return engines;
+}
+
+std::vector<LayerId> chosen_layers(const Request& request, const std::vector<Policy>& policies) {
+    std::vector<LayerId> layers;
+    for (const LayerId layer : all_layers) {
+        const bool asked = has(request.layers, name_of(layer));
+        const bool covered = std::ranges::count(policies, layer, &Policy::layer) > 0;
+        if (asked && !covered) {
+            throw InputError(fmt::format("--layer {0}: no policy names that layer; add [{0}] to "
+                                         "the policy file",
+                                         name_of(layer)));
+        }
+        if (covered && (asked || request.layers.empty())) {
+            layers.push_back(layer);
+        }
+    }
+    return layers;
+}
+
+Settings settings_for(const Request& request) {
+    if (!request.units.empty() && request.workload.empty()) {
+        throw InputError("--unit needs a health check; give one with --workload COMMAND");
+    }
+    if (request.units.empty() && !request.process.empty()) {
+        throw InputError("--process names the children of a service; give --unit too");
+    }
+    if (!request.command.empty() && request.engines.empty() && request.units.empty() &&
+        !request.workload.empty()) {
+        throw InputError("the command after -- is its own workload; leave --workload out");
+    }
+    if (!request.rootfs.empty() && !is_present(fs::path(request.rootfs) / "bin/sh") &&
+        !is_present(fs::path(request.rootfs) / "usr/bin/sh")) {
+        throw InputError("--rootfs " + request.rootfs +
+                         ": it has no bin/sh; name a folder that holds a root file system");
+    }
+    Settings settings;
+    settings.workload = {.command = request.workload, .expected = request.expect_output};
+    if (request.timeout > 0) {
+        settings.timeout =
+            std::chrono::ceil<Milliseconds>(std::chrono::duration<double>(request.timeout));
+    }
+    settings.rootfs = request.rootfs;
+    settings.image = request.image;
+    settings.allow_restart = request.allow_restart || in_lab();
+    settings.repeat = request.repeat;
+    settings.find_causes = !request.no_causes;
+    return settings;
+}
+
+Runner launcher_for(const Request& request, const Engine& engine) {
+    const bool only_direct = has(request.runners, "direct") && !has(request.runners, "systemd");
+    return only_direct || !engine.has_route(Route::Kind::launch) ? Runner::direct
+                                                                 : default_launcher();
+}
+
+} // namespace
+
+Plan make_plan(const Request& request) {
+    require_names("layer", request.layers, layer_names);
+    require_names("runner", request.runners, runner_names);
+    PolicyFile loaded = load_policies(request.policies);
+    Plan plan{.request = request,
+              .settings = settings_for(request),
+              .layers = chosen_layers(request, loaded.policies),
+              .policies = std::move(loaded.policies),
+              .engines = {},
+              .files = std::move(loaded.attachments)};
+    std::erase_if(plan.policies, [&](const Policy& each) { return !has(plan.layers, each.layer()); });
+    for (const Engine& engine : load_engines(request)) {
+        std::vector<CellPlan> cells;
+        cells.reserve(plan.layers.size());
+        for (const LayerId layer : plan.layers) {
+            cells.push_back(plan_cell(plan, engine, layer));
+        }
+        plan.engines.push_back({engine, launcher_for(request, engine), cells});
+    }
+    for (const Strings& names : {request.engines, request.policies}) {
+        std::ranges::copy_if(names, std::back_inserter(plan.files), names_a_file);
+    }
+    for (const std::string& path : {request.rootfs, request.image}) {
+        if (is_present(path)) {
+            plan.files.emplace_back(path);
+        }
+    }
+    return plan;
+}
+
+void check_editable(const Plan& plan) {
+    for (const EnginePlan& each : plan.engines) {
+        if (!plan.settings.allow_restart || !each.engine.has_host_wide_route() ||
+            unmet_need(each.engine)) {
+            continue;
+        }
+        for (const CellPlan& cell : each.cells) {
+            for (const Ladder& ladder : cell.ladders) {
+                if (ladder[0].runner == Runner::daemon && !runner_lacks(ladder[0])) {
+                    host_change_for({ladder[0]}, state_directory());
+                }
+            }
+        }
+    }
+}
+
+} // namespace stackrig

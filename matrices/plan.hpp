@@ -1,0 +1,41 @@
+#pragma once
+
+#include "matrices/request.hpp"
+#include "matrices/trials/rig.hpp"
+
+namespace stackrig {
+
+/// One route and runner, with the policies that it can express, strictest first.
+using Ladder = std::vector<Placement>;
+
+struct CellPlan {
+    LayerId layer;
+    std::vector<Ladder> ladders;
+    Strings untried_routes;
+    Strings untried_policies;
+};
+
+struct EnginePlan {
+    Engine engine;
+    /// Starts the engine when no layer is on its launch route.
+    Runner launcher = Runner::direct;
+    std::vector<CellPlan> cells;
+};
+
+struct Plan {
+    Request request;
+    Settings settings;
+    std::vector<LayerId> layers;
+    std::vector<Policy> policies;
+    std::vector<EnginePlan> engines;
+    /// The user's files that the plan stands on.
+    std::vector<fs::path> files;
+};
+
+/// Reads every file and checks every name. It starts nothing. Throws InputError.
+Plan make_plan(const Request& request);
+
+/// Throws InputError if a daemon's config that the plan would edit is not fit for it.
+void check_editable(const Plan& plan);
+
+} // namespace stackrig

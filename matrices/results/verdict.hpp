@@ -1,0 +1,18 @@
+#pragma once
+
+#include "matrices/results/results.hpp"
+
+namespace stackrig {
+
+Applied applied_from(const Coverage& threads);
+
+/// Sets the cell's effort, reason and label from its trials and its `applied`.
+void conclude(Cell& cell);
+
+/// Whether the run failed to measure: something is inconclusive, or everything was skipped.
+bool could_not_measure(const Results& results);
+
+/// Adds another host's results, keeping each engine's cells together in the order of `layers`.
+void join_results(Results& results, const Results& more, const Strings& layers);
+
+} // namespace stackrig

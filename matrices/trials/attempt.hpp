@@ -1,0 +1,43 @@
+#pragma once
+
+#include "engines/engine_process.hpp"
+#include "matrices/results/results.hpp"
+
+namespace stackrig {
+
+/// One launch of an engine, and what was seen of it. A broken engine is one of these.
+struct Attempt {
+    enum class End {
+        passed,
+        failed,
+        timed_out,
+        /// The route could not be set up.
+        rejected,
+        /// The engine's own preparation failed, so nothing was launched.
+        unprepared,
+    };
+
+    End end = End::passed;
+    std::string detail;
+    std::string runner;
+    Strings commands;
+    std::string output;
+    std::string errors;
+    std::int64_t milliseconds = 0;
+    std::vector<Reading> readings;
+
+    [[nodiscard]] bool passed() const { return end == End::passed; }
+    [[nodiscard]] bool broke() const { return end == End::failed || end == End::timed_out; }
+    /// The first thing to go wrong is the one that counts.
+    void fail(End how, const std::string& why);
+
+    /// Whether the engine process was found each time that it was looked for.
+    [[nodiscard]] bool saw_engine() const;
+    /// Each of the engine's threads as it was last seen.
+    [[nodiscard]] Threads settled_threads() const;
+    [[nodiscard]] LaunchRecord record(const std::string& purpose) const;
+};
+
+ProcessRecord record_of(const Posture& posture);
+
+} // namespace stackrig

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "matrices/trials/subject.hpp"
+
+namespace stackrig {
+
+/// What the engine's threads show of a policy, after a workload that passed.
+struct ReadBack {
+    Outcome outcome = Outcome::inconclusive;
+    std::string detail;
+    Coverage threads;
+    Strings notes;
+};
+
+ReadBack read_back(const Rule& rule, const Attempt& attempt, const Baseline& baseline);
+
+/// Fills in a cell's `applied`, and what goes with it.
+void note_posture(Cell& cell, LayerId id, const Threads& threads, const Thread& inherited);
+
+} // namespace stackrig

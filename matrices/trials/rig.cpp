@@ -1,0 +1,103 @@
+#include "matrices/trials/rig.hpp"
+
+#include "engines/rootfs.hpp"
+#include "host/command.hpp"
+#include "host/identity.hpp"
+#include "host/progress.hpp"
+#include "layers/layer.hpp"
+#include "matrices/trials/control.hpp"
+#include "policies/export.hpp"
+#include "runners/neighbours.hpp"
+
+#include <sys/stat.h>
+
+namespace stackrig {
+
+Rig::Rig(Journal& journal, Settings settings)
+    : journal_(journal), settings_(std::move(settings)), id_("stackrig-" + random_hex(8)),
+      folder_(state_directory() / id_), host_(journal, folder_), lsm_(journal, folder_) {
+    journal_.record(undo::RemoveTree{folder_});
+    journal_.record(undo::Sweep{id_});
+    fs::create_directory(folder_);
+    // A shifted root must pass through, and no one may list the sandboxes' IDs.
+    fs::permissions(folder_, fs::perms{0711});
+}
+
+std::string Rig::new_id() const {
+    return id_ + "-" + random_hex(8);
+}
+
+const fs::path& Rig::rootfs() {
+    if (rootfs_.empty() && settings_.rootfs.empty()) {
+        make_rootfs(rootfs_ = folder_ / "rootfs");
+    } else if (rootfs_.empty()) {
+        lend_mount_points(rootfs_ = fs::canonical(settings_.rootfs), journal_);
+    }
+    return rootfs_;
+}
+
+const fs::path& Rig::archive() {
+    if (archive_.empty() && settings_.image.empty()) {
+        archive_ = folder_ / "rootfs.tar";
+        run_or_throw({{"tar", "--create", "--file", archive_, "--directory", rootfs(), "."}},
+                     Seconds{1800});
+    } else if (archive_.empty()) {
+        archive_ = fs::absolute(settings_.image);
+    }
+    return archive_;
+}
+
+bool Rig::imports_image() const {
+    return settings_.image.empty() || fs::is_regular_file(settings_.image);
+}
+
+std::string Rig::image() const {
+    return imports_image() ? "localhost/" + id_ : settings_.image;
+}
+
+std::optional<std::string> Rig::host_lacks(const Policy& policy) {
+    if (const auto lack = layer(policy.layer()).host_lacks()) {
+        return *lack + "; use --lab";
+    }
+    return lsm_.provide(policy.rule);
+}
+
+const Control& Rig::control(const Policy& policy) {
+    const auto [entry, fresh] = controls_.try_emplace(policy_table(policy.rule));
+    if (fresh) {
+        entry->second = run_control(policy.rule, new_id());
+    }
+    return entry->second;
+}
+
+const std::optional<std::string>& Rig::guests_of(const std::string& unit) {
+    const auto [entry, fresh] = guests_.try_emplace(unit);
+    if (fresh && unit.ends_with(".service")) {
+        entry->second = service_has_guests(unit);
+    }
+    return entry->second;
+}
+
+void with_rig(const Settings& settings, const std::function<void(Rig&)>& work) {
+    require_root("applying layers, and reading other processes,");
+    // Sandboxes that run as someone else must be able to read what the rig makes for them.
+    const mode_t users_mask = umask(022);
+    Journal journal;
+    journal.require_finished();
+    std::exception_ptr failure;
+    try {
+        Rig rig(journal, settings);
+        work(rig);
+    } catch (...) {
+        failure = std::current_exception();
+    }
+    progress("putting the host back");
+    umask(users_mask);
+    journal.replay();
+    clear_progress();
+    if (failure) {
+        std::rethrow_exception(failure);
+    }
+}
+
+} // namespace stackrig

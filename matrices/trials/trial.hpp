@@ -1,0 +1,23 @@
+#pragma once
+
+#include "matrices/trials/subject.hpp"
+
+namespace stackrig {
+
+/// An engine, and what is to be put on it.
+struct Experiment {
+    Subject* subject;
+    Stack stack;
+};
+
+/// For each experiment, a trial for each of its placements. Experiments go through each step side
+/// by side, so that engines of one daemon share its restarts.
+std::vector<std::vector<Trial>> run_trials(const std::vector<Experiment>& experiments);
+
+/// Takes back the verdicts of an engine whose workload has proved flaky.
+void withdraw_if_flaky(const Subject& subject, std::vector<Trial>& trials);
+
+/// The rung of the ladder on which a placement stands.
+Effort rung_of(const Placement& placement);
+
+} // namespace stackrig

@@ -1,0 +1,169 @@
+#include "matrices/trials/watch.hpp"
+
+#include "host/tracer.hpp"
+#include "layers/filter_dump.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// The readings of a traced command.
+class Sightings {
+public:
+    explicit Sightings(std::vector<Reading>& readings) : readings_(readings) {}
+
+    void take(pid_t pid, bool stopped) {
+        const auto process = Process::open(pid);
+        auto posture = process ? read_posture(*process) : std::nullopt;
+        if (!posture) {
+            return;
+        }
+        // Filters can only be read at a stop. None is ever removed, so those that the process had
+        // at its exec are on each of its threads from then on.
+        const auto own = stopped ? filters_of_stopped(pid) : std::nullopt;
+        if (posture->threads.size() == 1 && own && !at_exec_) {
+            at_exec_ = own;
+        }
+        std::string summary;
+        for (Thread& thread : posture->threads) {
+            thread.seccomp.filters = own && thread.id == pid ? own : at_exec_;
+        }
+        for (const ThreadGroup& group : record_of(*posture).threads) {
+            summary += std::to_string(group.count);
+            for (const auto& [layer, shown] : group.posture) {
+                summary += shown;
+            }
+        }
+        // A long life must not fill the memory, so a repeat takes the place of what it repeats.
+        if (const auto same = std::ranges::find(summaries_, summary); same != summaries_.end()) {
+            readings_.erase(readings_.begin() + (same - summaries_.begin()));
+            summaries_.erase(same);
+        }
+        readings_.push_back({.engine = {std::move(*posture)}, .helpers = {}});
+        summaries_.push_back(summary);
+    }
+
+    [[nodiscard]] bool begun() const { return !readings_.empty(); }
+
+private:
+    std::vector<Reading>& readings_;
+    std::optional<std::vector<CallSet>> at_exec_;
+    Strings summaries_;
+};
+
+} // namespace
+
+Watch::Watch(Attempt& attempt, Milliseconds timeout) : attempt_(attempt), timeout_(timeout) {}
+
+std::unique_ptr<Running> Watch::start(Launch launch, Runner runner) {
+    launch.streams.out = out_.writer();
+    launch.streams.err = err_.writer();
+    launch.lifetime = timeout_ * 2 + Seconds{60};
+    attempt_.commands.push_back(printable(shell_line(launch.command.words)));
+    return runner == Runner::systemd ? launch_as_unit(launch) : launch_directly(launch);
+}
+
+std::string Watch::step(const Running& running, Deadline until, int also) {
+    wait_readable({out_.reader(), err_.reader(), running.fd(), also}, std::min(until, deadline()));
+    err_.drain();
+    return out_.drain();
+}
+
+std::optional<Ending> Watch::wait_for(Running& running, Deadline until) {
+    std::optional<Ending> ending;
+    while (!(ending = running.ending()) && Clock::now() < std::min(until, deadline())) {
+        step(running, until);
+    }
+    return ending;
+}
+
+void Watch::perform(Launch launch, Runner runner, Performance& performance,
+                    const std::function<Reading(const Running&)>& read) {
+    const Pipe input;
+    launch.streams.in = input.read.get();
+    const auto running = start(std::move(launch), runner);
+    std::optional<Ending> ending;
+    while (!(ending = running->ending()) && Clock::now() < deadline()) {
+        performance.feed(step(*running, deadline()));
+        const std::size_t waits = (performance.ready() ? 1 : 0) + (performance.status() ? 1 : 0);
+        while (attempt_.readings.size() < waits) {
+            // The time that the rig takes to read is not the engine's.
+            const auto before = Clock::now();
+            attempt_.readings.push_back(read(*running));
+            started_ += Clock::now() - before;
+            write_all(input.write.get(), "\n");
+        }
+    }
+    performance.feed(out_.drain());
+    const auto fault = performance.fault();
+    if (fault && performance.status()) {
+        attempt_.fail(Attempt::End::failed, *fault);
+    }
+    judge(ending);
+    if (fault) {
+        attempt_.fail(Attempt::End::failed, "exit 0, but " + *fault);
+    }
+    // An engine that did not wait has left one of the two readings empty.
+    attempt_.readings.resize(attempt_.passed() ? 2 : attempt_.readings.size());
+}
+
+void Watch::trace(Launch launch, Runner runner, const std::string& expected) {
+    constexpr Milliseconds between_samples{50};
+    // The tracer must go first: the launch cannot end while its process is held at a stop.
+    std::unique_ptr<Running> running;
+    std::optional<Tracer> tracer;
+    launch.before_exec = [&](pid_t pid) { tracer.emplace(pid); };
+    running = start(std::move(launch), runner);
+
+    Sightings sightings(attempt_.readings);
+    Finder finder(expected);
+    std::optional<Ending> ending;
+    Deadline sample = after(between_samples);
+    while (!(ending = running->ending()) && tracer && Clock::now() < deadline()) {
+        while (const auto stop = tracer->next_stop()) {
+            if (stop == Tracer::Stop::exec || sightings.begun()) {
+                sightings.take(tracer->pid(), true);
+            }
+            tracer->resume();
+        }
+        if (Clock::now() >= sample) {
+            if (sightings.begun() && !tracer->gone()) {
+                sightings.take(tracer->pid(), false);
+            }
+            sample = after(between_samples);
+        }
+        finder.feed(step(*running, sample, tracer->fd()));
+    }
+    finder.feed(out_.drain());
+    judge(ending);
+    if (!finder.found()) {
+        attempt_.fail(Attempt::End::failed, "it did not print '" + expected + "'");
+    }
+}
+
+void Watch::judge(const std::optional<Ending>& ending) {
+    if (!ending) {
+        attempt_.fail(Attempt::End::timed_out,
+                      fmt::format("still running after {:.3g} s",
+                                  std::chrono::duration<double>(timeout_).count()));
+    } else if (ending->rejected) {
+        attempt_.fail(Attempt::End::rejected, *ending->rejected);
+    } else if (!ending->exit.ok()) {
+        attempt_.fail(Attempt::End::failed, ending->exit.text());
+    }
+}
+
+void Watch::close() {
+    out_.drain();
+    err_.drain();
+    attempt_.milliseconds = since(started_).count();
+    attempt_.output = out_.text();
+    attempt_.errors = err_.text();
+    if (const std::string words = last_words(attempt_.errors); !attempt_.passed() && !words.empty()) {
+        attempt_.detail += ": " + words;
+    }
+}
+
+} // namespace stackrig

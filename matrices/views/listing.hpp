@@ -1,0 +1,29 @@
+#pragma once
+
+#include "host/text.hpp"
+
+namespace stackrig {
+
+/// No view is wider.
+inline constexpr std::size_t line_width = 100;
+
+struct Row {
+    std::string name;
+    std::string value;
+    std::string comment;
+};
+
+struct Section {
+    std::string title;
+    std::vector<Row> rows;
+};
+
+std::string listing(const std::vector<Section>& sections);
+
+/// `text` on one line, filled with blanks or cut to `width` columns.
+std::string fitted(std::string_view text, std::size_t width);
+
+/// `lead`, then `text` in lines that are indented as far.
+std::string wrapped(const std::string& lead, std::string_view text);
+
+} // namespace stackrig

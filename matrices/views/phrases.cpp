@@ -1,0 +1,85 @@
+#include "matrices/views/phrases.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+
+std::string cell_text(const Cell& cell) {
+    std::string text = cell.label;
+    if (cell.label == "pass") {
+        text += cell.applied == Applied::partial ? "~ " : " ";
+        text += "(" + (cell.effort ? word_for(*cell.effort) : "?") + ")";
+    }
+    text += leaves_host_root(cell) ? "*" : "";
+    return cell.evidence == "measured" ? text : "[" + text + "]";
+}
+
+bool leaves_host_root(const Cell& cell) {
+    const auto says_so = [](const Strings& notes) { return has(notes, "root stays host root"); };
+    const auto works = [](const Trial& trial) { return trial.outcome == Outcome::works; };
+    const auto sets_the_effort = [&](const Trial& trial) {
+        return works(trial) && trial.rung == cell.effort && says_so(trial.notes);
+    };
+    return cell.layer == "user-ns" &&
+           (says_so(cell.notes) || std::ranges::any_of(cell.trials, sets_the_effort));
+}
+
+std::string route_text(const Trial& trial) {
+    return trial.route + " (" + trial.runner + ")";
+}
+
+std::string trial_text(const Trial& trial) {
+    Strings remarks = trial.notes;
+    if (trial.cause && !trial.cause->needs.empty()) {
+        remarks.push_back(fmt::format("needs {} ({})", first_few(trial.cause->needs),
+                                      trial.cause->proven ? "proven" : "suspected"));
+    } else if (trial.outcome == Outcome::not_landed && trial.threads.covered > 0) {
+        remarks.push_back(
+            fmt::format("{} of {} threads have it", trial.threads.covered, trial.threads.total));
+    } else if (trial.outcome == Outcome::rejected || trial.outcome == Outcome::inconclusive ||
+               trial.outcome == Outcome::skipped) {
+        remarks.push_back(trial.detail);
+    }
+    return fmt::format("{} {}{}", trial.policy, word_for(trial.outcome),
+                       remarks.empty() ? "" : " (" + join(remarks, "; ") + ")");
+}
+
+std::string applied_text(const Cell& cell) {
+    if (cell.applied == Applied::unknown) {
+        return cell.reason;
+    }
+    Strings parts = cell.posture;
+    append(parts, cell.notes);
+    return fmt::format("{} of {} threads: {}", cell.threads.covered, cell.threads.total,
+                       join(parts, "; "));
+}
+
+std::string host_text(const HostRecord& host) {
+    Strings versions;
+    for (const EngineRecord& engine : host.engines) {
+        if (!engine.version.empty()) {
+            add_once(versions, engine.version);
+        }
+    }
+    return fmt::format("{}{}: {}, Linux {}, cgroups {}, systemd {}, LSM {}; {:.1f} s. {}", host.name,
+                       host.lab.empty() ? "" : " (" + host.lab + " VM)", host.os, host.kernel,
+                       host.cgroups, host.systemd, host.lsm,
+                       static_cast<double>(host.milliseconds) / 1000, join(versions, ", "));
+}
+
+const std::vector<std::pair<std::string, std::string>>& legend() {
+    static const std::vector<std::pair<std::string, std::string>> entries{
+        {"pass (EFFORT)", "the engine applies the layer itself; in brackets, the effort to stack "
+                          "your own on top, or ? if that is not known"},
+        {"stack-trivial", "a flag or field of the engine's puts it on, and the engine works"},
+        {"stack-policy", "the same, with a profile to write or load"},
+        {"stack-redeploy", "wrapping the launch, or editing a unit or a daemon, puts it on"},
+        {"not-exposed", "no route reaches the engine process"},
+        {"engine-blocks", "the engine fails under it, and works without"},
+        {"skipped", "not measured here"},
+        {"inconclusive", "the evidence is missing: neither a pass nor a fail"}};
+    return entries;
+}
+
+} // namespace stackrig

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "matrices/results/results.hpp"
+
+namespace stackrig {
+
+/// The label, with the effort beside a pass.
+std::string cell_text(const Cell& cell);
+
+/// Whether the cell's user namespace leaves root as host root, at its defaults or where it works.
+bool leaves_host_root(const Cell& cell);
+
+/// "launch (systemd)"
+std::string route_text(const Trial& trial);
+
+/// The outcome, with the policy and what a reader must know of it.
+std::string trial_text(const Trial& trial);
+
+std::string applied_text(const Cell& cell);
+std::string host_text(const HostRecord& host);
+
+/// Each label, and what it means.
+const std::vector<std::pair<std::string, std::string>>& legend();
+
+} // namespace stackrig

@@ -1,0 +1,180 @@
+#include "matrices/views/terminal.hpp"
+
+#include "matrices/views/listing.hpp"
+#include "matrices/views/phrases.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <utility>
+
+namespace stackrig {
+namespace {
+
+constexpr std::size_t layer_width = 12;
+constexpr std::size_t cell_width = 21;
+constexpr std::size_t engines_across = 4;
+
+std::string painted(const Cell& cell, bool colour) {
+    std::string text = fitted(cell_text(cell), cell_width);
+    if (!colour) {
+        return text;
+    }
+    const char* code = "32";
+    if (cell.effort && *cell.effort > Effort::redeploy) {
+        code = "31";
+    } else if (!cell.effort && cell.label != "pass") {
+        code = cell.label == "skipped" ? "2" : "33";
+    }
+    return fmt::format("\033[{}m{}\033[0m", code, text);
+}
+
+Strings distinct(const Results& results, std::string Cell::* field) {
+    Strings values;
+    for (const Cell& cell : results.cells) {
+        add_once(values, cell.*field);
+    }
+    return values;
+}
+
+std::string without_trailing_blanks(const std::string& line) {
+    return line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+}
+
+std::string grid(const Results& results, const Strings& engines, bool colour) {
+    std::string heading = fitted("", layer_width);
+    for (const std::string& engine : engines) {
+        heading += " " + fitted(engine, cell_width);
+    }
+    std::string text = without_trailing_blanks(heading);
+    for (const std::string& layer : distinct(results, &Cell::layer)) {
+        std::string line = fitted(layer, layer_width);
+        for (const std::string& engine : engines) {
+            const auto cell = std::ranges::find_if(results.cells, [&](const Cell& each) {
+                return each.engine == engine && each.layer == layer;
+            });
+            line += " ";
+            line += cell == results.cells.end() ? fitted("", cell_width) : painted(*cell, colour);
+        }
+        text += without_trailing_blanks(line);
+    }
+    return text + "\n";
+}
+
+bool all_skipped(const Cell& cell) {
+    return cell.applied == Applied::unknown && cell.label == "skipped";
+}
+
+/// A line for each route.
+Strings story_of(const Cell& cell) {
+    Strings routes;
+    std::map<std::string, Strings> told;
+    for (const Trial& trial : cell.trials) {
+        add_once(routes, route_text(trial));
+        // A reason that holds for every policy is told once.
+        add_once(told[route_text(trial)], trial.outcome == Outcome::skipped
+                                              ? "skipped (" + trial.detail + ")"
+                                              : trial_text(trial));
+    }
+    Strings lines;
+    if (cell.label == "pass" || !cell.notes.empty()) {
+        lines.push_back((cell.label == "pass" ? "applied in " + applied_text(cell)
+                                              : join(cell.notes, "; ")));
+    }
+    for (const std::string& route : routes) {
+        lines.push_back(route + ": " + join(told[route], ", "));
+    }
+    if (cell.label == "inconclusive" && !contains(join(lines, ""), cell.reason)) {
+        lines.push_back(cell.reason);
+    }
+    return lines;
+}
+
+std::string stories(const Results& results) {
+    std::string text;
+    std::string engine;
+    for (const Cell& cell : results.cells) {
+        if (all_skipped(cell)) {
+            continue;
+        }
+        if (std::exchange(engine, cell.engine) != cell.engine) {
+            text += (text.empty() ? "" : "\n") + wrapped("", engine);
+        }
+        std::string name = cell.layer;
+        for (const std::string& line : story_of(cell)) {
+            text += wrapped("  " + fitted(std::exchange(name, ""), layer_width) + "  ", line);
+        }
+    }
+    return text.empty() ? text : text + "\n";
+}
+
+/// Cells that were skipped for one reason share a line.
+std::string skips(const Results& results) {
+    std::map<std::string, std::pair<Strings, Strings>> by_reason;
+    for (const Cell& cell : results.cells) {
+        if (all_skipped(cell)) {
+            add_once(by_reason[cell.reason].first, cell.engine);
+            add_once(by_reason[cell.reason].second, cell.layer);
+        }
+    }
+    std::string text;
+    for (const auto& [reason, cells] : by_reason) {
+        const auto& [engines, layers] = cells;
+        const bool whole = layers.size() == distinct(results, &Cell::layer).size();
+        text += wrapped("Skipped ", join(whole ? engines : layers, ", ") + ": " + reason);
+    }
+    return text;
+}
+
+std::string legend_for(const Results& results) {
+    std::string text;
+    for (const auto& [label, meaning] : legend()) {
+        if (has(distinct(results, &Cell::label), split(label).front())) {
+            text += wrapped("  " + fitted(label, layer_width + 4), meaning);
+        }
+    }
+    const auto mark = [&](const char* sign, const char* meaning, auto applies) {
+        if (std::ranges::any_of(results.cells, applies)) {
+            text += wrapped("  " + fitted(sign, layer_width + 4), meaning);
+        }
+    };
+    mark("~", "only some threads have it",
+         [](const Cell& cell) { return cell.applied == Applied::partial; });
+    mark("*", "the user namespace leaves root as host root", leaves_host_root);
+    mark("[ ]", "inferred, not measured",
+         [](const Cell& cell) { return cell.evidence != "measured"; });
+    return text + "\n";
+}
+
+} // namespace
+
+std::string matrix_view(const Results& results, bool colour) {
+    std::string text = stories(results);
+    const Strings engines = distinct(results, &Cell::engine);
+    for (auto first = engines.begin(); first != engines.end();) {
+        const auto last = first + std::min<std::ptrdiff_t>(engines_across, engines.end() - first);
+        text += grid(results, {first, last}, colour);
+        first = last;
+    }
+    text += legend_for(results) + skips(results);
+    for (const HostRecord& host : results.hosts) {
+        Strings layers;
+        for (const Cell& cell : results.cells) {
+            if (cell.host == host.name) {
+                add_once(layers, cell.layer);
+            }
+        }
+        const std::string what = results.hosts.size() == 1 ? "" : join(layers, ", ") + " ";
+        text += wrapped("Measured ", what + "on " + host_text(host));
+    }
+    return text;
+}
+
+std::string posture_view(const Results& results) {
+    Section section{results.cells.at(0).engine + ": is each layer applied?", {}};
+    for (const Cell& cell : results.cells) {
+        section.rows.push_back({cell.layer, word_for(cell.applied), applied_text(cell)});
+    }
+    return listing({section});
+}
+
+} // namespace stackrig
