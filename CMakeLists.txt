@@ -15,6 +15,7 @@ pkg_check_modules(system REQUIRED IMPORTED_TARGET
 # The rig spends its time waiting for engines, so it is optimised for a quick build.
 if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O1)
+  add_link_options(-s)
 endif()
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -fstack-protector-strong $<$<BOOL:${STACKRIG_WERROR}>:-Werror>)
@@ -34,7 +35,7 @@ add_custom_command(
   VERBATIM)
 
 # One library for each folder, built as one unit, since the same large headers serve all its files.
-# A folder may use only those that it links, and tests/includes.sh holds it to that.
+# A folder may use only those that it links, and tests/includes.sh checks that.
 function(folder_library name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(${name} STATIC ${sources})

@@ -77,6 +77,11 @@ bool selinux_module_is_installed(const std::string& name) {
 }
 
 void install_selinux_module(const std::string& file) {
+    // semodule runs in a domain of its own, which may read little but SELinux's own files.
+    if (char* label = nullptr; getfilecon_raw("/etc/selinux/config", &label) > 0) {
+        setfilecon_raw(file.c_str(), label);
+        freecon(label);
+    }
     run_or_throw({{"semodule", "--install", file}}, relink_time);
 }
 

@@ -87,11 +87,15 @@ Qemu::Qemu(Boot boot, bool resume) : boot_(boot) {
     }
 }
 
+std::string Qemu::last_words() const {
+    return stackrig::last_words(read_file(fmt::format("/proc/self/fd/{}", log_.get())).value_or(""));
+}
+
 void Qemu::require_alive() {
     if (const auto exit = process_->wait(Clock::now())) {
         throw Error(fmt::format("the lab's QEMU ended with {}: {}. `stackrig lab clean` starts "
                                 "afresh",
-                                exit->text(), last_words(read_from_start(log_))));
+                                exit->text(), last_words()));
     }
 }
 

@@ -32,6 +32,8 @@ public:
     [[nodiscard]] int ssh_port() const { return port_; }
     /// Throws Error, with its last words, if QEMU has ended.
     void require_alive();
+    /// The end of what QEMU and the guest's console have said.
+    [[nodiscard]] std::string last_words() const;
     /// Stops the guest for good, and writes its memory.
     void save();
     /// As a power cut would.

@@ -72,8 +72,14 @@ void Vm::await_boot() {
         progress(fmt::format("lab: booting, {} s", since(started).count() / 1000));
         return stackrig::run(ssh("true", {"-o", "ConnectTimeout=5"})).ok();
     };
-    if (!wait_until(answers, after(Seconds{600}))) {
-        throw Error("the lab did not boot in ten minutes; `stackrig lab clean` starts afresh");
+    // Now and then an emulated kernel sticks as it boots, so it gets longer tries.
+    for (Seconds patience{90}; !wait_until(answers, after(patience)); patience *= 2) {
+        const std::string stuck = "the lab does not boot. Its console says: " + qemu_->last_words();
+        if (patience > Seconds{300}) {
+            throw Error(stuck + ". `stackrig lab clean` starts afresh");
+        }
+        announce(stuck + ". Trying again");
+        qemu_->reset();
     }
     // A unit that has failed is no reason to give up: the trials check what they need.
     run_script("systemctl is-system-running --wait >/dev/null; sync");

@@ -1,0 +1,15 @@
+#!/bin/sh
+# Checks the format and style of all code. $1 is a build folder that CMake has configured.
+set -eu
+
+build=$1
+cd "$(dirname "$0")/.."
+files() { git ls-files --cached --others --exclude-standard -- "$@"; }
+
+files '*.cpp' '*.hpp' | xargs clang-format-19 --dry-run --Werror
+files '*.sh' dev .ci/run | xargs shellcheck
+tests/includes.sh
+
+# clang-tidy reads the units that the compiler does, each of which takes in a whole folder.
+sed -n 's/^ *"file": "\(.*\)",\{0,1\}$/\1/p' "$build/compile_commands.json" | grep -v embedded.cpp |
+    xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-19 --quiet -p "$build" --config-file=.clang-tidy

@@ -1,0 +1,129 @@
+#include "tests/support/support.hpp"
+
+#include "host/mounts.hpp"
+#include "matrices/results/json.hpp"
+#include "policies/document.hpp"
+
+#include <algorithm>
+
+namespace stackrig::test {
+
+Scratch::Scratch() : path_(fs::path("/var/tmp") / ("rig-test-" + random_hex(8))) {
+    fs::create_directory(path_);
+    fs::permissions(path_, fs::perms::all);
+}
+
+Scratch::~Scratch() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+}
+
+std::string Scratch::write(const std::string& name, std::string_view text, mode_t mode) const {
+    write_durably(path_ / name, text, mode);
+    return path_ / name;
+}
+
+std::string Scratch::engine(const std::string& script, const std::string& more) const {
+    return write("plain.toml",
+                 fmt::format("[commands]\nrun = [\"sh\", \"-c\", {}, \"sh\", \"{{workload}}\"]\n"
+                             "[process]\ncomm = \"sh\"\n{}",
+                             toml_quote(script), more));
+}
+
+Command rig_command(const Strings& arguments) {
+    // In the lab it is on the PATH.
+    const std::string built = environment_variable("STACKRIG");
+    Strings words{built.empty() ? "stackrig" : built};
+    append(words, arguments);
+    return {words};
+}
+
+Finished run_rig(const Strings& arguments) {
+    Finished finished = run(rig_command(arguments), Seconds{1400});
+    REQUIRE_MESSAGE(finished.exit.has_value(), finished.err);
+    REQUIRE_MESSAGE(finished.exit->signal == 0, finished.err);
+    return finished;
+}
+
+Measured measured(const std::string& subcommand, Strings arguments) {
+    const Scratch scratch;
+    arguments.insert(arguments.begin(), {subcommand, "--json", scratch / "results.json"});
+    const Finished finished = run_rig(arguments);
+    const auto text = read_file(scratch / "results.json");
+    REQUIRE_MESSAGE(text.has_value(), finished.err);
+    return {finished.exit->code, parse_results(*text, "results.json"), finished.out};
+}
+
+const Cell& Measured::cell(const std::string& engine, const std::string& layer) const {
+    const auto found = std::ranges::find_if(results.cells, [&](const Cell& each) {
+        return each.engine == engine && each.layer == layer;
+    });
+    REQUIRE_MESSAGE(found != results.cells.end(), view);
+    return *found;
+}
+
+const Cell& Measured::only() const {
+    REQUIRE_MESSAGE(results.cells.size() == 1, view);
+    return results.cells.front();
+}
+
+std::string Measured::story(const std::string& engine, const std::string& layer,
+                            const std::string& route) const {
+    Strings parts;
+    for (const Trial& trial : cell(engine, layer).trials) {
+        if (trial.route == route) {
+            parts.push_back(trial.policy + " " + word_for(trial.outcome));
+        }
+    }
+    return join(parts, ", ");
+}
+
+std::string Measured::outcomes() const {
+    Strings words;
+    for (const Cell& each : results.cells) {
+        for (const Trial& trial : each.trials) {
+            words.push_back(word_for(trial.outcome));
+        }
+    }
+    return join(words, " ");
+}
+
+std::string shell(const std::string& script) {
+    return run_or_throw({{"/bin/sh", "-c", script}}, Seconds{600});
+}
+
+std::string host_state() {
+    return shell(R"sh(
+        exec 2>/dev/null
+        find /sys/fs/cgroup -type d \( -name '*stackrig*' -o -name 'docker-*' -o -name 'libpod-*' \)
+        find /var/lib/stackrig -mindepth 1 ! -name journal
+        grep stackrig /proc/self/mountinfo
+        grep -las STACKRIG_SANDBOX /proc/[0-9]*/environ
+        pgrep -x 'launch-keeper|qemu-system-x86'
+        sort /sys/kernel/security/apparmor/profiles | grep -v containers-default
+        [ -e /sys/fs/selinux/enforce ] && semodule -l
+        if [ -e /etc/stackrig-lab ]; then
+            systemctl list-units --all --plain --no-legend 'stackrig*'
+            systemctl show -p Id,ActiveState,DropInPaths docker docker.socket containerd nginx
+            find /run/systemd/system /var/lib/docker -maxdepth 2 -name '*.d' -o -name '*0.*0'
+            files=$(find /etc/docker /etc/containers /etc/sub?id* /etc/passwd ! -type d | sort)
+            stat -c '%N %U %G %a %Y' $files
+            sha256sum $files
+        fi
+        true)sh");
+}
+
+std::string refusal(const std::function<void()>& action) {
+    try {
+        action();
+    } catch (const InputError& error) {
+        return error.what();
+    }
+    return "it was accepted";
+}
+
+void await(const std::function<bool()>& condition) {
+    REQUIRE(wait_until(condition, after(Seconds{300})));
+}
+
+} // namespace stackrig::test

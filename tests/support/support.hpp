@@ -1,0 +1,72 @@
+#pragma once
+
+#include "host/command.hpp"
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "matrices/results/results.hpp"
+
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+#include <ostream>
+
+namespace stackrig::test {
+
+/// A folder that any user can enter, removed with this object.
+class Scratch {
+public:
+    Scratch();
+    ~Scratch();
+    Scratch(const Scratch&) = delete;
+    Scratch& operator=(const Scratch&) = delete;
+
+    [[nodiscard]] std::string operator/(const std::string& name) const { return path_ / name; }
+    /// Returns the file's path.
+    std::string write(const std::string& name, std::string_view text, mode_t mode = 0644) const;
+    /// An engine whose sandbox is a plain shell. `script` has the workload in "$@".
+    [[nodiscard]] std::string engine(const std::string& script, const std::string& more = "") const;
+
+private:
+    fs::path path_;
+};
+
+/// The program under test, with arguments.
+Command rig_command(const Strings& arguments);
+Finished run_rig(const Strings& arguments);
+
+struct Measured {
+    int exit = -1;
+    Results results;
+    std::string view;
+
+    [[nodiscard]] const Cell& cell(const std::string& engine, const std::string& layer) const;
+    /// The one cell that was measured.
+    [[nodiscard]] const Cell& only() const;
+    /// "POLICY OUTCOME, ..." on one route.
+    [[nodiscard]] std::string story(const std::string& engine, const std::string& layer,
+                                    const std::string& route) const;
+    /// The outcome of every trial, in order.
+    [[nodiscard]] std::string outcomes() const;
+};
+
+/// Runs a subcommand that writes results.
+Measured measured(const std::string& subcommand, Strings arguments);
+
+/// Throws if the script fails.
+std::string shell(const std::string& script);
+
+/// All that a run could leave behind or leave changed, as text to compare.
+std::string host_state();
+
+/// The message of the InputError that `action` throws.
+std::string refusal(const std::function<void()>& action);
+
+void await(const std::function<bool()>& condition);
+
+} // namespace stackrig::test
+
+/// Shows the text if it lacks the part.
+#define CHECK_CONTAINS(text, part)                                                                 \
+    do {                                                                                           \
+        const std::string checked_text = (text);                                                   \
+        CHECK_MESSAGE(stackrig::contains(checked_text, part), checked_text);                       \
+    } while (false)
