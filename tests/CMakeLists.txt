@@ -6,7 +6,9 @@ target_compile_options(stackrig-tests PRIVATE -O0)
 target_compile_definitions(stackrig-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 set_target_properties(stackrig-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-add_dependencies(stackrig-tests stackrig)
+add_library(crash MODULE crash.cpp)
+add_dependencies(stackrig-tests stackrig crash)
+target_compile_definitions(stackrig-tests PRIVATE CRASH_LIBRARY="$<TARGET_FILE:crash>")
 
 set(tests $<TARGET_FILE:stackrig-tests>)
 
@@ -24,6 +26,13 @@ suite(lab lab ${tests} --test-suite=lab)
 
 # These run inside the guest, where systemd, the LSMs and the daemons are.
 foreach(name trials apparmor daemons faults)
-  suite(lab-${name} lab $<TARGET_FILE:stackrig> lab shell --file ${tests} -- ${tests} --test-suite=${name})
+  suite(lab-${name} lab $<TARGET_FILE:stackrig> lab shell --file ${tests}
+        --file $<TARGET_FILE:crash> -- ${tests} --test-suite=${name})
 endforeach()
-suite(lab-selinux lab $<TARGET_FILE:stackrig> lab shell --selinux --file ${tests} -- ${tests} --test-suite=selinux)
+# The whole fault test takes as long as all the others, so it runs on request: ctest -C full.
+add_test(NAME lab-all-faults CONFIGURATIONS full
+         COMMAND $<TARGET_FILE:stackrig> lab shell --file ${tests} --file $<TARGET_FILE:crash>
+                 -- env ALL_FAULTS=1 ${tests} --test-suite=faults)
+set_tests_properties(lab-all-faults PROPERTIES RUN_SERIAL ON TIMEOUT 7200)
+suite(lab-selinux lab $<TARGET_FILE:stackrig> lab shell --selinux --file ${tests}
+      -- ${tests} --test-suite=selinux)

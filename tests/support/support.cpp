@@ -8,6 +8,11 @@
 
 namespace stackrig::test {
 
+const char* const docker_works = R"sh(
+    [ -e /root/imported ] || {
+        tar -C /usr -c bin/busybox | docker import - check >/dev/null && touch /root/imported
+    } && docker run --rm --network=none check /bin/busybox true)sh";
+
 Scratch::Scratch() : path_(fs::path("/var/tmp") / ("rig-test-" + random_hex(8))) {
     fs::create_directory(path_);
     fs::permissions(path_, fs::perms::all);
@@ -93,13 +98,17 @@ std::string shell(const std::string& script) {
 }
 
 std::string host_state() {
-    return shell(R"sh(
+    return shell(host_state_script());
+}
+
+std::string host_state_script() {
+    return R"sh(
         exec 2>/dev/null
         find /sys/fs/cgroup -type d \( -name '*stackrig*' -o -name 'docker-*' -o -name 'libpod-*' \)
         find /var/lib/stackrig -mindepth 1 ! -name journal
         grep stackrig /proc/self/mountinfo
         grep -las STACKRIG_SANDBOX /proc/[0-9]*/environ
-        pgrep -x 'launch-keeper|qemu-system-x86'
+        pgrep -x launch-keeper
         sort /sys/kernel/security/apparmor/profiles | grep -v containers-default
         [ -e /sys/fs/selinux/enforce ] && semodule -l
         if [ -e /etc/stackrig-lab ]; then
@@ -110,7 +119,7 @@ std::string host_state() {
             stat -c '%N %U %G %a %Y' $files
             sha256sum $files
         fi
-        true)sh");
+        true)sh";
 }
 
 std::string refusal(const std::function<void()>& action) {

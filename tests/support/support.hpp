@@ -56,6 +56,10 @@ std::string shell(const std::string& script);
 
 /// All that a run could leave behind or leave changed, as text to compare.
 std::string host_state();
+std::string host_state_script();
+
+/// A script that passes if Docker runs a container. It makes the image the first time.
+extern const char* const docker_works;
 
 /// The message of the InputError that `action` throws.
 std::string refusal(const std::function<void()>& action);
