@@ -65,8 +65,9 @@ int dispatch(Strings words) {
 
     RunOptions run;
     run.request.command = command;
-    CLI::App* sub = add(app, "run", "Try each layer on engines, or on -- COMMAND",
-                        [&] { return run_command(run); }, true);
+    CLI::App* sub = add(
+        app, "run", "Try each layer on engines, or on -- COMMAND", [&] { return run_command(run); },
+        true);
     sub->add_option("MATRIX", run.matrix, "A shipped matrix, or a file");
     add_run_flags(*sub, run);
     sub->add_flag("--dry-run", run.dry_run, "Print each edit, restart and command; change nothing");
@@ -81,12 +82,16 @@ int dispatch(Strings words) {
     add(app, "list", "List the shipped engines, policies and matrices", list_command);
     add(app, "restore", "Put the host back after a crash or a reboot", restore_command);
 
-    CLI::App& lab = *app.add_subcommand("lab", "Look after the throwaway VM")->require_subcommand(1);
+    CLI::App& lab =
+        *app.add_subcommand("lab", "Look after the throwaway VM")->require_subcommand(1);
     ShellOptions shell{.selinux = false, .files = {}, .command = command};
-    sub = add(lab, "shell", "Open a shell in the lab, or run -- COMMAND there",
-              [&] { return lab_shell_command(shell); }, true);
+    sub = add(
+        lab, "shell", "Open a shell in the lab, or run -- COMMAND there",
+        [&] { return lab_shell_command(shell); }, true);
     sub->add_flag("--selinux", shell.selinux, "Use the SELinux boot, not the AppArmor one");
-    sub->add_option("--file", shell.files, "Carry this in")->type_name("PATH")->allow_extra_args(false);
+    sub->add_option("--file", shell.files, "Carry this in")
+        ->type_name("PATH")
+        ->allow_extra_args(false);
     add(lab, "status", "Say what is cached", lab_status_command);
     add(lab, "clean", "Remove the images and snapshots", lab_clean_command);
 

@@ -35,7 +35,8 @@ void write_output(const std::string& file, std::string_view text) {
     if (file == "-") {
         print(text);
     } else if (!fs::exists(status) || fs::is_regular_file(status)) {
-        write_durably(file, text, fs::exists(status) ? static_cast<mode_t>(status.permissions()) : 0644);
+        write_durably(file, text,
+                      fs::exists(status) ? static_cast<mode_t>(status.permissions()) : 0644);
     } else if (!write_all(open_or_throw(file, O_WRONLY | O_CREAT | O_TRUNC, 0644).get(), text)) {
         // A link, a pipe or a device is written through, not replaced.
         throw_errno("write " + file);

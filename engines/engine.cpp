@@ -35,7 +35,8 @@ Engine service_engine(const std::string& unit, const std::string& process) {
     engine.shape = Engine::Shape::service;
     engine.unit = unit.ends_with(".service") ? unit : unit + ".service";
     if (!is_unit_name(engine.unit)) {
-        throw InputError("--unit '" + unit + "' is no service's name; write one as in nginx.service");
+        throw InputError("--unit '" + unit +
+                         "' is no service's name; write one as in nginx.service");
     }
     engine.needs = {{.kind = Need::Kind::service, .what = {engine.unit}, .fix = "install it"}};
     engine.process.name = process;
@@ -45,7 +46,8 @@ Engine service_engine(const std::string& unit, const std::string& process) {
 
 bool is_unit_name(std::string_view name) {
     const auto plain = [](unsigned char letter) {
-        return std::isalnum(letter) != 0 || contains(":_.@-\\", std::string(1, static_cast<char>(letter)));
+        return std::isalnum(letter) != 0 ||
+               contains(":_.@-\\", std::string(1, static_cast<char>(letter)));
     };
     return (name.ends_with(".service") || name.ends_with(".scope")) && !name.starts_with('.') &&
            std::ranges::all_of(name, plain);

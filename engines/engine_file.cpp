@@ -86,7 +86,8 @@ void read_commands(const Node& table, Engine& engine) {
     const std::string words = join(staged ? engine.exec : engine.run, " ");
     if (!contains(words, "{workload}") && !contains(words, "{script}") &&
         (staged || engine.oci_spec.empty())) {
-        table.at(staged ? "exec" : "run").fail("the command never runs the workload; add {workload}");
+        table.at(staged ? "exec" : "run")
+            .fail("the command never runs the workload; add {workload}");
     }
 }
 
@@ -107,15 +108,15 @@ void read_process(const Node& table, Engine& engine) {
 }
 
 Flags read_flags(LayerId layer, const Node& table) {
-    static const std::map<LayerId, Strings> placeholders{
-        {LayerId::seccomp, {"oci-profile", "bpf"}},
-        {LayerId::apparmor, {"profile"}},
-        {LayerId::selinux, {"context", "type"}},
-        {LayerId::user_ns, {"outside", "count"}},
-        {LayerId::cap_drop, {"capability"}},
-        {LayerId::no_new_privs, {}},
-        {LayerId::pids_max, {"max"}}};
-    table.allow_keys(with({"flags", "prefix"}, layer == LayerId::user_ns ? Strings{"maps"} : Strings{}));
+    static const std::map<LayerId, Strings> placeholders{{LayerId::seccomp, {"oci-profile", "bpf"}},
+                                                         {LayerId::apparmor, {"profile"}},
+                                                         {LayerId::selinux, {"context", "type"}},
+                                                         {LayerId::user_ns, {"outside", "count"}},
+                                                         {LayerId::cap_drop, {"capability"}},
+                                                         {LayerId::no_new_privs, {}},
+                                                         {LayerId::pids_max, {"max"}}};
+    table.allow_keys(
+        with({"flags", "prefix"}, layer == LayerId::user_ns ? Strings{"maps"} : Strings{}));
     Flags flags{.words = require_template(table, "flags", placeholders.at(layer)),
                 .prefix = read_template(table, "prefix", placeholders.at(layer)),
                 .maps = UserNsRule::map_names};
@@ -131,7 +132,8 @@ Flags read_flags(LayerId layer, const Node& table) {
 Route read_route(const Node& table, const Engine& engine) {
     // In the order of Route::Kind, with the keys that each takes.
     static const Strings kinds{"launch", "oci", "flags", "unit", "daemon-json", "containers-conf"};
-    static const std::vector<Strings> keys{{}, {}, layer_names, {"unit"}, {"unit", "file"}, {"file"}};
+    static const std::vector<Strings> keys{{},      {}, layer_names, {"unit"}, {"unit", "file"},
+                                           {"file"}};
     table.allow_keys(with({"name", "kind", "unit", "file"}, layer_names));
     const std::size_t kind = table.at("kind").choice("kind of route", kinds);
     table.allow_keys(with({"name", "kind"}, keys[kind]));

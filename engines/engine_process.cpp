@@ -26,7 +26,8 @@ std::vector<Process> processes_of_sandbox(const Engine& engine, const Sighting& 
     if (!engine.id_file.empty()) {
         // A short ID could be part of a neighbour's.
         constexpr std::size_t shortest_id = 12;
-        const std::string id = trim(read_untrusted(sighting.directory / engine.id_file).value_or(""));
+        const std::string id =
+            trim(read_untrusted(sighting.directory / engine.id_file).value_or(""));
         if (id.size() >= shortest_id) {
             kinship.ids.push_back(id);
         }

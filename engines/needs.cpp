@@ -44,7 +44,8 @@ std::optional<std::string> unmet_need(const Engine& engine) {
 }
 
 std::vector<fs::path> programs_of(const Engine& engine) {
-    Strings names(engine.launch().begin(), engine.launch().begin() + (engine.launch().empty() ? 0 : 1));
+    Strings names(engine.launch().begin(),
+                  engine.launch().begin() + (engine.launch().empty() ? 0 : 1));
     for (const Need& need : engine.needs) {
         if (need.kind == Need::Kind::program) {
             names.push_back(need.what[0]);

@@ -38,7 +38,7 @@ std::optional<PidsHierarchy> find_pids_hierarchy() {
 
 // This runs after every launch, so it uses readdir's file types and builds no paths for files.
 void collect(const std::string& folder, std::string_view name, std::vector<fs::path>& found) {
-    struct stat info {};
+    struct stat info{};
     // A folder with two links has no subfolders.
     if (stat(folder.c_str(), &info) == 0 && info.st_nlink != 2) {
         const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
@@ -92,7 +92,8 @@ std::optional<PidsHierarchy::Limit> PidsHierarchy::limit_on(fs::path folder) con
 }
 
 fs::path PidsHierarchy::create(const std::string& name, std::uint64_t max) const {
-    // On v2, a cgroup that holds processes, as the rig's does, may not give controllers to children.
+    // On v2, a cgroup that holds processes, as the rig's does, may not give controllers to
+    // children.
     const fs::path parent =
         unified_ ? mount_.point
                  : folder_of(read_file("/proc/self/cgroup").value_or("")).value_or(mount_.point);

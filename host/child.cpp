@@ -23,7 +23,8 @@ Process fork_process(const std::function<int()>& body, int stop_signal) {
                 code = body();
             }
         } catch (const std::exception& error) {
-            // It must not unwind into the parent's frames, whose destructors undo the parent's work.
+            // It must not unwind into the parent's frames, whose destructors undo the parent's
+            // work.
             write_all(STDERR_FILENO, std::string(error.what()) + "\n");
         }
         _exit(code);

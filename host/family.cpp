@@ -55,7 +55,8 @@ std::vector<Process> find_family(const Kinship& kinship) {
             }
         }
     }
-    std::erase_if(family, [](const Process& each) { return !each.alive() || each.pid() == getpid(); });
+    std::erase_if(family,
+                  [](const Process& each) { return !each.alive() || each.pid() == getpid(); });
     return family;
 }
 

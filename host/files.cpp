@@ -78,7 +78,7 @@ void sync_directory(const fs::path& path) {
 }
 
 bool is_present(const fs::path& path) {
-    struct stat info {};
+    struct stat info{};
     return lstat(path.c_str(), &info) == 0;
 }
 
@@ -93,9 +93,9 @@ std::vector<fs::path> list_directory(const fs::path& path) {
 }
 
 std::optional<fs::path> find_program(const std::string& name) {
-    const Strings folders =
-        contains(name, "/") ? Strings{""}
-                            : split(environment_variable("PATH") + ":/usr/sbin:/sbin", ":");
+    const Strings folders = contains(name, "/")
+                                ? Strings{""}
+                                : split(environment_variable("PATH") + ":/usr/sbin:/sbin", ":");
     for (const fs::path folder : folders) {
         const fs::path path = folder / name;
         std::error_code ignored;

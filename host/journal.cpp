@@ -155,7 +155,7 @@ void Journal::make_directories(const fs::path& path) {
 }
 
 Journal::Entry Journal::replace_file(const fs::path& path, std::string_view content) {
-    struct stat before {};
+    struct stat before{};
     const mode_t mode = stat(path.c_str(), &before) == 0 ? before.st_mode & 0777U : 0644;
     const std::string kept =
         is_present(path) ? path.string() + ".stackrig-original-" + random_hex(8) : "";

@@ -77,8 +77,8 @@ bool selinux_module_is_installed(const std::string& name) {
 }
 
 void install_selinux_module(const std::string& file) {
-    // semodule runs in a domain of its own, which may read little but SELinux's own files.
-    if (char* label = nullptr; getfilecon_raw("/etc/selinux/config", &label) > 0) {
+    // semodule runs in a domain of its own, which may map little but the files of its store.
+    if (char* label = nullptr; getfilecon_raw("/var/lib/selinux", &label) > 0) {
         setfilecon_raw(file.c_str(), label);
         freecon(label);
     }

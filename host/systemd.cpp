@@ -186,9 +186,9 @@ Strings Systemd::loaded_units(const std::string& pattern) {
     Strings units;
     check_bus(sd_bus_message_enter_container(reply.get(), 'a', "(ssssssouso)"));
     const char* name = nullptr;
-    while (check_bus(sd_bus_message_read(reply.get(), "(ssssssouso)", &name, nullptr, nullptr,
-                                         nullptr, nullptr, nullptr, nullptr, nullptr, nullptr,
-                                         nullptr)) > 0) {
+    while (
+        check_bus(sd_bus_message_read(reply.get(), "(ssssssouso)", &name, nullptr, nullptr, nullptr,
+                                      nullptr, nullptr, nullptr, nullptr, nullptr, nullptr)) > 0) {
         units.emplace_back(name);
     }
     return units;
@@ -230,9 +230,9 @@ std::optional<std::string> setup_failure(const Exit& exit) {
         return std::nullopt;
     }
     static const std::map<int, std::string> steps{
-        {203, "execute the program"},    {217, "set up the user namespace"},
-        {218, "set the capabilities"},   {227, "set no_new_privs"},
-        {228, "load the filter"},        {229, "set the SELinux context"},
+        {203, "execute the program"},     {217, "set up the user namespace"},
+        {218, "set the capabilities"},    {227, "set no_new_privs"},
+        {228, "load the filter"},         {229, "set the SELinux context"},
         {231, "set the AppArmor profile"}};
     const auto step = steps.find(exit.code);
     return fmt::format("systemd could not {} (status {})",

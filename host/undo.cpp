@@ -17,8 +17,8 @@ namespace stackrig::undo {
 namespace {
 
 bool same_inode(const std::string& one, const std::string& other) {
-    struct stat first {};
-    struct stat second {};
+    struct stat first{};
+    struct stat second{};
     return lstat(one.c_str(), &first) == 0 && lstat(other.c_str(), &second) == 0 &&
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }

@@ -43,7 +43,7 @@ private:
 } // namespace
 
 void catch_stop_signals() {
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_handler = note_signal;
     action.sa_flags = SA_RESTART;
     for (const int number : stop_signals) {

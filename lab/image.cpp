@@ -29,10 +29,12 @@ void build_in(const fs::path& folder, const std::string& id) {
     for (const char* name : scripts) {
         create_file(folder / name, script(name));
     }
-    run_or_throw({{"ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", folder / "key"}});
+    run_or_throw(
+        {{"ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", folder / "key"}});
     const Fd log = create_file(folder / "build.log", "");
-    Child builder(becoming({{"env", std::string(id_variable) + id, "sh", folder / "build.sh", folder}},
-                           {.out = log.get(), .err = log.get()}));
+    Child builder(
+        becoming({{"env", std::string(id_variable) + id, "sh", folder / "build.sh", folder}},
+                 {.out = log.get(), .err = log.get()}));
     const auto started = Clock::now();
     std::optional<Exit> exit;
     while (!(exit = builder.wait(after(Seconds{1})))) {

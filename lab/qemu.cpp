@@ -57,8 +57,8 @@ Qemu::Qemu(Boot boot, bool resume) : boot_(boot) {
     if (resume) {
         append(words, {"-incoming", "exec:cat " + shell_quote(snapshot.memory.string())});
     } else {
-        run_or_throw({{"qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", "disk.raw",
-                       snapshot.disk}});
+        run_or_throw(
+            {{"qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", "disk.raw", snapshot.disk}});
     }
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -88,7 +88,8 @@ Qemu::Qemu(Boot boot, bool resume) : boot_(boot) {
 }
 
 std::string Qemu::last_words() const {
-    return stackrig::last_words(read_file(fmt::format("/proc/self/fd/{}", log_.get())).value_or(""));
+    return stackrig::last_words(
+        read_file(fmt::format("/proc/self/fd/{}", log_.get())).value_or(""));
 }
 
 void Qemu::require_alive() {
@@ -129,7 +130,8 @@ void Qemu::save() {
     const std::string target = "exec:cat >" + shell_quote(draft.string());
     ask("migrate \"" + replace_all(replace_all(target, "\\", "\\\\"), "\"", "\\\"") + "\"");
     if (!contains(ask("info migrate"), "completed")) {
-        throw Error("the lab's snapshot could not be written; is " + lab_cache().string() + " full?");
+        throw Error("the lab's snapshot could not be written; is " + lab_cache().string() +
+                    " full?");
     }
     write_all(monitor_.get(), "quit\n");
     process_->wait(after(Seconds{60}));

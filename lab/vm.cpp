@@ -12,7 +12,8 @@ namespace stackrig {
 namespace {
 
 std::string in_working_folder(const Strings& words) {
-    return fmt::format("mkdir -p {0} && cd {0} && exec {1}", shell_quote(fs::current_path().string()),
+    return fmt::format("mkdir -p {0} && cd {0} && exec {1}",
+                       shell_quote(fs::current_path().string()),
                        words.empty() ? "bash --login" : shell_line(words));
 }
 
@@ -97,9 +98,11 @@ void Vm::carry_in(const std::vector<fs::path>& paths, Existing existing) {
         const fs::path real = fs::canonical(path);
         add_once(tar, real.string());
         if (given != real && given != real / "") {
-            const std::string name = shell_quote((given.has_filename() ? given : given.parent_path()).string());
-            links.push_back(fmt::format(R"sh( && {{ test -e {0} || {{ mkdir -p "$(dirname {0})" && ln -s {1} {0}; }}; }})sh",
-                                        name, shell_quote(real.string())));
+            const std::string name =
+                shell_quote((given.has_filename() ? given : given.parent_path()).string());
+            links.push_back(fmt::format(
+                R"sh( && {{ test -e {0} || {{ mkdir -p "$(dirname {0})" && ln -s {1} {0}; }}; }})sh",
+                name, shell_quote(real.string())));
         }
     }
     Pipe pipe;
@@ -116,7 +119,8 @@ void Vm::carry_in(const std::vector<fs::path>& paths, Existing existing) {
 
 Finished Vm::run(const Strings& words) {
     const Fd output = memory_file();
-    Child child(becoming(ssh(in_working_folder(words)), {.out = output.get(), .err = STDERR_FILENO}));
+    Child child(
+        becoming(ssh(in_working_folder(words)), {.out = output.get(), .err = STDERR_FILENO}));
     const Exit exit = wait_for_good(child);
     return {.exit = exit, .out = read_from_start(output), .err = {}};
 }

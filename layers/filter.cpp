@@ -94,7 +94,8 @@ private:
             } else if (value && BPF_SRC(step.code) == BPF_K) {
                 at += holds(step, *value) ? step.jt : step.jf;
             } else {
-                for (const State& fork : {State{at + 1 + step.jt, value}, {at + 1 + step.jf, value}}) {
+                for (const State& fork :
+                     {State{at + 1 + step.jt, value}, {at + 1 + step.jf, value}}) {
                     if (seen_.insert(fork).second) {
                         forks_.push_back(fork);
                     }

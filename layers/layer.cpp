@@ -17,7 +17,8 @@ std::optional<Probe> read_probe(const std::string& file) {
     }
     return Probe{.call = "open " + file, .make = [file]() -> std::optional<int> {
                      // Any other status means that the shell never got as far as the file.
-                     const Command shell{{"/bin/sh", "-c", R"(true <"$0" && exit 40; exit 41)", file}};
+                     const Command shell{
+                         {"/bin/sh", "-c", R"(true <"$0" && exit 40; exit 41)", file}};
                      const auto exit = run(shell).exit;
                      if (!exit || (exit->code != 40 && exit->code != 41)) {
                          return std::nullopt;

@@ -47,8 +47,9 @@ public:
     }
 
     [[nodiscard]] std::string show(const Thread& thread) const override {
-        return thread.pids ? fmt::format("{}, on {}", thread.pids->max, thread.pids->cgroup.string())
-                           : "no limit";
+        return thread.pids
+                   ? fmt::format("{}, on {}", thread.pids->max, thread.pids->cgroup.string())
+                   : "no limit";
     }
 
     [[nodiscard]] bool applied(const Thread& thread, const Thread& inherited) const override {

@@ -12,9 +12,9 @@ namespace stackrig {
 
 enum class LayerId { seccomp, apparmor, selinux, user_ns, cap_drop, no_new_privs, pids_max };
 
-inline constexpr std::array all_layers{LayerId::seccomp,  LayerId::apparmor, LayerId::selinux,
-                                       LayerId::user_ns,  LayerId::cap_drop,
-                                       LayerId::no_new_privs, LayerId::pids_max};
+inline constexpr std::array all_layers{LayerId::seccomp, LayerId::apparmor, LayerId::selinux,
+                                       LayerId::user_ns, LayerId::cap_drop, LayerId::no_new_privs,
+                                       LayerId::pids_max};
 
 /// In the order of LayerId.
 inline const Strings layer_names{"seccomp",  "apparmor",     "selinux", "user-ns",

@@ -33,10 +33,12 @@ Row layer_finding(LayerId id) {
         return finding(name_of(id), "profiles cannot be loaded; install the package apparmor");
     }
     if (id == LayerId::selinux && !find_program("semodule")) {
-        return finding(name_of(id), "modules cannot be loaded; install the package policycoreutils");
+        return finding(name_of(id),
+                       "modules cannot be loaded; install the package policycoreutils");
     }
     const bool restricted =
-        trim(read_file("/proc/sys/kernel/apparmor_restrict_unprivileged_userns").value_or("")) == "1";
+        trim(read_file("/proc/sys/kernel/apparmor_restrict_unprivileged_userns").value_or("")) ==
+        "1";
     return finding(name_of(id), std::nullopt,
                    id == LayerId::user_ns && restricted
                        ? "kernel.apparmor_restrict_unprivileged_userns is on, as in Ubuntu 24.04: "
@@ -51,14 +53,14 @@ Row layer_finding(LayerId id) {
 std::vector<Section> examine_host() {
     const HostRecord host = describe_host();
     const std::size_t owed = unfinished_steps();
-    Section general{fmt::format("{}: {}, Linux {}, cgroups {}", host.name, host.os, host.kernel,
-                                host.cgroups),
-                    {finding("root", unless(geteuid() == 0, "`run` needs root; use sudo")),
-                     finding("clean journal",
-                             unless(owed == 0, "a run is under way, or was cut off; if so, run "
-                                               "`stackrig restore`")),
-                     finding("root file system", cannot_make_rootfs()),
-                     finding("lab", lab_lacks(), "--lab measures all seven layers")}};
+    Section general{
+        fmt::format("{}: {}, Linux {}, cgroups {}", host.name, host.os, host.kernel, host.cgroups),
+        {finding("root", unless(geteuid() == 0, "`run` needs root; use sudo")),
+         finding("clean journal",
+                 unless(owed == 0, "a run is under way, or was cut off; if so, run "
+                                   "`stackrig restore`")),
+         finding("root file system", cannot_make_rootfs()),
+         finding("lab", lab_lacks(), "--lab measures all seven layers")}};
     Section layers{"Layers", {}};
     for (const LayerId id : all_layers) {
         layers.rows.push_back(layer_finding(id));
@@ -88,17 +90,17 @@ std::vector<Section> list_shipped() {
     for (const std::string& name : shipped_names("policies")) {
         Section& section = sections.emplace_back(Section{"--policy " + name, {}});
         for (const Policy& policy : load_policies({name}).policies) {
-            section.rows.push_back(
-                {name_of(policy.layer()), policy.name, layer(policy.layer()).describe(policy.rule)});
+            section.rows.push_back({name_of(policy.layer()), policy.name,
+                                    layer(policy.layer()).describe(policy.rule)});
         }
     }
     Section& matrices = sections.emplace_back(Section{"Matrices", {}});
     for (const std::string& name : shipped_names("matrices")) {
         matrices.rows.push_back({name, "", matrix_summary(name)});
     }
-    sections.push_back({"Names",
-                        {{"--layer", "", join(layer_names, ", ")},
-                         {"--runner", "", join(runner_names, ", ")}}});
+    sections.push_back(
+        {"Names",
+         {{"--layer", "", join(layer_names, ", ")}, {"--runner", "", join(runner_names, ", ")}}});
     return sections;
 }
 

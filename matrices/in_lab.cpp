@@ -16,8 +16,8 @@ std::vector<fs::path> files_in_commands(const Plan& plan) {
         append(words, split(plan.request.workload));
     }
     for (const EnginePlan& each : plan.engines) {
-        for (const Template& command : {each.engine.prepare, each.engine.launch(), each.engine.ready,
-                                        each.engine.exec, each.engine.stop}) {
+        for (const Template& command : {each.engine.prepare, each.engine.launch(),
+                                        each.engine.ready, each.engine.exec, each.engine.stop}) {
             append(words, command);
         }
     }

@@ -74,7 +74,8 @@ Cell open_cell(Subject& subject, const CellPlan& plan) {
     cell.untried_routes = plan.untried_routes;
     cell.untried_policies = plan.untried_policies;
     if (!subject.unavailable() && !layer(plan.layer).host_lacks()) {
-        if (const Baseline& baseline = subject.baseline(subject.launcher_for({})); !baseline.fault) {
+        if (const Baseline& baseline = subject.baseline(subject.launcher_for({}));
+            !baseline.fault) {
             note_posture(cell, plan.layer, baseline.runs.front().settled_threads(),
                          baseline.inherited);
         }

@@ -109,7 +109,8 @@ std::vector<Engine> load_engines(const Request& request) {
     }
     for (const std::string& text : request.routes) {
         const RouteChoice choice(text);
-        require_names("layer", choice.layer.empty() ? Strings{} : Strings{choice.layer}, layer_names);
+        require_names("layer", choice.layer.empty() ? Strings{} : Strings{choice.layer},
+                      layer_names);
         require_names("route", {choice.name}, routes);
     }
     return engines;
@@ -180,7 +181,8 @@ Plan make_plan(const Request& request) {
               .policies = std::move(loaded.policies),
               .engines = {},
               .files = std::move(loaded.attachments)};
-    std::erase_if(plan.policies, [&](const Policy& each) { return !has(plan.layers, each.layer()); });
+    std::erase_if(plan.policies,
+                  [&](const Policy& each) { return !has(plan.layers, each.layer()); });
     for (const Engine& engine : load_engines(request)) {
         std::vector<CellPlan> cells;
         cells.reserve(plan.layers.size());

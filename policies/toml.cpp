@@ -60,7 +60,8 @@ Node convert(const toml::node& node, const std::string& key, const std::string& 
         }
     } else if (const auto* text = node.as_string()) {
         if (text->get().find('\0') != std::string::npos) {
-            throw InputError(place + ": a string holds a NUL, which no command can take; remove it");
+            throw InputError(place +
+                             ": a string holds a NUL, which no command can take; remove it");
         }
         value = text->get();
     } else if (const auto* number = node.as_integer()) {

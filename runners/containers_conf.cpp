@@ -13,10 +13,11 @@ namespace {
 /// The key replaces the whole list, so dropping from it starts with the list in force.
 Strings kept_capabilities(const Node& config, CapabilitySet dropped) {
     // Podman's own default, from containers.conf(5).
-    Strings names{"CHOWN",  "DAC_OVERRIDE", "FOWNER",  "FSETID", "KILL",      "NET_BIND_SERVICE",
-                  "SETFCAP", "SETGID",      "SETPCAP", "SETUID", "SYS_CHROOT"};
+    Strings names{"CHOWN",   "DAC_OVERRIDE", "FOWNER",  "FSETID", "KILL",      "NET_BIND_SERVICE",
+                  "SETFCAP", "SETGID",       "SETPCAP", "SETUID", "SYS_CHROOT"};
     const Node* containers = config.find("containers");
-    if (const Node* own = containers == nullptr ? nullptr : containers->find("default_capabilities")) {
+    if (const Node* own =
+            containers == nullptr ? nullptr : containers->find("default_capabilities")) {
         names = own->strings();
     }
     std::erase_if(names, [&](const std::string& name) {
@@ -50,12 +51,14 @@ void edit_containers_conf(const Route& route, const std::vector<Rule>& rules,
                 },
                 [](const AppArmorRule& r) { return "apparmor_profile = " + toml_quote(r.profile); },
                 [](const UserNsRule& r) {
-                    const std::string map = fmt::format("0:{}:{}", r.range().outside, r.range().count);
+                    const std::string map =
+                        fmt::format("0:{}:{}", r.range().outside, r.range().count);
                     return fmt::format(R"(userns = "auto:size={0},uidmapping={1},gidmapping={1}")",
                                        r.range().count, map);
                 },
                 [&](const CapDropRule& r) {
-                    return "default_capabilities = " + toml_list(kept_capabilities(config, r.dropped));
+                    return "default_capabilities = " +
+                           toml_list(kept_capabilities(config, r.dropped));
                 },
                 [](const PidsMaxRule& r) { return fmt::format("pids_limit = {}", r.max); },
                 [&](const SELinuxRule&) { return no_key(); },
@@ -63,7 +66,8 @@ void edit_containers_conf(const Route& route, const std::vector<Rule>& rules,
             },
             rule));
     }
-    change.files.push_back({route.file, overlay_toml(text, route.file, join(lines, "\n")), join(lines, " ")});
+    change.files.push_back(
+        {route.file, overlay_toml(text, route.file, join(lines, "\n")), join(lines, " ")});
 }
 
 } // namespace stackrig

@@ -20,7 +20,8 @@ Json read_config(const fs::path& file) {
         return Json::object();
     }
     const auto fail = [&](std::ptrdiff_t line, std::string_view what) {
-        return InputError(fmt::format("{}:{}: {}. It was left as it is", file.string(), line, what));
+        return InputError(
+            fmt::format("{}:{}: {}. It was left as it is", file.string(), line, what));
     };
     if (trim(*text).empty()) {
         throw fail(1, "the file is empty; write {} in it, or remove it");
@@ -92,9 +93,10 @@ void edit_daemon_json(const Route& route, const std::vector<Rule>& rules, const 
     const auto set = [&](const std::string& key, const Json& value) {
         config[key] = added[key] = value;
         if (flag_value(command, "--" + key)) {
-            change.refusal = fmt::format("{} has the flag --{}, and will not start with that key in "
-                                         "{} too; move the setting from the unit to the file",
-                                         route.unit, key, route.file.string());
+            change.refusal =
+                fmt::format("{} has the flag --{}, and will not start with that key in "
+                            "{} too; move the setting from the unit to the file",
+                            route.unit, key, route.file.string());
         }
     };
     const auto no_key = [](const auto&) { throw Error("daemon.json has no key for this layer"); };

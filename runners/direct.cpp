@@ -65,7 +65,8 @@ public:
             if (report_->failure[0] != '\0') {
                 ending_->rejected = report_->failure.data();
             } else if (report_->exec_errno != 0) {
-                ending_->rejected = "cannot execute the program: " + errno_text(report_->exec_errno);
+                ending_->rejected =
+                    "cannot execute the program: " + errno_text(report_->exec_errno);
             }
         }
         return ending_;
@@ -117,7 +118,8 @@ private:
             executable_.exec();
             report_->exec_errno = errno;
         } catch (const std::exception& error) {
-            std::string_view(error.what()).copy(report_->failure.data(), report_->failure.size() - 1);
+            std::string_view(error.what())
+                .copy(report_->failure.data(), report_->failure.size() - 1);
         }
         _exit(127);
     }

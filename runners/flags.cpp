@@ -30,8 +30,9 @@ Repeats values_for(const Rule& rule, const fs::path& folder, std::vector<FileCon
             },
             [](const CapDropRule& r) {
                 Repeats repeats;
-                for (const std::string& name :
-                     r.dropped == all_capabilities() ? Strings{"ALL"} : capability_names(r.dropped)) {
+                for (const std::string& name : r.dropped == all_capabilities()
+                                                   ? Strings{"ALL"}
+                                                   : capability_names(r.dropped)) {
                     repeats.push_back({{"capability", {name}}});
                 }
                 return repeats;

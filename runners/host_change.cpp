@@ -25,7 +25,7 @@ void add_drop_in(const Route& route, const std::vector<Rule>& rules, HostChange&
 } // namespace
 
 std::optional<std::string> read_editable(const fs::path& file) {
-    struct stat info {};
+    struct stat info{};
     if (stat(file.c_str(), &info) != 0) {
         return std::nullopt;
     }

@@ -37,8 +37,8 @@ std::optional<Setback> restart_under_policy(const std::string& unit, bool by_dro
     }
     const auto exit = systemd.main_exit(unit);
     const auto setup = exit ? setup_failure(*exit) : std::nullopt;
-    const std::string detail = fmt::format("{} did not come back: {}", unit,
-                                           setup.value_or(last_log_lines(unit)));
+    const std::string detail =
+        fmt::format("{} did not come back: {}", unit, setup.value_or(last_log_lines(unit)));
     // Left alone, it would go on restarting beside the next trial.
     systemd.kill(unit);
     systemd.stop(unit);
@@ -53,7 +53,8 @@ std::optional<Setback> restart_under_policy(const std::string& unit, bool by_dro
 Strings describe(const HostChange& change) {
     Strings lines;
     for (const FileContent& file : change.files) {
-        lines.push_back(fmt::format("write {}{}{}", file.path.string(), file.summary.empty() ? "" : ": ", file.summary));
+        lines.push_back(fmt::format("write {}{}{}", file.path.string(),
+                                    file.summary.empty() ? "" : ": ", file.summary));
     }
     if (!change.validate.empty()) {
         lines.push_back(shell_line(change.validate));
@@ -101,7 +102,8 @@ std::optional<Setback> HostState::move_to(const Stack& stack, Milliseconds timeo
     restarted_ = due;
     reloaded_ = change.reloads_units;
     for (const std::string& unit : due) {
-        setback_ = setback_ ? setback_ : restart_under_policy(unit, change.validate.empty(), timeout);
+        setback_ =
+            setback_ ? setback_ : restart_under_policy(unit, change.validate.empty(), timeout);
     }
     for (const Journal::Entry& entry : paid) {
         Journal::forget(entry);
@@ -136,7 +138,8 @@ std::optional<Setback> HostState::write(const HostChange& change) {
     }
     if (!change.validate.empty()) {
         if (const Finished check = run({change.validate}); !check.ok()) {
-            return Setback{Setback::Kind::rejected, "the daemon refuses the edit: " + check.complaint()};
+            return Setback{Setback::Kind::rejected,
+                           "the daemon refuses the edit: " + check.complaint()};
         }
     }
     return std::nullopt;

@@ -47,7 +47,8 @@ std::optional<std::string> LsmLoader::note_on(const Rule& rule) const {
     if (source == nullptr || loaded_.contains(source->text)) {
         return std::nullopt;
     }
-    return label_of(rule) + " was loaded already, so that was tried, and not the text of " + source->name;
+    return label_of(rule) + " was loaded already, so that was tried, and not the text of " +
+           source->name;
 }
 
 void LsmLoader::load(const AppArmorRule& rule) {

@@ -35,20 +35,19 @@ void drop_capabilities(Json& config, CapabilitySet dropped) {
 }
 
 void set_field(Json& config, const Rule& rule) {
-    std::visit(Overloaded{
-                   [&](const SeccompRule& r) {
-                       config["linux"]["seccomp"] = Json::parse(oci_seccomp_profile(r));
-                   },
-                   [&](const AppArmorRule& r) { config["process"]["apparmorProfile"] = r.profile; },
-                   [&](const SELinuxRule& r) { config["process"]["selinuxLabel"] = r.context; },
-                   [&](const UserNsRule& r) { add_user_namespace(config, r.range()); },
-                   [&](const CapDropRule& r) { drop_capabilities(config, r.dropped); },
-                   [&](const NoNewPrivsRule&) { config["process"]["noNewPrivileges"] = true; },
-                   [&](const PidsMaxRule& r) {
-                       config["linux"]["resources"]["pids"]["limit"] = r.max;
-                   },
-               },
-               rule);
+    std::visit(
+        Overloaded{
+            [&](const SeccompRule& r) {
+                config["linux"]["seccomp"] = Json::parse(oci_seccomp_profile(r));
+            },
+            [&](const AppArmorRule& r) { config["process"]["apparmorProfile"] = r.profile; },
+            [&](const SELinuxRule& r) { config["process"]["selinuxLabel"] = r.context; },
+            [&](const UserNsRule& r) { add_user_namespace(config, r.range()); },
+            [&](const CapDropRule& r) { drop_capabilities(config, r.dropped); },
+            [&](const NoNewPrivsRule&) { config["process"]["noNewPrivileges"] = true; },
+            [&](const PidsMaxRule& r) { config["linux"]["resources"]["pids"]["limit"] = r.max; },
+        },
+        rule);
 }
 
 } // namespace
@@ -59,7 +58,8 @@ std::string oci_config(const Bundle& bundle, const std::vector<Rule>& rules) {
         config["root"] = {{"path", bundle.rootfs.string()}, {"readonly", true}};
         config["process"]["terminal"] = false;
         config["process"]["args"] = bundle.arguments;
-        config["mounts"].push_back({{"destination", "/tmp"}, {"type", "tmpfs"}, {"source", "tmpfs"}});
+        config["mounts"].push_back(
+            {{"destination", "/tmp"}, {"type", "tmpfs"}, {"source", "tmpfs"}});
         for (const Rule& rule : rules) {
             set_field(config, rule);
         }

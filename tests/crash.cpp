@@ -10,7 +10,7 @@ extern "C" int fsync(int fd) {
     static long steps = 0;
     const auto result = static_cast<int>(syscall(SYS_fsync, fd));
     const char* wanted = std::getenv("CRASH_AT_STEP");
-    struct stat info {};
+    struct stat info{};
     if (wanted != nullptr && fstat(fd, &info) == 0 && S_ISDIR(info.st_mode) &&
         ++steps == std::strtol(wanted, nullptr, 10)) {
         std::raise(SIGKILL);

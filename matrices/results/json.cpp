@@ -17,8 +17,8 @@ constexpr int results_format = 1;
 #define STACKRIG_FIELD(name) field(#name, record.name);
 #define STACKRIG_RECORD(Type, ...)                                                                 \
     template <typename Record, typename Field>                                                     \
-    requires std::same_as<std::remove_const_t<Record>, Type> void fields(Record& record,           \
-                                                                         Field field) {            \
+        requires std::same_as<std::remove_const_t<Record>, Type>                                   \
+    void fields(Record& record, Field field) {                                                     \
         NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(STACKRIG_FIELD, __VA_ARGS__))                     \
     }
 
@@ -137,7 +137,8 @@ Results parse_results(std::string_view text, const std::string& file) {
         read(json, results, "");
         return results;
     } catch (const Json::parse_error& error) {
-        throw refuse(1 + std::ranges::count(text.substr(0, error.byte - 1), '\n'), "it is not JSON");
+        throw refuse(1 + std::ranges::count(text.substr(0, error.byte - 1), '\n'),
+                     "it is not JSON");
     } catch (const std::exception& error) {
         throw refuse(1, error.what());
     }

@@ -34,7 +34,8 @@ Strings side_effects(LayerId own, const Thread& before, const Thread& after) {
         if (const auto lost = layer(id).loosened(before, after)) {
             notes.push_back(*lost);
         } else if (id != own && layer(id).applied(after, before)) {
-            notes.push_back(fmt::format("{} comes with it: {}", name_of(id), layer(id).show(after)));
+            notes.push_back(
+                fmt::format("{} comes with it: {}", name_of(id), layer(id).show(after)));
         }
     }
     return notes;

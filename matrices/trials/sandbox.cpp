@@ -30,7 +30,8 @@ public:
         const Template& last_resort = engine_.cleanup.empty() ? engine_.stop : engine_.cleanup;
         std::optional<Journal::Entry> cleanup;
         if (!last_resort.empty()) {
-            cleanup = rig_.journal().record(undo::CleanUp{with_environment(command(last_resort, "/"))});
+            cleanup =
+                rig_.journal().record(undo::CleanUp{with_environment(command(last_resort, "/"))});
         }
         if (prepare()) {
             Watch watch(attempt_, errand_.timeout);
@@ -87,7 +88,8 @@ private:
 
     [[nodiscard]] Launch wrapped() const {
         std::vector<Rule> rules = rules_on(errand_.stack, Route::Kind::launch);
-        if (needs_base_domain(engine_) && std::ranges::count(rules, LayerId::selinux, layer_of) == 0) {
+        if (needs_base_domain(engine_) &&
+            std::ranges::count(rules, LayerId::selinux, layer_of) == 0) {
             rules.emplace_back(base_domain());
         }
         const bool own = engine_.shape == Engine::Shape::command;

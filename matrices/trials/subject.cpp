@@ -43,7 +43,8 @@ std::optional<std::string> Subject::make_ready() {
     }
     for (const std::string& unit : stopped_services(engine_)) {
         if (!settings.allow_restart) {
-            return fmt::format("{} is stopped, and would have to be started{}", unit, needs_consent);
+            return fmt::format("{} is stopped, and would have to be started{}", unit,
+                               needs_consent);
         }
         // Whatever it runs from now on is the rig's own.
         rig_.guests_of(unit);
@@ -51,7 +52,8 @@ std::optional<std::string> Subject::make_ready() {
             return failure;
         }
     }
-    if (const auto lack = needs_base_domain(engine_) ? rig_.lsm().provide(base_domain()) : std::nullopt) {
+    if (const auto lack =
+            needs_base_domain(engine_) ? rig_.lsm().provide(base_domain()) : std::nullopt) {
         return "there is no SELinux domain to run the baseline in: " + *lack;
     }
     return engine_.oci_spec.empty() ? std::nullopt : read_oci_spec();
@@ -84,8 +86,8 @@ std::optional<std::string> Subject::obstacle_to(const Placement& placement) {
         return "this route edits the host's settings, and may restart a service" + needs_consent;
     }
     // A daemon that is down cannot be asked, and can have started nothing.
-    if (auto others = rig_.host().has_setback() ? std::nullopt
-                                                : engine_has_neighbours(engine_, rig_.id())) {
+    if (auto others =
+            rig_.host().has_setback() ? std::nullopt : engine_has_neighbours(engine_, rig_.id())) {
         return others;
     }
     return rig_.guests_of(placement.route.unit);
@@ -134,7 +136,8 @@ std::optional<std::string> Subject::provide_image() {
 }
 
 Attempt Subject::attempt(const Stack& stack, Runner launcher) {
-    const bool with_filters = reads_filters_ && (stack.empty() || has_layer(stack, LayerId::seccomp));
+    const bool with_filters =
+        reads_filters_ && (stack.empty() || has_layer(stack, LayerId::seccomp));
     const Errand errand{engine_,   stack,     launcher,    rig_.settings().workload,
                         timeout(), oci_spec_, with_filters};
     HostState& host = rig_.host();

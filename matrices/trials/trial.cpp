@@ -82,7 +82,8 @@ public:
         } else {
             // A launch that fails outright once has not shown that it hangs.
             const bool hangs = first_.end == again.end && again.end == Attempt::End::timed_out;
-            const std::string& detail = again.end == Attempt::End::failed ? again.detail : first_.detail;
+            const std::string& detail =
+                again.end == Attempt::End::failed ? again.detail : first_.detail;
             decide(hangs ? Outcome::hangs : Outcome::breaks, detail);
             for (Trial& trial : trials_) {
                 trial.cause = Cause{.summary = detail};
@@ -155,8 +156,9 @@ private:
 std::vector<std::vector<Trial>> run_trials(const std::vector<Experiment>& experiments) {
     std::vector<Course> courses(experiments.begin(), experiments.end());
     // Each launch removes its own sandbox. A host-wide edit is undone on the way to the next.
-    for (const auto step : {&Course::check_host, &Course::check_baseline, &Course::run_controls,
-                            &Course::run_workload, &Course::confirm_without, &Course::confirm_with}) {
+    for (const auto step :
+         {&Course::check_host, &Course::check_baseline, &Course::run_controls,
+          &Course::run_workload, &Course::confirm_without, &Course::confirm_with}) {
         for (Course& course : courses) {
             if (!course.decided()) {
                 (course.*step)();

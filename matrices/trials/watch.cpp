@@ -161,7 +161,8 @@ void Watch::close() {
     attempt_.milliseconds = since(started_).count();
     attempt_.output = out_.text();
     attempt_.errors = err_.text();
-    if (const std::string words = last_words(attempt_.errors); !attempt_.passed() && !words.empty()) {
+    if (const std::string words = last_words(attempt_.errors);
+        !attempt_.passed() && !words.empty()) {
         attempt_.detail += ": " + words;
     }
 }

@@ -62,9 +62,9 @@ std::string host_text(const HostRecord& host) {
             add_once(versions, engine.version);
         }
     }
-    return fmt::format("{}{}: {}, Linux {}, cgroups {}, systemd {}, LSM {}; {:.1f} s. {}", host.name,
-                       host.lab.empty() ? "" : " (" + host.lab + " VM)", host.os, host.kernel,
-                       host.cgroups, host.systemd, host.lsm,
+    return fmt::format("{}{}: {}, Linux {}, cgroups {}, systemd {}, LSM {}; {:.1f} s. {}",
+                       host.name, host.lab.empty() ? "" : " (" + host.lab + " VM)", host.os,
+                       host.kernel, host.cgroups, host.systemd, host.lsm,
                        static_cast<double>(host.milliseconds) / 1000, join(versions, ", "));
 }
 

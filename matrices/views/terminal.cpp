@@ -77,8 +77,8 @@ Strings story_of(const Cell& cell) {
     }
     Strings lines;
     if (cell.label == "pass" || !cell.notes.empty()) {
-        lines.push_back((cell.label == "pass" ? "applied in " + applied_text(cell)
-                                              : join(cell.notes, "; ")));
+        lines.push_back(
+            (cell.label == "pass" ? "applied in " + applied_text(cell) : join(cell.notes, "; ")));
     }
     for (const std::string& route : routes) {
         lines.push_back(route + ": " + join(told[route], ", "));

@@ -1,78 +1,83 @@
-#include "host/embedded.hpp"
 #include "host/lsm.hpp"
+#include "host/embedded.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {
 
 TEST_SUITE("apparmor") {
 
-TEST_CASE("TasksMax does not land on an engine that leaves the cgroup") {
-    const Measured run = measured("run", {"--engine=runc", "--engine=bwrap", "--layer=pids-max",
-                                          "--policy=study", "--runner=systemd"});
-    CHECK(run.story("runc", "pids-max", "launch") == "1024 not-landed");
-    CHECK(run.story("bwrap", "pids-max", "launch") == "1024 works");
-    // Every unit has DefaultTasksMax, which is the host's doing.
-    CHECK(run.cell("bwrap", "pids-max").applied == Applied::no);
-}
-
-TEST_CASE("SELinuxContext, which systemd ignores on this boot, is skipped") {
-    const Measured run = measured("run", {"--layer=selinux", "--runner=systemd", "--", "true"});
-    CHECK(run.outcomes() == "skipped skipped");
-    CHECK(run.exit == 3);
-}
-
-TEST_CASE("a profile that is unconfined, complains or does not bite does not work") {
-    const Scratch scratch;
-    const std::string before = host_state();
-    const auto outcome = [&](const std::string& flags, const std::string& rules) {
-        scratch.write("own", fmt::format("profile own {} {{ file, signal, {} }}", flags, rules));
-        const std::string policy = scratch.write(
-            "p.toml", "[apparmor]\nprofile = 'own'\nfile = 'own'\nprobe = '/etc/hostname'");
-        return measured("run", {"--policy", policy, "--runner=systemd", "--runner=direct", "--", "true"}).outcomes();
-    };
-    const std::string deny = "deny /etc/hostname r,";
-    CHECK(outcome("", deny) == "works works");
-    CHECK(outcome("flags=(complain)", deny) == "not-landed not-landed");
-    CHECK(outcome("flags=(unconfined)", deny) == "not-landed not-landed");
-    CHECK(outcome("", "") == "inconclusive inconclusive");
-    CHECK(host_state() == before);
-}
-
-TEST_CASE("a profile that was loaded before the run is neither replaced nor unloaded") {
-    load_apparmor_profiles("profile stackrig-engine flags=(complain) { file, }");
-    const Scratch scratch;
-    const std::string policy = scratch.write("p.toml", "[apparmor]\nprofile = 'stackrig-engine'");
-    const Measured run = measured("run", {"--policy", policy, "--", "true"});
-    CHECK(run.outcomes() == "not-landed");
-    CHECK_CONTAINS(run.view, "was loaded already");
-    CHECK(apparmor_profile_is_loaded("stackrig-engine"));
-    unload_apparmor_profile("stackrig-engine");
-}
-
-TEST_CASE("the study's policies, through a transient unit") {
-    const Measured run =
-        measured("run", {"--engine=runc", "--policy=study", "--runner=systemd", "--no-causes"});
-    CHECK(run.exit == 0);
-    for (const char* layer : {"seccomp", "apparmor", "user-ns"}) {
-        CHECK(run.cell("runc", layer).label == "engine-blocks");
-        CHECK(run.cell("runc", layer).trials.at(0).launches.size() == 3);
+    TEST_CASE("TasksMax does not land on an engine that leaves the cgroup") {
+        const Measured run = measured("run", {"--engine=runc", "--engine=bwrap", "--layer=pids-max",
+                                              "--policy=study", "--runner=systemd"});
+        CHECK(run.story("runc", "pids-max", "launch") == "1024 not-landed");
+        CHECK(run.story("bwrap", "pids-max", "launch") == "1024 works");
+        // Every unit has DefaultTasksMax, which is the host's doing.
+        CHECK(run.cell("bwrap", "pids-max").applied == Applied::no);
     }
-    // Its label is a name, and no confinement.
-    CHECK(run.cell("runc", "apparmor").posture == Strings{"runc (unconfined)"});
-    CHECK(run.cell("runc", "apparmor").applied == Applied::no);
-}
+
+    TEST_CASE("SELinuxContext, which systemd ignores on this boot, is skipped") {
+        const Measured run = measured("run", {"--layer=selinux", "--runner=systemd", "--", "true"});
+        CHECK(run.outcomes() == "skipped skipped");
+        CHECK(run.exit == 3);
+    }
+
+    TEST_CASE("a profile that is unconfined, complains or does not bite does not work") {
+        const Scratch scratch;
+        const std::string before = host_state();
+        const auto outcome = [&](const std::string& flags, const std::string& rules) {
+            scratch.write("own",
+                          fmt::format("profile own {} {{ file, signal, {} }}", flags, rules));
+            const std::string policy = scratch.write(
+                "p.toml", "[apparmor]\nprofile = 'own'\nfile = 'own'\nprobe = '/etc/hostname'");
+            return measured("run", {"--policy", policy, "--runner=systemd", "--runner=direct", "--",
+                                    "true"})
+                .outcomes();
+        };
+        const std::string deny = "deny /etc/hostname r,";
+        CHECK(outcome("", deny) == "works works");
+        CHECK(outcome("flags=(complain)", deny) == "not-landed not-landed");
+        CHECK(outcome("flags=(unconfined)", deny) == "not-landed not-landed");
+        CHECK(outcome("", "") == "inconclusive inconclusive");
+        CHECK(host_state() == before);
+    }
+
+    TEST_CASE("a profile that was loaded before the run is neither replaced nor unloaded") {
+        load_apparmor_profiles("profile stackrig-engine flags=(complain) { file, }");
+        const Scratch scratch;
+        const std::string policy =
+            scratch.write("p.toml", "[apparmor]\nprofile = 'stackrig-engine'");
+        const Measured run = measured("run", {"--policy", policy, "--", "true"});
+        CHECK(run.outcomes() == "not-landed");
+        CHECK_CONTAINS(run.view, "was loaded already");
+        CHECK(apparmor_profile_is_loaded("stackrig-engine"));
+        unload_apparmor_profile("stackrig-engine");
+    }
+
+    TEST_CASE("the study's policies, through a transient unit") {
+        const Measured run =
+            measured("run", {"--engine=runc", "--policy=study", "--runner=systemd", "--no-causes"});
+        CHECK(run.exit == 0);
+        for (const char* layer : {"seccomp", "apparmor", "user-ns"}) {
+            CHECK(run.cell("runc", layer).label == "engine-blocks");
+            CHECK(run.cell("runc", layer).trials.at(0).launches.size() == 3);
+        }
+        // Its label is a name, and no confinement.
+        CHECK(run.cell("runc", "apparmor").posture == Strings{"runc (unconfined)"});
+        CHECK(run.cell("runc", "apparmor").applied == Applied::no);
+    }
 }
 
 TEST_SUITE("selinux") {
 
-TEST_CASE("a shipped domain lands, a permissive one does not count, and a refused one is rejected") {
-    const Scratch scratch;
-    const std::string before = host_state();
-    scratch.write("loose.cil",
-                  replace_all(std::string(embedded_files().at("policies/shipped/stackrig.cil")),
-                              "stackrig_", "loose_") +
-                      "(typepermissive loose_engine_t)");
-    const std::string policy = scratch.write("p.toml", R"(
+    TEST_CASE(
+        "a shipped domain lands, a permissive one does not count, and a refused one is rejected") {
+        const Scratch scratch;
+        const std::string before = host_state();
+        scratch.write("loose.cil",
+                      replace_all(std::string(embedded_files().at("policies/shipped/stackrig.cil")),
+                                  "stackrig_", "loose_") +
+                          "(typepermissive loose_engine_t)");
+        const std::string policy = scratch.write("p.toml", R"(
         [[selinux]]
         context = "system_u:system_r:container_t:s0"
         [[selinux]]
@@ -82,13 +87,14 @@ TEST_CASE("a shipped domain lands, a permissive one does not count, and a refuse
         context = "system_u:system_r:stackrig_base_t:s0"
         [[selinux]]
         context = "system_u:system_r:stackrig_engine_t:s0")");
-    const Measured run =
-        measured("run", {"--policy", policy, "--runner=systemd", "--runner=direct", "--", "true"});
-    CHECK_MESSAGE(run.outcomes() == "rejected not-landed not-landed works "
-                                    "rejected not-landed not-landed works", run.view);
-    CHECK(run.only().applied == Applied::no);
-    CHECK(run.only().trials.back().control->result == Control::Result::bites);
-    CHECK(host_state() == before);
-}
+        const Measured run = measured(
+            "run", {"--policy", policy, "--runner=systemd", "--runner=direct", "--", "true"});
+        CHECK_MESSAGE(run.outcomes() == "rejected not-landed not-landed works "
+                                        "rejected not-landed not-landed works",
+                      run.view);
+        CHECK(run.only().applied == Applied::no);
+        CHECK(run.only().trials.back().control->result == Control::Result::bites);
+        CHECK(host_state() == before);
+    }
 }
 } // namespace stackrig::test

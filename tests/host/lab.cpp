@@ -14,69 +14,76 @@ std::string in_guest(Vm& vm, const std::string& script) {
 
 TEST_SUITE("lab") {
 
-TEST_CASE("the lab measures four engines under all seven layers") {
-    const Measured run = measured("run", {"--lab", "--no-causes"});
-    INFO(run.view);
-    CHECK(run.exit == 0);
-    CHECK(run.results.cells.size() == 28);
-    for (const Cell& cell : run.results.cells) {
-        CHECK(cell.label != "skipped");
-        CHECK(cell.host == (cell.layer == "selinux" ? "lab/selinux" : "lab/apparmor"));
+    TEST_CASE("the lab measures four engines under all seven layers") {
+        const Measured run = measured("run", {"--lab", "--no-causes"});
+        INFO(run.view);
+        CHECK(run.exit == 0);
+        CHECK(run.results.cells.size() == 28);
+        for (const Cell& cell : run.results.cells) {
+            CHECK(cell.label != "skipped");
+            CHECK(cell.host == (cell.layer == "selinux" ? "lab/selinux" : "lab/apparmor"));
+        }
+        for (const char* engine : {"runc", "crun", "runsc", "bwrap"}) {
+            CHECK(run.story(engine, "seccomp", "launch") ==
+                  "no-mounts breaks, no-host-admin works");
+            CHECK(run.story(engine, "apparmor", "launch") ==
+                  "stackrig-strict breaks, stackrig-engine works");
+            CHECK(run.story(engine, "selinux", "launch") ==
+                  "stackrig_strict_t breaks, stackrig_engine_t works");
+            CHECK(run.story(engine, "cap-drop", "launch").starts_with("keep-none breaks"));
+        }
+        CHECK(run.story("runsc", "pids-max", "launch") == "64 not-landed");
+        CHECK(run.story("runsc", "user-ns", "launch") == "root works");
+        CHECK(run.story("crun", "user-ns", "launch") == "root breaks, identity works");
     }
-    for (const char* engine : {"runc", "crun", "runsc", "bwrap"}) {
-        CHECK(run.story(engine, "seccomp", "launch") == "no-mounts breaks, no-host-admin works");
-        CHECK(run.story(engine, "apparmor", "launch") == "stackrig-strict breaks, stackrig-engine works");
-        CHECK(run.story(engine, "selinux", "launch") == "stackrig_strict_t breaks, stackrig_engine_t works");
-        CHECK(run.story(engine, "cap-drop", "launch").starts_with("keep-none breaks"));
+
+    TEST_CASE("files that the command line names go into the lab") {
+        const Scratch scratch;
+        fs::create_symlink(scratch.write("it's real", "#!/bin/sh\ncat \"$1\"", 0755),
+                           scratch / "tool");
+        const Measured run =
+            measured("run", {"--lab", "--policy", scratch.write("p 1.toml", "[no-new-privs]"),
+                             "--expect-output=$carried", "--", scratch / "tool",
+                             scratch.write("data", "$carried")});
+        CHECK(run.outcomes() == "works");
     }
-    CHECK(run.story("runsc", "pids-max", "launch") == "64 not-landed");
-    CHECK(run.story("runsc", "user-ns", "launch") == "root works");
-    CHECK(run.story("crun", "user-ns", "launch") == "root breaks, identity works");
-}
 
-TEST_CASE("files that the command line names go into the lab") {
-    const Scratch scratch;
-    fs::create_symlink(scratch.write("it's real", "#!/bin/sh\ncat \"$1\"", 0755), scratch / "tool");
-    const Measured run = measured("run", {"--lab", "--policy", scratch.write("p 1.toml", "[no-new-privs]"),
-                                          "--expect-output=$carried", "--", scratch / "tool",
-                                          scratch.write("data", "$carried")});
-    CHECK(run.outcomes() == "works");
-}
+    TEST_CASE("Ctrl-C leaves no VM") {
+        const std::string vms = "pgrep -x qemu-system-x86 || true";
+        const std::string before = shell(vms);
+        Child rig(becoming(rig_command({"run", "--lab"}), {}));
+        await([&] { return shell(vms) != before; });
+        rig.process().signal(SIGINT);
+        CHECK(rig.wait(after(Seconds{60}))->code == 130);
+        CHECK(shell(vms) == before);
+        CHECK_CONTAINS(join(split(run_rig({"lab", "status"}).out), " "), "apparmor snapshot ready");
+    }
 
-TEST_CASE("Ctrl-C leaves no VM") {
-    const std::string vms = "pgrep -x qemu-system-x86 || true";
-    const std::string before = shell(vms);
-    Child rig(becoming(rig_command({"run", "--lab"}), {}));
-    await([&] { return shell(vms) != before; });
-    rig.process().signal(SIGINT);
-    CHECK(rig.wait(after(Seconds{60}))->code == 130);
-    CHECK(shell(vms) == before);
-    CHECK_CONTAINS(join(split(run_rig({"lab", "status"}).out), " "), "apparmor snapshot ready");
-}
+    TEST_CASE("lab clean removes images, and nothing else") {
+        const Scratch scratch;
+        fs::create_directories(scratch / "image-old/deep");
+        scratch.write("mine", "");
+        Strings words{"env", "STACKRIG_CACHE_DIR=" + scratch / ""};
+        append(words, rig_command({"lab", "clean"}).words);
+        CHECK(run({words}).ok());
+        CHECK(list_directory(scratch / "").size() == 1);
+    }
 
-TEST_CASE("lab clean removes images, and nothing else") {
-    const Scratch scratch;
-    fs::create_directories(scratch / "image-old/deep");
-    scratch.write("mine", "");
-    Strings words{"env", "STACKRIG_CACHE_DIR=" + scratch / ""};
-    append(words, rig_command({"lab", "clean"}).words);
-    CHECK(run({words}).ok());
-    CHECK(list_directory(scratch / "").size() == 1);
-}
-
-TEST_CASE("after a reset in the middle of an edit, restore puts the host back") {
-    Vm vm(Boot::apparmor, *find_program(rig_command({}).words[0]));
-    CHECK(in_guest(vm, "ip route show default").empty());
-    in_guest(vm, docker_works);
-    const std::string before = in_guest(vm, host_state_script() + "; sync");
-    in_guest(vm, "systemd-run -q stackrig run --engine=docker --layer=user-ns --route=daemon.json\n"
-                 "timeout 300 sh -c 'until grep -q remap /etc/docker/daemon.json; do sleep 0.2; done'");
-    vm.reset();
-    CHECK(in_guest(vm, host_state_script()) != before);
-    CHECK(vm.run({"stackrig", "run"}).exit->code == 4);
-    in_guest(vm, "stackrig restore");
-    CHECK(in_guest(vm, host_state_script()) == before);
-    in_guest(vm, docker_works);
-}
+    TEST_CASE("after a reset in the middle of an edit, restore puts the host back") {
+        Vm vm(Boot::apparmor, *find_program(rig_command({}).words[0]));
+        CHECK(in_guest(vm, "ip route show default").empty());
+        in_guest(vm, docker_works);
+        const std::string before = in_guest(vm, host_state_script() + "; sync");
+        in_guest(
+            vm,
+            "systemd-run -q stackrig run --engine=docker --layer=user-ns --route=daemon.json\n"
+            "timeout 300 sh -c 'until grep -q remap /etc/docker/daemon.json; do sleep 0.2; done'");
+        vm.reset();
+        CHECK(in_guest(vm, host_state_script()) != before);
+        CHECK(vm.run({"stackrig", "run"}).exit->code == 4);
+        in_guest(vm, "stackrig restore");
+        CHECK(in_guest(vm, host_state_script()) == before);
+        in_guest(vm, docker_works);
+    }
 }
 } // namespace stackrig::test

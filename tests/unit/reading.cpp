@@ -11,82 +11,85 @@
 namespace stackrig::test {
 TEST_SUITE("unit") {
 
-TEST_CASE("a thread's name may hold brackets, and the kernel's helpers are told apart") {
-    const auto stat = parse_stat("7 (a) R 1 (b) S 42 7 7 0 -1 4194304 0 0");
-    CHECK(stat->name == "a) R 1 (b");
-    CHECK(stat->parent == 42);
-    CHECK_FALSE(stat->of_kernel);
-    CHECK(parse_stat("7 (iou-wrk-1) S 1 7 7 0 -1 16 0")->of_kernel);
-    CHECK(parse_stat("7 (vhost-1) S 1 7 7 0 -1 16384 0")->of_kernel);
-    CHECK(parse_stat("7 (gone) Z 1 7 7 0 -1 0 0")->dead);
-}
+    TEST_CASE("a thread's name may hold brackets, and the kernel's helpers are told apart") {
+        const auto stat = parse_stat("7 (a) R 1 (b) S 42 7 7 0 -1 4194304 0 0");
+        CHECK(stat->name == "a) R 1 (b");
+        CHECK(stat->parent == 42);
+        CHECK_FALSE(stat->of_kernel);
+        CHECK(parse_stat("7 (iou-wrk-1) S 1 7 7 0 -1 16 0")->of_kernel);
+        CHECK(parse_stat("7 (vhost-1) S 1 7 7 0 -1 16384 0")->of_kernel);
+        CHECK(parse_stat("7 (gone) Z 1 7 7 0 -1 0 0")->dead);
+    }
 
-TEST_CASE("the pids limit is the least over a cgroup and its ancestors") {
-    const Scratch scratch;
-    fs::create_directories(scratch / "root/a/b/c");
-    scratch.write("root/a/pids.max", "50\n");
-    scratch.write("root/a/b/pids.max", "max\n");
-    scratch.write("root/a/b/c/pids.max", "70\n");
-    const Mount mount{"/", scratch / "root", "", {}};
-    const std::string membership = "3:cpu,pids:/a/b/c\n0::/other\n";
-    const PidsHierarchy first(mount, false);
-    CHECK(first.limit_on(*first.folder_of(membership))->max == 50);
-    const PidsHierarchy second(mount, true);
-    CHECK_FALSE(second.limit_on(*second.folder_of(membership)).has_value());
-    CHECK_FALSE(second.folder_of("0::/../outside\n").has_value());
-}
+    TEST_CASE("the pids limit is the least over a cgroup and its ancestors") {
+        const Scratch scratch;
+        fs::create_directories(scratch / "root/a/b/c");
+        scratch.write("root/a/pids.max", "50\n");
+        scratch.write("root/a/b/pids.max", "max\n");
+        scratch.write("root/a/b/c/pids.max", "70\n");
+        const Mount mount{"/", scratch / "root", "", {}};
+        const std::string membership = "3:cpu,pids:/a/b/c\n0::/other\n";
+        const PidsHierarchy first(mount, false);
+        CHECK(first.limit_on(*first.folder_of(membership))->max == 50);
+        const PidsHierarchy second(mount, true);
+        CHECK_FALSE(second.limit_on(*second.folder_of(membership)).has_value());
+        CHECK_FALSE(second.folder_of("0::/../outside\n").has_value());
+    }
 
-TEST_CASE("walking a compiled filter finds just what its rule forbids, on every architecture") {
-    for (const Policy& policy : load_policies({"default", "study"}).policies) {
-        if (const auto* rule = std::get_if<SeccompRule>(&policy.rule)) {
-            const CallSet differing = refused_by(compile_filter(*rule)) ^ forbidden_by(*rule);
-            CHECK_MESSAGE(differing.none(), policy.name, join(names_in(differing), " "));
+    TEST_CASE("walking a compiled filter finds just what its rule forbids, on every architecture") {
+        for (const Policy& policy : load_policies({"default", "study"}).policies) {
+            if (const auto* rule = std::get_if<SeccompRule>(&policy.rule)) {
+                const CallSet differing = refused_by(compile_filter(*rule)) ^ forbidden_by(*rule);
+                CHECK_MESSAGE(differing.none(), policy.name, join(names_in(differing), " "));
+            }
         }
     }
-}
 
-TEST_CASE("a call that some argument lets through, or that is only logged, is not refused") {
-    const auto with_ending = [](std::uint32_t ending) {
-        return refused_by({BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)),
-                           BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 7, 1, 0),
-                           BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-                           BPF_STMT(BPF_RET | BPF_K, ending)})
-            .count();
-    };
-    CHECK(with_ending(SECCOMP_RET_ALLOW) == 0);
-    CHECK(with_ending(SECCOMP_RET_LOG) == 0);
-    CHECK(with_ending(SECCOMP_RET_ERRNO | 1U) == host_calls().size());
-}
-
-TEST_CASE("an empty effective set under a full bounding set is no dropped capability") {
-    Thread thread;
-    const std::string none = "0000000000000000";
-    layer(LayerId::cap_drop)
-        .read({"", fmt::format("\nCapInh:\t{0}\nCapPrm:\t{0}\nCapEff:\t{0}\nCapBnd:\t000001ffffffffff"
-                               "\nCapAmb:\t{0}\n", none)},
-              thread);
-    CHECK(layer(LayerId::cap_drop).fit(CapDropRule{1}, thread) == Fit::misses);
-}
-
-TEST_CASE("a workload's markers are found in any pieces, and echoing the script proves nothing") {
-    Performance performance({"echo 'it works'", "it works"});
-    performance.feed(performance.script());
-    CHECK(performance.fault() == "the workload never started");
-    for (const char letter : shell(performance.script())) {
-        performance.feed({&letter, 1});
+    TEST_CASE("a call that some argument lets through, or that is only logged, is not refused") {
+        const auto with_ending = [](std::uint32_t ending) {
+            return refused_by({BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)),
+                               BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 7, 1, 0),
+                               BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+                               BPF_STMT(BPF_RET | BPF_K, ending)})
+                .count();
+        };
+        CHECK(with_ending(SECCOMP_RET_ALLOW) == 0);
+        CHECK(with_ending(SECCOMP_RET_LOG) == 0);
+        CHECK(with_ending(SECCOMP_RET_ERRNO | 1U) == host_calls().size());
     }
-    CHECK(performance.status() == 0);
-    CHECK_FALSE(performance.fault().has_value());
 
-    Performance quiet({"true", "done"});
-    quiet.feed(shell(quiet.script()));
-    CHECK(quiet.fault() == "the workload did not print 'done'");
-}
+    TEST_CASE("an empty effective set under a full bounding set is no dropped capability") {
+        Thread thread;
+        const std::string none = "0000000000000000";
+        layer(LayerId::cap_drop)
+            .read({"", fmt::format(
+                           "\nCapInh:\t{0}\nCapPrm:\t{0}\nCapEff:\t{0}\nCapBnd:\t000001ffffffffff"
+                           "\nCapAmb:\t{0}\n",
+                           none)},
+                  thread);
+        CHECK(layer(LayerId::cap_drop).fit(CapDropRule{1}, thread) == Fit::misses);
+    }
 
-TEST_CASE("a drop-in only ever narrows a bounding set, and keeps % as text") {
-    CHECK(drop_in_text("a.service", {CapDropRule{1}, AppArmorRule{"a%n"}}) ==
-          "[Service]\nCapabilityBoundingSet=~CAP_CHOWN\nAppArmorProfile=a%%n\n");
-    CHECK(drop_in_text("a-.scope", {PidsMaxRule{7}}) == "[Scope]\nTasksMax=7\n");
-}
+    TEST_CASE(
+        "a workload's markers are found in any pieces, and echoing the script proves nothing") {
+        Performance performance({"echo 'it works'", "it works"});
+        performance.feed(performance.script());
+        CHECK(performance.fault() == "the workload never started");
+        for (const char letter : shell(performance.script())) {
+            performance.feed({&letter, 1});
+        }
+        CHECK(performance.status() == 0);
+        CHECK_FALSE(performance.fault().has_value());
+
+        Performance quiet({"true", "done"});
+        quiet.feed(shell(quiet.script()));
+        CHECK(quiet.fault() == "the workload did not print 'done'");
+    }
+
+    TEST_CASE("a drop-in only ever narrows a bounding set, and keeps % as text") {
+        CHECK(drop_in_text("a.service", {CapDropRule{1}, AppArmorRule{"a%n"}}) ==
+              "[Service]\nCapabilityBoundingSet=~CAP_CHOWN\nAppArmorProfile=a%%n\n");
+        CHECK(drop_in_text("a-.scope", {PidsMaxRule{7}}) == "[Scope]\nTasksMax=7\n");
+    }
 }
 } // namespace stackrig::test

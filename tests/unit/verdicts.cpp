@@ -29,63 +29,72 @@ Cell concluded(std::vector<Trial> trials, Applied applied = Applied::no, Strings
 
 TEST_SUITE("unit") {
 
-TEST_CASE("the first rule that fits decides a cell") {
-    using enum Outcome;
-    CHECK(concluded({trial_on("a", works), trial_on("b", works, Effort::trivial)}).label == "stack-trivial");
-    CHECK(concluded({trial_on("a", inconclusive), trial_on("b", works, Effort::policy)}).label == "stack-policy");
-    CHECK(concluded({trial_on("a", breaks), trial_on("a", works)}).label == "stack-redeploy");
-    CHECK(concluded({trial_on("a", breaks), trial_on("b", inconclusive)}).label == "inconclusive");
-    CHECK(concluded({trial_on("a", breaks), trial_on("b", skipped)}).label == "skipped");
-    CHECK(concluded({trial_on("a", hangs), trial_on("b", not_landed)}).label == "engine-blocks");
-    CHECK(concluded({trial_on("a", breaks), trial_on("a", not_landed)}).label == "not-exposed");
-    CHECK(concluded({trial_on("a", not_landed)}, Applied::no, {"b"}).label == "inconclusive");
-    CHECK(concluded({trial_on("a", not_landed), trial_on("b", rejected)}).label == "inconclusive");
-    CHECK(concluded({trial_on("a", already)}).label == "inconclusive");
-    CHECK(concluded({}).label == "inconclusive");
-}
-
-TEST_CASE("applied and effort do not depend on each other") {
-    const Cell cell = concluded({trial_on("a", Outcome::breaks)}, Applied::partial);
-    CHECK(cell.label == "pass");
-    CHECK(cell.effort == Effort::engine_blocks);
-    CHECK_CONTAINS(matrix_view({{}, {cell}}, false), "pass~ (engine-blocks)");
-}
-
-TEST_CASE("a run could not measure if anything is inconclusive, or everything skipped") {
-    const Cell skipped = concluded({trial_on("a", Outcome::skipped)});
-    const Cell blocks = concluded({trial_on("a", Outcome::breaks)});
-    const Cell open = concluded({trial_on("a", Outcome::inconclusive)}, Applied::yes);
-    CHECK(could_not_measure({{}, {skipped}}));
-    CHECK_FALSE(could_not_measure({{}, {skipped, blocks}}));
-    CHECK(could_not_measure({{}, {blocks, open}}));
-}
-
-TEST_CASE("results come back whole from JSON") {
-    Results results{{HostRecord{}}, {concluded({trial_on("a", Outcome::breaks)}), concluded({})}};
-    results.cells[0].trials[0].cause = Cause{"why", {"mount"}, true};
-    const std::string text = to_json_text(results);
-    CHECK(to_json_text(parse_results(text, "r.json")) == text);
-    CHECK_CONTAINS(text, R"("effort": "engine-blocks")");
-    CHECK_CONTAINS(text, R"("effort": null)");
-    CHECK_CONTAINS(refusal([] { parse_results("{\n\n,", "r.json"); }), "r.json:3: it is not JSON");
-    CHECK_CONTAINS(refusal([] { parse_results(R"({"format":1,"cells":[{"applied":"ys"}]})", "r"); }),
-                   ".cells[0].applied: unknown value 'ys'");
-}
-
-TEST_CASE("the table fits 100 columns, and an engine's name cannot drive the terminal") {
-    Results results;
-    for (int i = 0; i < 9; ++i) {
-        Cell& cell = results.cells.emplace_back(concluded({trial_on("a", Outcome::rejected)}));
-        cell.engine = fmt::format("{}\033[2J\xff{}", i, std::string(150, 'n'));
-        cell.trials[0].detail = std::string(300, 'd') + "\r\n\033]0;title\a";
+    TEST_CASE("the first rule that fits decides a cell") {
+        using enum Outcome;
+        CHECK(concluded({trial_on("a", works), trial_on("b", works, Effort::trivial)}).label ==
+              "stack-trivial");
+        CHECK(
+            concluded({trial_on("a", inconclusive), trial_on("b", works, Effort::policy)}).label ==
+            "stack-policy");
+        CHECK(concluded({trial_on("a", breaks), trial_on("a", works)}).label == "stack-redeploy");
+        CHECK(concluded({trial_on("a", breaks), trial_on("b", inconclusive)}).label ==
+              "inconclusive");
+        CHECK(concluded({trial_on("a", breaks), trial_on("b", skipped)}).label == "skipped");
+        CHECK(concluded({trial_on("a", hangs), trial_on("b", not_landed)}).label ==
+              "engine-blocks");
+        CHECK(concluded({trial_on("a", breaks), trial_on("a", not_landed)}).label == "not-exposed");
+        CHECK(concluded({trial_on("a", not_landed)}, Applied::no, {"b"}).label == "inconclusive");
+        CHECK(concluded({trial_on("a", not_landed), trial_on("b", rejected)}).label ==
+              "inconclusive");
+        CHECK(concluded({trial_on("a", already)}).label == "inconclusive");
+        CHECK(concluded({}).label == "inconclusive");
     }
-    const std::string view = matrix_view(results, false);
-    CHECK_FALSE(contains(view, "\033"));
-    CHECK_CONTAINS(view, "8\\x1b[2J\\xff");
-    for (const std::string& line : split(view, "\n")) {
-        CHECK(line.size() <= 100);
+
+    TEST_CASE("applied and effort do not depend on each other") {
+        const Cell cell = concluded({trial_on("a", Outcome::breaks)}, Applied::partial);
+        CHECK(cell.label == "pass");
+        CHECK(cell.effort == Effort::engine_blocks);
+        CHECK_CONTAINS(matrix_view({{}, {cell}}, false), "pass~ (engine-blocks)");
     }
-    CHECK_CONTAINS(matrix_view(results, true), "\033[33m");
-}
+
+    TEST_CASE("a run could not measure if anything is inconclusive, or everything skipped") {
+        const Cell skipped = concluded({trial_on("a", Outcome::skipped)});
+        const Cell blocks = concluded({trial_on("a", Outcome::breaks)});
+        const Cell open = concluded({trial_on("a", Outcome::inconclusive)}, Applied::yes);
+        CHECK(could_not_measure({{}, {skipped}}));
+        CHECK_FALSE(could_not_measure({{}, {skipped, blocks}}));
+        CHECK(could_not_measure({{}, {blocks, open}}));
+    }
+
+    TEST_CASE("results come back whole from JSON") {
+        Results results{{HostRecord{}},
+                        {concluded({trial_on("a", Outcome::breaks)}), concluded({})}};
+        results.cells[0].trials[0].cause = Cause{"why", {"mount"}, true};
+        const std::string text = to_json_text(results);
+        CHECK(to_json_text(parse_results(text, "r.json")) == text);
+        CHECK_CONTAINS(text, R"("effort": "engine-blocks")");
+        CHECK_CONTAINS(text, R"("effort": null)");
+        CHECK_CONTAINS(refusal([] { parse_results("{\n\n,", "r.json"); }),
+                       "r.json:3: it is not JSON");
+        CHECK_CONTAINS(
+            refusal([] { parse_results(R"({"format":1,"cells":[{"applied":"ys"}]})", "r"); }),
+            ".cells[0].applied: unknown value 'ys'");
+    }
+
+    TEST_CASE("the table fits 100 columns, and an engine's name cannot drive the terminal") {
+        Results results;
+        for (int i = 0; i < 9; ++i) {
+            Cell& cell = results.cells.emplace_back(concluded({trial_on("a", Outcome::rejected)}));
+            cell.engine = fmt::format("{}\033[2J\xff{}", i, std::string(150, 'n'));
+            cell.trials[0].detail = std::string(300, 'd') + "\r\n\033]0;title\a";
+        }
+        const std::string view = matrix_view(results, false);
+        CHECK_FALSE(contains(view, "\033"));
+        CHECK_CONTAINS(view, "8\\x1b[2J\\xff");
+        for (const std::string& line : split(view, "\n")) {
+            CHECK(line.size() <= 100);
+        }
+        CHECK_CONTAINS(matrix_view(results, true), "\033[33m");
+    }
 }
 } // namespace stackrig::test
