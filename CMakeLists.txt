@@ -52,8 +52,9 @@ folder_library(runners runners engines)
 folder_library(lab lab host)
 folder_library(results matrices/results host)
 folder_library(trials matrices/trials runners results)
+folder_library(search matrices/search trials)
 folder_library(views matrices/views results)
-folder_library(matrices matrices trials views lab)
+folder_library(matrices matrices search views lab)
 
 # Each of these includes a library that is slow to compile, and seldom changes.
 set_source_files_properties(

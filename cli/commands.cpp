@@ -1,27 +1,73 @@
 #include "cli/commands.hpp"
 
 #include "cli/output.hpp"
+#include "host/files.hpp"
 #include "host/identity.hpp"
+#include "matrices/check.hpp"
 #include "matrices/doctor.hpp"
 #include "matrices/dry_run.hpp"
 #include "matrices/in_lab.hpp"
 #include "matrices/inspect.hpp"
 #include "matrices/measure.hpp"
+#include "matrices/results/json.hpp"
 #include "matrices/results/verdict.hpp"
+#include "matrices/tighten.hpp"
+#include "matrices/views/explanation.hpp"
 #include "matrices/views/terminal.hpp"
 
 #include <algorithm>
 
 namespace stackrig {
+namespace {
+
+Plan plan_for(RunOptions& options) {
+    options.request.workload = all_in_turn(options.workloads);
+    apply_matrix(options.request, options.matrix);
+    check_writable(options.json);
+    return make_plan(options.request);
+}
+
+ExitCode exit_for_check(const Results& results) {
+    const CheckVerdict verdict = judge_check(results);
+    if (verdict == CheckVerdict::failed) {
+        return ExitCode::expectation_failed;
+    }
+    return verdict == CheckVerdict::passed ? ExitCode::measured : ExitCode::could_not_measure;
+}
+
+} // namespace
+
+ExitCode check_command(RunOptions options) {
+    const Plan plan = plan_for(options);
+    require_one_engine(plan, "check");
+    const Results results = options.lab ? check_in_lab(plan) : check(plan);
+    deliver(results, options.json, check_view(results));
+    return exit_for_check(results);
+}
+
+ExitCode tighten_command(RunOptions options, const std::string& folder, int sandboxes) {
+    const Plan plan = plan_for(options);
+    require_one_engine(plan, "tighten");
+    check_empty_folder(folder);
+    const Results results =
+        options.lab ? tighten_in_lab(plan, folder, sandboxes) : tighten(plan, folder, sandboxes);
+    deliver(results, options.json,
+            read_input(fs::path(folder) / "report.txt") + "\n" + check_view(results));
+    return exit_for_check(results);
+}
+
+ExitCode explain_command(const std::string& file, const std::string& engine,
+                         const std::string& layer) {
+    print(explanation(parse_results(read_input(file), file), engine, layer));
+    return ExitCode::measured;
+}
 
 ExitCode run_command(RunOptions options) {
-    apply_matrix(options.request, options.matrix);
-    const Plan plan = make_plan(options.request);
+    const Plan plan = plan_for(options);
     if (options.dry_run) {
         print(options.lab ? describe_plan_in_lab(plan) : describe_plan(plan));
         return ExitCode::measured;
     }
-    check_writable(options.json);
     const Results results = options.lab ? measure_in_lab(plan) : measure(plan);
     deliver(results, options.json, matrix_view(results, wants_colour()));
     return could_not_measure(results) ? ExitCode::could_not_measure : ExitCode::measured;

@@ -16,6 +16,8 @@ enum class ExitCode {
 struct RunOptions {
     Request request;
     std::string matrix = "default";
+    /// All of them make up the request's one workload.
+    Strings workloads;
     std::string json;
     bool lab = false;
     bool dry_run = false;
@@ -28,6 +30,10 @@ struct ShellOptions {
 };
 
 ExitCode run_command(RunOptions options);
+ExitCode check_command(RunOptions options);
+ExitCode tighten_command(RunOptions options, const std::string& folder, int sandboxes);
+ExitCode explain_command(const std::string& file, const std::string& engine,
+                         const std::string& layer);
 ExitCode inspect_command(int pid, const std::string& json);
 ExitCode doctor_command();
 ExitCode list_command();

@@ -22,7 +22,7 @@ void add_run_flags(CLI::App& app, RunOptions& options) {
     list("--policy", request.policies, "NAME|FILE", "The policies to try");
     list("--runner", request.runners, "NAME", "option, direct, systemd or daemon");
     list("--route", request.routes, "[LAYER=]NAME", "Try this route alone");
-    one("--workload", request.workload, "COMMAND", "What the sandbox runs, or a health check");
+    list("--workload", options.workloads, "COMMAND", "What the sandbox runs, or a health check");
     one("--expect-output", request.expect_output, "TEXT", "What the workload must print");
     one("--process", request.process, "NAME", "With --unit: the children that are the engine");
     one("--rootfs", request.rootfs, "DIR", "The sandbox's root, in place of busybox");
@@ -35,7 +35,8 @@ void add_run_flags(CLI::App& app, RunOptions& options) {
         ->check(CLI::Range(1, 100000).description(""));
     one("--json", options.json, "FILE", "Write the evidence; - is the standard output");
     app.add_flag("--allow-restart", request.allow_restart, "Allow edits and restarts on this host");
-    app.add_flag("--no-causes", request.no_causes, "Do not search for why an engine broke");
+    one("--cause-time", request.cause_time, "SECONDS", "How long to look for each cause; 15")
+        ->check(CLI::Range(0.0, 86400.0).description(""));
     app.add_flag("--lab", options.lab, "Measure in a throwaway VM");
 }
 
@@ -71,6 +72,30 @@ int dispatch(Strings words) {
     sub->add_option("MATRIX", run.matrix, "A shipped matrix, or a file");
     add_run_flags(*sub, run);
     sub->add_flag("--dry-run", run.dry_run, "Print each edit, restart and command; change nothing");
+
+    sub = add(
+        app, "check", "Try a policy's layers all together on one engine",
+        [&] { return check_command(run); }, true);
+    add_run_flags(*sub, run);
+    sub->get_option("--policy")->required();
+
+    std::string folder;
+    int sandboxes = 1;
+    sub = add(
+        app, "tighten", "Find the tightest stack that works, and write it out",
+        [&] { return tighten_command(run, folder, sandboxes); }, true);
+    sub->add_option("--out", folder, "A new folder for the files")->type_name("DIR")->required();
+    sub->add_option("--sandboxes", sandboxes, "How many share a pids limit")
+        ->type_name("N")
+        ->check(CLI::Range(1, 100000).description(""));
+    add_run_flags(*sub, run);
+
+    std::array<std::string, 3> cell;
+    sub = add(app, "explain", "Show the evidence for one cell",
+              [&] { return explain_command(cell[0], cell[1], cell[2]); });
+    sub->add_option("RESULTS", cell[0], "A file that --json wrote")->required();
+    sub->add_option("ENGINE", cell[1], "The cell's engine")->required();
+    sub->add_option("LAYER", cell[2], "The cell's layer")->required();
 
     int pid = 0;
     sub = add(app, "inspect", "Read the layers from every thread of a process",

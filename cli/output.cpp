@@ -30,6 +30,13 @@ void check_writable(const std::string& file) {
     }
 }
 
+void check_empty_folder(const std::string& folder) {
+    if (folder.empty() ||
+        (is_present(folder) && !(fs::is_directory(folder) && fs::is_empty(folder)))) {
+        throw InputError("--out " + folder + ": name a folder that is new or empty");
+    }
+}
+
 void write_output(const std::string& file, std::string_view text) {
     const fs::file_status status = fs::symlink_status(file);
     if (file == "-") {

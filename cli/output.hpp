@@ -10,6 +10,10 @@ bool wants_colour();
 /// Throws InputError now, and not after a long run, if `file` cannot be written.
 void check_writable(const std::string& file);
 
+/// Throws InputError unless the folder is empty or can be made. Files of an earlier run would pass
+/// for this one's.
+void check_empty_folder(const std::string& folder);
+
 /// Writes a file whole or not at all. "-" is the standard output.
 void write_output(const std::string& file, std::string_view text);
 

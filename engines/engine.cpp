@@ -25,6 +25,8 @@ Engine command_engine(const Strings& command) {
     engine.shape = Engine::Shape::command;
     engine.needs = {{.kind = Need::Kind::program, .what = {command[0]}, .fix = "give its path"}};
     engine.run = command;
+    engine.arguments = {"--"};
+    append(engine.arguments, command);
     engine.routes = {{.name = "launch"}};
     return engine;
 }
@@ -39,6 +41,7 @@ Engine service_engine(const std::string& unit, const std::string& process) {
                          "' is no service's name; write one as in nginx.service");
     }
     engine.needs = {{.kind = Need::Kind::service, .what = {engine.unit}, .fix = "install it"}};
+    engine.arguments = {"--unit=" + unit};
     engine.process.name = process;
     engine.routes = {{.name = engine.unit, .kind = Route::Kind::unit, .unit = engine.unit}};
     return engine;

@@ -73,6 +73,8 @@ struct Engine {
     };
 
     std::string name;
+    /// The words that name it on a command line.
+    Strings arguments;
     std::string summary;
     Shape shape = Shape::one_shot;
     Template version;

@@ -202,7 +202,9 @@ Engine parse_engine_file(const Source& source) {
 }
 
 Engine load_engine(const std::string& name) {
-    return parse_engine_file(find_source("engines", "engine", name));
+    Engine engine = parse_engine_file(find_source("engines", "engine", name));
+    engine.arguments = {"--engine=" + name};
+    return engine;
 }
 
 } // namespace stackrig

@@ -12,6 +12,14 @@ std::uint32_t random_term() {
 
 } // namespace
 
+std::string all_in_turn(const Strings& commands) {
+    Strings parts;
+    for (const std::string& command : commands) {
+        parts.push_back(commands.size() == 1 ? command : "/bin/sh -c " + shell_quote(command));
+    }
+    return join(parts, " && ");
+}
+
 std::string Finder::feed(std::string_view piece) {
     if (found_) {
         return std::string(piece);

@@ -18,6 +18,9 @@ struct Workload {
     }
 };
 
+/// One command that passes if each of `commands` does.
+std::string all_in_turn(const Strings& commands);
+
 /// Finds a text in output that comes in pieces, without keeping the output.
 class Finder {
 public:

@@ -82,10 +82,14 @@ std::optional<fs::path> PidsHierarchy::folder_of(std::string_view membership) co
 std::optional<PidsHierarchy::Limit> PidsHierarchy::limit_on(fs::path folder) const {
     std::optional<Limit> least;
     for (; folder.native().starts_with(mount_.point.native()); folder = folder.parent_path()) {
-        const auto max =
-            parse_number<std::uint64_t>(trim(read_file(folder / "pids.max").value_or("")));
-        if (max && (!least || *max < least->max)) {
-            least = Limit{.max = *max, .cgroup = "/" / folder.lexically_relative(mount_.point)};
+        const auto number = [&](const char* file) {
+            return parse_number<std::uint64_t>(trim(read_file(folder / file).value_or("")));
+        };
+        if (const auto max = number("pids.max"); max && (!least || *max < least->max)) {
+            const auto peak = number("pids.peak");
+            least = Limit{.max = *max,
+                          .cgroup = "/" / folder.lexically_relative(mount_.point),
+                          .peak = (peak ? peak : number("pids.current")).value_or(0)};
         }
     }
     return least;

@@ -20,6 +20,8 @@ public:
     struct Limit {
         std::uint64_t max;
         fs::path cgroup;
+        /// The most tasks that it has held; before Linux 6.1, those that it holds now.
+        std::uint64_t peak;
     };
     /// The least pids.max of `folder` and its ancestors.
     [[nodiscard]] std::optional<Limit> limit_on(fs::path folder) const;

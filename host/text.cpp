@@ -102,8 +102,10 @@ std::string first_few(const Strings& names, std::size_t count) {
 }
 
 std::string shell_quote(std::string_view word) {
-    const bool plain = !word.empty() && std::ranges::all_of(word, [](unsigned char c) {
-        return std::isalnum(c) != 0 || contains("_-./:,+@", std::string(1, static_cast<char>(c)));
+    // With no dash before it, a word that holds = could be taken for an assignment.
+    const char* marks = word.starts_with('-') ? "_-./:,+@=" : "_-./:,+@";
+    const bool plain = !word.empty() && std::ranges::all_of(word, [&](unsigned char c) {
+        return std::isalnum(c) != 0 || contains(marks, std::string(1, static_cast<char>(c)));
     });
     return plain ? std::string(word) : "'" + replace_all(std::string(word), "'", R"('\'')") + "'";
 }

@@ -117,6 +117,20 @@ void Vm::carry_in(const std::vector<fs::path>& paths, Existing existing) {
     }
 }
 
+void Vm::carry_out(const fs::path& folder) {
+    // One file at a time, by its bare name: an archive from the guest could write anywhere.
+    const std::string listed =
+        run({"find", fs::absolute(folder), "-maxdepth", "1", "-type", "f", "-print0"}).out;
+    fs::create_directories(folder);
+    for (const fs::path file : split(listed, {"\0", 1})) {
+        const Finished copy = run({"cat", file});
+        if (!copy.ok()) {
+            throw Error("cannot bring " + file.string() + " out of the lab");
+        }
+        write_durably(folder / file.filename(), copy.out);
+    }
+}
+
 Finished Vm::run(const Strings& words) {
     const Fd output = memory_file();
     Child child(

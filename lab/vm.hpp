@@ -16,6 +16,9 @@ public:
     /// Copies files and folders to the same paths in the guest.
     void carry_in(const std::vector<fs::path>& paths, Existing existing);
 
+    /// Copies the files of a folder in the guest to the same path here.
+    void carry_out(const fs::path& folder);
+
     /// Returns the command's output whole. Its errors go to ours.
     Finished run(const Strings& words);
     /// On the caller's terminal. With no words, a shell.

@@ -46,7 +46,10 @@ public:
     [[nodiscard]] std::optional<std::string> loosened(const Thread& before,
                                                       const Thread& after) const override {
         const CapabilitySet gained = after.capabilities.reachable & ~before.capabilities.reachable;
-        if (gained == 0 || after.user_ns.depth > before.user_ns.depth) {
+        // Every new user namespace starts with full sets, which is no news.
+        const bool refilled = after.user_ns.depth > before.user_ns.depth &&
+                              after.capabilities.reachable == all_capabilities();
+        if (gained == 0 || refilled) {
             return std::nullopt;
         }
         return "the engine gains " + first_few(capability_names(gained));

@@ -14,10 +14,11 @@ namespace stackrig {
 namespace {
 
 std::uint32_t refusal_of(const SeccompRule& rule) {
-    if (rule.action == SeccompRule::Action::error) {
-        return SCMP_ACT_ERRNO(static_cast<std::uint32_t>(rule.error_number));
-    }
-    return rule.action == SeccompRule::Action::kill ? SCMP_ACT_KILL_PROCESS : SCMP_ACT_KILL_THREAD;
+    // In the order of SeccompRule::Action.
+    const std::array<std::uint32_t, 4> actions{
+        SCMP_ACT_ERRNO(static_cast<std::uint32_t>(rule.error_number)), SCMP_ACT_KILL_PROCESS,
+        SCMP_ACT_KILL_THREAD, SCMP_ACT_LOG};
+    return actions.at(static_cast<std::size_t>(rule.action));
 }
 
 void check_seccomp(int result, const std::string& what) {

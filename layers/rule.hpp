@@ -37,7 +37,8 @@ using Syscalls = std::set<std::string>;
 
 struct SeccompRule {
     enum class List { allow, deny };
-    enum class Action { error, kill, kill_thread };
+    /// No policy file has `log`, which refuses nothing. Searches learn from it.
+    enum class Action { error, kill, kill_thread, log };
 
     List list = List::deny;
     /// With groups expanded.
@@ -54,7 +55,8 @@ struct SeccompRule {
         if (action == Action::error) {
             return strerrorname_np(error_number);
         }
-        return action == Action::kill ? "kill" : "kill-thread";
+        const std::array others{"kill", "kill-thread", "log"};
+        return others.at(static_cast<std::size_t>(action) - 1);
     }
     [[nodiscard]] bool clone3_gets_enosys() const { return spare_clone3 && forbids("clone3"); }
 };

@@ -85,7 +85,10 @@ const std::vector<Call>& host_calls() {
 CallSet forbidden_by(const SeccompRule& rule) {
     CallSet set;
     for (std::size_t i = 0; const Call& call : host_calls()) {
-        set[i++] = rule.forbids(call.name);
+        // On i386, allowing a socket or IPC call opens these two for it.
+        const bool multiplexer = call.name == "socketcall" || call.name == "ipc";
+        set[i++] =
+            rule.forbids(call.name) && !(multiplexer && rule.list == SeccompRule::List::allow);
     }
     return set;
 }

@@ -23,16 +23,20 @@ HostRecord describe_host() {
     return host;
 }
 
+PolicyRecord record_of(const Policy& policy) {
+    const LsmSource* source = source_of(policy.rule);
+    return {.layer = name_of(policy.layer()),
+            .name = policy.name,
+            .text = policy_table(policy.rule),
+            .source = source == nullptr ? "" : sha256(source->text)};
+}
+
 HostRecord describe_host(const Plan& plan) {
     HostRecord host = describe_host();
     host.arguments = arguments_for(plan.request);
     host.workload = plan.settings.workload.or_default().command;
     for (const Policy& policy : plan.policies) {
-        const LsmSource* source = source_of(policy.rule);
-        host.policies.push_back({.layer = name_of(policy.layer()),
-                                 .name = policy.name,
-                                 .text = policy_table(policy.rule),
-                                 .source = source == nullptr ? "" : sha256(source->text)});
+        host.policies.push_back(record_of(policy));
     }
     return host;
 }

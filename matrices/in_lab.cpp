@@ -33,9 +33,7 @@ std::vector<fs::path> files_in_commands(const Plan& plan) {
     return files;
 }
 
-/// Returns the exit status and the standard output.
-Finished ask_lab(Strings words, const Plan& plan, const Request& request, bool selinux) {
-    Vm vm(selinux ? Boot::selinux : Boot::apparmor);
+Finished ask_lab(Vm& vm, Strings words, const Plan& plan, const Request& request) {
     vm.carry_in(files_in_commands(plan), Vm::Existing::keep);
     vm.carry_in(plan.files, Vm::Existing::replace);
     words.insert(words.begin(), "stackrig");
@@ -43,11 +41,9 @@ Finished ask_lab(Strings words, const Plan& plan, const Request& request, bool s
     return vm.run(words);
 }
 
-} // namespace
-
-Results results_from_lab(const std::string& subcommand, const Plan& plan, const Request& request,
-                         bool selinux) {
-    const Finished finished = ask_lab({subcommand, "--json=-"}, plan, request, selinux);
+Results results_from_lab(Vm& vm, Strings words, const Plan& plan, const Request& request) {
+    words.emplace_back("--json=-");
+    const Finished finished = ask_lab(vm, words, plan, request);
     if (finished.out.empty()) {
         const std::string message = "stackrig gave no results in the lab: " + finished.complaint();
         if (finished.exit && finished.exit->code == 2) {
@@ -57,6 +53,29 @@ Results results_from_lab(const std::string& subcommand, const Plan& plan, const 
     }
     Results results = parse_results(finished.out, "the lab's results");
     results.hosts.at(0).lab = lab_has_kvm() ? "kvm" : "emulated";
+    return results;
+}
+
+/// For work that takes a single boot.
+Boot boot_for(const Plan& plan) {
+    return has(plan.layers, LayerId::selinux) && !has(plan.layers, LayerId::apparmor)
+               ? Boot::selinux
+               : Boot::apparmor;
+}
+
+} // namespace
+
+Results check_in_lab(const Plan& plan) {
+    Vm vm(boot_for(plan));
+    return results_from_lab(vm, {"check"}, plan, plan.request);
+}
+
+Results tighten_in_lab(const Plan& plan, const fs::path& folder, int sandboxes) {
+    Vm vm(boot_for(plan));
+    Results results = results_from_lab(
+        vm, {"tighten", "--out=" + folder.string(), "--sandboxes=" + std::to_string(sandboxes)},
+        plan, plan.request);
+    vm.carry_out(folder);
     return results;
 }
 
@@ -71,15 +90,16 @@ Results measure_in_lab(const Plan& plan) {
             }
         }
         if (!part.layers.empty()) {
-            join_results(results, results_from_lab("run", plan, part, selinux), layer_names);
+            Vm vm(selinux ? Boot::selinux : Boot::apparmor);
+            join_results(results, results_from_lab(vm, {"run"}, plan, part), layer_names);
         }
     }
     return results;
 }
 
 std::string describe_plan_in_lab(const Plan& plan) {
-    const bool selinux = plan.layers == std::vector{LayerId::selinux};
-    const Finished finished = ask_lab({"run", "--dry-run"}, plan, plan.request, selinux);
+    Vm vm(boot_for(plan));
+    const Finished finished = ask_lab(vm, {"run", "--dry-run"}, plan, plan.request);
     if (!finished.ok()) {
         throw Error("the dry run failed in the lab: " + finished.complaint());
     }

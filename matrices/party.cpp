@@ -4,6 +4,7 @@
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
 #include "matrices/results/verdict.hpp"
+#include "matrices/search/cause.hpp"
 #include "matrices/trials/read_back.hpp"
 #include "matrices/trials/trial.hpp"
 
@@ -28,8 +29,7 @@ bool worth_going_on(const Trial& trial, LayerId layer) {
         return layer == LayerId::apparmor || layer == LayerId::selinux || layer == LayerId::user_ns;
     }
     // A policy may be skipped for a reason of its own, such as a profile that is not loaded.
-    return trial.outcome != Outcome::works && trial.outcome != Outcome::already &&
-           trial.outcome != Outcome::inconclusive;
+    return !holds(trial) && trial.outcome != Outcome::inconclusive;
 }
 
 /// The ladders are the same route's, so they have the same policies.
@@ -51,7 +51,11 @@ void climb_together(std::vector<Climb> climbs) {
         }
         auto trials = run_trials(experiments);
         for (std::size_t i = 0; i < going.size(); ++i) {
-            const Trial& trial = going[i]->cell->trials.emplace_back(std::move(trials[i].front()));
+            Trial& trial = going[i]->cell->trials.emplace_back(std::move(trials[i].front()));
+            if (trial.cause) {
+                trial.cause =
+                    find_cause(*experiments[i].subject, experiments[i].stack, *trial.cause);
+            }
             going[i]->over = !worth_going_on(trial, experiments[i].stack[0].policy.layer());
         }
     }

@@ -133,6 +133,10 @@ std::vector<LayerId> chosen_layers(const Request& request, const std::vector<Pol
     return layers;
 }
 
+Milliseconds from_seconds(double seconds) {
+    return std::chrono::ceil<Milliseconds>(std::chrono::duration<double>(seconds));
+}
+
 Settings settings_for(const Request& request) {
     if (!request.units.empty() && request.workload.empty()) {
         throw InputError("--unit needs a health check; give one with --workload COMMAND");
@@ -152,14 +156,13 @@ Settings settings_for(const Request& request) {
     Settings settings;
     settings.workload = {.command = request.workload, .expected = request.expect_output};
     if (request.timeout > 0) {
-        settings.timeout =
-            std::chrono::ceil<Milliseconds>(std::chrono::duration<double>(request.timeout));
+        settings.timeout = from_seconds(request.timeout);
     }
     settings.rootfs = request.rootfs;
     settings.image = request.image;
     settings.allow_restart = request.allow_restart || in_lab();
     settings.repeat = request.repeat;
-    settings.find_causes = !request.no_causes;
+    settings.cause_time = from_seconds(request.cause_time);
     return settings;
 }
 

@@ -22,7 +22,7 @@ Node read_matrix(const Source& source) {
 void apply_matrix(Request& request, const std::string& matrix) {
     const Source source = find_source("matrices", "matrix", matrix);
     const Node root = read_matrix(source);
-    const auto read = [&](const char* key, auto convert) {
+    const auto read = [&](const char* key, const auto& convert) {
         Strings values;
         if (const Node* node = root.find(key)) {
             for (const Node& item : node->list()) {
@@ -91,8 +91,8 @@ Strings arguments_for(const Request& request) {
     if (request.allow_restart) {
         words.emplace_back("--allow-restart");
     }
-    if (request.no_causes) {
-        words.emplace_back("--no-causes");
+    if (request.cause_time != Request{}.cause_time) {
+        add("cause-time", {fmt::format("{}", request.cause_time)});
     }
     if (!request.command.empty()) {
         words.emplace_back("--");

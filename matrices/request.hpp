@@ -24,7 +24,8 @@ struct Request {
     int jobs = 1;
     int repeat = 1;
     bool allow_restart = false;
-    bool no_causes = false;
+    /// In seconds, for each break.
+    double cause_time = 15;
 };
 
 /// Fills in from a matrix, NAME or FILE, what the request leaves open. Throws InputError.

@@ -45,7 +45,8 @@ std::string lsm_keys(const char* key, const std::string& label, const LsmRule& r
 
 std::string oci_seccomp_profile(const SeccompRule& rule) {
     const bool allow = rule.list == SeccompRule::List::allow;
-    const std::array actions{"SCMP_ACT_ERRNO", "SCMP_ACT_KILL_PROCESS", "SCMP_ACT_KILL_THREAD"};
+    const std::array actions{"SCMP_ACT_ERRNO", "SCMP_ACT_KILL_PROCESS", "SCMP_ACT_KILL_THREAD",
+                             "SCMP_ACT_LOG"};
     const std::string refusal = actions.at(static_cast<std::size_t>(rule.action));
     const bool with_errno = rule.action == SeccompRule::Action::error;
 

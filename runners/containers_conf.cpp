@@ -67,7 +67,7 @@ void edit_containers_conf(const Route& route, const std::vector<Rule>& rules,
             rule));
     }
     change.files.push_back(
-        {route.file, overlay_toml(text, route.file, join(lines, "\n")), join(lines, " ")});
+        {route.file, overlay_toml(text, route.file, join(lines, "\n")), join(lines, "\n")});
 }
 
 } // namespace stackrig

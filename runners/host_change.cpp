@@ -14,8 +14,8 @@ namespace {
 void add_drop_in(const Route& route, const std::vector<Rule>& rules, HostChange& change) {
     // Under /run it is gone after a reboot, and by this name it is read after the unit's others.
     const std::string text = drop_in_text(route.unit, rules);
-    change.files.push_back({"/run/systemd/system/" + route.unit + ".d/zz-stackrig.conf", text,
-                            join(split(text, "\n"), " ")});
+    change.files.push_back(
+        {"/run/systemd/system/" + route.unit + ".d/zz-stackrig.conf", text, text});
     change.reloads_units = true;
     if (route.unit.ends_with(".service")) {
         add_once(change.restarts, route.unit);

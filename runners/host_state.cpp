@@ -54,7 +54,8 @@ Strings describe(const HostChange& change) {
     Strings lines;
     for (const FileContent& file : change.files) {
         lines.push_back(fmt::format("write {}{}{}", file.path.string(),
-                                    file.summary.empty() ? "" : ": ", file.summary));
+                                    file.summary.empty() ? "" : ": ",
+                                    join(split(file.summary), " ")));
     }
     if (!change.validate.empty()) {
         lines.push_back(shell_line(change.validate));

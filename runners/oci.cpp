@@ -52,6 +52,20 @@ void set_field(Json& config, const Rule& rule) {
 
 } // namespace
 
+std::string oci_fields(const std::vector<Rule>& rules) {
+    Json config = Json::object();
+    for (const Rule& rule : rules) {
+        // With no spec to take from, the sets start full, and what is left is their upper bound.
+        if (layer_of(rule) == LayerId::cap_drop) {
+            for (const char* set : {"bounding", "effective", "permitted"}) {
+                config["process"]["capabilities"][set] = capability_names(all_capabilities());
+            }
+        }
+        set_field(config, rule);
+    }
+    return config.dump(2) + "\n";
+}
+
 std::string oci_config(const Bundle& bundle, const std::vector<Rule>& rules) {
     try {
         Json config = Json::parse(bundle.spec);

@@ -29,6 +29,9 @@ struct Bundle {
     Strings arguments;
 };
 
+/// The rules alone, as fields to merge into a config.json.
+std::string oci_fields(const std::vector<Rule>& rules);
+
 /// The bundle's config.json, with the rules in its fields. Throws Error if the spec is no JSON.
 std::string oci_config(const Bundle& bundle, const std::vector<Rule>& rules);
 

@@ -18,6 +18,14 @@ std::vector<Rule> rules_on(const Stack& stack, Route::Kind kind) {
     return rules;
 }
 
+Strings layers_in(const Stack& stack) {
+    Strings names;
+    for (const Placement& placement : stack) {
+        names.push_back(name_of(placement.policy.layer()));
+    }
+    return names;
+}
+
 bool has_layer(const Stack& stack, LayerId layer) {
     return std::ranges::any_of(stack,
                                [&](const Placement& each) { return each.policy.layer() == layer; });

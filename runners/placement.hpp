@@ -25,6 +25,7 @@ using Stack = std::vector<Placement>;
 
 std::vector<Rule> rules_on(const Stack& stack, Route::Kind kind);
 
+Strings layers_in(const Stack& stack);
 bool has_layer(const Stack& stack, LayerId layer);
 
 /// The runner of a launch route that the user has not chosen one for.

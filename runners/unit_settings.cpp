@@ -26,6 +26,10 @@ Setting label_setting(const std::string& name, property::Value value, const std:
 Settings seccomp_settings(const SeccompRule& rule) {
     const bool allow = rule.list == SeccompRule::List::allow;
     Strings calls = on_this_host(rule.calls);
+    if (rule.action == SeccompRule::Action::log) {
+        return {{{"SystemCallLog", property::FlaggedList{!allow, calls}},
+                 {(allow ? "SystemCallLog=~" : "SystemCallLog=") + join(calls, " ")}}};
+    }
     Strings refused;
     if (rule.clone3_gets_enosys()) {
         std::erase(calls, "clone3");

@@ -78,6 +78,10 @@ struct Cause {
     Strings needs = {};
     /// Whether a rerun that allowed just these passed.
     bool proven = false;
+    /// The least set of a stack's layers that breaks the engine.
+    Strings layers = {};
+    /// Whether the search ran out of time.
+    bool cut_short = false;
 };
 
 struct Trial {
@@ -121,6 +125,8 @@ struct Cell {
 
 struct EngineRecord {
     std::string name;
+    /// The words that name it on a command line.
+    Strings arguments;
     std::string version;
     /// The SHA-256 of each program, by its path.
     std::map<std::string, std::string> programs;

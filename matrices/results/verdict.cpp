@@ -102,6 +102,23 @@ bool could_not_measure(const Results& results) {
     return std::ranges::any_of(results.cells, open) || std::ranges::all_of(results.cells, skipped);
 }
 
+bool holds(const Trial& trial) {
+    return trial.outcome == Outcome::works || trial.outcome == Outcome::already;
+}
+
+CheckVerdict judge_check(const Results& results) {
+    CheckVerdict verdict = results.cells.empty() ? CheckVerdict::incomplete : CheckVerdict::passed;
+    for (const Cell& cell : results.cells) {
+        const Trial& trial = cell.trials.at(0);
+        if (trial.outcome == Outcome::skipped || trial.outcome == Outcome::inconclusive) {
+            verdict = CheckVerdict::incomplete;
+        } else if (!holds(trial)) {
+            return CheckVerdict::failed;
+        }
+    }
+    return verdict;
+}
+
 void join_results(Results& results, const Results& more, const Strings& layers) {
     append(results.hosts, more.hosts);
     append(results.cells, more.cells);

@@ -12,6 +12,14 @@ void conclude(Cell& cell);
 /// Whether the run failed to measure: something is inconclusive, or everything was skipped.
 bool could_not_measure(const Results& results);
 
+/// Whether the engine ran with the policy on it.
+bool holds(const Trial& trial);
+
+enum class CheckVerdict { passed, failed, incomplete };
+
+/// A check passes only if every layer holds.
+CheckVerdict judge_check(const Results& results);
+
 /// Adds another host's results, keeping each engine's cells together in the order of `layers`.
 void join_results(Results& results, const Results& more, const Strings& layers);
 

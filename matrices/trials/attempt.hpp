@@ -24,6 +24,8 @@ struct Attempt {
     std::string output;
     std::string errors;
     std::int64_t milliseconds = 0;
+    /// Until the workload was ready to start.
+    std::int64_t start_up_milliseconds = 0;
     std::vector<Reading> readings;
 
     [[nodiscard]] bool passed() const { return end == End::passed; }

@@ -25,10 +25,12 @@ bool baseline_met(const Rule& rule, const Baseline& baseline) {
 }
 
 /// What the policy took away or brought along, in any layer.
-Strings side_effects(LayerId own, const Thread& before, const Thread& after) {
+Strings side_effects(LayerId own, const Stack& stack, const Thread& before, const Thread& after) {
     Strings notes;
     for (const LayerId id : all_layers) {
-        if (before.unread.contains(id) || after.unread.contains(id)) {
+        // Each other layer of the stack speaks for itself.
+        if (before.unread.contains(id) || after.unread.contains(id) ||
+            (id != own && has_layer(stack, id))) {
             continue;
         }
         if (const auto lost = layer(id).loosened(before, after)) {
@@ -43,7 +45,8 @@ Strings side_effects(LayerId own, const Thread& before, const Thread& after) {
 
 } // namespace
 
-ReadBack read_back(const Rule& rule, const Attempt& attempt, const Baseline& baseline) {
+ReadBack read_back(const Rule& rule, const Stack& stack, const Attempt& attempt,
+                   const Baseline& baseline) {
     const LayerId id = layer_of(rule);
     const Layer& own = layer(id);
     ReadBack result;
@@ -89,7 +92,7 @@ ReadBack read_back(const Rule& rule, const Attempt& attempt, const Baseline& bas
         const Thread& after = examples[Fit::satisfies];
         result.outcome = baseline_met(rule, baseline) && !adds ? Outcome::already : Outcome::works;
         result.detail = own.show(after);
-        append(result.notes, side_effects(id, before.at(0), after));
+        append(result.notes, side_effects(id, stack, before.at(0), after));
         if (const auto caveat = own.caveat(after)) {
             result.notes.push_back(*caveat);
         }

@@ -12,7 +12,9 @@ struct ReadBack {
     Strings notes;
 };
 
-ReadBack read_back(const Rule& rule, const Attempt& attempt, const Baseline& baseline);
+/// `stack` is all that the attempt had on it.
+ReadBack read_back(const Rule& rule, const Stack& stack, const Attempt& attempt,
+                   const Baseline& baseline);
 
 /// Fills in a cell's `applied`, and what goes with it.
 void note_posture(Cell& cell, LayerId id, const Threads& threads, const Thread& inherited);

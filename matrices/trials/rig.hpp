@@ -17,8 +17,8 @@ struct Settings {
     bool allow_restart = false;
     /// How many times a trial must pass.
     int repeat = 1;
-    /// Whether to look for the cause of each break.
-    bool find_causes = true;
+    /// How long to look for the cause of each break.
+    Milliseconds cause_time{};
 };
 
 /// What the trials of one run share. All that it does to the host is in the journal.

@@ -141,6 +141,7 @@ Attempt Subject::attempt(const Stack& stack, Runner launcher) {
     const Errand errand{engine_,   stack,     launcher,    rig_.settings().workload,
                         timeout(), oci_spec_, with_filters};
     HostState& host = rig_.host();
+    ++launches_;
     Attempt result;
     const auto setback = host.move_to(stack, std::max<Milliseconds>(timeout(), first_timeout));
     const bool restarted = std::exchange(generation_, host.generation()) != host.generation();
@@ -224,7 +225,11 @@ void Subject::close() {
 }
 
 EngineRecord Subject::record() const {
-    EngineRecord record{.name = engine_.name, .version = {}, .programs = {}, .baselines = {}};
+    EngineRecord record{.name = engine_.name,
+                        .arguments = engine_.arguments,
+                        .version = {},
+                        .programs = {},
+                        .baselines = {}};
     if (!unavailable_ && !engine_.version.empty()) {
         const Strings lines = split(run(engine_command(engine_.version, rig_.id())).out, "\n");
         record.version = lines.empty() ? "" : printable(lines.front());

@@ -30,6 +30,8 @@ public:
     const Baseline& baseline(Runner launcher);
     Attempt attempt(const Stack& stack, Runner launcher);
 
+    [[nodiscard]] int launches() const { return launches_; }
+
     /// A workload that fails now and then makes every one of the engine's trials worthless.
     void note_flaky(const std::string& why);
     [[nodiscard]] const std::optional<std::string>& flaky() const { return flaky_; }
@@ -56,6 +58,7 @@ private:
     std::optional<Milliseconds> slowest_baseline_;
     /// The host's generation when the engine last ran.
     int generation_ = -1;
+    int launches_ = 0;
     bool image_journalled_ = false;
 };
 

@@ -89,6 +89,9 @@ void Watch::perform(Launch launch, Runner runner, Performance& performance,
         performance.feed(step(*running, deadline()));
         const std::size_t waits = (performance.ready() ? 1 : 0) + (performance.status() ? 1 : 0);
         while (attempt_.readings.size() < waits) {
+            if (attempt_.readings.empty()) {
+                attempt_.start_up_milliseconds = since(started_).count();
+            }
             // The time that the rig takes to read is not the engine's.
             const auto before = Clock::now();
             attempt_.readings.push_back(read(*running));

@@ -32,8 +32,7 @@ std::string route_text(const Trial& trial) {
 std::string trial_text(const Trial& trial) {
     Strings remarks = trial.notes;
     if (trial.cause && !trial.cause->needs.empty()) {
-        remarks.push_back(fmt::format("needs {} ({})", first_few(trial.cause->needs),
-                                      trial.cause->proven ? "proven" : "suspected"));
+        remarks.push_back(cause_text(*trial.cause, 4));
     } else if (trial.outcome == Outcome::not_landed && trial.threads.covered > 0) {
         remarks.push_back(
             fmt::format("{} of {} threads have it", trial.threads.covered, trial.threads.total));
@@ -43,6 +42,18 @@ std::string trial_text(const Trial& trial) {
     }
     return fmt::format("{} {}{}", trial.policy, word_for(trial.outcome),
                        remarks.empty() ? "" : " (" + join(remarks, "; ") + ")");
+}
+
+std::string cause_text(const Cause& cause, std::size_t most) {
+    if (cause.layers.size() > 1) {
+        return join(cause.layers, " and ") +
+               " conflict: with any one of them left out, the rest work";
+    }
+    if (!cause.needs.empty()) {
+        return (cause.proven ? "needs " : "suspected: ") + first_few(cause.needs, most);
+    }
+    return cause.cut_short ? "none found in time; raise --cause-time"
+                           : "none is known beyond what the engine said";
 }
 
 std::string applied_text(const Cell& cell) {

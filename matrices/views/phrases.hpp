@@ -16,6 +16,9 @@ std::string route_text(const Trial& trial);
 /// The outcome, with the policy and what a reader must know of it.
 std::string trial_text(const Trial& trial);
 
+/// What is known of a cause, naming at most `most` of its needs.
+std::string cause_text(const Cause& cause, std::size_t most);
+
 std::string applied_text(const Cell& cell);
 std::string host_text(const HostRecord& host);
 

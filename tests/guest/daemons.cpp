@@ -42,7 +42,7 @@ TEST_SUITE("daemons") {
         const std::string before = host_state();
         const Measured run =
             measured("run", {"--engine=docker-privileged", "--engine=gvisor", "--policy=study",
-                             "--no-causes", "--layer=no-new-privs", "--layer=pids-max",
+                             "--cause-time=0", "--layer=no-new-privs", "--layer=pids-max",
                              "--route=no-new-privs=daemon.json", "--route=pids-max=docker.service",
                              "--route=pids-max=docker-.scope"});
         INFO(run.view);
@@ -80,7 +80,7 @@ TEST_SUITE("daemons") {
         const Strings nginx{"--unit=nginx", "--workload=curl -fsS http://127.0.0.1/",
                             "--expect-output=nginx"};
         Strings arguments = nginx;
-        append(arguments, {"--layer=seccomp", "--layer=cap-drop", "--no-causes"});
+        append(arguments, {"--layer=seccomp", "--layer=cap-drop", "--cause-time=0"});
         const Measured run = measured("run", arguments);
         CHECK_MESSAGE(run.outcomes() == "works breaks works", run.view);
         CHECK(run.cell("nginx", "seccomp").threads.total == 1);

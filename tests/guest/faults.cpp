@@ -14,7 +14,7 @@ bool all_faults() {
 /// transient units, edits daemon.json, adds a drop-in and restarts Docker.
 Strings quick_run(const Scratch& scratch) {
     return {"run",
-            "--no-causes",
+            "--cause-time=0",
             "--engine",
             scratch.engine(R"(exec "$@")", R"(
                 [[route]]

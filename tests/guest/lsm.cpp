@@ -54,8 +54,8 @@ TEST_SUITE("apparmor") {
     }
 
     TEST_CASE("the study's policies, through a transient unit") {
-        const Measured run =
-            measured("run", {"--engine=runc", "--policy=study", "--runner=systemd", "--no-causes"});
+        const Measured run = measured(
+            "run", {"--engine=runc", "--policy=study", "--runner=systemd", "--cause-time=0"});
         CHECK(run.exit == 0);
         for (const char* layer : {"seccomp", "apparmor", "user-ns"}) {
             CHECK(run.cell("runc", layer).label == "engine-blocks");
@@ -95,6 +95,22 @@ TEST_SUITE("selinux") {
         CHECK(run.only().applied == Applied::no);
         CHECK(run.only().trials.back().control->result == Control::Result::bites);
         CHECK(host_state() == before);
+    }
+
+    TEST_CASE("a domain without nnp_transition conflicts with no_new_privs") {
+        const Scratch scratch;
+        const std::string shipped(embedded_files().at("policies/shipped/stackrig.cil"));
+        scratch.write("plain.cil", replace_all(replace_all(shipped, "stackrig_", "plain_"),
+                                               "nnp_transition ", ""));
+        const std::string policy = scratch.write("p.toml", R"(
+        [selinux]
+        context = "system_u:system_r:plain_engine_t:s0"
+        file = "plain.cil"
+        [no-new-privs])");
+        const Measured run =
+            measured("check", {"--policy", policy, "--cause-time=300", "--", "true"});
+        CHECK(run.exit == 1);
+        CHECK_CONTAINS(run.view, "selinux and no-new-privs conflict");
     }
 }
 } // namespace stackrig::test

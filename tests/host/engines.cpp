@@ -12,7 +12,7 @@ TEST_SUITE("host") {
 
     TEST_CASE("the default matrix is measured, the same with one job and two, and leaves nothing") {
         const std::string before = host_state();
-        const Strings arguments{"--runner", "direct", "--runner", "option"};
+        const Strings arguments{"--runner=direct", "--runner=option", "--cause-time=0"};
         const Measured run = measured("run", arguments);
         INFO(run.view);
         CHECK(run.exit == 0);

@@ -15,7 +15,7 @@ std::string in_guest(Vm& vm, const std::string& script) {
 TEST_SUITE("lab") {
 
     TEST_CASE("the lab measures four engines under all seven layers") {
-        const Measured run = measured("run", {"--lab", "--no-causes"});
+        const Measured run = measured("run", {"--lab", "--cause-time=0"});
         INFO(run.view);
         CHECK(run.exit == 0);
         CHECK(run.results.cells.size() == 28);

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "matrices/plan.hpp"
+#include "matrices/trials/subject.hpp"
+
+namespace stackrig {
+
+/// Tries each layer's first policy, all together, on the plan's one engine.
+Results check(Plan plan);
+
+/// Throws InputError unless the plan has one engine. `subcommand` is for the message.
+void require_one_engine(const Plan& plan, const std::string& subcommand);
+
+/// The cells of one stack's trial. Placements that cannot be tried here are skipped, and the rest
+/// are tried together.
+std::vector<Cell> check_stack(Subject& subject, const EnginePlan& plan, const Stack& stack);
+
+} // namespace stackrig

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "runners/option.hpp"
+
+namespace stackrig {
+
+/// What one installs to put the stack on: its policy file, and a file for each route in that
+/// route's own format. Files that name each other do so by their paths in `folder`.
+std::vector<FileContent> deployment_files(const Stack& stack, const fs::path& folder);
+
+} // namespace stackrig

@@ -1,0 +1,143 @@
+#include "matrices/search/cause.hpp"
+
+#include "host/audit.hpp"
+#include "host/overloaded.hpp"
+#include "host/progress.hpp"
+#include "layers/capabilities.hpp"
+#include "layers/selinux.hpp"
+#include "matrices/search/least.hpp"
+#include "matrices/search/variation.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// Proves the least of `suspects` that the engine needs, if allowing them all is enough.
+template <typename ListRule>
+void prove_among(const Strings& suspects, const ListRule& rule, Variation& variation,
+                 Cause& cause) {
+    const auto enough = [&](const Strings& allowed) {
+        return !allowed.empty() && variation.passes(allowing(rule, allowed));
+    };
+    if (!cause.proven && enough(suspects)) {
+        cause.needs = least_enough(suspects, enough);
+        cause.proven = enough(cause.needs);
+    }
+}
+
+void blame_syscalls(const SeccompRule& rule, Variation& variation, Cause& cause) {
+    const Syscalls logged = variation.logged_calls(rule);
+    cause.needs.assign(logged.begin(), logged.end());
+    prove_among(Strings(cause.needs), rule, variation, cause);
+    // Where the kernel is silent, any call that the rule forbids may be the one.
+    prove_among(names_in(forbidden_by(rule)), rule, variation, cause);
+}
+
+void blame_limit(std::uint64_t failing, Variation& variation, Cause& cause) {
+    constexpr std::uint64_t most_tasks = 1U << 16U;
+    std::uint64_t passing = failing * 2;
+    for (; !variation.passes(PidsMaxRule{passing}); passing *= 2) {
+        failing = passing;
+        if (passing > most_tasks) {
+            return;
+        }
+    }
+    // Each limit that is named here has passed a rerun.
+    cause.proven = true;
+    cause.needs = {fmt::format("{} tasks", passing)};
+    while (passing - failing > 1) {
+        const std::uint64_t middle = (passing + failing) / 2;
+        (variation.passes(PidsMaxRule{middle}) ? passing : failing) = middle;
+        cause.needs = {fmt::format("{} tasks", passing)};
+    }
+}
+
+void blame_denials(const Rule& rule, const std::string& label, Variation& variation, Cause& cause) {
+    AuditStream audit;
+    variation.attempt(rule);
+    for (const std::string& record : audit.drain()) {
+        if (const auto denial = denial_in(record, label)) {
+            add_once(cause.needs, printable(*denial));
+        }
+    }
+}
+
+void blame_rule(Subject& subject, const Placement& placement, Deadline deadline, Cause& cause) {
+    Variation variation(subject, {placement}, 0, deadline);
+    std::visit(Overloaded{
+                   [&](const SeccompRule& r) { blame_syscalls(r, variation, cause); },
+                   [&](const AppArmorRule& r) { blame_denials(r, r.profile, variation, cause); },
+                   [&](const SELinuxRule& r) {
+                       blame_denials(r, selinux_type(r.context), variation, cause);
+                   },
+                   [&](const CapDropRule& r) {
+                       prove_among(capability_names(r.dropped), r, variation, cause);
+                   },
+                   [&](const PidsMaxRule& r) { blame_limit(r.max, variation, cause); },
+                   // These have no parts to allow. The engine's own words name what failed.
+                   [](const UserNsRule&) {},
+                   [](const NoNewPrivsRule&) {},
+               },
+               placement.policy.rule);
+}
+
+/// The least set of the stack's layers that breaks the engine.
+Stack least_breaking(Subject& subject, const Stack& stack, Deadline deadline) {
+    const auto part = [&](const Strings& layers) {
+        Stack chosen = stack;
+        std::erase_if(chosen, [&](const Placement& each) {
+            return !has(layers, name_of(each.policy.layer()));
+        });
+        return chosen;
+    };
+    return part(least_enough(layers_in(stack), [&](const Strings& layers) {
+        if (Clock::now() >= deadline) {
+            throw OutOfTime();
+        }
+        return !layers.empty() &&
+               !subject.attempt(part(layers), subject.launcher_for(stack)).passed();
+    }));
+}
+
+} // namespace
+
+std::optional<std::string> denial_in(const std::string& record, const std::string& label) {
+    const auto field = [&](const char* key) { return audit_field(record, key); };
+    if (field("apparmor") == "DENIED" && field("profile") == label) {
+        Strings words{field("operation"), field("capname"), field("name"), field("denied_mask")};
+        std::erase(words, "");
+        return join(words, " ");
+    }
+    const auto open = record.find('{');
+    const auto close = record.find('}');
+    if (contains(record, "avc:  denied") && open < close &&
+        selinux_type(field("scontext")) == label) {
+        return fmt::format("{}:{} {}", selinux_type(field("tcontext")), field("tclass"),
+                           trim(record.substr(open + 1, close - open - 1)));
+    }
+    return std::nullopt;
+}
+
+Cause find_cause(Subject& subject, const Stack& stack, Cause seen) {
+    const Milliseconds allowed = subject.rig().settings().cause_time;
+    if (allowed == Milliseconds::zero()) {
+        return seen;
+    }
+    progress(subject.engine().name + ": looking for the cause");
+    const Deadline deadline = after(allowed);
+    try {
+        const Stack guilty = stack.size() == 1 ? stack : least_breaking(subject, stack, deadline);
+        seen.layers = layers_in(guilty);
+        if (guilty.size() == 1) {
+            blame_rule(subject, guilty.front(), deadline, seen);
+        }
+    } catch (const OutOfTime&) {
+        seen.cut_short = true;
+    }
+    std::ranges::sort(seen.needs);
+    return seen;
+}
+
+} // namespace stackrig

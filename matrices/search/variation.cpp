@@ -1,0 +1,59 @@
+#include "matrices/search/variation.hpp"
+
+#include "host/audit.hpp"
+#include "layers/capabilities.hpp"
+
+#include <linux/seccomp.h>
+
+namespace stackrig {
+
+Attempt Variation::attempt(const Rule& rule) {
+    if (Clock::now() >= deadline_) {
+        throw OutOfTime();
+    }
+    stack_.at(place_).policy.rule = rule;
+    return subject_.attempt(stack_, subject_.launcher_for(stack_));
+}
+
+Syscalls Variation::logged_calls(SeccompRule rule) {
+    rule.action = SeccompRule::Action::log;
+    rule.spare_clone3 = false;
+    AuditStream audit;
+    attempt(rule);
+    std::set<std::pair<std::uint32_t, int>> seen;
+    for (const std::string& record : audit.drain()) {
+        const std::string code = audit_field(record, "code");
+        if (code.starts_with("0x") &&
+            parse_number<std::uint32_t>(code.substr(2), 16) == SECCOMP_RET_LOG) {
+            seen.emplace(parse_number<std::uint32_t>(audit_field(record, "arch"), 16).value_or(0),
+                         parse_number<int>(audit_field(record, "syscall")).value_or(-1));
+        }
+    }
+    Syscalls calls;
+    for (const Call& call : host_calls()) {
+        if (seen.contains({call.audit_arch, call.number}) && rule.forbids(call.name)) {
+            calls.insert(call.name);
+        }
+    }
+    return calls;
+}
+
+SeccompRule allowing(SeccompRule rule, const Strings& calls) {
+    for (const std::string& call : calls) {
+        if (rule.list == SeccompRule::List::allow) {
+            rule.calls.insert(call);
+        } else {
+            rule.calls.erase(call);
+        }
+    }
+    return rule;
+}
+
+CapDropRule allowing(CapDropRule rule, const Strings& capabilities) {
+    for (const std::string& name : capabilities) {
+        rule.dropped &= ~capability_named(name).value_or(0);
+    }
+    return rule;
+}
+
+} // namespace stackrig

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "matrices/trials/subject.hpp"
+
+namespace stackrig {
+
+/// A search has used up its time.
+struct OutOfTime : std::exception {};
+
+/// Reruns a stack with other rules in one of its places.
+class Variation {
+public:
+    Variation(Subject& subject, Stack stack, std::size_t place, Deadline deadline = Deadline::max())
+        : subject_(subject), stack_(std::move(stack)), place_(place), deadline_(deadline) {}
+
+    /// Throws OutOfTime after the deadline.
+    Attempt attempt(const Rule& rule);
+    bool passes(const Rule& rule) { return attempt(rule).passed(); }
+
+    /// The syscalls that the rule forbids and the engine makes, in any thread or child, as the
+    /// kernel logs them in a run that refuses none.
+    Syscalls logged_calls(SeccompRule rule);
+
+private:
+    Subject& subject_;
+    Stack stack_;
+    std::size_t place_;
+    Deadline deadline_;
+};
+
+/// The rule, but no longer forbidding the named syscalls or capabilities.
+SeccompRule allowing(SeccompRule rule, const Strings& calls);
+CapDropRule allowing(CapDropRule rule, const Strings& capabilities);
+
+} // namespace stackrig

@@ -1,0 +1,193 @@
+#include "matrices/tighten.hpp"
+
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "host/progress.hpp"
+#include "layers/layer.hpp"
+#include "matrices/check.hpp"
+#include "matrices/deployment.hpp"
+#include "matrices/host_record.hpp"
+#include "matrices/results/verdict.hpp"
+#include "matrices/search/price.hpp"
+#include "matrices/search/tightest.hpp"
+#include "matrices/trials/trial.hpp"
+#include "matrices/views/listing.hpp"
+#include "policies/policy_file.hpp"
+#include "runners/unit_settings.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// Each layer is searched for with those before it in force. The learned ones come last, since
+/// the others change what the engine calls and needs.
+constexpr std::array search_order{LayerId::user_ns,      LayerId::apparmor, LayerId::selinux,
+                                  LayerId::no_new_privs, LayerId::pids_max, LayerId::cap_drop,
+                                  LayerId::seccomp};
+
+class Search {
+public:
+    Search(Subject& subject, int sandboxes) : subject_(subject), sandboxes_(sandboxes) {}
+
+    [[nodiscard]] const Stack& stack() const { return stack_; }
+
+    /// Adds the layer on the first route that holds it, and says what came of it.
+    Row add(const CellPlan& cell) {
+        // A route around the whole engine confines its launcher and its helpers too.
+        std::vector<Ladder> ladders = cell.ladders;
+        std::ranges::stable_partition(
+            ladders, [](const Ladder& ladder) { return ladder[0].runner != Runner::option; });
+        Strings reasons;
+        for (const Ladder& ladder : ladders) {
+            progress(fmt::format("tightening {} on {}", name_of(cell.layer), ladder[0].route.name));
+            for (const auto& [placement, account] : candidates(ladder, reasons)) {
+                if (const auto reason = push(placement)) {
+                    reasons.push_back(placement.route.name + ": " + *reason);
+                } else {
+                    const std::string passed_over =
+                        reasons.empty() ? "" : ". Passed over: " + join(reasons, "; ");
+                    return {name_of(cell.layer), placement.route.name,
+                            layer(cell.layer).describe(placement.policy.rule) + account +
+                                passed_over};
+                }
+            }
+        }
+        return {name_of(cell.layer), "left out",
+                reasons.empty() ? "no route takes it" : join(reasons, "; ")};
+    }
+
+private:
+    using Candidates = std::vector<std::pair<Placement, std::string>>;
+
+    std::optional<Learned> learn(const Placement& placement) {
+        Stack stack = stack_;
+        stack.push_back(placement);
+        switch (placement.policy.layer()) {
+        case LayerId::seccomp:
+            return learn_syscalls(subject_, stack);
+        case LayerId::cap_drop:
+            return learn_capabilities(subject_, stack);
+        case LayerId::pids_max:
+            return learn_task_limit(subject_, stack, sandboxes_);
+        default:
+            return std::nullopt;
+        }
+    }
+
+    Candidates candidates(const Ladder& ladder, Strings& reasons) {
+        if (const auto obstacle = subject_.obstacle_to(ladder.back())) {
+            add_once(reasons, *obstacle);
+            return {};
+        }
+        Candidates found;
+        if (const auto learned = learn(ladder[0]); learned && learned->rule) {
+            found.push_back({{{"learned", *learned->rule}, ladder[0].route, ladder[0].runner},
+                             ": " + learned->account});
+        } else if (learned) {
+            reasons.push_back(ladder[0].route.name + ": " + learned->account);
+        }
+        for (const Placement& placement : ladder) {
+            // What wraps the launch is deployed as a drop-in, so it must be one that systemd has.
+            if (placement.runner != Runner::direct || !unit_cannot_express(placement.policy.rule)) {
+                found.emplace_back(placement, "");
+            }
+        }
+        return found;
+    }
+
+    /// Keeps the placement if every layer still holds with it. Otherwise says why not.
+    std::optional<std::string> push(const Placement& placement) {
+        Stack stack = stack_;
+        stack.push_back(placement);
+        const std::vector<Trial> trials = run_trials({{&subject_, stack}}).front();
+        for (const Trial& trial : trials) {
+            if (!holds(trial)) {
+                return fmt::format("with '{}', {}: {}", placement.policy.name,
+                                   word_for(trial.outcome), trial.detail);
+            }
+        }
+        stack_ = stack;
+        return std::nullopt;
+    }
+
+    Subject& subject_;
+    int sandboxes_;
+    Stack stack_;
+};
+
+/// The stack as it reads from the file that was written.
+Stack as_written(Stack stack, const fs::path& folder) {
+    for (const Policy& policy : load_policies({folder / "policy.toml"}).policies) {
+        for (Placement& placement : stack) {
+            if (placement.policy.layer() == policy.layer()) {
+                placement.policy.rule = policy.rule;
+            }
+        }
+    }
+    std::ranges::sort(stack, {}, [](const Placement& each) { return each.policy.layer(); });
+    return stack;
+}
+
+Section find_stack(Search& search, const EnginePlan& engine) {
+    Section found{"The tightest stack that works on " + engine.engine.name, {}};
+    for (const LayerId id : search_order) {
+        if (const auto cell = std::ranges::find(engine.cells, id, &CellPlan::layer);
+            cell != engine.cells.end()) {
+            found.rows.push_back(search.add(*cell));
+        }
+    }
+    if (search.stack().empty()) {
+        throw Error("no layer could be added, so nothing was written.\n" + listing({found}));
+    }
+    return found;
+}
+
+} // namespace
+
+Results tighten(const Plan& plan, const fs::path& folder, int sandboxes) {
+    const EnginePlan& engine = plan.engines.front();
+    const auto started = Clock::now();
+    Results results{.hosts = {describe_host(plan)}, .cells = {}};
+    with_rig(plan.settings, [&](Rig& rig) {
+        check_editable(plan);
+        Subject subject(rig, engine.engine, engine.launcher, true);
+        if (const auto& fault = subject.unavailable() ? subject.unavailable()
+                                                      : subject.baseline(engine.launcher).fault) {
+            throw Error("cannot tighten " + engine.engine.name + ": " + *fault);
+        }
+        Search search(subject, sandboxes);
+        const Section found = find_stack(search, engine);
+
+        Section price{"What it buys and costs; times are medians and ranges of interleaved runs",
+                      {}};
+        for (const auto& [name, text] : price_of(subject, search.stack())) {
+            price.rows.push_back({name, "", text});
+        }
+        Section written{"Written to " + folder.string(), {}};
+        fs::create_directories(folder);
+        for (const FileContent& file : deployment_files(search.stack(), fs::absolute(folder))) {
+            write_durably(file.path, file.content);
+            written.rows.push_back({file.path.filename(), "", file.summary});
+        }
+        const Stack stack = as_written(search.stack(), folder);
+        results.cells = check_stack(subject, engine, stack);
+        results.hosts[0].engines = {subject.record()};
+        results.hosts[0].policies.clear();
+        for (const Placement& placement : stack) {
+            results.hosts[0].policies.push_back(record_of(placement.policy));
+        }
+        const Section warning{
+            fmt::format(
+                "This took {} launches. The stack is only as wide as the workload: what that "
+                "did not do may be refused. Give each kind of work with --workload.",
+                subject.launches()),
+            {}};
+        write_durably(folder / "report.txt", listing({found, price, written, warning}));
+    });
+    results.hosts[0].milliseconds = since(started).count();
+    return results;
+}
+
+} // namespace stackrig

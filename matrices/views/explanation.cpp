@@ -1,0 +1,142 @@
+#include "matrices/views/explanation.hpp"
+
+#include "host/error.hpp"
+#include "matrices/results/verdict.hpp"
+#include "matrices/views/listing.hpp"
+#include "matrices/views/phrases.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+const Cell& find_cell(const Results& results, const std::string& engine, const std::string& layer) {
+    Strings engines;
+    Strings layers;
+    for (const Cell& cell : results.cells) {
+        engines.push_back(cell.engine);
+        if (cell.engine == engine && cell.layer == layer) {
+            return cell;
+        }
+        if (cell.engine == engine) {
+            layers.push_back(cell.layer);
+        }
+    }
+    throw InputError("these results have no such cell: " +
+                     (layers.empty() ? unknown_name("engine", engine, engines)
+                                     : unknown_name("layer", layer, layers)));
+}
+
+Section trial_section(const Trial& trial, const std::string& layer) {
+    Section section{route_text(trial) + ": " + trial_text(trial), {{"outcome", "", trial.detail}}};
+    if (trial.control && trial.control->result != Control::Result::no_probe) {
+        section.rows.push_back(
+            {"control", "",
+             fmt::format("{}: {} without the policy, {} with it", trial.control->call,
+                         trial.control->without, trial.control->with)});
+    }
+    if (trial.cause) {
+        section.rows.push_back({"cause", "", cause_text(*trial.cause, trial.cause->needs.size())});
+    }
+    for (const LaunchRecord& launch : trial.launches) {
+        section.rows.push_back(
+            {launch.purpose, "", fmt::format("{} ms, {}", launch.milliseconds, launch.ending)});
+        for (const ProcessRecord& process : launch.processes) {
+            for (const ThreadGroup& group : process.threads) {
+                const auto posture = group.posture.find(layer);
+                section.rows.push_back(
+                    {"", "",
+                     fmt::format("PID {}, {} x {}: {}", process.pid, group.count,
+                                 first_few(group.names),
+                                 posture == group.posture.end() ? "unread" : posture->second)});
+            }
+        }
+    }
+    for (const std::string& command :
+         trial.launches.empty() ? Strings{} : trial.launches[0].commands) {
+        section.rows.push_back({"command", "", command});
+    }
+    return section;
+}
+
+/// The run's own arguments, with this cell's engine and layer in the place of the rest.
+std::string rerun_command(const HostRecord& host, const Cell& cell) {
+    const auto engine = std::ranges::find(host.engines, cell.engine, &EngineRecord::name);
+    const Strings selector = engine == host.engines.end() ? Strings{} : engine->arguments;
+    Strings words{"stackrig", "run", "--layer=" + cell.layer};
+    if (!host.lab.empty()) {
+        words.emplace_back("--lab");
+    }
+    for (const std::string& word : host.arguments) {
+        if (word == "--") {
+            break;
+        }
+        if (!word.starts_with("--engine=") && !word.starts_with("--unit=") &&
+            !word.starts_with("--layer=")) {
+            words.push_back(word);
+        }
+    }
+    append(words, selector);
+    return shell_line(words);
+}
+
+} // namespace
+
+std::string explanation(const Results& results, const std::string& engine,
+                        const std::string& layer) {
+    const Cell& cell = find_cell(results, engine, layer);
+    Section head{fmt::format("{} under {}: {}", engine, layer, cell_text(cell)),
+                 {{"applied", "", word_for(cell.applied) + "; " + applied_text(cell)},
+                  {"from the host", "", cell.inherited},
+                  {"effort", "", cell.effort ? word_for(*cell.effort) : cell.reason}}};
+    for (const Strings& untried : {cell.untried_routes, cell.untried_policies}) {
+        for (const std::string& each : untried) {
+            head.rows.push_back({"not tried", "", each});
+        }
+    }
+    std::vector<Section> sections{head};
+    for (const Trial& trial : cell.trials) {
+        sections.push_back(trial_section(trial, layer));
+    }
+    std::string text = listing(sections);
+    if (const auto host = std::ranges::find(results.hosts, cell.host, &HostRecord::name);
+        host != results.hosts.end()) {
+        text += "\n" + wrapped("Measured on ", host_text(*host));
+        text += "To measure it again:\n  " + printable(rerun_command(*host, cell)) + "\n";
+    }
+    return text;
+}
+
+std::string check_view(const Results& results) {
+    Section section{results.cells.at(0).engine + ", with these layers together", {}};
+    std::optional<Cause> cause;
+    for (const Cell& cell : results.cells) {
+        const Trial& trial = cell.trials.at(0);
+        Strings remarks = trial.notes;
+        append(remarks, cell.notes);
+        cause = trial.cause ? trial.cause : cause;
+        if (!trial.cause) {
+            remarks.insert(remarks.begin(), trial.detail);
+        }
+        section.rows.push_back(
+            {cell.layer, word_for(trial.outcome),
+             fmt::format("'{}' on {}. {}", trial.policy, route_text(trial), join(remarks, "; "))});
+    }
+    std::string text = listing({section}) + "\n";
+    if (cause) {
+        text += wrapped("It said: ", cause->summary);
+        const std::string culprit = cause->layers.size() == 1 ? cause->layers[0] + ": " : "";
+        text += wrapped("Cause: ", culprit + cause_text(*cause, cause->needs.size()));
+    }
+    const HostRecord& host = results.hosts.at(0);
+    if (!host.lab.empty()) {
+        text += "This tested the lab, and not this host.\n";
+    }
+    const Strings verdicts{"The check passed.\n", "The check failed.\n",
+                           "The check could not be completed, so it has not passed.\n"};
+    return text + wrapped("Measured on ", host_text(host)) +
+           verdicts.at(static_cast<std::size_t>(judge_check(results)));
+}
+
+} // namespace stackrig

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "matrices/results/results.hpp"
+
+namespace stackrig {
+
+/// One cell's evidence, and the command that measures it again. Throws InputError if the results
+/// have no such cell.
+std::string explanation(const Results& results, const std::string& engine,
+                        const std::string& layer);
+
+/// The outcome of each layer of a stack, and what they add up to.
+std::string check_view(const Results& results);
+
+} // namespace stackrig

@@ -1,0 +1,122 @@
+#include "matrices/search/cause.hpp"
+#include "matrices/search/least.hpp"
+#include "matrices/search/price.hpp"
+#include "tests/support/support.hpp"
+
+#include <algorithm>
+
+namespace stackrig::test {
+
+TEST_SUITE("unit") {
+
+    TEST_CASE("the least set that is enough is found, whichever it is") {
+        const Strings all{"a", "b", "c", "d", "e", "f", "g"};
+        for (unsigned mask = 0; mask < 1U << all.size(); ++mask) {
+            Strings needed;
+            for (std::size_t i = 0; i < all.size(); ++i) {
+                if ((mask >> i & 1U) != 0) {
+                    needed.push_back(all[i]);
+                }
+            }
+            CHECK(least_enough(all, [&](const Strings& given) {
+                      return std::ranges::all_of(needed,
+                                                 [&](const auto& n) { return has(given, n); });
+                  }) == needed);
+        }
+    }
+
+    TEST_CASE("only a denial under the policy's own label is a suspect") {
+        const std::string apparmor =
+            R"(audit(1.0:1): apparmor="DENIED" operation="mount" class="mount" )"
+            R"(profile="mine" name="/a b/" pid=5)";
+        CHECK(denial_in(apparmor, "mine") == "mount /a b/");
+        CHECK_FALSE(denial_in(apparmor, "other").has_value());
+        CHECK(denial_in("audit(1.0:2): avc:  denied  { remount } for  pid=5 scontext=u:r:mine_t:s0 "
+                        "tcontext=u:r:fs_t:s0 tclass=filesystem permissive=0",
+                        "mine_t") == "fs_t:filesystem remount");
+    }
+
+    TEST_CASE("times whose ranges overlap show no difference") {
+        CHECK_CONTAINS(compare_times({10, 12, 20}, {19, 21, 22}), "no difference seen");
+        CHECK(compare_times({12, 10, 11}, {21, 22, 20}) ==
+              "11 ms (10 to 12) without, 21 ms (20 to 22) with: +10 ms");
+    }
+}
+
+TEST_SUITE("host") {
+
+    TEST_CASE("a silent break gets a proven cause, which explain shows") {
+        const Scratch scratch;
+        const std::string policy = scratch.write("p.toml", R"(
+        [seccomp]
+        deny = ["reboot", "pivot_root", "bpf"]
+        [cap-drop]
+        keep = []
+        [pids-max]
+        max = 1)");
+        const Finished finished =
+            run_rig({"run", "--engine=bwrap", "--runner=direct", "--policy", policy,
+                     "--cause-time=300", "--json", scratch / "r.json"});
+        CHECK_CONTAINS(finished.out, "breaks (needs pivot_root)");
+        CHECK_CONTAINS(finished.out, "breaks (needs CAP_SETFCAP)");
+        CHECK_CONTAINS(finished.out, "breaks (needs 3 tasks)");
+        const std::string shown = run_rig({"explain", scratch / "r.json", "bwrap", "cap-drop"}).out;
+        CHECK_CONTAINS(shown, "needs CAP_SETFCAP");
+        CHECK_CONTAINS(shown, "stackrig run --layer=cap-drop --policy=" + policy);
+        CHECK_CONTAINS(run_rig({"explain", scratch / "r.json", "bwrap", "secomp"}).err,
+                       "did you mean 'seccomp'?");
+    }
+
+    TEST_CASE("check passes only if every layer holds, and asks which route is meant") {
+        const Scratch scratch;
+        const auto check = [&](const std::string& engine, const std::string& policy,
+                               const char* route) {
+            return run_rig(
+                {"check", "--engine", engine, route, "--policy", scratch.write("p.toml", policy)});
+        };
+        const std::string mild = "[no-new-privs]\n[pids-max]\nmax = 200\n";
+        CHECK(check("bwrap", mild, "--route=launch").ok());
+        CHECK(check("runsc", mild, "--route=launch").exit->code == 1);
+        CHECK(check("bwrap", mild + "[apparmor]\nprofile = 'not-loaded'", "--route=launch")
+                  .exit->code == 3);
+        const Finished ambiguous = check("runc", mild, "--jobs=1");
+        CHECK(ambiguous.exit->code == 2);
+        CHECK_CONTAINS(ambiguous.err, "--route no-new-privs=NAME");
+    }
+
+    TEST_CASE("check names the layers that work alone and fail together") {
+        // Under no_new_privs the engine takes another way, which the filter forbids.
+        const Scratch scratch;
+        const std::string engine = scratch.engine(
+            R"(grep -q 'NoNewPrivs:.0' /proc/self/status || unshare -u true && exec "$@")");
+        const Measured run = measured(
+            "check",
+            {"--engine", engine, "--cause-time=300", "--policy",
+             scratch.write("p.toml",
+                           "[seccomp]\ndeny = ['unshare']\n[no-new-privs]\n[pids-max]\nmax = 99")});
+        CHECK(run.exit == 1);
+        CHECK(run.outcomes() == "breaks breaks breaks");
+        CHECK_CONTAINS(run.view, "seccomp and no-new-privs conflict");
+    }
+
+    TEST_CASE("what tighten writes runs the workload, and refuses what it did not learn") {
+        const Scratch scratch;
+        const Strings bwrap{"--engine=bwrap", "--runner=direct", "--cause-time=0"};
+        const auto with = [&](const Strings& more) {
+            Strings arguments = bwrap;
+            append(arguments, more);
+            return arguments;
+        };
+        const Measured found = measured(
+            "tighten", with({"--out", scratch / "out", "--workload=ls /", "--workload=id"}));
+        CHECK_MESSAGE(found.exit == 0, found.view);
+        CHECK_CONTAINS(found.view, "only as wide as the workload");
+        CHECK_CONTAINS(read_file(scratch / "out/drop-in.conf").value_or(""),
+                       "SystemCallErrorNumber=EPERM");
+        const std::string policy = "--policy=" + scratch / "out/policy.toml";
+        CHECK(measured("check", with({policy, "--workload=ls /; id", "--repeat=20"})).exit == 0);
+        CHECK(measured("check", with({policy, "--workload=hostname other"})).exit == 1);
+        CHECK(run_rig({"tighten", "--engine=bwrap", "--out", scratch / "out"}).exit->code == 2);
+    }
+}
+} // namespace stackrig::test
