@@ -44,6 +44,8 @@ struct Route {
     Kind kind = Kind::launch;
     /// The unit that takes the drop-in, or that reads the file.
     std::string unit = {};
+    /// Services that talk to `unit`, and so restart after it.
+    Strings then_restart = {};
     fs::path file = {};
     std::map<LayerId, Flags> flags = {};
 

@@ -132,15 +132,18 @@ Flags read_flags(LayerId layer, const Node& table) {
 Route read_route(const Node& table, const Engine& engine) {
     // In the order of Route::Kind, with the keys that each takes.
     static const Strings kinds{"launch", "oci", "flags", "unit", "daemon-json", "containers-conf"};
-    static const std::vector<Strings> keys{{},      {}, layer_names, {"unit"}, {"unit", "file"},
+    static const std::vector<Strings> keys{{},      {}, layer_names, {"unit", "then-restart"}, {"unit", "file"},
                                            {"file"}};
-    table.allow_keys(with({"name", "kind", "unit", "file"}, layer_names));
+    table.allow_keys(with({"name", "kind", "unit", "then-restart", "file"}, layer_names));
     const std::size_t kind = table.at("kind").choice("kind of route", kinds);
     table.allow_keys(with({"name", "kind"}, keys[kind]));
 
     Route route{.name = kinds[kind], .kind = static_cast<Route::Kind>(kind)};
     if (has(keys[kind], "unit")) {
         route.name = route.unit = read_unit(table.at("unit"));
+    }
+    if (const Node* others = table.find("then-restart")) {
+        std::ranges::transform(others->list(), std::back_inserter(route.then_restart), read_unit);
     }
     if (has(keys[kind], "file")) {
         route.file = table.at("file").text();

@@ -20,6 +20,10 @@ void add_drop_in(const Route& route, const std::vector<Rule>& rules, HostChange&
     if (route.unit.ends_with(".service")) {
         add_once(change.restarts, route.unit);
     }
+    for (const std::string& unit : route.then_restart) {
+        std::erase(change.restarts, unit);
+        change.restarts.push_back(unit);
+    }
 }
 
 } // namespace

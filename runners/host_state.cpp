@@ -125,7 +125,7 @@ std::optional<Setback> HostState::write(const HostChange& change) {
     for (const FileContent& file : change.files) {
         journal_.make_directories(file.path.parent_path());
     }
-    for (const std::string& unit : change.restarts) {
+    for (const std::string& unit : Strings(change.restarts.rbegin(), change.restarts.rend())) {
         if (!has(restarted_, unit)) {
             note_stopped(unit);
         }

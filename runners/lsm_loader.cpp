@@ -82,7 +82,7 @@ void LsmLoader::load(const SELinuxRule& rule) {
             throw Error("a module called " + module + " is installed already, and does not allow " +
                         rule.context + "; mend the context, or rename the file");
         }
-        create_file(folder_ / rule.source->name, rule.source->text);
+        write_durably(folder_ / rule.source->name, rule.source->text);
         journal_.record(undo::RemoveSELinux{module});
         install_selinux_module(folder_ / rule.source->name);
         loaded_.insert(rule.source->text);

@@ -90,6 +90,11 @@ std::optional<std::string> Subject::obstacle_to(const Placement& placement) {
             rig_.host().has_setback() ? std::nullopt : engine_has_neighbours(engine_, rig_.id())) {
         return others;
     }
+    for (const std::string& unit : placement.route.then_restart) {
+        if (const auto& guests = rig_.guests_of(unit)) {
+            return guests;
+        }
+    }
     return rig_.guests_of(placement.route.unit);
 }
 

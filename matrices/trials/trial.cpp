@@ -179,6 +179,7 @@ void withdraw_if_flaky(const Subject& subject, std::vector<Trial>& trials) {
         if (flaky && trial.outcome != Outcome::skipped && trial.outcome != Outcome::inconclusive) {
             trial.outcome = Outcome::inconclusive;
             trial.detail = *flaky;
+            trial.notes.clear();
             trial.cause.reset();
         }
     }

@@ -64,16 +64,19 @@ bool all_skipped(const Cell& cell) {
     return cell.applied == Applied::unknown && cell.label == "skipped";
 }
 
-/// A line for each route.
-Strings story_of(const Cell& cell) {
+/// A line for each route. `reasons` are those that the reader has seen for this engine.
+Strings story_of(const Cell& cell, Strings& reasons) {
     Strings routes;
     std::map<std::string, Strings> told;
     for (const Trial& trial : cell.trials) {
         add_once(routes, route_text(trial));
-        // A reason that holds for every policy is told once.
-        add_once(told[route_text(trial)], trial.outcome == Outcome::skipped
-                                              ? "skipped (" + trial.detail + ")"
-                                              : trial_text(trial));
+        const bool undecided = trial.outcome == Outcome::skipped || trial.outcome == Outcome::inconclusive;
+        // One reason often holds for many trials, and is told once.
+        told[route_text(trial)].push_back(
+            undecided && has(reasons, trial.detail)
+                ? fmt::format("{} {} (as above)", trial.policy, word_for(trial.outcome))
+                : trial_text(trial));
+        add_once(reasons, trial.detail);
     }
     Strings lines;
     if (cell.label == "pass" || !cell.notes.empty()) {
@@ -83,7 +86,7 @@ Strings story_of(const Cell& cell) {
     for (const std::string& route : routes) {
         lines.push_back(route + ": " + join(told[route], ", "));
     }
-    if (cell.label == "inconclusive" && !contains(join(lines, ""), cell.reason)) {
+    if (cell.label == "inconclusive" && !has(reasons, cell.reason)) {
         lines.push_back(cell.reason);
     }
     return lines;
@@ -92,15 +95,17 @@ Strings story_of(const Cell& cell) {
 std::string stories(const Results& results) {
     std::string text;
     std::string engine;
+    Strings reasons;
     for (const Cell& cell : results.cells) {
         if (all_skipped(cell)) {
             continue;
         }
         if (std::exchange(engine, cell.engine) != cell.engine) {
+            reasons.clear();
             text += (text.empty() ? "" : "\n") + wrapped("", engine);
         }
         std::string name = cell.layer;
-        for (const std::string& line : story_of(cell)) {
+        for (const std::string& line : story_of(cell, reasons)) {
             text += wrapped("  " + fitted(std::exchange(name, ""), layer_width) + "  ", line);
         }
     }

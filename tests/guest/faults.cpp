@@ -10,28 +10,22 @@ bool all_faults() {
     return !environment_variable("ALL_FAULTS").empty();
 }
 
-/// A quick sandbox with the routes of a real daemon. One run of it loads a profile, starts
-/// transient units, edits daemon.json, adds a drop-in and restarts Docker.
-Strings quick_run(const Scratch& scratch) {
-    return {"run",
-            "--cause-time=0",
-            "--engine",
-            scratch.engine(R"(exec "$@")", R"(
-                [[route]]
-                kind = "launch"
-                [[route]]
-                kind = "daemon-json"
-                file = "/etc/docker/daemon.json"
-                unit = "docker.service"
-                [[route]]
-                kind = "unit"
-                unit = "docker-.scope")"),
-            "--policy",
-            scratch.write("p.toml", "[apparmor]\nprofile = 'stackrig-engine'\n[no-new-privs]\n"
-                                    "[pids-max]\nmax = 20"),
-            "--route=apparmor=launch",
-            "--route=no-new-privs=daemon.json",
-            "--route=pids-max=docker-.scope"};
+/// A quick sandbox with the routes of a real daemon. The first run loads a profile and starts
+/// transient units, the second edits daemon.json and restarts Docker, and the third adds a drop-in.
+std::vector<Strings> quick_runs(const Scratch& scratch) {
+    const std::string engine = scratch.engine(R"(exec "$@")", R"(
+        [[route]]
+        kind = "launch"
+        [[route]]
+        kind = "daemon-json"
+        file = "/etc/docker/daemon.json"
+        unit = "docker.service"
+        [[route]]
+        kind = "unit"
+        unit = "docker-.scope")");
+    return {{"run", "--engine", engine, "--layer=apparmor", "--route=launch"},
+            {"run", "--engine", engine, "--layer=no-new-privs", "--route=daemon.json"},
+            {"run", "--engine", engine, "--layer=pids-max", "--route=docker-.scope"}};
 }
 
 /// Real containers, under the edit that changes the most.
@@ -50,54 +44,56 @@ void check_restored(const std::string& before) {
 
 TEST_SUITE("faults") {
 
-    TEST_CASE("killed at a journalled step, the rig can put the host back") {
-        const Scratch scratch;
-        shell(docker_works);
-        const std::string before = host_state();
-        const int stride = all_faults() ? 1 : 5;
-        int kills = 0;
-        for (int step = 1;; step += stride, ++kills) {
-            CAPTURE(step);
-            Strings words{"env", "LD_PRELOAD=" CRASH_LIBRARY,
-                          fmt::format("CRASH_AT_STEP={}", step)};
-            append(words, rig_command(quick_run(scratch)).words);
+TEST_CASE("killed at a journalled step, the rig can put the host back") {
+    const Scratch scratch;
+    shell(docker_works);
+    const std::string before = host_state();
+    const int stride = all_faults() ? 1 : 5;
+    int kills = 0;
+    for (const Strings& arguments : quick_runs(scratch)) {
+        for (int step = stride;; step += stride, ++kills) {
+            INFO(arguments.back(), " at step ", step);
+            Strings words{"env", "LD_PRELOAD=" CRASH_LIBRARY, fmt::format("CRASH_AT_STEP={}", step)};
+            append(words, rig_command(arguments).words);
             const Finished finished = run({words}, Seconds{600});
             if (finished.exit->signal != SIGKILL) {
-                CHECK_MESSAGE(contains(finished.out, "stackrig-engine works"), finished.err);
+                CHECK_MESSAGE(contains(finished.out, "Measured on"), finished.err);
+                CHECK(step > 5);
                 break;
             }
             check_restored(before);
         }
-        MESSAGE("killed at ", kills, " steps");
-        CHECK(kills * stride > 20);
     }
+    MESSAGE("killed at ", kills, " steps");
+}
 
-    TEST_CASE("killed at a random moment, the rig can put the host back") {
-        const Scratch scratch;
-        shell(docker_works);
-        const std::string before = host_state();
-        const std::array runs{quick_run(scratch), docker_run};
-        std::array<Milliseconds, 2> lengths{};
-        for (std::size_t i = 0; i < runs.size(); ++i) {
-            const auto started = Clock::now();
-            REQUIRE(run_rig(runs.at(i)).exit->code != 2);
-            lengths.at(i) = since(started);
-        }
-        std::mt19937 seeded(2606);
-        const int wanted = all_faults() ? 100 : 4;
-        for (int kills = 0; kills < wanted;) {
-            const std::size_t which = kills % (all_faults() ? 10 : 2) == 1 ? 1 : 0;
-            const Milliseconds moment = lengths.at(which) * (seeded() % 1000) / 1000;
-            INFO("run ", which, " at ", moment.count(), " ms");
-            Child rig(becoming(rig_command(runs.at(which)), {}));
-            if (!rig.wait(after(moment))) {
-                rig.process().signal(SIGKILL);
-                rig.wait(after(Seconds{60}));
-                ++kills;
-                check_restored(before);
-            }
-        }
-        MESSAGE("killed at ", wanted, " moments");
+TEST_CASE("killed at a random moment, the rig can put the host back") {
+    const Scratch scratch;
+    shell(docker_works);
+    const std::string before = host_state();
+    std::vector<Strings> runs = quick_runs(scratch);
+    runs.push_back(docker_run);
+    std::vector<Milliseconds> lengths;
+    for (const Strings& arguments : runs) {
+        const auto started = Clock::now();
+        CHECK_CONTAINS(run_rig(arguments).out, "Measured on");
+        lengths.push_back(since(started));
     }
+    std::mt19937 seeded(2606);
+    const int wanted = all_faults() ? 100 : 4;
+    for (int kills = 0; kills < wanted;) {
+        const std::size_t which = kills % 10 == 3 ? 3 : kills % 3;
+        const Milliseconds moment = lengths.at(which) * (seeded() % 1000) / 1000;
+        INFO("run ", which, " at ", moment.count(), " ms");
+        Child rig(becoming(rig_command(runs.at(which)), {}));
+        if (!rig.wait(after(moment))) {
+            rig.process().signal(SIGKILL);
+            rig.wait(after(Seconds{60}));
+            ++kills;
+            check_restored(before);
+        }
+    }
+    MESSAGE("killed at ", wanted, " moments");
+}
 }
 } // namespace stackrig::test
