@@ -132,8 +132,8 @@ Flags read_flags(LayerId layer, const Node& table) {
 Route read_route(const Node& table, const Engine& engine) {
     // In the order of Route::Kind, with the keys that each takes.
     static const Strings kinds{"launch", "oci", "flags", "unit", "daemon-json", "containers-conf"};
-    static const std::vector<Strings> keys{{},      {}, layer_names, {"unit", "then-restart"}, {"unit", "file"},
-                                           {"file"}};
+    static const std::vector<Strings> keys{
+        {}, {}, layer_names, {"unit", "then-restart"}, {"unit", "file"}, {"file"}};
     table.allow_keys(with({"name", "kind", "unit", "then-restart", "file"}, layer_names));
     const std::size_t kind = table.at("kind").choice("kind of route", kinds);
     table.allow_keys(with({"name", "kind"}, keys[kind]));

@@ -85,8 +85,9 @@ std::string lower_case(std::string text) {
 
 std::string unknown_name(std::string_view kind, std::string_view name, const Strings& valid) {
     const std::string_view shown = name.substr(0, 80);
-    const auto nearest = std::ranges::min_element(
-        valid, {}, [&](const std::string& each) { return edit_distance(shown, each); });
+    const auto nearest = std::ranges::min_element(valid, {}, [&](const std::string& each) {
+        return edit_distance(lower_case(std::string(shown)), lower_case(each));
+    });
     if (nearest == valid.end()) {
         return fmt::format("unknown {} '{}'; none is valid here, so remove it", kind, shown);
     }

@@ -70,7 +70,8 @@ Strings story_of(const Cell& cell, Strings& reasons) {
     std::map<std::string, Strings> told;
     for (const Trial& trial : cell.trials) {
         add_once(routes, route_text(trial));
-        const bool undecided = trial.outcome == Outcome::skipped || trial.outcome == Outcome::inconclusive;
+        const bool undecided =
+            trial.outcome == Outcome::skipped || trial.outcome == Outcome::inconclusive;
         // One reason often holds for many trials, and is told once.
         told[route_text(trial)].push_back(
             undecided && has(reasons, trial.detail)

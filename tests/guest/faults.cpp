@@ -44,56 +44,57 @@ void check_restored(const std::string& before) {
 
 TEST_SUITE("faults") {
 
-TEST_CASE("killed at a journalled step, the rig can put the host back") {
-    const Scratch scratch;
-    shell(docker_works);
-    const std::string before = host_state();
-    const int stride = all_faults() ? 1 : 5;
-    int kills = 0;
-    for (const Strings& arguments : quick_runs(scratch)) {
-        for (int step = stride;; step += stride, ++kills) {
-            INFO(arguments.back(), " at step ", step);
-            Strings words{"env", "LD_PRELOAD=" CRASH_LIBRARY, fmt::format("CRASH_AT_STEP={}", step)};
-            append(words, rig_command(arguments).words);
-            const Finished finished = run({words}, Seconds{600});
-            if (finished.exit->signal != SIGKILL) {
-                CHECK_MESSAGE(contains(finished.out, "Measured on"), finished.err);
-                CHECK(step > 5);
-                break;
+    TEST_CASE("killed at a journalled step, the rig can put the host back") {
+        const Scratch scratch;
+        shell(docker_works);
+        const std::string before = host_state();
+        const int stride = all_faults() ? 1 : 5;
+        int kills = 0;
+        for (const Strings& arguments : quick_runs(scratch)) {
+            for (int step = stride;; step += stride, ++kills) {
+                INFO(arguments.back(), " at step ", step);
+                Strings words{"env", "LD_PRELOAD=" CRASH_LIBRARY,
+                              fmt::format("CRASH_AT_STEP={}", step)};
+                append(words, rig_command(arguments).words);
+                const Finished finished = run({words}, Seconds{600});
+                if (finished.exit->signal != SIGKILL) {
+                    CHECK_MESSAGE(contains(finished.out, "Measured on"), finished.err);
+                    CHECK(step > 5);
+                    break;
+                }
+                check_restored(before);
             }
-            check_restored(before);
         }
+        MESSAGE("killed at ", kills, " steps");
     }
-    MESSAGE("killed at ", kills, " steps");
-}
 
-TEST_CASE("killed at a random moment, the rig can put the host back") {
-    const Scratch scratch;
-    shell(docker_works);
-    const std::string before = host_state();
-    std::vector<Strings> runs = quick_runs(scratch);
-    runs.push_back(docker_run);
-    std::vector<Milliseconds> lengths;
-    for (const Strings& arguments : runs) {
-        const auto started = Clock::now();
-        CHECK_CONTAINS(run_rig(arguments).out, "Measured on");
-        lengths.push_back(since(started));
-    }
-    std::mt19937 seeded(2606);
-    const int wanted = all_faults() ? 100 : 4;
-    for (int kills = 0; kills < wanted;) {
-        const std::size_t which = kills % 10 == 3 ? 3 : kills % 3;
-        const Milliseconds moment = lengths.at(which) * (seeded() % 1000) / 1000;
-        INFO("run ", which, " at ", moment.count(), " ms");
-        Child rig(becoming(rig_command(runs.at(which)), {}));
-        if (!rig.wait(after(moment))) {
-            rig.process().signal(SIGKILL);
-            rig.wait(after(Seconds{60}));
-            ++kills;
-            check_restored(before);
+    TEST_CASE("killed at a random moment, the rig can put the host back") {
+        const Scratch scratch;
+        shell(docker_works);
+        const std::string before = host_state();
+        std::vector<Strings> runs = quick_runs(scratch);
+        runs.push_back(docker_run);
+        std::vector<Milliseconds> lengths;
+        for (const Strings& arguments : runs) {
+            const auto started = Clock::now();
+            CHECK_CONTAINS(run_rig(arguments).out, "Measured on");
+            lengths.push_back(since(started));
         }
+        std::mt19937 seeded(2606);
+        const int wanted = all_faults() ? 100 : 4;
+        for (int kills = 0; kills < wanted;) {
+            const std::size_t which = kills % 10 == 3 ? 3 : kills % 3;
+            const Milliseconds moment = lengths.at(which) * (seeded() % 1000) / 1000;
+            INFO("run ", which, " at ", moment.count(), " ms");
+            Child rig(becoming(rig_command(runs.at(which)), {}));
+            if (!rig.wait(after(moment))) {
+                rig.process().signal(SIGKILL);
+                rig.wait(after(Seconds{60}));
+                ++kills;
+                check_restored(before);
+            }
+        }
+        MESSAGE("killed at ", wanted, " moments");
     }
-    MESSAGE("killed at ", wanted, " moments");
-}
 }
 } // namespace stackrig::test
