@@ -88,7 +88,7 @@ CallSet forbidden_by(const SeccompRule& rule) {
         // On i386, allowing a socket or IPC call opens these two for it.
         const bool multiplexer = call.name == "socketcall" || call.name == "ipc";
         set[i++] =
-            rule.forbids(call.name) && !(multiplexer && rule.list == SeccompRule::List::allow);
+            rule.forbids(call.name) && (!multiplexer || rule.list == SeccompRule::List::deny);
     }
     return set;
 }

@@ -57,11 +57,13 @@ rm -f /var/lib/selinux/default/active/modules/disabled/*
 # The base module names one user of the desktop's module.
 echo '(user xdm)(userrole xdm object_r)(userlevel xdm (s0))(userrange xdm ((s0) (s0)))' >/lab.cil
 printf '%s\n' 'bzip-blocksize=0' 'remove-hll=true' 'optimize-policy=false' >>/etc/selinux/semanage.conf
+# Docker and containerd run in this domain, under which runsc cannot start.
+echo '(typepermissive initrc_t)' >>/lab.cil
 semodule --noreload --store default --install /lab.cil
 
 # The stock domain for runc and crun breaks them under Docker and Podman, with no layer added.
-printf '%s -- system_u:object_r:bin_t:s0\n' /usr/sbin/runc /usr/bin/crun \
-    >/etc/selinux/default/contexts/files/file_contexts.local
+sed -i 's/container_engine_exec_t/bin_t/' /etc/selinux/default/contexts/files/file_contexts
+rm -f /etc/selinux/default/contexts/files/file_contexts.bin
 
 mktirfs -o /boot/lab-initrd -m no -M no --include-modules=virtio_pci,virtio_blk "$(ls /usr/lib/modules)"
 rm /lab.cil /lab-key.pub /configure.sh
