@@ -49,8 +49,8 @@ public:
                     const std::string passed_over =
                         reasons.empty() ? "" : ". Passed over: " + join(reasons, "; ");
                     return {name_of(cell.layer), placement.route.name,
-                            layer(cell.layer).describe(placement.policy.rule) + account +
-                                passed_over};
+                            fmt::format("{}{}{}", layer(cell.layer).describe(placement.policy.rule),
+                                        account, passed_over)};
                 }
             }
         }

@@ -8,7 +8,7 @@ TEST_SUITE("unit") {
 
     TEST_CASE("a file comes back byte for byte, with its mode, its time and its link") {
         const Scratch scratch;
-        const std::string real = scratch.write("real", {"a\0b\r\n", 5}, 0640);
+        scratch.write("real", {"a\0b\r\n", 5}, 0640);
         fs::create_symlink("real", scratch / "link");
         fs::create_symlink("nowhere", scratch / "dangling");
         const std::string look =
