@@ -40,17 +40,14 @@ TEST_SUITE("daemons") {
     TEST_CASE("some routes reach a container, and some only look as if they do") {
         shell(docker_works);
         const std::string before = host_state();
-        const Measured run =
-            measured("run", {"--engine=docker-privileged", "--engine=gvisor", "--policy=study",
-                             "--cause-time=0", "--layer=no-new-privs", "--layer=pids-max",
-                             "--route=no-new-privs=daemon.json", "--route=pids-max=docker.service",
-                             "--route=pids-max=docker-.scope"});
+        const Measured run = measured(
+            "run", {"--engine=docker-privileged", "--policy=study", "--cause-time=0",
+                    "--layer=no-new-privs", "--layer=pids-max", "--route=no-new-privs=daemon.json",
+                    "--route=pids-max=docker.service", "--route=pids-max=docker-.scope"});
         INFO(run.view);
         CHECK(run.story("docker-privileged", "no-new-privs", "daemon.json") == "set works");
         CHECK(run.story("docker-privileged", "pids-max", "docker.service") == "1024 not-landed");
         CHECK(run.story("docker-privileged", "pids-max", "docker-.scope") == "1024 works");
-        // The runtime that daemon.json had is still in it.
-        CHECK(run.story("gvisor", "no-new-privs", "daemon.json") == "set already");
         CHECK(host_state() == before);
     }
 
@@ -127,11 +124,11 @@ TEST_SUITE("daemons") {
             {R"(printf '{\n"a": 1,\n}' >)", ":3: it is not valid JSON"},
             {"echo '[]' >", ":1: it holds no object"},
             {"chmod 444 ", ":1: the file is read-only"},
-            {"chattr +i ", ":1: the file is read-only"}};
+            {"mount --bind -o ro " + daemon_json + " ", ":1: the file is read-only"}};
         for (const auto& each : cases) {
             const Meanwhile broken(
                 fmt::format("cp -p {0} /root/kept && {1}{0}", daemon_json, each.first),
-                fmt::format("chattr -i {0}; mv /root/kept {0}", daemon_json));
+                fmt::format("umount -q {0}; mv /root/kept {0}", daemon_json));
             const std::string before = host_state();
             const Finished finished = run_rig(edit_daemon);
             CHECK(finished.exit->code == 2);
@@ -179,6 +176,8 @@ TEST_SUITE("daemons") {
         const auto theirs = read_file(daemon_json);
         CHECK(rig.wait(after(Seconds{300}))->code == 4);
         CHECK(read_file(daemon_json) == theirs);
+        // The edit kept the runtime that the file had.
+        CHECK_CONTAINS(theirs.value_or(""), "runsc");
         CHECK(shell("cat /etc/docker/daemon.json.stackrig-original-*") == read_file("/root/kept"));
     }
 }
