@@ -103,7 +103,7 @@ private:
 
     void give_up_as_flaky(const std::string& why) {
         subject_.note_flaky(why);
-        decide(Outcome::inconclusive, why);
+        decide(Outcome::inconclusive, subject_.flaky().value_or(why));
     }
 
     Attempt launch(const Stack& stack, const std::string& purpose) {

@@ -56,7 +56,8 @@ TEST_SUITE("apparmor") {
     TEST_CASE("the study's policies, through a transient unit") {
         const Measured run = measured(
             "run", {"--engine=runc", "--policy=study", "--runner=systemd", "--cause-time=0"});
-        CHECK(run.exit == 0);
+        // One route that misses does not show that the others do.
+        CHECK(run.cell("runc", "pids-max").reason == "these routes were not tried: oci");
         for (const char* layer : {"seccomp", "apparmor", "user-ns"}) {
             CHECK(run.cell("runc", layer).label == "engine-blocks");
             CHECK(run.cell("runc", layer).trials.at(0).launches.size() == 3);
