@@ -29,7 +29,7 @@ Strings machine(Boot boot) {
                     boot == Boot::selinux ? "security=selinux apparmor=0 enforcing=1" : "");
     return {program, "-nodefaults", "-no-user-config", "-display", "none", "-machine", "q35",
             "-accel", kvm ? "kvm" : "tcg,thread=multi", "-cpu", kvm ? "host" : "max,la57=off",
-            "-smp", "2", "-m", "3072", "-kernel", image_folder() / "kernel", "-initrd",
+            "-smp", "2", "-m", "4096", "-kernel", image_folder() / "kernel", "-initrd",
             image_folder() / "initrd", "-append", kernel_flags,
             // With restrict=on the guest reaches nothing. Port 0 has the kernel choose a free one.
             "-netdev", "user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:0-:22", "-device",

@@ -13,11 +13,12 @@ lsms=apparmor,selinux-policy-default,policycoreutils,selinux-utils
 libraries=libseccomp2,libapparmor1,libselinux1,libcap-ng0,libsystemd0
 engines=busybox-static,runc,crun,runsc,bubblewrap,docker.io,docker-cli,podman,uidmap,iptables
 services=nginx,curl
+microvms=qemu-system-x86,e2fsprogs,xz-utils,lz4,zstd
 
 # The private mount namespace keeps the chroot's /proc and /dev off the host, even after a crash.
 # shellcheck disable=SC2016 # mmdebstrap expands $1 in its hooks.
 unshare --mount --propagation private mmdebstrap --mode=root --variant=apt --architectures=amd64 \
-    --include="$system,$kernel,$lsms,$libraries,$engines,$services" \
+    --include="$system,$kernel,$lsms,$libraries,$engines,$services,$microvms" \
     --dpkgopt='force-unsafe-io' \
     --dpkgopt='path-exclude=/usr/share/doc/*' \
     --dpkgopt='path-exclude=/usr/share/locale/*' \
