@@ -8,11 +8,14 @@
 #include "matrices/dry_run.hpp"
 #include "matrices/in_lab.hpp"
 #include "matrices/inspect.hpp"
+#include "matrices/matrix_file.hpp"
 #include "matrices/measure.hpp"
+#include "matrices/results/claims.hpp"
 #include "matrices/results/json.hpp"
 #include "matrices/results/verdict.hpp"
 #include "matrices/tighten.hpp"
 #include "matrices/views/explanation.hpp"
+#include "matrices/views/markdown.hpp"
 #include "matrices/views/terminal.hpp"
 
 #include <algorithm>
@@ -62,13 +65,20 @@ ExitCode explain_command(const std::string& file, const std::string& engine,
     return ExitCode::measured;
 }
 
+ExitCode report_command(const std::string& file) {
+    print(markdown_view(parse_results(read_input(file), file)));
+    return ExitCode::measured;
+}
+
 ExitCode run_command(RunOptions options) {
     const Plan plan = plan_for(options);
+    const std::vector<Claim> claims = matrix_claims(options.matrix);
     if (options.dry_run) {
         print(options.lab ? describe_plan_in_lab(plan) : describe_plan(plan));
         return ExitCode::measured;
     }
-    const Results results = options.lab ? measure_in_lab(plan) : measure(plan);
+    Results results = options.lab ? measure_in_lab(plan) : measure(plan);
+    attach_claims(results, claims);
     deliver(results, options.json, matrix_view(results, wants_colour()));
     return could_not_measure(results) ? ExitCode::could_not_measure : ExitCode::measured;
 }

@@ -34,6 +34,7 @@ ExitCode check_command(RunOptions options);
 ExitCode tighten_command(RunOptions options, const std::string& folder, int sandboxes);
 ExitCode explain_command(const std::string& file, const std::string& engine,
                          const std::string& layer);
+ExitCode report_command(const std::string& file);
 ExitCode inspect_command(int pid, const std::string& json);
 ExitCode doctor_command();
 ExitCode list_command();

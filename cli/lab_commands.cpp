@@ -2,6 +2,7 @@
 #include "cli/output.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/identity.hpp"
 #include "lab/vm.hpp"
 #include "matrices/views/listing.hpp"
 
@@ -24,7 +25,7 @@ ExitCode lab_status_command() {
     const auto lack = lab_lacks();
     Section section{"The lab",
                     {{"programs", lack ? "missing" : "ready", lack.value_or("")},
-                     {"speed", lab_has_kvm() ? "KVM" : "emulated", ""},
+                     {"speed", has_kvm() ? "KVM" : "emulated", ""},
                      {"image", state(image_folder()), image_folder()}}};
     for (const Boot boot : {Boot::apparmor, Boot::selinux}) {
         section.rows.push_back(

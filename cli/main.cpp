@@ -23,6 +23,11 @@ void add_run_flags(CLI::App& app, RunOptions& options) {
     list("--runner", request.runners, "NAME", "option, direct, systemd or daemon");
     list("--route", request.routes, "[LAYER=]NAME", "Try this route alone");
     list("--workload", options.workloads, "COMMAND", "What the sandbox runs, or a health check");
+    list("--binary", request.binaries, "[NAME=]PATH",
+         "A program or file for an engine, or a folder");
+    one("--load", request.load, "light|heavy", "One of the study's workloads");
+    one("--count", request.count, "N", "Rounds of that workload; 100")
+        ->check(CLI::Range(1, 1000000).description(""));
     one("--expect-output", request.expect_output, "TEXT", "What the workload must print");
     one("--process", request.process, "NAME", "With --unit: the children that are the engine");
     one("--rootfs", request.rootfs, "DIR", "The sandbox's root, in place of busybox");
@@ -71,6 +76,8 @@ int dispatch(Strings words) {
         true);
     sub->add_option("MATRIX", run.matrix, "A shipped matrix, or a file");
     add_run_flags(*sub, run);
+    sub->add_flag("--fewer-restarts", run.request.fewer_restarts,
+                  "Skip a cell's host-wide routes once another works");
     sub->add_flag("--dry-run", run.dry_run, "Print each edit, restart and command; change nothing");
 
     sub = add(
@@ -96,6 +103,10 @@ int dispatch(Strings words) {
     sub->add_option("RESULTS", cell[0], "A file that --json wrote")->required();
     sub->add_option("ENGINE", cell[1], "The cell's engine")->required();
     sub->add_option("LAYER", cell[2], "The cell's layer")->required();
+
+    sub = add(app, "report", "Print a results file as Markdown",
+              [&] { return report_command(cell[0]); });
+    sub->add_option("RESULTS", cell[0], "A file that --json wrote")->required();
 
     int pid = 0;
     sub = add(app, "inspect", "Read the layers from every thread of a process",

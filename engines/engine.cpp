@@ -14,9 +14,30 @@ bool Engine::has_host_wide_route() const {
     return std::ranges::any_of(routes, &Route::host_wide);
 }
 
+std::vector<Step> Engine::steps() const {
+    std::vector<Step> all{prepare, launch(), ready.value_or(Template{})};
+    append(all, create);
+    append(all, {exec.value_or(Template{}), stop.value_or(Template{}), tidy});
+    std::erase_if(all, [](const Step& step) { return words_of(step).empty(); });
+    return all;
+}
+
+bool Engine::uses(const std::string& placeholder) const {
+    Strings words;
+    for (const Step& step : steps()) {
+        append(words, words_of(step));
+    }
+    for (const auto& [file, text] : files) {
+        words.push_back(text);
+    }
+    for (const auto& [key, value] : values) {
+        append(words, value);
+    }
+    return shape != Shape::command && has(placeholders_in(join(words, " ")), placeholder);
+}
+
 bool Engine::uses_rootfs() const {
-    const std::string words = join(prepare, " ") + join(launch(), " ") + join(exec, " ");
-    return shape != Shape::command && (!oci_spec.empty() || contains(words, "{rootfs}"));
+    return !oci_spec.empty() || uses("rootfs") || uses("initramfs");
 }
 
 Engine command_engine(const Strings& command) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/template.hpp"
+#include "engines/step.hpp"
 #include "host/fd.hpp"
 #include "layers/rule.hpp"
 
@@ -8,11 +8,22 @@ namespace stackrig {
 
 /// Something that the host must have, or the engine is skipped.
 struct Need {
-    enum class Kind { program, service, command };
+    enum class Kind { program, file, service, command };
     Kind kind = Kind::program;
-    /// The program, the unit, or the words of a command that must pass.
+    /// The name of the program, file or unit, or the words of a command that must pass.
     Strings what;
     std::string fix;
+    /// Where the operator says that the program or file is.
+    fs::path given = {};
+};
+
+/// A value from the rig's environment, which no result or journal may hold.
+struct Secret {
+    /// Its placeholder.
+    std::string name;
+    std::string variable;
+    /// Whether any value will do, as when the engine's own server is the one that checks it.
+    bool invent = false;
 };
 
 /// How to tell the engine process from the rest of its sandbox. All that is set must hold.
@@ -48,6 +59,8 @@ struct Route {
     Strings then_restart = {};
     fs::path file = {};
     std::map<LayerId, Flags> flags = {};
+    /// Whether its flags belong to a server that all sandboxes share, and so take a redeploy.
+    bool redeploys = false;
 
     /// Whether it changes something that others on this host share.
     [[nodiscard]] bool host_wide() const {
@@ -81,13 +94,30 @@ struct Engine {
     Shape shape = Shape::one_shot;
     Template version;
     std::vector<Need> needs;
+    bool needs_kvm = false;
+    /// The harm that it would do to a host, if any.
+    std::string lab_only;
+    /// If this is a product's engine without the product: what differs.
+    std::string engine_only;
+    std::vector<Secret> secrets;
+    /// The names of its set-ups. The first is the one that its plain name gives.
+    Strings setups;
+    /// The placeholders of the chosen set-up.
+    std::map<std::string, Template> values;
+    /// Written into the sandbox's folder before each launch, by name.
+    std::map<std::string, std::string> files;
 
     Template prepare;
+    /// Takes back what `prepare` and the launch did to the host, whatever came of them.
+    Template tidy;
     Template run;
     Template start;
-    Template ready;
-    Template exec;
-    Template stop;
+    std::optional<Step> ready;
+    std::vector<Step> create;
+    std::optional<Step> exec;
+    /// If not, `exec` is taken twice, since the workload cannot wait to be released.
+    bool exec_takes_input = true;
+    std::optional<Step> stop;
     /// Removes what a failed launch has left with a daemon.
     Template cleanup;
     /// Prints something if other people's sandboxes are running.
@@ -108,6 +138,9 @@ struct Engine {
     }
     [[nodiscard]] bool has_route(Route::Kind kind) const;
     [[nodiscard]] bool has_host_wide_route() const;
+    /// All that a launch may do, in order.
+    [[nodiscard]] std::vector<Step> steps() const;
+    [[nodiscard]] bool uses(const std::string& placeholder) const;
     [[nodiscard]] bool uses_rootfs() const;
 };
 

@@ -1,41 +1,13 @@
 #include "engines/engine_file.hpp"
 
-#include "policies/document.hpp"
+#include "engines/engine_commands.hpp"
+#include "host/error.hpp"
+#include "host/files.hpp"
 
 #include <algorithm>
 
 namespace stackrig {
 namespace {
-
-const Strings sandbox_values{"id", "dir", "rootfs", "image"};
-
-Strings with(Strings names, const Strings& more) {
-    append(names, more);
-    return names;
-}
-
-/// Empty if the table lacks the key.
-Template read_template(const Node& table, std::string_view key, const Strings& placeholders) {
-    const Node* node = table.find(key);
-    if (node == nullptr) {
-        return {};
-    }
-    Template words = node->strings();
-    if (words.empty() || words[0].empty()) {
-        node->fail("'" + node->key() + "' is empty; give it words, or remove it");
-    }
-    for (const std::string& word : words) {
-        for (const std::string& name : placeholders_in(word)) {
-            if (!has(placeholders, name)) {
-                node->fail(unknown_name("placeholder", name, placeholders));
-            }
-            if ((name == "workload" || name == "options") && word != "{" + name + "}") {
-                node->fail("{" + name + "} stands for several words; make it a word of its own");
-            }
-        }
-    }
-    return words;
-}
 
 Template require_template(const Node& table, std::string_view key, const Strings& placeholders) {
     return read_template(table, table.at(key).key(), placeholders);
@@ -49,13 +21,16 @@ std::string read_unit(const Node& node) {
 }
 
 Need read_need(const Node& table) {
-    table.allow_keys({"program", "service", "command", "fix"});
+    table.allow_keys({"program", "file", "service", "command", "fix"});
     const std::string fix = table.at("fix").text();
     if (table.members().size() != 2) {
-        table.fail("a need is one of 'program', 'service' or 'command'; give exactly one");
+        table.fail("a need is one of 'program', 'file', 'service' or 'command'; give exactly one");
     }
     if (const Node* program = table.find("program")) {
         return {.kind = Need::Kind::program, .what = {program->text()}, .fix = fix};
+    }
+    if (const Node* file = table.find("file")) {
+        return {.kind = Need::Kind::file, .what = {file->text()}, .fix = fix};
     }
     if (const Node* service = table.find("service")) {
         return {.kind = Need::Kind::service, .what = {read_unit(*service)}, .fix = fix};
@@ -63,41 +38,13 @@ Need read_need(const Node& table) {
     return {.kind = Need::Kind::command, .what = read_template(table, "command", {}), .fix = fix};
 }
 
-void read_commands(const Node& table, Engine& engine) {
-    table.allow_keys(
-        {"prepare", "run", "start", "ready", "exec", "stop", "cleanup", "neighbours", "oci-spec"});
-    const Strings launching = with(sandbox_values, {"options", "workload", "script"});
-    engine.prepare = read_template(table, "prepare", sandbox_values);
-    engine.run = read_template(table, "run", launching);
-    engine.start = read_template(table, "start", with(sandbox_values, {"options"}));
-    engine.ready = read_template(table, "ready", sandbox_values);
-    engine.exec = read_template(table, "exec", with(sandbox_values, {"workload", "script"}));
-    engine.stop = read_template(table, "stop", sandbox_values);
-    engine.cleanup = read_template(table, "cleanup", sandbox_values);
-    engine.neighbours = read_template(table, "neighbours", {});
-    engine.oci_spec = read_template(table, "oci-spec", {});
-
-    const bool staged = !engine.start.empty();
-    if (staged == !engine.run.empty() || staged == engine.exec.empty() ||
-        (!staged && !(engine.ready.empty() && engine.stop.empty()))) {
-        table.fail("give either 'run', or 'start' and 'exec' with 'ready' and 'stop' as needed");
-    }
-    engine.shape = staged ? Engine::Shape::life_cycle : Engine::Shape::one_shot;
-    const std::string words = join(staged ? engine.exec : engine.run, " ");
-    if (!contains(words, "{workload}") && !contains(words, "{script}") &&
-        (staged || engine.oci_spec.empty())) {
-        table.at(staged ? "exec" : "run")
-            .fail("the command never runs the workload; add {workload}");
-    }
-}
-
 void read_process(const Node& table, Engine& engine) {
     table.allow_keys({"argv0", "comm", "exe", "init", "id-file"});
-    const Node* init = table.find("init");
+
     engine.process = {.argv0 = table.text_or("argv0"),
                       .comm = table.text_or("comm"),
                       .exe = table.text_or("exe"),
-                      .init = init != nullptr && init->flag()};
+                      .init = table.flag_at("init")};
     engine.id_file = table.text_or("id-file");
     if (engine.process.empty()) {
         table.fail("say which is the engine process, with 'argv0', 'comm', 'exe' or 'init'");
@@ -133,8 +80,10 @@ Route read_route(const Node& table, const Engine& engine) {
     // In the order of Route::Kind, with the keys that each takes.
     static const Strings kinds{"launch", "oci", "flags", "unit", "daemon-json", "containers-conf"};
     static const std::vector<Strings> keys{
-        {}, {}, layer_names, {"unit", "then-restart"}, {"unit", "file"}, {"file"}};
-    table.allow_keys(with({"name", "kind", "unit", "then-restart", "file"}, layer_names));
+        {},      {}, with(layer_names, {"redeploys"}), {"unit", "then-restart"}, {"unit", "file"},
+        {"file"}};
+    table.allow_keys(
+        with({"name", "kind", "unit", "then-restart", "file", "redeploys"}, layer_names));
     const std::size_t kind = table.at("kind").choice("kind of route", kinds);
     table.allow_keys(with({"name", "kind"}, keys[kind]));
 
@@ -153,6 +102,7 @@ Route read_route(const Node& table, const Engine& engine) {
         }
     }
     route.name = table.text_or("name", route.name);
+    route.redeploys = table.flag_at("redeploys");
     for (const LayerId layer : all_layers) {
         if (const Node* flags = table.find(name_of(layer))) {
             route.flags[layer] = read_flags(layer, *flags);
@@ -170,23 +120,120 @@ Route read_route(const Node& table, const Engine& engine) {
     return route;
 }
 
+/// Adds the placeholder that `node` defines.
+void define(const Node& node, const std::string& name, Strings& placeholders) {
+    if (has(with(placeholders, {"options", "workload", "script"}), name) ||
+        !is_placeholder_name(name)) {
+        node.fail("'" + name +
+                  "' cannot name a placeholder; choose a name that is not taken, of "
+                  "small letters and dashes");
+    }
+    placeholders.push_back(name);
+}
+
+/// Returns the placeholders for the programs and files.
+Strings read_needs(const Node& root, Engine& engine) {
+    Strings placeholders;
+    const Node* needs = root.find("needs");
+    for (const Node* table : needs == nullptr ? std::vector<const Node*>{} : needs->tables()) {
+        const Need& need = engine.needs.emplace_back(read_need(*table));
+        if (need.kind == Need::Kind::file || need.kind == Need::Kind::program) {
+            placeholders.push_back(need.what[0]);
+        }
+    }
+    return placeholders;
+}
+
+void read_secrets(const Node& root, Strings placeholders, Engine& engine) {
+    for (const Node& table : root.members_at("secrets")) {
+        table.allow_keys({"variable", "invent"});
+        define(table, table.key(), placeholders);
+        const std::string& variable = table.at("variable").text();
+        if (!std::ranges::all_of(variable, [](unsigned char letter) {
+                return std::isalnum(letter) != 0 || letter == '_';
+            })) {
+            table.at("variable").fail("a variable's name is letters, digits and _; rename it");
+        }
+        engine.secrets.push_back({table.key(), variable, table.flag_at("invent")});
+    }
+}
+
+/// Reads the values of the chosen set-up, or else of the first, and returns its table.
+const Node* read_setups(const Node& root, const std::string& wanted, Strings& placeholders,
+                        Engine& engine) {
+    const Node* chosen = nullptr;
+    for (const Node& table : root.members_at("setups")) {
+        table.allow_keys({"summary", "prepare", "tidy", "values"});
+        if (table.key() == wanted || (wanted.empty() && chosen == nullptr)) {
+            chosen = &table;
+        }
+        engine.setups.push_back(table.key());
+    }
+    if (chosen == nullptr) {
+        if (!wanted.empty()) {
+            root.fail(engine.setups.empty() ? "the engine has no set-ups; leave @" + wanted + " out"
+                                            : unknown_name("set-up", wanted, engine.setups));
+        }
+        return nullptr;
+    }
+    const Strings known = placeholders;
+    for (const Node& value : chosen->members_at("values")) {
+        define(value, value.key(), placeholders);
+        engine.values[value.key()] = value.strings();
+        check_placeholders(value, join(value.strings(), " "), known);
+    }
+    engine.name += wanted.empty() ? "" : "@" + wanted;
+    engine.summary += chosen->find("summary") == nullptr ? "" : "; " + chosen->text_or("summary");
+    return chosen;
+}
+
+void read_files(const Node& root, const Strings& placeholders, Engine& engine) {
+    for (const Node& file : root.members_at("files")) {
+        if (file.key().empty() || file.key().starts_with('.') || contains(file.key(), "/")) {
+            file.fail("'" + file.key() +
+                      "' is no name within the sandbox's folder; give a plain one");
+        }
+        check_placeholders(file, file.text(), placeholders);
+        engine.files[file.key()] = file.text();
+    }
+}
+
 } // namespace
 
-Engine parse_engine_file(const Source& source) {
+EngineName::EngineName(const std::string& text) : source(text) {
+    const auto at = text.rfind('@');
+    if (at != std::string::npos && !names_a_file(text.substr(at)) && !is_present(text)) {
+        source = text.substr(0, at);
+        setup = text.substr(at + 1);
+    }
+}
+
+Engine parse_engine_file(const Source& source, const std::string& setup) {
     const Node root = parse_toml(source.text, source.file);
     root.require_format(1);
-    root.allow_keys(
-        {"format", "name", "summary", "version", "needs", "commands", "image", "process", "route"});
+    root.allow_keys({"format", "name", "summary", "version", "kvm", "lab-only", "engine-only",
+                     "needs", "secrets", "setups", "files", "commands", "image", "process",
+                     "route"});
     Engine engine;
     engine.name = root.text_or("name", source.file.stem());
     engine.summary = root.text_or("summary");
-    engine.version = read_template(root, "version", {});
-    if (const Node* needs = root.find("needs")) {
-        for (const Node* need : needs->tables()) {
-            engine.needs.push_back(read_need(*need));
+    engine.needs_kvm = root.flag_at("kvm");
+    engine.lab_only = root.text_or("lab-only");
+    engine.engine_only = root.text_or("engine-only");
+    const Strings supplied = read_needs(root, engine);
+    engine.version = read_template(root, "version", supplied);
+
+    Strings placeholders = with(sandbox_placeholders, supplied);
+    const Node* chosen = read_setups(root, setup, placeholders, engine);
+    read_secrets(root, placeholders, engine);
+    read_files(root, placeholders, engine);
+    read_commands(root.at("commands"), placeholders, engine);
+    for (const auto& [key, command] :
+         {std::pair{"prepare", &engine.prepare}, {"tidy", &engine.tidy}}) {
+        if (chosen != nullptr && chosen->find(key) != nullptr) {
+            *command = read_template(*chosen, key, placeholders);
         }
     }
-    read_commands(root.at("commands"), engine);
     if (const Node* image = root.find("image")) {
         image->allow_keys({"exists", "import", "remove"});
         engine.image = {.exists = require_template(*image, "exists", {"image"}),
@@ -205,7 +252,8 @@ Engine parse_engine_file(const Source& source) {
 }
 
 Engine load_engine(const std::string& name) {
-    Engine engine = parse_engine_file(find_source("engines", "engine", name));
+    const EngineName parts(name);
+    Engine engine = parse_engine_file(find_source("engines", "engine", parts.source), parts.setup);
     engine.arguments = {"--engine=" + name};
     return engine;
 }

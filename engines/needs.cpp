@@ -1,7 +1,10 @@
 #include "engines/needs.hpp"
 
+#include "engines/guest.hpp"
+#include "engines/supplies.hpp"
 #include "host/family.hpp"
 #include "host/files.hpp"
+#include "host/identity.hpp"
 #include "host/systemd.hpp"
 
 namespace stackrig {
@@ -11,7 +14,9 @@ std::optional<std::string> lack_of(const Need& need) {
     const std::string& name = need.what.front();
     switch (need.kind) {
     case Need::Kind::program:
-        return find_program(name) ? std::nullopt : std::optional(name + " is not installed");
+        return path_of(need) ? std::nullopt : std::optional(name + " is not installed");
+    case Need::Kind::file:
+        return path_of(need) ? std::nullopt : std::optional("no --binary gives " + name);
     case Need::Kind::service:
         if (!Systemd::is_running()) {
             return name + " needs systemd, which does not run here (--lab has it)";
@@ -26,9 +31,29 @@ std::optional<std::string> lack_of(const Need& need) {
     return run({need.what}).ok() ? std::nullopt : std::optional("it cannot run on this host");
 }
 
+std::optional<std::string> lack_of_means(const Engine& engine) {
+    if (engine.needs_kvm && !has_kvm()) {
+        return "it needs KVM, which this host lacks; use --lab";
+    }
+    for (const Secret& secret : engine.secrets) {
+        if (!secret.invent && environment_variable(secret.variable.c_str()).empty()) {
+            return "it needs a secret: set the variable " + secret.variable;
+        }
+    }
+    for (const Step& step : engine.steps()) {
+        if (auto lack = std::holds_alternative<HttpStep>(step) ? http_lacks() : std::nullopt) {
+            return lack;
+        }
+    }
+    return engine.uses("kernel") ? cannot_make_kernel() : std::nullopt;
+}
+
 } // namespace
 
 std::optional<std::string> unmet_need(const Engine& engine) {
+    if (!engine.lab_only.empty() && !in_lab()) {
+        return "it runs only in the lab, since " + engine.lab_only + "; use --lab";
+    }
     for (const Need& need : engine.needs) {
         if (const auto lack = lack_of(need)) {
             return *lack + ": " + need.fix;
@@ -40,21 +65,21 @@ std::optional<std::string> unmet_need(const Engine& engine) {
             return program + " is not installed: install it, or give its path in the engine file";
         }
     }
-    return std::nullopt;
+    return lack_of_means(engine);
 }
 
 std::vector<fs::path> programs_of(const Engine& engine) {
+    std::vector<fs::path> programs;
     Strings names(engine.launch().begin(),
                   engine.launch().begin() + (engine.launch().empty() ? 0 : 1));
     for (const Need& need : engine.needs) {
-        if (need.kind == Need::Kind::program) {
-            names.push_back(need.what[0]);
+        if (const auto path = path_of(need)) {
+            add_once(programs, *path);
         } else if (need.kind == Need::Kind::service) {
             const auto main = Systemd::connection().main_process(need.what[0]);
             names.push_back(main ? main->program() : "");
         }
     }
-    std::vector<fs::path> programs;
     for (const std::string& name : names) {
         if (const auto program = find_program(name)) {
             add_once(programs, *program);

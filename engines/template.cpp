@@ -13,9 +13,11 @@ struct Placeholder {
 std::optional<Placeholder> next_placeholder(std::string_view word, std::size_t from) {
     for (auto open = word.find('{', from); open != std::string::npos;
          open = word.find('{', open + 1)) {
-        const auto close = word.find_first_not_of("abcdefghijklmnopqrstuvwxyz-", open + 1);
+        const auto close =
+            word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-", open + 1);
         const bool foreign = open > 0 && (word[open - 1] == '$' || word[open - 1] == '{');
-        if (!foreign && close != std::string::npos && word[close] == '}' && close > open + 1) {
+        if (!foreign && close != std::string::npos && word[close] == '}' &&
+            std::islower(static_cast<unsigned char>(word[open + 1])) != 0) {
             return Placeholder{open, std::string(word.substr(open + 1, close - open - 1))};
         }
     }
@@ -30,6 +32,10 @@ Strings placeholders_in(std::string_view word) {
         names.push_back(at->name);
     }
     return names;
+}
+
+bool is_placeholder_name(const std::string& name) {
+    return placeholders_in("{" + name + "}") == Strings{name};
 }
 
 Strings expand(const Template& words, const Values& values) {
@@ -49,6 +55,10 @@ Strings expand(const Template& words, const Values& values) {
         expanded.push_back(text + word.substr(done));
     }
     return expanded;
+}
+
+std::string expand_text(const std::string& text, const Values& values) {
+    return join(expand({text}, values), " ");
 }
 
 } // namespace stackrig

@@ -12,6 +12,15 @@ std::uint32_t random_term() {
 
 } // namespace
 
+Workload workload_for(Load load, int count) {
+    const char* once =
+        load == Load::light ? "/bin/echo hello" : "python3 -c 'import pandas, numpy'";
+    return {.command = fmt::format("i=0; while [ $i -lt {} ]; do {} || exit; i=$((i+1)); done; "
+                                   "echo \"$i rounds\"",
+                                   count, once),
+            .expected = fmt::format("{} rounds", count)};
+}
+
 std::string all_in_turn(const Strings& commands) {
     Strings parts;
     for (const std::string& command : commands) {
@@ -38,11 +47,15 @@ Performance::Performance(const Workload& workload)
     : Performance(workload, random_term(), random_term()) {}
 
 Performance::Performance(const Workload& workload, std::uint32_t left, std::uint32_t right)
-    : script_(fmt::format("echo \"[ready $(({0}+{1}))]\"; read -r _; /bin/sh -c {2} </dev/null; "
-                          "s=$?; echo \"[done $(({0}+{1})) $s]\"; read -r _; exit $s",
-                          left, right, shell_quote(workload.command))),
+    : halves_{fmt::format("echo \"[ready $(({}+{}))]\"", left, right),
+              fmt::format("/bin/sh -c {} </dev/null; s=$?; echo \"[done $(({}+{})) $s]\"",
+                          shell_quote(workload.command), left, right)},
       expected_text_(workload.expected), ready_(fmt::format("[ready {}]", left + right)),
       expected_(workload.expected), done_(fmt::format("[done {} ", left + right)) {}
+
+std::string Performance::script() const {
+    return fmt::format("{}; read -r _; {}; read -r _; exit $s", halves_[0], halves_[1]);
+}
 
 void Performance::feed(std::string_view output) {
     constexpr std::size_t longest_status = 8;

@@ -2,6 +2,8 @@
 
 #include "host/text.hpp"
 
+#include <array>
+
 namespace stackrig {
 
 struct Workload {
@@ -17,6 +19,14 @@ struct Workload {
         return {.command = "echo hello", .expected = expected.empty() ? "hello" : expected};
     }
 };
+
+/// The study's workloads, in the order of `load_names`: an echo, and Python importing pandas and
+/// numpy.
+enum class Load { light, heavy };
+inline const Strings load_names{"light", "heavy"};
+
+/// Runs the load `count` times in one sandbox, each time in a new process.
+Workload workload_for(Load load, int count);
 
 /// One command that passes if each of `commands` does.
 std::string all_in_turn(const Strings& commands);
@@ -43,7 +53,9 @@ class Performance {
 public:
     explicit Performance(const Workload& workload);
 
-    [[nodiscard]] const std::string& script() const { return script_; }
+    [[nodiscard]] std::string script() const;
+    /// The script's two halves, without the waits, for an engine that passes on no input.
+    [[nodiscard]] const std::array<std::string, 2>& halves() const { return halves_; }
     void feed(std::string_view output);
 
     [[nodiscard]] bool ready() const { return ready_.found(); }
@@ -55,7 +67,7 @@ public:
 private:
     Performance(const Workload& workload, std::uint32_t left, std::uint32_t right);
 
-    std::string script_;
+    std::array<std::string, 2> halves_;
     std::string expected_text_;
     Finder ready_;
     Finder expected_;

@@ -51,33 +51,35 @@ void Message::add_value(const property::Value& value) {
     const auto whole = [&](const char* signature, auto... fields) {
         check_bus(sd_bus_message_append(get(), "v", signature, fields...));
     };
-    std::visit(Overloaded{
-                   [&](bool flag) { whole("b", int{flag}); },
-                   [&](std::int32_t number) { whole("i", number); },
-                   [&](std::uint64_t number) { whole("t", number); },
-                   [&](const std::string& text) { whole("s", text.c_str()); },
-                   [&](const property::Descriptor& file) { whole("h", file.fd); },
-                   [&](const property::FlaggedText& pair) {
-                       whole("(bs)", int{pair.flag}, pair.text.c_str());
-                   },
-                   [&](const Strings& list) {
-                       open('v', "as");
-                       add(list);
-                   },
-                   [&](const property::FlaggedList& pair) {
-                       open('v', "(bas)");
-                       open('r', "bas");
-                       check_bus(sd_bus_message_append(get(), "b", int{pair.flag}));
-                       add(pair.list);
-                   },
-                   [&](const property::Exec& command) {
-                       open('v', "a(sasas)");
-                       open('a', "(sasas)");
-                       open('r', "sasas");
-                       add(command.program).add(command.words).add(Strings{"no-env-expand"});
-                   },
-               },
-               value);
+    std::visit(
+        Overloaded{
+            [&](bool flag) { whole("b", int{flag}); },
+            [&](std::int32_t number) { whole("i", number); },
+            [&](std::uint64_t number) { whole("t", number); },
+            [&](const std::string& text) { whole("s", text.c_str()); },
+            [&](const property::Descriptor& file) { whole("h", file.fd); },
+            [&](const property::RequiredFile& file) { whole("a(sb)", 1, file.path.c_str(), 0); },
+            [&](const property::FlaggedText& pair) {
+                whole("(bs)", int{pair.flag}, pair.text.c_str());
+            },
+            [&](const Strings& list) {
+                open('v', "as");
+                add(list);
+            },
+            [&](const property::FlaggedList& pair) {
+                open('v', "(bas)");
+                open('r', "bas");
+                check_bus(sd_bus_message_append(get(), "b", int{pair.flag}));
+                add(pair.list);
+            },
+            [&](const property::Exec& command) {
+                open('v', "a(sasas)");
+                open('a', "(sasas)");
+                open('r', "sasas");
+                add(command.program).add(command.words).add(Strings{"no-env-expand"});
+            },
+        },
+        value);
     for (; depth > 0; --depth) {
         check_bus(sd_bus_message_close_container(get()));
     }

@@ -25,12 +25,15 @@ struct FlaggedList {
     Strings list;
 };
 /// A command whose `$` stays text.
+struct RequiredFile {
+    std::string path;
+};
 struct Exec {
     std::string program;
     Strings words;
 };
 using Value = std::variant<bool, std::int32_t, std::uint64_t, std::string, Strings, Descriptor,
-                           FlaggedText, FlaggedList, Exec>;
+                           RequiredFile, FlaggedText, FlaggedList, Exec>;
 } // namespace property
 
 struct Property {

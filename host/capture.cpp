@@ -20,12 +20,16 @@ std::string Capture::drain() {
     const ssize_t count = read(reader(), fresh.data(), fresh.size());
     fresh.resize(count < 0 ? 0 : static_cast<std::size_t>(count));
 
+    keep(fresh);
+    return fresh;
+}
+
+void Capture::keep(const std::string& fresh) {
     total_ += fresh.size();
     const std::size_t for_head = std::min(kept_ - head_.size(), fresh.size());
     head_.append(fresh, 0, for_head);
     tail_.append(fresh, for_head);
     tail_.erase(0, tail_.size() - std::min(tail_.size(), kept_));
-    return fresh;
 }
 
 std::string Capture::text() const {

@@ -14,6 +14,8 @@ public:
 
     /// Takes what the pipe holds now, and returns it. A flood cannot keep the caller in here.
     std::string drain();
+    /// Adds text that came some other way.
+    void keep(const std::string& fresh);
     [[nodiscard]] std::string text() const;
 
 private:

@@ -32,7 +32,10 @@ Strings with_environment(const Command& command) {
 Executable::Executable(Command command)
     : command_(std::move(command)),
       program_(find_program(command_.words.at(0)).value_or(command_.words[0])),
-      words_(pointers_to(command_.words)), environment_(pointers_to(command_.environment)) {}
+      words_(pointers_to(command_.words)) {
+    append(command_.environment, command_.secrets);
+    environment_ = pointers_to(command_.environment);
+}
 
 void Executable::enter(const Streams& streams) const {
     // Copies come first, since one stream may be given as another's number.

@@ -10,6 +10,8 @@ struct Command {
     /// NAME=VALUE pairs. If empty, the rig's own environment.
     Strings environment = {};
     fs::path directory = {};
+    /// More of the environment, which goes into no unit's properties and no journal.
+    Strings secrets = {};
 };
 
 /// Words that run the command in its environment, whatever the caller's is.

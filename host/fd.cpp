@@ -4,6 +4,7 @@
 
 #include <array>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -24,6 +25,17 @@ Pipe::Pipe() {
     }
     read = Fd(ends[0]);
     write = Fd(ends[1]);
+}
+
+Pipe Pipe::to_terminal() {
+    Pipe pipe;
+    pipe.write = open_or_throw("/dev/ptmx", O_RDWR | O_NOCTTY);
+    unlockpt(pipe.write.get());
+    pipe.read = Fd(ioctl(pipe.write.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
+    if (!pipe.read) {
+        throw_errno("make a terminal");
+    }
+    return pipe;
 }
 
 Fd open_or_throw(const fs::path& path, int flags, mode_t mode) {

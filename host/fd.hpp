@@ -33,6 +33,8 @@ private:
 
 struct Pipe {
     Pipe();
+    /// One whose reading end is a terminal, for programs that take input from nothing else.
+    static Pipe to_terminal();
     Fd read;
     Fd write;
 };

@@ -38,6 +38,12 @@ bool in_lab() {
     return is_present("/etc/stackrig-lab");
 }
 
+bool has_kvm() {
+    // Some hosts offer a /dev/kvm that their CPU does not back.
+    const Strings flags = split(read_file("/proc/cpuinfo").value_or(""));
+    return (has(flags, "vmx") || has(flags, "svm")) && access("/dev/kvm", R_OK | W_OK) == 0;
+}
+
 void require_root(const std::string& what) {
     if (geteuid() != 0) {
         throw Error(what + " needs root; run it again with sudo");

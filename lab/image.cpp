@@ -72,12 +72,6 @@ std::optional<std::string> lab_lacks() {
     return "the lab needs more; install " + join(missing, ", ");
 }
 
-bool lab_has_kvm() {
-    // Some hosts offer a /dev/kvm that their CPU does not back.
-    const Strings flags = split(read_file("/proc/cpuinfo").value_or(""));
-    return (has(flags, "vmx") || has(flags, "svm")) && access("/dev/kvm", R_OK | W_OK) == 0;
-}
-
 fs::path lab_cache() {
     const std::string chosen = environment_variable("STACKRIG_CACHE_DIR");
     return chosen.empty() ? "/var/cache/stackrig" : fs::absolute(chosen);

@@ -8,9 +8,6 @@ namespace stackrig {
 /// Why the lab cannot run on this host, with the fix.
 std::optional<std::string> lab_lacks();
 
-/// Whether the guest runs under KVM. If not, it is emulated.
-bool lab_has_kvm();
-
 fs::path lab_cache();
 
 /// The folder of the image that this release's recipe makes. It may not be there yet.

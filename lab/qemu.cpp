@@ -3,6 +3,7 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/hash.hpp"
+#include "host/identity.hpp"
 #include "lab/image.hpp"
 
 #include <fmt/format.h>
@@ -20,7 +21,7 @@ std::string option_value(const fs::path& path) {
 }
 
 Strings machine(Boot boot) {
-    const bool kvm = lab_has_kvm();
+    const bool kvm = has_kvm();
     // Emulation is slow enough without mitigations, and fixed addresses let QEMU reuse the code
     // that it has translated. None of these bears on a layer.
     const std::string kernel_flags =

@@ -131,10 +131,11 @@ void Vm::carry_out(const fs::path& folder) {
     }
 }
 
-Finished Vm::run(const Strings& words) {
+Finished Vm::run(const Strings& words, const Strings& secrets) {
+    const Fd input = memory_file(secrets.empty() ? "" : "export " + shell_line(secrets));
     const Fd output = memory_file();
-    Child child(
-        becoming(ssh(in_working_folder(words)), {.out = output.get(), .err = STDERR_FILENO}));
+    Child child(becoming(ssh(R"sh(eval "$(cat)" && )sh" + in_working_folder(words)),
+                         {.in = input.get(), .out = output.get(), .err = STDERR_FILENO}));
     const Exit exit = wait_for_good(child);
     return {.exit = exit, .out = read_from_start(output), .err = {}};
 }

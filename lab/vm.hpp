@@ -19,8 +19,9 @@ public:
     /// Copies the files of a folder in the guest to the same path here.
     void carry_out(const fs::path& folder);
 
-    /// Returns the command's output whole. Its errors go to ours.
-    Finished run(const Strings& words);
+    /// Returns the command's output whole. Its errors go to ours. `secrets`, as NAME=VALUE, reach
+    /// its environment without being on any command line.
+    Finished run(const Strings& words, const Strings& secrets = {});
     /// On the caller's terminal. With no words, a shell.
     Exit attach(const Strings& words);
     /// Resets the machine without warning, and waits until it has booted from its disk.

@@ -144,6 +144,8 @@ inline const LsmSource* source_of(const Rule& rule) {
 struct Policy {
     std::string name;
     Rule rule;
+    /// The policy files that hold it, as --policy names them.
+    Strings files = {};
 
     [[nodiscard]] LayerId layer() const { return layer_of(rule); }
 };

@@ -8,6 +8,7 @@
 #include "lab/image.hpp"
 #include "layers/layer.hpp"
 #include "matrices/host_record.hpp"
+#include "matrices/matrix_file.hpp"
 #include "policies/policy_file.hpp"
 
 #include <fmt/format.h>
@@ -85,7 +86,10 @@ std::vector<Section> list_shipped() {
         for (const Route& route : engine.routes) {
             routes.push_back(route.name);
         }
-        sections[0].rows.push_back({name, "", engine.summary + ". Routes: " + join(routes, ", ")});
+        std::string text = engine.summary + ". Routes: " + join(routes, ", ");
+        text += engine.setups.empty() ? "" : ". Set-ups: @" + join(engine.setups, ", @");
+        text += engine.engine_only.empty() ? "" : ". Engine-only: " + engine.engine_only;
+        sections[0].rows.push_back({name, "", text});
     }
     for (const std::string& name : shipped_names("policies")) {
         Section& section = sections.emplace_back(Section{"--policy " + name, {}});

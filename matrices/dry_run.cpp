@@ -1,6 +1,8 @@
 #include "matrices/dry_run.hpp"
 
+#include "engines/engine_commands.hpp"
 #include "engines/needs.hpp"
+#include "engines/supplies.hpp"
 #include "layers/layer.hpp"
 #include "matrices/trials/sandbox.hpp"
 #include "runners/unit_settings.hpp"
@@ -11,33 +13,46 @@ namespace stackrig {
 namespace {
 
 Strings commands_of(const Plan& plan, const Engine& engine, const Stack& stack) {
-    const Values values{{"id", {"ID"}},
-                        {"dir", {"DIR"}},
-                        {"rootfs", {plan.request.rootfs.empty() ? "ROOTFS" : plan.request.rootfs}},
-                        {"image", {plan.request.image.empty() ? "IMAGE" : plan.request.image}},
-                        {"archive", {"ARCHIVE"}},
-                        {"script", {"SCRIPT"}},
-                        {"workload", {"/bin/sh", "-c", "SCRIPT"}}};
-    std::vector<Strings> commands;
-    if (stack.empty() && engine.image) {
-        commands = {expand(engine.image->exists, values), expand(engine.image->import, values)};
+    const Request& request = plan.request;
+    Values values{{"rootfs", {request.rootfs.empty() ? "ROOTFS" : request.rootfs}},
+                  {"image", {request.image.empty() ? "IMAGE" : request.image}},
+                  {"archive", {"ARCHIVE"}},
+                  {"script", {"SCRIPT"}},
+                  {"workload", {"/bin/sh", "-c", "SCRIPT"}}};
+    for (const std::string& name : sandbox_placeholders) {
+        values.try_emplace(name, Strings{upper_case(name)});
     }
-    commands.push_back(expand(engine.prepare, values));
-    commands.push_back(engine.shape == Engine::Shape::service
-                           ? Strings{"/bin/sh", "-c", plan.request.workload}
-                           : launch_words(engine, options_for(stack, "DIR"), values));
-    for (const Template& words : {engine.ready, engine.exec, engine.stop}) {
-        commands.push_back(expand(words, values));
+    values = engine_values(engine, values);
+
+    Strings lines;
+    const auto add = [&](const Step& step) {
+        // Secrets, and what calls would keep, are shown by their names.
+        for (const std::string& name : placeholders_in(join(words_of(step), " "))) {
+            values.try_emplace(name, Strings{upper_case(name)});
+        }
+        if (!words_of(step).empty()) {
+            lines.push_back((std::holds_alternative<HttpStep>(step) ? "call " : "run ") +
+                            line_for(step, values));
+        }
+    };
+    if (stack.empty() && engine.image) {
+        add(engine.image->exists);
+        add(engine.image->import);
+    }
+    if (engine.shape == Engine::Shape::service) {
+        lines.push_back("run " + shell_line({"/bin/sh", "-c", request.workload}));
+    }
+    for (const Step& step : engine.steps()) {
+        if (words_of(step) == engine.launch()) {
+            lines.push_back("run " +
+                            shell_line(launch_words(engine, options_for(stack, "DIR"), values)));
+        } else {
+            add(step);
+        }
     }
     if (stack.empty()) {
-        commands.push_back(expand(engine.cleanup, values));
-        commands.push_back(expand(engine.image ? engine.image->remove : Template{}, values));
-    }
-    Strings lines;
-    for (const Strings& words : commands) {
-        if (!words.empty()) {
-            lines.push_back("run " + shell_line(words));
-        }
+        add(engine.cleanup);
+        add(engine.image ? engine.image->remove : Template{});
     }
     return lines;
 }

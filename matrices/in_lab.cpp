@@ -1,7 +1,9 @@
 #include "matrices/in_lab.hpp"
 
+#include "engines/supplies.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/identity.hpp"
 #include "lab/vm.hpp"
 #include "matrices/results/json.hpp"
 #include "matrices/results/verdict.hpp"
@@ -16,9 +18,8 @@ std::vector<fs::path> files_in_commands(const Plan& plan) {
         append(words, split(plan.request.workload));
     }
     for (const EnginePlan& each : plan.engines) {
-        for (const Template& command : {each.engine.prepare, each.engine.launch(),
-                                        each.engine.ready, each.engine.exec, each.engine.stop}) {
-            append(words, command);
+        for (const Step& step : each.engine.steps()) {
+            append(words, words_of(step));
         }
     }
     std::vector<fs::path> files;
@@ -38,7 +39,11 @@ Finished ask_lab(Vm& vm, Strings words, const Plan& plan, const Request& request
     vm.carry_in(plan.files, Vm::Existing::replace);
     words.insert(words.begin(), "stackrig");
     append(words, arguments_for(request));
-    return vm.run(words);
+    Strings secrets;
+    for (const EnginePlan& each : plan.engines) {
+        append(secrets, Secrets(each.engine).given());
+    }
+    return vm.run(words, secrets);
 }
 
 Results results_from_lab(Vm& vm, Strings words, const Plan& plan, const Request& request) {
@@ -52,7 +57,7 @@ Results results_from_lab(Vm& vm, Strings words, const Plan& plan, const Request&
         throw Error(message);
     }
     Results results = parse_results(finished.out, "the lab's results");
-    results.hosts.at(0).lab = lab_has_kvm() ? "kvm" : "emulated";
+    results.hosts.at(0).lab = has_kvm() ? "kvm" : "emulated";
     return results;
 }
 

@@ -19,8 +19,21 @@ struct Climb {
     Subject* subject;
     const Ladder* ladder;
     Cell* cell;
-    bool over = false;
+    /// The policy files for which the route is decided.
+    Strings decided = {};
+
+    [[nodiscard]] bool needs(const Policy& policy) const {
+        return std::ranges::any_of(policy.files,
+                                   [&](const std::string& file) { return !has(decided, file); });
+    }
 };
+
+/// Every host-wide route is on the same rung, so once any route works, none can lower the effort.
+bool can_spare(const Climb& climb) {
+    return climb.subject->rig().settings().fewer_restarts &&
+           climb.ladder->front().route.host_wide() &&
+           std::ranges::count(climb.cell->trials, Outcome::works, &Trial::outcome) > 0;
+}
 
 /// Whether a milder policy on the same route could still tell something new.
 bool worth_going_on(const Trial& trial, LayerId layer) {
@@ -34,14 +47,21 @@ bool worth_going_on(const Trial& trial, LayerId layer) {
 
 /// The ladders are the same route's, so they have the same policies.
 void climb_together(std::vector<Climb> climbs) {
-    for (std::size_t step = 0; step < climbs.front().ladder->size(); ++step) {
+    std::erase_if(climbs, [](const Climb& climb) {
+        const bool spared = can_spare(climb);
+        if (spared) {
+            climb.cell->untried_routes.push_back(climb.ladder->front().route.name);
+        }
+        return spared;
+    });
+    for (std::size_t step = 0; !climbs.empty() && step < climbs.front().ladder->size(); ++step) {
         std::vector<Experiment> experiments;
         std::vector<Climb*> going;
         for (Climb& climb : climbs) {
             const auto& [policy, route, runner] = climb.ladder->at(step);
-            if (climb.over) {
+            if (!climb.needs(policy)) {
                 climb.cell->untried_policies.push_back(
-                    fmt::format("{}: {} (a stricter one decided)", route.name, policy.name));
+                    fmt::format("{}: {} (an earlier one decided)", route.name, policy.name));
                 continue;
             }
             progress(fmt::format("{}: {} '{}' on {}", climb.cell->engine, climb.cell->layer,
@@ -56,7 +76,9 @@ void climb_together(std::vector<Climb> climbs) {
                 trial.cause =
                     find_cause(*experiments[i].subject, experiments[i].stack, *trial.cause);
             }
-            going[i]->over = !worth_going_on(trial, experiments[i].stack[0].policy.layer());
+            if (!worth_going_on(trial, experiments[i].stack[0].policy.layer())) {
+                append(going[i]->decided, trial.policy_files);
+            }
         }
     }
 }
@@ -75,6 +97,7 @@ Cell open_cell(Subject& subject, const CellPlan& plan) {
     cell.engine = subject.engine().name;
     cell.layer = name_of(plan.layer);
     cell.host = host_name();
+    cell.engine_only = subject.engine().engine_only;
     cell.untried_routes = plan.untried_routes;
     cell.untried_policies = plan.untried_policies;
     if (!subject.unavailable() && !layer(plan.layer).host_lacks()) {

@@ -2,6 +2,7 @@
 
 #include "engines/engine_file.hpp"
 #include "engines/needs.hpp"
+#include "engines/supplies.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"
@@ -137,6 +138,27 @@ Milliseconds from_seconds(double seconds) {
     return std::chrono::ceil<Milliseconds>(std::chrono::duration<double>(seconds));
 }
 
+Workload chosen_workload(const Request& request) {
+    if (request.load.empty()) {
+        if (request.count != Request{}.count) {
+            throw InputError("--count repeats one of the study's workloads; give --load too");
+        }
+        return {.command = request.workload, .expected = request.expect_output};
+    }
+    require_names("load", {request.load}, load_names);
+    if (!request.workload.empty() || !request.expect_output.empty() || !request.command.empty()) {
+        throw InputError("--load is the workload; leave out --workload, --expect-output and --");
+    }
+    const auto load =
+        static_cast<Load>(std::ranges::find(load_names, request.load) - load_names.begin());
+    if (load == Load::heavy && request.rootfs.empty() && request.image.empty()) {
+        throw InputError("--load heavy needs a root with Python, pandas and numpy; give --rootfs "
+                         "DIR, which `mmdebstrap --variant=essential --include=python3-pandas "
+                         "trixie DIR` makes");
+    }
+    return workload_for(load, request.count);
+}
+
 Settings settings_for(const Request& request) {
     if (!request.units.empty() && request.workload.empty()) {
         throw InputError("--unit needs a health check; give one with --workload COMMAND");
@@ -154,7 +176,8 @@ Settings settings_for(const Request& request) {
                          ": it has no bin/sh; name a folder that holds a root file system");
     }
     Settings settings;
-    settings.workload = {.command = request.workload, .expected = request.expect_output};
+    settings.workload = chosen_workload(request);
+    settings.fewer_restarts = request.fewer_restarts;
     if (request.timeout > 0) {
         settings.timeout = from_seconds(request.timeout);
     }
@@ -186,7 +209,12 @@ Plan make_plan(const Request& request) {
               .files = std::move(loaded.attachments)};
     std::erase_if(plan.policies,
                   [&](const Policy& each) { return !has(plan.layers, each.layer()); });
-    for (const Engine& engine : load_engines(request)) {
+    std::vector<Engine> engines = load_engines(request);
+    plan.request.binaries = supply(engines, request.binaries);
+    for (const std::string& binary : plan.request.binaries) {
+        plan.files.emplace_back(binary.substr(binary.find('=') + 1));
+    }
+    for (const Engine& engine : engines) {
         std::vector<CellPlan> cells;
         cells.reserve(plan.layers.size());
         for (const LayerId layer : plan.layers) {
@@ -194,9 +222,11 @@ Plan make_plan(const Request& request) {
         }
         plan.engines.push_back({engine, launcher_for(request, engine), cells});
     }
-    for (const Strings& names : {request.engines, request.policies}) {
-        std::ranges::copy_if(names, std::back_inserter(plan.files), names_a_file);
+    Strings names = request.policies;
+    for (const std::string& engine : request.engines) {
+        names.push_back(EngineName(engine).source);
     }
+    std::ranges::copy_if(names, std::back_inserter(plan.files), names_a_file);
     for (const std::string& path : {request.rootfs, request.image}) {
         if (is_present(path)) {
             plan.files.emplace_back(path);

@@ -14,9 +14,13 @@ struct Request {
     Strings policies;
     Strings runners;
     Strings routes;
+    Strings binaries;
     std::string process;
     std::string workload;
     std::string expect_output;
+    /// One of the study's workloads, in the place of `workload`.
+    std::string load;
+    int count = 100;
     std::string rootfs;
     std::string image;
     /// In seconds; 0 leaves it to the rig.
@@ -24,14 +28,10 @@ struct Request {
     int jobs = 1;
     int repeat = 1;
     bool allow_restart = false;
+    bool fewer_restarts = false;
     /// In seconds, for each break.
     double cause_time = 15;
 };
-
-/// Fills in from a matrix, NAME or FILE, what the request leaves open. Throws InputError.
-void apply_matrix(Request& request, const std::string& matrix);
-
-std::string matrix_summary(const std::string& matrix);
 
 /// The flags that ask another host for the same.
 Strings arguments_for(const Request& request);

@@ -102,6 +102,17 @@ std::string Node::text_or(std::string_view key, const std::string& fallback) con
     return member == nullptr ? fallback : member->text();
 }
 
+bool Node::flag_at(std::string_view key) const {
+    const Node* member = find(key);
+    return member != nullptr && member->flag();
+}
+
+const std::vector<Node>& Node::members_at(std::string_view key) const {
+    static const std::vector<Node> none;
+    const Node* member = find(key);
+    return member == nullptr ? none : member->members();
+}
+
 void Node::require_format(std::int64_t known) const {
     const Node* format = find("format");
     if (format != nullptr && format->integer(1, INT32_MAX) > known) {

@@ -23,6 +23,7 @@ public:
     [[nodiscard]] const std::string& key() const { return key_; }
     [[noreturn]] void fail(const std::string& message) const;
 
+    [[nodiscard]] bool is_table() const { return std::holds_alternative<Table>(value_); }
     [[nodiscard]] bool flag() const;
     [[nodiscard]] std::int64_t integer(std::int64_t least, std::int64_t most) const;
     /// Never empty.
@@ -40,6 +41,10 @@ public:
     [[nodiscard]] const Node* find(std::string_view key) const;
     [[nodiscard]] const Node& at(std::string_view key) const;
     [[nodiscard]] std::string text_or(std::string_view key, const std::string& fallback = {}) const;
+    /// False if the table lacks the key.
+    [[nodiscard]] bool flag_at(std::string_view key) const;
+    /// The members of the table at `key`; none if there is no such key.
+    [[nodiscard]] const std::vector<Node>& members_at(std::string_view key) const;
     /// Refuses a file from a later release.
     void require_format(std::int64_t known) const;
 

@@ -7,6 +7,7 @@
 #include "layers/selinux.hpp"
 #include "layers/syscalls.hpp"
 #include "policies/document.hpp"
+#include "policies/export.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -223,12 +224,22 @@ PolicyFile load_policies(const Strings& names) {
     for (const std::string& name : names) {
         PolicyFile file = parse_policy_file(find_source("policies", "policy", name));
         for (Policy& policy : file.policies) {
+            const auto same = std::ranges::find_if(all.policies, [&](const Policy& other) {
+                return other.name == policy.name && source_of(other.rule) == nullptr &&
+                       policy_table(other.rule) == policy_table(policy.rule) &&
+                       !has(other.files, name);
+            });
+            if (same != all.policies.end() && source_of(policy.rule) == nullptr) {
+                same->files.push_back(name);
+                continue;
+            }
+            policy.files = {name};
             const std::string given = policy.name;
             for (int copy = 2; !taken.emplace(policy.layer(), policy.name).second; ++copy) {
                 policy.name = fmt::format("{} #{}", given, copy);
             }
+            all.policies.push_back(policy);
         }
-        append(all.policies, file.policies);
         append(all.attachments, file.attachments);
     }
     return all;

@@ -10,6 +10,19 @@
 namespace stackrig {
 namespace {
 
+/// Any user can read a unit's `Environment`, but not the files that it names.
+fs::path write_secrets(const Launch& launch) {
+    std::string text;
+    for (const std::string& secret : launch.command.secrets) {
+        const std::size_t value = secret.find('=') + 1;
+        text += secret.substr(0, value) + '"' +
+                replace_all(replace_all(secret.substr(value), "\\", "\\\\"), "\"", "\\\"") + "\"\n";
+    }
+    fs::path file = launch.scratch / "secrets";
+    create_file(file, text, 0600);
+    return file;
+}
+
 std::vector<Property> properties_of(const Launch& launch) {
     const Strings& words = launch.command.words;
     const auto lifetime = std::chrono::microseconds(launch.lifetime).count();
@@ -34,6 +47,9 @@ std::vector<Property> properties_of(const Launch& launch) {
         if (fd >= 0) {
             properties.push_back({name, property::Descriptor{fd}});
         }
+    }
+    if (!launch.command.secrets.empty()) {
+        properties.push_back({"EnvironmentFiles", property::RequiredFile{write_secrets(launch)}});
     }
     for (const Rule& rule : launch.rules) {
         append(properties, unit_properties(rule));

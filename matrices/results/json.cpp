@@ -29,15 +29,16 @@ STACKRIG_RECORD(LaunchRecord, purpose, runner, commands, passed, ending, output,
                 milliseconds, processes, helpers)
 STACKRIG_RECORD(Control, result, call, without, with)
 STACKRIG_RECORD(Cause, summary, needs, proven, layers, cut_short)
-STACKRIG_RECORD(Trial, runner, route, policy, rung, outcome, detail, threads, notes, control, cause,
-                launches)
-STACKRIG_RECORD(Cell, engine, layer, applied, threads, effort, label, evidence, host, reason,
-                posture, inherited, notes, untried_routes, untried_policies, trials)
+STACKRIG_RECORD(Trial, runner, route, policy, policy_files, rung, outcome, detail, threads, notes,
+                control, cause, launches)
+STACKRIG_RECORD(Cell, engine, layer, applied, threads, effort, label, evidence, engine_only, host,
+                reason, posture, inherited, notes, untried_routes, untried_policies, trials)
 STACKRIG_RECORD(EngineRecord, name, arguments, version, programs, baselines)
 STACKRIG_RECORD(PolicyRecord, layer, name, text, source)
 STACKRIG_RECORD(HostRecord, name, os, kernel, lsm, cgroups, systemd, lab, stackrig, arguments,
                 workload, started, milliseconds, engines, policies)
-STACKRIG_RECORD(Results, hosts, cells)
+STACKRIG_RECORD(Claim, engine, layer, label, source, route, policy_file, version, definition)
+STACKRIG_RECORD(Results, hosts, cells, claims)
 
 template <typename Value>
 concept Optional = requires(Value value) { value.has_value(); };

@@ -27,4 +27,21 @@ const Strings& words_for<Control::Result>() {
     return words;
 }
 
+const Cell* cell_at(const Results& results, const std::string& engine, const std::string& layer) {
+    for (const Cell& cell : results.cells) {
+        if (cell.engine == engine && cell.layer == layer) {
+            return &cell;
+        }
+    }
+    return nullptr;
+}
+
+Strings distinct(const Results& results, std::string Cell::* field) {
+    Strings values;
+    for (const Cell& cell : results.cells) {
+        add_once(values, cell.*field);
+    }
+    return values;
+}
+
 } // namespace stackrig

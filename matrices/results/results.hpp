@@ -88,6 +88,8 @@ struct Trial {
     std::string runner;
     std::string route;
     std::string policy;
+    /// The policy files that hold it.
+    Strings policy_files;
     Effort rung = Effort::redeploy;
     Outcome outcome = Outcome::inconclusive;
     std::string detail;
@@ -102,7 +104,10 @@ struct Cell {
     std::string engine;
     std::string layer;
     std::string host;
+    /// Or "inferred", where a claim stands in for a cell that could not be measured.
     std::string evidence = "measured";
+    /// If this is a product's engine without the product: what differs.
+    std::string engine_only;
 
     Applied applied = Applied::unknown;
     Coverage threads;
@@ -160,9 +165,31 @@ struct HostRecord {
     std::vector<PolicyRecord> policies;
 };
 
+/// What someone has inferred about a cell. No trial ever reads one.
+struct Claim {
+    std::string engine;
+    std::string layer;
+    std::string label;
+    std::string source;
+    /// The route and the policy file that the source proposes. No route: the rig has none like it.
+    std::string route = {};
+    std::string policy_file = {};
+    /// The engine's version that it was inferred for.
+    std::string version = {};
+    /// Where the source's words mean something else than the rig's.
+    std::string definition = {};
+};
+
 struct Results {
     std::vector<HostRecord> hosts;
     std::vector<Cell> cells;
+    std::vector<Claim> claims = {};
 };
+
+/// Null if there is no such cell.
+const Cell* cell_at(const Results& results, const std::string& engine, const std::string& layer);
+
+/// The values that the cells have in a field, in the order in which they first come.
+Strings distinct(const Results& results, std::string Cell::* field);
 
 } // namespace stackrig

@@ -98,7 +98,9 @@ bool could_not_measure(const Results& results) {
     const auto open = [](const Cell& cell) {
         return cell.label == "inconclusive" || first_with(cell, Outcome::inconclusive) != nullptr;
     };
-    const auto skipped = [](const Cell& cell) { return cell.label == "skipped"; };
+    const auto skipped = [](const Cell& cell) {
+        return cell.label == "skipped" || cell.evidence != "measured";
+    };
     return std::ranges::any_of(results.cells, open) || std::ranges::all_of(results.cells, skipped);
 }
 
@@ -122,10 +124,7 @@ CheckVerdict judge_check(const Results& results) {
 void join_results(Results& results, const Results& more, const Strings& layers) {
     append(results.hosts, more.hosts);
     append(results.cells, more.cells);
-    Strings engines;
-    for (const Cell& cell : results.cells) {
-        add_once(engines, cell.engine);
-    }
+    const Strings engines = distinct(results, &Cell::engine);
     std::ranges::stable_sort(results.cells, {}, [&](const Cell& cell) {
         return std::pair(std::ranges::find(engines, cell.engine) - engines.begin(),
                          std::ranges::find(layers, cell.layer) - layers.begin());

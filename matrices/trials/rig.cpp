@@ -1,5 +1,6 @@
 #include "matrices/trials/rig.hpp"
 
+#include "engines/guest.hpp"
 #include "engines/rootfs.hpp"
 #include "host/command.hpp"
 #include "host/identity.hpp"
@@ -45,6 +46,21 @@ const fs::path& Rig::archive() {
         archive_ = fs::absolute(settings_.image);
     }
     return archive_;
+}
+
+const fs::path& Rig::kernel() {
+    if (kernel_.empty()) {
+        progress("unpacking a kernel for the guests");
+        make_kernel(kernel_ = folder_ / "vmlinux");
+    }
+    return kernel_;
+}
+
+const fs::path& Rig::packed_root() {
+    if (packed_root_.empty()) {
+        pack_initramfs(rootfs(), packed_root_ = folder_ / "rootfs.cpio");
+    }
+    return packed_root_;
 }
 
 bool Rig::imports_image() const {

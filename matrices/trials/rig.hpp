@@ -15,6 +15,8 @@ struct Settings {
     fs::path rootfs;
     std::string image;
     bool allow_restart = false;
+    /// Whether to leave out a cell's host-wide routes once another route works.
+    bool fewer_restarts = false;
     /// How many times a trial must pass.
     int repeat = 1;
     /// How long to look for the cause of each break.
@@ -39,6 +41,9 @@ public:
     /// Each is made when first asked for.
     const fs::path& rootfs();
     const fs::path& archive();
+    const fs::path& kernel();
+    /// The root as an initramfs, without an init.
+    const fs::path& packed_root();
     /// The image that engines run: the user's by its name, or else one to import from `archive`.
     [[nodiscard]] std::string image() const;
     [[nodiscard]] bool imports_image() const;
@@ -59,6 +64,8 @@ private:
     LsmLoader lsm_;
     fs::path rootfs_;
     fs::path archive_;
+    fs::path kernel_;
+    fs::path packed_root_;
     std::map<std::string, Control> controls_;
     std::map<std::string, std::optional<std::string>> guests_;
 };

@@ -1,10 +1,11 @@
 #include "matrices/trials/sandbox.hpp"
 
+#include "engines/guest.hpp"
 #include "engines/needs.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/lsm.hpp"
-#include "matrices/trials/watch.hpp"
+#include "matrices/trials/driver.hpp"
 
 #include <algorithm>
 #include <unistd.h>
@@ -12,29 +13,37 @@
 namespace stackrig {
 namespace {
 
+Site site_for(Rig& rig, const Engine& engine, const std::string& script) {
+    const std::string id = rig.new_id();
+    const fs::path folder = rig.folder() / id;
+    // A network device's name has 15 letters at most.
+    const std::string tap = "rig" + id.substr(id.rfind('-'));
+    return {engine, id, folder, Secrets(engine),
+            engine_values(engine, {{"id", {id}},
+                                   {"dir", {folder}},
+                                   {"rootfs", {engine.uses_rootfs() ? rig.rootfs() : ""}},
+                                   {"image", {rig.image()}},
+                                   {"tap", {tap}},
+                                   {"kernel", {engine.uses("kernel") ? rig.kernel() : ""}},
+                                   {"initramfs", {folder / "initramfs"}},
+                                   {"script", {script}},
+                                   {"workload", {"/bin/sh", "-c", script}}})};
+}
+
 class Sandbox {
 public:
     Sandbox(Rig& rig, const Errand& errand)
-        : rig_(rig), errand_(errand), engine_(errand.engine), id_(rig.new_id()),
-          folder_(rig.folder() / id_), performance_(errand.workload.or_default()),
-          options_(options_for(errand.stack, folder_)),
-          values_{{"id", {id_}},
-                  {"dir", {folder_}},
-                  {"rootfs", {engine_.uses_rootfs() ? rig.rootfs() : ""}},
-                  {"image", {rig.image()}},
-                  {"script", {performance_.script()}},
-                  {"workload", {"/bin/sh", "-c", performance_.script()}}} {}
+        : rig_(rig), errand_(errand), engine_(errand.engine),
+          performance_(errand.workload.or_default()),
+          site_(site_for(rig, engine_, performance_.script())),
+          options_(options_for(errand.stack, site_.folder)) {}
 
     Attempt run() {
         attempt_.runner = name_of(errand_.launcher);
-        const Template& last_resort = engine_.cleanup.empty() ? engine_.stop : engine_.cleanup;
-        std::optional<Journal::Entry> cleanup;
-        if (!last_resort.empty()) {
-            cleanup =
-                rig_.journal().record(undo::CleanUp{with_environment(command(last_resort, "/"))});
-        }
+        const auto tidy = owe(engine_.tidy);
+        const auto cleanup = owe(engine_.cleanup);
         if (prepare()) {
-            Watch watch(attempt_, errand_.timeout);
+            Watch watch(attempt_, errand_.timeout, performance_, site_.secrets);
             drive(watch);
             watch.close();
         }
@@ -43,44 +52,61 @@ public:
         } else if (cleanup) {
             Journal::forget(*cleanup);
         }
-        sweep(id_);
-        remove_tree(folder_);
+        sweep(site_.id);
+        if (tidy) {
+            Journal::undo(*tidy);
+        }
+        remove_tree(site_.folder);
+        hide_secrets();
         return std::move(attempt_);
     }
 
 private:
-    [[nodiscard]] Command command(const Template& words, const fs::path& directory) const {
-        return engine_command(expand(words, values_), id_, directory);
+    std::optional<Journal::Entry> owe(const Template& words) {
+        if (words.empty()) {
+            return std::nullopt;
+        }
+        return rig_.journal().record(undo::CleanUp{with_environment(site_.command(words))});
     }
 
-    /// A command that no layer wraps.
-    [[nodiscard]] Launch plainly(const Template& words) const {
-        return {.id = id_, .command = command(words, folder_), .streams = {}};
-    }
-
-    bool prepare() {
-        fs::create_directory(folder_);
+    void write_files() {
+        fs::create_directory(site_.folder);
         std::vector<FileContent> files = options_.files;
+        for (const auto& [name, text] : engine_.files) {
+            files.push_back({site_.folder / name, expand_text(text, site_.values)});
+        }
         if (!engine_.oci_spec.empty()) {
-            const Bundle bundle{errand_.oci_spec, rig_.rootfs(), values_.at("workload")};
-            files.push_back({folder_ / "config.json",
+            const Bundle bundle{errand_.oci_spec, rig_.rootfs(), site_.values.at("workload")};
+            files.push_back({site_.folder / "config.json",
                              oci_config(bundle, rules_on(errand_.stack, Route::Kind::oci))});
         }
         for (const FileContent& file : files) {
             create_file(file.path, file.content);
         }
+        if (engine_.uses("initramfs")) {
+            make_initramfs(rig_.packed_root(), performance_.script(),
+                           site_.values.at("initramfs")[0]);
+        }
+    }
+
+    bool prepare() {
+        write_files();
         if (!engine_.prepare.empty()) {
-            const Finished done = stackrig::run(command(engine_.prepare, folder_), errand_.timeout);
+            const Command command = site_.command(engine_.prepare);
+            attempt_.commands.push_back(printable(shell_line(command.words)));
+            Finished done = stackrig::run(command, errand_.timeout);
             if (!done.ok()) {
+                done.out = site_.secrets.hidden_in(done.out);
+                done.err = site_.secrets.hidden_in(done.err);
                 attempt_.fail(Attempt::End::unprepared, "prepare failed with " + done.complaint());
             }
         }
         // An engine whose root is not the host's must still own its folder.
         for (const Rule& rule : rules_on(errand_.stack, Route::Kind::launch)) {
             const auto* user_ns = std::get_if<UserNsRule>(&rule);
-            if (user_ns != nullptr &&
-                lchown(folder_.c_str(), user_ns->range().outside, user_ns->range().outside) != 0) {
-                throw_errno("hand over " + folder_.string());
+            if (user_ns != nullptr && lchown(site_.folder.c_str(), user_ns->range().outside,
+                                             user_ns->range().outside) != 0) {
+                throw_errno("hand over " + site_.folder.string());
             }
         }
         return attempt_.passed();
@@ -92,84 +118,49 @@ private:
             std::ranges::count(rules, LayerId::selinux, layer_of) == 0) {
             rules.emplace_back(base_domain());
         }
-        const bool own = engine_.shape == Engine::Shape::command;
-        return {.id = id_,
-                .command = engine_command(launch_words(engine_, options_, values_), id_,
-                                          own ? fs::current_path() : folder_),
-                .streams = {},
-                .rules = rules,
-                .scratch = folder_};
-    }
-
-    void perform(Watch& watch, const Launch& launch, Runner runner, const Running* starter) {
-        watch.perform(launch, runner, performance_, [&](const Running& running) {
-            std::vector<pid_t> keepers = running.keepers();
-            if (starter != nullptr) {
-                append(keepers, starter->keepers());
-            }
-            return read_sandbox(engine_, {id_, folder_, keepers, errand_.with_filters});
-        });
+        Launch launch{.id = site_.id,
+                      .command = site_.command({}),
+                      .streams = {},
+                      .rules = rules,
+                      .scratch = site_.folder};
+        launch.command.words = engine_.shape == Engine::Shape::service
+                                   ? site_.values.at("workload")
+                                   : launch_words(engine_, options_, site_.values);
+        if (engine_.shape == Engine::Shape::command || engine_.shape == Engine::Shape::service) {
+            launch.command.directory = fs::current_path();
+        }
+        return launch;
     }
 
     void drive(Watch& watch) {
-        switch (engine_.shape) {
-        case Engine::Shape::one_shot:
-            perform(watch, wrapped(), errand_.launcher, nullptr);
-            break;
-        case Engine::Shape::life_cycle:
-            live(watch);
-            break;
-        case Engine::Shape::command:
+        if (engine_.shape == Engine::Shape::command) {
             watch.trace(wrapped(), errand_.launcher, errand_.workload.expected);
-            break;
-        case Engine::Shape::service:
-            Launch check = plainly({"{workload}"});
-            check.command.directory = fs::current_path();
-            perform(watch, check, Runner::direct, nullptr);
-            break;
+        } else {
+            Driver(site_, attempt_, performance_, watch, errand_.with_filters)
+                .drive(wrapped(), errand_.launcher);
         }
     }
 
-    /// The start command may end once the sandbox is up, or last as long as it does.
-    void await_ready(Watch& watch, Running& starter) {
-        if (engine_.ready.empty()) {
-            watch.judge(watch.wait_for(starter, watch.deadline()));
-            return;
+    /// An engine may put a secret on the command line of a process that it starts.
+    void hide_secrets() {
+        for (std::string& command : attempt_.commands) {
+            command = site_.secrets.hidden_in(command);
         }
-        std::optional<Ending> ending;
-        const auto settled = [&] {
-            ending = watch.wait_for(starter, after(Milliseconds{1}));
-            const auto left = std::chrono::ceil<Milliseconds>(watch.deadline() - Clock::now());
-            return (ending && (ending->rejected || !ending->exit.ok())) ||
-                   stackrig::run(command(engine_.ready, folder_), left).ok();
-        };
-        if (!wait_until(settled, watch.deadline())) {
-            watch.judge(std::nullopt);
-        } else if (ending) {
-            watch.judge(ending);
-        }
-    }
-
-    void live(Watch& watch) {
-        const auto starter = watch.start(wrapped(), errand_.launcher);
-        await_ready(watch, *starter);
-        if (attempt_.passed()) {
-            perform(watch, plainly(engine_.exec), Runner::direct, starter.get());
-        }
-        if (attempt_.passed() && !engine_.stop.empty()) {
-            const auto stopper = watch.start(plainly(engine_.stop), Runner::direct);
-            watch.judge(watch.wait_for(*stopper, watch.deadline()));
+        for (Reading& reading : attempt_.readings) {
+            for (std::vector<Posture>* processes : {&reading.engine, &reading.helpers}) {
+                for (Posture& process : *processes) {
+                    process.command = site_.secrets.hidden_in(process.command);
+                }
+            }
         }
     }
 
     Rig& rig_;
     const Errand& errand_;
     const Engine& engine_;
-    std::string id_;
-    fs::path folder_;
     Performance performance_;
+    Site site_;
     Options options_;
-    Values values_;
     Attempt attempt_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "engines/needs.hpp"
 #include "engines/rootfs.hpp"
+#include "engines/supplies.hpp"
 #include "host/files.hpp"
 #include "host/hash.hpp"
 #include "host/progress.hpp"
@@ -40,6 +41,13 @@ std::optional<std::string> Subject::make_ready() {
             return lack;
         }
         rig_.rootfs();
+    }
+    // What the sandboxes share is made before any job forks.
+    if (engine_.uses("kernel")) {
+        rig_.kernel();
+    }
+    if (engine_.uses("initramfs")) {
+        rig_.packed_root();
     }
     for (const std::string& unit : stopped_services(engine_)) {
         if (!settings.allow_restart) {
@@ -236,7 +244,8 @@ EngineRecord Subject::record() const {
                         .programs = {},
                         .baselines = {}};
     if (!unavailable_ && !engine_.version.empty()) {
-        const Strings lines = split(run(engine_command(engine_.version, rig_.id())).out, "\n");
+        const Strings words = expand(engine_.version, supplied_values(engine_));
+        const Strings lines = split(run(engine_command(words, rig_.id())).out, "\n");
         record.version = lines.empty() ? "" : printable(lines.front());
     }
     for (const fs::path& program : unavailable_ ? std::vector<fs::path>{} : programs_of(engine_)) {

@@ -18,6 +18,7 @@ public:
             trial.runner = name_of(placement.runner);
             trial.route = placement.route.name;
             trial.policy = placement.policy.name;
+            trial.policy_files = placement.policy.files;
             trial.rung = rung_of(placement);
         }
     }
@@ -186,7 +187,7 @@ void withdraw_if_flaky(const Subject& subject, std::vector<Trial>& trials) {
 }
 
 Effort rung_of(const Placement& placement) {
-    if (placement.runner != Runner::option) {
+    if (placement.runner != Runner::option || placement.route.redeploys) {
         return Effort::redeploy;
     }
     const LayerId id = placement.policy.layer();

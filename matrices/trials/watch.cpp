@@ -55,7 +55,9 @@ private:
 
 } // namespace
 
-Watch::Watch(Attempt& attempt, Milliseconds timeout) : attempt_(attempt), timeout_(timeout) {}
+Watch::Watch(Attempt& attempt, Milliseconds timeout, Performance& performance,
+             const Secrets& secrets)
+    : attempt_(attempt), timeout_(timeout), performance_(performance), secrets_(secrets) {}
 
 std::unique_ptr<Running> Watch::start(Launch launch, Runner runner) {
     launch.streams.out = out_.writer();
@@ -65,10 +67,26 @@ std::unique_ptr<Running> Watch::start(Launch launch, Runner runner) {
     return runner == Runner::systemd ? launch_as_unit(launch) : launch_directly(launch);
 }
 
+HttpReply Watch::call(const HttpRequest& request) {
+    return http_call(request, deadline(), [&] { drain(); });
+}
+
+void Watch::hear(const std::string& output) {
+    drain();
+    out_.keep(output);
+    performance_.feed(output);
+}
+
+std::string Watch::drain() {
+    err_.drain();
+    std::string output = out_.drain();
+    performance_.feed(output);
+    return output;
+}
+
 std::string Watch::step(const Running& running, Deadline until, int also) {
     wait_readable({out_.reader(), err_.reader(), running.fd(), also}, std::min(until, deadline()));
-    err_.drain();
-    return out_.drain();
+    return drain();
 }
 
 std::optional<Ending> Watch::wait_for(Running& running, Deadline until) {
@@ -76,32 +94,34 @@ std::optional<Ending> Watch::wait_for(Running& running, Deadline until) {
     while (!(ending = running.ending()) && Clock::now() < std::min(until, deadline())) {
         step(running, until);
     }
+    drain();
     return ending;
 }
 
-void Watch::perform(Launch launch, Runner runner, Performance& performance,
-                    const std::function<Reading(const Running&)>& read) {
-    const Pipe input;
-    launch.streams.in = input.read.get();
-    const auto running = start(std::move(launch), runner);
+void Watch::read(const std::function<Reading()>& reader) {
+    if (attempt_.readings.empty()) {
+        attempt_.start_up_milliseconds = since(started_).count();
+    }
+    // The time that the rig takes to read is not the engine's.
+    const auto before = Clock::now();
+    attempt_.readings.push_back(reader());
+    started_ += Clock::now() - before;
+}
+
+void Watch::follow(Running& running, const Pipe& input, const std::function<Reading()>& reader) {
     std::optional<Ending> ending;
-    while (!(ending = running->ending()) && Clock::now() < deadline()) {
-        performance.feed(step(*running, deadline()));
-        const std::size_t waits = (performance.ready() ? 1 : 0) + (performance.status() ? 1 : 0);
-        while (attempt_.readings.size() < waits) {
-            if (attempt_.readings.empty()) {
-                attempt_.start_up_milliseconds = since(started_).count();
-            }
-            // The time that the rig takes to read is not the engine's.
-            const auto before = Clock::now();
-            attempt_.readings.push_back(read(*running));
-            started_ += Clock::now() - before;
+    while (!(ending = running.ending()) && Clock::now() < deadline()) {
+        const std::size_t waits = (performance_.ready() ? 1 : 0) + (performance_.status() ? 1 : 0);
+        if (attempt_.readings.size() < waits) {
+            read(reader);
             write_all(input.write.get(), "\n");
+        } else {
+            step(running, deadline());
         }
     }
-    performance.feed(out_.drain());
-    const auto fault = performance.fault();
-    if (fault && performance.status()) {
+    drain();
+    const auto fault = performance_.fault();
+    if (fault && performance_.status()) {
         attempt_.fail(Attempt::End::failed, *fault);
     }
     judge(ending);
@@ -162,8 +182,8 @@ void Watch::close() {
     out_.drain();
     err_.drain();
     attempt_.milliseconds = since(started_).count();
-    attempt_.output = out_.text();
-    attempt_.errors = err_.text();
+    attempt_.output = secrets_.hidden_in(out_.text());
+    attempt_.errors = secrets_.hidden_in(err_.text());
     if (const std::string words = last_words(attempt_.errors);
         !attempt_.passed() && !words.empty()) {
         attempt_.detail += ": " + words;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engines/supplies.hpp"
 #include "engines/workload.hpp"
 #include "host/capture.hpp"
 #include "matrices/trials/attempt.hpp"
@@ -10,15 +11,20 @@ namespace stackrig {
 /// Follows launches to their end, and writes what it sees into an attempt.
 class Watch {
 public:
-    Watch(Attempt& attempt, Milliseconds timeout);
+    /// All output goes to `performance`.
+    Watch(Attempt& attempt, Milliseconds timeout, Performance& performance, const Secrets& secrets);
 
     /// Starts a command whose output is kept.
     std::unique_ptr<Running> start(Launch launch, Runner runner);
+    /// Makes a call, and takes in the commands' output meanwhile.
+    HttpReply call(const HttpRequest& request);
+    /// Takes output that came some other way.
+    void hear(const std::string& output);
 
-    /// Runs a command that carries the performance's script, and calls `read` each time that the
-    /// script waits.
-    void perform(Launch launch, Runner runner, Performance& performance,
-                 const std::function<Reading(const Running&)>& read);
+    /// Follows a command that carries the performance's script to its end. Each time that the
+    /// script waits, it reads the engine and then writes to `input`.
+    void follow(Running& running, const Pipe& input, const std::function<Reading()>& reader);
+    void read(const std::function<Reading()>& reader);
 
     /// Runs a command that is its own engine process, and reads it at exec, as it runs and as it
     /// exits.
@@ -34,11 +40,15 @@ public:
     [[nodiscard]] Deadline deadline() const { return started_ + timeout_; }
 
 private:
-    /// Waits for something to happen, and returns the output that came.
+    /// Returns the output that has come.
+    std::string drain();
+    /// Waits for something to happen, and then drains.
     std::string step(const Running& running, Deadline until, int also = -1);
 
     Attempt& attempt_;
     Milliseconds timeout_;
+    Performance& performance_;
+    const Secrets& secrets_;
     Clock::time_point started_ = Clock::now();
     Capture out_;
     Capture err_;

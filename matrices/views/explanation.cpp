@@ -72,7 +72,11 @@ std::string rerun_command(const HostRecord& host, const Cell& cell) {
         if (word == "--") {
             break;
         }
-        if (!word.starts_with("--engine=") && !word.starts_with("--unit=") &&
+        // Another engine's binary would be refused.
+        const bool foreign =
+            word.starts_with("--binary=") && engine != host.engines.end() &&
+            !engine->programs.contains(word.substr(word.find('=', word.find('=') + 1) + 1));
+        if (!foreign && !word.starts_with("--engine=") && !word.starts_with("--unit=") &&
             !word.starts_with("--layer=")) {
             words.push_back(word);
         }
@@ -86,10 +90,13 @@ std::string rerun_command(const HostRecord& host, const Cell& cell) {
 std::string explanation(const Results& results, const std::string& engine,
                         const std::string& layer) {
     const Cell& cell = find_cell(results, engine, layer);
-    Section head{fmt::format("{} under {}: {}", engine, layer, cell_text(cell)),
+    Section head{fmt::format("{} under {}: {}", row_name(results, engine), layer, cell_text(cell)),
                  {{"applied", "", word_for(cell.applied) + "; " + applied_text(cell)},
                   {"from the host", "", cell.inherited},
                   {"effort", "", cell.effort ? word_for(*cell.effort) : cell.reason}}};
+    if (!cell.engine_only.empty()) {
+        head.rows.push_back({"engine-only", "", cell.engine_only});
+    }
     for (const Strings& untried : {cell.untried_routes, cell.untried_policies}) {
         for (const std::string& each : untried) {
             head.rows.push_back({"not tried", "", each});
@@ -109,7 +116,8 @@ std::string explanation(const Results& results, const std::string& engine,
 }
 
 std::string check_view(const Results& results) {
-    Section section{results.cells.at(0).engine + ", with these layers together", {}};
+    Section section{row_name(results, results.cells.at(0).engine) + ", with these layers together",
+                    {}};
     std::optional<Cause> cause;
     for (const Cell& cell : results.cells) {
         const Trial& trial = cell.trials.at(0);
@@ -128,6 +136,9 @@ std::string check_view(const Results& results) {
         text += wrapped("It said: ", cause->summary);
         const std::string culprit = cause->layers.size() == 1 ? cause->layers[0] + ": " : "";
         text += wrapped("Cause: ", culprit + cause_text(*cause, cause->needs.size()));
+    }
+    for (const std::string& note : engine_only_notes(results)) {
+        text += wrapped("", note);
     }
     const HostRecord& host = results.hosts.at(0);
     if (!host.lab.empty()) {

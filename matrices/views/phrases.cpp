@@ -7,7 +7,7 @@ namespace stackrig {
 
 std::string cell_text(const Cell& cell) {
     std::string text = cell.label;
-    if (cell.label == "pass") {
+    if (cell.label == "pass" && cell.evidence == "measured") {
         text += cell.applied == Applied::partial ? "~ " : " ";
         text += "(" + (cell.effort ? word_for(*cell.effort) : "?") + ")";
     }
@@ -79,8 +79,8 @@ std::string host_text(const HostRecord& host) {
                        static_cast<double>(host.milliseconds) / 1000, join(versions, ", "));
 }
 
-const std::vector<std::pair<std::string, std::string>>& legend() {
-    static const std::vector<std::pair<std::string, std::string>> entries{
+std::vector<std::pair<std::string, std::string>> legend_for(const Results& results) {
+    std::vector<std::pair<std::string, std::string>> entries{
         {"pass (EFFORT)", "the engine applies the layer itself; in brackets, the effort to stack "
                           "your own on top, or ? if that is not known"},
         {"stack-trivial", "a flag or field of the engine's puts it on, and the engine works"},
@@ -90,7 +90,35 @@ const std::vector<std::pair<std::string, std::string>>& legend() {
         {"engine-blocks", "the engine fails under it, and works without"},
         {"skipped", "not measured here"},
         {"inconclusive", "the evidence is missing: neither a pass nor a fail"}};
+    const Strings labels = distinct(results, &Cell::label);
+    std::erase_if(entries, [&](const auto& entry) { return !has(labels, split(entry.first)[0]); });
+    const auto mark = [&](const char* sign, const char* meaning, auto applies) {
+        if (std::ranges::any_of(results.cells, applies)) {
+            entries.emplace_back(sign, meaning);
+        }
+    };
+    mark("~", "only some threads have it",
+         [](const Cell& cell) { return cell.applied == Applied::partial; });
+    mark("*", "the user namespace leaves root as host root", leaves_host_root);
+    mark("[ ]", "inferred, not measured",
+         [](const Cell& cell) { return cell.evidence != "measured"; });
     return entries;
+}
+
+std::string row_name(const Results& results, const std::string& engine) {
+    const auto cell = std::ranges::find(results.cells, engine, &Cell::engine);
+    const bool whole = cell == results.cells.end() || cell->engine_only.empty();
+    return whole ? engine : engine + " (engine-only)";
+}
+
+Strings engine_only_notes(const Results& results) {
+    Strings notes;
+    for (const Cell& cell : results.cells) {
+        if (!cell.engine_only.empty()) {
+            add_once(notes, cell.engine + " is engine-only: " + cell.engine_only);
+        }
+    }
+    return notes;
 }
 
 } // namespace stackrig

@@ -22,7 +22,13 @@ std::string cause_text(const Cause& cause, std::size_t most);
 std::string applied_text(const Cell& cell);
 std::string host_text(const HostRecord& host);
 
-/// Each label, and what it means.
-const std::vector<std::pair<std::string, std::string>>& legend();
+/// Each label and sign that the results use, and what it means.
+std::vector<std::pair<std::string, std::string>> legend_for(const Results& results);
+
+/// The engine's name, marked if it was measured without its product.
+std::string row_name(const Results& results, const std::string& engine);
+
+/// For each such engine, what differs from the product.
+Strings engine_only_notes(const Results& results);
 
 } // namespace stackrig

@@ -1,5 +1,6 @@
 #include "matrices/views/terminal.hpp"
 
+#include "matrices/views/claims.hpp"
 #include "matrices/views/listing.hpp"
 #include "matrices/views/phrases.hpp"
 
@@ -11,16 +12,16 @@ namespace stackrig {
 namespace {
 
 constexpr std::size_t layer_width = 12;
-constexpr std::size_t cell_width = 21;
-constexpr std::size_t engines_across = 4;
 
-std::string painted(const Cell& cell, bool colour) {
+std::string painted(const Cell& cell, std::size_t cell_width, bool colour) {
     std::string text = fitted(cell_text(cell), cell_width);
     if (!colour) {
         return text;
     }
     const char* code = "32";
-    if (cell.effort && *cell.effort > Effort::redeploy) {
+    if (cell.evidence != "measured") {
+        code = "2";
+    } else if (cell.effort && *cell.effort > Effort::redeploy) {
         code = "31";
     } else if (!cell.effort && cell.label != "pass") {
         code = cell.label == "skipped" ? "2" : "33";
@@ -28,32 +29,23 @@ std::string painted(const Cell& cell, bool colour) {
     return fmt::format("\033[{}m{}\033[0m", code, text);
 }
 
-Strings distinct(const Results& results, std::string Cell::* field) {
-    Strings values;
-    for (const Cell& cell : results.cells) {
-        add_once(values, cell.*field);
-    }
-    return values;
-}
-
 std::string without_trailing_blanks(const std::string& line) {
     return line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
 }
 
-std::string grid(const Results& results, const Strings& engines, bool colour) {
+std::string grid(const Results& results, const Strings& engines, std::size_t cell_width,
+                 bool colour) {
     std::string heading = fitted("", layer_width);
     for (const std::string& engine : engines) {
-        heading += " " + fitted(engine, cell_width);
+        heading += " " + fitted(row_name(results, engine), cell_width);
     }
     std::string text = without_trailing_blanks(heading);
     for (const std::string& layer : distinct(results, &Cell::layer)) {
         std::string line = fitted(layer, layer_width);
         for (const std::string& engine : engines) {
-            const auto cell = std::ranges::find_if(results.cells, [&](const Cell& each) {
-                return each.engine == engine && each.layer == layer;
-            });
+            const Cell* cell = cell_at(results, engine, layer);
             line += " ";
-            line += cell == results.cells.end() ? fitted("", cell_width) : painted(*cell, colour);
+            line += cell == nullptr ? fitted("", cell_width) : painted(*cell, cell_width, colour);
         }
         text += without_trailing_blanks(line);
     }
@@ -61,7 +53,8 @@ std::string grid(const Results& results, const Strings& engines, bool colour) {
 }
 
 bool all_skipped(const Cell& cell) {
-    return cell.applied == Applied::unknown && cell.label == "skipped";
+    return cell.applied == Applied::unknown &&
+           (cell.label == "skipped" || cell.evidence != "measured");
 }
 
 /// A line for each route. `reasons` are those that the reader has seen for this engine.
@@ -103,7 +96,7 @@ std::string stories(const Results& results) {
         }
         if (std::exchange(engine, cell.engine) != cell.engine) {
             reasons.clear();
-            text += (text.empty() ? "" : "\n") + wrapped("", engine);
+            text += (text.empty() ? "" : "\n") + wrapped("", row_name(results, engine));
         }
         std::string name = cell.layer;
         for (const std::string& line : story_of(cell, reasons)) {
@@ -131,37 +124,40 @@ std::string skips(const Results& results) {
     return text;
 }
 
-std::string legend_for(const Results& results) {
+std::string legend_text(const Results& results) {
     std::string text;
-    for (const auto& [label, meaning] : legend()) {
-        if (has(distinct(results, &Cell::label), split(label).front())) {
-            text += wrapped("  " + fitted(label, layer_width + 4), meaning);
-        }
+    for (const auto& [sign, meaning] : legend_for(results)) {
+        text += wrapped("  " + fitted(sign, layer_width + 4), meaning);
     }
-    const auto mark = [&](const char* sign, const char* meaning, auto applies) {
-        if (std::ranges::any_of(results.cells, applies)) {
-            text += wrapped("  " + fitted(sign, layer_width + 4), meaning);
-        }
-    };
-    mark("~", "only some threads have it",
-         [](const Cell& cell) { return cell.applied == Applied::partial; });
-    mark("*", "the user namespace leaves root as host root", leaves_host_root);
-    mark("[ ]", "inferred, not measured",
-         [](const Cell& cell) { return cell.evidence != "measured"; });
+    for (const std::string& note : engine_only_notes(results)) {
+        text += wrapped("  ", note);
+    }
     return text + "\n";
+}
+
+/// Names that differ only at their ends must not be cut.
+std::size_t column_width(const Results& results) {
+    constexpr std::size_t widest = 43;
+    std::size_t width = 21;
+    for (const std::string& engine : distinct(results, &Cell::engine)) {
+        width = std::clamp(row_name(results, engine).size(), width, widest);
+    }
+    return width;
 }
 
 } // namespace
 
 std::string matrix_view(const Results& results, bool colour) {
-    std::string text = stories(results);
+    std::string text = stories(results) + claims_view(results);
+    const std::size_t width = column_width(results);
+    const std::size_t engines_across = (line_width - layer_width) / (width + 1);
     const Strings engines = distinct(results, &Cell::engine);
     for (auto first = engines.begin(); first != engines.end();) {
         const auto last = first + std::min<std::ptrdiff_t>(engines_across, engines.end() - first);
-        text += grid(results, {first, last}, colour);
+        text += grid(results, {first, last}, width, colour);
         first = last;
     }
-    text += legend_for(results) + skips(results);
+    text += legend_text(results) + skips(results);
     for (const HostRecord& host : results.hosts) {
         Strings layers;
         for (const Cell& cell : results.cells) {

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "host/fd.hpp"
+
+#include <optional>
+
+namespace stackrig {
+
+/// Why no kernel for a microVM can be made here, with the fix.
+std::optional<std::string> cannot_make_kernel();
+
+/// Unpacks the ELF kernel from one that is installed on this host.
+void make_kernel(const fs::path& file);
+
+/// Packs a folder as an initramfs.
+void pack_initramfs(const fs::path& folder, const fs::path& file);
+
+/// Makes an initramfs that is `base` and an init, which runs `script` on the console and then ends
+/// the machine.
+void make_initramfs(const fs::path& base, const std::string& script, const fs::path& file);
+
+} // namespace stackrig

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "matrices/request.hpp"
+#include "matrices/results/results.hpp"
+
+namespace stackrig {
+
+// Each takes a matrix by NAME or FILE, and throws InputError.
+
+/// Fills in what the request leaves open.
+void apply_matrix(Request& request, const std::string& matrix);
+
+/// These are no part of a request, so that nothing which measures can see them.
+std::vector<Claim> matrix_claims(const std::string& matrix);
+
+std::string matrix_summary(const std::string& matrix);
+
+} // namespace stackrig
