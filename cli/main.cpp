@@ -78,6 +78,7 @@ int dispatch(Strings words) {
     add_run_flags(*sub, run);
     sub->add_flag("--fewer-restarts", run.request.fewer_restarts,
                   "Skip a cell's host-wide routes once another works");
+    sub->add_flag("--part", run.request.is_part)->group("");
     sub->add_flag("--dry-run", run.dry_run, "Print each edit, restart and command; change nothing");
 
     sub = add(

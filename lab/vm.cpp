@@ -2,6 +2,7 @@
 
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/identity.hpp"
 #include "host/progress.hpp"
 
 #include <fcntl.h>
@@ -84,6 +85,13 @@ void Vm::await_boot() {
     }
     // A unit that has failed is no reason to give up: the trials check what they need.
     run_script("systemctl is-system-running --wait >/dev/null; sync");
+}
+
+void Vm::expect_guests() {
+    // On two emulated CPUs, QEMU 7.2 lets a few nested VMs corrupt the lab's kernel.
+    if (!has_kvm()) {
+        run_script("echo 0 >/sys/devices/system/cpu/cpu1/online");
+    }
 }
 
 void Vm::carry_in(const std::vector<fs::path>& paths, Existing existing) {

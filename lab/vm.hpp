@@ -12,6 +12,9 @@ public:
     /// Builds the image and the snapshot first, if the cache lacks them.
     explicit Vm(Boot boot, const fs::path& stackrig = "/proc/self/exe");
 
+    /// Call it before the guest runs VMs of its own.
+    void expect_guests();
+
     enum class Existing { keep, replace };
     /// Copies files and folders to the same paths in the guest.
     void carry_in(const std::vector<fs::path>& paths, Existing existing);

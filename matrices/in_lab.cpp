@@ -6,7 +6,8 @@
 #include "host/identity.hpp"
 #include "lab/vm.hpp"
 #include "matrices/results/json.hpp"
-#include "matrices/results/verdict.hpp"
+
+#include <algorithm>
 
 namespace stackrig {
 namespace {
@@ -34,11 +35,18 @@ std::vector<fs::path> files_in_commands(const Plan& plan) {
     return files;
 }
 
-Finished ask_lab(Vm& vm, Strings words, const Plan& plan, const Request& request) {
+bool needs_kvm(const EnginePlan& plan) {
+    return plan.engine.needs_kvm;
+}
+
+Finished ask_lab(Vm& vm, Strings words, const Plan& plan) {
+    if (std::ranges::any_of(plan.engines, needs_kvm)) {
+        vm.expect_guests();
+    }
     vm.carry_in(files_in_commands(plan), Vm::Existing::keep);
     vm.carry_in(plan.files, Vm::Existing::replace);
     words.insert(words.begin(), "stackrig");
-    append(words, arguments_for(request));
+    append(words, arguments_for(plan.request));
     Strings secrets;
     for (const EnginePlan& each : plan.engines) {
         append(secrets, Secrets(each.engine).given());
@@ -46,9 +54,9 @@ Finished ask_lab(Vm& vm, Strings words, const Plan& plan, const Request& request
     return vm.run(words, secrets);
 }
 
-Results results_from_lab(Vm& vm, Strings words, const Plan& plan, const Request& request) {
+Results results_from_lab(Vm& vm, Strings words, const Plan& plan) {
     words.emplace_back("--json=-");
-    const Finished finished = ask_lab(vm, words, plan, request);
+    const Finished finished = ask_lab(vm, words, plan);
     if (finished.out.empty()) {
         const std::string message = "stackrig gave no results in the lab: " + finished.complaint();
         if (finished.exit && finished.exit->code == 2) {
@@ -72,14 +80,14 @@ Boot boot_for(const Plan& plan) {
 
 Results check_in_lab(const Plan& plan) {
     Vm vm(boot_for(plan));
-    return results_from_lab(vm, {"check"}, plan, plan.request);
+    return results_from_lab(vm, {"check"}, plan);
 }
 
 Results tighten_in_lab(const Plan& plan, const fs::path& folder, int sandboxes) {
     Vm vm(boot_for(plan));
     Results results = results_from_lab(
         vm, {"tighten", "--out=" + folder.string(), "--sandboxes=" + std::to_string(sandboxes)},
-        plan, plan.request);
+        plan);
     vm.carry_out(folder);
     return results;
 }
@@ -87,24 +95,27 @@ Results tighten_in_lab(const Plan& plan, const fs::path& folder, int sandboxes) 
 Results measure_in_lab(const Plan& plan) {
     Results results;
     for (const bool selinux : {false, true}) {
-        Request part = plan.request;
-        part.layers.clear();
-        for (const LayerId layer : plan.layers) {
-            if ((layer == LayerId::selinux) == selinux) {
-                part.layers.push_back(name_of(layer));
+        // MicroVMs get a lab of their own, since it is a slower one.
+        for (const bool kvm : {false, true}) {
+            const Plan part = part_of(
+                plan, [&](LayerId layer) { return (layer == LayerId::selinux) == selinux; },
+                [&](const Engine& engine) { return engine.needs_kvm == kvm; });
+            if (!part.layers.empty() && !part.engines.empty()) {
+                Vm vm(selinux ? Boot::selinux : Boot::apparmor);
+                join_results(results, results_from_lab(vm, {"run"}, part));
             }
         }
-        if (!part.layers.empty()) {
-            Vm vm(selinux ? Boot::selinux : Boot::apparmor);
-            join_results(results, results_from_lab(vm, {"run"}, plan, part), layer_names);
-        }
     }
+    for (HostRecord& host : results.hosts) {
+        host.arguments = arguments_for(plan.request);
+    }
+    put_in_order(results, engine_names(plan), layer_names);
     return results;
 }
 
 std::string describe_plan_in_lab(const Plan& plan) {
     Vm vm(boot_for(plan));
-    const Finished finished = ask_lab(vm, {"run", "--dry-run"}, plan, plan.request);
+    const Finished finished = ask_lab(vm, {"run", "--dry-run"}, plan);
     if (!finished.ok()) {
         throw Error("the dry run failed in the lab: " + finished.complaint());
     }

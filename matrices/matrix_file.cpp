@@ -64,6 +64,8 @@ void apply_matrix(Request& request, const std::string& matrix) {
     const auto fill = [](auto& field, const auto& value) { field = field.empty() ? value : field; };
 
     const Strings engines = read("engines", shipped_or_file("engine", "engines"));
+    // The matrix's routes are those of its own engines, some of which the flags may leave out.
+    request.is_part = request.is_part || (request.routes.empty() && !request.engines.empty());
     if (request.units.empty() && request.command.empty()) {
         fill(request.engines, engines);
         if (request.engines.empty()) {

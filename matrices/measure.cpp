@@ -46,11 +46,6 @@ private:
     Child child_;
 };
 
-void gather(Results& results, const Results& part) {
-    append(results.hosts.front().engines, part.hosts.front().engines);
-    append(results.cells, part.cells);
-}
-
 void measure_side_by_side(const std::vector<Party>& parties, std::size_t jobs, Results& results) {
     std::list<Worker> workers;
     for (auto next = parties.begin(); next != parties.end() || !workers.empty();) {
@@ -63,7 +58,7 @@ void measure_side_by_side(const std::vector<Party>& parties, std::size_t jobs, R
         workers.remove_if([&](Worker& worker) {
             const auto part = worker.results();
             if (part) {
-                gather(results, *part);
+                join_results(results, *part);
             }
             return part.has_value();
         });
@@ -93,11 +88,11 @@ void measure_with(Rig& rig, const Plan& plan, Results& results) {
         measure_side_by_side(alone, static_cast<std::size_t>(plan.request.jobs), results);
     } else {
         for (const Party& party : alone) {
-            gather(results, measure_party(party));
+            join_results(results, measure_party(party));
         }
     }
     // What touches host-wide state runs with nothing beside it.
-    gather(results, measure_party(sharing));
+    join_results(results, measure_party(sharing));
 }
 
 } // namespace
@@ -109,12 +104,7 @@ Results measure(const Plan& plan) {
         check_editable(plan);
         measure_with(rig, plan, results);
     });
-    const auto place = [&](const std::string& engine) {
-        return std::ranges::find(plan.engines, engine,
-                                 [](const EnginePlan& each) { return each.engine.name; });
-    };
-    std::ranges::stable_sort(results.cells, {}, [&](const Cell& c) { return place(c.engine); });
-    std::ranges::sort(results.hosts[0].engines, {}, [&](const auto& e) { return place(e.name); });
+    put_in_order(results, engine_names(plan), layer_names);
     results.hosts[0].milliseconds = since(started).count();
     return results;
 }

@@ -140,6 +140,7 @@ Results measure_party(const Party& party) {
     }
 
     Results results{.hosts = {HostRecord{}}, .cells = {}};
+    results.hosts[0].name = host_name();
     for (std::size_t i = 0; i < party.size(); ++i) {
         Subject& subject = *party[i].subject;
         subject.close();

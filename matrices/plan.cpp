@@ -112,7 +112,8 @@ std::vector<Engine> load_engines(const Request& request) {
         const RouteChoice choice(text);
         require_names("layer", choice.layer.empty() ? Strings{} : Strings{choice.layer},
                       layer_names);
-        require_names("route", {choice.name}, routes);
+
+        require_names("route", request.is_part ? Strings{} : Strings{choice.name}, routes);
     }
     return engines;
 }
@@ -233,6 +234,40 @@ Plan make_plan(const Request& request) {
         }
     }
     return plan;
+}
+
+Plan part_of(Plan plan, const std::function<bool(LayerId)>& keeps_layer,
+             const std::function<bool(const Engine&)>& keeps_engine) {
+    std::erase_if(plan.layers, std::not_fn(keeps_layer));
+    std::erase_if(plan.engines, [&](const EnginePlan& each) { return !keeps_engine(each.engine); });
+    Strings arguments;
+    Strings binaries;
+    for (const EnginePlan& each : plan.engines) {
+        append(arguments, each.engine.arguments);
+        for (const Need& need : each.engine.needs) {
+            binaries.push_back(need.what[0] + "=" + need.given.string());
+        }
+    }
+    Request& request = plan.request;
+    request.is_part = true;
+    request.layers.clear();
+    for (const LayerId layer : plan.layers) {
+        request.layers.push_back(name_of(layer));
+    }
+    std::erase_if(request.engines, [&](auto& name) { return !has(arguments, "--engine=" + name); });
+    std::erase_if(request.units, [&](auto& name) { return !has(arguments, "--unit=" + name); });
+    std::erase_if(request.binaries, [&](auto& binary) { return !has(binaries, binary); });
+    request.process = request.units.empty() ? "" : request.process;
+    request.command = has(arguments, "--") ? request.command : Strings{};
+    return plan;
+}
+
+Strings engine_names(const Plan& plan) {
+    Strings names;
+    for (const EnginePlan& each : plan.engines) {
+        names.push_back(each.engine.name);
+    }
+    return names;
 }
 
 void check_editable(const Plan& plan) {

@@ -35,6 +35,12 @@ struct Plan {
 /// Reads every file and checks every name. It starts nothing. Throws InputError.
 Plan make_plan(const Request& request);
 
+/// The plan for some of its layers and engines, to hand to another host.
+Plan part_of(Plan plan, const std::function<bool(LayerId)>& keeps_layer,
+             const std::function<bool(const Engine&)>& keeps_engine);
+
+Strings engine_names(const Plan& plan);
+
 /// Throws InputError if a daemon's config that the plan would edit is not fit for it.
 void check_editable(const Plan& plan);
 

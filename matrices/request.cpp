@@ -34,6 +34,9 @@ Strings arguments_for(const Request& request) {
     if (request.allow_restart) {
         words.emplace_back("--allow-restart");
     }
+    if (request.is_part && !request.routes.empty()) {
+        words.emplace_back("--part");
+    }
     if (request.fewer_restarts) {
         words.emplace_back("--fewer-restarts");
     }

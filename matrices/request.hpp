@@ -29,6 +29,8 @@ struct Request {
     int repeat = 1;
     bool allow_restart = false;
     bool fewer_restarts = false;
+    /// Whether it has only some of the engines that its routes were chosen for.
+    bool is_part = false;
     /// In seconds, for each break.
     double cause_time = 15;
 };

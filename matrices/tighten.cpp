@@ -8,6 +8,7 @@
 #include "matrices/deployment.hpp"
 #include "matrices/host_record.hpp"
 #include "matrices/results/verdict.hpp"
+#include "matrices/search/learned_profile.hpp"
 #include "matrices/search/price.hpp"
 #include "matrices/search/tightest.hpp"
 #include "matrices/trials/trial.hpp"
@@ -23,8 +24,8 @@ namespace {
 
 /// Each layer is searched for with those before it in force. The learned ones come last, since
 /// the others change what the engine calls and needs.
-constexpr std::array search_order{LayerId::user_ns,      LayerId::apparmor, LayerId::selinux,
-                                  LayerId::no_new_privs, LayerId::pids_max, LayerId::cap_drop,
+constexpr std::array search_order{LayerId::user_ns,  LayerId::selinux,  LayerId::no_new_privs,
+                                  LayerId::pids_max, LayerId::cap_drop, LayerId::apparmor,
                                   LayerId::seccomp};
 
 class Search {
@@ -67,6 +68,8 @@ private:
         switch (placement.policy.layer()) {
         case LayerId::seccomp:
             return learn_syscalls(subject_, stack);
+        case LayerId::apparmor:
+            return learn_profile(subject_, stack);
         case LayerId::cap_drop:
             return learn_capabilities(subject_, stack);
         case LayerId::pids_max:

@@ -84,7 +84,9 @@ void LsmLoader::load(const SELinuxRule& rule) {
         }
         write_durably(folder_ / rule.source->name, rule.source->text);
         journal_.record(undo::RemoveSELinux{module});
+        const auto started = Clock::now();
         install_selinux_module(folder_ / rule.source->name);
+        relink_time_ = since(started);
         loaded_.insert(rule.source->text);
     }
     if (!selinux_context_is_valid(rule.context)) {

@@ -2,6 +2,7 @@
 
 #include "engines/engine.hpp"
 #include "host/journal.hpp"
+#include "host/wait.hpp"
 
 #include <map>
 
@@ -18,6 +19,9 @@ public:
     /// Set if the label was there before the run, so that its text may not be the rule's.
     [[nodiscard]] std::optional<std::string> note_on(const Rule& rule) const;
 
+    /// How long it took to load the last SELinux module.
+    [[nodiscard]] Milliseconds relink_time() const { return relink_time_; }
+
 private:
     void load(const AppArmorRule& rule);
     void load(const SELinuxRule& rule);
@@ -26,6 +30,7 @@ private:
     fs::path folder_;
     std::map<std::string, std::optional<std::string>> answers_;
     std::set<std::string> loaded_;
+    Milliseconds relink_time_{};
 };
 
 /// The domain that a launch needs under SELinux when no policy gives it one.

@@ -8,7 +8,9 @@ set_target_properties(stackrig-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(crash MODULE crash.cpp)
 add_dependencies(stackrig-tests stackrig crash)
-target_compile_definitions(stackrig-tests PRIVATE CRASH_LIBRARY="$<TARGET_FILE:crash>")
+target_compile_definitions(stackrig-tests PRIVATE CRASH_LIBRARY="$<TARGET_FILE:crash>"
+                           MICROSANDBOX_FOLDER="${PROJECT_BINARY_DIR}/microsandbox"
+                           SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 
 set(tests $<TARGET_FILE:stackrig-tests>)
 

@@ -186,6 +186,12 @@ struct Results {
     std::vector<Claim> claims = {};
 };
 
+/// Adds a part of the same run. Parts from one host share its record.
+void join_results(Results& results, const Results& more);
+
+/// Sorts the cells by engine and then by layer, and each host's engines.
+void put_in_order(Results& results, const Strings& engines, const Strings& layers);
+
 /// Null if there is no such cell.
 const Cell* cell_at(const Results& results, const std::string& engine, const std::string& layer);
 

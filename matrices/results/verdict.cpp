@@ -121,14 +121,4 @@ CheckVerdict judge_check(const Results& results) {
     return verdict;
 }
 
-void join_results(Results& results, const Results& more, const Strings& layers) {
-    append(results.hosts, more.hosts);
-    append(results.cells, more.cells);
-    const Strings engines = distinct(results, &Cell::engine);
-    std::ranges::stable_sort(results.cells, {}, [&](const Cell& cell) {
-        return std::pair(std::ranges::find(engines, cell.engine) - engines.begin(),
-                         std::ranges::find(layers, cell.layer) - layers.begin());
-    });
-}
-
 } // namespace stackrig

@@ -20,7 +20,4 @@ enum class CheckVerdict { passed, failed, incomplete };
 /// A check passes only if every layer holds.
 CheckVerdict judge_check(const Results& results);
 
-/// Adds another host's results, keeping each engine's cells together in the order of `layers`.
-void join_results(Results& results, const Results& more, const Strings& layers);
-
 } // namespace stackrig

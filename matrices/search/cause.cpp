@@ -1,12 +1,10 @@
 #include "matrices/search/cause.hpp"
 
-#include "host/audit.hpp"
 #include "host/overloaded.hpp"
 #include "host/progress.hpp"
 #include "layers/capabilities.hpp"
-#include "layers/selinux.hpp"
 #include "matrices/search/least.hpp"
-#include "matrices/search/variation.hpp"
+#include "matrices/search/lsm_cause.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -54,33 +52,22 @@ void blame_limit(std::uint64_t failing, Variation& variation, Cause& cause) {
     }
 }
 
-void blame_denials(const Rule& rule, const std::string& label, Variation& variation, Cause& cause) {
-    AuditStream audit;
-    variation.attempt(rule);
-    for (const std::string& record : audit.drain()) {
-        if (const auto denial = denial_in(record, label)) {
-            add_once(cause.needs, printable(*denial));
-        }
-    }
-}
-
 void blame_rule(Subject& subject, const Placement& placement, Deadline deadline, Cause& cause) {
     Variation variation(subject, {placement}, 0, deadline);
-    std::visit(Overloaded{
-                   [&](const SeccompRule& r) { blame_syscalls(r, variation, cause); },
-                   [&](const AppArmorRule& r) { blame_denials(r, r.profile, variation, cause); },
-                   [&](const SELinuxRule& r) {
-                       blame_denials(r, selinux_type(r.context), variation, cause);
-                   },
-                   [&](const CapDropRule& r) {
-                       prove_among(capability_names(r.dropped), r, variation, cause);
-                   },
-                   [&](const PidsMaxRule& r) { blame_limit(r.max, variation, cause); },
-                   // These have no parts to allow. The engine's own words name what failed.
-                   [](const UserNsRule&) {},
-                   [](const NoNewPrivsRule&) {},
-               },
-               placement.policy.rule);
+    std::visit(
+        Overloaded{
+            [&](const SeccompRule& r) { blame_syscalls(r, variation, cause); },
+            [&](const AppArmorRule& r) { blame_profile(r, subject.rig(), variation, cause); },
+            [&](const SELinuxRule& r) { blame_domain(r, subject.rig(), variation, cause); },
+            [&](const CapDropRule& r) {
+                prove_among(capability_names(r.dropped), r, variation, cause);
+            },
+            [&](const PidsMaxRule& r) { blame_limit(r.max, variation, cause); },
+            // These have no parts to allow. The engine's own words name what failed.
+            [](const UserNsRule&) {},
+            [](const NoNewPrivsRule&) {},
+        },
+        placement.policy.rule);
 }
 
 /// The least set of the stack's layers that breaks the engine.
@@ -102,23 +89,6 @@ Stack least_breaking(Subject& subject, const Stack& stack, Deadline deadline) {
 }
 
 } // namespace
-
-std::optional<std::string> denial_in(const std::string& record, const std::string& label) {
-    const auto field = [&](const char* key) { return audit_field(record, key); };
-    if (field("apparmor") == "DENIED" && field("profile") == label) {
-        Strings words{field("operation"), field("capname"), field("name"), field("denied_mask")};
-        std::erase(words, "");
-        return join(words, " ");
-    }
-    const auto open = record.find('{');
-    const auto close = record.find('}');
-    if (contains(record, "avc:  denied") && open < close &&
-        selinux_type(field("scontext")) == label) {
-        return fmt::format("{}:{} {}", selinux_type(field("tcontext")), field("tclass"),
-                           trim(record.substr(open + 1, close - open - 1)));
-    }
-    return std::nullopt;
-}
 
 Cause find_cause(Subject& subject, const Stack& stack, Cause seen) {
     const Milliseconds allowed = subject.rig().settings().cause_time;

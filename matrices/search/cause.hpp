@@ -8,8 +8,4 @@ namespace stackrig {
 /// search stops when its time is up, and gives what it suspects by then.
 Cause find_cause(Subject& subject, const Stack& stack, Cause seen);
 
-/// What an AppArmor or SELinux denial asks for, in the words of a rule. Nothing if the audit record
-/// is no denial under `label`.
-std::optional<std::string> denial_in(const std::string& record, const std::string& label);
-
 } // namespace stackrig

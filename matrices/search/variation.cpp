@@ -7,10 +7,20 @@
 
 namespace stackrig {
 
-Attempt Variation::attempt(const Rule& rule) {
-    if (Clock::now() >= deadline_) {
+void Variation::require_time(Milliseconds time) const {
+    if (after(time) >= deadline_) {
         throw OutOfTime();
     }
+}
+
+Strings Variation::audited(const Rule& rule) {
+    AuditStream audit;
+    attempt(rule);
+    return audit.drain();
+}
+
+Attempt Variation::attempt(const Rule& rule) {
+    require_time({});
     stack_.at(place_).policy.rule = rule;
     return subject_.attempt(stack_, subject_.launcher_for(stack_));
 }
@@ -18,10 +28,8 @@ Attempt Variation::attempt(const Rule& rule) {
 Syscalls Variation::logged_calls(SeccompRule rule) {
     rule.action = SeccompRule::Action::log;
     rule.spare_clone3 = false;
-    AuditStream audit;
-    attempt(rule);
     std::set<std::pair<std::uint32_t, int>> seen;
-    for (const std::string& record : audit.drain()) {
+    for (const std::string& record : audited(rule)) {
         const std::string code = audit_field(record, "code");
         if (code.starts_with("0x") &&
             parse_number<std::uint32_t>(code.substr(2), 16) == SECCOMP_RET_LOG) {

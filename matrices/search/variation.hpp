@@ -17,6 +17,11 @@ public:
     Attempt attempt(const Rule& rule);
     bool passes(const Rule& rule) { return attempt(rule).passed(); }
 
+    /// Throws OutOfTime unless this much is left.
+    void require_time(Milliseconds time) const;
+    /// The audit records of a rerun.
+    Strings audited(const Rule& rule);
+
     /// The syscalls that the rule forbids and the engine makes, in any thread or child, as the
     /// kernel logs them in a run that refuses none.
     Syscalls logged_calls(SeccompRule rule);

@@ -15,7 +15,7 @@ Command Site::command(const Template& words) const {
 void Driver::drive(Launch launch, Runner runner) {
     const bool staged = engine_.shape == Engine::Shape::life_cycle;
     // Some VMMs read their guest's console only from a terminal.
-    const Pipe input = engine_.uses("initramfs") ? Pipe::to_terminal() : Pipe();
+    Pipe input = engine_.uses("initramfs") ? Pipe::to_terminal() : Pipe();
     launch.streams.in = staged ? -1 : input.read.get();
     launched_ = watch_.start(std::move(launch), runner);
     if (engine_.ready) {
@@ -111,7 +111,7 @@ void Driver::take(const Step& step) {
 }
 
 void Driver::exec_with_input() {
-    const Pipe input;
+    Pipe input;
     const auto running = watch_.start({.id = site_.id,
                                        .command = site_.command(std::get<Template>(*engine_.exec)),
                                        .streams = {.in = input.read.get()}},

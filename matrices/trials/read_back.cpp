@@ -92,7 +92,9 @@ ReadBack read_back(const Rule& rule, const Stack& stack, const Attempt& attempt,
         const Thread& after = examples[Fit::satisfies];
         result.outcome = baseline_met(rule, baseline) && !adds ? Outcome::already : Outcome::works;
         result.detail = own.show(after);
-        append(result.notes, side_effects(id, stack, before.at(0), after));
+        // Threads of one process may differ, so leader is set against leader.
+        append(result.notes,
+               side_effects(id, stack, before.at(0), attempt.settled_threads().at(0)));
         if (const auto caveat = own.caveat(after)) {
             result.notes.push_back(*caveat);
         }

@@ -15,15 +15,15 @@ namespace {
 
 Site site_for(Rig& rig, const Engine& engine, const std::string& script) {
     const std::string id = rig.new_id();
-    const fs::path folder = rig.folder() / id;
-    // A network device's name has 15 letters at most.
-    const std::string tap = "rig" + id.substr(id.rfind('-'));
+    // A Unix socket's path has 107 letters at most, and a network device's name 15.
+    const std::string short_id = id.substr(id.rfind('-') + 1);
+    const fs::path folder = rig.folder() / short_id;
     return {engine, id, folder, Secrets(engine),
             engine_values(engine, {{"id", {id}},
                                    {"dir", {folder}},
                                    {"rootfs", {engine.uses_rootfs() ? rig.rootfs() : ""}},
                                    {"image", {rig.image()}},
-                                   {"tap", {tap}},
+                                   {"tap", {"rig-" + short_id}},
                                    {"kernel", {engine.uses("kernel") ? rig.kernel() : ""}},
                                    {"initramfs", {folder / "initramfs"}},
                                    {"script", {script}},

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <unistd.h>
 
 namespace stackrig {
 namespace {
@@ -108,13 +109,17 @@ void Watch::read(const std::function<Reading()>& reader) {
     started_ += Clock::now() - before;
 }
 
-void Watch::follow(Running& running, const Pipe& input, const std::function<Reading()>& reader) {
+void Watch::follow(Running& running, Pipe& input, const std::function<Reading()>& reader) {
     std::optional<Ending> ending;
     while (!(ending = running.ending()) && Clock::now() < deadline()) {
         const std::size_t waits = (performance_.ready() ? 1 : 0) + (performance_.status() ? 1 : 0);
         if (attempt_.readings.size() < waits) {
             read(reader);
             write_all(input.write.get(), "\n");
+            // Some clients stay until their input ends. A terminal that is closed loses the line.
+            if (attempt_.readings.size() == 2 && isatty(input.read.get()) == 0) {
+                input.write.close();
+            }
         } else {
             step(running, deadline());
         }

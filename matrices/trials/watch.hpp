@@ -23,7 +23,7 @@ public:
 
     /// Follows a command that carries the performance's script to its end. Each time that the
     /// script waits, it reads the engine and then writes to `input`.
-    void follow(Running& running, const Pipe& input, const std::function<Reading()>& reader);
+    void follow(Running& running, Pipe& input, const std::function<Reading()>& reader);
     void read(const std::function<Reading()>& reader);
 
     /// Runs a command that is its own engine process, and reads it at exec, as it runs and as it

@@ -59,6 +59,19 @@ TEST_SUITE("daemons") {
         CHECK(run.outcomes() == "not-landed works");
     }
 
+    TEST_CASE("a call goes over a Unix socket, and a value of its reply is carried on") {
+        const Scratch scratch;
+        const Measured run =
+            measured("run", {"--layer=no-new-privs", "--engine", scratch.write("e.toml", R"(
+            commands.start = ["true"]
+            commands.ready = {socket = "/run/docker.sock", url = "http://h/version", keep.os = "/Os"}
+            commands.exec = ["env", "OS={os}", "{workload}"]
+            process.comm = "sh")"),
+                             "--workload=echo is $OS", "--expect-output=is linux"});
+        // Layers wrap the start command alone.
+        CHECK(run.outcomes() == "not-landed");
+    }
+
     TEST_CASE("containers.conf keeps its keys, and comes back as it was") {
         const Meanwhile own("printf '# mine\\n[containers]\\nenv = [\"MARK=kept\"]\\n' "
                             ">/etc/containers/containers.conf",

@@ -80,10 +80,13 @@ TEST_SUITE("faults") {
             CHECK_CONTAINS(run_rig(arguments).out, "Measured on");
             lengths.push_back(since(started));
         }
+        // The slower a run, the fewer its turns.
+        const std::vector<std::size_t> turns{0, 1, 2, 3, 0, 2, 1, 0, 2, 0,
+                                             2, 1, 0, 2, 0, 2, 1, 0, 2, 0};
         std::mt19937 seeded(2606);
         const int wanted = all_faults() ? 100 : 4;
         for (int kills = 0; kills < wanted;) {
-            const std::size_t which = kills % 10 == 3 ? 3 : kills % 3;
+            const std::size_t which = turns.at(kills % turns.size());
             const Milliseconds moment = lengths.at(which) * (seeded() % 1000) / 1000;
             INFO("run ", which, " at ", moment.count(), " ms");
             Child rig(becoming(rig_command(runs.at(which)), {}));

@@ -53,6 +53,39 @@ TEST_SUITE("apparmor") {
         unload_apparmor_profile("stackrig-engine");
     }
 
+    TEST_CASE(
+        "a silent deny rule is a proven cause with the profile's text, and a suspect without") {
+        const Scratch scratch;
+        scratch.write("own",
+                      "profile own {\n file,\n deny /etc/hostname r,\n deny /etc/hosts r,\n}");
+        const auto cause = [&](const std::string& policy, const Strings& command) {
+            Strings arguments{"--policy", scratch.write("p.toml", policy), "--cause-time=300",
+                              "--"};
+            append(arguments, command);
+            return measured("run", arguments).only().trials.at(0).cause.value();
+        };
+        const Cause own = cause("apparmor = {profile = 'own', file = 'own'}",
+                                {"chroot", "/", "cat", "/etc/hosts"});
+        CHECK(join(own.needs, ", ") == "capability sys_chroot, no deny /etc/hosts r");
+        CHECK(own.proven);
+        const Cause docker =
+            cause("apparmor.profile = 'docker-default'", {"unshare", "--mount", "true"});
+        CHECK(has(docker.needs, "mount"));
+        CHECK_FALSE(docker.proven);
+        CHECK(read_file("/sys/module/apparmor/parameters/audit")->starts_with("normal"));
+    }
+
+    TEST_CASE("a learned profile runs the workload, and refuses a path that it did not learn") {
+        const Scratch scratch;
+        const Measured run = measured("tighten", {"--layer=apparmor", "--out", scratch / "out",
+                                                  "--", "cat", "/etc/hostname"});
+        REQUIRE_MESSAGE(run.only().trials.at(0).policy == "learned", run.view);
+        CHECK(run.outcomes() == "works");
+        CHECK(measured("check", {"--policy", scratch / "out/policy.toml", "--cause-time=0", "--",
+                                 "cat", "/etc/hosts"})
+                  .outcomes() == "breaks");
+    }
+
     TEST_CASE("the study's policies, through a transient unit") {
         const Measured run = measured(
             "run", {"--engine=runc", "--policy=study", "--runner=systemd", "--cause-time=0"});
@@ -96,6 +129,18 @@ TEST_SUITE("selinux") {
         CHECK(run.only().applied == Applied::no);
         CHECK(run.only().trials.back().control->result == Control::Result::bites);
         CHECK(host_state() == before);
+    }
+
+    TEST_CASE("a permission that the domain lacks is a proven cause") {
+        const Scratch scratch;
+        const std::string policy =
+            scratch.write("p.toml", "selinux.context = 'system_u:system_r:stackrig_engine_t:s0'");
+        const Measured run = measured(
+            "run", {"--policy", policy, "--cause-time=900", "--", "head", "-c0", "/etc/shadow"});
+        const Cause cause = run.only().trials.at(0).cause.value();
+        CHECK_CONTAINS(join(cause.needs, ", "), "shadow_t:file open, shadow_t:file read");
+        CHECK_MESSAGE(cause.proven, cause.summary);
+        CHECK_FALSE(contains(shell("semodule -l"), "stackrig"));
     }
 
     TEST_CASE("a domain without nnp_transition conflicts with no_new_privs") {

@@ -37,6 +37,34 @@ TEST_SUITE("lab") {
         CHECK(run.story("crun", "user-ns", "launch") == "root breaks, identity works");
     }
 
+    TEST_CASE(
+        "microVMs run in the lab, and one that has to make its tap device needs its capabilities") {
+        const Measured run = measured(
+            "run", {"--lab", "--engine=qemu@new-tap", "--engine=microsandbox", "--binary",
+                    MICROSANDBOX_FOLDER, "--policy=study", "--layer=cap-drop", "--cause-time=0"});
+        INFO(run.view);
+        CHECK(run.cell("qemu@new-tap", "cap-drop").label == "engine-blocks");
+        CHECK_CONTAINS(run.cell("qemu@new-tap", "cap-drop").trials.at(0).detail, "/dev/net/tun");
+        CHECK(run.cell("microsandbox", "cap-drop").label == "stack-redeploy");
+        CHECK(run.cell("microsandbox", "cap-drop").trials.at(0).threads.covered > 3);
+        CHECK(run.results.hosts.at(0).engines.at(1).programs.contains(MICROSANDBOX_FOLDER "/msb"));
+    }
+
+    TEST_CASE("a secret reaches an engine in the lab, and does not come back") {
+        const Scratch scratch;
+        const std::string engine =
+            scratch.engine(R"sh(test "${#KEY}" = 10 && echo "$KEY" && exec "$@")sh",
+                           "[secrets.key]\nvariable = 'KEY'");
+        Strings words{"env", R"(KEY=a'b "$c\ d)"};
+        append(words,
+               rig_command({"run", "--lab", "--engine", engine, "--layer=no-new-privs", "--json=-"})
+                   .words);
+        const Finished finished = run({words}, Seconds{600});
+        CHECK_CONTAINS(finished.out, R"("outcome": "works")");
+        CHECK_CONTAINS(finished.out, R"("output": "{key}\n)");
+        CHECK_FALSE(contains(finished.out, "a'b"));
+    }
+
     TEST_CASE("files that the command line names go into the lab") {
         const Scratch scratch;
         fs::create_symlink(scratch.write("it's real", "#!/bin/sh\ncat \"$1\"", 0755),

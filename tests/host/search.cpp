@@ -1,4 +1,5 @@
-#include "matrices/search/cause.hpp"
+#include "matrices/search/denials.hpp"
+#include "matrices/search/learned_profile.hpp"
 #include "matrices/search/least.hpp"
 #include "matrices/search/price.hpp"
 #include "tests/support/support.hpp"
@@ -29,11 +30,18 @@ TEST_SUITE("unit") {
         const std::string apparmor =
             R"(audit(1.0:1): apparmor="DENIED" operation="mount" class="mount" )"
             R"(profile="mine" name="/a b/" pid=5)";
-        CHECK(denial_in(apparmor, "mine") == "mount /a b/");
-        CHECK_FALSE(denial_in(apparmor, "other").has_value());
-        CHECK(denial_in("audit(1.0:2): avc:  denied  { remount } for  pid=5 scontext=u:r:mine_t:s0 "
-                        "tcontext=u:r:fs_t:s0 tclass=filesystem permissive=0",
-                        "mine_t") == "fs_t:filesystem remount");
+        CHECK(apparmor_access(apparmor, "mine")->rule() == "mount");
+        CHECK_FALSE(apparmor_access(apparmor, "other").has_value());
+        // The name is "/a *,\nb", which must not become two rules or a wider one.
+        CHECK(apparmor_access(R"( apparmor="DENIED" operation="open" profile="mine" )"
+                              R"(name=2F61202A2C0A62 requested_mask="rc")",
+                              "mine")
+                  ->rule() == "/a????b rw");
+        CHECK(widened("/proc/71/task/72/libc.so.6/x-3fa9c1d2/") == "/proc/*/task/*/libc.so.6/x-*/");
+        CHECK(selinux_denials(
+                  "audit(1.0:2): avc:  denied  { remount } for  pid=5 scontext=u:r:mine_t:s0 "
+                  "tcontext=u:r:fs_t:s0 tclass=filesystem permissive=0",
+                  "mine_t") == Strings{"fs_t:filesystem remount"});
     }
 
     TEST_CASE("times whose ranges overlap show no difference") {

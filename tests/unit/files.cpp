@@ -1,5 +1,6 @@
 #include "engines/engine_file.hpp"
 #include "layers/capabilities.hpp"
+#include "matrices/matrix_file.hpp"
 #include "matrices/plan.hpp"
 #include "policies/export.hpp"
 #include "policies/policy_file.hpp"
@@ -67,6 +68,7 @@ TEST_SUITE("unit") {
             for (const std::string& policy : shipped_names("policies")) {
                 Request request;
                 request.policies = {policy};
+                request.layers = layer_names;
                 apply_matrix(request, matrix);
                 CHECK(make_plan(request).layers.size() == all_layers.size());
             }

@@ -1,0 +1,115 @@
+#include "matrices/search/learned_profile.hpp"
+
+#include "matrices/search/denials.hpp"
+#include "matrices/search/variation.hpp"
+#include "policies/document.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// All that the engine has asked for so far.
+class Wishes {
+public:
+    /// Whether it is new.
+    bool add(const Access& access) {
+        const std::string sandboxes = state_directory().string() + "/";
+        std::string subject = access.subject;
+        if (!access.permissions.empty()) {
+            subject = subject.starts_with(sandboxes) ? "" : widened(subject);
+        }
+        const auto [entry, fresh] = permissions_.try_emplace(subject);
+        const std::size_t before = entry->second.size();
+        entry->second.insert(access.permissions.begin(), access.permissions.end());
+        return fresh || entry->second.size() > before;
+    }
+
+    [[nodiscard]] std::size_t size() const { return permissions_.size(); }
+
+    /// While it learns, a profile lets any program run under itself, and logs which did.
+    [[nodiscard]] AppArmorRule profile(const std::string& name, bool learning) const {
+        std::string text = fmt::format(
+            "# Learned by stackrig. It allows what the workloads did, and nothing else.\n"
+            "abi <abi/3.0>,\n\n"
+            "# Set this to the folder that holds your bundles, roots and state.\n"
+            "@{{SANDBOXES}}={}\n\n"
+            "profile {} flags=(attach_disconnected,mediate_deleted{}) {{\n{}",
+            toml_quote(state_directory().string()), name, learning ? ",complain" : "",
+            learning ? "  audit /** ix,\n" : "");
+        for (const auto& [subject, letters] : permissions_) {
+            const Access access{subject, {letters.begin(), letters.end()}};
+            text += fmt::format("  {}{},\n", subject.empty() ? "@{SANDBOXES}/{,**}" : "",
+                                access.rule());
+        }
+        const std::string probe = "/etc/shadow";
+        return {.profile = name,
+                .probe = permissions_.contains(probe) ? "" : probe,
+                .source = LsmSource{name + ".apparmor", text + "}\n"}};
+    }
+
+private:
+    /// By path or rule. The sandboxes' own files are under the empty one.
+    std::map<std::string, std::set<char>> permissions_;
+};
+
+bool looks_random(std::string_view digits) {
+    constexpr std::size_t shortest = 5;
+    return digits.size() >= shortest && digits.find_first_of("0123456789") != std::string::npos;
+}
+
+std::string widened_part(const std::string& part) {
+    if (contains(part, "stackrig-") || parse_number<std::uint64_t>(part)) {
+        return "*";
+    }
+    std::string result;
+    for (std::size_t at = 0; at < part.size();) {
+        const std::size_t end =
+            std::min(part.find_first_not_of("0123456789abcdef", at), part.size());
+        const std::string run = part.substr(at, std::max<std::size_t>(end - at, 1));
+        result += looks_random(run) ? "*" : run;
+        at += run.size();
+    }
+    return result;
+}
+
+} // namespace
+
+std::string widened(const std::string& path) {
+    std::string result;
+    for (const std::string& part : split(path, "/")) {
+        result += "/" + widened_part(part);
+    }
+    return path.ends_with('/') ? result + "/" : result;
+}
+
+Learned learn_profile(Subject& subject, const Stack& stack) {
+    // The kernel drops records under load, so learning goes on until several runs add nothing.
+    constexpr int quiet_runs = 3;
+    constexpr int most_runs = 15;
+    Variation variation(subject, stack, stack.size() - 1);
+    Wishes wishes;
+    AppArmorRule lenient;
+    int runs = 0;
+    for (int quiet = 0; quiet < quiet_runs && runs < most_runs; ++runs, ++quiet) {
+        if (quiet == 0) {
+            lenient = wishes.profile("stackrig-learning-" + random_hex(8), true);
+        }
+        if (const auto failure = subject.rig().lsm().provide(lenient)) {
+            return {std::nullopt, "no profile could be learned: " + *failure};
+        }
+        for (const std::string& record : variation.audited(lenient)) {
+            const auto access = apparmor_access(record, lenient.profile);
+            quiet = access && wishes.add(*access) ? -1 : quiet;
+        }
+    }
+    if (wishes.size() == 0) {
+        return {std::nullopt, "the kernel logged nothing under a profile"};
+    }
+    // A name of its own keeps it apart from an earlier result that the host has loaded.
+    return {wishes.profile("stackrig-learned-" + random_hex(6), false),
+            fmt::format("{} rules from {} runs", wishes.size(), runs)};
+}
+
+} // namespace stackrig
