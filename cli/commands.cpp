@@ -1,8 +1,10 @@
 #include "cli/commands.hpp"
 
 #include "cli/output.hpp"
+#include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"
+#include "host/progress.hpp"
 #include "matrices/check.hpp"
 #include "matrices/doctor.hpp"
 #include "matrices/dry_run.hpp"
@@ -10,12 +12,13 @@
 #include "matrices/inspect.hpp"
 #include "matrices/matrix_file.hpp"
 #include "matrices/measure.hpp"
+#include "matrices/results/changes.hpp"
 #include "matrices/results/claims.hpp"
 #include "matrices/results/json.hpp"
 #include "matrices/results/verdict.hpp"
 #include "matrices/tighten.hpp"
+#include "matrices/views/changes.hpp"
 #include "matrices/views/explanation.hpp"
-#include "matrices/views/markdown.hpp"
 #include "matrices/views/terminal.hpp"
 
 #include <algorithm>
@@ -28,6 +31,21 @@ Plan plan_for(RunOptions& options) {
     apply_matrix(options.request, options.matrix);
     check_writable(options.json);
     return make_plan(options.request);
+}
+
+/// Read before the run, so that a bad file costs no time. A first --update has nothing to read.
+std::optional<Results> expectation_for(const RunOptions& options) {
+    if (options.update) {
+        check_writable(options.expect);
+    }
+    if (options.expect.empty() || (options.update && !is_present(options.expect))) {
+        return std::nullopt;
+    }
+    if (options.expect == options.json && !options.update) {
+        throw InputError("--json would write over what --expect reads; name another file, or "
+                         "accept the new state with --update");
+    }
+    return read_results(options.expect);
 }
 
 ExitCode exit_for_check(const Results& results) {
@@ -59,27 +77,30 @@ ExitCode tighten_command(RunOptions options, const std::string& folder, int sand
     return exit_for_check(results);
 }
 
-ExitCode explain_command(const std::string& file, const std::string& engine,
-                         const std::string& layer) {
-    print(explanation(parse_results(read_input(file), file), engine, layer));
-    return ExitCode::measured;
-}
-
-ExitCode report_command(const std::string& file) {
-    print(markdown_view(parse_results(read_input(file), file)));
-    return ExitCode::measured;
-}
-
 ExitCode run_command(RunOptions options) {
     const Plan plan = plan_for(options);
     const std::vector<Claim> claims = matrix_claims(options.matrix);
+    const std::optional<Results> expected = expectation_for(options);
     if (options.dry_run) {
         print(options.lab ? describe_plan_in_lab(plan) : describe_plan(plan));
         return ExitCode::measured;
     }
     Results results = options.lab ? measure_in_lab(plan) : measure(plan);
     attach_claims(results, claims);
-    deliver(results, options.json, matrix_view(results, wants_colour()));
+    if (expected && !options.update) {
+        hold_against(results, *expected);
+    }
+    deliver(results, options.json,
+            matrix_view(results, wants_colour()) +
+                (expected ? "\n" + changes_view(*expected, results) : ""));
+    if (options.update && could_not_measure(results)) {
+        announce("stackrig: " + options.expect + " is not updated, since evidence is missing");
+    } else if (options.update) {
+        write_output(options.expect, to_json_text(results));
+    }
+    if (!results.regressions.empty()) {
+        return ExitCode::expectation_failed;
+    }
     return could_not_measure(results) ? ExitCode::could_not_measure : ExitCode::measured;
 }
 

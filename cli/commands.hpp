@@ -19,8 +19,18 @@ struct RunOptions {
     /// All of them make up the request's one workload.
     Strings workloads;
     std::string json;
+    /// Results to hold the run against, and whether the run then takes their place.
+    std::string expect;
+    bool update = false;
     bool lab = false;
     bool dry_run = false;
+};
+
+struct ReportOptions {
+    std::string results;
+    /// The files to write. With neither, Markdown is printed.
+    std::string markdown;
+    std::string junit;
 };
 
 struct ShellOptions {
@@ -34,7 +44,8 @@ ExitCode check_command(RunOptions options);
 ExitCode tighten_command(RunOptions options, const std::string& folder, int sandboxes);
 ExitCode explain_command(const std::string& file, const std::string& engine,
                          const std::string& layer);
-ExitCode report_command(const std::string& file);
+ExitCode report_command(const ReportOptions& options);
+ExitCode diff_command(const std::string& before, const std::string& after);
 ExitCode inspect_command(int pid, const std::string& json);
 ExitCode doctor_command();
 ExitCode list_command();

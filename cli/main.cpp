@@ -78,6 +78,10 @@ int dispatch(Strings words) {
     add_run_flags(*sub, run);
     sub->add_flag("--fewer-restarts", run.request.fewer_restarts,
                   "Skip a cell's host-wide routes once another works");
+    CLI::Option* expect =
+        sub->add_option("--expect", run.expect, "Exit 1 on any change for the worse from these")
+            ->type_name("RESULTS");
+    sub->add_flag("--update", run.update, "Accept the new state into that file")->needs(expect);
     sub->add_flag("--part", run.request.is_part)->group("");
     sub->add_flag("--dry-run", run.dry_run, "Print each edit, restart and command; change nothing");
 
@@ -105,9 +109,19 @@ int dispatch(Strings words) {
     sub->add_option("ENGINE", cell[1], "The cell's engine")->required();
     sub->add_option("LAYER", cell[2], "The cell's layer")->required();
 
-    sub = add(app, "report", "Print a results file as Markdown",
-              [&] { return report_command(cell[0]); });
-    sub->add_option("RESULTS", cell[0], "A file that --json wrote")->required();
+    ReportOptions report;
+    sub = add(app, "report", "Turn a results file into Markdown or JUnit XML",
+              [&] { return report_command(report); });
+    sub->add_option("RESULTS", report.results, "A file that --json wrote")->required();
+    sub->add_option("--markdown", report.markdown, "Write Markdown; the default is to print it")
+        ->type_name("FILE");
+    sub->add_option("--junit", report.junit, "Write JUnit XML")->type_name("FILE");
+
+    std::array<std::string, 2> pair;
+    sub = add(app, "diff", "Show what changed between two results files",
+              [&] { return diff_command(pair[0], pair[1]); });
+    sub->add_option("BEFORE", pair[0], "A file that --json wrote")->required();
+    sub->add_option("AFTER", pair[1], "Another")->required();
 
     int pid = 0;
     sub = add(app, "inspect", "Read the layers from every thread of a process",

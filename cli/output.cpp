@@ -50,6 +50,10 @@ void write_output(const std::string& file, std::string_view text) {
     }
 }
 
+Results read_results(const std::string& file) {
+    return parse_results(read_input(file), file);
+}
+
 void deliver(const Results& results, const std::string& json, const std::string& view) {
     if (json != "-") {
         print(view);

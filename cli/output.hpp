@@ -17,6 +17,9 @@ void check_empty_folder(const std::string& folder);
 /// Writes a file whole or not at all. "-" is the standard output.
 void write_output(const std::string& file, std::string_view text);
 
+/// Throws InputError.
+Results read_results(const std::string& file);
+
 /// Prints the view and writes the results. If `json` is "-", they take the view's place.
 void deliver(const Results& results, const std::string& json, const std::string& view);
 

@@ -102,7 +102,7 @@ Results check(Plan plan) {
         stack.push_back(placement_for(plan, cell));
     }
     const auto started = Clock::now();
-    Results results{.hosts = {describe_host(plan)}, .cells = {}};
+    Results results{.hosts = {describe_host(plan, "check")}, .cells = {}};
     with_rig(plan.settings, [&](Rig& rig) {
         check_editable(plan);
         Subject subject(rig, engine.engine, engine.launcher, has_layer(stack, LayerId::seccomp));

@@ -31,8 +31,9 @@ PolicyRecord record_of(const Policy& policy) {
             .source = source == nullptr ? "" : sha256(source->text)};
 }
 
-HostRecord describe_host(const Plan& plan) {
+HostRecord describe_host(const Plan& plan, const std::string& command) {
     HostRecord host = describe_host();
+    host.command = command;
     host.arguments = arguments_for(plan.request);
     host.workload = plan.settings.workload.or_default().command;
     for (const Policy& policy : plan.policies) {

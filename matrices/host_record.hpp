@@ -10,6 +10,6 @@ HostRecord describe_host();
 PolicyRecord record_of(const Policy& policy);
 
 /// This host, with what the plan asks of it.
-HostRecord describe_host(const Plan& plan);
+HostRecord describe_host(const Plan& plan, const std::string& command);
 
 } // namespace stackrig

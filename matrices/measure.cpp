@@ -99,7 +99,7 @@ void measure_with(Rig& rig, const Plan& plan, Results& results) {
 
 Results measure(const Plan& plan) {
     const auto started = Clock::now();
-    Results results{.hosts = {describe_host(plan)}, .cells = {}};
+    Results results{.hosts = {describe_host(plan, "run")}, .cells = {}};
     with_rig(plan.settings, [&](Rig& rig) {
         check_editable(plan);
         measure_with(rig, plan, results);

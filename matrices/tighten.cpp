@@ -152,7 +152,7 @@ Section find_stack(Search& search, const EnginePlan& engine) {
 Results tighten(const Plan& plan, const fs::path& folder, int sandboxes) {
     const EnginePlan& engine = plan.engines.front();
     const auto started = Clock::now();
-    Results results{.hosts = {describe_host(plan)}, .cells = {}};
+    Results results{.hosts = {describe_host(plan, "tighten")}, .cells = {}};
     with_rig(plan.settings, [&](Rig& rig) {
         check_editable(plan);
         Subject subject(rig, engine.engine, engine.launcher, true);

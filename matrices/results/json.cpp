@@ -35,10 +35,11 @@ STACKRIG_RECORD(Cell, engine, layer, applied, threads, effort, label, evidence, 
                 reason, posture, inherited, notes, untried_routes, untried_policies, trials)
 STACKRIG_RECORD(EngineRecord, name, arguments, version, programs, baselines)
 STACKRIG_RECORD(PolicyRecord, layer, name, text, source)
-STACKRIG_RECORD(HostRecord, name, os, kernel, lsm, cgroups, systemd, lab, stackrig, arguments,
-                workload, started, milliseconds, engines, policies)
+STACKRIG_RECORD(HostRecord, name, os, kernel, lsm, cgroups, systemd, lab, stackrig, command,
+                arguments, workload, started, milliseconds, engines, policies)
 STACKRIG_RECORD(Claim, engine, layer, label, source, route, policy_file, version, definition)
-STACKRIG_RECORD(Results, hosts, cells, claims)
+STACKRIG_RECORD(Regression, engine, layer, text)
+STACKRIG_RECORD(Results, hosts, cells, claims, regressions)
 
 template <typename Value>
 concept Optional = requires(Value value) { value.has_value(); };

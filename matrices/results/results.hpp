@@ -157,6 +157,8 @@ struct HostRecord {
     /// "kvm" or "emulated" for the lab.
     std::string lab;
     std::string stackrig;
+    /// "run", "check", or "tighten".
+    std::string command;
     Strings arguments;
     std::string workload;
     std::string started;
@@ -180,10 +182,18 @@ struct Claim {
     std::string definition = {};
 };
 
+/// A change for the worse from the results that a run was told to expect.
+struct Regression {
+    std::string engine;
+    std::string layer;
+    std::string text;
+};
+
 struct Results {
     std::vector<HostRecord> hosts;
     std::vector<Cell> cells;
     std::vector<Claim> claims = {};
+    std::vector<Regression> regressions = {};
 };
 
 /// Adds a part of the same run. Parts from one host share its record.
