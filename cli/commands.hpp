@@ -45,6 +45,7 @@ ExitCode tighten_command(RunOptions options, const std::string& folder, int sand
 ExitCode explain_command(const std::string& file, const std::string& engine,
                          const std::string& layer);
 ExitCode report_command(const ReportOptions& options);
+ExitCode merge_command(const Strings& files, const std::string& json);
 ExitCode diff_command(const std::string& before, const std::string& after);
 ExitCode inspect_command(int pid, const std::string& json);
 ExitCode doctor_command();

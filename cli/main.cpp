@@ -123,6 +123,12 @@ int dispatch(Strings words) {
     sub->add_option("BEFORE", pair[0], "A file that --json wrote")->required();
     sub->add_option("AFTER", pair[1], "Another")->required();
 
+    Strings files;
+    sub = add(app, "merge", "Join results files, keeping cells that disagree apart",
+              [&] { return merge_command(files, run.json); });
+    sub->add_option("RESULTS", files, "Files that --json wrote")->required();
+    sub->add_option("--json", run.json, "Write them as one")->type_name("FILE");
+
     int pid = 0;
     sub = add(app, "inspect", "Read the layers from every thread of a process",
               [&] { return inspect_command(pid, run.json); });

@@ -1,10 +1,12 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "matrices/results/changes.hpp"
+#include "matrices/results/merge.hpp"
 #include "matrices/views/changes.hpp"
 #include "matrices/views/explanation.hpp"
 #include "matrices/views/junit.hpp"
 #include "matrices/views/markdown.hpp"
+#include "matrices/views/terminal.hpp"
 
 #include <algorithm>
 
@@ -12,12 +14,12 @@ namespace stackrig {
 
 ExitCode explain_command(const std::string& file, const std::string& engine,
                          const std::string& layer) {
-    print(explanation(read_results(file), engine, layer));
+    print(explanation(with_disagreements_apart(read_results(file)), engine, layer));
     return ExitCode::measured;
 }
 
 ExitCode report_command(const ReportOptions& options) {
-    const Results results = read_results(options.results);
+    const Results results = with_disagreements_apart(read_results(options.results));
     check_writable(options.markdown);
     check_writable(options.junit);
     if (!options.junit.empty()) {
@@ -26,6 +28,15 @@ ExitCode report_command(const ReportOptions& options) {
     if (!options.markdown.empty() || options.junit.empty()) {
         write_output(options.markdown.empty() ? "-" : options.markdown, markdown_view(results));
     }
+    return ExitCode::measured;
+}
+
+ExitCode merge_command(const Strings& files, const std::string& json) {
+    check_writable(json);
+    std::vector<Results> runs;
+    std::ranges::transform(files, std::back_inserter(runs), read_results);
+    const Results results = merge_results(runs);
+    deliver(results, json, matrix_view(with_disagreements_apart(results), wants_colour()));
     return ExitCode::measured;
 }
 

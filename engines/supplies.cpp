@@ -115,8 +115,9 @@ Secrets::Secrets(const Engine& engine) {
 
 std::string Secrets::hidden_in(std::string text) const {
     for (const auto& [name, value] : values_) {
+        const std::string placeholder = "{" + name + "}";
         for (const std::string& form : spellings_of(value[0])) {
-            text = replace_all(text, form, "{" + name + "}");
+            text = replace_all(text, form, placeholder);
         }
     }
     return text;

@@ -12,7 +12,7 @@ ComparisonText::ComparisonText(const Comparison& comparison)
     const Cell* cell = comparison.cell;
     if (comparison.standing == Standing::unmeasured) {
         measured = "-";
-        standing += ": " + (cell == nullptr ? "the run left it out" : cell->reason);
+        standing += ": " + (cell == nullptr ? "no one cell answers it" : cell->reason);
         return;
     }
     measured = cell_text(*cell);

@@ -150,10 +150,11 @@ std::size_t column_width(const Results& results) {
 std::string matrix_view(const Results& results, bool colour) {
     std::string text = stories(results) + claims_view(results);
     const std::size_t width = column_width(results);
-    const std::size_t engines_across = (line_width - layer_width) / (width + 1);
+    const auto engines_across =
+        static_cast<std::ptrdiff_t>((line_width - layer_width) / (width + 1));
     const Strings engines = distinct(results, &Cell::engine);
     for (auto first = engines.begin(); first != engines.end();) {
-        const auto last = first + std::min<std::ptrdiff_t>(engines_across, engines.end() - first);
+        const auto last = first + std::min(engines_across, engines.end() - first);
         text += grid(results, {first, last}, width, colour);
         first = last;
     }

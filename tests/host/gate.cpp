@@ -1,4 +1,5 @@
 #include "matrices/results/changes.hpp"
+#include "matrices/results/merge.hpp"
 #include "matrices/views/junit.hpp"
 #include "tests/support/support.hpp"
 
@@ -84,6 +85,23 @@ TEST_SUITE("host") {
         CHECK(run_rig(gate).exit->code == 1);
         CHECK(run_rig(accept).exit->code == 3);
         CHECK(read_file(scratch / "known.json") == known);
+    }
+
+    TEST_CASE(
+        "merged cells that agree share a place, and those that disagree each keep their own") {
+        Results one = gated_results();
+        one.hosts.emplace_back().name = one.cells[0].host = "worker";
+        Results broken = one;
+        broken.cells[0].trials[0].outcome = Outcome::breaks;
+        Results skipped = one;
+        skipped.cells[0].label = "skipped";
+        const auto rows = [](const std::vector<Results>& runs) {
+            return join(distinct(with_disagreements_apart(merge_results(runs)), &Cell::engine),
+                        ", ");
+        };
+        CHECK(merge_results({skipped, one, one}).cells.size() == 2);
+        CHECK(rows({skipped, one, one}) == "box");
+        CHECK(rows({one, broken}) == "box on worker, box on worker #2");
     }
 
     TEST_CASE("a name stays text in JUnit") {
