@@ -1,5 +1,6 @@
 #include "matrices/views/claims.hpp"
 #include "matrices/matrix_file.hpp"
+#include "matrices/results/json.hpp"
 #include "matrices/views/markdown.hpp"
 #include "tests/support/support.hpp"
 
@@ -81,6 +82,13 @@ TEST_SUITE("unit") {
         CHECK(counts ==
               std::map<std::string, int>{
                   {"pass", 8}, {"stack-redeploy", 16}, {"not-exposed", 6}, {"skipped", 5}});
+    }
+
+    TEST_CASE("the study's page is made from its results file") {
+        const fs::path docs = SOURCE_FOLDER "/docs";
+        const Results results = parse_results(read_input(docs / "study.json"), "study.json");
+        CHECK(results.claims.size() == 35);
+        CHECK(read_input(docs / "study.md").ends_with(markdown_view(results)));
     }
 
     TEST_CASE("a name stays text in Markdown") {
