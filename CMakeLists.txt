@@ -58,7 +58,7 @@ folder_library(matrices matrices search views lab)
 
 # Each of these includes a library that is slow to compile, and seldom changes.
 set_source_files_properties(
-  host/journal_format.cpp policies/toml.cpp matrices/results/json.cpp cli/main.cpp
+  host/journal_format.cpp policies/toml.cpp policies/json.cpp matrices/results/json.cpp cli/main.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 file(GLOB cli CONFIGURE_DEPENDS cli/*.cpp)

@@ -26,11 +26,16 @@
 namespace stackrig {
 namespace {
 
-Plan plan_for(RunOptions& options) {
+Plan plan_for(RunOptions& options, PolicyUse use = PolicyUse::each_alone) {
     options.request.workload = all_in_turn(options.workloads);
     apply_matrix(options.request, options.matrix);
     check_writable(options.json);
-    return make_plan(options.request);
+    Plan plan = make_plan(options.request, use);
+    // Another host reads the files again, and gives its own.
+    for (const std::string& warning : options.lab ? Strings{} : plan.warnings) {
+        announce("stackrig: warning: " + warning);
+    }
+    return plan;
 }
 
 /// Read before the run, so that a bad file costs no time. A first --update has nothing to read.
@@ -59,7 +64,7 @@ ExitCode exit_for_check(const Results& results) {
 } // namespace
 
 ExitCode check_command(RunOptions options) {
-    const Plan plan = plan_for(options);
+    const Plan plan = plan_for(options, PolicyUse::together);
     require_one_engine(plan, "check");
     const Results results = options.lab ? check_in_lab(plan) : check(plan);
     deliver(results, options.json, check_view(results));

@@ -33,7 +33,7 @@ Strings read_list(Message& message) {
 } // namespace
 
 bool Systemd::is_running() {
-    return is_present("/run/systemd/system");
+    return is_present(runtime_units);
 }
 
 Systemd& Systemd::connection() {

@@ -7,6 +7,9 @@
 
 namespace stackrig {
 
+/// Units and drop-ins here are gone after a reboot.
+inline const fs::path runtime_units = "/run/systemd/system";
+
 /// A connection to this host's service manager. Every method throws Error if systemd refuses.
 class Systemd {
 public:
@@ -44,7 +47,7 @@ public:
     /// `interface` is "Unit" or "Service". Numbers come as text.
     std::string property(const std::string& unit, const std::string& interface,
                          const std::string& name);
-    /// The units that a property such as TriggeredBy lists.
+    /// What a property such as TriggeredBy lists.
     Strings related_units(const std::string& unit, const std::string& name);
     std::optional<Process> main_process(const std::string& unit);
     bool is_active(const std::string& unit);

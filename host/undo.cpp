@@ -33,6 +33,11 @@ Result take(const Sweep& step) {
             }
             sweep(step.id);
         }
+        for (const fs::path& drop_ins : list_directory(runtime_units)) {
+            if (drop_ins.filename().native().starts_with(step.id)) {
+                remove_tree(drop_ins);
+            }
+        }
     }
     return Result::done;
 }

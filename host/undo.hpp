@@ -9,7 +9,7 @@ namespace stackrig::undo {
 // A step is recorded before its change is made, and may be cut short itself. So each one must
 // cope with a change that was never made, was half made, or is already undone.
 
-/// Removes the units, processes and cgroups whose names hold `id`.
+/// Removes the units, drop-ins, processes and cgroups whose names hold `id`.
 struct Sweep {
     std::string id;
 };

@@ -1,6 +1,7 @@
 #include "layers/capabilities.hpp"
 
 #include "host/files.hpp"
+#include "host/process.hpp"
 
 #include <cap-ng.h>
 
@@ -11,6 +12,11 @@ CapabilitySet all_capabilities() {
         parse_number<unsigned>(trim(read_file("/proc/sys/kernel/cap_last_cap").value_or("")))
             .value_or(CAP_LAST_CAP);
     return capability_bit(last + 1) - 1;
+}
+
+CapabilitySet own_bounding_set() {
+    const std::string status = read_file("/proc/self/status").value_or("");
+    return parse_number<CapabilitySet>(status_field(status, "CapBnd"), 16).value_or(0);
 }
 
 std::vector<unsigned> capability_numbers(CapabilitySet set) {
@@ -33,10 +39,10 @@ Strings capability_names(CapabilitySet set) {
 }
 
 std::optional<CapabilitySet> capability_named(const std::string& name) {
+    static const Strings known = capability_names(all_capabilities());
     const std::string wanted = upper_case(name);
-    for (const unsigned number : capability_numbers(all_capabilities())) {
-        const std::string known = capability_names(capability_bit(number)).front();
-        if (known == wanted || known == "CAP_" + wanted) {
+    for (unsigned number = 0; number < known.size(); ++number) {
+        if (known[number] == wanted || known[number] == "CAP_" + wanted) {
             return capability_bit(number);
         }
     }

@@ -7,6 +7,8 @@ namespace stackrig {
 /// Every capability that this kernel has.
 CapabilitySet all_capabilities();
 
+CapabilitySet own_bounding_set();
+
 constexpr CapabilitySet capability_bit(unsigned number) {
     return CapabilitySet{1} << number;
 }

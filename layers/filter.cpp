@@ -2,6 +2,7 @@
 
 #include "host/error.hpp"
 #include "host/fd.hpp"
+#include "layers/seccomp_profile.hpp"
 
 #include <cstring>
 #include <linux/seccomp.h>
@@ -13,14 +14,6 @@
 namespace stackrig {
 namespace {
 
-std::uint32_t refusal_of(const SeccompRule& rule) {
-    // In the order of SeccompRule::Action.
-    const std::array<std::uint32_t, 4> actions{
-        SCMP_ACT_ERRNO(static_cast<std::uint32_t>(rule.error_number)), SCMP_ACT_KILL_PROCESS,
-        SCMP_ACT_KILL_THREAD, SCMP_ACT_LOG};
-    return actions.at(static_cast<std::size_t>(rule.action));
-}
-
 void check_seccomp(int result, const std::string& what) {
     if (result < 0 && result != -EEXIST) {
         throw_errno(what, -result);
@@ -28,10 +21,11 @@ void check_seccomp(int result, const std::string& what) {
 }
 
 /// Follows every path that a call can take through a filter, knowing its number and architecture
-/// and not its arguments. What it cannot work out counts as a way through.
+/// and perhaps its arguments. What it cannot work out counts as a way through.
 class Walk {
 public:
-    explicit Walk(const Filter& filter) : filter_(filter) {}
+    explicit Walk(const Filter& filter, std::optional<Arguments> arguments = {})
+        : filter_(filter), arguments_(arguments) {}
 
     bool may_allow(const Call& call) {
         seen_.clear();
@@ -50,12 +44,6 @@ private:
     using Value = std::optional<std::uint32_t>;
     using State = std::pair<std::size_t, Value>;
 
-    static bool allows(Value result) {
-        const std::uint32_t action = result.value_or(SECCOMP_RET_ALLOW) & SECCOMP_RET_ACTION_FULL;
-        return action != SECCOMP_RET_KILL_PROCESS && action != SECCOMP_RET_KILL_THREAD &&
-               action != SECCOMP_RET_TRAP && action != SECCOMP_RET_ERRNO;
-    }
-
     static bool holds(const sock_filter& jump, std::uint32_t value) {
         switch (BPF_OP(jump.code)) {
         case BPF_JEQ:
@@ -69,12 +57,20 @@ private:
         }
     }
 
-    static Value next_value(const Call& call, const sock_filter& step, Value value) {
+    [[nodiscard]] Value next_value(const Call& call, const sock_filter& step, Value value) const {
         if (step.code == (BPF_LD | BPF_W | BPF_ABS) && step.k == offsetof(seccomp_data, nr)) {
             return static_cast<std::uint32_t>(call.number);
         }
         if (step.code == (BPF_LD | BPF_W | BPF_ABS) && step.k == offsetof(seccomp_data, arch)) {
             return call.audit_arch;
+        }
+        if (const std::size_t offset = std::size_t{step.k} - offsetof(seccomp_data, args);
+            step.code == (BPF_LD | BPF_W | BPF_ABS) && arguments_ &&
+            offset <= sizeof(Arguments) - sizeof(std::uint32_t)) {
+            std::uint32_t word = 0;
+            std::memcpy(&word, reinterpret_cast<const char*>(arguments_->data()) + offset,
+                        sizeof word);
+            return word;
         }
         if (step.code == (BPF_ALU | BPF_AND | BPF_K) && value) {
             return *value & step.k;
@@ -86,7 +82,8 @@ private:
         for (auto [at, value] = state; at < filter_.size(); ++at) {
             const sock_filter& step = filter_[at];
             if (BPF_CLASS(step.code) == BPF_RET) {
-                return allows(BPF_RVAL(step.code) == BPF_K ? Value(step.k) : value);
+                return !refuses(BPF_RVAL(step.code) == BPF_K ? step.k
+                                                             : value.value_or(SECCOMP_RET_ALLOW));
             }
             if (BPF_CLASS(step.code) != BPF_JMP) {
                 value = next_value(call, step, value);
@@ -108,32 +105,33 @@ private:
     }
 
     const Filter& filter_;
+    std::optional<Arguments> arguments_;
     std::vector<State> forks_;
     std::set<State> seen_;
 };
 
 } // namespace
 
-Filter compile_filter(const SeccompRule& rule) {
-    const bool allow = rule.list == SeccompRule::List::allow;
-    const std::uint32_t fallback = allow ? refusal_of(rule) : SCMP_ACT_ALLOW;
-    const std::unique_ptr<void, void (*)(scmp_filter_ctx)> context(seccomp_init(fallback),
+Filter compile_filter(const SeccompRule& rule, CapabilitySet held) {
+    const SeccompProfile profile = profile_of(for_capabilities(rule, held));
+    const std::unique_ptr<void, void (*)(scmp_filter_ctx)> context(seccomp_init(profile.fallback),
                                                                    seccomp_release);
-    for (const std::uint32_t arch : host_architectures()) {
+    for (const std::uint32_t arch : profile.architectures) {
         check_seccomp(seccomp_arch_add(context.get(), arch), "start a filter");
     }
-    const auto add = [&](const std::string& call, std::uint32_t action) {
-        if (action != fallback) {
-            const int number = seccomp_syscall_resolve_name(call.c_str());
-            check_seccomp(seccomp_rule_add(context.get(), action, number, 0), "filter " + call);
+    for (const SeccompProfile::Clause& clause : profile.clauses) {
+        std::vector<scmp_arg_cmp> tests;
+        tests.reserve(clause.tests.size());
+        for (const auto& [argument, operation, value, second] : clause.tests) {
+            tests.push_back({argument, static_cast<scmp_compare>(operation + 1), value, second});
         }
-    };
-    if (rule.clone3_gets_enosys()) {
-        add("clone3", SCMP_ACT_ERRNO(ENOSYS));
-    }
-    for (const std::string& call : on_this_host(rule.calls)) {
-        if (call != "clone3" || !rule.clone3_gets_enosys()) {
-            add(call, allow ? SCMP_ACT_ALLOW : refusal_of(rule));
+        // libseccomp takes no rule that says what the fallback does.
+        for (const std::string& call :
+             clause.action == profile.fallback ? Strings{} : on_this_host(clause.calls)) {
+            check_seccomp(seccomp_rule_add_array(context.get(), clause.action,
+                                                 seccomp_syscall_resolve_name(call.c_str()),
+                                                 static_cast<unsigned>(tests.size()), tests.data()),
+                          "filter " + call);
         }
     }
     const Fd file = memory_file();
@@ -154,6 +152,18 @@ CallSet refused_by(const Filter& filter) {
         refused[i++] = !walk.may_allow(call);
     }
     return refused;
+}
+
+bool is_refused(const Filter& filter, const Call& call, const Arguments& arguments) {
+    return !Walk(filter, arguments).may_allow(call);
+}
+
+CallSet refused_by_any(const SeenFilters& filters) {
+    CallSet all;
+    for (const auto& each : filters) {
+        all |= each->refused;
+    }
+    return all;
 }
 
 std::string bytes_of(const Filter& filter) {

@@ -9,6 +9,6 @@ namespace stackrig {
 void read_filters(Posture& posture);
 
 /// The same, for a thread that this process traces and has stopped.
-std::optional<std::vector<CallSet>> filters_of_stopped(pid_t thread);
+std::optional<SeenFilters> filters_of_stopped(pid_t thread);
 
 } // namespace stackrig

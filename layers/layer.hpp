@@ -75,6 +75,7 @@ const Layer& user_ns_layer();
 const Layer& cap_drop_layer();
 const Layer& no_new_privs_layer();
 const Layer& pids_max_layer();
+const Layer& settings_layer();
 
 inline Fit fit_if(bool satisfied) {
     return satisfied ? Fit::satisfies : Fit::misses;

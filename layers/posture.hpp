@@ -2,7 +2,7 @@
 
 #include "host/cgroups.hpp"
 #include "host/process.hpp"
-#include "layers/syscalls.hpp"
+#include "layers/filter.hpp"
 
 namespace stackrig {
 
@@ -16,8 +16,8 @@ struct Thread {
     struct Seccomp {
         int mode = 0;
         int count = 0;
-        /// What each filter always refuses. Nothing if the filters were not read.
-        std::optional<std::vector<CallSet>> filters;
+        /// Nothing if they were not read.
+        std::optional<SeenFilters> filters;
     } seccomp;
 
     std::string apparmor;

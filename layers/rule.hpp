@@ -5,12 +5,24 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <set>
 #include <variant>
 
 namespace stackrig {
 
-enum class LayerId { seccomp, apparmor, selinux, user_ns, cap_drop, no_new_privs, pids_max };
+/// The last is none of the seven: it stands for the rest of an operator's file, so that a stack can
+/// hold that too.
+enum class LayerId {
+    seccomp,
+    apparmor,
+    selinux,
+    user_ns,
+    cap_drop,
+    no_new_privs,
+    pids_max,
+    settings
+};
 
 inline constexpr std::array all_layers{LayerId::seccomp, LayerId::apparmor, LayerId::selinux,
                                        LayerId::user_ns, LayerId::cap_drop, LayerId::no_new_privs,
@@ -21,7 +33,8 @@ inline const Strings layer_names{"seccomp",  "apparmor",     "selinux", "user-ns
                                  "cap-drop", "no-new-privs", "pids-max"};
 
 inline const std::string& name_of(LayerId layer) {
-    return layer_names.at(static_cast<std::size_t>(layer));
+    static const std::string rest = "settings";
+    return layer == LayerId::settings ? rest : layer_names.at(static_cast<std::size_t>(layer));
 }
 
 inline std::optional<LayerId> layer_named(std::string_view name) {
@@ -35,6 +48,8 @@ inline std::optional<LayerId> layer_named(std::string_view name) {
 
 using Syscalls = std::set<std::string>;
 
+struct SeccompProfile;
+
 struct SeccompRule {
     enum class List { allow, deny };
     /// No policy file has `log`, which refuses nothing. Searches learn from it.
@@ -47,6 +62,8 @@ struct SeccompRule {
     int error_number = 1;
     /// glibc falls back from clone3 to clone only on ENOSYS, so a refused clone3 gets that.
     bool spare_clone3 = true;
+    /// If set, this is the filter, and the list above holds all that it may ever refuse.
+    std::shared_ptr<const SeccompProfile> profile = {};
 
     [[nodiscard]] bool forbids(const std::string& call) const {
         return calls.contains(call) == (list == List::deny);
@@ -66,6 +83,10 @@ struct LsmSource {
     /// Its file's name. SELinux names a module after it.
     std::string name;
     std::string text;
+    /// Whether the text is what is being tested, so that the host's own copy will not do.
+    bool must_load = false;
+    /// Whether loading it confines every run of some program, and not only the rig's.
+    bool attaches = false;
 };
 
 struct AppArmorRule {
@@ -119,9 +140,35 @@ struct PidsMaxRule {
     std::uint64_t max = 0;
 };
 
+/// A setting of a unit or a daemon that is none of the layers.
+struct OtherSetting {
+    enum class Kind {
+        /// Any unit can take it.
+        confines,
+        /// It turns a layer off, which is how a launch is anyway.
+        lifts,
+        /// It says what a service runs, or how, and so fits no other service.
+        runs,
+        /// No runner can apply it. Its value says why.
+        impossible,
+    };
+    Kind kind = Kind::confines;
+    std::string key;
+    /// As the unit has it, or in JSON.
+    std::string value;
+    /// FILE:LINE
+    std::string place;
+
+    [[nodiscard]] std::string text() const { return key + "=" + value; }
+};
+
+struct SettingsRule {
+    std::vector<OtherSetting> settings;
+};
+
 /// In the order of LayerId.
 using Rule = std::variant<SeccompRule, AppArmorRule, SELinuxRule, UserNsRule, CapDropRule,
-                          NoNewPrivsRule, PidsMaxRule>;
+                          NoNewPrivsRule, PidsMaxRule, SettingsRule>;
 
 inline LayerId layer_of(const Rule& rule) {
     return static_cast<LayerId>(rule.index());
@@ -140,12 +187,25 @@ inline const LsmSource* source_of(const Rule& rule) {
         rule);
 }
 
+/// The kind of file that a policy came from, which says where it would be deployed.
+struct Origin {
+    enum class Form { own, unit, drop_in, seccomp_profile, daemon_json, lsm };
+    Form form = Form::own;
+    /// The unit that the file's name or folder gives.
+    std::string unit = {};
+    /// systemd gets these, and not the rule, so that they merge as they would when deployed.
+    Strings lines = {};
+
+    [[nodiscard]] bool is_systemds() const { return form == Form::unit || form == Form::drop_in; }
+};
+
 /// A value for a layer, under the name that results know it by.
 struct Policy {
     std::string name;
     Rule rule;
     /// The policy files that hold it, as --policy names them.
     Strings files = {};
+    Origin origin = {};
 
     [[nodiscard]] LayerId layer() const { return layer_of(rule); }
 };

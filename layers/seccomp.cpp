@@ -1,6 +1,7 @@
 #include "host/error.hpp"
-#include "layers/filter.hpp"
+#include "layers/capabilities.hpp"
 #include "layers/layer.hpp"
+#include "layers/seccomp_demand.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -11,16 +12,8 @@
 namespace stackrig {
 namespace {
 
-CallSet refused_by_any(const std::vector<CallSet>& filters) {
-    CallSet all;
-    for (const CallSet& each : filters) {
-        all |= each;
-    }
-    return all;
-}
-
-bool covers(const std::vector<CallSet>& filters, const Rule& rule) {
-    return (forbidden_by(std::get<SeccompRule>(rule)) & ~refused_by_any(filters)).none();
+Demand demand_on(const Thread& thread, const Rule& rule) {
+    return Demand::of(std::get<SeccompRule>(rule), thread.capabilities.bounding);
 }
 
 /// An errno that no real call gives.
@@ -75,7 +68,7 @@ public:
         }
         const Strings freed =
             names_in(refused_by_any(*before.seccomp.filters) &
-                     ~refused_by_any(after.seccomp.filters.value_or(std::vector<CallSet>{})));
+                     ~refused_by_any(after.seccomp.filters.value_or(SeenFilters{})));
         if (freed.empty()) {
             return std::nullopt;
         }
@@ -86,7 +79,7 @@ public:
         const auto& filter = std::get<SeccompRule>(rule);
         return fmt::format("{} {} ({})", filter.list == SeccompRule::List::allow ? "allow" : "deny",
                            first_few({filter.calls.begin(), filter.calls.end()}),
-                           filter.action_name());
+                           filter.profile ? "a profile" : filter.action_name());
     }
 
     [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
@@ -94,8 +87,11 @@ public:
             return Fit::misses;
         }
         // A count says nothing of whose filters they are.
-        return thread.seccomp.filters ? fit_if(covers(*thread.seccomp.filters, rule))
-                                      : Fit::unknown;
+        if (!thread.seccomp.filters) {
+            return Fit::unknown;
+        }
+        const Demand demand = demand_on(thread, rule);
+        return fit_if(!demand.empty() && demand.is_met_by(*thread.seccomp.filters));
     }
 
     [[nodiscard]] bool adds(const Rule& rule, const Thread& thread,
@@ -108,23 +104,27 @@ public:
         }
         // Filters are compared by what they refuse: an engine's own differ from run to run, in
         // the descriptors and addresses that they check.
-        std::vector<CallSet> fresh = *thread.seccomp.filters;
+        SeenFilters fresh = *thread.seccomp.filters;
         for (const Thread& old : baseline) {
             const auto& filters = old.seccomp.filters;
             if (!filters && old.seccomp.count > 0) {
                 return false;
             }
-            std::erase_if(fresh, [&](const CallSet& set) { return filters && has(*filters, set); });
+            for (const auto& known : filters.value_or(SeenFilters{})) {
+                std::erase_if(fresh,
+                              [&](const auto& each) { return each->refused == known->refused; });
+            }
         }
-        return covers(fresh, rule);
+        return demand_on(thread, rule).is_met_by(fresh);
     }
 
     [[nodiscard]] std::optional<Probe> probe(const Rule& rule) const override {
-        const auto& filter = std::get<SeccompRule>(rule);
+        const Strings refused =
+            names_in(Demand::of(std::get<SeccompRule>(rule), own_bounding_set()).always());
         // The canary itself needs the first two, and the kernel lets the others past any filter.
         const Strings unfit{"seccomp", "exit_group", "uretprobe", "uprobe"};
         const auto call = std::ranges::find_if(host_calls(), [&](const Call& each) {
-            return each.native && filter.forbids(each.name) && !has(unfit, each.name);
+            return each.native && has(refused, each.name) && !has(unfit, each.name);
         });
         if (call == host_calls().end()) {
             return std::nullopt;

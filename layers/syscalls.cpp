@@ -114,6 +114,33 @@ bool is_syscall(const std::string& name) {
             seccomp_syscall_resolve_name(name.c_str()) != __NR_SCMP_ERROR);
 }
 
+std::optional<Syscalls> syscalls_named(const std::string& name) {
+    if (const auto group = syscall_groups().find(name); group != syscall_groups().end()) {
+        return group->second;
+    }
+    return is_syscall(name) ? std::optional(Syscalls{name}) : std::nullopt;
+}
+
+std::string unknown_syscall(const std::string& name) {
+    const Syscalls& known = syscall_groups().at("@known");
+    Strings valid(known.begin(), known.end());
+    for (const auto& [group, members] : syscall_groups()) {
+        valid.push_back(group);
+    }
+    return unknown_name(name.starts_with('@') ? "group" : "syscall", name, valid);
+}
+
+bool is_host_call(const std::string& name) {
+    static const Syscalls names = [] {
+        Syscalls all;
+        for (const Call& call : host_calls()) {
+            all.insert(call.name);
+        }
+        return all;
+    }();
+    return names.contains(name);
+}
+
 Strings on_this_host(const Syscalls& calls) {
     Strings known;
     for (const std::string& call : calls) {

@@ -31,6 +31,12 @@ Strings names_in(const CallSet& calls);
 const std::map<std::string, Syscalls>& syscall_groups();
 /// Whether any architecture has this syscall.
 bool is_syscall(const std::string& name);
+/// The one syscall, or a group's. Nothing if there is no such name.
+std::optional<Syscalls> syscalls_named(const std::string& name);
+/// A message for a name that is neither.
+std::string unknown_syscall(const std::string& name);
+/// Whether an architecture of this host's has the call, and libseccomp knows it.
+bool is_host_call(const std::string& name);
 /// Those of `calls` that libseccomp can filter on this host.
 Strings on_this_host(const Syscalls& calls);
 

@@ -6,6 +6,7 @@
 #include "matrices/host_record.hpp"
 #include "matrices/party.hpp"
 #include "matrices/results/verdict.hpp"
+#include "matrices/routing.hpp"
 #include "matrices/search/cause.hpp"
 #include "matrices/trials/trial.hpp"
 
@@ -16,12 +17,12 @@ namespace stackrig {
 namespace {
 
 /// No host runs both LSMs. Returns a note if the plan has both, and one is active.
-std::optional<std::string> keep_active_lsm(EnginePlan& plan, const std::vector<LayerId>& layers) {
+std::optional<std::string> keep_active_lsm(Plan& plan) {
     for (const auto& [one, other] :
          {std::pair{LayerId::apparmor, LayerId::selinux}, {LayerId::selinux, LayerId::apparmor}}) {
-        if (has(layers, one) && has(layers, other) && !layer(one).host_lacks()) {
-            std::erase_if(plan.cells,
-                          [id = other](const CellPlan& cell) { return cell.layer == id; });
+        if (has(plan.layers, one) && has(plan.layers, other) && !layer(one).host_lacks()) {
+            std::erase_if(plan.policies,
+                          [id = other](const Policy& each) { return each.layer() == id; });
             return fmt::format("{} is this host's LSM, so the policy's {} was left out",
                                name_of(one), name_of(other));
         }
@@ -29,24 +30,28 @@ std::optional<std::string> keep_active_lsm(EnginePlan& plan, const std::vector<L
     return std::nullopt;
 }
 
-Placement placement_for(const Plan& plan, const CellPlan& cell) {
-    const std::string& name = name_of(cell.layer);
-    const Policy& first = *std::ranges::find(plan.policies, cell.layer, &Policy::layer);
-    Strings ways;
-    for (const Ladder& ladder : cell.ladders) {
-        ways.push_back(fmt::format("{} ({})", ladder[0].route.name, name_of(ladder[0].runner)));
+/// A route holds one policy of a layer, so a second would only take the first's place.
+std::optional<std::string> rival_of(const Placement& placement, const Stack& placed) {
+    for (const Placement& each : placed) {
+        if (each.policy.layer() == placement.policy.layer() &&
+            each.route.name == placement.route.name && each.policy.layer() != LayerId::settings) {
+            return fmt::format("not applied: the route has '{}' already; check each by itself, or "
+                               "name the one that you deploy in a policy file",
+                               each.policy.name);
+        }
     }
-    if (ways.size() > 1) {
-        throw InputError(fmt::format("{0} could go on {1}; say where you deploy it, with "
-                                     "--route {0}=NAME or --route NAME",
-                                     name, join(ways, " or ")));
+    return std::nullopt;
+}
+
+Cell cell_for(Subject& subject, const EnginePlan& plan, LayerId id,
+              const std::vector<Cell>& earlier) {
+    const auto planned = std::ranges::find(plan.cells, id, &CellPlan::layer);
+    Cell cell =
+        open_cell(subject, planned == plan.cells.end() ? CellPlan{id, {}, {}, {}} : *planned);
+    for (int copy = 2; std::ranges::count(earlier, cell.layer, &Cell::layer) > 0; ++copy) {
+        cell.layer = fmt::format("{} #{}", name_of(id), copy);
     }
-    if (ways.empty() || cell.ladders[0][0].policy.name != first.name) {
-        throw InputError(fmt::format("no route that was chosen can take the {} policy '{}'; choose "
-                                     "another with --route or --runner",
-                                     name, first.name));
-    }
-    return cell.ladders[0][0];
+    return cell;
 }
 
 } // namespace
@@ -62,10 +67,12 @@ std::vector<Cell> check_stack(Subject& subject, const EnginePlan& plan, const St
     std::vector<Cell> cells;
     Stack possible;
     for (const Placement& placement : stack) {
-        Cell& cell = cells.emplace_back(open_cell(
-            subject, *std::ranges::find(plan.cells, placement.policy.layer(), &CellPlan::layer)));
-        if (subject.obstacle_to(placement)) {
-            cell.trials = run_trials({{&subject, {placement}}}).front();
+        Cell& cell = cells.emplace_back(cell_for(subject, plan, placement.policy.layer(), cells));
+        auto obstacle = rival_of(placement, possible);
+        if (obstacle || (obstacle = subject.obstacle_to(placement))) {
+            Trial& trial = cell.trials.emplace_back(open_trial(placement));
+            trial.outcome = Outcome::skipped;
+            trial.detail = *obstacle;
         } else {
             possible.push_back(placement);
         }
@@ -75,7 +82,8 @@ std::vector<Cell> check_stack(Subject& subject, const EnginePlan& plan, const St
         std::vector<Trial> trials = run_trials({{&subject, possible}}).front();
         auto seen = trials.front().cause;
         // The kernel refuses some pairs at exec, before the engine has any say.
-        if (trials.front().outcome == Outcome::rejected && possible.size() > 1) {
+        if (trials.front().outcome == Outcome::rejected &&
+            (possible.size() > 1 || has_layer(possible, LayerId::settings))) {
             seen = Cause{.summary = trials.front().detail};
         }
         const auto cause = seen ? std::optional(find_cause(subject, possible, *seen)) : seen;
@@ -95,12 +103,9 @@ std::vector<Cell> check_stack(Subject& subject, const EnginePlan& plan, const St
 
 Results check(Plan plan) {
     require_one_engine(plan, "check");
-    EnginePlan& engine = plan.engines.front();
-    const auto note = keep_active_lsm(engine, plan.layers);
-    Stack stack;
-    for (const CellPlan& cell : engine.cells) {
-        stack.push_back(placement_for(plan, cell));
-    }
+    const EnginePlan& engine = plan.engines.front();
+    const auto note = keep_active_lsm(plan);
+    const Stack stack = deployed_stack(plan);
     const auto started = Clock::now();
     Results results{.hosts = {describe_host(plan, "check")}, .cells = {}};
     with_rig(plan.settings, [&](Rig& rig) {

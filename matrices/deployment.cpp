@@ -12,11 +12,11 @@ void add_route_files(const Stack& stack, const fs::path& folder, std::vector<Fil
     const std::vector<Rule> rules = rules_on(stack, route.kind);
     switch (route.kind) {
     case Route::Kind::launch:
-        files.push_back({folder / "drop-in.conf", drop_in_text("launch.service", rules),
+        files.push_back({folder / "drop-in.conf", drop_in_text("launch.service", {rules}),
                          "a drop-in for the service that launches the engine"});
         return;
     case Route::Kind::unit:
-        files.push_back({folder / (route.unit + ".conf"), drop_in_text(route.unit, rules),
+        files.push_back({folder / (route.unit + ".conf"), drop_in_text(route.unit, {rules}),
                          "a drop-in for " + route.unit});
         return;
     case Route::Kind::oci:

@@ -9,7 +9,7 @@
 #include "layers/layer.hpp"
 #include "matrices/host_record.hpp"
 #include "matrices/matrix_file.hpp"
-#include "policies/policy_file.hpp"
+#include "policies/load.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>

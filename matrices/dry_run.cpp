@@ -79,8 +79,10 @@ Strings steps_of(const Plan& plan, const Engine& engine, const Placement& placem
     } else if (route.kind == Route::Kind::oci) {
         steps.push_back("set in DIR/config.json: " + own.describe(policy.rule));
     } else if (runner == Runner::systemd) {
+        UnitPart part;
+        part.add(placement);
         steps.push_back("in a transient unit: " +
-                        join(split(drop_in_text("ID.service", {policy.rule}), "\n"), " "));
+                        join(split(drop_in_text("ID.service", part), "\n"), " "));
     } else if (runner == Runner::direct) {
         steps.push_back("between fork and exec: " + own.describe(policy.rule));
     }

@@ -4,8 +4,10 @@
 #include "host/hash.hpp"
 #include "host/identity.hpp"
 #include "host/systemd.hpp"
+#include "layers/layer.hpp"
 #include "policies/export.hpp"
 
+#include <algorithm>
 #include <fmt/chrono.h>
 
 namespace stackrig {
@@ -23,8 +25,13 @@ HostRecord describe_host() {
     return host;
 }
 
-PolicyRecord record_of(const Policy& policy) {
+PolicyRecord policy_record(const Policy& policy) {
     const LsmSource* source = source_of(policy.rule);
+    // A daemon's other settings may hold passwords.
+    if (policy.layer() == LayerId::settings && policy.origin.form == Origin::Form::daemon_json) {
+        return {name_of(policy.layer()), policy.name, layer(policy.layer()).describe(policy.rule),
+                sha256(policy_table(policy.rule))};
+    }
     return {.layer = name_of(policy.layer()),
             .name = policy.name,
             .text = policy_table(policy.rule),
@@ -36,9 +43,9 @@ HostRecord describe_host(const Plan& plan, const std::string& command) {
     host.command = command;
     host.arguments = arguments_for(plan.request);
     host.workload = plan.settings.workload.or_default().command;
-    for (const Policy& policy : plan.policies) {
-        host.policies.push_back(record_of(policy));
-    }
+    host.warnings = plan.warnings;
+    std::ranges::transform(plan.policies, std::back_inserter(host.policies), policy_record);
+    std::ranges::transform(plan.other_settings, std::back_inserter(host.policies), policy_record);
     return host;
 }
 

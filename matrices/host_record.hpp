@@ -7,7 +7,7 @@ namespace stackrig {
 /// This host, as of now.
 HostRecord describe_host();
 
-PolicyRecord record_of(const Policy& policy);
+PolicyRecord policy_record(const Policy& policy);
 
 /// This host, with what the plan asks of it.
 HostRecord describe_host(const Plan& plan, const std::string& command);

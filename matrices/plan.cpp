@@ -6,7 +6,8 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"
-#include "policies/policy_file.hpp"
+#include "layers/layer.hpp"
+#include "runners/unit_settings.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -34,26 +35,13 @@ struct RouteChoice {
     }
 };
 
-bool route_is_chosen(const Request& request, LayerId layer, const Route& route) {
-    Strings for_layer;
-    Strings for_all;
-    for (const std::string& text : request.routes) {
-        const RouteChoice choice(text);
-        if (choice.layer.empty() || choice.layer == name_of(layer)) {
-            (choice.layer.empty() ? for_all : for_layer).push_back(choice.name);
-        }
-    }
-    const Strings& chosen = for_layer.empty() ? for_all : for_layer;
-    return chosen.empty() || has(chosen, route.name);
-}
-
-std::vector<Runner> chosen_runners(const Request& request, const Route& route) {
-    std::vector<Runner> runners = runners_for(route);
-    if (request.runners.empty()) {
-        return route.kind == Route::Kind::launch ? std::vector{default_launcher()} : runners;
-    }
-    std::erase_if(runners, [&](Runner runner) { return !has(request.runners, name_of(runner)); });
-    return runners;
+/// systemd where it runs, unless the policy is a seccomp profile that it cannot express.
+Runner usual_launcher(const Plan& plan) {
+    const bool beyond_systemd = std::ranges::any_of(plan.policies, [](const Policy& policy) {
+        const auto* rule = std::get_if<SeccompRule>(&policy.rule);
+        return rule != nullptr && rule->profile && unit_cannot_express(policy.rule);
+    });
+    return beyond_systemd ? Runner::direct : default_launcher();
 }
 
 CellPlan plan_cell(const Plan& plan, const Engine& engine, LayerId layer) {
@@ -62,7 +50,7 @@ CellPlan plan_cell(const Plan& plan, const Engine& engine, LayerId layer) {
         if (!carries(route, layer)) {
             continue;
         }
-        const std::vector<Runner> runners = chosen_runners(plan.request, route);
+        const std::vector<Runner> runners = chosen_runners(plan, route);
         if (runners.empty() || !route_is_chosen(plan.request, layer, route)) {
             cell.untried_routes.push_back(route.name);
             continue;
@@ -190,6 +178,26 @@ Settings settings_for(const Request& request) {
     return settings;
 }
 
+void set_other_settings_apart(Plan& plan, PolicyUse use) {
+    for (const Policy& policy : plan.policies) {
+        if (policy.layer() != LayerId::settings) {
+            continue;
+        }
+        if (use == PolicyUse::together && plan.request.layers.empty()) {
+            plan.other_settings.push_back(policy);
+        } else {
+            plan.warnings.push_back(fmt::format("{}: these are none of the layers, and only a "
+                                                "`check` without --layer applies them: {}",
+                                                join(policy.files, ", "),
+                                                layer(LayerId::settings).describe(policy.rule)));
+        }
+    }
+    if (plan.layers.empty() && plan.other_settings.empty()) {
+        throw InputError("--policy " + join(plan.request.policies, ", ") +
+                         ": it has none of the seven layers; try its settings with `check`");
+    }
+}
+
 Runner launcher_for(const Request& request, const Engine& engine) {
     const bool only_direct = has(request.runners, "direct") && !has(request.runners, "systemd");
     return only_direct || !engine.has_route(Route::Kind::launch) ? Runner::direct
@@ -198,16 +206,41 @@ Runner launcher_for(const Request& request, const Engine& engine) {
 
 } // namespace
 
-Plan make_plan(const Request& request) {
+bool route_is_chosen(const Request& request, LayerId layer, const Route& route) {
+    Strings for_layer;
+    Strings for_all;
+    for (const std::string& text : request.routes) {
+        const RouteChoice choice(text);
+        if (choice.layer.empty() || choice.layer == name_of(layer)) {
+            (choice.layer.empty() ? for_all : for_layer).push_back(choice.name);
+        }
+    }
+    const Strings& chosen = for_layer.empty() ? for_all : for_layer;
+    return chosen.empty() || has(chosen, route.name);
+}
+
+std::vector<Runner> chosen_runners(const Plan& plan, const Route& route) {
+    std::vector<Runner> runners = runners_for(route);
+    if (plan.request.runners.empty()) {
+        return route.kind == Route::Kind::launch ? std::vector{usual_launcher(plan)} : runners;
+    }
+    std::erase_if(runners,
+                  [&](Runner runner) { return !has(plan.request.runners, name_of(runner)); });
+    return runners;
+}
+
+Plan make_plan(const Request& request, PolicyUse use) {
     require_names("layer", request.layers, layer_names);
     require_names("runner", request.runners, runner_names);
-    PolicyFile loaded = load_policies(request.policies);
+    PolicyFile loaded = load_policies(request.policies, use);
     Plan plan{.request = request,
               .settings = settings_for(request),
               .layers = chosen_layers(request, loaded.policies),
               .policies = std::move(loaded.policies),
               .engines = {},
-              .files = std::move(loaded.attachments)};
+              .files = std::move(loaded.attachments),
+              .warnings = std::move(loaded.warnings)};
+    set_other_settings_apart(plan, use);
     std::erase_if(plan.policies,
                   [&](const Policy& each) { return !has(plan.layers, each.layer()); });
     std::vector<Engine> engines = load_engines(request);

@@ -2,6 +2,7 @@
 
 #include "matrices/request.hpp"
 #include "matrices/trials/rig.hpp"
+#include "policies/load.hpp"
 
 namespace stackrig {
 
@@ -30,10 +31,18 @@ struct Plan {
     std::vector<EnginePlan> engines;
     /// The user's files that the plan stands on.
     std::vector<fs::path> files;
+    /// The rest of the operator's files, which only a check applies.
+    std::vector<Policy> other_settings = {};
+    Strings warnings = {};
 };
 
 /// Reads every file and checks every name. It starts nothing. Throws InputError.
-Plan make_plan(const Request& request);
+Plan make_plan(const Request& request, PolicyUse use = PolicyUse::each_alone);
+
+/// Whether --route leaves the route open to the layer.
+bool route_is_chosen(const Request& request, LayerId layer, const Route& route);
+/// Those of the route's runners that the plan may use.
+std::vector<Runner> chosen_runners(const Plan& plan, const Route& route);
 
 /// The plan for some of its layers and engines, to hand to another host.
 Plan part_of(Plan plan, const std::function<bool(LayerId)>& keeps_layer,

@@ -13,7 +13,7 @@
 #include "matrices/search/tightest.hpp"
 #include "matrices/trials/trial.hpp"
 #include "matrices/views/listing.hpp"
-#include "policies/policy_file.hpp"
+#include "policies/load.hpp"
 #include "runners/unit_settings.hpp"
 
 #include <algorithm>
@@ -126,6 +126,7 @@ Stack as_written(Stack stack, const fs::path& folder) {
         for (Placement& placement : stack) {
             if (placement.policy.layer() == policy.layer()) {
                 placement.policy.rule = policy.rule;
+                placement.policy.origin = {};
             }
         }
     }
@@ -179,7 +180,7 @@ Results tighten(const Plan& plan, const fs::path& folder, int sandboxes) {
         results.hosts[0].engines = {subject.record()};
         results.hosts[0].policies.clear();
         for (const Placement& placement : stack) {
-            results.hosts[0].policies.push_back(record_of(placement.policy));
+            results.hosts[0].policies.push_back(policy_record(placement.policy));
         }
         const Section warning{
             fmt::format(

@@ -20,6 +20,11 @@ const Wanted& Node::as(std::string_view kind) const {
     return *value;
 }
 
+bool Node::is_blank() const {
+    const auto* text = std::get_if<std::string>(&value_);
+    return text != nullptr && text->empty();
+}
+
 bool Node::flag() const {
     return as<bool>("true or false");
 }
@@ -72,7 +77,7 @@ std::vector<const Node*> Node::tables() const {
 }
 
 const std::vector<Node>& Node::members() const {
-    return as<Table>("a table, as in [" + key_ + "]").members;
+    return as<Table>("a table of keys, as in [" + key_ + "] or { }").members;
 }
 
 void Node::allow_keys(const Strings& keys, std::string_view kind) const {

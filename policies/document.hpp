@@ -3,12 +3,13 @@
 #include "host/text.hpp"
 
 #include <cstdint>
+#include <map>
 #include <variant>
 
 namespace stackrig {
 
-/// A value of a TOML file that knows where it was written. Whatever is wrong with it, asking for
-/// it throws an InputError with the file, the line and the fix.
+/// A value of a TOML or JSON file that knows where it was written. Whatever is wrong with it,
+/// asking for it throws an InputError with the file, the line and the fix.
 class Node {
 public:
     struct Table {
@@ -21,9 +22,12 @@ public:
         : place_(std::move(place)), key_(std::move(key)), value_(std::move(value)) {}
 
     [[nodiscard]] const std::string& key() const { return key_; }
+    /// FILE:LINE
+    [[nodiscard]] const std::string& place() const { return place_; }
     [[noreturn]] void fail(const std::string& message) const;
 
     [[nodiscard]] bool is_table() const { return std::holds_alternative<Table>(value_); }
+    [[nodiscard]] bool is_blank() const;
     [[nodiscard]] bool flag() const;
     [[nodiscard]] std::int64_t integer(std::int64_t least, std::int64_t most) const;
     /// Never empty.
@@ -58,6 +62,18 @@ private:
 };
 
 Node parse_toml(std::string_view text, const std::string& file);
+
+struct JsonDocument {
+    /// A member that is null is left out. Of a repeated key the last counts, as in Docker.
+    Node root;
+    /// Without its comments.
+    std::string text;
+    /// Each top-level member's value, as JSON.
+    std::map<std::string, std::string> members;
+    bool has_comments = false;
+};
+
+JsonDocument parse_json(std::string_view text, const std::string& file);
 
 /// `text` with the keys of `overlay` set. Its other keys stay.
 std::string overlay_toml(std::string_view text, const std::string& file, std::string_view overlay);

@@ -2,9 +2,12 @@
 
 #include "host/overloaded.hpp"
 #include "layers/capabilities.hpp"
+#include "layers/seccomp_profile.hpp"
 #include "layers/syscalls.hpp"
 #include "policies/document.hpp"
+#include "policies/oci_names.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 #include <seccomp.h>
@@ -12,22 +15,50 @@
 namespace stackrig {
 namespace {
 
-Strings oci_architectures() {
-    const std::map<std::uint32_t, std::string> names{{SCMP_ARCH_X86_64, "SCMP_ARCH_X86_64"},
-                                                     {SCMP_ARCH_X86, "SCMP_ARCH_X86"},
-                                                     {SCMP_ARCH_X32, "SCMP_ARCH_X32"},
-                                                     {SCMP_ARCH_AARCH64, "SCMP_ARCH_AARCH64"},
-                                                     {SCMP_ARCH_ARM, "SCMP_ARCH_ARM"}};
-    Strings listed;
-    for (const std::uint32_t arch : host_architectures()) {
-        if (names.contains(arch)) {
-            listed.push_back(names.at(arch));
+void set_action(nlohmann::json& object, const char* key, const char* errno_key,
+                std::uint32_t action) {
+    const std::uint32_t kind = action & SECCOMP_RET_ACTION_FULL;
+    object[key] =
+        std::ranges::find(oci_actions, kind, [](auto& each) { return each.second; })->first;
+    if (kind == SECCOMP_RET_ERRNO || kind == SECCOMP_RET_TRACE) {
+        object[errno_key] = action & SECCOMP_RET_DATA;
+    }
+}
+
+nlohmann::json entry_for(const SeccompProfile::Clause& clause) {
+    nlohmann::json entry{{"names", on_this_host(clause.calls)}};
+    set_action(entry, "action", "errnoRet", clause.action);
+    for (const auto& [argument, operation, value, second] : clause.tests) {
+        entry["args"].push_back({{"index", argument},
+                                 {"op", SeccompProfile::Test::operator_names.at(operation)},
+                                 {"value", value},
+                                 {"valueTwo", second}});
+    }
+    for (const auto& [key, set] :
+         {std::pair{"includes", clause.with_all}, {"excludes", clause.with_none}}) {
+        if (set != 0) {
+            entry[key]["caps"] = capability_names(set);
         }
     }
-    return listed;
+    return entry;
+}
+
+/// These have no table of their own, and are shown as comments.
+std::string settings_lines(const SettingsRule& rule) {
+    std::string text;
+    for (const OtherSetting& setting : rule.settings) {
+        text += "# " + setting.text() + "\n";
+    }
+    return text;
 }
 
 std::string seccomp_keys(const SeccompRule& rule) {
+    // A list cannot say that clone3 gets the same errno as all that it leaves out.
+    const bool plain_clone3 =
+        rule.spare_clone3 || !rule.forbids("clone3") || rule.list == SeccompRule::List::deny;
+    if (rule.profile || !plain_clone3) {
+        return "profile = " + toml_quote(oci_seccomp_profile(rule)) + "\n";
+    }
     const Strings calls(rule.calls.begin(), rule.calls.end());
     return fmt::format("{} = {}\naction = \"{}\"\n",
                        rule.list == SeccompRule::List::allow ? "allow" : "deny", toml_list(calls),
@@ -43,31 +74,41 @@ std::string lsm_keys(const char* key, const std::string& label, const LsmRule& r
 
 } // namespace
 
-std::string oci_seccomp_profile(const SeccompRule& rule) {
-    const bool allow = rule.list == SeccompRule::List::allow;
-    const std::array actions{"SCMP_ACT_ERRNO", "SCMP_ACT_KILL_PROCESS", "SCMP_ACT_KILL_THREAD",
-                             "SCMP_ACT_LOG"};
-    const std::string refusal = actions.at(static_cast<std::size_t>(rule.action));
-    const bool with_errno = rule.action == SeccompRule::Action::error;
+ArchitectureNames names_of_architecture(std::uint32_t token) {
+    static const std::map<std::uint32_t, ArchitectureNames> names{
+        {SCMP_ARCH_X86_64, {"SCMP_ARCH_X86_64", "amd64"}},
+        {SCMP_ARCH_X86, {"SCMP_ARCH_X86", "x86"}},
+        {SCMP_ARCH_X32, {"SCMP_ARCH_X32", "x32"}},
+        {SCMP_ARCH_AARCH64, {"SCMP_ARCH_AARCH64", "arm64"}},
+        {SCMP_ARCH_ARM, {"SCMP_ARCH_ARM", "arm"}},
+        {SCMP_ARCH_PPC64LE, {"SCMP_ARCH_PPC64LE", "ppc64le"}},
+        {SCMP_ARCH_S390X, {"SCMP_ARCH_S390X", "s390x"}},
+        {SCMP_ARCH_RISCV64, {"SCMP_ARCH_RISCV64", "riscv64"}}};
+    const auto found = names.find(token);
+    return found == names.end() ? ArchitectureNames{} : found->second;
+}
 
-    Strings names = on_this_host(rule.calls);
-    auto entries = nlohmann::json::array();
-    if (rule.clone3_gets_enosys()) {
-        std::erase(names, "clone3");
-        entries.push_back(
-            {{"names", Strings{"clone3"}}, {"action", "SCMP_ACT_ERRNO"}, {"errnoRet", ENOSYS}});
+std::string oci_seccomp_profile(const SeccompRule& rule) {
+    const SeccompProfile profile = profile_of(rule);
+    if (!profile.text.empty()) {
+        return profile.text;
     }
-    nlohmann::json listed{{"names", names}, {"action", allow ? "SCMP_ACT_ALLOW" : refusal}};
-    nlohmann::json profile{{"defaultAction", allow ? refusal : "SCMP_ACT_ALLOW"},
-                           {"architectures", oci_architectures()}};
-    if (with_errno) {
-        (allow ? profile["defaultErrnoRet"] : listed["errnoRet"]) = rule.error_number;
+    nlohmann::json json{{"syscalls", nlohmann::json::array()}};
+    set_action(json, "defaultAction", "defaultErrnoRet", profile.fallback);
+    for (const std::uint32_t token : profile.architectures) {
+        if (const std::string name = names_of_architecture(token).seccomp; !name.empty()) {
+            json["architectures"].push_back(name);
+        }
     }
-    if (!names.empty()) {
-        entries.push_back(listed);
+    if (!profile.flags.empty()) {
+        json["flags"] = profile.flags;
     }
-    profile["syscalls"] = entries;
-    return profile.dump(2) + "\n";
+    for (const SeccompProfile::Clause& clause : profile.clauses) {
+        if (!on_this_host(clause.calls).empty()) {
+            json["syscalls"].push_back(entry_for(clause));
+        }
+    }
+    return json.dump(2) + "\n";
 }
 
 std::string policy_table(const Rule& rule) {
@@ -82,6 +123,7 @@ std::string policy_table(const Rule& rule) {
             },
             [](const NoNewPrivsRule&) { return std::string(); },
             [](const PidsMaxRule& r) { return fmt::format("max = {}\n", r.max); },
+            [](const SettingsRule& r) { return settings_lines(r); },
         },
         rule);
     return "[" + name_of(layer_of(rule)) + "]\n" + keys;

@@ -7,7 +7,7 @@
 #include "layers/selinux.hpp"
 #include "layers/syscalls.hpp"
 #include "policies/document.hpp"
-#include "policies/export.hpp"
+#include "policies/import.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -32,19 +32,11 @@ const Node& one_of(const Node& table, const std::string& one, const std::string&
 Syscalls read_syscalls(const Node& list) {
     Syscalls calls;
     for (const Node& item : list.list()) {
-        const std::string& name = item.text();
-        if (const auto group = syscall_groups().find(name); group != syscall_groups().end()) {
-            calls.insert(group->second.begin(), group->second.end());
-        } else if (is_syscall(name)) {
-            calls.insert(name);
-        } else {
-            const Syscalls& known = syscall_groups().at("@known");
-            Strings valid(known.begin(), known.end());
-            for (const auto& [each, members] : syscall_groups()) {
-                valid.push_back(each);
-            }
-            item.fail(unknown_name(name.starts_with('@') ? "group" : "syscall", name, valid));
+        auto named = syscalls_named(item.text());
+        if (!named) {
+            item.fail(unknown_syscall(item.text()));
         }
+        calls.merge(*named);
     }
     return calls;
 }
@@ -67,7 +59,12 @@ void read_action(const Node& action, SeccompRule& rule) {
 }
 
 Policy read_seccomp(const Node& table) {
-    table.allow_keys({"name", "allow", "deny", "action"});
+    table.allow_keys({"name", "allow", "deny", "action", "profile"});
+    if (const Node* profile = table.find("profile")) {
+        table.allow_keys({"name", "profile"});
+        const Source inner{profile->place() + ": profile", profile->text()};
+        return {"profile", parse_seccomp_profile(inner).policies.front().rule};
+    }
     const Node& list = one_of(table, "allow", "deny");
     SeccompRule rule;
     rule.calls = read_syscalls(list);
@@ -86,14 +83,12 @@ Policy read_seccomp(const Node& table) {
     return {list.key() + " " + first_few(list.strings(), 3), rule};
 }
 
-/// Profiles and contexts go into unit files and labels, where these would not stay text.
-const std::string& read_label(const Node& node) {
-    const std::string& label = node.text();
-    if (label != printable(label) || label.find_first_of(" \t\n\\\"'") != std::string::npos ||
-        label.starts_with('-')) {
-        node.fail("a label may hold no blank, quote or backslash, nor start with '-'; rename it");
+const std::string& read_label(const Node& node,
+                              std::optional<std::string> (*judge)(const std::string&)) {
+    if (const auto fault = judge(node.text())) {
+        node.fail(*fault);
     }
-    return label;
+    return node.text();
 }
 
 std::optional<LsmSource> read_attachment(const Node& table, const Source& source,
@@ -112,32 +107,22 @@ std::optional<LsmSource> read_attachment(const Node& table, const Source& source
 }
 
 Policy read_apparmor(const Node& table, std::optional<LsmSource> attached) {
-    AppArmorRule rule{.profile = read_label(table.at("profile")), .source = std::move(attached)};
-    const auto shipped = embedded_files().find("policies/shipped/" + rule.profile + ".apparmor");
-    if (!rule.source && shipped != embedded_files().end()) {
-        rule.source = {.name = rule.profile + ".apparmor", .text = std::string(shipped->second)};
-        rule.probe = shipped_probe;
-    }
+    const std::string& profile = read_label(table.at("profile"), label_fault);
+    AppArmorRule rule =
+        attached ? AppArmorRule{profile, "", std::move(attached)} : apparmor_rule(profile);
     rule.probe = table.text_or("probe", rule.probe);
     return {rule.profile, rule};
 }
 
 Policy read_selinux(const Node& table, std::optional<LsmSource> attached) {
-    SELinuxRule rule{.context = read_label(table.at("context")), .source = std::move(attached)};
-    const std::string type = selinux_type(rule.context);
-    if (type.empty()) {
-        table.at("context").fail("a context is user:role:type:level, as in "
-                                 "system_u:system_r:stackrig_engine_t:s0");
-    }
-    if (rule.source && fs::path(rule.source->name).extension() != ".cil") {
+    const std::string& context = read_label(table.at("context"), context_fault);
+    if (attached && fs::path(attached->name).extension() != ".cil") {
         table.at("file").fail("the rig loads modules in CIL; convert it, and name it NAME.cil");
     }
-    if (!rule.source && contains(shipped_selinux_module().text, "(type " + type + ")")) {
-        rule.source = shipped_selinux_module();
-        rule.probe = shipped_probe;
-    }
+    SELinuxRule rule =
+        attached ? SELinuxRule{context, "", std::move(attached)} : selinux_rule(context);
     rule.probe = table.text_or("probe", rule.probe);
-    return {type, rule};
+    return {selinux_type(context), rule};
 }
 
 Policy read_user_ns(const Node& table) {
@@ -169,7 +154,6 @@ Policy read_cap_drop(const Node& table) {
 }
 
 Policy read_policy(LayerId layer, const Node& table, const Source& source, PolicyFile& file) {
-    constexpr std::int64_t kernel_pid_limit = 4'194'304;
     switch (layer) {
     case LayerId::seccomp:
         return read_seccomp(table);
@@ -187,6 +171,7 @@ Policy read_policy(LayerId layer, const Node& table, const Source& source, Polic
         table.allow_keys({"name"});
         return {"set", NoNewPrivsRule{}};
     case LayerId::pids_max:
+    case LayerId::settings:
         break;
     }
     table.allow_keys({"name", "max"});
@@ -218,31 +203,43 @@ PolicyFile parse_policy_file(const Source& source) {
     return file;
 }
 
-PolicyFile load_policies(const Strings& names) {
-    PolicyFile all;
-    std::set<std::pair<LayerId, std::string>> taken;
-    for (const std::string& name : names) {
-        PolicyFile file = parse_policy_file(find_source("policies", "policy", name));
-        for (Policy& policy : file.policies) {
-            const auto same = std::ranges::find_if(all.policies, [&](const Policy& other) {
-                return other.name == policy.name && source_of(other.rule) == nullptr &&
-                       policy_table(other.rule) == policy_table(policy.rule) &&
-                       !has(other.files, name);
-            });
-            if (same != all.policies.end() && source_of(policy.rule) == nullptr) {
-                same->files.push_back(name);
-                continue;
-            }
-            policy.files = {name};
-            const std::string given = policy.name;
-            for (int copy = 2; !taken.emplace(policy.layer(), policy.name).second; ++copy) {
-                policy.name = fmt::format("{} #{}", given, copy);
-            }
-            all.policies.push_back(policy);
-        }
-        append(all.attachments, file.attachments);
+AppArmorRule apparmor_rule(const std::string& profile) {
+    const auto shipped = embedded_files().find("policies/shipped/" + profile + ".apparmor");
+    if (shipped == embedded_files().end()) {
+        return {profile};
     }
-    return all;
+    return {profile, shipped_probe, LsmSource{profile + ".apparmor", std::string(shipped->second)}};
+}
+
+SELinuxRule selinux_rule(const std::string& context) {
+    if (!contains(shipped_selinux_module().text, "(type " + selinux_type(context) + ")")) {
+        return {context};
+    }
+    return {context, shipped_probe, shipped_selinux_module()};
+}
+
+std::optional<std::string> label_fault(const std::string& label) {
+    if (label.empty() || label != printable(label) ||
+        label.find_first_of(" \t\n\\\"'") != std::string::npos || label.starts_with('-')) {
+        return "a label may hold no blank, quote or backslash, nor start with '-'; rename it";
+    }
+    return std::nullopt;
+}
+
+std::optional<std::string> context_fault(const std::string& context) {
+    if (selinux_type(context).empty()) {
+        return "a context is user:role:type:level, as in system_u:system_r:stackrig_engine_t:s0";
+    }
+    return label_fault(context);
+}
+
+std::optional<int> errno_named(std::string_view name) {
+    for (int number = 1; number <= EHWPOISON; ++number) {
+        if (const char* known = strerrorname_np(number); known != nullptr && known == name) {
+            return number;
+        }
+    }
+    return std::nullopt;
 }
 
 LsmSource shipped_selinux_module() {

@@ -5,18 +5,31 @@
 
 namespace stackrig {
 
+/// What a file of any form gives.
 struct PolicyFile {
     /// Within a layer, strictest first.
     std::vector<Policy> policies;
     /// The profiles and modules that it names, which must travel with it.
     std::vector<fs::path> attachments;
+    /// What was left out, or read more kindly than its own program would.
+    Strings warnings;
 };
 
-/// Throws InputError.
+/// Reads the rig's own form, in TOML. Throws InputError.
 PolicyFile parse_policy_file(const Source& source);
 
-/// The policies of each NAME|FILE in turn. No two of a layer have the same name.
-PolicyFile load_policies(const Strings& names);
+/// Each brings the shipped text and probe, if the label is a shipped one.
+AppArmorRule apparmor_rule(const std::string& profile);
+SELinuxRule selinux_rule(const std::string& context);
+
+/// Why a profile's name or a context would not stay text in a unit file or a label.
+std::optional<std::string> label_fault(const std::string& label);
+std::optional<std::string> context_fault(const std::string& context);
+
+/// The errno of this name, as in EPERM.
+std::optional<int> errno_named(std::string_view name);
+
+inline constexpr std::int64_t kernel_pid_limit = 4'194'304;
 
 /// The shipped SELinux module.
 LsmSource shipped_selinux_module();

@@ -5,6 +5,7 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "layers/capabilities.hpp"
+#include "runners/placement.hpp"
 
 #include <cap-ng.h>
 #include <fmt/format.h>
@@ -91,12 +92,12 @@ const Wanted* Confinement::find() const {
 Confinement::Confinement(const std::vector<Rule>& rules, std::string id)
     : rules_(rules), id_(std::move(id)) {
     if (const auto* rule = find<SeccompRule>()) {
-        filter_ = compile_filter(*rule);
+        filter_ = compile_filter(*rule, capabilities_under(rules_));
     }
 }
 
 void Confinement::apply() const {
-    static_assert(std::variant_size_v<Rule> == 7, "a new layer needs its place in this order");
+    static_assert(std::variant_size_v<Rule> == 8, "a new layer needs its place in this order");
 
     // The helper is forked first, so that it does not count against the limit.
     std::optional<MapWriter> maps;

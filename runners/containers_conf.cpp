@@ -63,6 +63,7 @@ void edit_containers_conf(const Route& route, const std::vector<Rule>& rules,
                 [](const PidsMaxRule& r) { return fmt::format("pids_limit = {}", r.max); },
                 [&](const SELinuxRule&) { return no_key(); },
                 [&](const NoNewPrivsRule&) { return no_key(); },
+                [](const SettingsRule&) { return std::string(); },
             },
             rule));
     }

@@ -100,8 +100,23 @@ void edit_daemon_json(const Route& route, const std::vector<Rule>& rules, const 
         }
     };
     const auto no_key = [](const auto&) { throw Error("daemon.json has no key for this layer"); };
+    // These come first, since they may move the data root.
+    for (const Rule& rule : rules) {
+        const auto* others = std::get_if<SettingsRule>(&rule);
+        for (const OtherSetting& each :
+             others == nullptr ? std::vector<OtherSetting>{} : others->settings) {
+            const Json value = Json::parse(each.value);
+            set(each.key, value);
+            // A value may be a proxy's password.
+            added[each.key] = "(as in " + each.place + ")";
+            if (each.key == "data-root" && value.is_string()) {
+                change.new_folders.emplace_back(value.get<std::string>());
+            }
+        }
+    }
     for (const Rule& rule : rules) {
         std::visit(Overloaded{
+                       [](const SettingsRule&) {},
                        [&](const SeccompRule& r) {
                            const fs::path profile = folder / "daemon-seccomp.json";
                            change.files.push_back({profile, oci_seccomp_profile(r)});

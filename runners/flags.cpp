@@ -11,12 +11,20 @@ namespace {
 /// The flags are repeated for each of these.
 using Repeats = std::vector<Values>;
 
-Repeats values_for(const Rule& rule, const fs::path& folder, std::vector<FileContent>& files) {
+CapabilitySet capabilities_in(const Stack& stack) {
+    std::vector<Rule> rules = rules_on(stack, Route::Kind::launch);
+    append(rules, rules_on(stack, Route::Kind::flags));
+    return capabilities_under(rules);
+}
+
+Repeats values_for(const Rule& rule, const Stack& stack, const fs::path& folder,
+                   std::vector<FileContent>& files) {
     return std::visit(
         Overloaded{
             [&](const SeccompRule& r) -> Repeats {
                 files.push_back({folder / "seccomp.json", oci_seccomp_profile(r)});
-                files.push_back({folder / "seccomp.bpf", bytes_of(compile_filter(r))});
+                files.push_back(
+                    {folder / "seccomp.bpf", bytes_of(compile_filter(r, capabilities_in(stack)))});
                 return {{{"oci-profile", {folder / "seccomp.json"}},
                          {"bpf", {folder / "seccomp.bpf"}}}};
             },
@@ -38,6 +46,7 @@ Repeats values_for(const Rule& rule, const fs::path& folder, std::vector<FileCon
                 return repeats;
             },
             [](const NoNewPrivsRule&) { return Repeats(1); },
+            [](const SettingsRule&) { return Repeats(); },
             [](const PidsMaxRule& r) -> Repeats {
                 return {Values{{"max", {std::to_string(r.max)}}}};
             },
@@ -50,11 +59,12 @@ Repeats values_for(const Rule& rule, const fs::path& folder, std::vector<FileCon
 Options options_for(const Stack& stack, const fs::path& folder) {
     Options options;
     for (const Placement& placement : stack) {
-        if (placement.route.kind != Route::Kind::flags) {
+        if (!placement.route.flags.contains(placement.policy.layer())) {
             continue;
         }
         const Flags& flags = placement.route.flags.at(placement.policy.layer());
-        for (const Values& values : values_for(placement.policy.rule, folder, options.files)) {
+        for (const Values& values :
+             values_for(placement.policy.rule, stack, folder, options.files)) {
             append(options.prefix, expand(flags.prefix, values));
             append(options.flags, expand(flags.words, values));
         }

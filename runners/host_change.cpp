@@ -2,6 +2,7 @@
 
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/systemd.hpp"
 #include "runners/daemon.hpp"
 #include "runners/unit_settings.hpp"
 
@@ -11,11 +12,14 @@
 namespace stackrig {
 namespace {
 
-void add_drop_in(const Route& route, const std::vector<Rule>& rules, HostChange& change) {
+void add_drop_in(const Route& route, const Stack& placements, HostChange& change) {
+    UnitPart part;
+    for (const Placement& placement : placements) {
+        part.add(placement);
+    }
     // Under /run it is gone after a reboot, and by this name it is read after the unit's others.
-    const std::string text = drop_in_text(route.unit, rules);
-    change.files.push_back(
-        {"/run/systemd/system/" + route.unit + ".d/zz-stackrig.conf", text, text});
+    const std::string text = drop_in_text(route.unit, part);
+    change.files.push_back({runtime_units / (route.unit + ".d/zz-stackrig.conf"), text, text});
     change.reloads_units = true;
     if (route.unit.ends_with(".service")) {
         add_once(change.restarts, route.unit);
@@ -42,17 +46,16 @@ std::optional<std::string> read_editable(const fs::path& file) {
 }
 
 HostChange host_change_for(const Stack& stack, const fs::path& folder) {
-    std::map<std::string, std::pair<Route, std::vector<Rule>>> by_route;
+    std::map<std::string, Stack> by_route;
     for (const Placement& placement : stack) {
-        auto& [route, rules] = by_route[placement.route.name];
-        route = placement.route;
-        rules.push_back(placement.policy.rule);
+        by_route[placement.route.name].push_back(placement);
     }
     HostChange change;
-    for (const auto& [name, placed] : by_route) {
-        const auto& [route, rules] = placed;
+    for (const auto& [name, placements] : by_route) {
+        const Route& route = placements.front().route;
+        const std::vector<Rule> rules = rules_on(placements, route.kind);
         if (route.kind == Route::Kind::unit) {
-            add_drop_in(route, rules, change);
+            add_drop_in(route, placements, change);
         } else if (route.kind == Route::Kind::daemon_json) {
             edit_daemon_json(route, rules, folder, change);
         } else if (route.kind == Route::Kind::containers_conf) {

@@ -15,7 +15,8 @@ std::string key_of(const Stack& stack) {
     std::string key;
     for (const auto& [policy, route, runner] : stack) {
         if (route.host_wide()) {
-            key += route.unit + route.file.string() + policy_table(policy.rule);
+            key += route.unit + route.file.string() + policy_table(policy.rule) +
+                   join(policy.origin.lines, "\n");
         }
     }
     return key;

@@ -14,6 +14,8 @@ struct Launch {
     Command command;
     Streams streams;
     std::vector<Rule> rules = {};
+    /// An operator's own lines, for a unit to read after the rules.
+    Strings lines = {};
     /// How long it may outlive a rig that has died.
     Milliseconds lifetime = {};
     /// A folder of the launch's own.

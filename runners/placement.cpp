@@ -1,12 +1,39 @@
 #include "runners/placement.hpp"
 
 #include "host/systemd.hpp"
+#include "layers/capabilities.hpp"
 #include "runners/daemon.hpp"
 #include "runners/unit_settings.hpp"
 
 #include <algorithm>
+#include <fmt/format.h>
 
 namespace stackrig {
+namespace {
+
+std::optional<std::string> settings_lack(const Placement& placement, const SettingsRule& rule) {
+    const auto& [policy, route, runner] = placement;
+    const bool at_home = is_home(route, policy.origin) && runner != Runner::direct;
+    std::string why = policy.origin.is_systemds() ? "only systemd applies these; use --lab"
+                                                  : "only dockerd applies these";
+    Strings named;
+    for (const OtherSetting& each : rule.settings) {
+        if (each.kind == OtherSetting::Kind::impossible) {
+            why = each.value;
+        } else if (at_home && each.kind == OtherSetting::Kind::runs &&
+                   route.kind == Route::Kind::launch) {
+            why = "these fit only the service that they were written for; name it with --unit";
+        } else if (at_home || each.kind == OtherSetting::Kind::lifts) {
+            continue;
+        }
+        named.push_back(fmt::format("{} ({})", each.key, each.place));
+    }
+    return named.empty()
+               ? std::nullopt
+               : std::optional(fmt::format("not applied: {}: {}", join(named, ", "), why));
+}
+
+} // namespace
 
 std::vector<Rule> rules_on(const Stack& stack, Route::Kind kind) {
     std::vector<Rule> rules;
@@ -16,6 +43,16 @@ std::vector<Rule> rules_on(const Stack& stack, Route::Kind kind) {
         }
     }
     return rules;
+}
+
+CapabilitySet capabilities_under(const std::vector<Rule>& rules) {
+    const bool refilled = std::ranges::count(rules, LayerId::user_ns, layer_of) > 0;
+    CapabilitySet held = refilled ? all_capabilities() : own_bounding_set();
+    for (const Rule& rule : rules) {
+        const auto* cap_drop = std::get_if<CapDropRule>(&rule);
+        held &= cap_drop == nullptr ? held : ~cap_drop->dropped;
+    }
+    return held;
 }
 
 Strings layers_in(const Stack& stack) {
@@ -72,7 +109,7 @@ bool carries(const Route& route, LayerId layer) {
 std::optional<std::string> cannot_express(const Placement& placement) {
     const Rule& rule = placement.policy.rule;
     if (placement.runner == Runner::systemd) {
-        return unit_cannot_express(rule);
+        return placement.policy.origin.lines.empty() ? unit_cannot_express(rule) : std::nullopt;
     }
     const auto* user_ns = std::get_if<UserNsRule>(&rule);
     if (user_ns == nullptr) {
@@ -87,7 +124,22 @@ std::optional<std::string> cannot_express(const Placement& placement) {
     return has(maps, user_ns->map_name()) ? std::nullopt : std::optional("it has no such map");
 }
 
+bool is_home(const Route& route, const Origin& origin) {
+    if (origin.is_systemds()) {
+        return route.kind == Route::Kind::launch || route.kind == Route::Kind::unit;
+    }
+    if (origin.form == Origin::Form::seccomp_profile) {
+        return route.kind != Route::Kind::launch && route.kind != Route::Kind::unit;
+    }
+    return origin.form != Origin::Form::daemon_json || route.kind == Route::Kind::daemon_json;
+}
+
 std::optional<std::string> runner_lacks(const Placement& placement) {
+    if (const auto* rule = std::get_if<SettingsRule>(&placement.policy.rule)) {
+        if (auto lack = settings_lack(placement, *rule)) {
+            return lack;
+        }
+    }
     if ((placement.runner == Runner::systemd || !placement.route.unit.empty()) &&
         !Systemd::is_running()) {
         return "systemd does not run on this host; use --lab";

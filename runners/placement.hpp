@@ -25,6 +25,9 @@ using Stack = std::vector<Placement>;
 
 std::vector<Rule> rules_on(const Stack& stack, Route::Kind kind);
 
+/// The bounding set of a launch from this process, once the rules are on it.
+CapabilitySet capabilities_under(const std::vector<Rule>& rules);
+
 Strings layers_in(const Stack& stack);
 bool has_layer(const Stack& stack, LayerId layer);
 
@@ -40,7 +43,10 @@ bool carries(const Route& route, LayerId layer);
 /// Why a route that carries the layer cannot say this policy.
 std::optional<std::string> cannot_express(const Placement& placement);
 
-/// Why the runner cannot work on this host, with the fix.
+/// Whether the route is where the policy's file would be deployed.
+bool is_home(const Route& route, const Origin& origin);
+
+/// Why the runner cannot apply it on this host, with the fix.
 std::optional<std::string> runner_lacks(const Placement& placement);
 
 } // namespace stackrig

@@ -70,7 +70,17 @@ public:
             properties.push_back({"StandardInputFile", gate.string()});
         }
         try {
+            if (!launch.lines.empty()) {
+                // No D-Bus property takes a line of a unit file, but a transient unit reads
+                // drop-ins.
+                fs::create_directory(drop_ins_ = runtime_units / (unit_ + ".d"));
+                create_file(drop_ins_ / "policy.conf", drop_in_text(unit_, {{}, launch.lines}));
+            }
             job_ = systemd_.start_transient(unit_, properties);
+            if (!drop_ins_.empty() &&
+                !has(systemd_.related_units(unit_, "DropInPaths"), drop_ins_ / "policy.conf")) {
+                throw Error("this systemd reads no drop-in for a transient unit; use --unit");
+            }
         } catch (const Error& error) {
             ending_ = Ending{.exit = {}, .rejected = error.what()};
             return;
@@ -85,6 +95,8 @@ public:
 
     ~UnitLaunch() override {
         const Shield shield;
+        std::error_code ignored;
+        fs::remove_all(drop_ins_, ignored);
         try {
             systemd_.discard(unit_);
         } catch (const Error&) {
@@ -138,6 +150,7 @@ private:
 
     Systemd& systemd_ = Systemd::connection();
     std::string unit_;
+    fs::path drop_ins_;
     Systemd::Job job_;
     std::optional<Process> main_;
     std::optional<Ending> ending_;

@@ -1,11 +1,16 @@
 #include "runners/unit_settings.hpp"
 
+#include "host/command.hpp"
+#include "host/files.hpp"
 #include "host/overloaded.hpp"
 #include "host/systemd.hpp"
 #include "layers/capabilities.hpp"
+#include "layers/seccomp_profile.hpp"
 #include "layers/syscalls.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
+#include <linux/seccomp.h>
 
 namespace stackrig {
 namespace {
@@ -23,31 +28,45 @@ Setting label_setting(const std::string& name, property::Value value, const std:
     return {{name, std::move(value)}, {name + "=" + replace_all(label, "%", "%%")}};
 }
 
+bool systemd_has_action(std::uint32_t action) {
+    return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_KILL_PROCESS ||
+           (action & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO;
+}
+
+std::string action_word(std::uint32_t action) {
+    if (action == SECCOMP_RET_KILL_PROCESS) {
+        return "kill";
+    }
+    const int number = static_cast<int>(action & SECCOMP_RET_DATA);
+    const char* name = number == 0 ? nullptr : strerrorname_np(number);
+    return name == nullptr ? std::to_string(number) : name;
+}
+
 Settings seccomp_settings(const SeccompRule& rule) {
     const bool allow = rule.list == SeccompRule::List::allow;
-    Strings calls = on_this_host(rule.calls);
+    const Strings calls = on_this_host(rule.calls);
     if (rule.action == SeccompRule::Action::log) {
         return {{{"SystemCallLog", property::FlaggedList{!allow, calls}},
                  {(allow ? "SystemCallLog=~" : "SystemCallLog=") + join(calls, " ")}}};
     }
-    Strings refused;
-    if (rule.clone3_gets_enosys()) {
-        std::erase(calls, "clone3");
-        refused.emplace_back("clone3:ENOSYS");
-    }
+    const SeccompProfile profile = profile_of(rule);
     Settings settings;
     if (allow) {
         // Allow lists merge, so the unit's own is cleared first.
         settings.push_back({{"SystemCallFilter", property::FlaggedList{true, calls}},
                             {"SystemCallFilter=", "SystemCallFilter=" + join(calls, " ")}});
-        if (rule.action == SeccompRule::Action::error) {
-            settings.push_back({{"SystemCallErrorNumber", std::int32_t{rule.error_number}},
-                                {"SystemCallErrorNumber=" + rule.action_name()}});
+        if (profile.fallback != SECCOMP_RET_KILL_PROCESS) {
+            const auto number = static_cast<std::int32_t>(profile.fallback & SECCOMP_RET_DATA);
+            settings.push_back({{"SystemCallErrorNumber", number},
+                                {"SystemCallErrorNumber=" + action_word(profile.fallback)}});
         }
-    } else {
-        // Each call has its action, so that a filter which the unit has already keeps its own.
-        for (const std::string& call : calls) {
-            refused.push_back(call + ":" + rule.action_name());
+    }
+    // Each call has its action, so that a filter which the unit has already keeps its own.
+    Strings refused;
+    for (const SeccompProfile::Clause& clause : profile.clauses) {
+        for (const std::string& call :
+             refuses(clause.action) ? on_this_host(clause.calls) : Strings{}) {
+            refused.push_back(call + ":" + action_word(clause.action));
         }
     }
     if (!refused.empty()) {
@@ -55,6 +74,13 @@ Settings seccomp_settings(const SeccompRule& rule) {
                             {"SystemCallFilter=~" + join(refused, " ")}});
     }
     return settings;
+}
+
+bool systemd_has_filter(const SeccompProfile& profile) {
+    return systemd_has_action(profile.fallback) &&
+           std::ranges::all_of(profile.clauses, [](const SeccompProfile::Clause& clause) {
+               return systemd_has_action(clause.action) && !clause.is_conditional();
+           });
 }
 
 Settings settings_for(const Rule& rule) {
@@ -85,6 +111,7 @@ Settings settings_for(const Rule& rule) {
             [](const PidsMaxRule& r) -> Settings {
                 return {{{"TasksMax", r.max}, {fmt::format("TasksMax={}", r.max)}}};
             },
+            [](const SettingsRule&) { return Settings{}; },
         },
         rule);
 }
@@ -94,8 +121,9 @@ Settings settings_for(const Rule& rule) {
 std::optional<std::string> unit_cannot_express(const Rule& rule) {
     constexpr int first_with_identity = 257;
     if (const auto* seccomp = std::get_if<SeccompRule>(&rule);
-        seccomp != nullptr && seccomp->action == SeccompRule::Action::kill_thread) {
-        return "systemd kills whole processes";
+        seccomp != nullptr && !systemd_has_filter(profile_of(*seccomp))) {
+        return seccomp->profile ? "systemd's filters have no arguments or conditions"
+                                : "systemd kills whole processes";
     }
     const auto* user_ns = std::get_if<UserNsRule>(&rule);
     if (user_ns == nullptr || user_ns->map == UserNsRule::Map::root) {
@@ -118,14 +146,59 @@ std::vector<Property> unit_properties(const Rule& rule) {
     return properties;
 }
 
-std::string drop_in_text(const std::string& unit, const std::vector<Rule>& rules) {
+void UnitPart::add(const Placement& placement) {
+    const Policy& policy = placement.policy;
+    if (const auto* others = std::get_if<SettingsRule>(&policy.rule)) {
+        if (placement.runner == Runner::systemd) {
+            std::ranges::transform(others->settings, std::back_inserter(lines),
+                                   &OtherSetting::text);
+        }
+    } else if (placement.runner == Runner::systemd && !policy.origin.lines.empty()) {
+        append(lines, policy.origin.lines);
+    } else {
+        rules.push_back(policy.rule);
+    }
+}
+
+std::string drop_in_text(const std::string& unit, const UnitPart& part) {
     Strings lines{unit.ends_with(".scope") ? "[Scope]" : "[Service]"};
-    for (const Rule& rule : rules) {
+    for (const Rule& rule : part.rules) {
         for (const Setting& setting : settings_for(rule)) {
             append(lines, setting.lines);
         }
     }
+    append(lines, part.lines);
     return join(lines, "\n") + "\n";
+}
+
+std::optional<std::string> unit_objections(const SettingsRule& rule, const fs::path& file) {
+    Strings lines{"[Unit]", "DefaultDependencies=no", "[Service]", "ExecStart=/bin/true"};
+    const std::size_t first = lines.size() + 1;
+    std::ranges::transform(rule.settings, std::back_inserter(lines), &OtherSetting::text);
+    // systemd names a key that it does not know, which shows that it has read this far.
+    lines.emplace_back("EndOfTheSettings=1");
+    write_durably(file, join(lines, "\n") + "\n");
+    const Finished verify = run({{"systemd-analyze", "verify", "--man=no", file}});
+    Strings objections;
+    for (const std::string& line : split(verify.err, "\n")) {
+        const Strings parts = split(line.substr(std::min(file.native().size(), line.size())), ":");
+        const std::size_t index =
+            parts.empty() ? SIZE_MAX : parse_number<std::size_t>(parts[0]).value_or(0) - first;
+        const std::string said = lower_case(line);
+        // Other remarks are advice, on a setting that it does apply.
+        if (line.starts_with(file.native()) && index < rule.settings.size() &&
+            (contains(said, "ignor") || contains(said, "fail") || contains(said, "invalid"))) {
+            const OtherSetting& setting = rule.settings[index];
+            objections.push_back(fmt::format("{} ({}), of which systemd says:{}", setting.key,
+                                             setting.place,
+                                             join(Strings(parts.begin() + 1, parts.end()), ":")));
+        }
+    }
+    if (objections.empty() && !contains(verify.err, "EndOfTheSettings")) {
+        return "not applied: systemd-analyze did not vouch for the settings: " + verify.complaint();
+    }
+    return objections.empty() ? std::nullopt
+                              : std::optional("not applied: " + join(objections, "; "));
 }
 
 } // namespace stackrig

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/bus.hpp"
-#include "layers/rule.hpp"
+#include "runners/placement.hpp"
 
 namespace stackrig {
 
@@ -11,7 +11,18 @@ std::optional<std::string> unit_cannot_express(const Rule& rule);
 /// The rule as properties of a transient unit.
 std::vector<Property> unit_properties(const Rule& rule);
 
-/// The rules as a drop-in for a service or a scope.
-std::string drop_in_text(const std::string& unit, const std::vector<Rule>& rules);
+/// What a unit gets of some placements: rules to translate, and the operator's own lines.
+struct UnitPart {
+    std::vector<Rule> rules;
+    Strings lines = {};
+
+    void add(const Placement& placement);
+};
+
+/// The part as a drop-in for a service or a scope.
+std::string drop_in_text(const std::string& unit, const UnitPart& part);
+
+/// What systemd would ignore of the settings, in its own words. It writes them to `file`.
+std::optional<std::string> unit_objections(const SettingsRule& rule, const fs::path& file);
 
 } // namespace stackrig

@@ -36,7 +36,7 @@ STACKRIG_RECORD(Cell, engine, layer, applied, threads, effort, label, evidence, 
 STACKRIG_RECORD(EngineRecord, name, arguments, version, programs, baselines)
 STACKRIG_RECORD(PolicyRecord, layer, name, text, source)
 STACKRIG_RECORD(HostRecord, name, os, kernel, lsm, cgroups, systemd, lab, stackrig, command,
-                arguments, workload, started, milliseconds, engines, policies)
+                arguments, workload, started, milliseconds, engines, policies, warnings)
 STACKRIG_RECORD(Claim, engine, layer, label, source, route, policy_file, version, definition)
 STACKRIG_RECORD(Regression, engine, layer, text)
 STACKRIG_RECORD(Results, hosts, cells, claims, regressions)

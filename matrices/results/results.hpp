@@ -165,6 +165,8 @@ struct HostRecord {
     std::int64_t milliseconds = 0;
     std::vector<EngineRecord> engines;
     std::vector<PolicyRecord> policies;
+    /// What was left out of the policy files, or read more kindly than their own programs would.
+    Strings warnings;
 };
 
 /// What someone has inferred about a cell. No trial ever reads one.

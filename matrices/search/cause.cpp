@@ -52,8 +52,17 @@ void blame_limit(std::uint64_t failing, Variation& variation, Cause& cause) {
     }
 }
 
-void blame_rule(Subject& subject, const Placement& placement, Deadline deadline, Cause& cause) {
-    Variation variation(subject, {placement}, 0, deadline);
+void blame_settings(const SettingsRule& rule, Variation& variation, Cause& cause) {
+    Strings suspects;
+    for (const OtherSetting& setting : rule.settings) {
+        add_once(suspects, lifting_of(setting));
+    }
+    prove_among(suspects, rule, variation, cause);
+}
+
+void blame_rule(Subject& subject, const Stack& stack, std::size_t place, Deadline deadline,
+                Cause& cause) {
+    Variation variation(subject, stack, place, deadline);
     std::visit(
         Overloaded{
             [&](const SeccompRule& r) { blame_syscalls(r, variation, cause); },
@@ -63,11 +72,12 @@ void blame_rule(Subject& subject, const Placement& placement, Deadline deadline,
                 prove_among(capability_names(r.dropped), r, variation, cause);
             },
             [&](const PidsMaxRule& r) { blame_limit(r.max, variation, cause); },
+            [&](const SettingsRule& r) { blame_settings(r, variation, cause); },
             // These have no parts to allow. The engine's own words name what failed.
             [](const UserNsRule&) {},
             [](const NoNewPrivsRule&) {},
         },
-        placement.policy.rule);
+        stack.at(place).policy.rule);
 }
 
 /// The least set of the stack's layers that breaks the engine.
@@ -79,7 +89,11 @@ Stack least_breaking(Subject& subject, const Stack& stack, Deadline deadline) {
         });
         return chosen;
     };
-    return part(least_enough(layers_in(stack), [&](const Strings& layers) {
+    Strings distinct_layers;
+    for (const std::string& name : layers_in(stack)) {
+        add_once(distinct_layers, name);
+    }
+    return part(least_enough(distinct_layers, [&](const Strings& layers) {
         if (Clock::now() >= deadline) {
             throw OutOfTime();
         }
@@ -100,8 +114,11 @@ Cause find_cause(Subject& subject, const Stack& stack, Cause seen) {
     try {
         const Stack guilty = stack.size() == 1 ? stack : least_breaking(subject, stack, deadline);
         seen.layers = layers_in(guilty);
-        if (guilty.size() == 1) {
-            blame_rule(subject, guilty.front(), deadline, seen);
+        for (std::size_t place = 0; place < guilty.size(); ++place) {
+            // "settings" alone would not tell a reader which of them is in the conflict.
+            if (guilty.size() == 1 || guilty[place].policy.layer() == LayerId::settings) {
+                blame_rule(subject, guilty, place, deadline, seen);
+            }
         }
     } catch (const OutOfTime&) {
         seen.cut_short = true;

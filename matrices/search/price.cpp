@@ -17,10 +17,7 @@ struct Reach {
 Reach reach_of(const Attempt& attempt) {
     Reach reach;
     for (const Thread& thread : attempt.settled_threads()) {
-        CallSet open = ~CallSet{};
-        for (const CallSet& refused : thread.seccomp.filters.value_or(std::vector<CallSet>{})) {
-            open &= ~refused;
-        }
+        const CallSet open = ~refused_by_any(thread.seccomp.filters.value_or(SeenFilters{}));
         reach.syscalls = std::max(reach.syscalls, names_in(open).size());
         reach.capabilities =
             std::max(reach.capabilities, capability_numbers(thread.capabilities.reachable).size());

@@ -2,6 +2,7 @@
 
 #include "host/audit.hpp"
 #include "layers/capabilities.hpp"
+#include "layers/seccomp_profile.hpp"
 
 #include <linux/seccomp.h>
 
@@ -22,12 +23,14 @@ Strings Variation::audited(const Rule& rule) {
 Attempt Variation::attempt(const Rule& rule) {
     require_time({});
     stack_.at(place_).policy.rule = rule;
+    stack_.at(place_).policy.origin.lines.clear();
     return subject_.attempt(stack_, subject_.launcher_for(stack_));
 }
 
 Syscalls Variation::logged_calls(SeccompRule rule) {
     rule.action = SeccompRule::Action::log;
     rule.spare_clone3 = false;
+    rule.profile.reset();
     std::set<std::pair<std::uint32_t, int>> seen;
     for (const std::string& record : audited(rule)) {
         const std::string code = audit_field(record, "code");
@@ -47,6 +50,17 @@ Syscalls Variation::logged_calls(SeccompRule rule) {
 }
 
 SeccompRule allowing(SeccompRule rule, const Strings& calls) {
+    if (rule.profile) {
+        SeccompProfile profile = *rule.profile;
+        const Syscalls allowed(calls.begin(), calls.end());
+        for (SeccompProfile::Clause& clause : profile.clauses) {
+            std::erase_if(clause.calls,
+                          [&](const std::string& call) { return allowed.contains(call); });
+        }
+        profile.clauses.push_back({allowed, SECCOMP_RET_ALLOW});
+        profile.text.clear();
+        return rule_for(std::move(profile));
+    }
     for (const std::string& call : calls) {
         if (rule.list == SeccompRule::List::allow) {
             rule.calls.insert(call);
@@ -61,6 +75,16 @@ CapDropRule allowing(CapDropRule rule, const Strings& capabilities) {
     for (const std::string& name : capabilities) {
         rule.dropped &= ~capability_named(name).value_or(0);
     }
+    return rule;
+}
+
+std::string lifting_of(const OtherSetting& setting) {
+    return "no " + setting.key;
+}
+
+SettingsRule allowing(SettingsRule rule, const Strings& liftings) {
+    std::erase_if(rule.settings,
+                  [&](const OtherSetting& each) { return has(liftings, lifting_of(each)); });
     return rule;
 }
 

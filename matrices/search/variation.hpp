@@ -37,4 +37,8 @@ private:
 SeccompRule allowing(SeccompRule rule, const Strings& calls);
 CapDropRule allowing(CapDropRule rule, const Strings& capabilities);
 
+/// How a cause says that the engine needs the setting gone.
+std::string lifting_of(const OtherSetting& setting);
+SettingsRule allowing(SettingsRule rule, const Strings& liftings);
+
 } // namespace stackrig

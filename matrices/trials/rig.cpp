@@ -9,6 +9,7 @@
 #include "matrices/trials/control.hpp"
 #include "policies/export.hpp"
 #include "runners/neighbours.hpp"
+#include "runners/unit_settings.hpp"
 
 #include <sys/stat.h>
 
@@ -75,7 +76,34 @@ std::optional<std::string> Rig::host_lacks(const Policy& policy) {
     if (const auto lack = layer(policy.layer()).host_lacks()) {
         return *lack + "; use --lab";
     }
-    return lsm_.provide(policy.rule);
+    const LsmSource* source = source_of(policy.rule);
+    if (source != nullptr && source->attaches && !settings_.allow_restart) {
+        return source->name + " would confine every run of the program that it names; allow that "
+                              "with --allow-restart, or use --lab";
+    }
+    if (auto lack = lsm_.provide(policy.rule)) {
+        return lack;
+    }
+    if (source != nullptr && source->must_load && lsm_.note_on(policy.rule)) {
+        return "this host has loaded a policy of that name, so the text of " + source->name +
+               " cannot be tried; rename it in the file, or use --lab";
+    }
+    return std::nullopt;
+}
+
+std::optional<std::string> Rig::objections_to(const SettingsRule& rule) {
+    for (const OtherSetting& each : rule.settings) {
+        if (each.key == "RemoveIPC" && !settings_.allow_restart) {
+            return "not applied: RemoveIPC (" + each.place +
+                   ") removes what its user's other "
+                   "programs share; allow that with --allow-restart, or use --lab";
+        }
+    }
+    const auto [entry, fresh] = objections_.try_emplace(policy_table(rule));
+    if (fresh) {
+        entry->second = unit_objections(rule, folder_ / "settings.service");
+    }
+    return entry->second;
 }
 
 const Control& Rig::control(const Policy& policy) {

@@ -50,6 +50,8 @@ public:
 
     /// Why this host cannot enforce the policy, with the fix. It loads what the policy needs.
     std::optional<std::string> host_lacks(const Policy& policy);
+    /// Why a unit's other settings would not all be applied, or may not be.
+    std::optional<std::string> objections_to(const SettingsRule& rule);
     /// Whether the policy bites on this host. It is tested once.
     const Control& control(const Policy& policy);
     /// Why a service must not be restarted, going by how the run found it.
@@ -68,6 +70,7 @@ private:
     fs::path packed_root_;
     std::map<std::string, Control> controls_;
     std::map<std::string, std::optional<std::string>> guests_;
+    std::map<std::string, std::optional<std::string>> objections_;
 };
 
 /// Takes the lock, runs `work`, and puts the host back whatever happens.

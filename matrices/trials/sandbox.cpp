@@ -6,8 +6,8 @@
 #include "host/files.hpp"
 #include "host/lsm.hpp"
 #include "matrices/trials/driver.hpp"
+#include "runners/unit_settings.hpp"
 
-#include <algorithm>
 #include <unistd.h>
 
 namespace stackrig {
@@ -113,15 +113,22 @@ private:
     }
 
     [[nodiscard]] Launch wrapped() const {
-        std::vector<Rule> rules = rules_on(errand_.stack, Route::Kind::launch);
-        if (needs_base_domain(engine_) &&
-            std::ranges::count(rules, LayerId::selinux, layer_of) == 0) {
-            rules.emplace_back(base_domain());
+        UnitPart part;
+        bool has_domain = !needs_base_domain(engine_);
+        for (const Placement& placement : errand_.stack) {
+            if (placement.route.kind == Route::Kind::launch) {
+                part.add(placement);
+                has_domain = has_domain || placement.policy.layer() == LayerId::selinux;
+            }
+        }
+        if (!has_domain) {
+            part.rules.emplace_back(base_domain());
         }
         Launch launch{.id = site_.id,
                       .command = site_.command({}),
                       .streams = {},
-                      .rules = rules,
+                      .rules = part.rules,
+                      .lines = part.lines,
                       .scratch = site_.folder};
         launch.command.words = engine_.shape == Engine::Shape::service
                                    ? site_.values.at("workload")

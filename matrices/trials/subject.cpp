@@ -87,7 +87,12 @@ std::optional<std::string> Subject::obstacle_to(const Placement& placement) {
     if (auto lack = rig_.host_lacks(placement.policy)) {
         return lack;
     }
-    if (auto lack = runner_lacks(placement); lack || !placement.route.host_wide()) {
+    auto lack = runner_lacks(placement);
+    if (const auto* others = std::get_if<SettingsRule>(&placement.policy.rule);
+        !lack && others != nullptr && placement.runner == Runner::systemd) {
+        lack = rig_.objections_to(*others);
+    }
+    if (lack || !placement.route.host_wide()) {
         return lack;
     }
     if (!rig_.settings().allow_restart) {

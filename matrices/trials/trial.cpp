@@ -2,6 +2,7 @@
 
 #include "matrices/trials/read_back.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace stackrig {
@@ -13,14 +14,7 @@ public:
     explicit Course(const Experiment& experiment)
         : subject_(*experiment.subject), stack_(experiment.stack),
           launcher_(subject_.launcher_for(stack_)) {
-        for (const Placement& placement : stack_) {
-            Trial& trial = trials_.emplace_back();
-            trial.runner = name_of(placement.runner);
-            trial.route = placement.route.name;
-            trial.policy = placement.policy.name;
-            trial.policy_files = placement.policy.files;
-            trial.rung = rung_of(placement);
-        }
+        std::ranges::transform(stack_, std::back_inserter(trials_), open_trial);
     }
 
     [[nodiscard]] bool decided() const { return decided_; }
@@ -126,7 +120,8 @@ private:
                 seen.detail = fmt::format("the policy landed, but did not bite. The probe ({}) "
                                           "without it: {}; with it: {}",
                                           control.call, control.without, control.with);
-            } else if (carried && control.result == Control::Result::no_probe) {
+            } else if (carried && control.result == Control::Result::no_probe &&
+                       layer_of(rule) != LayerId::settings) {
                 seen.notes.emplace_back("the policy has no probe, so it was not seen to bite");
             }
             if (const auto note = subject_.rig().lsm().note_on(rule)) {
@@ -172,6 +167,16 @@ std::vector<std::vector<Trial>> run_trials(const std::vector<Experiment>& experi
         trials.push_back(course.trials());
     }
     return trials;
+}
+
+Trial open_trial(const Placement& placement) {
+    Trial trial;
+    trial.runner = name_of(placement.runner);
+    trial.route = placement.route.name;
+    trial.policy = placement.policy.name;
+    trial.policy_files = placement.policy.files;
+    trial.rung = rung_of(placement);
+    return trial;
 }
 
 void withdraw_if_flaky(const Subject& subject, std::vector<Trial>& trials) {

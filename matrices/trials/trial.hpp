@@ -14,6 +14,9 @@ struct Experiment {
 /// by side, so that engines of one daemon share its restarts.
 std::vector<std::vector<Trial>> run_trials(const std::vector<Experiment>& experiments);
 
+/// A trial that has no outcome yet.
+Trial open_trial(const Placement& placement);
+
 /// Takes back the verdicts of an engine whose workload has proved flaky.
 void withdraw_if_flaky(const Subject& subject, std::vector<Trial>& trials);
 

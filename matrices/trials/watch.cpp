@@ -50,7 +50,7 @@ public:
 
 private:
     std::vector<Reading>& readings_;
-    std::optional<std::vector<CallSet>> at_exec_;
+    std::optional<SeenFilters> at_exec_;
     Strings summaries_;
 };
 

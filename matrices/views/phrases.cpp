@@ -47,7 +47,8 @@ std::string trial_text(const Trial& trial) {
 std::string cause_text(const Cause& cause, std::size_t most) {
     if (cause.layers.size() > 1) {
         return join(cause.layers, " and ") +
-               " conflict: with any one of them left out, the rest work";
+               " conflict: with any one of them left out, the rest work" +
+               (cause.proven ? "; so they do with " + first_few(cause.needs, most) : "");
     }
     if (!cause.needs.empty()) {
         return (cause.proven ? "needs " : "suspected: ") + first_few(cause.needs, most);

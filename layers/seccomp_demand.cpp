@@ -1,0 +1,78 @@
+#include "layers/seccomp_demand.hpp"
+
+#include "layers/seccomp_profile.hpp"
+
+#include <algorithm>
+
+namespace stackrig {
+namespace {
+
+bool is_masked(const SeccompProfile::Test& test) {
+    return test.operation + 1 == SeccompProfile::Test::operator_names.size();
+}
+
+std::vector<Arguments> around(const std::vector<SeccompProfile::Test>& tests) {
+    Arguments centre{};
+    for (const auto& test : tests) {
+        centre.at(test.argument) = is_masked(test) ? test.second : test.value;
+    }
+    std::vector<Arguments> samples{centre};
+    for (const auto& test : tests) {
+        const std::uint64_t value = centre.at(test.argument);
+        std::vector<std::uint64_t> others{value - 1, value + 1, 0, ~std::uint64_t{0}};
+        for (std::uint64_t bit = 1; bit != 0 && is_masked(test); bit <<= 1U) {
+            others.push_back(value ^ (bit & test.value));
+        }
+        for (const std::uint64_t other : others) {
+            samples.emplace_back(centre).at(test.argument) = other;
+        }
+    }
+    return samples;
+}
+
+} // namespace
+
+Demand Demand::of(const SeccompRule& rule, CapabilitySet held) {
+    Demand demand;
+    if (!rule.profile) {
+        demand.always_ = forbidden_by(rule);
+        return demand;
+    }
+    // Each thread asks, and compiling a profile takes a while.
+    static std::map<std::pair<std::shared_ptr<const SeccompProfile>, CapabilitySet>, Demand> known;
+    const auto [entry, fresh] = known.try_emplace({rule.profile, held});
+    if (fresh) {
+        const Filter filter = compile_filter(rule, held);
+        // An engine may take more architectures than the profile lists, and filter those too.
+        entry->second.always_ = refused_by(filter) & forbidden_by(for_capabilities(rule, held));
+        entry->second.add_samples(*rule.profile, filter);
+    }
+    return entry->second;
+}
+
+void Demand::add_samples(const SeccompProfile& profile, const Filter& filter) {
+    for (const SeccompProfile::Clause& clause : profile.clauses) {
+        for (std::size_t i = 0; const Call& call : host_calls()) {
+            if (always_[i++] || !call.native || clause.tests.empty() ||
+                !clause.calls.contains(call.name)) {
+                continue;
+            }
+            for (const Arguments& arguments : around(clause.tests)) {
+                if (is_refused(filter, call, arguments)) {
+                    samples_.emplace(&call, arguments);
+                }
+            }
+        }
+    }
+}
+
+bool Demand::is_met_by(const SeenFilters& filters) const {
+    return (always_ & ~refused_by_any(filters)).none() &&
+           std::ranges::all_of(samples_, [&](const auto& sample) {
+               return std::ranges::any_of(filters, [&](const auto& filter) {
+                   return is_refused(filter->program, *sample.first, sample.second);
+               });
+           });
+}
+
+} // namespace stackrig

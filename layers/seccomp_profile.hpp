@@ -1,0 +1,55 @@
+#pragma once
+
+#include "layers/rule.hpp"
+
+namespace stackrig {
+
+/// A filter with more to it than one list and one action, as Docker's profiles have.
+struct SeccompProfile {
+    struct Test {
+        /// In the order of libseccomp's comparisons, which start at 1.
+        static inline const Strings operator_names{
+            "SCMP_CMP_NE", "SCMP_CMP_LT", "SCMP_CMP_LE",       "SCMP_CMP_EQ",
+            "SCMP_CMP_GE", "SCMP_CMP_GT", "SCMP_CMP_MASKED_EQ"};
+        unsigned argument = 0;
+        std::size_t operation = 0;
+        /// For a masked comparison, the mask and then the value.
+        std::uint64_t value = 0;
+        std::uint64_t second = 0;
+    };
+
+    struct Clause {
+        Syscalls calls;
+        /// As the kernel takes it.
+        std::uint32_t action = 0;
+        /// All must hold.
+        std::vector<Test> tests = {};
+        /// It holds for a process with all of the first, and none of the second.
+        CapabilitySet with_all = 0;
+        CapabilitySet with_none = 0;
+
+        [[nodiscard]] bool is_conditional() const {
+            return !tests.empty() || with_all != 0 || with_none != 0;
+        }
+    };
+
+    std::uint32_t fallback = 0;
+    /// libseccomp's tokens. A call of any other architecture is killed.
+    std::vector<std::uint32_t> architectures;
+    std::vector<Clause> clauses = {};
+    Strings flags = {};
+    /// The operator's own JSON, for an engine that works the conditions out itself.
+    std::string text = {};
+};
+
+/// Whether the kernel keeps a call from running under this action.
+bool refuses(std::uint32_t action);
+
+/// The rule's profile, or one that says what its list does.
+SeccompProfile profile_of(const SeccompRule& rule);
+SeccompRule rule_for(SeccompProfile profile);
+
+/// The rule as it holds for a process with this bounding set.
+SeccompRule for_capabilities(const SeccompRule& rule, CapabilitySet held);
+
+} // namespace stackrig

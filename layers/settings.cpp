@@ -1,0 +1,50 @@
+#include "layers/layer.hpp"
+
+namespace stackrig {
+namespace {
+
+/// The rest of an operator's file. A thread shows nothing of it that the rig knows how to read, so
+/// its trial rests on the word of systemd or the daemon, and says so.
+class SettingsLayer final : public Layer {
+public:
+    bool read(const Task& /*task*/, Thread& /*thread*/) const override { return true; }
+
+    [[nodiscard]] std::string show(const Thread& /*thread*/) const override {
+        return "accepted by the route, and not read back from the engine";
+    }
+
+    [[nodiscard]] bool applied(const Thread& /*thread*/,
+                               const Thread& /*inherited*/) const override {
+        return false;
+    }
+
+    [[nodiscard]] std::string describe(const Rule& rule) const override {
+        Strings keys;
+        for (const OtherSetting& setting : std::get<SettingsRule>(rule).settings) {
+            add_once(keys, setting.key);
+        }
+        return join(keys, ", ");
+    }
+
+    [[nodiscard]] Fit fit(const Rule& /*rule*/, const Thread& /*thread*/) const override {
+        return Fit::satisfies;
+    }
+
+    [[nodiscard]] bool adds(const Rule& /*rule*/, const Thread& /*thread*/,
+                            const Threads& /*baseline*/) const override {
+        return true;
+    }
+
+    [[nodiscard]] std::optional<Probe> probe(const Rule& /*rule*/) const override {
+        return std::nullopt;
+    }
+};
+
+} // namespace
+
+const Layer& settings_layer() {
+    static const SettingsLayer instance;
+    return instance;
+}
+
+} // namespace stackrig

@@ -1,0 +1,122 @@
+#include "host/error.hpp"
+#include "policies/import.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <map>
+
+namespace stackrig {
+namespace {
+
+/// Finds the domains of a module. The rest is semodule's to judge, when it loads it.
+class DomainFinder {
+public:
+    DomainFinder(std::string_view text, const fs::path& file) : text_(text), file_(file) {}
+
+    Strings find() {
+        while (at_ < text_.size()) {
+            step();
+        }
+        if (!open_.empty()) {
+            fail(open_.front().start, "this ( is never closed; add its )");
+        }
+        // A module often gives its role to an attribute, and that to its types.
+        for (const std::string& attribute : std::set(runnable_)) {
+            runnable_.merge(members_[attribute]);
+        }
+        std::erase_if(types_, [&](const std::string& type) { return !runnable_.contains(type); });
+        constexpr std::size_t most_domains = 100;
+        if (types_.empty() || types_.size() > most_domains) {
+            fail(0, "it gives a role to none of its types, or to over 100; name the context and "
+                    "this file under [selinux] in a policy file");
+        }
+        return types_;
+    }
+
+private:
+    struct List {
+        std::size_t start = 0;
+        Strings words = {};
+    };
+
+    [[noreturn]] void fail(std::size_t at, std::string_view message) const {
+        throw InputError(fmt::format("{}:{}: {}", file_.string(),
+                                     1 + std::ranges::count(text_.substr(0, at), '\n'), message));
+    }
+
+    void step() {
+        constexpr std::size_t deepest = 64;
+        const std::size_t start = at_++;
+        const char letter = text_[start];
+        if (letter == ';' || letter == '"') {
+            at_ = std::min(text_.find(letter == ';' ? '\n' : '"', at_), text_.size()) + 1;
+        } else if (letter == '(' && open_.size() == deepest) {
+            fail(start, "it nests over 64 deep; flatten it");
+        } else if (letter == '(') {
+            open_.push_back({start});
+        } else if (std::isspace(static_cast<unsigned char>(letter)) != 0) {
+            return;
+        } else if (open_.empty()) {
+            fail(start, "this is outside any statement; look for a missing (, or convert the "
+                        "module to CIL");
+        } else if (letter == ')') {
+            close();
+        } else {
+            at_ = std::min(text_.find_first_of("(); \t\n\"", at_), text_.size());
+            open_.back().words.emplace_back(text_.substr(start, at_ - start));
+        }
+    }
+
+    void close() {
+        const List list = std::move(open_.back());
+        open_.pop_back();
+        const Strings& words = list.words;
+        std::string block;
+        for (const List& outer : open_) {
+            block +=
+                outer.words.size() > 1 && outer.words[0] == "block" ? outer.words[1] + "." : "";
+        }
+        constexpr std::size_t longest_name = 2048;
+        if (block.size() > longest_name) {
+            fail(list.start, "the block's name is over 2048 letters; shorten it");
+        }
+        if (!open_.empty() && open_.back().words.size() == 2 &&
+            open_.back().words[0] == "typeattributeset") {
+            for (const std::string& word : words) {
+                members_[open_.back().words[1]].insert(block + word);
+            }
+        } else if (words.size() == 2 && words[0] == "type") {
+            types_.push_back(block + words[1]);
+        } else if (words.size() == 3 && words[0] == "roletype" && words[1] != "object_r") {
+            runnable_.insert(block + words[2]);
+        } else if (words == Strings{"blockinherit", "container"}) {
+            // udica's modules take their domain from this template.
+            runnable_.insert(types_.emplace_back(block + "process"));
+        }
+    }
+
+    std::string_view text_;
+    const fs::path& file_;
+    std::size_t at_ = 0;
+    std::vector<List> open_;
+    Strings types_;
+    std::set<std::string> runnable_{"domain"};
+    std::map<std::string, std::set<std::string>> members_;
+};
+
+} // namespace
+
+PolicyFile parse_cil_module(const Source& source) {
+    const LsmSource whole{source.file.stem().string() + ".cil", plain_text(source), true};
+    PolicyFile file;
+    for (const std::string& type : DomainFinder(whole.text, source.file).find()) {
+        const std::string context = "system_u:system_r:" + type + ":s0";
+        if (const auto fault = context_fault(context)) {
+            throw InputError(source.file.string() + ":1: " + *fault);
+        }
+        file.policies.push_back({type, SELinuxRule{context, "", whole}, {}, {Origin::Form::lsm}});
+    }
+    return file;
+}
+
+} // namespace stackrig

@@ -1,0 +1,192 @@
+#include "policies/load.hpp"
+
+#include "host/command.hpp"
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "layers/selinux.hpp"
+#include "policies/document.hpp"
+#include "policies/export.hpp"
+#include "policies/import.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+enum class Syntax { toml, unit, json, apparmor, cil, compiled_module };
+
+Syntax syntax_of(const Source& source) {
+    static const std::map<std::string, Syntax> by_extension{
+        {".toml", Syntax::toml},         {".service", Syntax::unit},
+        {".scope", Syntax::unit},        {".json", Syntax::json},
+        {".cil", Syntax::cil},           {".apparmor", Syntax::apparmor},
+        {".pp", Syntax::compiled_module}};
+    if (const auto known = by_extension.find(source.file.extension());
+        known != by_extension.end()) {
+        return known->second;
+    }
+    if (source.file.extension() == ".te") {
+        throw InputError(source.file.string() + ":1: a .te file needs its policy's own build; "
+                                                "build it, and give the .pp file");
+    }
+    for (const std::string& raw : split(plain_text(source), "\n")) {
+        const std::string line = trim(raw);
+        if (line.empty() || line.starts_with('#') || line.starts_with(';')) {
+            continue;
+        }
+        if (line.starts_with('{') || line.starts_with("//") || line.starts_with("/*")) {
+            return Syntax::json;
+        }
+        if (line.starts_with('(')) {
+            return Syntax::cil;
+        }
+        if (has(Strings{"abi", "include", "profile", "alias"},
+                line.substr(0, line.find_first_of(" \t<"))) ||
+            line.starts_with('/') || line.starts_with("@{") || line.starts_with("\"/")) {
+            return Syntax::apparmor;
+        }
+        // systemd's sections and keys start with a capital, and ours never do.
+        const auto first = static_cast<unsigned char>(line[line.starts_with('[') ? 1 : 0]);
+        return std::isupper(first) != 0 ? Syntax::unit : Syntax::toml;
+    }
+    return Syntax::toml;
+}
+
+Source as_cil(const Source& compiled) {
+    const auto converter = find_program("/usr/libexec/selinux/hll/pp");
+    if (!converter) {
+        throw InputError(compiled.file.string() + ":1: nothing here reads a .pp file; install the "
+                                                  "package policycoreutils, or give it in CIL");
+    }
+    const Fd input = memory_file(compiled.text);
+    const Fd output = memory_file();
+    Child child(becoming({{*converter}}, {.in = input.get(), .out = output.get()}));
+    if (const auto exit = child.wait(after(Seconds{60})); !exit || !exit->ok()) {
+        throw InputError(compiled.file.string() +
+                         ":1: it is no SELinux module; give what semodule_package wrote");
+    }
+    return {compiled.file, read_from_start(output)};
+}
+
+std::string lsm_name(const Rule& rule) {
+    if (const auto* apparmor = std::get_if<AppArmorRule>(&rule)) {
+        return "apparmor " + apparmor->profile;
+    }
+    const auto* selinux = std::get_if<SELinuxRule>(&rule);
+    return selinux == nullptr ? "" : "selinux " + selinux_type(selinux->context);
+}
+
+/// Where one file names a label and another is its text, they are one policy.
+void join_labels_and_texts(std::vector<Policy>& policies) {
+    std::set<Strings> used;
+    for (Policy& user : policies) {
+        for (const Policy& text : policies) {
+            if (text.origin.form != Origin::Form::lsm || user.origin.form == Origin::Form::lsm ||
+                lsm_name(user.rule) != lsm_name(text.rule)) {
+                continue;
+            }
+            used.insert(text.files);
+            std::visit(
+                [&](auto& rule) {
+                    if constexpr (requires { rule.source; }) {
+                        rule.source = *source_of(text.rule);
+                    }
+                },
+                user.rule);
+        }
+    }
+    std::erase_if(policies, [&](const Policy& each) { return used.contains(each.files); });
+}
+
+/// Files that make one policy, and their names on the command line.
+struct FileGroup {
+    Strings names;
+    std::vector<Source> sources;
+};
+
+std::vector<FileGroup> group_files(const Strings& names, PolicyUse use) {
+    std::vector<FileGroup> groups;
+    for (const std::string& name : names) {
+        Source source = find_source("policies", "policy", name);
+        const auto merges = [&](const FileGroup& group) {
+            const std::string unit = unit_of(source.file);
+            const std::string other = unit_of(group.sources[0].file);
+            return use == PolicyUse::together && syntax_of(source) == Syntax::unit &&
+                   syntax_of(group.sources[0]) == Syntax::unit &&
+                   (unit == other || unit.empty() || other.empty());
+        };
+        auto group = std::ranges::find_if(groups, merges);
+        group = group == groups.end() ? groups.insert(group, FileGroup{}) : group;
+        group->names.push_back(name);
+        group->sources.push_back(std::move(source));
+    }
+    for (FileGroup& group : groups) {
+        // systemd reads the unit first, and then its drop-ins by name.
+        std::ranges::stable_sort(group.sources, {}, [](const Source& source) {
+            return std::pair(source.file.filename() != unit_of(source.file),
+                             source.file.filename());
+        });
+    }
+    return groups;
+}
+
+bool is_same_policy(const Policy& one, const Policy& other) {
+    return one.name == other.name && one.origin.form == Origin::Form::own &&
+           other.origin.form == Origin::Form::own && source_of(one.rule) == nullptr &&
+           source_of(other.rule) == nullptr && policy_table(one.rule) == policy_table(other.rule);
+}
+
+} // namespace
+
+PolicyFile parse_any_policy(const Source& source) {
+    switch (syntax_of(source)) {
+    case Syntax::unit:
+        return parse_unit_files({source});
+    case Syntax::json: {
+        const Node root = parse_json(plain_text(source), source.file).root;
+        const bool is_profile =
+            root.find("defaultAction") != nullptr || root.find("syscalls") != nullptr;
+        return is_profile ? parse_seccomp_profile(source) : parse_daemon_json(source);
+    }
+    case Syntax::apparmor:
+        return parse_apparmor_file(source);
+    case Syntax::cil:
+        return parse_cil_module(source);
+    case Syntax::compiled_module:
+        return parse_cil_module(as_cil(source));
+    case Syntax::toml:
+        break;
+    }
+    return parse_policy_file(source);
+}
+
+PolicyFile load_policies(const Strings& names, PolicyUse use) {
+    PolicyFile all;
+    std::set<std::pair<LayerId, std::string>> taken;
+    for (const FileGroup& group : group_files(names, use)) {
+        PolicyFile file = group.sources.size() == 1 ? parse_any_policy(group.sources[0])
+                                                    : parse_unit_files(group.sources);
+        for (Policy& policy : file.policies) {
+            const auto same = std::ranges::find_if(all.policies, [&](const Policy& other) {
+                return is_same_policy(policy, other) && !has(other.files, group.names[0]);
+            });
+            if (same != all.policies.end()) {
+                append(same->files, group.names);
+                continue;
+            }
+            policy.files = group.names;
+            const std::string given = policy.name;
+            for (int copy = 2; !taken.emplace(policy.layer(), policy.name).second; ++copy) {
+                policy.name = fmt::format("{} #{}", given, copy);
+            }
+            all.policies.push_back(policy);
+        }
+        append(all.attachments, file.attachments);
+        append(all.warnings, file.warnings);
+    }
+    join_labels_and_texts(all.policies);
+    return all;
+}
+
+} // namespace stackrig

@@ -1,0 +1,238 @@
+#include "host/error.hpp"
+#include "host/identity.hpp"
+#include "layers/capabilities.hpp"
+#include "layers/seccomp_profile.hpp"
+#include "layers/syscalls.hpp"
+#include "policies/document.hpp"
+#include "policies/import.hpp"
+#include "policies/oci_names.hpp"
+
+#include <algorithm>
+
+namespace stackrig {
+namespace {
+
+using Clause = SeccompProfile::Clause;
+
+/// JSON has no comments, so people keep them in keys.
+void allow_profile_keys(const Node& table, const Strings& keys) {
+    for (const Node& member : table.members()) {
+        const std::string& key = member.key();
+        if (!has(keys, key) && !contains(lower_case(key), "comment") && !key.starts_with('$') &&
+            !key.starts_with('_') && !key.starts_with("//")) {
+            member.fail(unknown_name("key", key, keys));
+        }
+    }
+}
+
+const std::vector<Node>& items_at(const Node& table, std::string_view key) {
+    static const std::vector<Node> none;
+    const Node* list = table.find(key);
+    return list == nullptr ? none : list->list();
+}
+
+Strings strings_at(const Node& table, std::string_view key) {
+    const Node* list = table.find(key);
+    return list == nullptr ? Strings{} : list->strings();
+}
+
+/// `keys` are those of the action, of its errno as a number, and as Podman's name.
+std::uint32_t profile_action(const Node& table, const std::array<const char*, 3>& keys) {
+    Strings names;
+    for (const auto& [name, action] : oci_actions) {
+        names.push_back(name);
+    }
+    const std::uint32_t action = oci_actions[table.at(keys[0]).choice("action", names)].second;
+    if (action != SECCOMP_RET_ERRNO && action != SECCOMP_RET_TRACE) {
+        return action;
+    }
+    constexpr int highest_errno = 4094;
+    std::int64_t number = EPERM;
+    if (const Node* given = table.find(keys[1])) {
+        number = given->integer(0, highest_errno);
+    } else if (const Node* name = table.find(keys[2]); name != nullptr && !name->is_blank()) {
+        number = errno_named(name->text()).value_or(parse_number<int>(name->text()).value_or(-1));
+        if (number < 0 || number > highest_errno) {
+            name->fail("'" + name->text() + "' is no errno; write one such as EPERM");
+        }
+    }
+    return action | static_cast<std::uint32_t>(number);
+}
+
+std::vector<std::uint32_t> profile_architectures(const Node& root) {
+    Strings listed = strings_at(root, "architectures");
+    const std::uint32_t native = host_architectures().front();
+    for (const Node& entry : items_at(root, "archMap")) {
+        allow_profile_keys(entry, {"architecture", "subArchitectures"});
+        if (!items_at(root, "architectures").empty()) {
+            entry.fail("Docker takes either 'architectures' or 'archMap'; remove one");
+        }
+        if (entry.at("architecture").text() == names_of_architecture(native).seccomp) {
+            append(listed, strings_at(entry, "subArchitectures"));
+        }
+    }
+    std::vector<std::uint32_t> tokens = host_architectures();
+    std::erase_if(tokens, [&](std::uint32_t token) {
+        return token != native && !has(listed, names_of_architecture(token).seccomp);
+    });
+    return tokens;
+}
+
+std::optional<std::pair<int, int>> kernel_version(const std::string& text) {
+    const Strings parts = split(text, ".-+");
+    const auto major = parts.size() < 2 ? std::nullopt : parse_number<int>(parts[0]);
+    const auto minor = parts.size() < 2 ? std::nullopt : parse_number<int>(parts[1]);
+    return major && minor ? std::optional(std::pair(*major, *minor)) : std::nullopt;
+}
+
+/// An `includes` or `excludes`. What it asks of this host is settled here.
+struct Conditions {
+    std::vector<bool> of_host;
+    CapabilitySet capabilities = 0;
+
+    explicit Conditions(const Node* table) {
+        if (table == nullptr) {
+            return;
+        }
+        allow_profile_keys(*table, {"arches", "caps", "minKernel"});
+        if (const Strings arches = strings_at(*table, "arches"); !arches.empty()) {
+            of_host.push_back(has(arches, names_of_architecture(host_architectures().front()).go));
+        }
+        if (const Node* least = table->find("minKernel"); least != nullptr && !least->is_blank()) {
+            if (!kernel_version(least->text())) {
+                least->fail("'minKernel' is a version; write it as in \"4.8\"");
+            }
+            of_host.push_back(kernel_version(kernel_release()) >= kernel_version(least->text()));
+        }
+        for (const Node& name : items_at(*table, "caps")) {
+            const auto bit = capability_named(name.text());
+            if (!bit) {
+                name.fail(unknown_name("capability", upper_case(name.text()),
+                                       capability_names(all_capabilities())));
+            }
+            capabilities |= *bit;
+            is_lenient = is_lenient || name.text() != capability_names(*bit).front();
+        }
+    }
+
+    /// Whether a capability is spelt as Docker would not know it.
+    bool is_lenient = false;
+};
+
+SeccompProfile::Test argument_test(const Node& table) {
+    allow_profile_keys(table, {"index", "value", "valueTwo", "op"});
+    const auto number = [&](const char* key, std::int64_t least, std::int64_t most) {
+        const Node* node = table.find(key);
+        return static_cast<std::uint64_t>(node == nullptr ? 0 : node->integer(least, most));
+    };
+    return {static_cast<unsigned>(number("index", 0, 5)),
+            table.at("op").choice("comparison", SeccompProfile::Test::operator_names),
+            number("value", INT64_MIN, INT64_MAX), number("valueTwo", INT64_MIN, INT64_MAX)};
+}
+
+class ProfileImport {
+public:
+    explicit ProfileImport(const Source& source)
+        : source_(source), document_(parse_json(plain_text(source), source.file)) {}
+
+    PolicyFile read() {
+        const Node& root = document_.root;
+        allow_profile_keys(root,
+                           {"defaultAction", "defaultErrnoRet", "defaultErrno", "architectures",
+                            "archMap", "flags", "listenerPath", "listenerMetadata", "syscalls"});
+        profile_.text = document_.text;
+        profile_.fallback =
+            profile_action(root, {"defaultAction", "defaultErrnoRet", "defaultErrno"});
+        note_agent(root.at("defaultAction"), profile_.fallback);
+        profile_.architectures = profile_architectures(root);
+        profile_.flags = strings_at(root, "flags");
+        for (const Node& entry : items_at(root, "syscalls")) {
+            take(entry);
+        }
+        if (!refuses(profile_.fallback) &&
+            std::ranges::none_of(profile_.clauses, refuses, &Clause::action)) {
+            root.fail("the profile refuses no syscall on this host; name one that it should");
+        }
+        if (document_.has_comments || source_.text.starts_with("\xEF")) {
+            file_.warnings.push_back(
+                source_.file.string() +
+                ": Docker refuses a comment or a BOM; remove it before you deploy");
+        }
+        warn_of_foreign_calls(named_, source_.file, file_.warnings);
+        const Origin origin{Origin::Form::seccomp_profile};
+        file_.policies.push_back({source_.file.filename(), rule_for(profile_), {}, origin});
+        if (!impossible_.settings.empty()) {
+            file_.policies.push_back({source_.file.filename(), impossible_, {}, origin});
+        }
+        return std::move(file_);
+    }
+
+private:
+    void note_agent(const Node& node, std::uint32_t& action) {
+        if (action == SECCOMP_RET_USER_NOTIF) {
+            action = SECCOMP_RET_ALLOW;
+            profile_.text.clear();
+            impossible_.settings = {{OtherSetting::Kind::impossible, "SCMP_ACT_NOTIFY",
+                                     "it needs an agent that answers the calls", node.place()}};
+        }
+    }
+
+    void take(const Node& entry) {
+        allow_profile_keys(entry, {"name", "names", "action", "errnoRet", "errno", "args",
+                                   "includes", "excludes"});
+        Strings names = strings_at(entry, "names");
+        if (const Node* name = entry.find("name"); name != nullptr && !name->is_blank()) {
+            names.push_back(name->text());
+        }
+        const Conditions includes(entry.find("includes"));
+        const Conditions excludes(entry.find("excludes"));
+        if (includes.is_lenient || excludes.is_lenient) {
+            profile_.text.clear();
+            file_.warnings.push_back(entry.place() +
+                                     ": Docker knows a capability only as in "
+                                     "CAP_SYS_ADMIN; write it so before you deploy");
+        }
+        Clause clause{.calls = {names.begin(), names.end()},
+                      .action = profile_action(entry, {"action", "errnoRet", "errno"}),
+                      .with_all = includes.capabilities,
+                      .with_none = excludes.capabilities};
+        note_agent(entry, clause.action);
+        std::set<unsigned> arguments;
+        for (const Node& test : items_at(entry, "args")) {
+            arguments.insert(clause.tests.emplace_back(argument_test(test)).argument);
+        }
+        // The kernel takes 4096 instructions, and each test needs several.
+        constexpr std::size_t most_tests = 2000;
+        if ((tests_ += clause.tests.size() * std::max<std::size_t>(names.size(), 1)) > most_tests) {
+            entry.fail("over 2000 tests of arguments, more than a filter can hold; remove some");
+        }
+        if (has(includes.of_host, false) || has(excludes.of_host, true)) {
+            return;
+        }
+        named_.insert(names.begin(), names.end());
+        if (arguments.size() == clause.tests.size()) {
+            profile_.clauses.push_back(clause);
+            return;
+        }
+        // runc and crun read tests of the same argument as "any of these".
+        for (const SeccompProfile::Test& test : std::exchange(clause.tests, {})) {
+            profile_.clauses.emplace_back(clause).tests = {test};
+        }
+    }
+
+    const Source& source_;
+    JsonDocument document_;
+    SeccompProfile profile_;
+    SettingsRule impossible_;
+    PolicyFile file_;
+    Syscalls named_;
+    std::size_t tests_ = 0;
+};
+
+} // namespace
+
+PolicyFile parse_seccomp_profile(const Source& source) {
+    return ProfileImport(source).read();
+}
+
+} // namespace stackrig

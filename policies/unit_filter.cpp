@@ -1,0 +1,110 @@
+#include "policies/unit_filter.hpp"
+
+#include "layers/seccomp_profile.hpp"
+#include "layers/syscalls.hpp"
+#include "policies/policy_file.hpp"
+
+#include <algorithm>
+#include <linux/seccomp.h>
+
+namespace stackrig {
+namespace {
+
+std::uint32_t unit_action(const Assignment& line, const std::string& word) {
+    if (word == "kill") {
+        return SECCOMP_RET_KILL_PROCESS;
+    }
+    constexpr int highest_errno = 4095;
+    const int number = errno_named(upper_case(word)).value_or(parse_number<int>(word).value_or(-1));
+    if (number < 0 || number > highest_errno) {
+        line.fail("'" + word + "' is no action; write kill, or an errno such as EPERM");
+    }
+    return SECCOMP_RET_ERRNO | static_cast<std::uint32_t>(number);
+}
+
+bool could_name_a_syscall(const std::string& name) {
+    return !name.empty() && std::ranges::all_of(name, [](unsigned char letter) {
+        return std::islower(letter) != 0 || std::isdigit(letter) != 0 || letter == '_';
+    });
+}
+
+} // namespace
+
+void UnitFilter::take_list(const Assignment& line) {
+    if (line.value.empty()) {
+        list_.reset();
+        calls_.clear();
+        return;
+    }
+    if (!list_) {
+        list_ = line.inverts() ? SeccompRule::List::deny : SeccompRule::List::allow;
+        for (const std::string& call :
+             line.inverts() ? Syscalls{} : syscall_groups().at("@default")) {
+            calls_[call];
+        }
+    }
+    // A word that comes again on its line changes nothing, and a group takes a while.
+    std::set<std::string> seen;
+    for (const std::string& word : line.words()) {
+        const auto colon = word.find(':');
+        const std::string name = word.substr(0, colon);
+        const auto action = colon == std::string::npos
+                                ? std::nullopt
+                                : std::optional(unit_action(line, word.substr(colon + 1)));
+        if (!syscall_groups().contains(name) && !could_name_a_syscall(name)) {
+            line.fail(unknown_syscall(name) + " A comment needs a line of its own");
+        }
+        if (action && !line.inverts()) {
+            line.fail("systemd ignores '" + word + "' in an allow list; put it on a line with ~");
+        }
+        if (!seen.insert(word).second) {
+            continue;
+        }
+        if (!name.starts_with('@')) {
+            named_.insert(name);
+        }
+        const bool adds = action || line.inverts() == (list_ == SeccompRule::List::deny);
+        for (const std::string& call : syscalls_named(name).value_or(Syscalls{})) {
+            if (adds) {
+                calls_.try_emplace(call, action);
+            } else {
+                calls_.erase(call);
+            }
+        }
+    }
+}
+
+void UnitFilter::take_error(const Assignment& line) {
+    refusal_ = line.value.empty() ? std::nullopt : std::optional(unit_action(line, line.value));
+}
+
+std::optional<SeccompRule> UnitFilter::rule() const {
+    if (!list_) {
+        return std::nullopt;
+    }
+    const bool allow = list_ == SeccompRule::List::allow;
+    const std::uint32_t refusal = refusal_.value_or(SECCOMP_RET_KILL_PROCESS);
+    std::map<std::uint32_t, Syscalls> by_action;
+    for (const auto& [call, own] : calls_) {
+        by_action[own.value_or(allow ? SECCOMP_RET_ALLOW : refusal)].insert(call);
+    }
+    SeccompProfile profile{.fallback = allow ? refusal : SECCOMP_RET_ALLOW,
+                           .architectures = host_architectures()};
+    for (const auto& [action, calls] : by_action) {
+        profile.clauses.push_back({calls, action});
+    }
+    SeccompRule rule = rule_for(std::move(profile));
+    rule.error_number = static_cast<int>(refusal & SECCOMP_RET_DATA);
+    rule.action = refusal == SECCOMP_RET_KILL_PROCESS ? SeccompRule::Action::kill
+                                                      : SeccompRule::Action::error;
+    by_action.erase(SECCOMP_RET_ALLOW);
+    by_action.erase(refusal);
+    if (by_action.empty() &&
+        (refusal == SECCOMP_RET_KILL_PROCESS ||
+         (rule.error_number > 0 && strerrorname_np(rule.error_number) != nullptr))) {
+        rule.profile.reset();
+    }
+    return forbidden_by(rule).none() ? std::nullopt : std::optional(rule);
+}
+
+} // namespace stackrig

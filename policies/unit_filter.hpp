@@ -1,0 +1,30 @@
+#pragma once
+
+#include "layers/rule.hpp"
+#include "policies/unit_syntax.hpp"
+
+#include <map>
+
+namespace stackrig {
+
+/// Adds up a unit's SystemCallFilter= and SystemCallErrorNumber= lines, as systemd does.
+class UnitFilter {
+public:
+    void take_list(const Assignment& line);
+    void take_error(const Assignment& line);
+
+    /// Nothing if the lines leave no filter.
+    [[nodiscard]] std::optional<SeccompRule> rule() const;
+    /// The syscalls that the lines name, outside any group.
+    [[nodiscard]] const Syscalls& named() const { return named_; }
+
+private:
+    /// The first list decides which kind the filter is.
+    std::optional<SeccompRule::List> list_;
+    /// Each listed call, with the action of its own that it may have.
+    std::map<std::string, std::optional<std::uint32_t>> calls_;
+    std::optional<std::uint32_t> refusal_;
+    Syscalls named_;
+};
+
+} // namespace stackrig

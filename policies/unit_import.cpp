@@ -1,0 +1,266 @@
+#include "host/error.hpp"
+#include "layers/capabilities.hpp"
+#include "policies/import.hpp"
+#include "policies/unit_filter.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+const std::map<std::string, LayerId> layer_keys{
+    {"SystemCallFilter", LayerId::seccomp},     {"SystemCallErrorNumber", LayerId::seccomp},
+    {"AppArmorProfile", LayerId::apparmor},     {"SELinuxContext", LayerId::selinux},
+    {"PrivateUsers", LayerId::user_ns},         {"CapabilityBoundingSet", LayerId::cap_drop},
+    {"NoNewPrivileges", LayerId::no_new_privs}, {"TasksMax", LayerId::pids_max}};
+
+/// Whether the key says what a service runs, how it starts and stops, or which folders are its own.
+/// Another unit with the same RuntimeDirectory= would remove the real service's as it stops.
+bool describes_the_program(const std::string& key) {
+    static const Strings starts = split(
+        "Type ExitType ExecStart ExecStop ExecReload ExecCondition Restart RemainAfterExit PIDFile "
+        "GuessMainPID BusName NotifyAccess Watchdog Timeout RuntimeMax RuntimeRandomized Kill "
+        "FinalKill SendSIG ReloadSignal SuccessExitStatus FailureAction StartLimit OOMPolicy "
+        "Standard Syslog TTY Utmp Sockets NonBlocking FileDescriptorStore OpenFile EnvironmentFile "
+        "WorkingDirectory RuntimeDirectory StateDirectory CacheDirectory LogsDirectory "
+        "ConfigurationDirectory LoadCredential SetCredential ImportCredential");
+    return std::ranges::any_of(starts,
+                               [&](const std::string& each) { return key.starts_with(each); });
+}
+
+class UnitImport {
+public:
+    explicit UnitImport(Origin origin) : origin_(std::move(origin)) {}
+
+    void take(Assignment line, bool whole_unit) {
+        const auto layer = layer_keys.find(line.key);
+        if (line.section != "Service" && line.section != "Scope") {
+            if (layer != layer_keys.end() || line.key.starts_with("Protect") ||
+                line.key.starts_with("Restrict") || line.key.starts_with("Private")) {
+                line.fail(fmt::format("systemd ignores {} in [{}]; move it to [Service]", line.key,
+                                      line.section));
+            }
+        } else if (layer != layer_keys.end()) {
+            take_layer(layer->second, line);
+            lines_[layer->second].push_back(line);
+        } else if (!line.key.starts_with("X-")) {
+            take_other(line, whole_unit);
+        }
+    }
+
+    PolicyFile finish(const fs::path& name) {
+        rules_[LayerId::seccomp] = filter_.rule();
+        warn_of_foreign_calls(filter_.named(), name, file_.warnings);
+        for (const auto& [layer, lines] : lines_) {
+            Origin origin = origin_;
+            for (const Assignment& line : lines) {
+                origin.lines.push_back(line.key + "=" + line.value);
+                // On a unit that has the layer, even a line that turns it off must be deployed.
+                if (!rules_[layer]) {
+                    note(unread_.contains(layer) ? OtherSetting::Kind::confines
+                                                 : OtherSetting::Kind::lifts,
+                         line);
+                }
+            }
+            if (rules_[layer]) {
+                file_.policies.push_back({name.filename(), *rules_[layer], {}, origin});
+            }
+        }
+        const auto confines = [](const OtherSetting& each) {
+            return each.kind == OtherSetting::Kind::confines;
+        };
+        if (file_.policies.empty() && std::ranges::none_of(others_.settings, confines)) {
+            throw InputError(name.string() + ":1: it hardens nothing; add a setting such as "
+                                             "NoNewPrivileges=yes under [Service]");
+        }
+        for (const SettingsRule& rule : {others_, impossible_}) {
+            if (!rule.settings.empty()) {
+                file_.policies.push_back({name.filename(), rule, {}, origin_});
+            }
+        }
+        if (!programs_own_.empty()) {
+            file_.warnings.push_back(
+                fmt::format("{}: these are about the unit's own program, and are left out: {}",
+                            name.string(), join(programs_own_, ", ")));
+        }
+        return std::move(file_);
+    }
+
+private:
+    void note(OtherSetting::Kind kind, const Assignment& line) {
+        others_.settings.push_back({kind, line.key, line.value, line.place});
+    }
+
+    void take_other(const Assignment& line, bool whole_unit) {
+        const std::string prefixes = line.value.substr(0, line.value.find_first_not_of("@-:+!|"));
+        if (line.key == "ExecStart" && line.value.empty()) {
+            impossible_.settings.clear();
+        } else if (line.key == "ExecStart" &&
+                   (contains(prefixes, "+") || std::ranges::count(prefixes, '!') == 1)) {
+            impossible_.settings.push_back(
+                {OtherSetting::Kind::impossible, line.key,
+                 "its + or ! exempts the command from some of the unit's settings", line.place});
+        }
+        if (whole_unit && (describes_the_program(line.key) || line.key == "Environment")) {
+            programs_own_.insert(line.key);
+        } else {
+            note(describes_the_program(line.key) ? OtherSetting::Kind::runs
+                                                 : OtherSetting::Kind::confines,
+                 line);
+        }
+    }
+
+    void take_layer(LayerId layer, Assignment& line) {
+        unread_.erase(layer);
+        std::optional<Rule>& rule = rules_[layer];
+        switch (layer) {
+        case LayerId::seccomp:
+            return line.key == "SystemCallFilter" ? filter_.take_list(line)
+                                                  : filter_.take_error(line);
+        case LayerId::apparmor:
+        case LayerId::selinux:
+            rule = label_rule(layer, line);
+            return;
+        case LayerId::user_ns:
+            rule = map_rule(line);
+            return;
+        case LayerId::cap_drop:
+            rule = capability_rule(line);
+            return;
+        case LayerId::no_new_privs:
+            if (!line.flag()) {
+                line.fail("write yes or no; a comment needs a line of its own");
+            }
+            rule = *line.flag() ? std::optional<Rule>(NoNewPrivsRule{}) : std::nullopt;
+            return;
+        case LayerId::pids_max:
+        case LayerId::settings:
+            rule = limit_rule(line);
+        }
+    }
+
+    /// For a value that only systemd can work out, and that goes to it as it is.
+    std::optional<Rule> leave_unread(LayerId layer) {
+        unread_.insert(layer);
+        return std::nullopt;
+    }
+
+    static std::optional<Rule> label_rule(LayerId layer, const Assignment& line) {
+        if (line.value.empty()) {
+            return std::nullopt;
+        }
+        // systemd skips a label in silence where its LSM is off, so one must never go unread.
+        if (contains(replace_all(line.value, "%%", ""), "%")) {
+            line.fail("the rig cannot work out a % specifier; write the label in full");
+        }
+        const std::string label =
+            replace_all(line.value.substr(line.value.starts_with('-') ? 1 : 0), "%%", "%");
+        if (const auto fault =
+                layer == LayerId::apparmor ? label_fault(label) : context_fault(label)) {
+            line.fail(*fault);
+        }
+        return layer == LayerId::apparmor ? Rule(apparmor_rule(label)) : Rule(selinux_rule(label));
+    }
+
+    std::optional<Rule> map_rule(const Assignment& line) {
+        if (line.value == "identity") {
+            return UserNsRule{UserNsRule::Map::identity};
+        }
+        if (line.value == "full") {
+            return leave_unread(LayerId::user_ns);
+        }
+        if (!line.flag() && line.value != "self") {
+            line.fail("write yes, no, self or identity; a comment needs a line of its own");
+        }
+        return line.flag().value_or(true) ? std::optional<Rule>(UserNsRule{}) : std::nullopt;
+    }
+
+    std::optional<Rule> capability_rule(Assignment& line) {
+        CapabilitySet named = 0;
+        for (const std::string& word : line.words()) {
+            const unsigned number = parse_number<unsigned>(word).value_or(64);
+            const auto bit = number < 64 ? capability_bit(number) : capability_named(word);
+            if (!bit) {
+                line.fail(unknown_name("capability", upper_case(word),
+                                       capability_names(all_capabilities())));
+            }
+            if (number == 64 && !upper_case(word).starts_with("CAP_")) {
+                file_.warnings.push_back(
+                    fmt::format("{}: systemd would ignore '{}'; write CAP_{} before you deploy it",
+                                line.place, word, upper_case(word)));
+            }
+            named |= *bit;
+        }
+        // An empty list starts afresh, and so does the first one.
+        if (named == 0 || kept_ == ~CapabilitySet{0}) {
+            kept_ = line.inverts() ? ~named : named;
+        } else {
+            kept_ = line.inverts() ? kept_ & ~named : kept_ | named;
+        }
+        line.value = (line.inverts() ? "~" : "") + join(capability_names(named), " ");
+        const CapDropRule rule{all_capabilities() & ~kept_};
+        return rule.dropped == 0 ? std::nullopt : std::optional<Rule>(rule);
+    }
+
+    std::optional<Rule> limit_rule(const Assignment& line) {
+        if (line.value.empty() || line.value == "infinity") {
+            return std::nullopt;
+        }
+        const auto max = parse_number<std::uint64_t>(line.value);
+        if (line.value.ends_with('%') || max > kernel_pid_limit) {
+            return leave_unread(LayerId::pids_max);
+        }
+        if (max.value_or(0) == 0) {
+            line.fail("write a number from 1 up, a percentage or infinity; a comment needs a line "
+                      "of its own");
+        }
+        return PidsMaxRule{*max};
+    }
+
+    Origin origin_;
+    PolicyFile file_;
+    UnitFilter filter_;
+    CapabilitySet kept_ = ~CapabilitySet{0};
+    std::map<LayerId, std::optional<Rule>> rules_;
+    std::map<LayerId, std::vector<Assignment>> lines_;
+    std::set<LayerId> unread_;
+    SettingsRule others_;
+    SettingsRule impossible_;
+    std::set<std::string> programs_own_;
+};
+
+bool ends_as_a_unit(const fs::path& name) {
+    return name.extension() == ".service" || name.extension() == ".scope";
+}
+
+} // namespace
+
+std::string unit_of(const fs::path& file) {
+    std::error_code ignored;
+    const fs::path folder = fs::absolute(file, ignored).lexically_normal().parent_path();
+    for (const fs::path& name :
+         {file.filename(), folder.extension() == ".d" ? folder.stem() : "", file.stem()}) {
+        if (ends_as_a_unit(name)) {
+            return name;
+        }
+    }
+    return "";
+}
+
+PolicyFile parse_unit_files(const std::vector<Source>& sources) {
+    const fs::path& first = sources.at(0).file;
+    Origin origin{ends_as_a_unit(first) ? Origin::Form::unit : Origin::Form::drop_in};
+    for (const Source& source : sources) {
+        origin.unit = origin.unit.empty() ? unit_of(source.file) : origin.unit;
+    }
+    UnitImport unit(origin);
+    for (const Source& source : sources) {
+        for (const Assignment& line : parse_unit_syntax(source)) {
+            unit.take(line, ends_as_a_unit(source.file));
+        }
+    }
+    return unit.finish(first);
+}
+
+} // namespace stackrig
