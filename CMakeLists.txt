@@ -25,7 +25,7 @@ add_link_options(-static-libstdc++ -static-libgcc)
 include_directories(${PROJECT_SOURCE_DIR})
 
 file(GLOB shipped CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     */shipped/* layers/*.txt lab/image/*)
+     */shipped/* layers/*.txt lab/image/* matrices/views/*.css)
 list(JOIN shipped "," shipped_list)
 add_custom_command(
   OUTPUT embedded.cpp

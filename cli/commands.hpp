@@ -23,14 +23,22 @@ struct RunOptions {
     std::string expect;
     bool update = false;
     bool lab = false;
+    Strings hosts;
     bool dry_run = false;
 };
 
 struct ReportOptions {
     std::string results;
-    /// The files to write. With neither, Markdown is printed.
+    /// The files to write. With none, Markdown is printed.
     std::string markdown;
     std::string junit;
+    std::string html;
+};
+
+struct InitOptions {
+    std::string unit;
+    Strings command;
+    std::string file = "-";
 };
 
 struct ShellOptions {
@@ -48,6 +56,7 @@ ExitCode report_command(const ReportOptions& options);
 ExitCode merge_command(const Strings& files, const std::string& json);
 ExitCode diff_command(const std::string& before, const std::string& after);
 ExitCode inspect_command(int pid, const std::string& json);
+ExitCode init_command(const InitOptions& options);
 ExitCode doctor_command();
 ExitCode list_command();
 ExitCode restore_command();

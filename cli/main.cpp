@@ -19,7 +19,8 @@ void add_run_flags(CLI::App& app, RunOptions& options) {
     list("--engine", request.engines, "NAME|FILE", "An engine to measure; `list` names them");
     list("--unit", request.units, "NAME", "An installed service to measure");
     list("--layer", request.layers, "NAME", "Try this layer alone");
-    list("--policy", request.policies, "NAME|FILE", "The policies to try");
+    list("--policy", request.policies, "NAME|FILE",
+         "Ours, or a unit, seccomp profile, daemon.json or LSM policy");
     list("--runner", request.runners, "NAME", "option, direct, systemd or daemon");
     list("--route", request.routes, "[LAYER=]NAME", "Try this route alone");
     list("--workload", options.workloads, "COMMAND", "What the sandbox runs, or a health check");
@@ -43,6 +44,8 @@ void add_run_flags(CLI::App& app, RunOptions& options) {
     one("--cause-time", request.cause_time, "SECONDS", "How long to look for each cause; 15")
         ->check(CLI::Range(0.0, 86400.0).description(""));
     app.add_flag("--lab", options.lab, "Measure in a throwaway VM");
+    list("--host", options.hosts, "USER@HOST", "Measure on another machine, through ssh");
+    app.get_option("--host")->excludes("--lab");
 }
 
 int dispatch(Strings words) {
@@ -82,6 +85,8 @@ int dispatch(Strings words) {
         sub->add_option("--expect", run.expect, "Exit 1 on any change for the worse from these")
             ->type_name("RESULTS");
     sub->add_flag("--update", run.update, "Accept the new state into that file")->needs(expect);
+    sub->add_flag("--resume", run.request.resume, "Go on from where the same command was cut off");
+    sub->add_option("--notes", run.request.notes)->group("");
     sub->add_flag("--part", run.request.is_part)->group("");
     sub->add_flag("--dry-run", run.dry_run, "Print each edit, restart and command; change nothing");
 
@@ -110,12 +115,21 @@ int dispatch(Strings words) {
     sub->add_option("LAYER", cell[2], "The cell's layer")->required();
 
     ReportOptions report;
-    sub = add(app, "report", "Turn a results file into Markdown or JUnit XML",
+    sub = add(app, "report", "Turn a results file into Markdown, JUnit XML or HTML",
               [&] { return report_command(report); });
     sub->add_option("RESULTS", report.results, "A file that --json wrote")->required();
     sub->add_option("--markdown", report.markdown, "Write Markdown; the default is to print it")
         ->type_name("FILE");
     sub->add_option("--junit", report.junit, "Write JUnit XML")->type_name("FILE");
+    sub->add_option("--html", report.html, "Write one self-contained page")->type_name("FILE");
+
+    InitOptions init{.unit = {}, .command = command};
+    sub = add(
+        app, "init", "Write an engine file for a unit, or for -- COMMAND",
+        [&] { return init_command(init); }, true);
+    sub->add_option("--unit", init.unit, "An installed service")->type_name("NAME");
+    sub->add_option("--out", init.file, "A new file; the default is to print it")
+        ->type_name("FILE");
 
     std::array<std::string, 2> pair;
     sub = add(app, "diff", "Show what changed between two results files",

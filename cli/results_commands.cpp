@@ -4,6 +4,7 @@
 #include "matrices/results/merge.hpp"
 #include "matrices/views/changes.hpp"
 #include "matrices/views/explanation.hpp"
+#include "matrices/views/html.hpp"
 #include "matrices/views/junit.hpp"
 #include "matrices/views/markdown.hpp"
 #include "matrices/views/terminal.hpp"
@@ -22,10 +23,14 @@ ExitCode report_command(const ReportOptions& options) {
     const Results results = with_disagreements_apart(read_results(options.results));
     check_writable(options.markdown);
     check_writable(options.junit);
+    check_writable(options.html);
+    if (!options.html.empty()) {
+        write_output(options.html, html_view(results));
+    }
     if (!options.junit.empty()) {
         write_output(options.junit, junit_view(results));
     }
-    if (!options.markdown.empty() || options.junit.empty()) {
+    if (!options.markdown.empty() || (options.junit.empty() && options.html.empty())) {
         write_output(options.markdown.empty() ? "-" : options.markdown, markdown_view(results));
     }
     return ExitCode::measured;

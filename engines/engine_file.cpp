@@ -39,11 +39,12 @@ Need read_need(const Node& table) {
 }
 
 void read_process(const Node& table, Engine& engine) {
-    table.allow_keys({"argv0", "comm", "exe", "init", "id-file"});
+    table.allow_keys({"argv0", "comm", "exe", "name", "init", "id-file"});
 
     engine.process = {.argv0 = table.text_or("argv0"),
                       .comm = table.text_or("comm"),
                       .exe = table.text_or("exe"),
+                      .name = table.text_or("name"),
                       .init = table.flag_at("init")};
     engine.id_file = table.text_or("id-file");
     if (engine.process.empty()) {
@@ -198,6 +199,43 @@ void read_files(const Node& root, const Strings& placeholders, Engine& engine) {
     }
 }
 
+void read_routes(const Node& root, Engine& engine) {
+    if (const Node* routes = root.find("route")) {
+        engine.routes.clear();
+        for (const Node* table : routes->tables()) {
+            const Route route = read_route(*table, engine);
+            if (engine.shape == Engine::Shape::service && !route.host_wide()) {
+                table->fail("the rig does not launch a service; give it a unit or a daemon's file");
+            }
+            engine.routes.push_back(route);
+        }
+    }
+}
+
+/// What --unit and `-- COMMAND` give, as a file.
+Engine read_plain_engine(const Node& root, const Source& source) {
+    const Node* unit = root.find("unit");
+    root.allow_keys(
+        with({"format", "name", "summary", "version", "needs"},
+             unit == nullptr ? Strings{"command"} : Strings{"unit", "process", "route"}));
+    if (unit != nullptr && !read_unit(*unit).ends_with(".service")) {
+        unit->fail("an engine is a service; write a name that ends in .service");
+    }
+    const Strings words = unit == nullptr ? root.at("command").strings() : Strings{};
+    if (unit == nullptr && (words.empty() || words[0].empty())) {
+        root.at("command").fail("'command' is empty; give it words");
+    }
+    Engine engine = unit == nullptr ? command_engine(words) : service_engine(unit->text(), "");
+    engine.name = root.text_or("name", source.file.stem());
+    engine.summary = root.text_or("summary");
+    engine.version = read_template(root, "version", read_needs(root, engine));
+    if (const Node* process = root.find("process")) {
+        read_process(*process, engine);
+    }
+    read_routes(root, engine);
+    return engine;
+}
+
 } // namespace
 
 EngineName::EngineName(const std::string& text) : source(text) {
@@ -211,6 +249,9 @@ EngineName::EngineName(const std::string& text) : source(text) {
 Engine parse_engine_file(const Source& source, const std::string& setup) {
     const Node root = parse_toml(source.text, source.file);
     root.require_format(1);
+    if (root.find("unit") != nullptr || root.find("command") != nullptr) {
+        return read_plain_engine(root, source);
+    }
     root.allow_keys({"format", "name", "summary", "version", "kvm", "lab-only", "engine-only",
                      "needs", "secrets", "setups", "files", "commands", "image", "process",
                      "route"});
@@ -241,13 +282,8 @@ Engine parse_engine_file(const Source& source, const std::string& setup) {
                         .remove = require_template(*image, "remove", {"image"})};
     }
     read_process(root.at("process"), engine);
-    if (const Node* routes = root.find("route")) {
-        for (const Node* route : routes->tables()) {
-            engine.routes.push_back(read_route(*route, engine));
-        }
-    } else {
-        engine.routes = {{.name = "launch"}};
-    }
+    engine.routes = {{.name = "launch"}};
+    read_routes(root, engine);
     return engine;
 }
 

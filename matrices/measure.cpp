@@ -16,11 +16,13 @@ namespace {
 /// Measures one party in a process of its own, since forking launches and threads do not mix.
 class Worker {
 public:
-    explicit Worker(const Party& party)
+    Worker(const Party& party, const Notebook& notebook)
         : child_(
               [&] {
                   try {
-                      return write_all(file_.get(), to_json_text(measure_party(party))) ? 0 : 1;
+                      return write_all(file_.get(), to_json_text(measure_party(party, notebook)))
+                                 ? 0
+                                 : 1;
                   } catch (const Interrupted&) {
                       return 1;
                   }
@@ -46,11 +48,12 @@ private:
     Child child_;
 };
 
-void measure_side_by_side(const std::vector<Party>& parties, std::size_t jobs, Results& results) {
+void measure_side_by_side(const std::vector<Party>& parties, std::size_t jobs,
+                          const Notebook& notebook, Results& results) {
     std::list<Worker> workers;
     for (auto next = parties.begin(); next != parties.end() || !workers.empty();) {
         while (next != parties.end() && workers.size() < jobs) {
-            workers.emplace_back(*next++);
+            workers.emplace_back(*next++, notebook);
         }
         std::vector<int> fds;
         std::ranges::transform(workers, std::back_inserter(fds), &Worker::fd);
@@ -66,6 +69,7 @@ void measure_side_by_side(const std::vector<Party>& parties, std::size_t jobs, R
 }
 
 void measure_with(Rig& rig, const Plan& plan, Results& results) {
+    const Notebook notebook(plan, "");
     std::list<Subject> subjects;
     std::vector<Party> alone;
     Party sharing;
@@ -85,14 +89,15 @@ void measure_with(Rig& rig, const Plan& plan, Results& results) {
                 rig.control(policy);
             }
         }
-        measure_side_by_side(alone, static_cast<std::size_t>(plan.request.jobs), results);
+        measure_side_by_side(alone, static_cast<std::size_t>(plan.request.jobs), notebook, results);
     } else {
         for (const Party& party : alone) {
-            join_results(results, measure_party(party));
+            join_results(results, measure_party(party, notebook));
         }
     }
     // What touches host-wide state runs with nothing beside it.
-    join_results(results, measure_party(sharing));
+    join_results(results, measure_party(sharing, notebook));
+    notebook.discard();
 }
 
 } // namespace

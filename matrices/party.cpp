@@ -14,6 +14,16 @@
 namespace stackrig {
 namespace {
 
+/// Whether a milder policy on the same route could still tell something new.
+bool worth_going_on(const Trial& trial, LayerId layer) {
+    if (trial.outcome == Outcome::not_landed) {
+        // Profiles, domains and maps are not ordered: the next may land where this one did not.
+        return layer == LayerId::apparmor || layer == LayerId::selinux || layer == LayerId::user_ns;
+    }
+    // A policy may be skipped for a reason of its own, such as a profile that is not loaded.
+    return !holds(trial) && trial.outcome != Outcome::inconclusive;
+}
+
 /// One engine's way down one ladder.
 struct Climb {
     Subject* subject;
@@ -21,6 +31,13 @@ struct Climb {
     Cell* cell;
     /// The policy files for which the route is decided.
     Strings decided = {};
+
+    void take(const Trial& trial, LayerId layer) {
+        cell->trials.push_back(trial);
+        if (!worth_going_on(trial, layer)) {
+            append(decided, trial.policy_files);
+        }
+    }
 
     [[nodiscard]] bool needs(const Policy& policy) const {
         return std::ranges::any_of(policy.files,
@@ -35,18 +52,8 @@ bool can_spare(const Climb& climb) {
            std::ranges::count(climb.cell->trials, Outcome::works, &Trial::outcome) > 0;
 }
 
-/// Whether a milder policy on the same route could still tell something new.
-bool worth_going_on(const Trial& trial, LayerId layer) {
-    if (trial.outcome == Outcome::not_landed) {
-        // Profiles, domains and maps are not ordered: the next may land where this one did not.
-        return layer == LayerId::apparmor || layer == LayerId::selinux || layer == LayerId::user_ns;
-    }
-    // A policy may be skipped for a reason of its own, such as a profile that is not loaded.
-    return !holds(trial) && trial.outcome != Outcome::inconclusive;
-}
-
 /// The ladders are the same route's, so they have the same policies.
-void climb_together(std::vector<Climb> climbs) {
+void climb_together(std::vector<Climb> climbs, const Notebook& notebook) {
     std::erase_if(climbs, [](const Climb& climb) {
         const bool spared = can_spare(climb);
         if (spared) {
@@ -64,6 +71,11 @@ void climb_together(std::vector<Climb> climbs) {
                     fmt::format("{}: {} (an earlier one decided)", route.name, policy.name));
                 continue;
             }
+            if (const auto earlier =
+                    notebook.recall(climb.subject->engine(), climb.ladder->at(step))) {
+                climb.take(*earlier, policy.layer());
+                continue;
+            }
             progress(fmt::format("{}: {} '{}' on {}", climb.cell->engine, climb.cell->layer,
                                  policy.name, route.name));
             experiments.push_back({climb.subject, {climb.ladder->at(step)}});
@@ -71,14 +83,17 @@ void climb_together(std::vector<Climb> climbs) {
         }
         auto trials = run_trials(experiments);
         for (std::size_t i = 0; i < going.size(); ++i) {
-            Trial& trial = going[i]->cell->trials.emplace_back(std::move(trials[i].front()));
+            const auto& [subject, stack] = experiments[i];
+            Trial& trial = trials[i].front();
             if (trial.cause) {
-                trial.cause =
-                    find_cause(*experiments[i].subject, experiments[i].stack, *trial.cause);
+                trial.cause = find_cause(*subject, stack, *trial.cause);
             }
-            if (!worth_going_on(trial, experiments[i].stack[0].policy.layer())) {
-                append(going[i]->decided, trial.policy_files);
+            if (subject->flaky()) {
+                notebook.retract(subject->engine());
+            } else {
+                notebook.note(subject->engine(), stack[0], trial);
             }
+            going[i]->take(trial, stack[0].policy.layer());
         }
     }
 }
@@ -114,7 +129,7 @@ Cell open_cell(Subject& subject, const CellPlan& plan) {
     return cell;
 }
 
-Results measure_party(const Party& party) {
+Results measure_party(const Party& party, const Notebook& notebook) {
     std::vector<std::vector<Cell>> cells(party.size());
     std::vector<std::pair<std::string, std::vector<Climb>>> groups;
     for (std::size_t i = 0; i < party.size(); ++i) {
@@ -136,7 +151,7 @@ Results measure_party(const Party& party) {
         return std::pair(route.host_wide(), route.unit);
     });
     for (const auto& [key, climbs] : groups) {
-        climb_together(climbs);
+        climb_together(climbs, notebook);
     }
 
     Results results{.hosts = {HostRecord{}}, .cells = {}};
@@ -144,6 +159,9 @@ Results measure_party(const Party& party) {
     for (std::size_t i = 0; i < party.size(); ++i) {
         Subject& subject = *party[i].subject;
         subject.close();
+        if (subject.flaky()) {
+            notebook.retract(subject.engine());
+        }
         results.hosts[0].engines.push_back(subject.record());
         for (Cell& cell : cells[i]) {
             withdraw_if_flaky(subject, cell.trials);

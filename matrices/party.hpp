@@ -1,6 +1,6 @@
 #pragma once
 
-#include "matrices/plan.hpp"
+#include "matrices/notebook.hpp"
 #include "matrices/trials/subject.hpp"
 
 namespace stackrig {
@@ -15,7 +15,7 @@ struct Member {
 using Party = std::vector<Member>;
 
 /// The cells of the party's engines, and one host that holds nothing but their records.
-Results measure_party(const Party& party);
+Results measure_party(const Party& party, const Notebook& notebook);
 
 /// A cell that has its posture, and no trials yet.
 Cell open_cell(Subject& subject, const CellPlan& plan);

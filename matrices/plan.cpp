@@ -94,6 +94,11 @@ std::vector<Engine> load_engines(const Request& request) {
             throw InputError("two engines are called '" + engine.name +
                              "'; name it once, or give one file another `name`");
         }
+        if (engine.shape == Engine::Shape::service && request.workload.empty()) {
+            throw InputError(
+                "--unit needs a health check, as does an engine file with `unit`; give "
+                "one with --workload COMMAND");
+        }
         std::ranges::transform(engine.routes, std::back_inserter(routes), &Route::name);
     }
     for (const std::string& text : request.routes) {
@@ -149,9 +154,6 @@ Workload chosen_workload(const Request& request) {
 }
 
 Settings settings_for(const Request& request) {
-    if (!request.units.empty() && request.workload.empty()) {
-        throw InputError("--unit needs a health check; give one with --workload COMMAND");
-    }
     if (request.units.empty() && !request.process.empty()) {
         throw InputError("--process names the children of a service; give --unit too");
     }

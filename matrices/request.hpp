@@ -29,6 +29,9 @@ struct Request {
     int repeat = 1;
     bool allow_restart = false;
     bool fewer_restarts = false;
+    bool resume = false;
+    /// Set for a part of another host's run: the notes to resume from. New ones go to the output.
+    std::optional<std::string> notes;
     /// Whether it has only some of the engines that its routes were chosen for.
     bool is_part = false;
     /// In seconds, for each break.

@@ -17,6 +17,7 @@ std::optional<std::string> settings_lack(const Placement& placement, const Setti
     std::string why = policy.origin.is_systemds() ? "only systemd applies these; use --lab"
                                                   : "only dockerd applies these";
     Strings named;
+    std::string place;
     for (const OtherSetting& each : rule.settings) {
         if (each.kind == OtherSetting::Kind::impossible) {
             why = each.value;
@@ -26,11 +27,12 @@ std::optional<std::string> settings_lack(const Placement& placement, const Setti
         } else if (at_home || each.kind == OtherSetting::Kind::lifts) {
             continue;
         }
-        named.push_back(fmt::format("{} ({})", each.key, each.place));
+        place = named.empty() ? each.place : place;
+        add_once(named, each.key);
     }
-    return named.empty()
-               ? std::nullopt
-               : std::optional(fmt::format("not applied: {}: {}", join(named, ", "), why));
+    return named.empty() ? std::nullopt
+                         : std::optional(fmt::format("not applied: {} (from {}): {}",
+                                                     join(named, ", "), place, why));
 }
 
 } // namespace

@@ -181,6 +181,13 @@ std::vector<Change> changes_between(const Results& before, const Results& after)
         } else {
             CellChanges(old, *now, changes).compare();
         }
+        // A host that is new is held against what the first of the old ones gave.
+        for (const Cell& other : after.cells) {
+            if (&other != now && other.engine == old.engine && other.layer == old.layer &&
+                counterpart(before, other) == &old && is_measured(other)) {
+                CellChanges(old, other, changes).compare();
+            }
+        }
     }
     for (const Cell& now : after.cells) {
         const Cell* old = counterpart(before, now);

@@ -62,7 +62,13 @@ Section trial_section(const Trial& trial, const std::string& layer) {
 
 /// The run's own arguments, with this cell's engine and layer in the place of the rest.
 std::string rerun_command(const HostRecord& host, const Cell& cell) {
-    const auto engine = std::ranges::find(host.engines, cell.engine, &EngineRecord::name);
+    if (host.command == "check") {
+        return fmt::format("stackrig check {}{}", host.lab.empty() ? "" : "--lab ",
+                           shell_line(host.arguments));
+    }
+    const auto engine = std::ranges::find_if(host.engines, [&](const EngineRecord& each) {
+        return cell.engine == each.name || cell.engine == each.name + " on " + cell.host;
+    });
     const Strings selector = engine == host.engines.end() ? Strings{} : engine->arguments;
     Strings words{"stackrig", "run", "--layer=" + cell.layer};
     if (!host.lab.empty()) {
@@ -87,9 +93,9 @@ std::string rerun_command(const HostRecord& host, const Cell& cell) {
 
 } // namespace
 
-std::string explanation(const Results& results, const std::string& engine,
-                        const std::string& layer) {
-    const Cell& cell = find_cell(results, engine, layer);
+Evidence evidence_for(const Results& results, const Cell& cell) {
+    const std::string& engine = cell.engine;
+    const std::string& layer = cell.layer;
     Section head{fmt::format("{} under {}: {}", row_name(results, engine), layer, cell_text(cell)),
                  {{"applied", "", word_for(cell.applied) + "; " + applied_text(cell)},
                   {"from the host", "", cell.inherited},
@@ -102,15 +108,25 @@ std::string explanation(const Results& results, const std::string& engine,
             head.rows.push_back({"not tried", "", each});
         }
     }
-    std::vector<Section> sections{head};
+    Evidence evidence{.sections = {head}, .host = {}, .rerun = {}};
     for (const Trial& trial : cell.trials) {
-        sections.push_back(trial_section(trial, layer));
+        evidence.sections.push_back(trial_section(trial, layer));
     }
-    std::string text = listing(sections);
     if (const auto host = std::ranges::find(results.hosts, cell.host, &HostRecord::name);
         host != results.hosts.end()) {
-        text += "\n" + wrapped("Measured on ", host_text(*host));
-        text += "To measure it again:\n  " + printable(rerun_command(*host, cell)) + "\n";
+        evidence.host = host_text(*host);
+        evidence.rerun = rerun_command(*host, cell);
+    }
+    return evidence;
+}
+
+std::string explanation(const Results& results, const std::string& engine,
+                        const std::string& layer) {
+    const auto [sections, host, rerun] = evidence_for(results, find_cell(results, engine, layer));
+    std::string text = listing(sections);
+    if (!host.empty()) {
+        text += "\n" + wrapped("Measured on ", host);
+        text += "To measure it again:\n  " + printable(rerun) + "\n";
     }
     return text;
 }
@@ -144,10 +160,7 @@ std::string check_view(const Results& results) {
     if (!host.lab.empty()) {
         text += "This tested the lab, and not this host.\n";
     }
-    const Strings verdicts{"The check passed.\n", "The check failed.\n",
-                           "The check could not be completed, so it has not passed.\n"};
-    return text + wrapped("Measured on ", host_text(host)) +
-           verdicts.at(static_cast<std::size_t>(judge_check(results)));
+    return text + wrapped("Measured on ", host_text(host)) + check_verdict_text(results) + "\n";
 }
 
 } // namespace stackrig

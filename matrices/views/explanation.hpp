@@ -1,8 +1,19 @@
 #pragma once
 
 #include "matrices/results/results.hpp"
+#include "matrices/views/listing.hpp"
 
 namespace stackrig {
+
+struct Evidence {
+    /// The cell's own, and then one for each trial.
+    std::vector<Section> sections;
+    std::string host;
+    /// The command that measures it again.
+    std::string rerun;
+};
+
+Evidence evidence_for(const Results& results, const Cell& cell);
 
 /// One cell's evidence, and the command that measures it again. Throws InputError if the results
 /// have no such cell.

@@ -19,21 +19,6 @@ struct Case {
     Strings output = {};
 };
 
-std::string as_xml(std::string_view raw) {
-    std::string text = printable(raw);
-    // XML 1.0 has no way to write the last two.
-    for (const auto& [from, to] : {std::pair{"&", "&amp;"},
-                                   {"<", "&lt;"},
-                                   {">", "&gt;"},
-                                   {"\"", "&quot;"},
-                                   {"\n", "&#10;"},
-                                   {"\uFFFE", "?"},
-                                   {"\uFFFF", "?"}}) {
-        text = replace_all(text, from, to);
-    }
-    return text;
-}
-
 Case case_for(const Cell& cell, bool is_check) {
     Case made{.engine = cell.engine, .layer = cell.layer, .output = {cell_text(cell)}};
     const auto mark = [&](const char* element, const std::string& message) {

@@ -1,9 +1,26 @@
 #include "matrices/views/phrases.hpp"
 
+#include "matrices/results/verdict.hpp"
+
 #include <algorithm>
 #include <fmt/format.h>
 
 namespace stackrig {
+
+std::string as_xml(std::string_view raw) {
+    std::string text = printable(raw);
+    // XML 1.0 has no way to write the last two.
+    for (const auto& [from, to] : {std::pair{"&", "&amp;"},
+                                   {"<", "&lt;"},
+                                   {">", "&gt;"},
+                                   {"\"", "&quot;"},
+                                   {"\n", "&#10;"},
+                                   {"\uFFFE", "?"},
+                                   {"\uFFFF", "?"}}) {
+        text = replace_all(text, from, to);
+    }
+    return text;
+}
 
 std::string cell_text(const Cell& cell) {
     std::string text = cell.label;
@@ -13,6 +30,30 @@ std::string cell_text(const Cell& cell) {
     }
     text += leaves_host_root(cell) ? "*" : "";
     return cell.evidence == "measured" ? text : "[" + text + "]";
+}
+
+Tone tone_of(const Cell& cell) {
+    if (cell.evidence != "measured" || cell.label == "skipped") {
+        return Tone::unmeasured;
+    }
+    if (cell.effort) {
+        return *cell.effort > Effort::redeploy ? Tone::fails : Tone::holds;
+    }
+    return cell.label == "pass" ? Tone::holds : Tone::open;
+}
+
+bool is_check(const Results& results) {
+    return !results.hosts.empty() && std::ranges::all_of(results.hosts, [](const HostRecord& host) {
+        return host.command == "check" || host.command == "tighten";
+    }) && std::ranges::all_of(results.cells, [](const Cell& cell) {
+        return cell.trials.size() == 1;
+    });
+}
+
+std::string check_verdict_text(const Results& results) {
+    const Strings verdicts{"The check passed.", "The check failed.",
+                           "The check could not be completed, so it has not passed."};
+    return verdicts.at(static_cast<std::size_t>(judge_check(results)));
 }
 
 bool leaves_host_root(const Cell& cell) {

@@ -4,8 +4,20 @@
 
 namespace stackrig {
 
+/// Text that stays text in XML and HTML, within a quoted attribute too.
+std::string as_xml(std::string_view raw);
+
 /// The label, with the effort beside a pass.
 std::string cell_text(const Cell& cell);
+
+/// What a view's colour says of a cell.
+enum class Tone { holds, fails, open, unmeasured };
+Tone tone_of(const Cell& cell);
+
+/// Whether the results are those of stacks, each cell with one trial.
+bool is_check(const Results& results);
+/// A sentence.
+std::string check_verdict_text(const Results& results);
 
 /// Whether the cell's user namespace leaves root as host root, at its defaults or where it works.
 bool leaves_host_root(const Cell& cell);

@@ -5,6 +5,7 @@
 #include "matrices/views/phrases.hpp"
 
 #include <algorithm>
+#include <array>
 #include <fmt/format.h>
 #include <utility>
 
@@ -18,15 +19,10 @@ std::string painted(const Cell& cell, std::size_t cell_width, bool colour) {
     if (!colour) {
         return text;
     }
-    const char* code = "32";
-    if (cell.evidence != "measured") {
-        code = "2";
-    } else if (cell.effort && *cell.effort > Effort::redeploy) {
-        code = "31";
-    } else if (!cell.effort && cell.label != "pass") {
-        code = cell.label == "skipped" ? "2" : "33";
-    }
-    return fmt::format("\033[{}m{}\033[0m", code, text);
+    // In the order of Tone.
+    const std::array codes{32, 31, 33, 2};
+    return fmt::format("\033[{}m{}\033[0m", codes.at(static_cast<std::size_t>(tone_of(cell))),
+                       text);
 }
 
 std::string without_trailing_blanks(const std::string& line) {

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "host/command.hpp"
+
+namespace stackrig {
+
+/// Another machine, reached as root through OpenSSH, with a copy of this program on it.
+class Remote {
+public:
+    Remote() = default;
+    Remote(const Remote&) = delete;
+    Remote& operator=(const Remote&) = delete;
+    virtual ~Remote() = default;
+
+    /// For messages.
+    [[nodiscard]] virtual std::string name() const = 0;
+    [[nodiscard]] virtual std::string program() const = 0;
+    /// Where a file is once it has been carried in. A relative path stays as it is.
+    [[nodiscard]] std::string there(const std::string& path) const;
+    /// The text with paths as they are here.
+    [[nodiscard]] std::string as_here(std::string text) const;
+
+    enum class Existing { keep, replace };
+    void carry_in(const std::vector<fs::path>& paths, Existing existing);
+    /// Copies the files of a folder there to the folder here.
+    void carry_out(const fs::path& folder);
+
+    /// Returns the command's output whole. Its errors go to ours. `secrets`, as NAME=VALUE, reach
+    /// its environment without being on any command line.
+    Finished run(const Strings& words, const Strings& secrets = {});
+    /// The same, with the output going to a file as it comes.
+    virtual Exit run_into(int output, const Strings& words, const Strings& secrets) = 0;
+
+protected:
+    [[nodiscard]] virtual Command ssh(const std::string& script) const = 0;
+    /// Returns the output. Throws Error if it fails.
+    virtual std::string run_script(const std::string& script, int input = -1);
+
+    /// A script that enters the counterpart of this working folder.
+    [[nodiscard]] std::string enter_working_folder() const;
+    static std::string exports(const Strings& secrets);
+    static Exit wait_for_good(Child& child);
+
+    /// The folder under which files go. If empty, they go to their own paths.
+    std::string stage;
+};
+
+} // namespace stackrig
