@@ -7,13 +7,19 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(STACKRIG_WERROR "Treat warnings as errors" OFF)
 option(STACKRIG_TESTS "Build the tests" ON)
+option(STACKRIG_SANITIZE "Build with ASan and UBSan" OFF)
+option(STACKRIG_FUZZ "Build the fuzzer too, which needs Clang and STACKRIG_SANITIZE" OFF)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(system REQUIRED IMPORTED_TARGET
-                  libseccomp libapparmor libselinux libcap-ng libsystemd libmd)
+                  libseccomp libcap-ng libsystemd libmd)
 
 # The rig spends its time waiting for engines, so it is optimised for a quick build.
-if(NOT CMAKE_BUILD_TYPE)
+if(STACKRIG_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      "$<$<BOOL:${STACKRIG_FUZZ}>:-O1;-fsanitize=fuzzer-no-link>")
+  add_link_options(-fsanitize=address,undefined)
+elseif(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O1)
   add_link_options(-s)
 endif()
@@ -21,7 +27,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -fstack-protector-strong $<$<BOOL:${STACKRIG_WERROR}>:-Werror>)
 # The binary is carried into the lab, whose libfmt and libstdc++ are not this host's.
 add_compile_definitions(FMT_HEADER_ONLY _GLIBCXX_ASSERTIONS STACKRIG_VERSION="${PROJECT_VERSION}")
-add_link_options(-static-libstdc++ -static-libgcc)
+if(NOT STACKRIG_SANITIZE)
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
 file(GLOB shipped CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
@@ -65,7 +73,7 @@ file(GLOB cli CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(stackrig ${cli})
 set_target_properties(stackrig PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(stackrig PRIVATE matrices)
-install(TARGETS stackrig)
+include(cmake/package.cmake)
 
 if(STACKRIG_TESTS)
   enable_testing()

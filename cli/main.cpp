@@ -35,7 +35,7 @@ void add_run_flags(CLI::App& app, RunOptions& options) {
     one("--image", request.image, "NAME|TAR", "The image, for engines that run one");
     one("--timeout", request.timeout, "SECONDS", "The limit for one launch")
         ->check(CLI::Range(0.001, 86400.0).description(""));
-    one("--jobs", request.jobs, "N", "Engines to measure at once")
+    one("--jobs", request.jobs, "N", "Trials to run at once")
         ->check(CLI::Range(1, 256).description(""));
     one("--repeat", request.repeat, "N", "Times that each trial must pass")
         ->check(CLI::Range(1, 100000).description(""));

@@ -95,6 +95,8 @@ struct Engine {
     Template version;
     std::vector<Need> needs;
     bool needs_kvm = false;
+    /// Whether its sandboxes share no port, device or name, so that several may run at once.
+    bool concurrent = false;
     /// The harm that it would do to a host, if any.
     std::string lab_only;
     /// If this is a product's engine without the product: what differs.

@@ -1,22 +1,22 @@
 #include "host/http.hpp"
 
 #include "host/error.hpp"
+#include "host/library.hpp"
 
 #include <algorithm>
 #include <curl/curl.h>
-#include <dlfcn.h>
 #include <memory>
 
 namespace stackrig {
 namespace {
 
 /// libcurl brings thirty libraries along, and few engines need it, so it is loaded on first use.
-void* libcurl() {
-    static void* const library = dlopen("libcurl.so.4", RTLD_LAZY);
+const Library& libcurl() {
+    static const Library library("libcurl.so.4");
     return library;
 }
 
-#define STACKRIG_CURL(name) reinterpret_cast<decltype(&(name))>(dlsym(libcurl(), #name))
+#define STACKRIG_CURL(name) libcurl().function<decltype(name)>(#name)
 
 struct Transfer {
     const std::function<void()>& meanwhile;
@@ -47,7 +47,7 @@ int look_up(void* context, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_of
 } // namespace
 
 std::optional<std::string> http_lacks() {
-    if (libcurl() == nullptr) {
+    if (!libcurl()) {
         return "its HTTP calls need libcurl: install the package libcurl4";
     }
     return std::nullopt;

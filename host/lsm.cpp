@@ -3,12 +3,34 @@
 #include "host/command.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/library.hpp"
 
-#include <selinux/selinux.h>
-#include <sys/apparmor.h>
+#include <cstdint>
 
 namespace stackrig {
 namespace {
+
+// RHEL has no libapparmor, and Arch no libselinux. Their few functions are declared where they are
+// called, so that a program built on either still works with both LSMs, in the lab or by --host.
+const Library& libapparmor() {
+    static const Library library("libapparmor.so.1");
+    return library;
+}
+
+const Library& libselinux() {
+    static const Library library("libselinux.so.1");
+    return library;
+}
+
+/// libselinux's av_decision.
+struct AccessDecision {
+    unsigned allowed = 0;
+    unsigned decided = 0;
+    unsigned audit_allow = 0;
+    unsigned audit_deny = 0;
+    unsigned sequence = 0;
+    unsigned flags = 0;
+};
 
 const fs::path apparmor_folder = "/sys/kernel/security/apparmor";
 
@@ -31,8 +53,23 @@ std::string run_parser(const char* action, std::string_view text) {
 } // namespace
 
 bool apparmor_is_active() {
-    static const bool active = aa_is_enabled() == 1;
+    static const bool active =
+        libapparmor() && libapparmor().function<int()>("aa_is_enabled")() == 1;
     return active;
+}
+
+std::string why_no_apparmor() {
+    const bool enabled =
+        trim(read_file("/sys/module/apparmor/parameters/enabled").value_or("")) == "Y";
+    return enabled && !libapparmor() ? "this host has AppArmor, but not the package libapparmor1"
+                                     : "AppArmor is not active on this host";
+}
+
+void take_profile_at_exec(const std::string& name) {
+    if (!apparmor_is_active() ||
+        libapparmor().function<int(const char*)>("aa_change_onexec")(name.c_str()) != 0) {
+        throw_errno("take on the profile " + name);
+    }
 }
 
 bool apparmor_profile_is_loaded(const std::string& name) {
@@ -59,17 +96,45 @@ void unload_apparmor_profile(const std::string& name) {
 
 bool selinux_is_active() {
     // Until a policy is loaded, every process has the bare label "kernel".
-    static const bool active = is_selinux_enabled() == 1 &&
+    static const bool active = libselinux() &&
+                               libselinux().function<int()>("is_selinux_enabled")() == 1 &&
                                contains(read_file("/proc/self/attr/current").value_or(""), ":");
     return active;
 }
 
 bool selinux_is_enforcing() {
-    return selinux_is_active() && security_getenforce() == 1;
+    return selinux_is_active() && libselinux().function<int()>("security_getenforce")() == 1;
 }
 
 bool selinux_context_is_valid(const std::string& context) {
-    return security_check_context_raw(context.c_str()) == 0;
+    return selinux_is_active() && libselinux().function<int(const char*)>(
+                                      "security_check_context_raw")(context.c_str()) == 0;
+}
+
+void take_context_at_exec(const std::string& context) {
+    if (!selinux_is_active() ||
+        libselinux().function<int(const char*)>("setexeccon_raw")(context.c_str()) != 0) {
+        throw_errno("take on the context " + context);
+    }
+}
+
+std::optional<bool> selinux_holds(const std::string& context) {
+    using Class = std::uint16_t;
+    const Library& library = libselinux();
+    const Class security =
+        library.function<Class(const char*)>("string_to_security_class")("security");
+    const unsigned setenforce =
+        library.function<unsigned(Class, const char*)>("string_to_av_perm")(security, "setenforce");
+    const auto compute =
+        library.function<int(const char*, const char*, Class, unsigned, AccessDecision*)>(
+            "security_compute_av_flags_raw");
+    AccessDecision decision;
+    if (compute(context.c_str(), "system_u:object_r:security_t:s0", security, setenforce,
+                &decision) != 0) {
+        return std::nullopt;
+    }
+    constexpr unsigned permissive = 1;
+    return (decision.flags & permissive) == 0 && (decision.allowed & setenforce) == 0;
 }
 
 bool selinux_module_is_installed(const std::string& name) {
@@ -78,9 +143,11 @@ bool selinux_module_is_installed(const std::string& name) {
 
 void install_selinux_module(const std::string& file) {
     // semodule runs in a domain of its own, which may map little but the files of its store.
-    if (char* label = nullptr; getfilecon_raw("/var/lib/selinux", &label) > 0) {
-        setfilecon_raw(file.c_str(), label);
-        freecon(label);
+    const Library& library = libselinux();
+    if (char* label = nullptr; library.function<int(const char*, char**)>("getfilecon_raw")(
+                                   "/var/lib/selinux", &label) > 0) {
+        library.function<int(const char*, const char*)>("setfilecon_raw")(file.c_str(), label);
+        library.function<void(char*)>("freecon")(label);
     }
     run_or_throw({{"semodule", "--install", file}}, relink_time);
 }

@@ -89,8 +89,11 @@ Fd lock_lab_cache() {
     fs::create_directories(lab_cache());
     Fd lock = open_or_throw(lab_cache(), O_RDONLY | O_DIRECTORY);
     const auto locked = [&] {
+        if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) {
+            return true;
+        }
         progress("lab: waiting for the cache");
-        return flock(lock.get(), LOCK_EX | LOCK_NB) == 0;
+        return false;
     };
     if (!wait_until(locked, after(Seconds{3600}))) {
         throw Error("another stackrig keeps the lock on " + lab_cache().string() + "; end it");

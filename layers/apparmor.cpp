@@ -25,7 +25,7 @@ class AppArmorLayer final : public Layer {
 public:
     [[nodiscard]] std::optional<std::string> host_lacks() const override {
         if (!apparmor_is_active()) {
-            return "AppArmor is not active on this host";
+            return why_no_apparmor();
         }
         return std::nullopt;
     }

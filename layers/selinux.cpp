@@ -4,8 +4,6 @@
 #include "host/lsm.hpp"
 #include "layers/layer.hpp"
 
-#include <selinux/selinux.h>
-
 namespace stackrig {
 namespace {
 
@@ -16,16 +14,7 @@ std::optional<bool> confines(const std::string& context) {
         type == selinux_type(selinux_base_context)) {
         return false;
     }
-    // A domain that may switch SELinux off is not held by it, whatever its name.
-    const security_class_t security = string_to_security_class("security");
-    const access_vector_t setenforce = string_to_av_perm(security, "setenforce");
-    av_decision decision{};
-    if (security_compute_av_flags_raw(context.c_str(), "system_u:object_r:security_t:s0", security,
-                                      setenforce, &decision) != 0) {
-        return std::nullopt;
-    }
-    return (decision.flags & SELINUX_AVD_FLAGS_PERMISSIVE) == 0 &&
-           (decision.allowed & setenforce) == 0;
+    return selinux_holds(context);
 }
 
 class SELinuxLayer final : public Layer {

@@ -1,102 +1,58 @@
 #include "matrices/measure.hpp"
 
-#include "host/child.hpp"
-#include "host/error.hpp"
 #include "matrices/host_record.hpp"
-#include "matrices/party.hpp"
-#include "matrices/results/json.hpp"
+#include "matrices/jobs.hpp"
+#include "matrices/results/verdict.hpp"
+#include "matrices/trials/trial.hpp"
 
-#include <algorithm>
 #include <list>
-#include <unistd.h>
 
 namespace stackrig {
 namespace {
 
-/// Measures one party in a process of its own, since forking launches and threads do not mix.
-class Worker {
-public:
-    Worker(const Party& party, const Notebook& notebook)
-        : child_(
-              [&] {
-                  try {
-                      return write_all(file_.get(), to_json_text(measure_party(party, notebook)))
-                                 ? 0
-                                 : 1;
-                  } catch (const Interrupted&) {
-                      return 1;
-                  }
-              },
-              SIGTERM) {}
-
-    [[nodiscard]] int fd() const { return child_.process().fd(); }
-
-    /// Nothing while it works.
-    std::optional<Results> results() {
-        const auto exit = child_.wait(Clock::now());
-        if (!exit) {
-            return std::nullopt;
+/// Runs each engine's baseline a last time, and draws the conclusions that then stand.
+void settle(const Party& party, std::vector<Cell> cells, const Notebook& notebook,
+            Results& results) {
+    for (const auto& [plans, subject] : party) {
+        subject->close();
+        if (subject->flaky()) {
+            notebook.retract(subject->engine());
         }
-        if (!exit->ok()) {
-            throw Error("one of the jobs failed with " + exit->text());
-        }
-        return parse_results(read_from_start(file_), "a job's results");
-    }
-
-private:
-    Fd file_ = memory_file();
-    Child child_;
-};
-
-void measure_side_by_side(const std::vector<Party>& parties, std::size_t jobs,
-                          const Notebook& notebook, Results& results) {
-    std::list<Worker> workers;
-    for (auto next = parties.begin(); next != parties.end() || !workers.empty();) {
-        while (next != parties.end() && workers.size() < jobs) {
-            workers.emplace_back(*next++, notebook);
-        }
-        std::vector<int> fds;
-        std::ranges::transform(workers, std::back_inserter(fds), &Worker::fd);
-        wait_readable(fds, after(Seconds{60}));
-        workers.remove_if([&](Worker& worker) {
-            const auto part = worker.results();
-            if (part) {
-                join_results(results, *part);
+        results.hosts.at(0).engines.push_back(subject->record());
+        for (Cell& cell : cells) {
+            if (cell.engine == subject->engine().name) {
+                withdraw_if_flaky(*subject, cell.trials);
+                conclude(cell);
             }
-            return part.has_value();
-        });
+        }
     }
+    std::ranges::move(cells, std::back_inserter(results.cells));
 }
 
 void measure_with(Rig& rig, const Plan& plan, Results& results) {
     const Notebook notebook(plan, "");
     std::list<Subject> subjects;
-    std::vector<Party> alone;
+    Party separate;
     Party sharing;
     for (const EnginePlan& each : plan.engines) {
-        const Member member{&each, &subjects.emplace_back(rig, each.engine, each.launcher,
-                                                          has(plan.layers, LayerId::seccomp))};
-        if (each.engine.has_host_wide_route() || each.engine.image) {
-            sharing.push_back(member);
-        } else {
-            alone.push_back({member});
+        Member member{{},
+                      &subjects.emplace_back(rig, each.engine, each.launcher,
+                                             has(plan.layers, LayerId::seccomp))};
+        for (const CellPlan& cell : each.cells) {
+            member.cells.push_back(&cell);
         }
+        (each.engine.has_host_wide_route() || each.engine.image ? sharing : separate)
+            .push_back(member);
     }
-    if (plan.request.jobs > 1 && alone.size() > 1) {
-        // Done before the jobs fork, each profile is loaded once and each control runs once.
-        for (const Policy& policy : plan.policies) {
-            if (!rig.host_lacks(policy)) {
-                rig.control(policy);
-            }
-        }
-        measure_side_by_side(alone, static_cast<std::size_t>(plan.request.jobs), notebook, results);
+    if (const auto jobs = static_cast<std::size_t>(plan.request.jobs); jobs > 1) {
+        settle(separate, measure_side_by_side(separate, jobs, notebook), notebook, results);
     } else {
-        for (const Party& party : alone) {
-            join_results(results, measure_party(party, notebook));
+        for (const Member& member : separate) {
+            settle({member}, measure_party({member}, notebook), notebook, results);
         }
     }
     // What touches host-wide state runs with nothing beside it.
-    join_results(results, measure_party(sharing, notebook));
+    settle(sharing, measure_party(sharing, notebook), notebook, results);
     notebook.discard();
 }
 

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <list>
 
 namespace stackrig {
 namespace {
@@ -129,15 +130,13 @@ Cell open_cell(Subject& subject, const CellPlan& plan) {
     return cell;
 }
 
-Results measure_party(const Party& party, const Notebook& notebook) {
-    std::vector<std::vector<Cell>> cells(party.size());
+std::vector<Cell> measure_party(const Party& party, const Notebook& notebook) {
+    std::list<Cell> cells;
     std::vector<std::pair<std::string, std::vector<Climb>>> groups;
-    for (std::size_t i = 0; i < party.size(); ++i) {
-        const auto& [plan, subject] = party[i];
-        cells[i].reserve(plan->cells.size());
-        for (const CellPlan& planned : plan->cells) {
-            Cell& cell = cells[i].emplace_back(open_cell(*subject, planned));
-            for (const Ladder& ladder : planned.ladders) {
+    for (const auto& [plans, subject] : party) {
+        for (const CellPlan* planned : plans) {
+            Cell& cell = cells.emplace_back(open_cell(*subject, *planned));
+            for (const Ladder& ladder : planned->ladders) {
                 const std::string key = key_of(ladder, cell.engine);
                 auto group = std::ranges::find(groups, key, [](const auto& g) { return g.first; });
                 group = group == groups.end() ? groups.insert(group, {key, {}}) : group;
@@ -153,23 +152,7 @@ Results measure_party(const Party& party, const Notebook& notebook) {
     for (const auto& [key, climbs] : groups) {
         climb_together(climbs, notebook);
     }
-
-    Results results{.hosts = {HostRecord{}}, .cells = {}};
-    results.hosts[0].name = host_name();
-    for (std::size_t i = 0; i < party.size(); ++i) {
-        Subject& subject = *party[i].subject;
-        subject.close();
-        if (subject.flaky()) {
-            notebook.retract(subject.engine());
-        }
-        results.hosts[0].engines.push_back(subject.record());
-        for (Cell& cell : cells[i]) {
-            withdraw_if_flaky(subject, cell.trials);
-            conclude(cell);
-            results.cells.push_back(std::move(cell));
-        }
-    }
-    return results;
+    return {std::make_move_iterator(cells.begin()), std::make_move_iterator(cells.end())};
 }
 
 } // namespace stackrig

@@ -5,17 +5,17 @@
 
 namespace stackrig {
 
-/// An engine's plan, with the engine made ready.
+/// An engine that is made ready, with some or all of its cells.
 struct Member {
-    const EnginePlan* plan;
+    std::vector<const CellPlan*> cells;
     Subject* subject;
 };
 
 /// Engines that are measured together, since they share a daemon, or one engine alone.
 using Party = std::vector<Member>;
 
-/// The cells of the party's engines, and one host that holds nothing but their records.
-Results measure_party(const Party& party, const Notebook& notebook);
+/// The members' cells with their trials, and no conclusion yet.
+std::vector<Cell> measure_party(const Party& party, const Notebook& notebook);
 
 /// A cell that has its posture, and no trials yet.
 Cell open_cell(Subject& subject, const CellPlan& plan);

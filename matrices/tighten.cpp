@@ -173,7 +173,7 @@ Results tighten(const Plan& plan, const fs::path& folder, int sandboxes) {
         fs::create_directories(folder);
         for (const FileContent& file : deployment_files(search.stack(), fs::absolute(folder))) {
             write_durably(file.path, file.content);
-            written.rows.push_back({file.path.filename(), "", file.summary});
+            written.rows.push_back({"", "", file.path.filename().string() + ": " + file.summary});
         }
         const Stack stack = as_written(search.stack(), folder);
         results.cells = check_stack(subject, engine, stack);

@@ -18,10 +18,9 @@ enum class Syntax { toml, unit, json, apparmor, cil, compiled_module };
 
 Syntax syntax_of(const Source& source) {
     static const std::map<std::string, Syntax> by_extension{
-        {".toml", Syntax::toml},         {".service", Syntax::unit},
-        {".scope", Syntax::unit},        {".json", Syntax::json},
-        {".cil", Syntax::cil},           {".apparmor", Syntax::apparmor},
-        {".pp", Syntax::compiled_module}};
+        {".toml", Syntax::toml}, {".service", Syntax::unit},      {".scope", Syntax::unit},
+        {".json", Syntax::json}, {".cil", Syntax::cil},           {".apparmor", Syntax::apparmor},
+        {".conf", Syntax::unit}, {".pp", Syntax::compiled_module}};
     if (const auto known = by_extension.find(source.file.extension());
         known != by_extension.end()) {
         return known->second;

@@ -5,6 +5,11 @@
 #include <algorithm>
 #include <fmt/format.h>
 #include <sstream>
+
+// On some bad input, such as `[=`, toml++ 3.3 fails an assertion just before it would report the
+// error. Under NDEBUG the assertion becomes an assumption, which is worse.
+#undef NDEBUG
+#define TOML_ASSERT(expression) static_assert(true)
 #include <toml++/toml.h>
 
 namespace stackrig {

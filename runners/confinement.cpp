@@ -4,6 +4,7 @@
 #include "host/child.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/lsm.hpp"
 #include "layers/capabilities.hpp"
 #include "runners/placement.hpp"
 
@@ -11,8 +12,6 @@
 #include <fmt/format.h>
 #include <grp.h>
 #include <sched.h>
-#include <selinux/selinux.h>
-#include <sys/apparmor.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -113,13 +112,11 @@ void Confinement::apply() const {
         maps->enter_namespace();
         maps.reset();
     }
-    if (const auto* rule = find<AppArmorRule>();
-        rule != nullptr && aa_change_onexec(rule->profile.c_str()) != 0) {
-        throw_errno("take on the profile " + rule->profile);
+    if (const auto* rule = find<AppArmorRule>()) {
+        take_profile_at_exec(rule->profile);
     }
-    if (const auto* rule = find<SELinuxRule>();
-        rule != nullptr && setexeccon_raw(rule->context.c_str()) != 0) {
-        throw_errno("take on the context " + rule->context);
+    if (const auto* rule = find<SELinuxRule>()) {
+        take_context_at_exec(rule->context);
     }
     if (const auto* rule = find<CapDropRule>()) {
         drop_capabilities(*rule);

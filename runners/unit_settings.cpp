@@ -42,6 +42,26 @@ std::string action_word(std::uint32_t action) {
     return name == nullptr ? std::to_string(number) : name;
 }
 
+/// systemd gives ENOSYS to the calls that it does not know, and fails to load an allow list in
+/// which a call asks for the same. So ENOSYS becomes the list's errno, and all else is refused by
+/// name.
+SeccompProfile loadable_by_systemd(SeccompProfile profile) {
+    constexpr std::uint32_t enosys = SECCOMP_RET_ERRNO | ENOSYS;
+    if (!refuses(profile.fallback) ||
+        std::ranges::count(profile.clauses, enosys, &SeccompProfile::Clause::action) == 0) {
+        return profile;
+    }
+    Syscalls unlisted = syscall_groups().at("@known");
+    std::erase_if(unlisted, [&](const std::string& call) {
+        return !is_host_call(call) || std::ranges::any_of(profile.clauses, [&](const auto& clause) {
+            return clause.calls.contains(call);
+        });
+    });
+    profile.clauses.push_back({unlisted, std::exchange(profile.fallback, enosys)});
+    std::erase_if(profile.clauses, [](const auto& clause) { return clause.action == enosys; });
+    return profile;
+}
+
 Settings seccomp_settings(const SeccompRule& rule) {
     const bool allow = rule.list == SeccompRule::List::allow;
     const Strings calls = on_this_host(rule.calls);
@@ -49,7 +69,7 @@ Settings seccomp_settings(const SeccompRule& rule) {
         return {{{"SystemCallLog", property::FlaggedList{!allow, calls}},
                  {(allow ? "SystemCallLog=~" : "SystemCallLog=") + join(calls, " ")}}};
     }
-    const SeccompProfile profile = profile_of(rule);
+    const SeccompProfile profile = loadable_by_systemd(profile_of(rule));
     Settings settings;
     if (allow) {
         // Allow lists merge, so the unit's own is cleared first.

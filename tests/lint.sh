@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 files '*.cpp' '*.hpp' | xargs clang-format-19 --dry-run --Werror
-files '*.sh' dev .ci/run | xargs shellcheck
+files '*.sh' '*.bash' dev .ci/run | xargs shellcheck
 tests/includes.sh
 
 # clang-tidy reads the units that the compiler does, each of which takes in a whole folder.

@@ -30,6 +30,10 @@ Learned learn_syscalls(Subject& subject, const Stack& stack) {
         return {std::nullopt, "the kernel logged no call: the route does not reach the engine, or "
                               "this host gives the rig no audit records"};
     }
+    // It can do no more than clone, and a newer libc would turn to it.
+    if (!rule.forbids("clone")) {
+        rule = allowing(rule, {"clone3"});
+    }
     return {rule, fmt::format("{} calls seen in {} runs, beside systemd's @default and {}", learned,
                               runs, join(by_chance, ", "))};
 }

@@ -228,7 +228,8 @@ const Baseline& Subject::baseline(Runner launcher) {
 }
 
 void Subject::note_flaky(const std::string& why) {
-    flaky_ = flaky_.value_or("the workload fails now and then: " + why);
+    const std::string lead = "the workload fails now and then: ";
+    flaky_ = flaky_.value_or(why.starts_with(lead) ? why : lead + why);
 }
 
 void Subject::close() {

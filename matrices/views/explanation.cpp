@@ -138,7 +138,9 @@ std::string check_view(const Results& results) {
     for (const Cell& cell : results.cells) {
         const Trial& trial = cell.trials.at(0);
         Strings remarks = trial.notes;
-        append(remarks, cell.notes);
+        for (const std::string& note : cell.notes) {
+            add_once(remarks, note);
+        }
         cause = trial.cause ? trial.cause : cause;
         if (!trial.cause) {
             remarks.insert(remarks.begin(), trial.detail);

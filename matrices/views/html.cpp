@@ -61,25 +61,30 @@ std::string html_grid(const Results& results, const Table& matrix) {
     return R"(<div class="wide"><table id="matrix">)" + html + "</table></div>\n";
 }
 
+std::string folded(std::string_view summary, const std::string& text) {
+    return text.empty()
+               ? ""
+               : "<details>" + element("summary", summary) + element("pre", text) + "</details>";
+}
+
 std::string html_rows(const std::vector<Row>& rows) {
     std::string html;
+    // A launch's command holds the workload's whole script, so these are folded away.
+    Strings commands;
     for (const Row& row : rows) {
-        // A launch's command holds the workload's whole script.
-        const std::string text =
-            row.name == "command"
-                ? "<details><summary>show</summary>" + element("pre", row.comment) + "</details>"
-                : as_xml(row.comment);
-        html += fmt::format("<tr>{}<td>{}</td></tr>", element("th", row.name), text);
+        if (row.name == "command") {
+            commands.push_back(row.comment);
+        } else {
+            html += "<tr>" + element("th", row.name) + element("td", row.comment) + "</tr>";
+        }
     }
-    return "<table>" + html + "</table>\n";
+    return "<table>" + html + "</table>\n" + folded("commands", join(commands, "\n"));
 }
 
 std::string html_output(const Trial& trial) {
-    const std::string said =
-        trial.launches.empty() ? "" : trial.launches[0].output + trial.launches[0].errors;
-    return said.empty()
+    return trial.launches.empty()
                ? ""
-               : "<details><summary>output</summary>" + element("pre", said) + "</details>";
+               : folded("output", trial.launches[0].output + trial.launches[0].errors);
 }
 
 std::string html_evidence(const Results& results, const Cell& cell) {

@@ -45,13 +45,10 @@ Case case_for(const Cell& cell, bool is_check) {
 }
 
 std::vector<Case> cases_of(const Results& results) {
-    const bool is_check = std::ranges::any_of(results.hosts, [](const HostRecord& host) {
-        return host.command == "check" || host.command == "tighten";
-    });
     std::vector<Case> cases;
     cases.reserve(results.cells.size());
     for (const Cell& cell : results.cells) {
-        cases.push_back(case_for(cell, is_check));
+        cases.push_back(case_for(cell, is_check(results)));
     }
     for (const Regression& regression : results.regressions) {
         auto own = std::ranges::find_if(cases, [&](const Case& each) {

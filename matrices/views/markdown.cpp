@@ -1,5 +1,6 @@
 #include "matrices/views/markdown.hpp"
 
+#include "matrices/views/phrases.hpp"
 #include "matrices/views/tables.hpp"
 
 namespace stackrig {
@@ -45,7 +46,7 @@ std::string markdown_view(const Results& results) {
     append(parts,
            results.claims.empty() ? std::vector{trials_table(results)} : claims_tables(results));
     parts.push_back(hosts_table(results));
-    std::string text;
+    std::string text = is_check(results) ? "**" + check_verdict_text(results) + "**\n\n" : "";
     for (const auto& [title, rows, notes] : parts) {
         text += "## " + title + "\n\n" + (rows.empty() ? "" : table(rows)) + bullets(notes);
     }

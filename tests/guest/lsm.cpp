@@ -15,6 +15,14 @@ TEST_SUITE("apparmor") {
         CHECK(run.cell("bwrap", "pids-max").applied == Applied::no);
     }
 
+    TEST_CASE("systemd loads an allow list that leaves clone3 out") {
+        const Scratch scratch;
+        const std::string policy =
+            scratch.write("p.toml", "seccomp.allow = ['@basic-io', '@file-system']");
+        CHECK(measured("run", {"--policy", policy, "--runner=systemd", "--", "true"}).outcomes() ==
+              "works");
+    }
+
     TEST_CASE("SELinuxContext, which systemd ignores on this boot, is skipped") {
         const Measured run = measured("run", {"--layer=selinux", "--runner=systemd", "--", "true"});
         CHECK(run.outcomes() == "skipped skipped");

@@ -94,7 +94,7 @@ TEST_SUITE("host") {
                 prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
                 SeccompRule rule;
                 rule.calls = {"reboot"};
-                install_filter(compile_filter(rule));
+                install_filter(compile_filter(rule, 0));
                 write_all(ready.write.get(), "!");
                 pause();
             }).join();

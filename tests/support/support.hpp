@@ -11,6 +11,9 @@
 
 namespace stackrig::test {
 
+inline const std::string docker_profile = SOURCE_FOLDER "/tests/data/profile.json";
+inline const std::string hardened_unit = SOURCE_FOLDER "/tests/data/hardened.service";
+
 /// A folder that any user can enter, removed with this object.
 class Scratch {
 public:

@@ -3,7 +3,7 @@
 #include "matrices/matrix_file.hpp"
 #include "matrices/plan.hpp"
 #include "policies/export.hpp"
-#include "policies/policy_file.hpp"
+#include "policies/load.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

@@ -2,7 +2,7 @@
 #include "host/cgroups.hpp"
 #include "layers/filter.hpp"
 #include "layers/layer.hpp"
-#include "policies/policy_file.hpp"
+#include "policies/load.hpp"
 #include "runners/unit_settings.hpp"
 #include "tests/support/support.hpp"
 
@@ -39,7 +39,8 @@ TEST_SUITE("unit") {
     TEST_CASE("walking a compiled filter finds just what its rule forbids, on every architecture") {
         for (const Policy& policy : load_policies({"default", "study"}).policies) {
             if (const auto* rule = std::get_if<SeccompRule>(&policy.rule)) {
-                const CallSet differing = refused_by(compile_filter(*rule)) ^ forbidden_by(*rule);
+                const CallSet differing =
+                    refused_by(compile_filter(*rule, 0)) ^ forbidden_by(*rule);
                 CHECK_MESSAGE(differing.none(), policy.name, join(names_in(differing), " "));
             }
         }
@@ -87,9 +88,9 @@ TEST_SUITE("unit") {
     }
 
     TEST_CASE("a drop-in only ever narrows a bounding set, and keeps % as text") {
-        CHECK(drop_in_text("a.service", {CapDropRule{1}, AppArmorRule{"a%n"}}) ==
+        CHECK(drop_in_text("a.service", {{CapDropRule{1}, AppArmorRule{"a%n"}}}) ==
               "[Service]\nCapabilityBoundingSet=~CAP_CHOWN\nAppArmorProfile=a%%n\n");
-        CHECK(drop_in_text("a-.scope", {PidsMaxRule{7}}) == "[Scope]\nTasksMax=7\n");
+        CHECK(drop_in_text("a-.scope", {{PidsMaxRule{7}}}) == "[Scope]\nTasksMax=7\n");
     }
 }
 } // namespace stackrig::test

@@ -1,0 +1,24 @@
+include(GNUInstallDirs)
+install(TARGETS stackrig)
+install(FILES docs/stackrig.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES cli/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+        RENAME stackrig)
+install(FILES README.md TYPE DOC)
+install(FILES LICENSE TYPE DOC RENAME copyright)
+install(DIRECTORY docs TYPE DOC PATTERN stackrig.1 EXCLUDE)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The stackrig project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "test rig for stacking Linux hardening on sandbox engines")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+    "It applies seccomp, AppArmor, SELinux and four more layers to an engine,
+reads each back from every thread, and reruns a workload.")
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# dpkg-shlibdeps sees neither the root's busybox nor the libraries that are loaded on first use.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "busybox-static, libapparmor1, libselinux1")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+    "libcurl4, openssh-client, mmdebstrap, debian-archive-keyring, e2fsprogs, qemu-system-x86, qemu-utils")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "runc, crun, runsc, bubblewrap, apparmor, policycoreutils")
+include(CPack)

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "matrices/party.hpp"
+
+namespace stackrig {
+
+/// Measures the members' cells in up to `jobs` processes at once. None may have a host-wide route.
+std::vector<Cell> measure_side_by_side(const Party& members, std::size_t jobs,
+                                       const Notebook& notebook);
+
+} // namespace stackrig

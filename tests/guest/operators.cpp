@@ -1,0 +1,187 @@
+#include "host/systemd.hpp"
+#include "layers/capabilities.hpp"
+#include "layers/filter_dump.hpp"
+#include "matrices/trials/attempt.hpp"
+#include "policies/load.hpp"
+#include "tests/support/support.hpp"
+
+#include <unistd.h>
+
+namespace stackrig::test {
+namespace {
+
+/// What stock systemd gives a process under these lines of [Service].
+Posture posture_under(const std::string& lines) {
+    const std::string unit = "reference-" + random_hex(8) + ".service";
+    write_durably(runtime_units / unit, "[Unit]\nDefaultDependencies=no\n[Service]\n" + lines +
+                                            "\nType=exec\nExecStart=/bin/sleep 600\n");
+    Systemd& systemd = Systemd::connection();
+    REQUIRE_MESSAGE(systemd.restart(unit) == "done", lines);
+    Posture posture = read_posture(systemd.main_process(unit).value()).value();
+    read_filters(posture);
+    systemd.discard(unit);
+    fs::remove(runtime_units / unit);
+    return posture;
+}
+
+/// All but what runs the unit's own program, or would clash with the real service.
+std::string service_section(const std::string& file) {
+    return shell(
+        "sed -n '/^.Service/,/^.Install/p' " + file +
+        R"( | grep -Ev '^(\[|Exec[SRC]|Type|BusName|Sockets|Restart|Watchdog|RuntimeDir|Standard)')");
+}
+
+std::string shown(const ProcessRecord& process) {
+    std::string text;
+    for (const auto& [layer, posture] : process.threads.at(0).posture) {
+        // A limit's cgroup has the unit's name.
+        text += layer + ": " + posture.substr(0, posture.find(", on /")) + "\n";
+    }
+    return text;
+}
+
+} // namespace
+
+TEST_SUITE("imports") {
+
+    TEST_CASE("each hardened unit gives the posture under our import that systemd gives it") {
+        Strings units =
+            split(shell("grep -l ^SystemCallFilter= $(find /usr/lib/systemd/system -type f)"));
+        REQUIRE(units.size() > 5);
+        units.push_back(hardened_unit);
+        fs::current_path("/");
+        for (const std::string& unit : units) {
+            INFO(unit);
+            const Measured run =
+                measured("check", {"--policy", unit, "--cause-time=0", "--", "true"});
+            REQUIRE_MESSAGE(run.exit == 0, run.view);
+            CHECK(shown(run.results.cells.at(0).trials.at(0).launches.at(0).processes.at(0)) ==
+                  shown(record_of(posture_under(service_section(unit)))));
+
+            // Where there is no systemd, the rules stand in for their lines.
+            const std::vector<Policy> policies = load_policies({unit}).policies;
+            Strings lines;
+            CapabilitySet kept = all_capabilities();
+            for (const Policy& policy : policies) {
+                append(lines, policy.origin.lines);
+                const auto* cap_drop = std::get_if<CapDropRule>(&policy.rule);
+                kept &= cap_drop == nullptr ? kept : ~cap_drop->dropped;
+            }
+            const Thread thread = posture_under(join(lines, "\n")).threads.at(0);
+            const CallSet ours =
+                refused_by(compile_filter(std::get<SeccompRule>(policies.at(0).rule), 0));
+            CHECK(join(names_in(ours ^ refused_by_any(thread.seccomp.filters.value())), " ") == "");
+            CHECK(thread.capabilities.bounding == kept);
+        }
+    }
+
+    TEST_CASE(
+        "a probe is refused the same calls under our import of a profile as under Docker") {
+        const Scratch scratch;
+        const std::string under_docker = shell(fmt::format(
+            "tar -C {} -c probe | docker import - probe >/dev/null && docker run --rm "
+            "--network=none "
+            "--security-opt seccomp={} --cap-drop=ALL --cap-add=SYS_CHROOT probe /probe",
+            fs::path(PROBE).parent_path().string(), docker_profile));
+        const Measured run = measured(
+            "check", {"--policy", docker_profile, "--policy",
+                      scratch.write("p.toml", "cap-drop.keep = ['sys_chroot']"), "--", PROBE});
+        CHECK(run.exit == 0);
+        CHECK(split(under_docker).size() > 5);
+        CHECK(run.cell("probe", "seccomp").trials.at(0).launches.at(0).output == under_docker);
+        CHECK(
+            measured("check", {"--policy=/usr/share/containers/seccomp.json", "--", "true"}).exit ==
+            0);
+    }
+
+    TEST_CASE("another setting is applied and named as the cause, and one that systemd skips is no "
+              "pass") {
+        const Scratch scratch;
+        const std::string before = host_state();
+        const auto check = [&](const std::string& lines) {
+            return measured("check", {"--policy", scratch.write("a.conf", "[Service]\n" + lines),
+                                      "--cause-time=300", "--", "sh", "-c",
+                                      R"(touch /usr && test "$0" = '%n$x')", "%n$x"});
+        };
+        const Measured broken =
+            check("LockPersonality=yes\nProtectSystem=strict\nNoNewPrivileges=yes");
+        CHECK(broken.exit == 1);
+        const Cause cause = broken.cell("sh", "settings").trials.at(0).cause.value();
+        CHECK(cause.needs == Strings{"no ProtectSystem"});
+        CHECK(cause.proven);
+
+        const Measured misspelt = check("ProtectSytem=strict\nProtectHome=maybe");
+        CHECK(misspelt.exit == 3);
+        CHECK_CONTAINS(misspelt.only().reason, "ProtectSytem (" + scratch / "a.conf:2");
+        CHECK_CONTAINS(misspelt.only().reason, "ProtectHome (" + scratch / "a.conf:3");
+        CHECK(host_state() == before);
+    }
+
+    TEST_CASE("a drop-in that the unit's own lines would widen does not land") {
+        const Scratch scratch;
+        write_durably(runtime_units / "wide.service",
+                      "[Service]\nExecStart=/bin/sleep 600\nCapabilityBoundingSet=CAP_KILL");
+        shell("systemctl start wide");
+        CHECK(run_rig({"init", "--unit=wide", "--out", scratch / "wide.toml"}).ok());
+        const Measured run = measured(
+            "check",
+            {"--engine", scratch / "wide.toml", "--workload=true", "--policy",
+             scratch.write("a.conf", "[Service]\nCapabilityBoundingSet=CAP_CHOWN\nTasksMax=9")});
+        CHECK(run.outcomes() == "not-landed works");
+    }
+
+    TEST_CASE(
+        "an AppArmor profile is tried from its file, and never as the host's own of that name") {
+        const Scratch scratch;
+        const auto check = [&](const std::string& name) {
+            return measured("check",
+                            {"--policy",
+                             scratch.write("mine", "profile " + name + " {\r\n file,\r\n}"), "--",
+                             "true"});
+        };
+        CHECK(check("mine").outcomes() == "works");
+        CHECK(check("docker-default").exit == 3);
+    }
+
+    TEST_CASE("a daemon.json goes to the daemon whole, and a key that it refuses fails the check") {
+        const Scratch scratch;
+        const Measured run = measured(
+            "check", {"--engine=docker", "--cause-time=0", "--policy",
+                      scratch.write("daemon.json",
+                                    R"({"no-new-privileges": true, "default-pids-limit": 9})")});
+        CHECK(run.exit == 1);
+        CHECK(run.outcomes() == "rejected rejected");
+        CHECK_CONTAINS(run.view, "default-pids-limit");
+    }
+
+    TEST_CASE("--host measures through ssh, leaves nothing there, and says where it could not") {
+        const Scratch scratch;
+        shell(
+            R"(cd ~/.ssh && ssh-keygen -qt ed25519 -N '' -f id_ed25519 && cat id_ed25519.pub >>authorized_keys
+            printf '%s\n' 'Host closed' 'Port 1' 'Host *' 'HostName 127.0.0.1' 'StrictHostKeyChecking no' \
+                'LogLevel ERROR' 'KexAlgorithms curve25519-sha256' >config)");
+        const std::string policy = scratch.write("it's.toml", "[no-new-privs]");
+        const Measured run = measured("run", {"--host=root@one", "--host=root@closed",
+                                              "--host=root@two", "--policy", policy, "--", "true"});
+        CHECK(run.exit == 3);
+        CHECK(run.outcomes() == "works works");
+        CHECK(distinct(run.results, &Cell::host) == Strings{"root@one", "root@two"});
+        CHECK(run.results.cells.at(0).trials.at(0).policy_files == Strings{policy});
+
+        Child rig(becoming(
+            rig_command({"run", "--host=one", "--policy", policy, "--", "sleep", "601"}), {}));
+        const Command sleeper{{"pgrep", "-xf", "sleep 601"}};
+        await([&] { return stackrig::run(sleeper).ok(); });
+        rig.process().signal(SIGINT);
+        CHECK(rig.wait(after(Seconds{120}))->code == 130);
+        CHECK_FALSE(stackrig::run(sleeper).ok());
+        CHECK(shell("ls /var/tmp | grep stackrig-stage; ls /var/lib/stackrig/journal").empty());
+
+        shell("mount --bind -o noexec /var/tmp /var/tmp");
+        const Finished stuck = run_rig({"check", "--host=one", "--policy", policy, "--", "true"});
+        shell("umount /var/tmp");
+        CHECK(stuck.exit->code == 3);
+        CHECK_CONTAINS(stuck.err, "cannot start on one");
+    }
+}
+} // namespace stackrig::test

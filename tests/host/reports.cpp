@@ -1,0 +1,106 @@
+#include "matrices/results/json.hpp"
+#include "policies/document.hpp"
+#include "tests/support/support.hpp"
+
+namespace stackrig::test {
+namespace {
+
+const std::string hostile = "<img src=x onerror=alert(1)>&amp;\"'$HOME%n|`\033[31m";
+
+/// An engine with that name, which prints it and invalid UTF-8, and breaks under the first policy.
+Measured hostile_run(const Scratch& scratch) {
+    const std::string engine = scratch.write(
+        "e.toml",
+        fmt::format("name = {}\ncommand = {}", toml_quote(hostile),
+                    toml_list({"sh", "-c", R"(printf '%s\377\n' "$0" >&2; uname)", hostile})));
+    return measured(
+        "run",
+        {"--engine", engine, "--policy",
+         scratch.write("p.toml",
+                       "seccomp = [{deny = ['uname']}, {deny = ['reboot']}]\n[no-new-privs]")});
+}
+
+bool fits_schema(const Scratch& scratch, const std::string& results, const std::string& schema) {
+    const Finished done =
+        run({{"/usr/bin/jsonschema", "--instance", scratch.write("instance.json", results),
+              scratch.write("schema.json", schema)}});
+    REQUIRE_MESSAGE(!contains(done.err, "Traceback"), done.err);
+    return done.ok();
+}
+
+/// Clicks the first cell of the page in its frame, and writes down what a reader would see.
+const char* const page_driver =
+    R"(<!DOCTYPE html><iframe src="page.html" width="360"></iframe><pre></pre>
+<script>
+document.querySelector('iframe').onload = event => {
+  const page = event.target.contentDocument;
+  const open = () => [...page.querySelectorAll('.evidence')].filter(each => each.offsetHeight > 0);
+  const seen = ['open before ' + open().length];
+  page.querySelector('#matrix a').click();
+  page.querySelectorAll('details').forEach(each => each.open = true);
+  seen.push('open after ' + open().length, 'cells ' + page.querySelectorAll('#matrix a').length,
+            'foreign ' + page.querySelectorAll('img, script, link, [src]').length,
+            'overflows ' + (page.documentElement.scrollWidth > 360), open()[0].innerText);
+  document.querySelector('pre').textContent = seen.join('\n');
+};
+</script>)";
+
+} // namespace
+
+TEST_SUITE("host") {
+
+    TEST_CASE(
+        "in Chromium a cell opens on its evidence, and names and output stay text in every view") {
+        const Scratch scratch;
+        const Measured run = hostile_run(scratch);
+        const std::string results = scratch.write("r.json", to_json_text(run.results));
+        CHECK(run_rig({"report", results, "--html", scratch / "page.html", "--junit",
+                       scratch / "junit.xml"})
+                  .ok());
+        // Root cannot use Chromium's own sandbox, and no name may resolve.
+        const std::string seen = shell(fmt::format(
+            "chromium --headless --no-sandbox --disable-gpu --disable-background-networking "
+            "--host-resolver-rules='MAP * ~NOTFOUND' --allow-file-access-from-files "
+            "--user-data-dir={0} --dump-dom {1} >{2} 2>/dev/null; cat {2}",
+            scratch / "chromium", scratch.write("driver.html", page_driver), scratch / "dom"));
+        CHECK_CONTAINS(seen, "open before 0\nopen after 1\ncells 2\nforeign 0\noverflows false");
+        for (const char* part :
+             {"needs uname", "1 filter, refusing 1 syscalls", "stackrig run --layer=seccomp",
+              R"(&lt;img src=x onerror=alert(1)&gt;&amp;amp;"'$HOME%n|`\x1b[31m\xff)"}) {
+            CHECK_CONTAINS(seen, part);
+        }
+
+        const std::string markdown = run_rig({"report", results}).out;
+        CHECK_CONTAINS(markdown, R"(\<img src=x onerror=alert(1)\>\&amp;"'\$HOME%n\|\`)");
+        CHECK_CONTAINS(shell("/usr/bin/python3 -c 'import sys, xml.etree.ElementTree as x; "
+                             "print(x.parse(sys.argv[1]).find(\".//testcase\").attrib)' " +
+                             scratch / "junit.xml"),
+                       "<img src=x onerror=alert(1)>&amp;");
+        for (const std::string& view :
+             {run.view, markdown, run_rig({"explain", results, hostile, "seccomp"}).out,
+              run_rig({"diff", SOURCE_FOLDER "/docs/study.json", results}).out}) {
+            CHECK_CONTAINS(view, "img src");
+            CHECK(view == printable(view));
+        }
+    }
+
+    TEST_CASE("results fit the schema, which names every key and refuses a wrong value") {
+        const Scratch scratch;
+        const std::string schema = read_input(SOURCE_FOLDER "/docs/results.schema.json");
+        const std::string closed =
+            replace_all(schema, R"("required")", R"("additionalProperties": false, "required")");
+        Results results = hostile_run(scratch).results;
+        results.regressions = {{"e", "seccomp", "worse"}};
+        CHECK(fits_schema(scratch, to_json_text(results), closed));
+        CHECK(fits_schema(scratch, read_input(SOURCE_FOLDER "/docs/study.json"), closed));
+        CHECK(fits_schema(scratch, run_rig({"inspect", "1", "--json=-"}).out, closed));
+        CHECK(fits_schema(scratch,
+                          run_rig({"check", "--policy", hardened_unit, "--runner=direct",
+                                   "--json=-", "--", "true"})
+                              .out,
+                          closed));
+        CHECK_FALSE(fits_schema(
+            scratch, replace_all(to_json_text(results), "\"works\"", "\"fine\""), schema));
+    }
+}
+} // namespace stackrig::test

@@ -1,0 +1,137 @@
+#include "tests/support/parsers.hpp"
+
+#include "engines/engine_file.hpp"
+#include "host/audit.hpp"
+#include "host/embedded.hpp"
+#include "host/error.hpp"
+#include "host/journal_format.hpp"
+#include "host/mounts.hpp"
+#include "host/process.hpp"
+#include "layers/layer.hpp"
+#include "matrices/results/json.hpp"
+#include "matrices/results/merge.hpp"
+#include "matrices/search/denials.hpp"
+#include "matrices/views/html.hpp"
+#include "matrices/views/junit.hpp"
+#include "matrices/views/markdown.hpp"
+#include "matrices/views/terminal.hpp"
+#include "policies/export.hpp"
+#include "policies/import.hpp"
+#include "policies/load.hpp"
+
+namespace stackrig::test {
+namespace {
+
+Strings shipped_texts(std::string_view folder, std::string_view ending) {
+    Strings texts;
+    for (const auto& [path, text] : embedded_files()) {
+        if (path.starts_with(folder) && path.ends_with(ending)) {
+            texts.emplace_back(text);
+        }
+    }
+    return texts;
+}
+
+/// A folder that does not exist, so that a relative name in the input finds no file.
+const std::string nowhere = "/nonexistent/";
+
+Parser policy_parser(const std::string& name, Strings seeds) {
+    const auto read = [name](const std::string& text) {
+        for (const Policy& policy : parse_any_policy({nowhere + name, text}).policies) {
+            std::ignore = layer(policy.layer()).describe(policy.rule) + policy_table(policy.rule);
+            for (const std::string& line : policy.origin.lines) {
+                if (contains(line, "\n") || contains(line, "\r")) {
+                    throw std::logic_error("a setting would add a line to the drop-in");
+                }
+            }
+        }
+    };
+    return {read, std::move(seeds)};
+}
+
+void read_and_show_results(const std::string& text) {
+    const Results results = with_disagreements_apart(parse_results(text, nowhere + "r.json"));
+    std::ignore = matrix_view(results, false) + markdown_view(results) + junit_view(results);
+    if (contains(html_view(results), "<script")) {
+        throw std::logic_error("text became markup");
+    }
+}
+
+void read_kernel_text(const std::string& text) {
+    parse_stat(text);
+    parse_mountinfo(text);
+    status_field(text, "CapBnd");
+    apparmor_access(text, "p");
+    selinux_denials(text, "d_t");
+    const Filter filter = filter_from(text);
+    is_refused(filter, host_calls().front(), {});
+}
+
+const char* const unit_seed = R"([Unit]
+Description=x
+[Service]
+ExecStart=+/bin/x
+# comment
+SystemCallFilter=@basic-io mount \
+  reboot
+SystemCallFilter=~read:EPERM @swap:kill
+SystemCallErrorNumber=ENOSYS
+CapabilityBoundingSet=~CAP_CHOWN kill 7
+AppArmorProfile=-a%%b
+SELinuxContext=u:r:t:s0
+PrivateUsers=identity
+NoNewPrivileges=on
+TasksMax=15%
+ProtectSystem=strict
+)";
+
+const char* const profile_seed = R"({"defaultAction": "SCMP_ACT_ERRNO", "defaultErrno": "ENOSYS",
+"flags": ["SECCOMP_FILTER_FLAG_LOG"], // comment
+"archMap": [{"architecture": "SCMP_ARCH_X86_64", "subArchitectures": ["SCMP_ARCH_X86"]}],
+"syscalls": [{"names": ["read", "newer"], "action": "SCMP_ACT_ALLOW", "args": null},
+{"name": "clone", "action": "SCMP_ACT_ERRNO", "errnoRet": 1, "includes": {"minKernel": "4.8"},
+ "excludes": {"caps": ["CAP_SYS_ADMIN"], "arches": ["s390"]},
+ "args": [{"index": 0, "value": 3, "valueTwo": 1, "op": "SCMP_CMP_MASKED_EQ"}]}]})";
+
+const char* const results_seed = R"({"format": 1, "hosts": [{"name": "h", "command": "check",
+"arguments": ["--binary=a=b"], "engines": [{"name": "e"}]}],
+"claims": [{"engine": "e", "layer": "seccomp", "label": "pass"}], "regressions": [{"text": "t"}],
+"cells": [{"engine": "e", "layer": "seccomp", "host": "h", "applied": "partial", "label": "pass",
+"effort": "policy", "trials": [{"outcome": "breaks", "control": {"result": "bites"},
+"cause": {"needs": ["<script>"]}, "launches": [{"processes": [{"threads": [{"count": 1}]}]}]}]}]})";
+
+} // namespace
+
+const std::map<std::string, Parser>& parsers() {
+    static const std::map<std::string, Parser> all{
+        {"unit", policy_parser("a.conf", {unit_seed})},
+        {"seccomp", policy_parser("a.json", {profile_seed})},
+        {"daemon", policy_parser("daemon.json", {R"({"no-new-privileges": true, "icc": false,
+            "userns-remap": "default", "seccomp-profile": "builtin", "runtimes": {"a": [1.5]}})"})},
+        {"apparmor", policy_parser("a.apparmor", shipped_texts("policies/", ".apparmor"))},
+        {"selinux", policy_parser("a.cil", shipped_texts("policies/", ".cil"))},
+        {"policy", policy_parser("a.toml", shipped_texts("policies/", ".toml"))},
+        {"engine",
+         {[](const std::string& text) { parse_engine_file({nowhere + "e.toml", text}, ""); },
+          shipped_texts("engines/", ".toml")}},
+        {"results", {read_and_show_results, {results_seed}}},
+        {"journal",
+         {[](const std::string& text) {
+              try {
+                  undo::describe(parse_step(text, "step"));
+              } catch (const Error& error) {
+                  throw InputError(nowhere + "step:1: " + error.what());
+              }
+          },
+          {format_step(undo::RestoreFile{"/a", "/b", "c"}), format_step(undo::CleanUp{{"a"}})}}},
+        {"kernel",
+         {read_kernel_text,
+          {"1 (a) b) S 0 1 1 0 -1 4194560 0", "1 2 0:3 / /a\\040b rw - cgroup x rw,pids\n",
+           R"(apparmor="DENIED" operation="open" profile="p" name=2F61 requested_mask="rw")",
+           "avc:  denied  { read } scontext=u:r:d_t:s0 tcontext=u:r:f_t:s0 tclass=file",
+           bytes_of(compile_filter({.calls = {"mount"}}, 0))}}},
+    };
+    return all;
+}
+
+} // namespace stackrig::test
