@@ -96,6 +96,12 @@ TEST_SUITE("unit") {
         CHECK_CONTAINS(import_error("m.cil", "\n(type a_t"), "m.cil:2: ");
     }
 
+    TEST_CASE("TOML that trips its library up is refused like any other") {
+        for (const char* text : {"[=", "a = [1,}", "caf\u00e9 = 1"}) {
+            CHECK_CONTAINS(import_error("p.toml", text), "p.toml:1: ");
+        }
+    }
+
     TEST_CASE("files past a limit are refused") {
         CHECK_CONTAINS(import_error("p.json", std::string(100000, '[')), "32 deep");
         CHECK_CONTAINS(import_error("m.cil", std::string(100000, '(')), "64 deep");
