@@ -92,7 +92,9 @@ public:
         }
         const UserNsRule::Map wanted = std::get<UserNsRule>(rule).map;
         if (wanted == UserNsRule::Map::root) {
-            return fit_if(map.size() == 1 && map[0].count == 1);
+            // Beside root, systemd maps a unit's own User=.
+            return fit_if(!map.empty() && map.size() <= 2 &&
+                          std::ranges::count(map, 1U, &IdRange::count) == std::ssize(map));
         }
         return fit_if(wanted == UserNsRule::Map::identity || !maps_host_root(thread));
     }

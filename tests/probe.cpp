@@ -34,6 +34,8 @@ int main() {
             syscall(call, argument, 0L, 0L, 0L, 0L, long{mark});
             refused = (refused * 2) + (errno == ENOSYS ? 0 : 1);
         }
+        // The mark would stay in its register, and catch the calls that print.
+        syscall(SYS_getpid, 0L, 0L, 0L, 0L, 0L, 0L);
         if (refused != 0) {
             std::printf("%ld:%x ", call, refused);
         }

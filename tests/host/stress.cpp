@@ -39,6 +39,30 @@ TEST_SUITE("leaks") {
                            .view = {}};
         CHECK(split(all.outcomes()).size() == 1000);
     }
+
+    TEST_CASE("an engine's links, mounts and ID file steer nothing that the rig writes, deletes or "
+              "kills") {
+        const Scratch scratch;
+        fs::create_directory(scratch / "victim");
+        const std::string precious = scratch.write("victim/precious", "mine");
+        Child bystander(
+            becoming({{"sh", "-c", "while sleep 0.2; do :; done", "a-neighbours-own-id"}}, {}));
+        const std::string engine = scratch.write("e.toml", fmt::format(R"(
+            commands.prepare = ["sh", "-c", "ln -s {0}/precious secrets; ln -s {0}/precious gate"]
+            commands.run = ["sh", "-c", """echo a-neighbours-own-id >cid; mkdir bound
+                mount --bind {0} bound; ln -s {0} link; "$@"; status=$?
+                mv "$PWD" "$PWD.moved" && ln -s {0} "$PWD"; exit $status""", "sh", "{{workload}}"]
+            process = {{comm = "sh", id-file = "cid"}})",
+                                                                       scratch / "victim"));
+        const std::string before = host_state();
+        measured("run",
+                 {"--engine", engine, "--layer=user-ns", "--layer=pids-max", "--cause-time=0"});
+        CHECK(read_file(precious) == "mine");
+        CHECK(shell("stat -c %u " + scratch / "victim " + precious + "; ls " +
+                    scratch / "victim") == "0\n0\nprecious\n");
+        CHECK_FALSE(bystander.wait(Clock::now()).has_value());
+        CHECK(host_state() == before);
+    }
 }
 
 TEST_SUITE("busy") {
