@@ -25,6 +25,8 @@ elseif(NOT CMAKE_BUILD_TYPE)
 endif()
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -fstack-protector-strong $<$<BOOL:${STACKRIG_WERROR}>:-Werror>)
+# libstdc++ 12 calls its own deprecated function in std::stable_sort, and Clang blames the caller.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 # The binary is carried into the lab, whose libfmt and libstdc++ are not this host's.
 add_compile_definitions(FMT_HEADER_ONLY _GLIBCXX_ASSERTIONS STACKRIG_VERSION="${PROJECT_VERSION}")
 if(NOT STACKRIG_SANITIZE)

@@ -3,6 +3,7 @@
 #include "host/text.hpp"
 
 #include <array>
+#include <cstdint>
 
 namespace stackrig {
 

@@ -7,7 +7,8 @@
 
 namespace stackrig {
 
-Capture::Capture(std::size_t kept_bytes) : kept_(kept_bytes / 2) {
+Capture::Capture(std::size_t kept_bytes, Channel channel)
+    : pipe_(channel == Channel::pipe ? Pipe() : Pipe::of_sockets()), kept_(kept_bytes / 2) {
     fcntl(reader(), F_SETFL, O_NONBLOCK);
 }
 

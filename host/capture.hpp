@@ -7,7 +7,11 @@ namespace stackrig {
 /// Collects what programs write to a pipe, in bounded memory: the start and the end are kept.
 class Capture {
 public:
-    explicit Capture(std::size_t kept_bytes = 8192);
+    enum class Channel { pipe, socket };
+
+    static constexpr std::size_t usual_bytes = 8192;
+
+    explicit Capture(std::size_t kept_bytes = usual_bytes, Channel channel = Channel::pipe);
 
     [[nodiscard]] int writer() const { return pipe_.write.get(); }
     [[nodiscard]] int reader() const { return pipe_.read.get(); }

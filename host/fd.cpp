@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 namespace stackrig {
@@ -25,6 +26,17 @@ Pipe::Pipe() {
     }
     read = Fd(ends[0]);
     write = Fd(ends[1]);
+}
+
+Pipe Pipe::of_sockets() {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+        throw_errno("make a socket");
+    }
+    Pipe pipe;
+    pipe.read = Fd(ends[0]);
+    pipe.write = Fd(ends[1]);
+    return pipe;
 }
 
 Pipe Pipe::to_terminal() {

@@ -35,6 +35,8 @@ struct Pipe {
     Pipe();
     /// One whose reading end is a terminal, for programs that take input from nothing else.
     static Pipe to_terminal();
+    /// One made of stream sockets, as the journal gives a service for its output.
+    static Pipe of_sockets();
     Fd read;
     Fd write;
 };

@@ -72,6 +72,13 @@ void take_profile_at_exec(const std::string& name) {
     }
 }
 
+bool take_pending_profile() {
+    const std::string label = trim(read_file("/proc/thread-self/attr/apparmor/exec").value_or(""));
+    const std::string name = label.substr(0, label.rfind(" ("));
+    return name.empty() ||
+           libapparmor().function<int(const char*)>("aa_change_profile")(name.c_str()) == 0;
+}
+
 bool apparmor_profile_is_loaded(const std::string& name) {
     return lists_profile(name + " (");
 }

@@ -7,6 +7,8 @@ namespace stackrig {
 bool apparmor_is_active();
 std::string why_no_apparmor();
 void take_profile_at_exec(const std::string& name);
+/// Takes on now the profile, if any, that was to come at exec. False if it cannot.
+bool take_pending_profile();
 bool apparmor_profile_is_loaded(const std::string& name);
 bool apparmor_profile_enforces(const std::string& name);
 /// The profiles that a policy's text defines.

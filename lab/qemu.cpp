@@ -7,7 +7,6 @@
 #include "lab/image.hpp"
 
 #include <fmt/format.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 namespace stackrig {
@@ -61,13 +60,10 @@ Qemu::Qemu(Boot boot, bool resume) : boot_(boot) {
         run_or_throw(
             {{"qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", "disk.raw", snapshot.disk}});
     }
-    std::array<int, 2> ends{};
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-        throw_errno("make a socket");
-    }
-    monitor_ = Fd(ends[0]);
     {
-        const Fd theirs(ends[1]);
+        Pipe ends = Pipe::of_sockets();
+        monitor_ = std::move(ends.read);
+        const Fd& theirs = ends.write;
         process_ = std::make_unique<Child>(
             becoming({words}, {.in = theirs.get(), .out = log_.get(), .err = log_.get()}));
     }

@@ -2,6 +2,8 @@
 #include "host/lsm.hpp"
 #include "layers/layer.hpp"
 
+#include <fcntl.h>
+
 namespace stackrig {
 namespace {
 
@@ -74,7 +76,18 @@ public:
     }
 
     [[nodiscard]] std::optional<Probe> probe(const Rule& rule) const override {
-        return read_probe(std::get<AppArmorRule>(rule).probe);
+        const std::string& file = std::get<AppArmorRule>(rule).probe;
+        if (file.empty()) {
+            return std::nullopt;
+        }
+        // A tight profile lets no shell start, so the canary takes it on without an exec.
+        return Probe{.call = "open " + file, .make = [file]() -> std::optional<int> {
+                         if (!take_pending_profile()) {
+                             return std::nullopt;
+                         }
+                         return Fd(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)) ? 0
+                                                                                          : errno;
+                     }};
     }
 };
 

@@ -86,7 +86,4 @@ inline Fit fit_if_enforced(bool enforced) {
     return enforced ? Fit::satisfies : Fit::complains;
 }
 
-/// A probe that opens a file in a new program, since a label is taken on at exec.
-std::optional<Probe> read_probe(const std::string& file);
-
 } // namespace stackrig

@@ -1,5 +1,6 @@
 #include "layers/selinux.hpp"
 
+#include "host/command.hpp"
 #include "host/files.hpp"
 #include "host/lsm.hpp"
 #include "layers/layer.hpp"
@@ -15,6 +16,23 @@ std::optional<bool> confines(const std::string& context) {
         return false;
     }
     return selinux_holds(context);
+}
+
+/// It opens the file in a new program, since a domain is entered at exec.
+std::optional<Probe> read_probe(const std::string& file) {
+    if (file.empty()) {
+        return std::nullopt;
+    }
+    return Probe{.call = "open " + file, .make = [file]() -> std::optional<int> {
+                     // Any other status means that the shell never got as far as the file.
+                     const Command shell{
+                         {"/bin/sh", "-c", R"(true <"$0" && exit 40; exit 41)", file}};
+                     const auto exit = run(shell).exit;
+                     if (!exit || (exit->code != 40 && exit->code != 41)) {
+                         return std::nullopt;
+                     }
+                     return exit->code == 40 ? 0 : EACCES;
+                 }};
 }
 
 class SELinuxLayer final : public Layer {

@@ -19,7 +19,7 @@ namespace {
 /// What every shipped profile and domain forbids.
 const std::string shipped_probe = "/etc/shadow";
 
-const Node& one_of(const Node& table, const std::string& one, const std::string& other) {
+const Node& one_of(const Node& table, const char* one, const char* other) {
     const Node* first = table.find(one);
     const Node* second = table.find(other);
     if ((first == nullptr) == (second == nullptr)) {

@@ -55,12 +55,20 @@ double time_rig(const Strings& flags, Results* results = nullptr) {
     const Fd output = memory_file();
     const double seconds = seconds_of([&] {
         Child rig(becoming({words}, {.out = output.get()}));
-        if (!rig.wait(after(Seconds{3600})).value_or(Exit{1}).ok()) {
-            throw Error("this did not measure all its cells: " + shell_line(words));
+        const Exit exit = rig.wait(after(Seconds{3600})).value_or(Exit{1});
+        // With one runner, a cell may stay inconclusive for want of its other routes.
+        if (!exit.ok() && exit.code != 3) {
+            throw Error("this failed: " + shell_line(words));
         }
     });
+    Results measured = parse_results(read_from_start(output), "the results");
+    for (const Cell& cell : measured.cells) {
+        if (std::ranges::count(cell.trials, Outcome::inconclusive, &Trial::outcome) > 0) {
+            throw Error("a trial was inconclusive, so its time means nothing: " + cell.reason);
+        }
+    }
     if (results != nullptr) {
-        *results = parse_results(read_from_start(output), "the results");
+        *results = std::move(measured);
     }
     return seconds;
 }

@@ -103,6 +103,7 @@ Learned learn_profile(Subject& subject, const Stack& stack) {
             const auto access = apparmor_access(record, lenient.profile);
             quiet = access && wishes.add(*access) ? -1 : quiet;
         }
+        variation.switch_output();
     }
     if (wishes.size() == 0) {
         return {std::nullopt, "the kernel logged nothing under a profile"};

@@ -22,6 +22,7 @@ Learned learn_syscalls(Subject& subject, const Stack& stack) {
     int runs = 0;
     for (int quiet = 0; quiet < quiet_runs && runs < most_runs; ++runs) {
         const Syscalls fresh = variation.logged_calls(rule);
+        variation.switch_output();
         quiet = fresh.empty() ? quiet + 1 : 0;
         learned += fresh.size();
         rule = allowing(rule, {fresh.begin(), fresh.end()});
@@ -44,7 +45,23 @@ Learned learn_capabilities(Subject& subject, const Stack& stack) {
     const Strings kept = least_enough(capability_names(none.dropped), [&](const Strings& names) {
         return variation.passes(allowing(none, names));
     });
-    return {allowing(none, kept), "it breaks without any one of those that are kept"};
+    const CapDropRule least = allowing(none, kept);
+    // A policy must be true of the engine process, and a new user namespace fills its sets again.
+    CapabilitySet regained = 0;
+    for (const Thread& thread : variation.attempt(least).settled_threads()) {
+        regained |= thread.user_ns.depth > 0 ? thread.capabilities.reachable & least.dropped : 0;
+    }
+    if (regained == 0) {
+        return {least, "it breaks without any one of those that are kept"};
+    }
+    if (regained == least.dropped) {
+        return {std::nullopt, "the engine process has every capability, in a namespace of its own"};
+    }
+    return {
+        CapDropRule{least.dropped & ~regained},
+        fmt::format("it breaks without any one of {}. The engine process takes the others anyway, "
+                    "in a user namespace of its own",
+                    kept.empty() ? "none" : join(kept, ", "))};
 }
 
 Learned learn_task_limit(Subject& subject, const Stack& stack, int sandboxes) {

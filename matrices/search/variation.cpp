@@ -14,6 +14,10 @@ void Variation::require_time(Milliseconds time) const {
     }
 }
 
+void Variation::switch_output() {
+    output_ = output_ == Capture::Channel::pipe ? Capture::Channel::socket : Capture::Channel::pipe;
+}
+
 Strings Variation::audited(const Rule& rule) {
     AuditStream audit;
     attempt(rule);
@@ -24,7 +28,7 @@ Attempt Variation::attempt(const Rule& rule) {
     require_time({});
     stack_.at(place_).policy.rule = rule;
     stack_.at(place_).policy.origin.lines.clear();
-    return subject_.attempt(stack_, subject_.launcher_for(stack_));
+    return subject_.attempt(stack_, subject_.launcher_for(stack_), output_);
 }
 
 Syscalls Variation::logged_calls(SeccompRule rule) {

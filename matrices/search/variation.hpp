@@ -17,6 +17,10 @@ public:
     Attempt attempt(const Rule& rule);
     bool passes(const Rule& rule) { return attempt(rule).passed(); }
 
+    /// A trial's output goes to pipes, and a service's to the journal's sockets, for which an
+    /// engine may make other calls. What learns a rule calls this after each run, to see both.
+    void switch_output();
+
     /// Throws OutOfTime unless this much is left.
     void require_time(Milliseconds time) const;
     /// The audit records of a rerun.
@@ -31,6 +35,7 @@ private:
     Stack stack_;
     std::size_t place_;
     Deadline deadline_;
+    Capture::Channel output_ = Capture::Channel::pipe;
 };
 
 /// The rule, but no longer forbidding the named syscalls or capabilities.

@@ -43,7 +43,7 @@ public:
         const auto tidy = owe(engine_.tidy);
         const auto cleanup = owe(engine_.cleanup);
         if (prepare()) {
-            Watch watch(attempt_, errand_.timeout, performance_, site_.secrets);
+            Watch watch(attempt_, errand_.timeout, performance_, site_.secrets, errand_.output);
             drive(watch);
             watch.close();
         }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/capture.hpp"
 #include "matrices/trials/attempt.hpp"
 #include "matrices/trials/rig.hpp"
 
@@ -16,6 +17,7 @@ struct Errand {
     /// The engine's default config.json, if it takes one.
     std::string oci_spec;
     bool with_filters = false;
+    Capture::Channel output = Capture::Channel::pipe;
 };
 
 /// Makes a sandbox, runs the workload in it, and removes it. Host-wide edits are in force already.

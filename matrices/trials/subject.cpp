@@ -153,11 +153,11 @@ std::optional<std::string> Subject::provide_image() {
                          : std::optional("the image's import failed with " + imported.complaint());
 }
 
-Attempt Subject::attempt(const Stack& stack, Runner launcher) {
+Attempt Subject::attempt(const Stack& stack, Runner launcher, Capture::Channel output) {
     const bool with_filters =
         reads_filters_ && (stack.empty() || has_layer(stack, LayerId::seccomp));
-    const Errand errand{engine_,   stack,     launcher,    rig_.settings().workload,
-                        timeout(), oci_spec_, with_filters};
+    const Errand errand{engine_,   stack,     launcher,     rig_.settings().workload,
+                        timeout(), oci_spec_, with_filters, output};
     HostState& host = rig_.host();
     ++launches_;
     Attempt result;

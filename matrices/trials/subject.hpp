@@ -28,7 +28,8 @@ public:
 
     [[nodiscard]] Runner launcher_for(const Stack& stack) const;
     const Baseline& baseline(Runner launcher);
-    Attempt attempt(const Stack& stack, Runner launcher);
+    Attempt attempt(const Stack& stack, Runner launcher,
+                    Capture::Channel output = Capture::Channel::pipe);
 
     [[nodiscard]] int launches() const { return launches_; }
 

@@ -57,8 +57,9 @@ private:
 } // namespace
 
 Watch::Watch(Attempt& attempt, Milliseconds timeout, Performance& performance,
-             const Secrets& secrets)
-    : attempt_(attempt), timeout_(timeout), performance_(performance), secrets_(secrets) {}
+             const Secrets& secrets, Capture::Channel channel)
+    : attempt_(attempt), timeout_(timeout), performance_(performance), secrets_(secrets),
+      out_(Capture::usual_bytes, channel), err_(Capture::usual_bytes, channel) {}
 
 std::unique_ptr<Running> Watch::start(Launch launch, Runner runner) {
     launch.streams.out = out_.writer();

@@ -12,7 +12,8 @@ namespace stackrig {
 class Watch {
 public:
     /// All output goes to `performance`.
-    Watch(Attempt& attempt, Milliseconds timeout, Performance& performance, const Secrets& secrets);
+    Watch(Attempt& attempt, Milliseconds timeout, Performance& performance, const Secrets& secrets,
+          Capture::Channel channel);
 
     /// Starts a command whose output is kept.
     std::unique_ptr<Running> start(Launch launch, Runner runner);

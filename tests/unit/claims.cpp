@@ -1,6 +1,7 @@
 #include "matrices/views/claims.hpp"
 #include "matrices/matrix_file.hpp"
 #include "matrices/results/json.hpp"
+#include "matrices/results/merge.hpp"
 #include "matrices/views/markdown.hpp"
 #include "tests/support/support.hpp"
 
@@ -88,7 +89,11 @@ TEST_SUITE("unit") {
         const fs::path docs = SOURCE_FOLDER "/docs";
         const Results results = parse_results(read_input(docs / "study.json"), "study.json");
         CHECK(results.claims.size() == 35);
-        CHECK(read_input(docs / "study.md").ends_with(markdown_view(results)));
+        // Each cell comes from two runs, and they agree.
+        CHECK(results.cells.size() == 70);
+        CHECK(with_disagreements_apart(results).cells.size() == 35);
+        CHECK(read_input(docs / "study.md")
+                  .ends_with(markdown_view(with_disagreements_apart(results))));
     }
 
     TEST_CASE("a name stays text in Markdown") {
