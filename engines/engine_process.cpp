@@ -50,7 +50,7 @@ std::vector<Process> processes_of_service(const std::string& unit) {
 }
 
 Reading read_sandbox(const Engine& engine, const Sighting& sighting) {
-    constexpr std::size_t most_helpers = 12;
+    const std::size_t most_helpers = sighting.with_helpers ? 12 : 0;
     const bool service = engine.shape == Engine::Shape::service;
     const auto main = service ? Systemd::connection().main_process(engine.unit) : std::nullopt;
     Reading reading;

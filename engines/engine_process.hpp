@@ -20,6 +20,7 @@ struct Sighting {
     /// The rig's own processes above the launch.
     std::vector<pid_t> keepers;
     bool with_filters = false;
+    bool with_helpers = true;
 };
 
 /// Reads this sandbox's processes, and no neighbour's.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <csignal>
 #include <map>
+#include <set>
 #include <unistd.h>
 
 namespace stackrig {
@@ -28,12 +29,25 @@ std::optional<TaskStat> stat_of(const Process& process) {
     return parse_stat(process.read("stat"));
 }
 
+/// On a quiet host most processes are the kernel's, and one read names them all.
+std::vector<pid_t> pids_outside_the_kernel() {
+    constexpr pid_t kthreadd = 2;
+    std::vector<pid_t> pids = all_pids();
+    const fs::path folder = proc_path(kthreadd) / "task" / std::to_string(kthreadd);
+    if (parse_stat(read_file(folder / "stat").value_or("")).value_or(TaskStat{}).of_kernel) {
+        const Strings words = split(read_file(folder / "children").value_or(""));
+        const std::set<std::string> kernels(words.begin(), words.end());
+        std::erase_if(pids, [&](pid_t pid) { return kernels.contains(std::to_string(pid)); });
+    }
+    return pids;
+}
+
 } // namespace
 
 std::vector<Process> find_family(const Kinship& kinship) {
     std::vector<Process> family;
     std::multimap<pid_t, pid_t> children;
-    for (const pid_t pid : all_pids()) {
+    for (const pid_t pid : pids_outside_the_kernel()) {
         auto process = Process::open(pid);
         const auto stat = process ? stat_of(*process) : std::nullopt;
         if (!process || !stat || stat->of_kernel) {

@@ -6,19 +6,37 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 namespace stackrig {
 namespace {
 
+/// A pattern for two paths that differ only in the end of one name, as temporary files do.
+std::optional<std::string> pattern_for(const std::string& known, const std::string& path) {
+    const std::size_t start = std::ranges::mismatch(known, path).in1 - known.begin();
+    const auto rest = [&](const std::string& each) {
+        return each.substr(std::min(each.find('/', start), each.size()));
+    };
+    const bool same_shape = known.size() == path.size() || known.ends_with("*" + rest(known));
+    // A name at the top, such as /tmp against /var, is never a random one.
+    if (!same_shape || rest(known) != rest(path) || known.find('/', 1) >= start) {
+        return std::nullopt;
+    }
+    return path.substr(0, start) + "*" + rest(path);
+}
+
 /// All that the engine has asked for so far.
 class Wishes {
 public:
-    /// Whether it is new.
-    bool add(const Access& access) {
+    /// Whether it is new. `repeated` says that the same work has run before.
+    bool add(const Access& access, bool repeated) {
         const std::string sandboxes = state_directory().string() + "/";
         std::string subject = access.subject;
         if (!access.permissions.empty()) {
-            subject = subject.starts_with(sandboxes) ? "" : widened(subject);
+            subject =
+                subject.starts_with(sandboxes)
+                    ? ""
+                    : known_as(widened(subject), repeated && contains(access.permissions, "w"));
         }
         const auto [entry, fresh] = permissions_.try_emplace(subject);
         const std::size_t before = entry->second.size();
@@ -50,6 +68,25 @@ public:
     }
 
 private:
+    /// A file that only a later run writes has a name that changes, so it joins the earlier one's.
+    std::string known_as(const std::string& path, bool may_be_random) {
+        for (const auto& [known, letters] : permissions_) {
+            if (fnmatch(known.c_str(), path.c_str(), FNM_PATHNAME | FNM_NOESCAPE) == 0) {
+                return known;
+            }
+        }
+        for (auto known = permissions_.begin(); may_be_random && known != permissions_.end();
+             ++known) {
+            if (const auto pattern =
+                    known->second.contains('w') ? pattern_for(known->first, path) : std::nullopt) {
+                std::set<char> letters = permissions_.extract(known).mapped();
+                permissions_[*pattern].merge(letters);
+                return *pattern;
+            }
+        }
+        return path;
+    }
+
     /// By path or rule. The sandboxes' own files are under the empty one.
     std::map<std::string, std::set<char>> permissions_;
 };
@@ -89,6 +126,7 @@ Learned learn_profile(Subject& subject, const Stack& stack) {
     constexpr int quiet_runs = 3;
     constexpr int most_runs = 15;
     Variation variation(subject, stack, stack.size() - 1);
+    subject.rig().renew_rootfs();
     Wishes wishes;
     AppArmorRule lenient;
     int runs = 0;
@@ -101,7 +139,7 @@ Learned learn_profile(Subject& subject, const Stack& stack) {
         }
         for (const std::string& record : variation.audited(lenient)) {
             const auto access = apparmor_access(record, lenient.profile);
-            quiet = access && wishes.add(*access) ? -1 : quiet;
+            quiet = access && wishes.add(*access, runs > 0) ? -1 : quiet;
         }
         variation.switch_output();
     }

@@ -18,6 +18,7 @@ Learned learn_syscalls(Subject& subject, const Stack& stack) {
     Variation variation(subject, stack, stack.size() - 1);
     SeccompRule rule{.list = SeccompRule::List::allow, .calls = syscall_groups().at("@default")};
     rule = allowing(rule, by_chance);
+    subject.rig().renew_rootfs();
     std::size_t learned = 0;
     int runs = 0;
     for (int quiet = 0; quiet < quiet_runs && runs < most_runs; ++runs) {
@@ -52,7 +53,8 @@ Learned learn_capabilities(Subject& subject, const Stack& stack) {
         regained |= thread.user_ns.depth > 0 ? thread.capabilities.reachable & least.dropped : 0;
     }
     if (regained == 0) {
-        return {least, "it breaks without any one of those that are kept"};
+        return {least, kept.empty() ? "it needs none"
+                                    : "it breaks without any one of those that are kept"};
     }
     if (regained == least.dropped) {
         return {std::nullopt, "the engine process has every capability, in a namespace of its own"};

@@ -140,7 +140,8 @@ Reading Driver::read(const Running* also) const {
     if (also != nullptr) {
         append(keepers, also->keepers());
     }
-    return read_sandbox(engine_, {site_.id, site_.folder, keepers, with_filters_});
+    return read_sandbox(
+        engine_, {site_.id, site_.folder, keepers, with_filters_, attempt_.readings.empty()});
 }
 
 } // namespace stackrig

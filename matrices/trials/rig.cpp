@@ -4,6 +4,7 @@
 #include "engines/rootfs.hpp"
 #include "host/command.hpp"
 #include "host/identity.hpp"
+#include "host/mounts.hpp"
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
 #include "matrices/trials/control.hpp"
@@ -36,6 +37,13 @@ const fs::path& Rig::rootfs() {
         lend_mount_points(rootfs_ = fs::canonical(settings_.rootfs), journal_);
     }
     return rootfs_;
+}
+
+void Rig::renew_rootfs() {
+    if (!rootfs_.empty() && settings_.rootfs.empty()) {
+        remove_tree(rootfs_);
+        make_rootfs(rootfs_);
+    }
 }
 
 const fs::path& Rig::archive() {

@@ -44,6 +44,8 @@ public:
     const fs::path& kernel();
     /// The root as an initramfs, without an init.
     const fs::path& packed_root();
+    /// Makes the rig's own root afresh. An engine may write to a root on its first launch alone.
+    void renew_rootfs();
     /// The image that engines run: the user's by its name, or else one to import from `archive`.
     [[nodiscard]] std::string image() const;
     [[nodiscard]] bool imports_image() const;
