@@ -52,7 +52,7 @@ std::string Access::rule() const {
         return subject;
     }
     std::string path = subject;
-    std::ranges::replace_if(path, [](char each) { return !is_plain(each, "/._-+:*"); }, '?');
+    std::ranges::replace_if(path, [](char each) { return !is_plain(each, "/._-+:*#"); }, '?');
     return path + " " + replace_all(permissions, "x", "ix");
 }
 

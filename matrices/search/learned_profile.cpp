@@ -100,6 +100,10 @@ std::string widened_part(const std::string& part) {
     if (contains(part, "stackrig-") || parse_number<std::uint64_t>(part)) {
         return "*";
     }
+    // The kernel calls a file that has no name yet by its inode.
+    if (part.starts_with('#') && parse_number<std::uint64_t>(part.substr(1))) {
+        return "#*";
+    }
     std::string result;
     for (std::size_t at = 0; at < part.size();) {
         const std::size_t end =
