@@ -69,7 +69,8 @@ std::vector<Cell> check_stack(Subject& subject, const EnginePlan& plan, const St
     for (const Placement& placement : stack) {
         Cell& cell = cells.emplace_back(cell_for(subject, plan, placement.policy.layer(), cells));
         auto obstacle = rival_of(placement, possible);
-        if (obstacle || (obstacle = subject.obstacle_to(placement))) {
+        obstacle = obstacle ? obstacle : subject.obstacle_to(placement);
+        if (obstacle) {
             Trial& trial = cell.trials.emplace_back(open_trial(placement));
             trial.outcome = Outcome::skipped;
             trial.detail = *obstacle;

@@ -18,11 +18,10 @@ Strings apparmor_words(std::string_view line) {
             ++i;
         } else if (letter == '"') {
             quoted = !quoted;
-        } else if (quoted) {
-            words.back() += letter;
-        } else if (letter == '#' && (words.back().empty() || words.back().ends_with(','))) {
+        } else if (!quoted && letter == '#' &&
+                   (words.back().empty() || words.back().ends_with(','))) {
             break;
-        } else if (letter == ' ' || letter == '\t') {
+        } else if (!quoted && (letter == ' ' || letter == '\t')) {
             words.emplace_back();
         } else {
             words.back() += letter;
@@ -54,7 +53,8 @@ public:
                 }
             }
             constexpr std::size_t longest_heading = 100;
-            if ((depth_ += opened) < 0 || heading_.size() > longest_heading) {
+            depth_ += opened;
+            if (depth_ < 0 || heading_.size() > longest_heading) {
                 throw InputError(place + ": this is outside any profile; look for a missing {");
             }
         }

@@ -72,7 +72,7 @@ private:
         return fmt::format("{}:{}", file_, line_);
     }
 
-    const std::string& without_nul(const std::string& text) {
+    std::string without_nul(const std::string& text) {
         if (text.find('\0') != std::string::npos) {
             throw InputError(place() + ": a string holds a NUL; remove it");
         }

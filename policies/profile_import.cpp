@@ -203,7 +203,8 @@ private:
         }
         // The kernel takes 4096 instructions, and each test needs several.
         constexpr std::size_t most_tests = 2000;
-        if ((tests_ += clause.tests.size() * std::max<std::size_t>(names.size(), 1)) > most_tests) {
+        tests_ += clause.tests.size() * std::max<std::size_t>(names.size(), 1);
+        if (tests_ > most_tests) {
             entry.fail("over 2000 tests of arguments, more than a filter can hold; remove some");
         }
         if (has(includes.of_host, false) || has(excludes.of_host, true)) {

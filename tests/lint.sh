@@ -12,4 +12,4 @@ tests/includes.sh
 
 # clang-tidy reads the units that the compiler does, each of which takes in a whole folder.
 sed -n 's/^ *"file": "\(.*\)",\{0,1\}$/\1/p' "$build/compile_commands.json" | grep -v embedded.cpp |
-    xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-19 --quiet -p "$build" --config-file=.clang-tidy
+    xargs -d '\n' -n 1 -P "${JOBS:-$(nproc)}" clang-tidy-19 --quiet -p "$build" --config-file=.clang-tidy

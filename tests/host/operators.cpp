@@ -74,7 +74,7 @@ TEST_SUITE("host") {
 
     TEST_CASE("init writes a file that works, keeps its words as text, and replaces nothing") {
         const Scratch scratch;
-        const std::string odd = "a \"b\" {c} $d\\";
+        const std::string odd = R"(a "b" {c} $d\)";
         const Strings init{"init", "--out", scratch / "mine.toml", "--", "echo", odd};
         CHECK(run_rig(init).ok());
         CHECK(measured("run", {"--engine", scratch / "mine.toml", "--layer=no-new-privs",

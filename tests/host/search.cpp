@@ -38,6 +38,7 @@ TEST_SUITE("unit") {
                               "mine")
                   ->rule() == "/a????b rw");
         CHECK(widened("/proc/71/task/72/libc.so.6/x-3fa9c1d2/") == "/proc/*/task/*/libc.so.6/x-*/");
+        CHECK(widened("/tmp/#61") == "/tmp/#*");
         CHECK(selinux_denials(
                   "audit(1.0:2): avc:  denied  { remount } for  pid=5 scontext=u:r:mine_t:s0 "
                   "tcontext=u:r:fs_t:s0 tclass=filesystem permissive=0",
