@@ -105,6 +105,9 @@ void edit_daemon_json(const Route& route, const std::vector<Rule>& rules, const 
         const auto* others = std::get_if<SettingsRule>(&rule);
         for (const OtherSetting& each :
              others == nullptr ? std::vector<OtherSetting>{} : others->settings) {
+            if (each.kind == OtherSetting::Kind::lifts) {
+                continue;
+            }
             const Json value = Json::parse(each.value);
             set(each.key, value);
             // A value may be a proxy's password.

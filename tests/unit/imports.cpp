@@ -2,6 +2,7 @@
 #include "layers/seccomp_demand.hpp"
 #include "policies/export.hpp"
 #include "policies/load.hpp"
+#include "runners/placement.hpp"
 #include "tests/support/support.hpp"
 
 #include <algorithm>
@@ -100,6 +101,14 @@ TEST_SUITE("unit") {
         for (const char* text : {"[=", "a = [1,}", "caf\u00e9 = 1"}) {
             CHECK_CONTAINS(import_error("p.toml", text), "p.toml:1: ");
         }
+    }
+
+    TEST_CASE("a setting that a scope would ignore is not taken for applied") {
+        const Policy policy =
+            parse_any_policy({"a.conf", "[Scope]\nMemoryMax=1G\nProtectHome=yes"}).policies.at(0);
+        const Route scope{.name = "a", .kind = Route::Kind::unit, .unit = "a-.scope"};
+        CHECK_CONTAINS(runner_lacks({policy, scope, Runner::systemd}).value(),
+                       "not applied: ProtectHome (from a.conf:3)");
     }
 
     TEST_CASE("files past a limit are refused") {
