@@ -40,10 +40,11 @@ void SshHost::install() {
         stackrig::run(ssh(fmt::format("cat >{0} && chmod 755 {0} && {0} --version", program())),
                       Seconds{600}, self.get());
     if (!started.ok()) {
-        throw Error(fmt::format("this stackrig cannot start on {}: {}. That host needs the same "
-                                "architecture, glibc 2.34, the libraries that `ldd` lists for it, "
-                                "and a /var/tmp that allows programs; or build stackrig there",
-                                destination_, as_here(started.complaint())));
+        throw Error(
+            fmt::format("this stackrig cannot start on {}: {}. That host needs the same "
+                        "architecture, as new a glibc, the libraries that `ldd` lists for it, "
+                        "and a /var/tmp that allows programs; or build stackrig there",
+                        destination_, as_here(started.complaint())));
     }
 }
 
