@@ -107,7 +107,7 @@ TEST_SUITE("unit") {
         const Policy policy =
             parse_any_policy({"a.conf", "[Scope]\nMemoryMax=1G\nProtectHome=yes"}).policies.at(0);
         const Route scope{.name = "a", .kind = Route::Kind::unit, .unit = "a-.scope"};
-        CHECK_CONTAINS(runner_lacks({policy, scope, Runner::systemd}).value(),
+        CHECK_CONTAINS(runner_lacks({policy, scope, Runner::systemd}).value_or(""),
                        "not applied: ProtectHome (from a.conf:3)");
     }
 
