@@ -43,8 +43,6 @@ void UnitFilter::take_list(const Assignment& line) {
             calls_[call];
         }
     }
-    // A word that comes again on its line changes nothing, and a group takes a while.
-    std::set<std::string> seen;
     for (const std::string& word : line.words()) {
         const auto colon = word.find(':');
         const std::string name = word.substr(0, colon);
@@ -57,8 +55,9 @@ void UnitFilter::take_list(const Assignment& line) {
         if (action && !line.inverts()) {
             line.fail("systemd ignores '" + word + "' in an allow list; put it on a line with ~");
         }
-        if (!seen.insert(word).second) {
-            continue;
+        constexpr std::size_t most_words = 10'000;
+        if (++words_ > most_words) {
+            line.fail("the filter has over 10000 words; name each syscall once");
         }
         if (!name.starts_with('@')) {
             named_.insert(name);
@@ -66,7 +65,7 @@ void UnitFilter::take_list(const Assignment& line) {
         const bool adds = action || line.inverts() == (list_ == SeccompRule::List::deny);
         for (const std::string& call : syscalls_named(name).value_or(Syscalls{})) {
             if (adds) {
-                calls_.try_emplace(call, action);
+                calls_[call] = action;
             } else {
                 calls_.erase(call);
             }

@@ -25,6 +25,7 @@ private:
     std::map<std::string, std::optional<std::uint32_t>> calls_;
     std::optional<std::uint32_t> refusal_;
     Syscalls named_;
+    std::size_t words_ = 0;
 };
 
 } // namespace stackrig

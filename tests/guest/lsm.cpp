@@ -87,7 +87,8 @@ TEST_SUITE("apparmor") {
         const Scratch scratch;
         const Measured run = measured("tighten", {"--layer=apparmor", "--out", scratch / "out",
                                                   "--", "cat", "/etc/hostname"});
-        REQUIRE_MESSAGE(run.only().trials.at(0).policy == "learned", run.view);
+        INFO(run.view);
+        REQUIRE(run.only().trials.at(0).policy == "learned");
         CHECK(run.outcomes() == "works");
         CHECK(measured("check", {"--policy", scratch / "out/policy.toml", "--cause-time=0", "--",
                                  "cat", "/etc/hosts"})

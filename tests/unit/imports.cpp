@@ -61,6 +61,8 @@ TEST_SUITE("unit") {
     TEST_CASE("lists merge, invert and reset as systemd has them do") {
         CHECK(service("SystemCallFilter=~mount reboot\nSystemCallFilter=mount") ==
               service("SystemCallFilter=~reboot"));
+        CHECK(service("SystemCallFilter=~mount:kill\nSystemCallFilter=~mount:EPERM") ==
+              service("SystemCallFilter=~mount:EPERM"));
         CHECK(service("SystemCallFilter=read\nSystemCallFilter=\nSystemCallFilter=~reboot") ==
               service("SystemCallFilter=~reboot"));
         CHECK(
