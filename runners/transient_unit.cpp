@@ -139,9 +139,16 @@ private:
         if (!child) {
             return;
         }
-        // systemd names its child only after that has become the executor, so the next exec is the
-        // command's. The FIFO opens for writing once the child waits at its other end.
+        // systemd may name its child before that has finished becoming the executor, and a tracer
+        // would take that exec for the command's. Once it sleeps, the next exec is the right one.
+        wait_until(
+            [&] {
+                return !child->alive() ||
+                       status_field(child->read("status"), "State").starts_with('S');
+            },
+            deadline);
         launch.before_exec(child->pid());
+        // The FIFO opens for writing once the child waits at its other end.
         const auto opened = [&] {
             return Fd(open(gate.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)) || !child->alive();
         };
