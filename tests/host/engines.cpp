@@ -23,7 +23,7 @@ TEST_SUITE("host") {
         CHECK(run.cell("runc", "seccomp").label == "stack-policy");
         CHECK(run.cell("runc", "pids-max").label == "stack-trivial");
         CHECK(run.cell("bwrap", "pids-max").label == "stack-redeploy");
-        CHECK(run.cell("runsc", "cap-drop").label == "not-exposed");
+        CHECK(run.story("runsc", "cap-drop", "oci") == "keep-none not-landed");
         CHECK(run.cell("runsc", "seccomp").label == "pass");
         CHECK(run.cell("runsc", "seccomp").threads.covered > 5);
         CHECK_FALSE(run.cell("runsc", "seccomp").trials.at(0).launches.at(0).helpers.empty());
