@@ -185,7 +185,8 @@ Results tighten(const Plan& plan, const fs::path& folder, int sandboxes) {
         const Section warning{
             fmt::format(
                 "This took {} launches. The stack is only as wide as the workload: what that "
-                "did not do may be refused. Give each kind of work with --workload.",
+                "did not do may be refused. Give each kind of work with --workload. "
+                "Each launch had a new folder, so try a restart over old state before you deploy.",
                 subject.launches()),
             {}};
         write_durably(folder / "report.txt", listing({found, price, written, warning}));
