@@ -56,16 +56,23 @@ public:
     }
 
     [[nodiscard]] std::string describe(const Rule& rule) const override {
-        const Strings dropped = capability_names(std::get<CapDropRule>(rule).dropped);
-        const Strings kept = capability_names(~std::get<CapDropRule>(rule).dropped);
+        const auto& own = std::get<CapDropRule>(rule);
+        const Strings dropped = capability_names(own.dropped);
+        const Strings kept = capability_names(~own.dropped);
+        const std::string regained = own.regained == 0
+                                         ? ""
+                                         : "; in a user namespace, the engine process may regain " +
+                                               join(capability_names(own.regained), ", ");
         if (kept.size() < dropped.size()) {
-            return "keep " + (kept.empty() ? "none" : join(kept, ", "));
+            return "keep " + (kept.empty() ? "none" : join(kept, ", ")) + regained;
         }
-        return "drop " + join(dropped, ", ");
+        return "drop " + join(dropped, ", ") + regained;
     }
 
     [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
-        return fit_if((thread.capabilities.reachable & std::get<CapDropRule>(rule).dropped) == 0);
+        const auto& own = std::get<CapDropRule>(rule);
+        const CapabilitySet excused = thread.user_ns.depth > 0 ? own.regained : 0;
+        return fit_if((thread.capabilities.reachable & own.dropped & ~excused) == 0);
     }
 
     [[nodiscard]] std::optional<Probe> probe(const Rule& rule) const override {

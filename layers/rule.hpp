@@ -132,6 +132,8 @@ using CapabilitySet = std::uint64_t;
 
 struct CapDropRule {
     CapabilitySet dropped = 0;
+    /// Dropped too, but the engine process may have them again in a user namespace.
+    CapabilitySet regained = 0;
 };
 
 struct NoNewPrivsRule {};

@@ -104,6 +104,7 @@ std::vector<Cell> check_stack(Subject& subject, const EnginePlan& plan, const St
 
 Results check(Plan plan) {
     require_one_engine(plan, "check");
+    plan.settings.relaunch = true;
     const EnginePlan& engine = plan.engines.front();
     const auto note = keep_active_lsm(plan);
     const Stack stack = deployed_stack(plan);

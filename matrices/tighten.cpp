@@ -150,7 +150,8 @@ Section find_stack(Search& search, const EnginePlan& engine) {
 
 } // namespace
 
-Results tighten(const Plan& plan, const fs::path& folder, int sandboxes) {
+Results tighten(Plan plan, const fs::path& folder, int sandboxes) {
+    plan.settings.relaunch = true;
     const EnginePlan& engine = plan.engines.front();
     const auto started = Clock::now();
     Results results{.hosts = {describe_host(plan, "tighten")}, .cells = {}};
@@ -185,8 +186,7 @@ Results tighten(const Plan& plan, const fs::path& folder, int sandboxes) {
         const Section warning{
             fmt::format(
                 "This took {} launches. The stack is only as wide as the workload: what that "
-                "did not do may be refused. Give each kind of work with --workload. "
-                "Each launch had a new folder, so try a restart over old state before you deploy.",
+                "did not do may be refused. Give each kind of work with --workload.",
                 subject.launches()),
             {}};
         write_durably(folder / "report.txt", listing({found, price, written, warning}));

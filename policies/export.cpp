@@ -119,7 +119,10 @@ std::string policy_table(const Rule& rule) {
             [](const SELinuxRule& r) { return lsm_keys("context", r.context, r); },
             [](const UserNsRule& r) { return "map = " + toml_quote(r.map_name()) + "\n"; },
             [](const CapDropRule& r) {
-                return "keep = " + toml_list(capability_names(~r.dropped)) + "\n";
+                return "keep = " + toml_list(capability_names(~r.dropped)) + "\n" +
+                       (r.regained == 0
+                            ? ""
+                            : "regained = " + toml_list(capability_names(r.regained)) + "\n");
             },
             [](const NoNewPrivsRule&) { return std::string(); },
             [](const PidsMaxRule& r) { return fmt::format("max = {}\n", r.max); },

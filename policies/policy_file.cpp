@@ -134,9 +134,7 @@ Policy read_user_ns(const Node& table) {
     return {rule.map_name(), rule};
 }
 
-Policy read_cap_drop(const Node& table) {
-    table.allow_keys({"name", "drop", "keep"});
-    const Node& list = one_of(table, "drop", "keep");
+CapabilitySet read_capabilities(const Node& list) {
     CapabilitySet named = 0;
     for (const Node& item : list.list()) {
         const auto bit = capability_named(item.text());
@@ -146,9 +144,23 @@ Policy read_cap_drop(const Node& table) {
         }
         named |= *bit;
     }
-    const CapDropRule rule{list.key() == "drop" ? named : all_capabilities() & ~named};
+    return named;
+}
+
+Policy read_cap_drop(const Node& table) {
+    table.allow_keys({"name", "drop", "keep", "regained"});
+    const Node& list = one_of(table, "drop", "keep");
+    const CapabilitySet named = read_capabilities(list);
+    CapDropRule rule{list.key() == "drop" ? named : all_capabilities() & ~named};
     if (rule.dropped == 0) {
         list.fail("the list drops no capability; name one that should go");
+    }
+    if (const Node* regained = table.find("regained")) {
+        rule.regained = read_capabilities(*regained) & rule.dropped;
+        if (rule.regained == rule.dropped) {
+            regained->fail("'regained' has every capability that is dropped, so none could be "
+                           "seen to go; take one out of it");
+        }
     }
     return {list.key() + " " + (named == 0 ? "none" : first_few(capability_names(named), 2)), rule};
 }

@@ -48,9 +48,6 @@ std::vector<Property> properties_of(const Launch& launch) {
             properties.push_back({name, property::Descriptor{fd}});
         }
     }
-    if (!launch.command.secrets.empty()) {
-        properties.push_back({"EnvironmentFiles", property::RequiredFile{write_secrets(launch)}});
-    }
     for (const Rule& rule : launch.rules) {
         append(properties, unit_properties(rule));
     }
@@ -61,12 +58,18 @@ class UnitLaunch final : public Running {
 public:
     explicit UnitLaunch(const Launch& launch) : unit_(launch.id + ".service") {
         std::vector<Property> properties = properties_of(launch);
+        if (!launch.command.secrets.empty()) {
+            properties.push_back(
+                {"EnvironmentFiles",
+                 property::RequiredFile{scratch_files_.emplace_back(write_secrets(launch))}});
+        }
         // systemd's child opens its input before it execs, and a FIFO holds it there.
         const fs::path gate = launch.scratch / "gate";
         if (launch.before_exec) {
             if (mkfifo(gate.c_str(), 0600) != 0) {
                 throw_errno("make " + gate.string());
             }
+            scratch_files_.push_back(gate);
             properties.push_back({"StandardInputFile", gate.string()});
         }
         try {
@@ -97,6 +100,9 @@ public:
         const Shield shield;
         std::error_code ignored;
         fs::remove_all(drop_ins_, ignored);
+        for (const fs::path& file : scratch_files_) {
+            fs::remove(file, ignored);
+        }
         try {
             systemd_.discard(unit_);
         } catch (const Error&) {
@@ -158,6 +164,8 @@ private:
     Systemd& systemd_ = Systemd::connection();
     std::string unit_;
     fs::path drop_ins_;
+    /// They must not pass for state that the engine has left in its folder.
+    std::vector<fs::path> scratch_files_;
     Systemd::Job job_;
     std::optional<Process> main_;
     std::optional<Ending> ending_;

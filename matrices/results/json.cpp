@@ -25,7 +25,7 @@ constexpr int results_format = 1;
 STACKRIG_RECORD(Coverage, covered, total)
 STACKRIG_RECORD(ThreadGroup, count, names, posture)
 STACKRIG_RECORD(ProcessRecord, pid, command, threads)
-STACKRIG_RECORD(LaunchRecord, purpose, runner, commands, passed, ending, output, errors,
+STACKRIG_RECORD(LaunchRecord, purpose, relaunch, runner, commands, passed, ending, output, errors,
                 milliseconds, processes, helpers)
 STACKRIG_RECORD(Control, result, call, without, with)
 STACKRIG_RECORD(Cause, summary, needs, proven, layers, cut_short)

@@ -50,6 +50,8 @@ struct ProcessRecord {
 struct LaunchRecord {
     /// "baseline", "trial", "confirm without" or "confirm with".
     std::string purpose;
+    /// Whether it ran in the folder that the launch before it left.
+    bool relaunch = false;
     std::string runner;
     Strings commands;
     bool passed = false;

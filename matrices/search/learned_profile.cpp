@@ -11,6 +11,10 @@
 namespace stackrig {
 namespace {
 
+struct Unloadable : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
 /// A pattern for two paths that differ only in the end of one name, as temporary files do.
 std::optional<std::string> pattern_for(const std::string& known, const std::string& path) {
     const std::size_t start = std::ranges::mismatch(known, path).in1 - known.begin();
@@ -23,6 +27,10 @@ std::optional<std::string> pattern_for(const std::string& known, const std::stri
         return std::nullopt;
     }
     return path.substr(0, start) + "*" + rest(path);
+}
+
+bool covers(const std::string& pattern, const std::string& path) {
+    return fnmatch(pattern.c_str(), path.c_str(), FNM_PATHNAME | FNM_NOESCAPE) == 0;
 }
 
 /// All that the engine has asked for so far.
@@ -71,7 +79,7 @@ private:
     /// A file that only a later run writes has a name that changes, so it joins the earlier one's.
     std::string known_as(const std::string& path, bool may_be_random) {
         for (const auto& [known, letters] : permissions_) {
-            if (fnmatch(known.c_str(), path.c_str(), FNM_PATHNAME | FNM_NOESCAPE) == 0) {
+            if (covers(known, path)) {
                 return known;
             }
         }
@@ -80,6 +88,11 @@ private:
             if (const auto pattern =
                     known->second.contains('w') ? pattern_for(known->first, path) : std::nullopt) {
                 std::set<char> letters = permissions_.extract(known).mapped();
+                // A launch and its relaunch have each brought a name of their own.
+                std::erase_if(permissions_, [&](const auto& each) {
+                    return covers(*pattern, each.first) &&
+                           std::ranges::includes(letters, each.second);
+                });
                 permissions_[*pattern].merge(letters);
                 return *pattern;
             }
@@ -126,33 +139,37 @@ std::string widened(const std::string& path) {
 }
 
 Learned learn_profile(Subject& subject, const Stack& stack) {
-    // The kernel drops records under load, so learning goes on until several runs add nothing.
-    constexpr int quiet_runs = 3;
-    constexpr int most_runs = 15;
     Variation variation(subject, stack, stack.size() - 1);
-    subject.rig().renew_rootfs();
     Wishes wishes;
-    AppArmorRule lenient;
-    int runs = 0;
-    for (int quiet = 0; quiet < quiet_runs && runs < most_runs; ++runs, ++quiet) {
-        if (quiet == 0) {
-            lenient = wishes.profile("stackrig-learning-" + random_hex(8), true);
+    std::optional<AppArmorRule> lenient;
+    bool repeated = false;
+    const auto lesson = [&] {
+        const AppArmorRule rule =
+            lenient.value_or(wishes.profile("stackrig-learning-" + random_hex(8), true));
+        if (const auto failure = subject.rig().lsm().provide(rule)) {
+            throw Unloadable(*failure);
         }
-        if (const auto failure = subject.rig().lsm().provide(lenient)) {
-            return {std::nullopt, "no profile could be learned: " + *failure};
+        bool news = false;
+        for (const std::string& record : variation.audited(rule)) {
+            const auto access = apparmor_access(record, rule.profile);
+            news = (access && wishes.add(*access, repeated)) || news;
         }
-        for (const std::string& record : variation.audited(lenient)) {
-            const auto access = apparmor_access(record, lenient.profile);
-            quiet = access && wishes.add(*access, runs > 0) ? -1 : quiet;
-        }
-        variation.switch_output();
+        repeated = true;
+        lenient = news ? std::nullopt : std::optional(rule);
+        return news;
+    };
+    Lessons lessons;
+    try {
+        lessons = variation.learn(lesson);
+    } catch (const Unloadable& failure) {
+        return {std::nullopt, fmt::format("no profile could be learned: {}", failure.what())};
     }
     if (wishes.size() == 0) {
         return {std::nullopt, "the kernel logged nothing under a profile"};
     }
     // A name of its own keeps it apart from an earlier result that the host has loaded.
     return {wishes.profile("stackrig-learned-" + random_hex(6), false),
-            fmt::format("{} rules from {} runs", wishes.size(), runs)};
+            fmt::format("{} rules from {}", wishes.size(), lessons.text())};
 }
 
 } // namespace stackrig

@@ -52,7 +52,7 @@ std::vector<std::pair<std::string, std::string>> price_of(Subject& subject, cons
     Side with{stack};
     for (int i = 0; i < pairs; ++i) {
         for (Side* side : {&without, &with}) {
-            const Attempt attempt = subject.attempt(side->stack, subject.launcher_for(stack));
+            const Attempt attempt = subject.launch(side->stack, subject.launcher_for(stack));
             if (!attempt.passed()) {
                 subject.note_flaky(attempt.detail);
             }

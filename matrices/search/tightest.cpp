@@ -9,25 +9,19 @@
 namespace stackrig {
 
 Learned learn_syscalls(Subject& subject, const Stack& stack) {
-    // Some calls come only when threads race, so learning goes on until several runs add none.
-    constexpr int quiet_runs = 4;
-    constexpr int most_runs = 20;
     // The runtimes of C and Go make these at moments that no number of runs is sure to meet.
     const Strings by_chance{"madvise", "mremap", "rt_sigprocmask", "sigaltstack", "tgkill"};
 
     Variation variation(subject, stack, stack.size() - 1);
     SeccompRule rule{.list = SeccompRule::List::allow, .calls = syscall_groups().at("@default")};
     rule = allowing(rule, by_chance);
-    subject.rig().renew_rootfs();
     std::size_t learned = 0;
-    int runs = 0;
-    for (int quiet = 0; quiet < quiet_runs && runs < most_runs; ++runs) {
+    const Lessons lessons = variation.learn([&] {
         const Syscalls fresh = variation.logged_calls(rule);
-        variation.switch_output();
-        quiet = fresh.empty() ? quiet + 1 : 0;
         learned += fresh.size();
         rule = allowing(rule, {fresh.begin(), fresh.end()});
-    }
+        return !fresh.empty();
+    });
     if (learned == 0) {
         return {std::nullopt, "the kernel logged no call: the route does not reach the engine, or "
                               "this host gives the rig no audit records"};
@@ -36,34 +30,39 @@ Learned learn_syscalls(Subject& subject, const Stack& stack) {
     if (!rule.forbids("clone")) {
         rule = allowing(rule, {"clone3"});
     }
-    return {rule, fmt::format("{} calls seen in {} runs, beside systemd's @default and {}", learned,
-                              runs, join(by_chance, ", "))};
+    return {rule, fmt::format("systemd's @default, {}, and {} calls seen in {}",
+                              join(by_chance, ", "), learned, lessons.text())};
 }
 
 Learned learn_capabilities(Subject& subject, const Stack& stack) {
     Variation variation(subject, stack, stack.size() - 1);
     const CapDropRule none{all_capabilities()};
-    const Strings kept = least_enough(capability_names(none.dropped), [&](const Strings& names) {
-        return variation.passes(allowing(none, names));
-    });
-    const CapDropRule least = allowing(none, kept);
+    const auto least_that = [&](bool (Variation::*passes)(const Rule&)) {
+        return allowing(none,
+                        least_enough(capability_names(none.dropped), [&](const Strings& kept) {
+                            return (variation.*passes)(allowing(none, kept));
+                        }));
+    };
+    // A relaunch seldom needs more than a first launch, so the search begins without them.
+    CapDropRule least = least_that(&Variation::passes_once);
+    Attempt attempt = variation.attempt(least);
+    if (!attempt.passed() && attempt.earlier) {
+        least = least_that(&Variation::passes);
+        attempt = variation.attempt(least);
+    }
     // A policy must be true of the engine process, and a new user namespace fills its sets again.
-    CapabilitySet regained = 0;
-    for (const Thread& thread : variation.attempt(least).settled_threads()) {
-        regained |= thread.user_ns.depth > 0 ? thread.capabilities.reachable & least.dropped : 0;
+    for (const Attempt* launch : attempt.launches()) {
+        for (const Thread& thread : launch->settled_threads()) {
+            least.regained |=
+                thread.user_ns.depth > 0 ? thread.capabilities.reachable & least.dropped : 0;
+        }
     }
-    if (regained == 0) {
-        return {least, kept.empty() ? "it needs none"
-                                    : "it breaks without any one of those that are kept"};
-    }
-    if (regained == least.dropped) {
+    if (least.regained == least.dropped) {
         return {std::nullopt, "the engine process has every capability, in a namespace of its own"};
     }
-    return {
-        CapDropRule{least.dropped & ~regained},
-        fmt::format("it breaks without any one of {}. The engine process takes the others anyway, "
-                    "in a user namespace of its own",
-                    kept.empty() ? "none" : join(kept, ", "))};
+    return {least, least.dropped == none.dropped
+                       ? "it needs none"
+                       : "it breaks without any one of those that are kept"};
 }
 
 Learned learn_task_limit(Subject& subject, const Stack& stack, int sandboxes) {
@@ -74,15 +73,20 @@ Learned learn_task_limit(Subject& subject, const Stack& stack, int sandboxes) {
         return {std::nullopt,
                 fmt::format("it fails even with {} tasks: {}", roomy, attempt.detail)};
     }
-    const auto limit = attempt.settled_threads().front().pids;
-    if (!limit || limit->max != roomy) {
-        return {std::nullopt, "a limit does not reach the engine process"};
+    std::uint64_t peak = 0;
+    for (const Attempt* launch : attempt.launches()) {
+        const auto limit =
+            launch->saw_engine() ? launch->settled_threads().front().pids : std::nullopt;
+        if (!limit || limit->max != roomy) {
+            return {std::nullopt, "a limit does not reach the engine process"};
+        }
+        peak = std::max(peak, limit->peak);
     }
     const Route& route = stack.back().route;
     const bool shared = route.kind == Route::Kind::unit && route.unit.ends_with(".service");
-    const std::uint64_t each = (2 * limit->peak) + spare;
+    const std::uint64_t each = (2 * peak) + spare;
     return {PidsMaxRule{shared ? each * static_cast<std::uint64_t>(sandboxes) : each},
-            fmt::format("twice the peak of {} tasks, and {} more; {}", limit->peak, spare,
+            fmt::format("twice the peak of {} tasks, and {} more; {}", peak, spare,
                         shared
                             ? fmt::format("shared by all sandboxes, and sized for {} (--sandboxes)",
                                           sandboxes)

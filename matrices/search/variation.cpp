@@ -4,9 +4,15 @@
 #include "layers/capabilities.hpp"
 #include "layers/seccomp_profile.hpp"
 
+#include <fmt/format.h>
 #include <linux/seccomp.h>
 
 namespace stackrig {
+
+std::string Lessons::text() const {
+    return fmt::format("{} launches{}", launches,
+                       settled ? "" : ", which were still adding to them, so some may be missing");
+}
 
 void Variation::require_time(Milliseconds time) const {
     if (after(time) >= deadline_) {
@@ -14,8 +20,24 @@ void Variation::require_time(Milliseconds time) const {
     }
 }
 
-void Variation::switch_output() {
-    output_ = output_ == Capture::Channel::pipe ? Capture::Channel::socket : Capture::Channel::pipe;
+Lessons Variation::learn(const std::function<bool()>& lesson) {
+    // Some things happen only when threads race, and the kernel drops records under load.
+    constexpr int quiet_launches = 4;
+    constexpr int most_lessons = 20;
+    subject_.rig().renew_rootfs();
+    const int first = subject_.launches();
+    int last_news = first;
+    const auto settled = [&] { return subject_.launches() - last_news >= quiet_launches; };
+    for (int done = 0; done < most_lessons && !settled(); ++done) {
+        // A trial's output goes to pipes, and a service's to the journal's sockets, for which an
+        // engine may make other calls.
+        output_ = done % 2 == 0 ? Capture::Channel::pipe : Capture::Channel::socket;
+        if (lesson()) {
+            last_news = subject_.launches();
+        }
+    }
+    output_ = Capture::Channel::pipe;
+    return {subject_.launches() - first, settled()};
 }
 
 Strings Variation::audited(const Rule& rule) {
@@ -24,10 +46,19 @@ Strings Variation::audited(const Rule& rule) {
     return audit.drain();
 }
 
-Attempt Variation::attempt(const Rule& rule) {
+void Variation::put(const Rule& rule) {
     require_time({});
     stack_.at(place_).policy.rule = rule;
     stack_.at(place_).policy.origin.lines.clear();
+}
+
+bool Variation::passes_once(const Rule& rule) {
+    put(rule);
+    return subject_.launch(stack_, subject_.launcher_for(stack_)).passed();
+}
+
+Attempt Variation::attempt(const Rule& rule) {
+    put(rule);
     return subject_.attempt(stack_, subject_.launcher_for(stack_), output_);
 }
 

@@ -7,6 +7,14 @@ namespace stackrig {
 /// A search has used up its time.
 struct OutOfTime : std::exception {};
 
+struct Lessons {
+    int launches = 0;
+    /// False if the engine was still doing new things when learning had to stop.
+    bool settled = false;
+
+    [[nodiscard]] std::string text() const;
+};
+
 /// Reruns a stack with other rules in one of its places.
 class Variation {
 public:
@@ -16,10 +24,12 @@ public:
     /// Throws OutOfTime after the deadline.
     Attempt attempt(const Rule& rule);
     bool passes(const Rule& rule) { return attempt(rule).passed(); }
+    /// With no relaunch.
+    bool passes_once(const Rule& rule);
 
-    /// A trial's output goes to pipes, and a service's to the journal's sockets, for which an
-    /// engine may make other calls. What learns a rule calls this after each run, to see both.
-    void switch_output();
+    /// Repeats `lesson`, which reruns the engine and says whether that showed anything new, until
+    /// several launches in a row have not.
+    Lessons learn(const std::function<bool()>& lesson);
 
     /// Throws OutOfTime unless this much is left.
     void require_time(Milliseconds time) const;
@@ -31,6 +41,8 @@ public:
     Syscalls logged_calls(SeccompRule rule);
 
 private:
+    void put(const Rule& rule);
+
     Subject& subject_;
     Stack stack_;
     std::size_t place_;

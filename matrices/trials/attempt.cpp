@@ -13,6 +13,10 @@ void Attempt::fail(End how, const std::string& why) {
     }
 }
 
+std::vector<const Attempt*> Attempt::launches() const {
+    return earlier ? std::vector{earlier.get(), this} : std::vector{this};
+}
+
 bool Attempt::saw_engine() const {
     return !readings.empty() &&
            std::ranges::none_of(readings, [](const Reading& each) { return each.engine.empty(); });
@@ -34,6 +38,7 @@ Threads Attempt::settled_threads() const {
 
 LaunchRecord Attempt::record(const std::string& purpose) const {
     LaunchRecord launch{.purpose = purpose,
+                        .relaunch = earlier != nullptr,
                         .runner = runner,
                         .commands = commands,
                         .passed = passed(),
@@ -50,6 +55,14 @@ LaunchRecord Attempt::record(const std::string& purpose) const {
                                record_of);
     }
     return launch;
+}
+
+Attempt as_relaunch(Attempt later, Attempt earlier) {
+    if (!later.passed()) {
+        later.detail = "over the state that its first launch left: " + later.detail;
+    }
+    later.earlier = std::make_shared<const Attempt>(std::move(earlier));
+    return later;
 }
 
 ProcessRecord record_of(const Posture& posture) {

@@ -19,6 +19,8 @@ struct Settings {
     bool fewer_restarts = false;
     /// How many times a trial must pass.
     int repeat = 1;
+    /// Whether an engine must also pass over the state that it has left, as a deployed one must.
+    bool relaunch = false;
     /// How long to look for the cause of each break.
     Milliseconds cause_time{};
 };

@@ -13,11 +13,12 @@
 namespace stackrig {
 namespace {
 
-Site site_for(Rig& rig, const Engine& engine, const std::string& script) {
+/// With no `used` folder, it gets a new one.
+Site site_for(Rig& rig, const Engine& engine, const std::string& script, const fs::path& used) {
     const std::string id = rig.new_id();
     // A Unix socket's path has 107 letters at most, and a network device's name 15.
     const std::string short_id = id.substr(id.rfind('-') + 1);
-    const fs::path folder = rig.folder() / short_id;
+    const fs::path folder = used.empty() ? rig.folder() / short_id : used;
     return {engine, id, folder, Secrets(engine),
             engine_values(engine, {{"id", {id}},
                                    {"dir", {folder}},
@@ -32,12 +33,15 @@ Site site_for(Rig& rig, const Engine& engine, const std::string& script) {
 
 class Sandbox {
 public:
-    Sandbox(Rig& rig, const Errand& errand)
+    Sandbox(Rig& rig, const Errand& errand, const fs::path& used_folder = {})
         : rig_(rig), errand_(errand), engine_(errand.engine),
           performance_(errand.workload.or_default()),
-          site_(site_for(rig, engine_, performance_.script())),
+          site_(site_for(rig, engine_, performance_.script(), used_folder)),
           options_(options_for(errand.stack, site_.folder)) {}
 
+    [[nodiscard]] const fs::path& folder() const { return site_.folder; }
+
+    /// Afterwards the folder holds only what the engine has left there.
     Attempt run() {
         attempt_.runner = name_of(errand_.launcher);
         const auto tidy = owe(engine_.tidy);
@@ -56,7 +60,7 @@ public:
         if (tidy) {
             Journal::undo(*tidy);
         }
-        remove_tree(site_.folder);
+        take_back_files();
         hide_secrets();
         return std::move(attempt_);
     }
@@ -82,10 +86,26 @@ private:
         }
         for (const FileContent& file : files) {
             create_file(file.path, file.content);
+            own_files_.push_back(file.path);
         }
         if (engine_.uses("initramfs")) {
             make_initramfs(rig_.packed_root(), performance_.script(),
-                           site_.values.at("initramfs")[0]);
+                           own_files_.emplace_back(site_.values.at("initramfs")[0]));
+        }
+        // It is written for the rig's sake, and Docker will not write over one.
+        if (!engine_.id_file.empty()) {
+            own_files_.push_back(site_.folder / engine_.id_file);
+        }
+    }
+
+    void take_back_files() {
+        // Only names in the folder itself, since the engine may have made a link of any below it.
+        for (const fs::path& entry : list_directory(site_.folder)) {
+            if (has(own_files_, entry)) {
+                remove_tree(entry);
+            } else {
+                attempt_.left_state = true;
+            }
         }
     }
 
@@ -168,6 +188,7 @@ private:
     Performance performance_;
     Site site_;
     Options options_;
+    std::vector<fs::path> own_files_;
     Attempt attempt_;
 };
 
@@ -184,7 +205,13 @@ Strings launch_words(const Engine& engine, const Options& options, Values values
 }
 
 Attempt run_sandbox(Rig& rig, const Errand& errand) {
-    return Sandbox(rig, errand).run();
+    Sandbox sandbox(rig, errand);
+    Attempt attempt = sandbox.run();
+    if (errand.relaunch && attempt.passed() && attempt.left_state) {
+        attempt = as_relaunch(Sandbox(rig, errand, sandbox.folder()).run(), std::move(attempt));
+    }
+    remove_tree(sandbox.folder());
+    return attempt;
 }
 
 } // namespace stackrig

@@ -18,6 +18,8 @@ struct Errand {
     std::string oci_spec;
     bool with_filters = false;
     Capture::Channel output = Capture::Channel::pipe;
+    /// Whether a launch that passes, and leaves state in its folder, is made again over that state.
+    bool relaunch = false;
 };
 
 /// Makes a sandbox, runs the workload in it, and removes it. Host-wide edits are in force already.

@@ -153,15 +153,28 @@ std::optional<std::string> Subject::provide_image() {
                          : std::optional("the image's import failed with " + imported.complaint());
 }
 
-Attempt Subject::attempt(const Stack& stack, Runner launcher, Capture::Channel output) {
+Errand Subject::errand_for(const Stack& stack, Runner launcher) const {
     const bool with_filters =
         reads_filters_ && (stack.empty() || has_layer(stack, LayerId::seccomp));
-    const Errand errand{engine_,   stack,     launcher,     rig_.settings().workload,
-                        timeout(), oci_spec_, with_filters, output};
+    return {engine_, stack, launcher, rig_.settings().workload, timeout(), oci_spec_, with_filters};
+}
+
+Attempt Subject::attempt(const Stack& stack, Runner launcher, Capture::Channel output) {
+    Errand errand = errand_for(stack, launcher);
+    errand.output = output;
+    errand.relaunch = relaunches_;
+    return carry_out(errand);
+}
+
+Attempt Subject::launch(const Stack& stack, Runner launcher) {
+    return carry_out(errand_for(stack, launcher));
+}
+
+Attempt Subject::carry_out(const Errand& errand) {
     HostState& host = rig_.host();
-    ++launches_;
     Attempt result;
-    const auto setback = host.move_to(stack, std::max<Milliseconds>(timeout(), first_timeout));
+    const auto setback =
+        host.move_to(errand.stack, std::max<Milliseconds>(timeout(), first_timeout));
     const bool restarted = std::exchange(generation_, host.generation()) != host.generation();
     if (setback) {
         result.fail(end_for(setback->kind), setback->detail);
@@ -175,6 +188,7 @@ Attempt Subject::attempt(const Stack& stack, Runner launcher, Capture::Channel o
     } else {
         result = run_sandbox(rig_, errand);
     }
+    launches_ += static_cast<int>(result.launches().size());
     result.commands.insert(result.commands.begin(), host.edits().begin(), host.edits().end());
     return result;
 }
@@ -205,7 +219,7 @@ const Baseline& Subject::baseline(Runner launcher) {
     Milliseconds slowest{};
     for (auto& runs = baseline.runs;
          !baseline.fault && runs.size() < (Clock::now() < enough ? most_runs : fewest_runs);) {
-        const Attempt& run = runs.emplace_back(attempt({}, launcher));
+        const Attempt& run = runs.emplace_back(launch({}, launcher));
         slowest = std::max(slowest, Milliseconds{run.milliseconds});
         if (!run.passed()) {
             baseline.fault = (runs.size() == 1 ? "the baseline fails, with no layer added: "
@@ -224,7 +238,29 @@ const Baseline& Subject::baseline(Runner launcher) {
             baseline.fault = "a canary could not be read, so what the host passes on is unknown";
         }
     }
+    if (!baseline.fault && rig_.settings().relaunch && baseline.runs.back().left_state &&
+        !relaunches_ && !no_relaunch_) {
+        try_relaunch(baseline, launcher);
+    }
     return baseline;
+}
+
+void Subject::try_relaunch(Baseline& baseline, Runner launcher) {
+    Errand errand = errand_for({}, launcher);
+    errand.relaunch = true;
+    const Attempt bare = carry_out(errand);
+    if (bare.passed()) {
+        relaunches_ = true;
+        baseline.runs.push_back(bare);
+    } else if (!bare.earlier) {
+        note_flaky(bare.detail);
+    } else if (const Attempt again = carry_out(errand); again.passed() || !again.earlier) {
+        // One chance failure must not take the relaunch out of every trial.
+        note_flaky(bare.detail);
+    } else {
+        no_relaunch_ =
+            "each launch had a new folder, since the engine fails with no layer " + bare.detail;
+    }
 }
 
 void Subject::note_flaky(const std::string& why) {
@@ -235,7 +271,7 @@ void Subject::note_flaky(const std::string& why) {
 void Subject::close() {
     for (auto& [launcher, baseline] : baselines_) {
         if (!baseline.fault) {
-            if (const Attempt& last = baseline.runs.emplace_back(attempt({}, launcher));
+            if (const Attempt& last = baseline.runs.emplace_back(launch({}, launcher));
                 !last.passed()) {
                 note_flaky(last.detail);
             }

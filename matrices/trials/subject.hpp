@@ -28,8 +28,13 @@ public:
 
     [[nodiscard]] Runner launcher_for(const Stack& stack) const;
     const Baseline& baseline(Runner launcher);
+    /// A launch, and then a relaunch if the settings ask for one and the baseline has passed one.
     Attempt attempt(const Stack& stack, Runner launcher,
                     Capture::Channel output = Capture::Channel::pipe);
+    /// A launch alone.
+    Attempt launch(const Stack& stack, Runner launcher);
+    /// Why no relaunch is made, though the settings ask for one and the engine leaves state.
+    [[nodiscard]] const std::optional<std::string>& no_relaunch() const { return no_relaunch_; }
 
     [[nodiscard]] int launches() const { return launches_; }
 
@@ -42,6 +47,9 @@ public:
     [[nodiscard]] EngineRecord record() const;
 
 private:
+    [[nodiscard]] Errand errand_for(const Stack& stack, Runner launcher) const;
+    Attempt carry_out(const Errand& errand);
+    void try_relaunch(Baseline& baseline, Runner launcher);
     std::optional<std::string> make_ready();
     std::optional<std::string> read_oci_spec();
     std::optional<std::string> provide_image();
@@ -55,11 +63,13 @@ private:
     std::string oci_spec_;
     std::optional<std::string> unavailable_;
     std::optional<std::string> flaky_;
+    std::optional<std::string> no_relaunch_;
     std::map<Runner, Baseline> baselines_;
     std::optional<Milliseconds> slowest_baseline_;
     /// The host's generation when the engine last ran.
     int generation_ = -1;
     int launches_ = 0;
+    bool relaunches_ = false;
     bool image_journalled_ = false;
 };
 

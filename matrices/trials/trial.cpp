@@ -52,7 +52,9 @@ public:
             if (!first_.passed()) {
                 break;
             }
-            read_layers_back(done > 0);
+            for (const Attempt* each : first_.launches()) {
+                read_layers_back(*each, done > 0 || each->earlier);
+            }
         }
         if (first_.end == Attempt::End::rejected) {
             decide(Outcome::rejected, first_.detail);
@@ -104,15 +106,17 @@ private:
     Attempt launch(const Stack& stack, const std::string& purpose) {
         Attempt attempt = subject_.attempt(stack, launcher_);
         for (Trial& trial : trials_) {
-            trial.launches.push_back(attempt.record(purpose));
+            for (const Attempt* each : attempt.launches()) {
+                trial.launches.push_back(each->record(purpose));
+            }
         }
         return attempt;
     }
 
-    void read_layers_back(bool repeated) {
+    void read_layers_back(const Attempt& attempt, bool repeated) {
         for (std::size_t i = 0; i < stack_.size(); ++i) {
             const Rule& rule = stack_[i].policy.rule;
-            ReadBack seen = read_back(rule, stack_, first_, subject_.baseline(launcher_));
+            ReadBack seen = read_back(rule, stack_, attempt, subject_.baseline(launcher_));
             const Control& control = subject_.rig().control(stack_[i].policy);
             const bool carried = seen.outcome == Outcome::works || seen.outcome == Outcome::already;
             if (carried && control.result == Control::Result::does_not_bite) {
@@ -126,6 +130,10 @@ private:
             }
             if (const auto note = subject_.rig().lsm().note_on(rule)) {
                 seen.notes.push_back(*note);
+            }
+            // It is true of the whole stack, and so is said once.
+            if (const auto& note = subject_.no_relaunch(); note && i == 0) {
+                seen.notes.push_back(printable(*note));
             }
             Trial& trial = trials_[i];
             if (repeated && trial.outcome != seen.outcome) {

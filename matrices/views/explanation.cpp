@@ -40,8 +40,8 @@ Section trial_section(const Trial& trial, const std::string& layer) {
         section.rows.push_back({"cause", "", cause_text(*trial.cause, trial.cause->needs.size())});
     }
     for (const LaunchRecord& launch : trial.launches) {
-        section.rows.push_back(
-            {launch.purpose, "", fmt::format("{} ms, {}", launch.milliseconds, launch.ending)});
+        section.rows.push_back({launch.purpose + (launch.relaunch ? ", relaunched" : ""), "",
+                                fmt::format("{} ms, {}", launch.milliseconds, launch.ending)});
         for (const ProcessRecord& process : launch.processes) {
             for (const ThreadGroup& group : process.threads) {
                 const auto posture = group.posture.find(layer);

@@ -108,6 +108,74 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(run.view, "seccomp and no-new-privs conflict");
     }
 
+    TEST_CASE("what an engine needs only over its old state is learned, and a check misses none") {
+        const Scratch scratch;
+        const std::string engine = scratch.engine(
+            R"(if [ -e state ]; then chown 1 state && unshare -i true || exit; fi; : >state; exec "$@")");
+        const Measured found =
+            measured("tighten", {"--engine", engine, "--layer=seccomp", "--layer=cap-drop",
+                                 "--runner=direct", "--out", scratch / "out"});
+        CHECK_MESSAGE(found.outcomes() == "works works", found.view);
+        const std::string policy = read_file(scratch / "out/policy.toml").value_or("");
+        for (const char* need : {"\"unshare\"", "CAP_CHOWN", "CAP_SYS_ADMIN"}) {
+            CHECK_CONTAINS(policy, need);
+        }
+
+        const Measured run =
+            measured("check", {"--engine", engine, "--cause-time=300", "--policy",
+                               scratch.write("p.toml", "seccomp.deny = ['reboot', 'unshare']")});
+        CHECK(run.exit == 1);
+        const Trial& trial = run.only().trials.at(0);
+        CHECK_CONTAINS(trial.detail, "over the state that its first launch left");
+        CHECK(trial.cause.value().needs == Strings{"unshare"});
+        CHECK(trial.launches.at(0).passed);
+        CHECK(trial.launches.at(1).relaunch);
+    }
+
+    TEST_CASE("a layer that a relaunch sheds does not pass a check") {
+        const Scratch scratch;
+        const Measured run = measured(
+            "check",
+            {"--engine",
+             scratch.engine(R"([ -e state ] && exec unshare -r "$@"; : >state; exec "$@")"),
+             "--policy", scratch.write("p.toml", "cap-drop.drop = ['sys_boot']")});
+        CHECK_MESSAGE(run.outcomes() == "inconclusive", run.view);
+        CHECK(run.exit == 3);
+    }
+
+    TEST_CASE("an engine that cannot start over its old state is not blamed on a layer") {
+        const Scratch scratch;
+        const Measured run =
+            measured("check", {"--engine", scratch.engine(R"(mkdir state && exec "$@")"),
+                               "--policy", scratch.write("p.toml", "[no-new-privs]")});
+        CHECK(run.outcomes() == "works");
+        CHECK_CONTAINS(run.only().trials.at(0).notes.at(0), "each launch had a new folder");
+    }
+
+    TEST_CASE("a capability that the engine takes in its own namespace is not kept for it") {
+        const Scratch scratch;
+        const std::string engine =
+            scratch.engine(R"(exec unshare -r setpriv --bounding-set -all,+kill "$@")");
+        const Measured found = measured("tighten", {"--engine", engine, "--layer=cap-drop",
+                                                    "--runner=direct", "--out", scratch / "out"});
+        CHECK_MESSAGE(found.exit == 0, found.view);
+        CHECK_CONTAINS(read_file(scratch / "out/policy.toml").value_or(""),
+                       "keep = [\"CAP_SETFCAP\"]\nregained = [\"CAP_KILL\"]");
+        CHECK_CONTAINS(read_file(scratch / "out/drop-in.conf").value_or(""), "CAP_KILL");
+        const std::string strict = scratch.write("p.toml", "cap-drop.keep = ['setfcap']");
+        CHECK(measured("check", {"--engine", engine, "--policy", strict}).outcomes() ==
+              "not-landed");
+    }
+
+    TEST_CASE("tighten takes runc at most 100 launches") {
+        const Scratch scratch;
+        const Measured found = measured("tighten", {"--engine=runc", "--out", scratch / "out"});
+        REQUIRE_MESSAGE(found.exit == 0, found.view);
+        const std::string lead = "This took ";
+        const std::string rest = found.view.substr(found.view.find(lead) + lead.size());
+        CHECK(parse_number<int>(split(rest).at(0)).value() <= 100);
+    }
+
     TEST_CASE("what tighten writes runs the workload, and refuses what it did not learn") {
         const Scratch scratch;
         const Strings bwrap{"--engine=bwrap", "--runner=direct", "--cause-time=0"};
