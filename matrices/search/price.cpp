@@ -8,21 +8,33 @@
 namespace stackrig {
 namespace {
 
-/// What is open to the engine's least confined thread.
+/// What is open to the engine's least confined thread, in any launch. Nothing until it is read.
 struct Reach {
-    std::size_t syscalls = 0;
-    std::size_t capabilities = 0;
+    std::optional<std::size_t> syscalls;
+    std::optional<std::size_t> capabilities;
+
+    void take_in(const Attempt& attempt) {
+        const Threads threads = attempt.settled_threads();
+        // A filter that could not be read must not count as one that allows everything.
+        const bool filters_read = std::ranges::all_of(threads, [](const Thread& thread) {
+            return thread.seccomp.count == 0 || thread.seccomp.filters;
+        });
+        for (const Thread& thread : threads) {
+            if (filters_read) {
+                const CallSet open =
+                    ~refused_by_any(thread.seccomp.filters.value_or(SeenFilters{}));
+                syscalls = std::max(syscalls.value_or(0), names_in(open).size());
+            }
+            capabilities = std::max(capabilities.value_or(0),
+                                    capability_numbers(thread.capabilities.reachable).size());
+        }
+    }
 };
 
-Reach reach_of(const Attempt& attempt) {
-    Reach reach;
-    for (const Thread& thread : attempt.settled_threads()) {
-        const CallSet open = ~refused_by_any(thread.seccomp.filters.value_or(SeenFilters{}));
-        reach.syscalls = std::max(reach.syscalls, names_in(open).size());
-        reach.capabilities =
-            std::max(reach.capabilities, capability_numbers(thread.capabilities.reachable).size());
-    }
-    return reach;
+std::string change(std::optional<std::size_t> before, std::optional<std::size_t> after) {
+    return before && after
+               ? fmt::format("{} open to the engine process before, {} after", *before, *after)
+               : "could not be read from the engine process";
 }
 
 } // namespace
@@ -58,12 +70,9 @@ std::vector<std::pair<std::string, std::string>> price_of(Subject& subject, cons
             }
             side->start_up.push_back(attempt.start_up_milliseconds);
             side->rest.push_back(attempt.milliseconds - attempt.start_up_milliseconds);
-            side->reach = reach_of(attempt);
+            side->reach.take_in(attempt);
         }
     }
-    const auto change = [](std::size_t before, std::size_t after) {
-        return fmt::format("{} open to the engine process before, {} after", before, after);
-    };
     std::vector<std::pair<std::string, std::string>> rows{
         {"capabilities", change(without.reach.capabilities, with.reach.capabilities)},
         {"start-up", compare_times(without.start_up, with.start_up)},
