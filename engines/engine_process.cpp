@@ -66,6 +66,7 @@ Reading read_sandbox(const Engine& engine, const Sighting& sighting) {
             if (is_engine && sighting.with_filters) {
                 read_filters(*posture);
             }
+            posture->cgroups = is_engine ? units_cgroups(process) : Strings{};
             (is_engine ? reading.engine : reading.helpers).push_back(std::move(*posture));
         }
     }

@@ -3,6 +3,7 @@
 #include "host/cgroups.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/systemd.hpp"
 #include "host/wait.hpp"
 
 #include <algorithm>
@@ -72,6 +73,21 @@ std::vector<Process> find_family(const Kinship& kinship) {
     std::erase_if(family,
                   [](const Process& each) { return !each.alive() || each.pid() == getpid(); });
     return family;
+}
+
+Strings units_cgroups(const Process& process) {
+    Strings cgroups;
+    for (auto each = Systemd::is_running() ? Process::open(process.pid()) : std::nullopt; each;
+         each = Process::open(stat_of(*each).value_or(TaskStat{}).parent)) {
+        std::string& path = cgroups.emplace_back();
+        // Only v1 has the named hierarchy, and there it is the one that counts.
+        for (const std::string& line : split(each->read("cgroup"), "\n")) {
+            if (contains(line, ":name=systemd:") || (path.empty() && line.starts_with("0::"))) {
+                path = line.substr(line.find(":/") + 1);
+            }
+        }
+    }
+    return cgroups;
 }
 
 void sweep(const std::string& id) {

@@ -21,6 +21,10 @@ struct Kinship {
 /// The live processes that belong, and all their descendants. The caller is never one.
 std::vector<Process> find_family(const Kinship& kinship);
 
+/// The cgroup that systemd has the process in, and then its parent's and so on. Nothing where no
+/// systemd runs.
+Strings units_cgroups(const Process& process);
+
 /// Kills the family of `id` and removes its cgroups. Throws Error if anything stays.
 void sweep(const std::string& id);
 

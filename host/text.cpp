@@ -83,6 +83,20 @@ std::string lower_case(std::string text) {
     return text;
 }
 
+bool starts_with_any(std::string_view text, const Strings& starts) {
+    return std::ranges::any_of(starts,
+                               [&](const std::string& each) { return text.starts_with(each); });
+}
+
+std::string unused_name(const std::string& name,
+                        const std::function<bool(const std::string&)>& taken) {
+    std::string unused = name;
+    for (int copy = 2; taken(unused); ++copy) {
+        unused = name + " #" + std::to_string(copy);
+    }
+    return unused;
+}
+
 std::string unknown_name(std::string_view kind, std::string_view name, const Strings& valid) {
     const std::string_view shown = name.substr(0, 80);
     const auto nearest = std::ranges::min_element(valid, {}, [&](const std::string& each) {
@@ -130,10 +144,14 @@ std::string printable(std::string_view text) {
     return safe;
 }
 
-std::string last_words(std::string_view output) {
-    constexpr std::size_t longest = 300;
+std::string last_words(std::string_view output, std::size_t longest) {
     const std::string line = join(split(output), " ");
-    return printable(line.size() > longest ? "..." + line.substr(line.size() - longest) : line);
+    if (line.size() <= longest) {
+        return printable(line);
+    }
+    const std::size_t cut = line.size() - longest;
+    const std::size_t blank = line.find(' ', cut);
+    return printable("..." + line.substr(blank < cut + (longest / 2) ? blank + 1 : cut));
 }
 
 std::string random_hex(std::size_t digits) {

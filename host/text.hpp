@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,12 @@ std::string lower_case(std::string text);
 inline bool contains(std::string_view text, std::string_view part) {
     return text.find(part) != std::string_view::npos;
 }
+
+bool starts_with_any(std::string_view text, const Strings& starts);
+
+/// `name`, or else the first of "NAME #2", "NAME #3" and so on that is not taken.
+std::string unused_name(const std::string& name,
+                        const std::function<bool(const std::string&)>& taken);
 
 template <typename Range>
 std::string join(const Range& parts, std::string_view separator) {
@@ -77,7 +84,7 @@ std::string shell_line(const Strings& words);
 std::string printable(std::string_view text);
 
 /// The end of what a program wrote, on one line, for a message.
-std::string last_words(std::string_view output);
+std::string last_words(std::string_view output, std::size_t longest = 300);
 
 std::string random_hex(std::size_t digits);
 

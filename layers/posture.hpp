@@ -50,6 +50,8 @@ struct Posture {
     pid_t pid = 0;
     std::string command;
     Threads threads;
+    /// As `units_cgroups` gives them, for an engine process.
+    Strings cgroups = {};
 };
 
 /// Reads every thread but the kernel's helpers. Nothing if the process has ended.

@@ -162,6 +162,8 @@ struct OtherSetting {
     std::string place;
 
     [[nodiscard]] std::string text() const { return key + "=" + value; }
+    /// Whether it acts on a unit's cgroup, and so on no process that has left that.
+    [[nodiscard]] bool is_of_the_cgroup() const;
 };
 
 struct SettingsRule {

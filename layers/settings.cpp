@@ -4,7 +4,7 @@ namespace stackrig {
 namespace {
 
 /// The rest of an operator's file. A thread shows nothing of it that the rig knows how to read, so
-/// its trial rests on the word of systemd or the daemon, and says so.
+/// its trial rests on the word of systemd or the daemon, and on where the engine process runs.
 class SettingsLayer final : public Layer {
 public:
     bool read(const Task& /*task*/, Thread& /*thread*/) const override { return true; }
@@ -41,6 +41,14 @@ public:
 };
 
 } // namespace
+
+bool OtherSetting::is_of_the_cgroup() const {
+    static const Strings starts = split(
+        "CPUQuota CPUWeight Allowed MemoryM MemoryHigh MemoryLow MemorySwap MemoryZSwap Tasks "
+        "IOWeight IODevice IORead IOWrite IPAddress IPIngress IPEgress Device SocketBind "
+        "RestrictNetworkInterfaces");
+    return starts_with_any(key, starts);
+}
 
 const Layer& settings_layer() {
     static const SettingsLayer instance;

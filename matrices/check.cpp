@@ -48,9 +48,9 @@ Cell cell_for(Subject& subject, const EnginePlan& plan, LayerId id,
     const auto planned = std::ranges::find(plan.cells, id, &CellPlan::layer);
     Cell cell =
         open_cell(subject, planned == plan.cells.end() ? CellPlan{id, {}, {}, {}} : *planned);
-    for (int copy = 2; std::ranges::count(earlier, cell.layer, &Cell::layer) > 0; ++copy) {
-        cell.layer = fmt::format("{} #{}", name_of(id), copy);
-    }
+    cell.layer = unused_name(cell.layer, [&](const std::string& name) {
+        return std::ranges::count(earlier, name, &Cell::layer) > 0;
+    });
     return cell;
 }
 

@@ -175,10 +175,10 @@ PolicyFile load_policies(const Strings& names, PolicyUse use) {
                 continue;
             }
             policy.files = group.names;
-            const std::string given = policy.name;
-            for (int copy = 2; !taken.emplace(policy.layer(), policy.name).second; ++copy) {
-                policy.name = fmt::format("{} #{}", given, copy);
-            }
+            policy.name = unused_name(policy.name, [&](const std::string& name) {
+                return taken.contains({policy.layer(), name});
+            });
+            taken.emplace(policy.layer(), policy.name);
             all.policies.push_back(policy);
         }
         append(all.attachments, file.attachments);

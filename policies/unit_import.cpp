@@ -25,8 +25,7 @@ bool describes_the_program(const std::string& key) {
         "Standard Syslog TTY Utmp Sockets NonBlocking FileDescriptorStore OpenFile EnvironmentFile "
         "WorkingDirectory RuntimeDirectory StateDirectory CacheDirectory LogsDirectory "
         "ConfigurationDirectory LoadCredential SetCredential ImportCredential");
-    return std::ranges::any_of(starts,
-                               [&](const std::string& each) { return key.starts_with(each); });
+    return starts_with_any(key, starts);
 }
 
 class UnitImport {

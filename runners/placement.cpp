@@ -12,14 +12,6 @@ namespace stackrig {
 namespace {
 
 /// systemd starts nothing in a scope, and ignores all of its settings but those for its cgroup.
-bool fits_a_scope(const std::string& key) {
-    static const Strings starts =
-        split("CPUQuota CPUWeight Allowed MemoryM MemoryHigh MemoryLow MemorySwap "
-              "MemoryZSwap Tasks IOWeight IODevice IORead IOWrite IPAddress Device SocketBind");
-    return std::ranges::any_of(starts,
-                               [&](const std::string& each) { return key.starts_with(each); });
-}
-
 std::optional<std::string> settings_lack(const Placement& placement, const SettingsRule& rule) {
     const auto& [policy, route, runner] = placement;
     const bool at_home = is_home(route, policy.origin) && runner != Runner::direct;
@@ -33,7 +25,7 @@ std::optional<std::string> settings_lack(const Placement& placement, const Setti
         } else if (at_home && each.kind == OtherSetting::Kind::runs &&
                    route.kind == Route::Kind::launch) {
             why = "these fit only the service that they were written for; name it with --unit";
-        } else if (at_home && route.unit.ends_with(".scope") && !fits_a_scope(each.key)) {
+        } else if (at_home && route.unit.ends_with(".scope") && !each.is_of_the_cgroup()) {
             why = "a scope takes only limits on resources";
         } else if (at_home || each.kind == OtherSetting::Kind::lifts) {
             continue;

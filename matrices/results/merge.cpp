@@ -29,12 +29,9 @@ Results merge_results(const std::vector<Results>& runs) {
     for (const Results& run : runs) {
         std::map<std::string, std::string> names;
         for (HostRecord host : run.hosts) {
-            const std::string given = host.name;
-            for (int copy = 2; std::ranges::count(all.hosts, host.name, &HostRecord::name) > 0;
-                 ++copy) {
-                host.name = fmt::format("{} #{}", given, copy);
-            }
-            names[given] = host.name;
+            host.name = names[host.name] = unused_name(host.name, [&](const std::string& name) {
+                return std::ranges::count(all.hosts, name, &HostRecord::name) > 0;
+            });
             all.hosts.push_back(host);
         }
         for (const Cell& cell : run.cells) {

@@ -19,6 +19,7 @@ struct Attempt {
         unprepared,
     };
 
+    std::string sandbox_id;
     End end = End::passed;
     std::string detail;
     std::string runner;

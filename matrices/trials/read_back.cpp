@@ -2,6 +2,7 @@
 
 #include "layers/layer.hpp"
 #include "matrices/results/verdict.hpp"
+#include "matrices/trials/settings_reach.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -45,14 +46,20 @@ Strings side_effects(LayerId own, const Stack& stack, const Thread& before, cons
 
 } // namespace
 
-ReadBack read_back(const Rule& rule, const Stack& stack, const Attempt& attempt,
+ReadBack read_back(const Placement& placement, const Stack& stack, const Attempt& attempt,
                    const Baseline& baseline) {
+    const Rule& rule = placement.policy.rule;
     const LayerId id = layer_of(rule);
     const Layer& own = layer(id);
     ReadBack result;
     if (!attempt.saw_engine()) {
         result.detail = "the workload passed, but the engine process was not there to be read";
         return result;
+    }
+    if (const auto* others = std::get_if<SettingsRule>(&rule)) {
+        if (auto beyond = beyond_settings(*others, placement.route, attempt)) {
+            return *beyond;
+        }
     }
     Threads before;
     for (const Attempt& run : baseline.runs) {

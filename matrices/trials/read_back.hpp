@@ -13,7 +13,7 @@ struct ReadBack {
 };
 
 /// `stack` is all that the attempt had on it.
-ReadBack read_back(const Rule& rule, const Stack& stack, const Attempt& attempt,
+ReadBack read_back(const Placement& placement, const Stack& stack, const Attempt& attempt,
                    const Baseline& baseline);
 
 /// Fills in a cell's `applied`, and what goes with it.

@@ -43,6 +43,7 @@ public:
 
     /// Afterwards the folder holds only what the engine has left there.
     Attempt run() {
+        attempt_.sandbox_id = site_.id;
         attempt_.runner = name_of(errand_.launcher);
         const auto tidy = owe(engine_.tidy);
         const auto cleanup = owe(engine_.cleanup);

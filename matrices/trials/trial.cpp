@@ -116,7 +116,7 @@ private:
     void read_layers_back(const Attempt& attempt, bool repeated) {
         for (std::size_t i = 0; i < stack_.size(); ++i) {
             const Rule& rule = stack_[i].policy.rule;
-            ReadBack seen = read_back(rule, stack_, attempt, subject_.baseline(launcher_));
+            ReadBack seen = read_back(stack_[i], stack_, attempt, subject_.baseline(launcher_));
             const Control& control = subject_.rig().control(stack_[i].policy);
             const bool carried = seen.outcome == Outcome::works || seen.outcome == Outcome::already;
             if (carried && control.result == Control::Result::does_not_bite) {

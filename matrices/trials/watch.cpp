@@ -21,6 +21,7 @@ public:
         if (!posture) {
             return;
         }
+        posture->cgroups = units_cgroups(*process);
         // Filters can only be read at a stop. None is ever removed, so those that the process had
         // at its exec are on each of its threads from then on.
         const auto own = stopped ? filters_of_stopped(pid) : std::nullopt;

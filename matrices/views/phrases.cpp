@@ -74,6 +74,10 @@ std::string trial_text(const Trial& trial) {
     Strings remarks = trial.notes;
     if (trial.cause && !trial.cause->needs.empty()) {
         remarks.push_back(cause_text(*trial.cause, 4));
+    } else if (trial.cause) {
+        // An engine's error ends with the operation that failed.
+        constexpr std::size_t longest = 160;
+        remarks.push_back(last_words(trial.cause->summary, longest));
     } else if (trial.outcome == Outcome::not_landed && trial.threads.covered > 0) {
         remarks.push_back(
             fmt::format("{} of {} threads have it", trial.threads.covered, trial.threads.total));

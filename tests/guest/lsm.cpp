@@ -1,5 +1,6 @@
 #include "host/lsm.hpp"
 #include "host/embedded.hpp"
+#include "host/systemd.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {
@@ -93,6 +94,36 @@ TEST_SUITE("apparmor") {
         CHECK(measured("check", {"--policy", scratch / "out/policy.toml", "--cause-time=0", "--",
                                  "cat", "/etc/hosts"})
                   .outcomes() == "breaks");
+    }
+
+    TEST_CASE(
+        "the drop-in that tighten writes runs under stock systemd, and has no spare capability") {
+        const Scratch scratch;
+        const std::string command =
+            "unshare --ipc --fork chroot / sh -c 'cat /etc/hostname /proc/self/status'";
+        const Measured run =
+            measured("tighten", {"--layer=seccomp", "--layer=apparmor", "--layer=cap-drop",
+                                 "--layer=no-new-privs", "--cause-time=0", "--out", scratch / "out",
+                                 "--", "sh", "-c", command});
+        REQUIRE_MESSAGE(run.outcomes() == "works works works works", run.view);
+        shell("apparmor_parser " + scratch / "out/*.apparmor");
+        const fs::path unit = runtime_units / "deployed.service";
+        const fs::path drop_ins = runtime_units / "deployed.service.d";
+        fs::create_directory(drop_ins);
+        fs::copy_file(scratch / "out/drop-in.conf", drop_ins / "tight.conf");
+        write_durably(
+            unit, "[Unit]\nStartLimitIntervalSec=0\n[Service]\nType=oneshot\nExecStart=sh -c \"" +
+                      command + "\"\n");
+        shell("for i in $(seq 20); do systemctl start deployed || exit; done");
+        for (const std::string capability : {"CAP_SYS_ADMIN", "CAP_SYS_CHROOT"}) {
+            write_durably(drop_ins / "tighter.conf",
+                          "[Service]\nCapabilityBoundingSet=~" + capability);
+            shell("systemctl daemon-reload && ! systemctl start deployed");
+        }
+        CHECK_CONTAINS(run.view, "keep CAP_SYS_CHROOT, CAP_SYS_ADMIN:");
+        shell("systemctl reset-failed deployed; apparmor_parser -R " + scratch / "out/*.apparmor");
+        fs::remove_all(drop_ins);
+        fs::remove(unit);
     }
 
     TEST_CASE("the study's policies, through a transient unit") {

@@ -116,6 +116,21 @@ TEST_SUITE("imports") {
         CHECK(host_state() == before);
     }
 
+    TEST_CASE("other settings work only where they can reach the engine process") {
+        const Scratch scratch;
+        const auto outcome = [&](const char* engine, const char* route, const std::string& line) {
+            return measured("check", {"--engine", engine, "--route", route, "--cause-time=0",
+                                      "--policy", scratch.write("a.conf", "[Service]\n" + line)})
+                .outcomes();
+        };
+        CHECK(outcome("bwrap", "launch", "MemoryMax=1G") == "works");
+        // crun's container leaves the unit's cgroup, and still descends from the unit.
+        CHECK(outcome("crun", "launch", "MemoryMax=1G") == "not-landed");
+        CHECK(outcome("crun", "launch", "LockPersonality=yes") == "works");
+        // Docker's containers descend from containerd.
+        CHECK(outcome("docker", "docker.service", "LockPersonality=yes") == "inconclusive");
+    }
+
     TEST_CASE("a drop-in that the unit's own lines would widen does not land") {
         const Scratch scratch;
         write_durably(runtime_units / "wide.service",

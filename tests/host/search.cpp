@@ -76,6 +76,15 @@ TEST_SUITE("host") {
                        "did you mean 'seccomp'?");
     }
 
+    TEST_CASE("a break under a layer that has no parts shows the operation that failed") {
+        const Scratch scratch;
+        const Measured run = measured("run", {"--engine=runc", "--runner=direct", "--policy",
+                                              scratch.write("p.toml", "user-ns.map = 'root'")});
+        CHECK(run.outcomes() == "breaks");
+        CHECK_CONTAINS(run.view, "devpts");
+        CHECK_FALSE(run.only().trials.at(0).cause.value().proven);
+    }
+
     TEST_CASE("check passes only if every layer holds, and asks which route is meant") {
         const Scratch scratch;
         const auto check = [&](const std::string& engine, const std::string& policy,

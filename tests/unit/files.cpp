@@ -23,6 +23,7 @@ TEST_SUITE("unit") {
             {"[cap-drop]\ndrop = ['CAP_SYS_ADMN']",
              "p.toml:2: unknown capability 'CAP_SYS_ADMN'; did you mean 'CAP_SYS_ADMIN'?"},
             {"[cap-drop]\ndrop = []", "drops no capability"},
+            {"[cap-drop]\ndrop = ['kill']\nregained = ['kill']", "p.toml:3: 'regained' has every"},
             {"[pids-max]\nmax = '5'", "p.toml:2: 'max' has the wrong type; write a whole number"},
             {"[pids-max]\nmax = 0", "p.toml:2: 'max' is 0; write a number from 1"},
             {"[pids-max]", "p.toml:1: [pids-max] lacks the key 'max'"},

@@ -71,6 +71,18 @@ TEST_SUITE("unit") {
         CHECK(layer(LayerId::cap_drop).fit(CapDropRule{1}, thread) == Fit::misses);
     }
 
+    TEST_CASE("a capability may be regained only in a user namespace, and only if it is named") {
+        const auto fit = [](int depth, CapabilitySet held) {
+            Thread thread;
+            thread.user_ns.depth = depth;
+            thread.capabilities.reachable = held;
+            return layer(LayerId::cap_drop).fit(CapDropRule{.dropped = 3, .regained = 1}, thread);
+        };
+        CHECK(fit(1, 1) == Fit::satisfies);
+        CHECK(fit(0, 1) == Fit::misses);
+        CHECK(fit(1, 2) == Fit::misses);
+    }
+
     TEST_CASE(
         "a workload's markers are found in any pieces, and echoing the script proves nothing") {
         Performance performance({"echo 'it works'", "it works"});
