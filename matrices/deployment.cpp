@@ -1,22 +1,52 @@
 #include "matrices/deployment.hpp"
 
+#include "host/error.hpp"
 #include "policies/export.hpp"
+#include "policies/load.hpp"
 #include "runners/host_change.hpp"
 #include "runners/unit_settings.hpp"
 
+#include <algorithm>
+
 namespace stackrig {
 namespace {
+
+const std::string policy_name = "policy.toml";
+
+/// Empty if the route takes none.
+std::string drop_in_name(const Route& route) {
+    if (route.kind == Route::Kind::launch) {
+        return "drop-in.conf";
+    }
+    return route.kind == Route::Kind::unit ? route.unit + ".conf" : "";
+}
+
+/// A policy file names no routes.
+std::string route_flags(const Stack& stack) {
+    Strings routes;
+    Strings flags;
+    for (const Placement& each : stack) {
+        add_once(routes, each.route.name);
+        append(flags, {"--route", name_of(each.policy.layer()) + "=" + each.route.name});
+    }
+    return shell_line(routes.size() == 1 ? Strings{"--route", routes[0]} : flags);
+}
 
 void add_route_files(const Stack& stack, const fs::path& folder, std::vector<FileContent>& files) {
     const Route& route = stack.front().route;
     const std::vector<Rule> rules = rules_on(stack, route.kind);
     switch (route.kind) {
-    case Route::Kind::launch:
-        files.push_back({folder / "drop-in.conf", drop_in_text("launch.service", {rules}),
-                         "a drop-in for the service that launches the engine"});
+    case Route::Kind::launch: {
+        const bool tried = std::ranges::count(stack, Runner::direct, &Placement::runner) == 0;
+        files.push_back(
+            {folder / drop_in_name(route), drop_in_text("launch.service", {rules}),
+             std::string("a drop-in for the service that launches the engine") +
+                 (tried ? ""
+                        : ". Its layers were applied directly, so `check` it where systemd runs")});
         return;
+    }
     case Route::Kind::unit:
-        files.push_back({folder / (route.unit + ".conf"), drop_in_text(route.unit, {rules}),
+        files.push_back({folder / drop_in_name(route), drop_in_text(route.unit, {rules}),
                          "a drop-in for " + route.unit});
         return;
     case Route::Kind::oci:
@@ -48,7 +78,7 @@ void add_route_files(const Stack& stack, const fs::path& folder, std::vector<Fil
 
 std::vector<FileContent> deployment_files(const Stack& stack, const fs::path& folder) {
     std::vector<FileContent> files{
-        {folder / "policy.toml", "format = 1\n", "for `stackrig check`"}};
+        {folder / policy_name, "format = 1\n", "for `stackrig check " + route_flags(stack) + "`"}};
     std::map<std::string, Stack> by_route;
     for (const Placement& placement : stack) {
         const Rule& rule = placement.policy.rule;
@@ -68,6 +98,26 @@ std::vector<FileContent> deployment_files(const Stack& stack, const fs::path& fo
         add_route_files(placements, folder, files);
     }
     return files;
+}
+
+Stack as_written(Stack stack, const fs::path& folder) {
+    const auto read_back = [&](const std::string& file, LayerId id) {
+        const std::vector<Policy> policies = load_policies({folder / file}).policies;
+        const auto found = std::ranges::find(policies, id, &Policy::layer);
+        if (found == policies.end()) {
+            throw Error((folder / file).string() + " does not read back with its " + name_of(id));
+        }
+        return *found;
+    };
+    for (auto& [policy, route, runner] : stack) {
+        policy.rule = read_back(policy_name, policy.layer()).rule;
+        policy.origin = {};
+        if (runner == Runner::systemd) {
+            policy.origin.lines = read_back(drop_in_name(route), policy.layer()).origin.lines;
+        }
+    }
+    std::ranges::sort(stack, {}, [](const Placement& each) { return each.policy.layer(); });
+    return stack;
 }
 
 } // namespace stackrig

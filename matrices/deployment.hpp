@@ -8,4 +8,8 @@ namespace stackrig {
 /// route's own format. Files that name each other do so by their paths in `folder`.
 std::vector<FileContent> deployment_files(const Stack& stack, const fs::path& folder);
 
+/// The stack as it reads from those files. Where systemd applies a layer, it gets the drop-in's own
+/// lines.
+Stack as_written(Stack stack, const fs::path& folder);
+
 } // namespace stackrig

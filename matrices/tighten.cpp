@@ -13,7 +13,6 @@
 #include "matrices/search/tightest.hpp"
 #include "matrices/trials/trial.hpp"
 #include "matrices/views/listing.hpp"
-#include "policies/load.hpp"
 #include "runners/unit_settings.hpp"
 
 #include <algorithm>
@@ -119,20 +118,6 @@ private:
     int sandboxes_;
     Stack stack_;
 };
-
-/// The stack as it reads from the file that was written.
-Stack as_written(Stack stack, const fs::path& folder) {
-    for (const Policy& policy : load_policies({folder / "policy.toml"}).policies) {
-        for (Placement& placement : stack) {
-            if (placement.policy.layer() == policy.layer()) {
-                placement.policy.rule = policy.rule;
-                placement.policy.origin = {};
-            }
-        }
-    }
-    std::ranges::sort(stack, {}, [](const Placement& each) { return each.policy.layer(); });
-    return stack;
-}
 
 Section find_stack(Search& search, const EnginePlan& engine) {
     Section found{"The tightest stack that works on " + engine.engine.name, {}};

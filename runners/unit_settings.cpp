@@ -118,7 +118,9 @@ Settings settings_for(const Rule& rule) {
                 if (r.map == UserNsRule::Map::root) {
                     return {{{"PrivateUsers", true}, {"PrivateUsers=yes"}}};
                 }
-                return {{{"PrivateUsersEx", r.map_name()}, {"PrivateUsers=" + r.map_name()}}};
+                return {{{"PrivateUsersEx", r.map_name()},
+                         {"# Before version 257, systemd skips the next line.",
+                          "PrivateUsers=" + r.map_name()}}};
             },
             [](const CapDropRule& r) -> Settings {
                 // Lists merge by OR, and lists with ~ by AND: only these can never widen a unit's.

@@ -199,6 +199,8 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(found.view, "only as wide as the workload");
         CHECK_CONTAINS(read_file(scratch / "out/drop-in.conf").value_or(""),
                        "SystemCallErrorNumber=EPERM");
+        CHECK_CONTAINS(join(split(found.view), " "), "`check` it where systemd runs");
+        CHECK(measured("check", with({"--policy", scratch / "out/drop-in.conf"})).exit == 0);
         const std::string policy = "--policy=" + scratch / "out/policy.toml";
         CHECK(measured("check", with({policy, "--workload=ls /; id", "--repeat=20"})).exit == 0);
         CHECK(measured("check", with({policy, "--workload=hostname other"})).exit == 1);
