@@ -51,6 +51,20 @@ std::optional<Setback> restart_under_policy(const std::string& unit, bool by_dro
 
 } // namespace
 
+Strings dependants_of(const std::string& unit) {
+    Systemd& systemd = Systemd::connection();
+    Strings units;
+    for (const char* relation :
+         {"RequiredBy", "RequisiteOf", "BoundBy", "ConsistsOf", "PropagatesStopTo"}) {
+        for (const std::string& other : systemd.related_units(unit, relation)) {
+            if (systemd.is_active(other)) {
+                add_once(units, other);
+            }
+        }
+    }
+    return units;
+}
+
 Strings describe(const HostChange& change) {
     Strings lines;
     for (const FileContent& file : change.files) {
@@ -179,6 +193,30 @@ void HostState::note_stopped(const std::string& unit) {
     for (const std::string& each : units) {
         journal_.record(undo::RestoreUnit{.unit = each, .active = false});
     }
+}
+
+std::optional<Setback> HostState::stop_and_start(const std::string& unit, Milliseconds timeout) {
+    // Under an edit its restart is owed already, and must come after the files are back.
+    const auto owed =
+        has(restarted_, unit)
+            ? std::nullopt
+            : std::optional(journal_.record(undo::RestoreUnit{.unit = unit, .active = true}));
+    Systemd& systemd = Systemd::connection();
+    systemd.stop(unit);
+    const std::string result = systemd.property(unit, "Service", "Result");
+    auto setback = restart_under_policy(unit, true, timeout);
+    if (owed) {
+        bring_back(setback ? Strings{unit} : Strings{}, false);
+        Journal::forget(*owed);
+    } else {
+        setback_ = setback;
+    }
+    if (!setback && result != "success") {
+        return Setback{
+            result == "timeout" ? Setback::Kind::timed_out : Setback::Kind::failed,
+            fmt::format("{} did not stop cleanly; systemd's result is '{}'", unit, result)};
+    }
+    return setback;
 }
 
 std::optional<std::string> HostState::start_service(const std::string& unit) {

@@ -35,6 +35,10 @@ public:
     /// The edits in force, for the record.
     [[nodiscard]] const Strings& edits() const { return edits_; }
 
+    /// Stops a service and starts it again, under the edits in force. A restart would hide how the
+    /// stop went, and one that is not clean is a setback.
+    std::optional<Setback> stop_and_start(const std::string& unit, Milliseconds timeout);
+
     /// Starts a stopped service. The journal stops it again, and what it pulled in.
     std::optional<std::string> start_service(const std::string& unit);
 
@@ -56,6 +60,9 @@ private:
     Strings restarted_;
     bool reloaded_ = false;
 };
+
+/// The active units that would stop with this one, and not start with it again.
+Strings dependants_of(const std::string& unit);
 
 /// A line for each edit, command and restart.
 Strings describe(const HostChange& change);

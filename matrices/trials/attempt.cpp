@@ -59,7 +59,7 @@ LaunchRecord Attempt::record(const std::string& purpose) const {
 
 Attempt as_relaunch(Attempt later, Attempt earlier) {
     if (!later.passed()) {
-        later.detail = "over the state that its first launch left: " + later.detail;
+        later.detail = "on a relaunch over its old state: " + later.detail;
     }
     later.earlier = std::make_shared<const Attempt>(std::move(earlier));
     return later;

@@ -127,6 +127,10 @@ Milliseconds Subject::timeout() const {
                           : first_timeout);
 }
 
+Milliseconds Subject::restart_timeout() const {
+    return std::max<Milliseconds>(timeout(), first_timeout);
+}
+
 std::optional<std::string> Subject::provide_image() {
     if (!engine_.image) {
         return std::nullopt;
@@ -173,8 +177,7 @@ Attempt Subject::launch(const Stack& stack, Runner launcher) {
 Attempt Subject::carry_out(const Errand& errand) {
     HostState& host = rig_.host();
     Attempt result;
-    const auto setback =
-        host.move_to(errand.stack, std::max<Milliseconds>(timeout(), first_timeout));
+    const auto setback = host.move_to(errand.stack, restart_timeout());
     const bool restarted = std::exchange(generation_, host.generation()) != host.generation();
     if (setback) {
         result.fail(end_for(setback->kind), setback->detail);
@@ -182,14 +185,34 @@ Attempt Subject::carry_out(const Errand& errand) {
         generation_ = -1;
         result.fail(Attempt::End::unprepared, *failure);
     } else if (restarted && engine_.shape == Engine::Shape::service) {
-        // systemd calls most services started before they can answer.
-        wait_until([&] { return (result = run_sandbox(rig_, errand)).passed(); },
-                   after(std::min<Milliseconds>(timeout(), Seconds{10})));
+        result = await_service(errand);
     } else {
         result = run_sandbox(rig_, errand);
     }
+    if (errand.relaunch && engine_.shape == Engine::Shape::service && result.passed()) {
+        result = as_relaunch(relaunch_service(errand), result);
+    }
     launches_ += static_cast<int>(result.launches().size());
     result.commands.insert(result.commands.begin(), host.edits().begin(), host.edits().end());
+    return result;
+}
+
+/// systemd calls most services started before they can answer.
+Attempt Subject::await_service(const Errand& errand) {
+    Attempt result;
+    wait_until([&] { return (result = run_sandbox(rig_, errand)).passed(); },
+               after(std::min<Milliseconds>(timeout(), Seconds{10})));
+    return result;
+}
+
+Attempt Subject::relaunch_service(const Errand& errand) {
+    Attempt result;
+    if (const auto setback = rig_.host().stop_and_start(engine_.unit, restart_timeout())) {
+        result.fail(end_for(setback->kind), setback->detail);
+    } else {
+        result = await_service(errand);
+    }
+    result.commands.insert(result.commands.begin(), "stop and start " + engine_.unit);
     return result;
 }
 
@@ -238,11 +261,24 @@ const Baseline& Subject::baseline(Runner launcher) {
             baseline.fault = "a canary could not be read, so what the host passes on is unknown";
         }
     }
-    if (!baseline.fault && rig_.settings().relaunch && baseline.runs.back().left_state &&
-        !relaunches_ && !no_relaunch_) {
+    if (!baseline.fault && rig_.settings().relaunch && !relaunches_ && !no_relaunch_ &&
+        may_relaunch(baseline)) {
         try_relaunch(baseline, launcher);
     }
     return baseline;
+}
+
+bool Subject::may_relaunch(const Baseline& baseline) {
+    if (engine_.shape != Engine::Shape::service) {
+        return baseline.runs.back().left_state;
+    }
+    if (!rig_.settings().allow_restart || rig_.guests_of(engine_.unit)) {
+        return false;
+    }
+    if (const Strings others = dependants_of(engine_.unit); !others.empty()) {
+        no_relaunch_ = "its stop was not tried, since that would stop " + first_few(others);
+    }
+    return !no_relaunch_;
 }
 
 void Subject::try_relaunch(Baseline& baseline, Runner launcher) {
@@ -259,7 +295,7 @@ void Subject::try_relaunch(Baseline& baseline, Runner launcher) {
         note_flaky(bare.detail);
     } else {
         no_relaunch_ =
-            "each launch had a new folder, since the engine fails with no layer " + bare.detail;
+            "only first launches were tried, since with no layer it fails " + bare.detail;
     }
 }
 

@@ -33,7 +33,7 @@ public:
                     Capture::Channel output = Capture::Channel::pipe);
     /// A launch alone.
     Attempt launch(const Stack& stack, Runner launcher);
-    /// Why no relaunch is made, though the settings ask for one and the engine leaves state.
+    /// Why no relaunch is made, though the settings ask for one and it could matter.
     [[nodiscard]] const std::optional<std::string>& no_relaunch() const { return no_relaunch_; }
 
     [[nodiscard]] int launches() const { return launches_; }
@@ -49,12 +49,16 @@ public:
 private:
     [[nodiscard]] Errand errand_for(const Stack& stack, Runner launcher) const;
     Attempt carry_out(const Errand& errand);
+    Attempt await_service(const Errand& errand);
+    Attempt relaunch_service(const Errand& errand);
+    [[nodiscard]] bool may_relaunch(const Baseline& baseline);
     void try_relaunch(Baseline& baseline, Runner launcher);
     std::optional<std::string> make_ready();
     std::optional<std::string> read_oci_spec();
     std::optional<std::string> provide_image();
     std::optional<Thread> read_canary(Runner launcher);
     [[nodiscard]] Milliseconds timeout() const;
+    [[nodiscard]] Milliseconds restart_timeout() const;
 
     Rig& rig_;
     Engine engine_;

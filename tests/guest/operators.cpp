@@ -144,6 +144,30 @@ TEST_SUITE("imports") {
         CHECK(run.outcomes() == "not-landed works");
     }
 
+    TEST_CASE("what a service needs only to stop is learned, and a check misses none") {
+        const Scratch scratch;
+        write_durably(runtime_units / "tidy.service",
+                      "[Service]\nExecStart=/bin/sleep 600\nExecStop=/usr/sbin/chroot / true");
+        write_durably(runtime_units / "user.service",
+                      "[Unit]\nRequires=tidy.service\n[Service]\nExecStart=/bin/sleep 600");
+        shell("systemctl start tidy");
+        const Measured found = measured("tighten", {"--unit=tidy", "--workload=true",
+                                                    "--layer=seccomp", "--out", scratch / "out"});
+        CHECK_MESSAGE(found.outcomes() == "works", found.view);
+        CHECK_CONTAINS(read_file(scratch / "out/tidy.service.conf").value_or(""), " chroot ");
+
+        const Strings check{"--unit=tidy", "--workload=true", "--cause-time=0", "--policy",
+                            scratch.write("p.toml", "cap-drop.drop = ['sys_chroot']")};
+        const Measured broken = measured("check", check);
+        CHECK(broken.outcomes() == "breaks");
+        CHECK_CONTAINS(broken.only().trials.at(0).detail, "did not stop cleanly");
+
+        shell("systemctl start user");
+        CHECK_CONTAINS(measured("check", check).only().trials.at(0).notes.at(0),
+                       "would stop user.service");
+        shell("systemctl is-active tidy && systemctl is-active user && systemctl stop tidy");
+    }
+
     TEST_CASE(
         "an AppArmor profile is tried from its file, and never as the host's own of that name") {
         const Scratch scratch;

@@ -135,7 +135,7 @@ TEST_SUITE("host") {
                                scratch.write("p.toml", "seccomp.deny = ['reboot', 'unshare']")});
         CHECK(run.exit == 1);
         const Trial& trial = run.only().trials.at(0);
-        CHECK_CONTAINS(trial.detail, "over the state that its first launch left");
+        CHECK_CONTAINS(trial.detail, "on a relaunch");
         CHECK(trial.cause.value().needs == Strings{"unshare"});
         CHECK(trial.launches.at(0).passed);
         CHECK(trial.launches.at(1).relaunch);
@@ -158,7 +158,7 @@ TEST_SUITE("host") {
             measured("check", {"--engine", scratch.engine(R"(mkdir state && exec "$@")"),
                                "--policy", scratch.write("p.toml", "[no-new-privs]")});
         CHECK(run.outcomes() == "works");
-        CHECK_CONTAINS(run.only().trials.at(0).notes.at(0), "each launch had a new folder");
+        CHECK_CONTAINS(run.only().trials.at(0).notes.at(0), "only first launches were tried");
     }
 
     TEST_CASE("a capability that the engine takes in its own namespace is not kept for it") {
