@@ -142,7 +142,17 @@ std::string Systemd::restart(const std::string& unit, Milliseconds timeout) {
     for (const std::string& trigger : related_units(unit, "TriggeredBy")) {
         reset_failed(trigger);
     }
-    return run_job("RestartUnit", unit, timeout);
+    std::string result = run_job("RestartUnit", unit, timeout);
+    // The job of a simple service is done at the fork, while its process is still systemd's own
+    // and carries none of the unit's settings.
+    const auto has_begun = [&] {
+        const auto main = main_process(unit);
+        return !main || !has(Strings{"systemd", "systemd-executor"}, main->program().filename());
+    };
+    if (result == "done" && unit.ends_with(".service")) {
+        wait_until(has_begun, after(Seconds{30}));
+    }
+    return result;
 }
 
 std::string Systemd::stop(const std::string& unit) {

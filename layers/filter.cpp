@@ -27,22 +27,26 @@ public:
     explicit Walk(const Filter& filter, std::optional<Arguments> arguments = {})
         : filter_(filter), arguments_(arguments) {}
 
-    bool may_allow(const Call& call) {
+    bool may_allow(const Call& call) { return may_end(call, Answer::allow); }
+    bool may_refuse(const Call& call) { return may_end(call, Answer::refuse); }
+
+private:
+    enum class Answer { allow, refuse };
+    using Value = std::optional<std::uint32_t>;
+    using State = std::pair<std::size_t, Value>;
+
+    bool may_end(const Call& call, Answer answer) {
         seen_.clear();
         forks_.assign(1, {0, std::nullopt});
         while (!forks_.empty()) {
             const State state = forks_.back();
             forks_.pop_back();
-            if (reaches_allow(call, state)) {
+            if (follow(call, state) == answer) {
                 return true;
             }
         }
         return false;
     }
-
-private:
-    using Value = std::optional<std::uint32_t>;
-    using State = std::pair<std::size_t, Value>;
 
     static bool holds(const sock_filter& jump, std::uint32_t value) {
         switch (BPF_OP(jump.code)) {
@@ -78,12 +82,14 @@ private:
         return std::nullopt;
     }
 
-    bool reaches_allow(const Call& call, State state) {
+    /// Nothing if the way forks.
+    std::optional<Answer> follow(const Call& call, State state) {
         for (auto [at, value] = state; at < filter_.size(); ++at) {
             const sock_filter& step = filter_[at];
             if (BPF_CLASS(step.code) == BPF_RET) {
-                return !refuses(BPF_RVAL(step.code) == BPF_K ? step.k
-                                                             : value.value_or(SECCOMP_RET_ALLOW));
+                const std::uint32_t action =
+                    BPF_RVAL(step.code) == BPF_K ? step.k : value.value_or(SECCOMP_RET_ALLOW);
+                return refuses(action) ? Answer::refuse : Answer::allow;
             }
             if (BPF_CLASS(step.code) != BPF_JMP) {
                 value = next_value(call, step, value);
@@ -98,10 +104,10 @@ private:
                         forks_.push_back(fork);
                     }
                 }
-                return false;
+                return std::nullopt;
             }
         }
-        return true;
+        return Answer::allow;
     }
 
     const Filter& filter_;
@@ -164,6 +170,17 @@ CallSet refused_by_any(const SeenFilters& filters) {
         all |= each->refused;
     }
     return all;
+}
+
+CallSet guarded_by_any(const SeenFilters& filters) {
+    CallSet guarded;
+    for (const auto& each : filters) {
+        Walk walk(each->program);
+        for (std::size_t i = 0; i < host_calls().size(); ++i) {
+            guarded[i] = guarded[i] || each->refused[i] || walk.may_refuse(host_calls()[i]);
+        }
+    }
+    return guarded;
 }
 
 std::string bytes_of(const Filter& filter) {

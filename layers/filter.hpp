@@ -31,6 +31,8 @@ using SeenFilters = std::vector<std::shared_ptr<const SeenFilter>>;
 
 /// The calls that any of them refuses whatever their arguments.
 CallSet refused_by_any(const SeenFilters& filters);
+/// The calls that any of them refuses for some arguments, or for all.
+CallSet guarded_by_any(const SeenFilters& filters);
 
 std::string bytes_of(const Filter& filter);
 Filter filter_from(std::string_view bytes);

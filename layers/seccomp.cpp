@@ -66,13 +66,24 @@ public:
         if (!before.seccomp.filters || (!after.seccomp.filters && after.seccomp.count > 0)) {
             return std::nullopt;
         }
-        const Strings freed =
-            names_in(refused_by_any(*before.seccomp.filters) &
-                     ~refused_by_any(after.seccomp.filters.value_or(SeenFilters{})));
-        if (freed.empty()) {
+        const SeenFilters& old = *before.seccomp.filters;
+        const SeenFilters now = after.seccomp.filters.value_or(SeenFilters{});
+        const CallSet refused = refused_by_any(old);
+        Strings losses;
+        if (const Strings freed = names_in(refused & ~refused_by_any(now)); !freed.empty()) {
+            losses.push_back("lets through " + first_few(freed));
+        }
+        // The walks take a while, and a filter that is stacked on the engine's frees nothing.
+        if (!old.empty() && now.size() <= old.size()) {
+            const Strings freed = names_in(guarded_by_any(old) & ~refused & ~guarded_by_any(now));
+            if (!freed.empty()) {
+                losses.push_back("no longer checks the arguments of " + first_few(freed));
+            }
+        }
+        if (losses.empty()) {
             return std::nullopt;
         }
-        return "it replaces the engine's own filter, and lets through " + first_few(freed);
+        return "it replaces the engine's own filter, and " + join(losses, ", and ");
     }
 
     [[nodiscard]] std::string describe(const Rule& rule) const override {

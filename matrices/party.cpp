@@ -18,8 +18,7 @@ namespace {
 /// Whether a milder policy on the same route could still tell something new.
 bool worth_going_on(const Trial& trial, LayerId layer) {
     if (trial.outcome == Outcome::not_landed) {
-        // Profiles, domains and maps are not ordered: the next may land where this one did not.
-        return layer == LayerId::apparmor || layer == LayerId::selinux || layer == LayerId::user_ns;
+        return another_may_land(layer);
     }
     // A policy may be skipped for a reason of its own, such as a profile that is not loaded.
     return !holds(trial) && trial.outcome != Outcome::inconclusive;

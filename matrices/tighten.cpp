@@ -34,32 +34,50 @@ public:
     [[nodiscard]] const Stack& stack() const { return stack_; }
 
     /// Adds the layer on the first route that holds it, and says what came of it.
-    Row add(const CellPlan& cell) {
+    std::vector<Row> add(const CellPlan& cell) {
         // A route around the whole engine confines its launcher and its helpers too.
         std::vector<Ladder> ladders = cell.ladders;
         std::ranges::stable_partition(
             ladders, [](const Ladder& ladder) { return ladder[0].runner != Runner::option; });
         Strings reasons;
-        for (const Ladder& ladder : ladders) {
-            progress(fmt::format("tightening {} on {}", name_of(cell.layer), ladder[0].route.name));
-            for (const auto& [placement, account] : candidates(ladder, reasons)) {
-                if (const auto reason = push(placement)) {
-                    reasons.push_back(placement.route.name + ": " + *reason);
-                } else {
-                    const std::string passed_over =
-                        reasons.empty() ? "" : ". Passed over: " + join(reasons, "; ");
-                    return {name_of(cell.layer), placement.route.name,
-                            fmt::format("{}{}{}", layer(cell.layer).describe(placement.policy.rule),
-                                        account, passed_over)};
-                }
-            }
+        std::optional<Row> kept;
+        for (auto ladder = ladders.begin(); !kept && ladder != ladders.end(); ++ladder) {
+            kept = climb(*ladder, reasons);
         }
-        return {name_of(cell.layer), "left out",
-                reasons.empty() ? "no route takes it" : join(reasons, "; ")};
+        std::vector<Row> rows{kept.value_or(Row{
+            name_of(cell.layer), "left out", reasons.empty() ? "no route takes it" : reasons[0]})};
+        for (std::size_t i = kept ? 0 : 1; i < reasons.size(); ++i) {
+            rows.push_back({"", "", reasons[i]});
+        }
+        return rows;
     }
 
 private:
     using Candidates = std::vector<std::pair<Placement, std::string>>;
+
+    /// Keeps the route's first candidate that holds, and adds to `reasons` why others did not.
+    std::optional<Row> climb(const Ladder& ladder, Strings& reasons) {
+        const LayerId id = ladder[0].policy.layer();
+        const std::string& route = ladder[0].route.name;
+        progress(fmt::format("tightening {} on {}", name_of(id), route));
+        for (const auto& [placement, account] : candidates(ladder, reasons)) {
+            const auto failure = push(placement);
+            if (!failure) {
+                return Row{name_of(id), route, layer(id).describe(placement.policy.rule) + account};
+            }
+            constexpr std::size_t longest = 160;
+            const bool own = failure->layer == id;
+            const Trial& trial = failure->trial;
+            reasons.push_back(fmt::format("'{}' on {}: {}{} ({})", placement.policy.name, route,
+                                          own ? "" : name_of(failure->layer) + " is then ",
+                                          word_for(trial.outcome),
+                                          last_words(trial.detail, longest)));
+            if (own && trial.outcome == Outcome::not_landed && !another_may_land(id)) {
+                break;
+            }
+        }
+        return std::nullopt;
+    }
 
     std::optional<Learned> learn(const Placement& placement) {
         Stack stack = stack_;
@@ -88,7 +106,8 @@ private:
             found.push_back({{{"learned", *learned->rule}, ladder[0].route, ladder[0].runner},
                              ": " + learned->account});
         } else if (learned) {
-            reasons.push_back(ladder[0].route.name + ": " + learned->account);
+            reasons.push_back("nothing learned on " + ladder[0].route.name + ": " +
+                              learned->account);
         }
         for (const Placement& placement : ladder) {
             // What wraps the launch is deployed as a drop-in, so it must be one that systemd has.
@@ -99,15 +118,20 @@ private:
         return found;
     }
 
-    /// Keeps the placement if every layer still holds with it. Otherwise says why not.
-    std::optional<std::string> push(const Placement& placement) {
+    struct Failure {
+        /// It may be an earlier one of the stack, which the new one has undone.
+        LayerId layer;
+        Trial trial;
+    };
+
+    /// Keeps the placement if every layer still holds with it.
+    std::optional<Failure> push(const Placement& placement) {
         Stack stack = stack_;
         stack.push_back(placement);
         const std::vector<Trial> trials = run_trials({{&subject_, stack}}).front();
-        for (const Trial& trial : trials) {
-            if (!holds(trial)) {
-                return fmt::format("with '{}', {}: {}", placement.policy.name,
-                                   word_for(trial.outcome), trial.detail);
+        for (std::size_t place = stack.size(); place-- > 0;) {
+            if (!holds(trials[place])) {
+                return Failure{stack[place].policy.layer(), trials[place]};
             }
         }
         stack_ = stack;
@@ -124,7 +148,7 @@ Section find_stack(Search& search, const EnginePlan& engine) {
     for (const LayerId id : search_order) {
         if (const auto cell = std::ranges::find(engine.cells, id, &CellPlan::layer);
             cell != engine.cells.end()) {
-            found.rows.push_back(search.add(*cell));
+            append(found.rows, search.add(*cell));
         }
     }
     if (search.stack().empty()) {

@@ -22,9 +22,11 @@ Repeats values_for(const Rule& rule, const Stack& stack, const fs::path& folder,
     return std::visit(
         Overloaded{
             [&](const SeccompRule& r) -> Repeats {
-                files.push_back({folder / "seccomp.json", oci_seccomp_profile(r)});
-                files.push_back(
-                    {folder / "seccomp.bpf", bytes_of(compile_filter(r, capabilities_in(stack)))});
+                files.push_back({folder / "seccomp.json", oci_seccomp_profile(r),
+                                 "the filter, as an OCI profile"});
+                files.push_back({folder / "seccomp.bpf",
+                                 bytes_of(compile_filter(r, capabilities_in(stack))),
+                                 "the filter, compiled for this architecture"});
                 return {{{"oci-profile", {folder / "seccomp.json"}},
                          {"bpf", {folder / "seccomp.bpf"}}}};
             },

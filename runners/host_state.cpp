@@ -23,21 +23,33 @@ std::string key_of(const Stack& stack) {
 }
 
 std::string last_log_lines(const std::string& unit) {
-    const std::string pid = Systemd::connection().property(unit, "Service", "ExecMainPID");
-    return last_words(run({{"journalctl", "--no-pager", "--output=cat", "--lines=2", "--boot",
-                            "_SYSTEMD_UNIT=" + unit, "_PID=" + pid}})
-                          .out);
+    const auto logged = [&](const std::string& match) {
+        return last_words(run({{"journalctl", "--no-pager", "--output=cat", "--lines=2", "--boot",
+                                "_SYSTEMD_UNIT=" + unit, match}})
+                              .out);
+    };
+    run({{"journalctl", "--sync"}});
+    const std::string of_main =
+        logged("_PID=" + Systemd::connection().property(unit, "Service", "ExecMainPID"));
+    if (!of_main.empty()) {
+        return of_main;
+    }
+    // What failed may have come before the main process, as ExecStartPre= does.
+    const Finished start =
+        run({{"systemctl", "show", "--value", "--property=InvocationID", "--", unit}});
+    const std::string of_any = logged("_SYSTEMD_INVOCATION_ID=" + trim(start.out));
+    return of_any.empty() ? "it logged nothing" : of_any;
 }
 
 std::optional<Setback> restart_under_policy(const std::string& unit, bool by_drop_in,
                                             Milliseconds timeout) {
     Systemd& systemd = Systemd::connection();
     const std::string result = systemd.restart(unit, timeout);
-    if (result == "done") {
-        return std::nullopt;
-    }
     const auto exit = systemd.main_exit(unit);
     const auto setup = exit ? setup_failure(*exit) : std::nullopt;
+    if (result == "done" && !setup) {
+        return std::nullopt;
+    }
     const std::string detail =
         fmt::format("{} did not come back: {}", unit, setup.value_or(last_log_lines(unit)));
     // Left alone, it would go on restarting beside the next trial.

@@ -57,11 +57,12 @@ public:
     /// While it learns, a profile lets any program run under itself, and logs which did.
     [[nodiscard]] AppArmorRule profile(const std::string& name, bool learning) const {
         std::string text = fmt::format(
-            "# Learned by stackrig. It allows what the workloads did, and nothing else.\n"
+            "# Learned by stackrig. It allows what the workloads did, and little else.\n"
             "abi <abi/3.0>,\n\n"
             "# Set this to the folder that holds your bundles, roots and state.\n"
             "@{{SANDBOXES}}={}\n\n"
-            "profile {} flags=(attach_disconnected,mediate_deleted{}) {{\n{}",
+            "profile {} flags=(attach_disconnected,mediate_deleted{}) {{\n"
+            "  # Without this, not even root could stop the engine.\n  signal (receive),\n{}",
             toml_quote(state_directory().string()), name, learning ? ",complain" : "",
             learning ? "  audit /** ix,\n" : "");
         for (const auto& [subject, letters] : permissions_) {

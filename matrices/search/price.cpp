@@ -60,22 +60,28 @@ std::vector<std::pair<std::string, std::string>> price_of(Subject& subject, cons
         std::vector<std::int64_t> rest = {};
         Reach reach = {};
     };
+    const bool is_service = subject.engine().shape == Engine::Shape::service;
     Side without{{}};
     Side with{stack};
     for (int i = 0; i < pairs; ++i) {
         for (Side* side : {&without, &with}) {
+            const auto started = Clock::now();
             const Attempt attempt = subject.launch(side->stack, subject.launcher_for(stack));
             if (!attempt.passed()) {
                 subject.note_flaky(attempt.detail);
             }
-            side->start_up.push_back(attempt.start_up_milliseconds);
-            side->rest.push_back(attempt.milliseconds - attempt.start_up_milliseconds);
+            const std::int64_t rest = attempt.milliseconds - attempt.start_up_milliseconds;
+            // A service starts when its drop-in comes or goes, before the launch's own clock does.
+            side->start_up.push_back(is_service ? since(started).count() - rest
+                                                : attempt.start_up_milliseconds);
+            side->rest.push_back(rest);
             side->reach.take_in(attempt);
         }
     }
     std::vector<std::pair<std::string, std::string>> rows{
         {"capabilities", change(without.reach.capabilities, with.reach.capabilities)},
-        {"start-up", compare_times(without.start_up, with.start_up)},
+        {is_service ? "reload, restart" : "start-up",
+         compare_times(without.start_up, with.start_up)},
         {"workload and end", compare_times(without.rest, with.rest)}};
     // Filters are read only in launches that try one.
     if (has_layer(stack, LayerId::seccomp)) {

@@ -199,6 +199,11 @@ void withdraw_if_flaky(const Subject& subject, std::vector<Trial>& trials) {
     }
 }
 
+bool another_may_land(LayerId layer) {
+    // Profiles, domains and maps are not ordered from strict to mild.
+    return layer == LayerId::apparmor || layer == LayerId::selinux || layer == LayerId::user_ns;
+}
+
 Effort rung_of(const Placement& placement) {
     if (placement.runner != Runner::option || placement.route.redeploys) {
         return Effort::redeploy;

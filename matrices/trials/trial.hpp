@@ -20,6 +20,9 @@ Trial open_trial(const Placement& placement);
 /// Takes back the verdicts of an engine whose workload has proved flaky.
 void withdraw_if_flaky(const Subject& subject, std::vector<Trial>& trials);
 
+/// Whether a route that one policy has not landed on is worth trying with the layer's next.
+bool another_may_land(LayerId layer);
+
 /// The rung of the ladder on which a placement stands.
 Effort rung_of(const Placement& placement);
 

@@ -94,6 +94,11 @@ TEST_SUITE("apparmor") {
         CHECK(measured("check", {"--policy", scratch / "out/policy.toml", "--cause-time=0", "--",
                                  "cat", "/etc/hosts"})
                   .outcomes() == "breaks");
+        // No run sent it a signal, and it must still be able to get one.
+        CHECK(trim(shell("cd " + scratch / "out" + R"(; apparmor_parser *.apparmor; mkfifo in
+            aa-exec -p $(basename *.apparmor .apparmor) cat <>in >/dev/null 2>&1 &
+            timeout 60 sh -c "until grep -q learned /proc/$!/attr/current; do sleep 0.1; done"
+            kill $! && wait $! || echo $?; apparmor_parser -R *.apparmor)")) == "143");
     }
 
     TEST_CASE(

@@ -144,6 +144,17 @@ TEST_SUITE("imports") {
         CHECK(run.outcomes() == "not-landed works");
     }
 
+    TEST_CASE("a service that fails before its main process is quoted in the cause") {
+        const Scratch scratch;
+        write_durably(runtime_units / "early.service",
+                      "[Service]\nExecStartPre=/usr/sbin/chroot / true\nExecStart=/bin/sleep 600");
+        const Measured run =
+            measured("run", {"--unit=early", "--workload=true", "--cause-time=0", "--policy",
+                             scratch.write("p.toml", "cap-drop.drop = ['sys_chroot']")});
+        CHECK(run.outcomes() == "breaks");
+        CHECK_CONTAINS(run.only().trials.at(0).cause.value().summary, "cannot change root");
+    }
+
     TEST_CASE("what a service needs only to stop is learned, and a check misses none") {
         const Scratch scratch;
         write_durably(runtime_units / "tidy.service",
@@ -151,9 +162,11 @@ TEST_SUITE("imports") {
         write_durably(runtime_units / "user.service",
                       "[Unit]\nRequires=tidy.service\n[Service]\nExecStart=/bin/sleep 600");
         shell("systemctl start tidy");
-        const Measured found = measured("tighten", {"--unit=tidy", "--workload=true",
-                                                    "--layer=seccomp", "--out", scratch / "out"});
-        CHECK_MESSAGE(found.outcomes() == "works", found.view);
+        const Measured found =
+            measured("tighten", {"--unit=tidy", "--workload=true", "--layer=seccomp",
+                                 "--layer=pids-max", "--sandboxes=3", "--out", scratch / "out"});
+        CHECK_MESSAGE(found.outcomes() == "works works", found.view);
+        CHECK_CONTAINS(join(split(found.view), " "), "shared by all sandboxes, and sized for 3");
         CHECK_CONTAINS(read_file(scratch / "out/tidy.service.conf").value_or(""), " chroot ");
 
         const Strings check{"--unit=tidy", "--workload=true", "--cause-time=0", "--policy",
@@ -163,8 +176,8 @@ TEST_SUITE("imports") {
         CHECK_CONTAINS(broken.only().trials.at(0).detail, "did not stop cleanly");
 
         shell("systemctl start user");
-        CHECK_CONTAINS(measured("check", check).only().trials.at(0).notes.at(0),
-                       "would stop user.service");
+        const Measured needed = measured("check", check);
+        CHECK_CONTAINS(needed.only().trials.at(0).notes.at(0), "would stop user.service");
         shell("systemctl is-active tidy && systemctl is-active user && systemctl stop tidy");
     }
 

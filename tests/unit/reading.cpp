@@ -71,6 +71,30 @@ TEST_SUITE("unit") {
         CHECK(layer(LayerId::cap_drop).fit(CapDropRule{1}, thread) == Fit::misses);
     }
 
+    TEST_CASE("a filter that takes the place of one that checked arguments is said to loosen it") {
+        const auto filtered = [](const std::string& clause) {
+            const Rule rule = parse_any_policy({"p.json", R"({"defaultAction": "SCMP_ACT_ALLOW",
+                "syscalls": [{"names": ["reboot"], "action": "SCMP_ACT_ERRNO"})" +
+                                                              clause + "]}"})
+                                  .policies.at(0)
+                                  .rule;
+            const Filter program = compile_filter(std::get<SeccompRule>(rule), 0);
+            Thread thread;
+            thread.seccomp.count = 1;
+            thread.seccomp.filters = {
+                std::make_shared<const SeenFilter>(SeenFilter{program, refused_by(program)})};
+            return thread;
+        };
+        const Thread plain = filtered("");
+        const Thread careful = filtered(R"(, {"names": ["clone"], "action": "SCMP_ACT_ERRNO",
+            "args": [{"index": 0, "op": "SCMP_CMP_EQ", "value": 7}]})");
+        const Layer& seccomp = layer(LayerId::seccomp);
+        CHECK(seccomp.loosened(careful, plain) ==
+              "it replaces the engine's own filter, and no longer checks the arguments of clone");
+        CHECK_FALSE(seccomp.loosened(plain, careful).has_value());
+        CHECK_FALSE(seccomp.loosened(careful, careful).has_value());
+    }
+
     TEST_CASE("a capability may be regained only in a user namespace, and only if it is named") {
         const auto fit = [](int depth, CapabilitySet held) {
             Thread thread;
