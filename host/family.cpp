@@ -4,10 +4,10 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/systemd.hpp"
+#include "host/tracer.hpp"
 #include "host/wait.hpp"
 
 #include <algorithm>
-#include <csignal>
 #include <map>
 #include <set>
 #include <unistd.h>
@@ -96,7 +96,7 @@ void sweep(const std::string& id) {
     const auto swept = [&] {
         left.clear();
         for (const Process& process : find_family({.ids = {id}})) {
-            process.signal(SIGKILL);
+            kill_outright(process);
             left = "process " + std::to_string(process.pid());
         }
         for (const fs::path& cgroup : cgroups_named(id)) {

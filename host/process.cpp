@@ -67,8 +67,8 @@ bool Process::alive() const {
     return poll(&ended, 1, 0) <= 0;
 }
 
-void Process::signal(int number) const {
-    syscall(SYS_pidfd_send_signal, fd_.get(), number, nullptr, 0);
+bool Process::signal(int number) const {
+    return syscall(SYS_pidfd_send_signal, fd_.get(), number, nullptr, 0) == 0;
 }
 
 std::string Process::read(const std::string& name) const {

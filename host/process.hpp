@@ -35,7 +35,8 @@ public:
     [[nodiscard]] int fd() const { return fd_.get(); }
     /// If true now, all that was read from its /proc folder until now was its own.
     [[nodiscard]] bool alive() const;
-    void signal(int number) const;
+    /// False, with errno set, if the kernel refuses.
+    bool signal(int number) const;
 
     /// A file of its /proc folder; empty if it cannot be read.
     [[nodiscard]] std::string read(const std::string& name) const;

@@ -2,6 +2,7 @@
 
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/tracer.hpp"
 
 #include <fmt/format.h>
 #include <systemd/sd-bus.h>
@@ -161,7 +162,7 @@ std::string Systemd::stop(const std::string& unit) {
 
 void Systemd::kill(const std::string& unit) {
     if (const auto process = main_process(unit)) {
-        process->signal(SIGKILL);
+        kill_outright(*process);
     }
 }
 

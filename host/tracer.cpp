@@ -1,5 +1,6 @@
 #include "host/tracer.hpp"
 
+#include "host/child.hpp"
 #include "host/error.hpp"
 
 #include <csignal>
@@ -18,6 +19,13 @@ sigset_t child_signal() {
     return set;
 }
 
+/// Only a tracee that is stopped can be detached.
+void let_go(pid_t pid) {
+    ptrace(PTRACE_INTERRUPT, pid, nullptr, 0L);
+    while (ptrace(PTRACE_DETACH, pid, nullptr, 0L) != 0 && waitpid(pid, nullptr, __WALL) > 0) {
+    }
+}
+
 } // namespace
 
 Tracer::Tracer(pid_t pid) : pid_(pid) {
@@ -33,8 +41,10 @@ Tracer::Tracer(pid_t pid) : pid_(pid) {
 
 Tracer::~Tracer() {
     // Its parent cannot reap it until the tracer has seen it die.
-    if (!gone_) {
-        kill(pid_, SIGKILL);
+    if (!gone_ && kill(pid_, SIGKILL) != 0) {
+        // What launched it will kill it outright, which takes a tracer of its own.
+        let_go(pid_);
+    } else if (!gone_) {
         resume();
         for (int status = 0; waitpid(pid_, &status, __WALL) > 0 && WIFSTOPPED(status);) {
             resume();
@@ -70,6 +80,23 @@ std::optional<Tracer::Stop> Tracer::next_stop() {
 
 void Tracer::resume() const {
     ptrace(PTRACE_CONT, pid_, nullptr, 0L);
+}
+
+void kill_outright(const Process& process) {
+    if (process.signal(SIGKILL) || errno == ESRCH) {
+        return;
+    }
+    // No policy is asked about the signal that the kernel sends when such a tracer ends.
+    const Shield shield;
+    const auto seize = [&] {
+        // If it has ended, the PID was someone else's.
+        if (ptrace(PTRACE_SEIZE, process.pid(), nullptr, long{PTRACE_O_EXITKILL}) == 0 &&
+            !process.alive()) {
+            let_go(process.pid());
+        }
+        return std::string();
+    };
+    answer_from_child(seize, Seconds{10});
 }
 
 } // namespace stackrig

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/fd.hpp"
+#include "host/process.hpp"
 
 #include <optional>
 #include <sys/types.h>
@@ -31,5 +31,8 @@ private:
     Fd events_;
     bool gone_ = false;
 };
+
+/// Sends SIGKILL, even to a process whose AppArmor profile lets it receive no signal.
+void kill_outright(const Process& process);
 
 } // namespace stackrig

@@ -1,5 +1,6 @@
 #include "host/family.hpp"
 #include "host/shared.hpp"
+#include "host/tracer.hpp"
 #include "runners/confinement.hpp"
 #include "runners/launch.hpp"
 
@@ -32,7 +33,7 @@ void kill_descendants() {
     // No child is left only when every descendant is gone, since orphans come to this process.
     while (waitpid(-1, nullptr, WNOHANG) >= 0) {
         for (const Process& process : find_family({.ids = {}, .ancestors = {getpid()}})) {
-            process.signal(SIGKILL);
+            kill_outright(process);
         }
         sigset_t child;
         sigemptyset(&child);

@@ -84,6 +84,27 @@ TEST_SUITE("apparmor") {
         CHECK(read_file("/sys/module/apparmor/parameters/audit")->starts_with("normal"));
     }
 
+    TEST_CASE("an engine that hangs under a profile which admits no signal is still removed") {
+        const Scratch scratch;
+        const std::string before = host_state();
+        const std::string profile =
+            scratch.write("deaf", "abi <abi/3.0>,\nprofile deaf {\n file,\n}");
+        const std::string script =
+            R"(grep -q deaf /proc/self/attr/current && exec sleep 900; exec "$@")";
+        for (Strings arguments : {Strings{"--engine", scratch.engine(script), "--runner=systemd"},
+                                  Strings{"--", "sh", "-c", script, "sh", "true"}}) {
+            arguments.insert(arguments.begin(), {"--policy", profile, "--runner=direct",
+                                                 "--timeout=4", "--cause-time=0"});
+            const Measured run = measured("run", arguments);
+            CHECK_MESSAGE(run.only().label == "engine-blocks", run.view);
+            for (const Trial& trial : run.only().trials) {
+                CHECK(trial.outcome == Outcome::hangs);
+            }
+        }
+        CHECK(shell("pgrep -xf 'sleep 900' || true").empty());
+        CHECK(host_state() == before);
+    }
+
     TEST_CASE("a learned profile runs the workload, and refuses a path that it did not learn") {
         const Scratch scratch;
         const Measured run = measured("tighten", {"--layer=apparmor", "--out", scratch / "out",
