@@ -29,7 +29,7 @@ std::string last_log_lines(const std::string& unit) {
                               .out);
     };
     run({{"journalctl", "--sync"}});
-    const std::string of_main =
+    std::string of_main =
         logged("_PID=" + Systemd::connection().property(unit, "Service", "ExecMainPID"));
     if (!of_main.empty()) {
         return of_main;

@@ -288,10 +288,11 @@ void Subject::try_relaunch(Baseline& baseline, Runner launcher) {
     if (bare.passed()) {
         relaunches_ = true;
         baseline.runs.push_back(bare);
-    } else if (!bare.earlier) {
-        note_flaky(bare.detail);
-    } else if (const Attempt again = carry_out(errand); again.passed() || !again.earlier) {
-        // One chance failure must not take the relaunch out of every trial.
+        return;
+    }
+    // One chance failure must not take the relaunch out of every trial.
+    const Attempt again = bare.earlier ? carry_out(errand) : bare;
+    if (again.passed() || !again.earlier) {
         note_flaky(bare.detail);
     } else {
         no_relaunch_ =
