@@ -13,6 +13,14 @@ void Attempt::fail(End how, const std::string& why) {
     }
 }
 
+void Attempt::fail(const Setback& setback) {
+    if (setback.kind == Setback::Kind::rejected) {
+        fail(End::rejected, setback.detail);
+    } else {
+        fail(setback.kind == Setback::Kind::failed ? End::failed : End::timed_out, setback.detail);
+    }
+}
+
 std::vector<const Attempt*> Attempt::launches() const {
     return earlier ? std::vector{earlier.get(), this} : std::vector{this};
 }

@@ -2,6 +2,7 @@
 
 #include "engines/engine_process.hpp"
 #include "matrices/results/results.hpp"
+#include "runners/host_state.hpp"
 
 #include <memory>
 
@@ -39,6 +40,7 @@ struct Attempt {
     [[nodiscard]] bool broke() const { return end == End::failed || end == End::timed_out; }
     /// The first thing to go wrong is the one that counts.
     void fail(End how, const std::string& why);
+    void fail(const Setback& setback);
 
     /// The earlier one, if any, and then this.
     [[nodiscard]] std::vector<const Attempt*> launches() const;

@@ -16,7 +16,11 @@ Fit fit_of(const Rule& rule, const Thread& thread) {
 }
 
 /// Whether some run of the baseline may have met the rule in every thread.
-bool baseline_met(const Rule& rule, const Baseline& baseline) {
+bool baseline_met(Rule rule, const Baseline& baseline) {
+    // A user namespace alone must not make it look as if a capability had been dropped.
+    if (auto* cap_drop = std::get_if<CapDropRule>(&rule)) {
+        cap_drop->dropped &= ~cap_drop->regained;
+    }
     return std::ranges::any_of(baseline.runs, [&](const Attempt& run) {
         return std::ranges::all_of(run.settled_threads(), [&](const Thread& thread) {
             const Fit fit = fit_of(rule, thread);

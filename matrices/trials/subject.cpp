@@ -18,13 +18,6 @@ const std::string needs_consent = "; allow that with --allow-restart, or use --l
 /// For a launch whose usual length is not known yet, and for restarts.
 constexpr Seconds first_timeout{120};
 
-Attempt::End end_for(Setback::Kind kind) {
-    if (kind == Setback::Kind::rejected) {
-        return Attempt::End::rejected;
-    }
-    return kind == Setback::Kind::failed ? Attempt::End::failed : Attempt::End::timed_out;
-}
-
 } // namespace
 
 Subject::Subject(Rig& rig, Engine engine, Runner launcher, bool reads_filters)
@@ -180,7 +173,7 @@ Attempt Subject::carry_out(const Errand& errand) {
     const auto setback = host.move_to(errand.stack, restart_timeout());
     const bool restarted = std::exchange(generation_, host.generation()) != host.generation();
     if (setback) {
-        result.fail(end_for(setback->kind), setback->detail);
+        result.fail(*setback);
     } else if (const auto failure = restarted ? provide_image() : std::nullopt) {
         generation_ = -1;
         result.fail(Attempt::End::unprepared, *failure);
@@ -202,17 +195,6 @@ Attempt Subject::await_service(const Errand& errand) {
     Attempt result;
     wait_until([&] { return (result = run_sandbox(rig_, errand)).passed(); },
                after(std::min<Milliseconds>(timeout(), Seconds{10})));
-    return result;
-}
-
-Attempt Subject::relaunch_service(const Errand& errand) {
-    Attempt result;
-    if (const auto setback = rig_.host().stop_and_start(engine_.unit, restart_timeout())) {
-        result.fail(end_for(setback->kind), setback->detail);
-    } else {
-        result = await_service(errand);
-    }
-    result.commands.insert(result.commands.begin(), "stop and start " + engine_.unit);
     return result;
 }
 
@@ -266,38 +248,6 @@ const Baseline& Subject::baseline(Runner launcher) {
         try_relaunch(baseline, launcher);
     }
     return baseline;
-}
-
-bool Subject::may_relaunch(const Baseline& baseline) {
-    if (engine_.shape != Engine::Shape::service) {
-        return baseline.runs.back().left_state;
-    }
-    if (!rig_.settings().allow_restart || rig_.guests_of(engine_.unit)) {
-        return false;
-    }
-    if (const Strings others = dependants_of(engine_.unit); !others.empty()) {
-        no_relaunch_ = "its stop was not tried, since that would stop " + first_few(others);
-    }
-    return !no_relaunch_;
-}
-
-void Subject::try_relaunch(Baseline& baseline, Runner launcher) {
-    Errand errand = errand_for({}, launcher);
-    errand.relaunch = true;
-    const Attempt bare = carry_out(errand);
-    if (bare.passed()) {
-        relaunches_ = true;
-        baseline.runs.push_back(bare);
-        return;
-    }
-    // One chance failure must not take the relaunch out of every trial.
-    const Attempt again = bare.earlier ? carry_out(errand) : bare;
-    if (again.passed() || !again.earlier) {
-        note_flaky(bare.detail);
-    } else {
-        no_relaunch_ =
-            "only first launches were tried, since with no layer it fails " + bare.detail;
-    }
 }
 
 void Subject::note_flaky(const std::string& why) {

@@ -176,6 +176,20 @@ TEST_SUITE("host") {
               "not-landed");
     }
 
+    TEST_CASE("a capability that is only excused is not credited to the route") {
+        const Scratch scratch;
+        const Measured run = measured(
+            "check",
+            {"--engine",
+             scratch.engine(R"(grep -q 'NoNewPrivs:.0' /proc/self/status || userns='unshare -r'
+                exec $userns setpriv --bounding-set -sys_boot "$@")"),
+             "--policy",
+             scratch.write(
+                 "p.toml",
+                 "[no-new-privs]\n[cap-drop]\ndrop = ['sys_boot', 'kill']\nregained = ['kill']")});
+        CHECK(run.cell("plain", "cap-drop").trials.at(0).outcome == Outcome::already);
+    }
+
     TEST_CASE("tighten takes runc at most 100 launches") {
         const Scratch scratch;
         const Measured found = measured("tighten", {"--engine=runc", "--out", scratch / "out"});
