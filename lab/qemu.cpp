@@ -27,10 +27,12 @@ Strings machine(Boot boot) {
         fmt::format("root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off nokaslr "
                     "norandmaps init_on_alloc=0 {}",
                     boot == Boot::selinux ? "security=selinux apparmor=0 enforcing=1" : "");
+    // With erms, the guest copies and clears memory with instructions that QEMU runs byte by byte.
+    const char* cpu = kvm ? "host" : "max,la57=off,erms=off";
     return {program, "-nodefaults", "-no-user-config", "-display", "none", "-machine", "q35",
-            "-accel", kvm ? "kvm" : "tcg,thread=multi", "-cpu", kvm ? "host" : "max,la57=off",
-            "-smp", "2", "-m", "4096", "-kernel", image_folder() / "kernel", "-initrd",
-            image_folder() / "initrd", "-append", kernel_flags,
+            "-accel", kvm ? "kvm" : "tcg,thread=multi", "-cpu", cpu, "-smp", "2", "-m", "4096",
+            "-kernel", image_folder() / "kernel", "-initrd", image_folder() / "initrd", "-append",
+            kernel_flags,
             // With restrict=on the guest reaches nothing. Port 0 has the kernel choose a free one.
             "-netdev", "user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:0-:22", "-device",
             "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci", "-serial",

@@ -59,8 +59,9 @@ void Vm::await_boot() {
         progress(fmt::format("lab: booting, {} s", since(started).count() / 1000));
         return stackrig::run(ssh_with("true", {"-o", "ConnectTimeout=5"})).ok();
     };
-    // Now and then an emulated kernel sticks as it boots, so it gets longer tries.
-    for (Seconds patience{90}; !wait_until(answers, after(patience)); patience *= 2) {
+    // Now and then an emulated kernel sticks as it boots, so it gets a second, longer try. A
+    // sound boot on a slow and busy host can take two minutes.
+    for (Seconds patience{180}; !wait_until(answers, after(patience)); patience *= 2) {
         const std::string stuck = "the lab does not boot. Its console says: " + qemu_->last_words();
         if (patience > Seconds{300}) {
             throw Error(stuck + ". `stackrig lab clean` starts afresh");
