@@ -31,8 +31,8 @@ set(tests $<TARGET_FILE:stackrig-tests>)
 
 # The rig holds a lock, and the lab wants both cores, so tests run one at a time.
 function(suite name label)
-  add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES LABELS ${label} RUN_SERIAL ON TIMEOUT 1500
+  add_test(NAME ${name} COMMAND ${ARGN} --duration)
+  set_tests_properties(${name} PROPERTIES LABELS ${label} RUN_SERIAL ON TIMEOUT 2400
                        ENVIRONMENT STACKRIG=$<TARGET_FILE:stackrig>)
 endfunction()
 

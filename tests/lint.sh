@@ -10,6 +10,7 @@ files '*.cpp' '*.hpp' | xargs clang-format-19 --dry-run --Werror
 files '*.sh' '*.bash' dev .ci/run | xargs shellcheck
 tests/includes.sh
 
+tidy=$(command -v clang-tidy-22 || echo clang-tidy-19)
 # clang-tidy reads the units that the compiler does, each of which takes in a whole folder.
 sed -n 's/^ *"file": "\(.*\)",\{0,1\}$/\1/p' "$build/compile_commands.json" | grep -v embedded.cpp |
-    xargs -d '\n' -n 1 -P "${JOBS:-$(nproc)}" clang-tidy-19 --quiet -p "$build" --config-file=.clang-tidy
+    xargs -d '\n' -n 1 -P "${JOBS:-$(nproc)}" "$tidy" --quiet -p "$build" --config-file=.clang-tidy

@@ -83,6 +83,7 @@ TEST_SUITE("faults") {
         // The slower a run, the fewer its turns.
         const std::vector<std::size_t> turns{0, 1, 2, 3, 0, 2, 1, 0, 2, 0,
                                              2, 1, 0, 2, 0, 2, 1, 0, 2, 0};
+        // NOLINTNEXTLINE(bugprone-random-generator-seed): a failure must be repeatable.
         std::mt19937 seeded(2606);
         const int wanted = all_faults() ? 100 : 4;
         for (int kills = 0; kills < wanted;) {
