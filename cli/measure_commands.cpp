@@ -126,8 +126,11 @@ ExitCode tighten_command(RunOptions options, const std::string& folder, int sand
     } else {
         results = tighten_on_host(plan, options.hosts.front(), folder, sandboxes);
     }
-    deliver(results, options.json,
-            printable(read_input(fs::path(folder) / "report.txt")) + "\n" + check_view(results));
+    // Whoever deploys the folder may never have seen the terminal, with the last check's warnings.
+    const fs::path report = fs::path(folder) / "report.txt";
+    const std::string view = printable(read_input(report)) + "\n" + check_view(results);
+    write_durably(report, view);
+    deliver(results, options.json, view);
     return exit_for_check(results);
 }
 

@@ -172,7 +172,7 @@ Results tighten(Plan plan, const fs::path& folder, int sandboxes) {
             throw Error("cannot tighten " + engine.engine.name + ": " + *fault);
         }
         Search search(subject, sandboxes);
-        const Section found = find_stack(search, engine);
+        Section found = find_stack(search, engine);
 
         Section price{"What it buys and costs; times are medians and ranges of interleaved runs",
                       {}};
@@ -191,6 +191,10 @@ Results tighten(Plan plan, const fs::path& folder, int sandboxes) {
         results.hosts[0].policies.clear();
         for (const Placement& placement : stack) {
             results.hosts[0].policies.push_back(policy_record(placement.policy));
+        }
+        if (judge_check(results) != CheckVerdict::passed) {
+            found.title = fmt::format("Do not deploy this stack on {}: its last check did not pass",
+                                      engine.engine.name);
         }
         const Section warning{
             fmt::format(

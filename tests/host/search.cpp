@@ -190,6 +190,19 @@ TEST_SUITE("host") {
         CHECK(run.cell("plain", "cap-drop").trials.at(0).outcome == Outcome::already);
     }
 
+    TEST_CASE("a stack that fails its last check leaves no report that says it works") {
+        const Scratch scratch;
+        const std::string engine = scratch.engine(
+            "[ -e " + scratch / "out/policy.toml" +
+            R"( ] && grep -q 'NoNewPrivs:.1' /proc/self/status && exit 1; exec "$@")");
+        const Measured found = measured("tighten", {"--engine", engine, "--layer=no-new-privs",
+                                                    "--runner=direct", "--out", scratch / "out"});
+        CHECK_MESSAGE(found.exit == 1, found.view);
+        const std::string report = read_file(scratch / "out/report.txt").value_or("");
+        CHECK(report.starts_with("Do not deploy this stack"));
+        CHECK(report.ends_with("The check failed.\n"));
+    }
+
     TEST_CASE("tighten takes runc at most 100 launches") {
         const Scratch scratch;
         const Measured found = measured("tighten", {"--engine=runc", "--out", scratch / "out"});
@@ -211,6 +224,7 @@ TEST_SUITE("host") {
             "tighten", with({"--out", scratch / "out", "--workload=ls /", "--workload=id"}));
         CHECK_MESSAGE(found.exit == 0, found.view);
         CHECK_CONTAINS(found.view, "only as wide as the workload");
+        CHECK(read_file(scratch / "out/report.txt") == found.view);
         CHECK_CONTAINS(read_file(scratch / "out/drop-in.conf").value_or(""),
                        "SystemCallErrorNumber=EPERM");
         CHECK_CONTAINS(join(split(found.view), " "), "`check` it where systemd runs");
