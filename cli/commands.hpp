@@ -25,6 +25,9 @@ struct RunOptions {
     bool lab = false;
     Strings hosts;
     bool dry_run = false;
+    /// Whether a rig on another host asked for this. That one ends `tighten`'s report, since it
+    /// alone knows what to call this host.
+    bool delegated = false;
 };
 
 struct ReportOptions {

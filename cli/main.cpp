@@ -105,6 +105,7 @@ int dispatch(Strings words) {
     sub->add_option("--sandboxes", sandboxes, "How many share a pids limit")
         ->type_name("N")
         ->check(CLI::Range(1, 100000).description(""));
+    sub->add_flag("--delegated", run.delegated)->group("");
     add_run_flags(*sub, run);
 
     std::array<std::string, 3> cell;

@@ -129,7 +129,9 @@ ExitCode tighten_command(RunOptions options, const std::string& folder, int sand
     // Whoever deploys the folder may never have seen the terminal, with the last check's warnings.
     const fs::path report = fs::path(folder) / "report.txt";
     const std::string view = printable(read_input(report)) + "\n" + check_view(results);
-    write_durably(report, view);
+    if (!options.delegated) {
+        write_durably(report, view);
+    }
     deliver(results, options.json, view);
     return exit_for_check(results);
 }

@@ -92,10 +92,10 @@ Results delegate(Remote& remote, const Strings& words, const Plan& plan, Noteboo
 }
 
 Results delegate_tighten(Remote& remote, const Plan& plan, const fs::path& folder, int sandboxes) {
-    Results results = delegate(
-        remote,
-        {"tighten", "--out=" + remote.there(folder), "--sandboxes=" + std::to_string(sandboxes)},
-        plan);
+    Results results = delegate(remote,
+                               {"tighten", "--delegated", "--out=" + remote.there(folder),
+                                "--sandboxes=" + std::to_string(sandboxes)},
+                               plan);
     remote.carry_out(folder);
     return results;
 }

@@ -76,6 +76,18 @@ TEST_SUITE("lab") {
         CHECK(run.outcomes() == "works");
     }
 
+    TEST_CASE("tighten's report from the lab has its last check once, and says where it ran") {
+        const Scratch scratch;
+        const Measured found = measured(
+            "tighten", {"--lab", "--layer=no-new-privs", "--out", scratch / "out", "--", "true"});
+        CHECK_MESSAGE(found.exit == 0, found.view);
+        const std::string report = read_file(scratch / "out/report.txt").value_or("");
+        CHECK(report == found.view);
+        CHECK_CONTAINS(report, "This tested the lab");
+        const std::string verdict = "The check passed.\n";
+        CHECK(report.substr(report.find(verdict)) == verdict);
+    }
+
     TEST_CASE("Ctrl-C leaves no VM") {
         const std::string vms = "pgrep -x qemu-system-x86 || true";
         const std::string before = shell(vms);
