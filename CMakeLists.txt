@@ -35,7 +35,7 @@ endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
 file(GLOB shipped CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     */shipped/* layers/*.txt lab/image/* matrices/views/*.css)
+     */shipped/* layers/*.txt lab/image/* results/reports/*.css)
 list(JOIN shipped "," shipped_list)
 add_custom_command(
   OUTPUT embedded.cpp
@@ -60,21 +60,22 @@ folder_library(policies policies layers)
 folder_library(engines engines policies)
 folder_library(runners runners engines)
 folder_library(lab lab host)
-folder_library(results matrices/results host)
-folder_library(trials matrices/trials runners results)
-folder_library(search matrices/search trials)
-folder_library(views matrices/views results)
-folder_library(matrices matrices search views lab)
+folder_library(results results host)
+folder_library(trials trials runners results)
+folder_library(search trials/search trials)
+folder_library(reports results/reports results)
+folder_library(matrices matrices search reports lab)
+folder_library(remote commands/remote matrices)
 
 # Each of these includes a library that is slow to compile, and seldom changes.
 set_source_files_properties(
-  host/journal_format.cpp policies/toml.cpp policies/json.cpp matrices/results/json.cpp cli/main.cpp
+  host/journal_format.cpp policies/toml.cpp policies/json.cpp results/json.cpp commands/main.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-file(GLOB cli CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(stackrig ${cli})
+file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
+add_executable(stackrig ${commands})
 set_target_properties(stackrig PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_link_libraries(stackrig PRIVATE matrices)
+target_link_libraries(stackrig PRIVATE remote)
 include(cmake/package.cmake)
 
 if(STACKRIG_TESTS)

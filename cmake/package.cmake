@@ -1,7 +1,7 @@
 include(GNUInstallDirs)
 install(TARGETS stackrig)
 install(FILES docs/stackrig.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES cli/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+install(FILES commands/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME stackrig)
 install(FILES README.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engines/engine.hpp"
-#include "host/family.hpp"
+#include "host/process_tree.hpp"
 #include "layers/posture.hpp"
 
 namespace stackrig {

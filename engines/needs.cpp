@@ -1,10 +1,10 @@
 #include "engines/needs.hpp"
 
+#include "engines/binaries.hpp"
 #include "engines/guest.hpp"
-#include "engines/supplies.hpp"
-#include "host/family.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"
+#include "host/process_tree.hpp"
 #include "host/systemd.hpp"
 
 namespace stackrig {

@@ -2,12 +2,12 @@
 
 #include "host/command.hpp"
 #include "host/error.hpp"
-#include "host/family.hpp"
 #include "host/files.hpp"
 #include "host/hash.hpp"
 #include "host/lsm.hpp"
 #include "host/mounts.hpp"
 #include "host/overloaded.hpp"
+#include "host/process_tree.hpp"
 #include "host/systemd.hpp"
 
 #include <sys/stat.h>

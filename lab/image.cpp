@@ -3,11 +3,11 @@
 #include "host/command.hpp"
 #include "host/embedded.hpp"
 #include "host/error.hpp"
-#include "host/family.hpp"
 #include "host/files.hpp"
 #include "host/hash.hpp"
 #include "host/identity.hpp"
 #include "host/mounts.hpp"
+#include "host/process_tree.hpp"
 #include "host/progress.hpp"
 
 #include <fcntl.h>

@@ -3,12 +3,12 @@
 #include "host/error.hpp"
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
+#include "matrices/engine_group.hpp"
 #include "matrices/host_record.hpp"
-#include "matrices/party.hpp"
-#include "matrices/results/verdict.hpp"
 #include "matrices/routing.hpp"
-#include "matrices/search/cause.hpp"
-#include "matrices/trials/trial.hpp"
+#include "results/verdict.hpp"
+#include "trials/search/cause.hpp"
+#include "trials/trial.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "matrices/plan.hpp"
-#include "matrices/trials/subject.hpp"
+#include "trials/engine_under_test.hpp"
 
 namespace stackrig {
 

@@ -2,7 +2,7 @@
 
 #include "host/child.hpp"
 #include "host/error.hpp"
-#include "matrices/results/json.hpp"
+#include "results/json.hpp"
 
 #include <algorithm>
 #include <list>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "matrices/party.hpp"
+#include "matrices/engine_group.hpp"
 
 namespace stackrig {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "matrices/request.hpp"
-#include "matrices/results/results.hpp"
+#include "results/results.hpp"
 
 namespace stackrig {
 

@@ -2,8 +2,8 @@
 
 #include "matrices/host_record.hpp"
 #include "matrices/jobs.hpp"
-#include "matrices/results/verdict.hpp"
-#include "matrices/trials/trial.hpp"
+#include "results/verdict.hpp"
+#include "trials/trial.hpp"
 
 #include <list>
 

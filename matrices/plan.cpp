@@ -1,8 +1,8 @@
 #include "matrices/plan.hpp"
 
+#include "engines/binaries.hpp"
 #include "engines/engine_file.hpp"
 #include "engines/needs.hpp"
-#include "engines/supplies.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "matrices/request.hpp"
-#include "matrices/trials/rig.hpp"
 #include "policies/load.hpp"
+#include "trials/rig.hpp"
 
 namespace stackrig {
 

@@ -5,15 +5,15 @@
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
 #include "matrices/check.hpp"
-#include "matrices/deployment.hpp"
 #include "matrices/host_record.hpp"
-#include "matrices/results/verdict.hpp"
-#include "matrices/search/learned_profile.hpp"
-#include "matrices/search/price.hpp"
-#include "matrices/search/tightest.hpp"
-#include "matrices/trials/trial.hpp"
-#include "matrices/views/listing.hpp"
+#include "results/reports/listing.hpp"
+#include "results/verdict.hpp"
+#include "runners/deployment.hpp"
 #include "runners/unit_settings.hpp"
+#include "trials/search/learned_profile.hpp"
+#include "trials/search/overhead.hpp"
+#include "trials/search/tightest.hpp"
+#include "trials/trial.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

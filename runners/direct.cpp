@@ -1,4 +1,4 @@
-#include "host/family.hpp"
+#include "host/process_tree.hpp"
 #include "host/shared.hpp"
 #include "host/tracer.hpp"
 #include "runners/confinement.hpp"

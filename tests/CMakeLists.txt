@@ -25,7 +25,7 @@ if(STACKRIG_FUZZ)
 else()
   add_library(stackrig-fuzzer OBJECT fuzzer.cpp)
 endif()
-target_link_libraries(stackrig-fuzzer PRIVATE views engines search)
+target_link_libraries(stackrig-fuzzer PRIVATE reports engines search)
 
 set(tests $<TARGET_FILE:stackrig-tests>)
 

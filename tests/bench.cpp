@@ -2,13 +2,13 @@
 #include "engines/engine_file.hpp"
 #include "engines/needs.hpp"
 #include "host/error.hpp"
-#include "host/family.hpp"
 #include "host/files.hpp"
+#include "host/process_tree.hpp"
 #include "matrices/plan.hpp"
-#include "matrices/results/json.hpp"
-#include "matrices/trials/sandbox.hpp"
+#include "results/json.hpp"
 #include "runners/confinement.hpp"
 #include "runners/unit_settings.hpp"
+#include "trials/sandbox.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -3,8 +3,8 @@
 set -eu
 
 cd "$(dirname "$0")/.."
-order='host layers policies engines runners lab matrices/results matrices/trials matrices/search
-matrices/views matrices cli'
+order='host layers policies engines runners lab results results/reports trials trials/search
+matrices commands/remote commands'
 
 allowed=
 status=0

@@ -1,9 +1,9 @@
 #include "host/systemd.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/filter_dump.hpp"
-#include "matrices/trials/attempt.hpp"
 #include "policies/load.hpp"
 #include "tests/support/support.hpp"
+#include "trials/attempt.hpp"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
-#include "matrices/results/changes.hpp"
-#include "matrices/results/merge.hpp"
-#include "matrices/views/junit.hpp"
+#include "results/changes.hpp"
+#include "results/merge.hpp"
+#include "results/reports/junit.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

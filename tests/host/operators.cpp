@@ -104,7 +104,7 @@ TEST_SUITE("host") {
         const auto completed = [](const Strings& typed) {
             Strings words{"bash", "-c", R"(. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
                           _stackrig "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}")",
-                          SOURCE_FOLDER "/cli/completion.bash"};
+                          SOURCE_FOLDER "/commands/completion.bash"};
             append(words, rig_command(typed).words);
             return split(run_or_throw({words}));
         };

@@ -1,5 +1,5 @@
-#include "matrices/results/json.hpp"
 #include "policies/document.hpp"
+#include "results/json.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

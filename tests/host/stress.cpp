@@ -1,4 +1,4 @@
-#include "matrices/results/json.hpp"
+#include "results/json.hpp"
 #include "tests/support/support.hpp"
 
 #include <list>

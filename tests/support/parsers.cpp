@@ -8,16 +8,16 @@
 #include "host/mounts.hpp"
 #include "host/process.hpp"
 #include "layers/layer.hpp"
-#include "matrices/results/json.hpp"
-#include "matrices/results/merge.hpp"
-#include "matrices/search/denials.hpp"
-#include "matrices/views/html.hpp"
-#include "matrices/views/junit.hpp"
-#include "matrices/views/markdown.hpp"
-#include "matrices/views/terminal.hpp"
 #include "policies/export.hpp"
 #include "policies/import.hpp"
 #include "policies/load.hpp"
+#include "results/json.hpp"
+#include "results/merge.hpp"
+#include "results/reports/html.hpp"
+#include "results/reports/junit.hpp"
+#include "results/reports/markdown.hpp"
+#include "results/reports/terminal.hpp"
+#include "trials/search/denials.hpp"
 
 namespace stackrig::test {
 namespace {

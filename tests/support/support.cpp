@@ -1,8 +1,8 @@
 #include "tests/support/support.hpp"
 
 #include "host/mounts.hpp"
-#include "matrices/results/json.hpp"
 #include "policies/document.hpp"
+#include "results/json.hpp"
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 #include "host/command.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
-#include "matrices/results/results.hpp"
+#include "results/results.hpp"
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>

@@ -1,8 +1,8 @@
-#include "matrices/views/claims.hpp"
+#include "results/reports/claims.hpp"
 #include "matrices/matrix_file.hpp"
-#include "matrices/results/json.hpp"
-#include "matrices/results/merge.hpp"
-#include "matrices/views/markdown.hpp"
+#include "results/json.hpp"
+#include "results/merge.hpp"
+#include "results/reports/markdown.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

@@ -1,5 +1,5 @@
+#include "engines/binaries.hpp"
 #include "engines/engine_file.hpp"
-#include "engines/supplies.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

@@ -1,6 +1,6 @@
-#include "matrices/results/json.hpp"
-#include "matrices/results/verdict.hpp"
-#include "matrices/views/terminal.hpp"
+#include "results/json.hpp"
+#include "results/reports/terminal.hpp"
+#include "results/verdict.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

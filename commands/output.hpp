@@ -1,0 +1,26 @@
+#pragma once
+
+#include "results/results.hpp"
+
+namespace stackrig {
+
+void print(std::string_view text);
+bool wants_colour();
+
+/// Throws InputError now, and not after a long run, if `file` cannot be written.
+void check_writable(const std::string& file);
+
+/// Throws InputError unless the folder is empty or can be made. Files of an earlier run would pass
+/// for this one's.
+void check_empty_folder(const std::string& folder);
+
+/// Writes a file whole or not at all. "-" is the standard output.
+void write_output(const std::string& file, std::string_view text);
+
+/// Throws InputError.
+Results read_results(const std::string& file);
+
+/// Prints the view and writes the results. If `json` is "-", they take the view's place.
+void deliver(const Results& results, const std::string& json, const std::string& view);
+
+} // namespace stackrig

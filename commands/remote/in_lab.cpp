@@ -1,0 +1,64 @@
+#include "commands/remote/in_lab.hpp"
+
+#include "commands/remote/remote_run.hpp"
+#include "host/identity.hpp"
+#include "lab/vm.hpp"
+
+#include <algorithm>
+
+namespace stackrig {
+namespace {
+
+/// SELinux's boot if the plan has that LSM alone.
+std::unique_ptr<Vm> lab_for(const Plan& plan) {
+    const bool selinux = has(plan.layers, LayerId::selinux) && !has(plan.layers, LayerId::apparmor);
+    auto vm = std::make_unique<Vm>(selinux ? Boot::selinux : Boot::apparmor);
+    if (std::ranges::any_of(plan.engines,
+                            [](const EnginePlan& each) { return each.engine.needs_kvm; })) {
+        vm->expect_guests();
+    }
+    return vm;
+}
+
+Results from_lab(Results results) {
+    results.hosts.at(0).lab = has_kvm() ? "kvm" : "emulated";
+    return results;
+}
+
+} // namespace
+
+Results check_in_lab(const Plan& plan) {
+    return from_lab(delegate(*lab_for(plan), {"check"}, plan));
+}
+
+Results tighten_in_lab(const Plan& plan, const fs::path& folder, int sandboxes) {
+    return from_lab(delegate_tighten(*lab_for(plan), plan, folder, sandboxes));
+}
+
+Results measure_in_lab(const Plan& plan) {
+    Notebook notebook(plan, "lab");
+    Results results;
+    for (const bool selinux : {false, true}) {
+        // MicroVMs get a lab of their own, since it is a slower one.
+        for (const bool kvm : {false, true}) {
+            const Plan part = part_of(
+                plan, [&](LayerId layer) { return (layer == LayerId::selinux) == selinux; },
+                [&](const Engine& engine) { return engine.needs_kvm == kvm; });
+            if (!part.layers.empty() && !part.engines.empty()) {
+                join_results(results, from_lab(delegate(*lab_for(part), {"run"}, part, &notebook)));
+            }
+        }
+    }
+    notebook.discard();
+    for (HostRecord& host : results.hosts) {
+        host.arguments = arguments_for(plan.request);
+    }
+    put_in_order(results, engine_names(plan), layer_names);
+    return results;
+}
+
+std::string describe_plan_in_lab(const Plan& plan) {
+    return delegate_dry_run(*lab_for(plan), plan);
+}
+
+} // namespace stackrig

@@ -1,0 +1,74 @@
+#include "commands/remote/on_hosts.hpp"
+
+#include "commands/remote/remote_run.hpp"
+#include "host/error.hpp"
+#include "host/progress.hpp"
+#include "lab/ssh_host.hpp"
+
+namespace stackrig {
+namespace {
+
+Results named_for(const std::string& host, Results results) {
+    for (HostRecord& record : results.hosts) {
+        record.name = host;
+        record.arguments.insert(record.arguments.begin(), "--host=" + host);
+    }
+    for (Cell& cell : results.cells) {
+        cell.host = host;
+    }
+    return results;
+}
+
+Survey survey(const Strings& hosts, const std::function<Results(SshHost&)>& ask) {
+    Survey all;
+    for (const std::string& name : hosts) {
+        progress("on " + name);
+        try {
+            SshHost host(name);
+            all.answers.push_back(named_for(name, ask(host)));
+        } catch (const InputError&) {
+            throw;
+        } catch (const Error& error) {
+            all.undo_failed = all.undo_failed || dynamic_cast<const UndoError*>(&error) != nullptr;
+            all.failures.emplace_back(error.what());
+        }
+    }
+    clear_progress();
+    return all;
+}
+
+} // namespace
+
+Survey measure_on_hosts(const Plan& plan, const Strings& hosts) {
+    std::vector<Notebook> notebooks;
+    Survey all = survey(hosts, [&](SshHost& host) {
+        return delegate(host, {"run"}, plan, &notebooks.emplace_back(plan, host.name()));
+    });
+    for (const Notebook& notebook : notebooks) {
+        if (all.failures.empty()) {
+            notebook.discard();
+        }
+    }
+    return all;
+}
+
+Survey check_on_hosts(const Plan& plan, const Strings& hosts) {
+    return survey(hosts, [&](SshHost& host) { return delegate(host, {"check"}, plan); });
+}
+
+Results tighten_on_host(const Plan& plan, const std::string& host, const fs::path& folder,
+                        int sandboxes) {
+    SshHost remote(host);
+    return named_for(host, delegate_tighten(remote, plan, folder, sandboxes));
+}
+
+std::string describe_plan_on_hosts(const Plan& plan, const Strings& hosts) {
+    std::string text;
+    for (const std::string& name : hosts) {
+        SshHost host(name);
+        text += "On " + printable(name) + ":\n" + delegate_dry_run(host, plan);
+    }
+    return text;
+}
+
+} // namespace stackrig

@@ -1,0 +1,126 @@
+#include "engines/binaries.hpp"
+
+#include "host/error.hpp"
+#include "host/files.hpp"
+
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+using Offers = std::map<std::string, fs::path>;
+
+bool is_supplied(const Need& need) {
+    return need.kind == Need::Kind::program || need.kind == Need::Kind::file;
+}
+
+std::string name_in(const fs::path& file, const Strings& wanted) {
+    const std::string name = file.filename();
+    return has(wanted, name) ? name : name.substr(0, name.find('.'));
+}
+
+void offer(const std::string& text, const Strings& wanted, Offers& offers) {
+    const auto equals = is_present(text) ? std::string::npos : text.find('=');
+    const fs::path path = text.substr(equals + 1);
+    if (equals == std::string::npos && fs::is_directory(path)) {
+        for (const fs::path& file : list_directory(path)) {
+            // A file that is named outright wins, and so does NAME over NAME.sha256.
+            if (fs::is_regular_file(file)) {
+                offers.try_emplace(name_in(file, wanted), fs::absolute(file));
+            }
+        }
+        return;
+    }
+    if (!fs::is_regular_file(path)) {
+        throw InputError("--binary " + text + ": there is no such file; check its path");
+    }
+    const std::string name =
+        equals == std::string::npos ? name_in(path, wanted) : text.substr(0, equals);
+    if (!has(wanted, name)) {
+        throw InputError("--binary " + text + ": " +
+                         (wanted.empty()
+                              ? "these engines take none; leave it out"
+                              : unknown_name("name", name, wanted) + " Write NAME=PATH"));
+    }
+    offers[name] = fs::absolute(path);
+}
+
+} // namespace
+
+Strings supply(std::vector<Engine>& engines, const Strings& binaries) {
+    std::vector<Need*> needs;
+    Strings wanted;
+    for (Engine& engine : engines) {
+        for (Need& need : engine.needs) {
+            if (is_supplied(need) && engine.shape != Engine::Shape::command) {
+                needs.push_back(&need);
+                add_once(wanted, need.what[0]);
+            }
+        }
+    }
+    Offers offers;
+    for (const std::string& text : binaries) {
+        offer(text, wanted, offers);
+    }
+    Strings used;
+    for (Need* need : needs) {
+        if (const auto found = offers.find(need->what[0]); found != offers.end()) {
+            need->given = found->second;
+            if (need->kind == Need::Kind::program && access(need->given.c_str(), X_OK) != 0) {
+                throw InputError("--binary " + need->given.string() +
+                                 ": it is not executable; run chmod +x on it");
+            }
+            add_once(used, found->first + "=" + found->second.string());
+        }
+    }
+    return used;
+}
+
+std::optional<fs::path> path_of(const Need& need) {
+    if (!need.given.empty()) {
+        return need.given;
+    }
+    return need.kind == Need::Kind::program ? find_program(need.what[0]) : std::nullopt;
+}
+
+Values supplied_values(const Engine& engine) {
+    Values values;
+    for (const Need& need : engine.needs) {
+        if (is_supplied(need)) {
+            values[need.what[0]] = {path_of(need).value_or(need.what[0])};
+        }
+    }
+    return values;
+}
+
+Values engine_values(const Engine& engine, Values values) {
+    values.merge(supplied_values(engine));
+    for (const auto& [name, words] : engine.values) {
+        values[name] = expand(words, values);
+    }
+    return values;
+}
+
+Secrets::Secrets(const Engine& engine) {
+    for (const Secret& secret : engine.secrets) {
+        const std::string set = environment_variable(secret.variable.c_str());
+        const std::string value = set.empty() ? random_hex(32) : set;
+        values_[secret.name] = {value};
+        environment_.push_back(secret.variable + "=" + value);
+        if (!set.empty()) {
+            given_.push_back(environment_.back());
+        }
+    }
+}
+
+std::string Secrets::hidden_in(std::string text) const {
+    for (const auto& [name, value] : values_) {
+        const std::string placeholder = "{" + name + "}";
+        for (const std::string& form : spellings_of(value[0])) {
+            text = replace_all(text, form, placeholder);
+        }
+    }
+    return text;
+}
+
+} // namespace stackrig

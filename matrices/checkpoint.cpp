@@ -1,0 +1,137 @@
+#include "matrices/checkpoint.hpp"
+
+#include "engines/needs.hpp"
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "host/hash.hpp"
+#include "host/identity.hpp"
+#include "host/progress.hpp"
+#include "lab/image.hpp"
+#include "policies/export.hpp"
+#include "results/json.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+constexpr std::string_view note_mark = "note ";
+
+/// Changes when one of the files does. Hashing an engine for each trial would take too long.
+std::string stamp_of(const std::vector<fs::path>& files) {
+    std::string stamp;
+    for (const fs::path& file : files) {
+        if (struct stat info{}; stat(file.c_str(), &info) == 0 && S_ISREG(info.st_mode)) {
+            constexpr off_t small = 1 << 16;
+            stamp += info.st_size < small ? sha256_of_file(file)
+                                          : fmt::format("{} {} ", info.st_size, info.st_mtime);
+        }
+    }
+    return stamp;
+}
+
+} // namespace
+
+Notebook::Notebook(const Plan& plan, const std::string& place) {
+    const Settings& settings = plan.settings;
+    run_ = fmt::format("{} {} {} {} {} {} {}", STACKRIG_VERSION, kernel_release(),
+                       settings.workload.command, settings.workload.expected, settings.repeat,
+                       settings.image, stamp_of(plan.files));
+    if (plan.request.notes) {
+        read(*plan.request.notes);
+        fd_ = Fd(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+        return;
+    }
+    std::error_code ignored;
+    fs::create_directories(lab_cache() / "notes", ignored);
+    file_ = lab_cache() / "notes" /
+            sha256(place + fs::current_path(ignored).string() +
+                   shell_line(arguments_for(plan.request)));
+    if (plan.request.resume) {
+        read(file_);
+        announce(known_.empty()
+                     ? "stackrig: nothing is left of a run with these arguments; starting afresh"
+                     : "stackrig: resuming; decided trials stand unless their files have changed");
+    }
+    fd_ = Fd(open(file_.c_str(),
+                  O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC |
+                      (plan.request.resume ? 0 : O_TRUNC),
+                  0600));
+    if (!fd_) {
+        file_.clear();
+        fd_ = memory_file();
+    }
+    take_output();
+}
+
+void Notebook::read(const fs::path& file) {
+    for (const std::string& line : split(read_file(file).value_or(""), "\n")) {
+        if (!line.starts_with(note_mark)) {
+            continue;
+        }
+        try {
+            for (const Cell& cell : parse_results(line.substr(note_mark.size()), file).cells) {
+                if (cell.trials.empty()) {
+                    known_.erase(cell.engine);
+                } else {
+                    known_[cell.engine][cell.reason] = cell.trials.front();
+                }
+            }
+        } catch (const InputError&) {
+            // The run was cut off as it wrote this one.
+            continue;
+        }
+    }
+}
+
+std::string Notebook::key_for(const Engine& engine, const Placement& placement) const {
+    const auto& [policy, route, runner] = placement;
+    return sha256(fmt::format("{} {} {} {} {} {}", run_, stamp_of(programs_of(engine)), route.name,
+                              name_of(runner), policy.name, policy_table(policy.rule)));
+}
+
+std::optional<Trial> Notebook::recall(const Engine& engine, const Placement& placement) const {
+    const auto trials = known_.find(engine.name);
+    if (trials == known_.end()) {
+        return std::nullopt;
+    }
+    const auto found = trials->second.find(key_for(engine, placement));
+    return found == trials->second.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Notebook::note(const Engine& engine, const Placement& placement, const Trial& trial) const {
+    if (trial.outcome != Outcome::inconclusive && trial.outcome != Outcome::skipped) {
+        Cell cell;
+        cell.engine = engine.name;
+        cell.reason = key_for(engine, placement);
+        cell.trials = {trial};
+        write(cell);
+    }
+}
+
+void Notebook::retract(const Engine& engine) const {
+    Cell cell;
+    cell.engine = engine.name;
+    write(cell);
+}
+
+void Notebook::write(const Cell& cell) const {
+    // A note that is lost costs only its trial's time.
+    write_all(fd_.get(),
+              fmt::format("\n{}{}\n", note_mark,
+                          replace_all(to_json_text({.hosts = {}, .cells = {cell}}), "\n", "")));
+}
+
+std::string Notebook::take_output() {
+    const std::string all = read_from_start(fd_);
+    return all.substr(std::min(std::exchange(taken_, all.size()), all.size()));
+}
+
+void Notebook::discard() const {
+    unlink(file_.c_str());
+}
+
+} // namespace stackrig

@@ -1,0 +1,73 @@
+#include "results/merge.hpp"
+
+#include "results/changes.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <utility>
+
+namespace stackrig {
+namespace {
+
+bool same_place(const auto& one, const auto& other) {
+    return one.engine == other.engine && one.layer == other.layer;
+}
+
+bool was_skipped(const Cell& cell) {
+    return cell.label == "skipped" || cell.evidence != "measured";
+}
+
+bool agree(const Cell& one, const Cell& other) {
+    return one.label == other.label && one.engine_only == other.engine_only &&
+           changes_between({.hosts = {}, .cells = {one}}, {.hosts = {}, .cells = {other}}).empty();
+}
+
+} // namespace
+
+Results merge_results(const std::vector<Results>& runs) {
+    Results all;
+    for (const Results& run : runs) {
+        std::map<std::string, std::string> names;
+        for (HostRecord host : run.hosts) {
+            host.name = names[host.name] = unused_name(host.name, [&](const std::string& name) {
+                return std::ranges::count(all.hosts, name, &HostRecord::name) > 0;
+            });
+            all.hosts.push_back(host);
+        }
+        for (const Cell& cell : run.cells) {
+            all.cells.emplace_back(cell).host =
+                names.try_emplace(cell.host, cell.host).first->second;
+        }
+        for (const Claim& claim : run.claims) {
+            if (std::ranges::none_of(all.claims,
+                                     [&](const Claim& each) { return same_place(each, claim); })) {
+                all.claims.push_back(claim);
+            }
+        }
+        append(all.regressions, run.regressions);
+    }
+    const std::vector<Cell> every = all.cells;
+    std::erase_if(all.cells, [&](const Cell& cell) {
+        return was_skipped(cell) && std::ranges::any_of(every, [&](const Cell& other) {
+                   return same_place(cell, other) && !was_skipped(other);
+               });
+    });
+    return all;
+}
+
+Results with_disagreements_apart(Results results) {
+    const std::vector<Cell> every = std::exchange(results.cells, {});
+    for (const Cell& cell : every) {
+        const bool disputed = std::ranges::any_of(every, [&](const Cell& other) {
+            return same_place(cell, other) && !agree(cell, other);
+        });
+        if (disputed) {
+            results.cells.emplace_back(cell).engine += " on " + cell.host;
+        } else if (cell_at(results, cell.engine, cell.layer) == nullptr) {
+            results.cells.push_back(cell);
+        }
+    }
+    return results;
+}
+
+} // namespace stackrig

@@ -1,0 +1,168 @@
+#include "results/reports/explanation.hpp"
+
+#include "host/error.hpp"
+#include "results/reports/listing.hpp"
+#include "results/reports/phrases.hpp"
+#include "results/verdict.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+const Cell& find_cell(const Results& results, const std::string& engine, const std::string& layer) {
+    Strings engines;
+    Strings layers;
+    for (const Cell& cell : results.cells) {
+        engines.push_back(cell.engine);
+        if (cell.engine == engine && cell.layer == layer) {
+            return cell;
+        }
+        if (cell.engine == engine) {
+            layers.push_back(cell.layer);
+        }
+    }
+    throw InputError("these results have no such cell: " +
+                     (layers.empty() ? unknown_name("engine", engine, engines)
+                                     : unknown_name("layer", layer, layers)));
+}
+
+Section trial_section(const Trial& trial, const std::string& layer) {
+    Section section{route_text(trial) + ": " + trial_text(trial), {{"outcome", "", trial.detail}}};
+    if (trial.control && trial.control->result != Control::Result::no_probe) {
+        section.rows.push_back(
+            {"control", "",
+             fmt::format("{}: {} without the policy, {} with it", trial.control->call,
+                         trial.control->without, trial.control->with)});
+    }
+    if (trial.cause) {
+        section.rows.push_back({"cause", "", cause_text(*trial.cause, trial.cause->needs.size())});
+    }
+    for (const LaunchRecord& launch : trial.launches) {
+        section.rows.push_back({launch.purpose + (launch.relaunch ? ", relaunched" : ""), "",
+                                fmt::format("{} ms, {}", launch.milliseconds, launch.ending)});
+        for (const ProcessRecord& process : launch.processes) {
+            for (const ThreadGroup& group : process.threads) {
+                const auto posture = group.posture.find(layer);
+                section.rows.push_back(
+                    {"", "",
+                     fmt::format("PID {}, {} x {}: {}", process.pid, group.count,
+                                 first_few(group.names),
+                                 posture == group.posture.end() ? "unread" : posture->second)});
+            }
+        }
+    }
+    for (const std::string& command :
+         trial.launches.empty() ? Strings{} : trial.launches[0].commands) {
+        section.rows.push_back({"command", "", command});
+    }
+    return section;
+}
+
+/// The run's own arguments, with this cell's engine and layer in the place of the rest.
+std::string rerun_command(const HostRecord& host, const Cell& cell) {
+    if (host.command == "check") {
+        return fmt::format("stackrig check {}{}", host.lab.empty() ? "" : "--lab ",
+                           shell_line(host.arguments));
+    }
+    const auto engine = std::ranges::find_if(host.engines, [&](const EngineRecord& each) {
+        return cell.engine == each.name || cell.engine == each.name + " on " + cell.host;
+    });
+    const Strings selector = engine == host.engines.end() ? Strings{} : engine->arguments;
+    Strings words{"stackrig", "run", "--layer=" + cell.layer};
+    if (!host.lab.empty()) {
+        words.emplace_back("--lab");
+    }
+    for (const std::string& word : host.arguments) {
+        if (word == "--") {
+            break;
+        }
+        // Another engine's binary would be refused.
+        const bool foreign =
+            word.starts_with("--binary=") && engine != host.engines.end() &&
+            !engine->programs.contains(word.substr(word.find('=', word.find('=') + 1) + 1));
+        if (!foreign && !word.starts_with("--engine=") && !word.starts_with("--unit=") &&
+            !word.starts_with("--layer=")) {
+            words.push_back(word);
+        }
+    }
+    append(words, selector);
+    return shell_line(words);
+}
+
+} // namespace
+
+Evidence evidence_for(const Results& results, const Cell& cell) {
+    const std::string& engine = cell.engine;
+    const std::string& layer = cell.layer;
+    Section head{fmt::format("{} under {}: {}", row_name(results, engine), layer, cell_text(cell)),
+                 {{"applied", "", word_for(cell.applied) + "; " + applied_text(cell)},
+                  {"from the host", "", cell.inherited},
+                  {"effort", "", cell.effort ? word_for(*cell.effort) : cell.reason}}};
+    if (!cell.engine_only.empty()) {
+        head.rows.push_back({"engine-only", "", cell.engine_only});
+    }
+    for (const Strings& untried : {cell.untried_routes, cell.untried_policies}) {
+        for (const std::string& each : untried) {
+            head.rows.push_back({"not tried", "", each});
+        }
+    }
+    Evidence evidence{.sections = {head}, .host = {}, .rerun = {}};
+    for (const Trial& trial : cell.trials) {
+        evidence.sections.push_back(trial_section(trial, layer));
+    }
+    if (const auto host = std::ranges::find(results.hosts, cell.host, &HostRecord::name);
+        host != results.hosts.end()) {
+        evidence.host = host_text(*host);
+        evidence.rerun = rerun_command(*host, cell);
+    }
+    return evidence;
+}
+
+std::string explanation(const Results& results, const std::string& engine,
+                        const std::string& layer) {
+    const auto [sections, host, rerun] = evidence_for(results, find_cell(results, engine, layer));
+    std::string text = listing(sections);
+    if (!host.empty()) {
+        text += "\n" + wrapped("Measured on ", host);
+        text += "To measure it again:\n  " + printable(rerun) + "\n";
+    }
+    return text;
+}
+
+std::string check_view(const Results& results) {
+    Section section{row_name(results, results.cells.at(0).engine) + ", with these layers together",
+                    {}};
+    std::optional<Cause> cause;
+    for (const Cell& cell : results.cells) {
+        const Trial& trial = cell.trials.at(0);
+        Strings remarks = trial.notes;
+        for (const std::string& note : cell.notes) {
+            add_once(remarks, note);
+        }
+        cause = trial.cause ? trial.cause : cause;
+        if (!trial.cause) {
+            remarks.insert(remarks.begin(), trial.detail);
+        }
+        section.rows.push_back(
+            {cell.layer, word_for(trial.outcome),
+             fmt::format("'{}' on {}. {}", trial.policy, route_text(trial), join(remarks, "; "))});
+    }
+    std::string text = listing({section}) + "\n";
+    if (cause) {
+        text += wrapped("It said: ", cause->summary);
+        const std::string culprit = cause->layers.size() == 1 ? cause->layers[0] + ": " : "";
+        text += wrapped("Cause: ", culprit + cause_text(*cause, cause->needs.size()));
+    }
+    for (const std::string& note : engine_only_notes(results)) {
+        text += wrapped("", note);
+    }
+    const HostRecord& host = results.hosts.at(0);
+    if (!host.lab.empty()) {
+        text += "This tested the lab, and not this host.\n";
+    }
+    return text + wrapped("Measured on ", host_text(host)) + check_verdict_text(results) + "\n";
+}
+
+} // namespace stackrig

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "results/reports/listing.hpp"
+#include "results/results.hpp"
+
+namespace stackrig {
+
+struct Evidence {
+    /// The cell's own, and then one for each trial.
+    std::vector<Section> sections;
+    std::string host;
+    /// The command that measures it again.
+    std::string rerun;
+};
+
+Evidence evidence_for(const Results& results, const Cell& cell);
+
+/// One cell's evidence, and the command that measures it again. Throws InputError if the results
+/// have no such cell.
+std::string explanation(const Results& results, const std::string& engine,
+                        const std::string& layer);
+
+/// The outcome of each layer of a stack, and what they add up to.
+std::string check_view(const Results& results);
+
+} // namespace stackrig

@@ -1,0 +1,56 @@
+#include "results/reports/markdown.hpp"
+
+#include "results/reports/phrases.hpp"
+#include "results/reports/tables.hpp"
+
+namespace stackrig {
+namespace {
+
+/// On one line, with no letter left that Markdown or HTML would read as markup.
+std::string as_text(std::string_view text) {
+    std::string escaped;
+    for (const char letter : join(split(printable(text)), " ")) {
+        escaped += contains("\\`*_[]<>|&~$#!", {&letter, 1}) ? "\\" : "";
+        escaped += letter;
+    }
+    return escaped;
+}
+
+std::string table(const std::vector<Strings>& rows) {
+    std::string text;
+    for (const Strings& row : rows) {
+        const bool heading = text.empty();
+        for (const std::string& value : row) {
+            text += "| " + as_text(value) + " ";
+        }
+        text += "|\n";
+        if (heading) {
+            text += "|" + join(Strings(row.size(), "---"), "|") + "|\n";
+        }
+    }
+    return text + "\n";
+}
+
+std::string bullets(const Strings& items) {
+    std::string text;
+    for (const std::string& item : items) {
+        text += "- " + as_text(item) + "\n";
+    }
+    return text.empty() ? text : text + "\n";
+}
+
+} // namespace
+
+std::string markdown_view(const Results& results) {
+    std::vector<Table> parts{matrix_table(results)};
+    append(parts,
+           results.claims.empty() ? std::vector{trials_table(results)} : claims_tables(results));
+    parts.push_back(hosts_table(results));
+    std::string text = is_check(results) ? "**" + check_verdict_text(results) + "**\n\n" : "";
+    for (const auto& [title, rows, notes] : parts) {
+        text += "## " + title + "\n\n" + (rows.empty() ? "" : table(rows)) + bullets(notes);
+    }
+    return trim(text) + "\n";
+}
+
+} // namespace stackrig

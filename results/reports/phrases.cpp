@@ -1,0 +1,170 @@
+#include "results/reports/phrases.hpp"
+
+#include "results/verdict.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+
+std::string as_xml(std::string_view raw) {
+    std::string text = printable(raw);
+    // XML 1.0 has no way to write the last two.
+    for (const auto& [from, to] : {std::pair{"&", "&amp;"},
+                                   {"<", "&lt;"},
+                                   {">", "&gt;"},
+                                   {"\"", "&quot;"},
+                                   {"\n", "&#10;"},
+                                   {"\uFFFE", "?"},
+                                   {"\uFFFF", "?"}}) {
+        text = replace_all(text, from, to);
+    }
+    return text;
+}
+
+std::string cell_text(const Cell& cell) {
+    std::string text = cell.label;
+    if (cell.label == "pass" && cell.evidence == "measured") {
+        text += cell.applied == Applied::partial ? "~ " : " ";
+        text += "(" + (cell.effort ? word_for(*cell.effort) : "?") + ")";
+    }
+    text += leaves_host_root(cell) ? "*" : "";
+    return cell.evidence == "measured" ? text : "[" + text + "]";
+}
+
+Tone tone_of(const Cell& cell) {
+    if (cell.evidence != "measured" || cell.label == "skipped") {
+        return Tone::unmeasured;
+    }
+    if (cell.effort) {
+        return *cell.effort > Effort::redeploy ? Tone::fails : Tone::holds;
+    }
+    return cell.label == "pass" ? Tone::holds : Tone::open;
+}
+
+bool is_check(const Results& results) {
+    return !results.hosts.empty() && std::ranges::all_of(results.hosts, [](const HostRecord& host) {
+        return host.command == "check" || host.command == "tighten";
+    }) && std::ranges::all_of(results.cells, [](const Cell& cell) {
+        return cell.trials.size() == 1;
+    });
+}
+
+std::string check_verdict_text(const Results& results) {
+    const Strings verdicts{"The check passed.", "The check failed.",
+                           "The check could not be completed, so it has not passed."};
+    return verdicts.at(static_cast<std::size_t>(judge_check(results)));
+}
+
+bool leaves_host_root(const Cell& cell) {
+    const auto says_so = [](const Strings& notes) { return has(notes, "root stays host root"); };
+    const auto works = [](const Trial& trial) { return trial.outcome == Outcome::works; };
+    const auto sets_the_effort = [&](const Trial& trial) {
+        return works(trial) && trial.rung == cell.effort && says_so(trial.notes);
+    };
+    return cell.layer == "user-ns" &&
+           (says_so(cell.notes) || std::ranges::any_of(cell.trials, sets_the_effort));
+}
+
+std::string route_text(const Trial& trial) {
+    return trial.route + " (" + trial.runner + ")";
+}
+
+std::string trial_text(const Trial& trial) {
+    Strings remarks = trial.notes;
+    if (trial.cause && !trial.cause->needs.empty()) {
+        remarks.push_back(cause_text(*trial.cause, 4));
+    } else if (trial.cause) {
+        // An engine's error ends with the operation that failed.
+        constexpr std::size_t longest = 160;
+        remarks.push_back(last_words(trial.cause->summary, longest));
+    } else if (trial.outcome == Outcome::not_landed && trial.threads.covered > 0) {
+        remarks.push_back(
+            fmt::format("{} of {} threads have it", trial.threads.covered, trial.threads.total));
+    } else if (trial.outcome == Outcome::rejected || trial.outcome == Outcome::inconclusive ||
+               trial.outcome == Outcome::skipped) {
+        remarks.push_back(trial.detail);
+    }
+    return fmt::format("{} {}{}", trial.policy, word_for(trial.outcome),
+                       remarks.empty() ? "" : " (" + join(remarks, "; ") + ")");
+}
+
+std::string cause_text(const Cause& cause, std::size_t most) {
+    if (cause.layers.size() > 1) {
+        return join(cause.layers, " and ") +
+               " conflict: with any one of them left out, the rest work" +
+               (cause.proven ? "; so they do with " + first_few(cause.needs, most) : "");
+    }
+    if (!cause.needs.empty()) {
+        return (cause.proven ? "needs " : "suspected: ") + first_few(cause.needs, most);
+    }
+    return cause.cut_short ? "none found in time; raise --cause-time"
+                           : "none is known beyond what the engine said";
+}
+
+std::string applied_text(const Cell& cell) {
+    if (cell.applied == Applied::unknown) {
+        return cell.reason;
+    }
+    Strings parts = cell.posture;
+    append(parts, cell.notes);
+    return fmt::format("{} of {} threads: {}", cell.threads.covered, cell.threads.total,
+                       join(parts, "; "));
+}
+
+std::string host_text(const HostRecord& host) {
+    Strings versions;
+    for (const EngineRecord& engine : host.engines) {
+        if (!engine.version.empty()) {
+            add_once(versions, engine.version);
+        }
+    }
+    return fmt::format("{}{}: {}, Linux {}, cgroups {}, systemd {}, LSM {}; {:.1f} s. {}",
+                       host.name, host.lab.empty() ? "" : " (" + host.lab + " VM)", host.os,
+                       host.kernel, host.cgroups, host.systemd, host.lsm,
+                       static_cast<double>(host.milliseconds) / 1000, join(versions, ", "));
+}
+
+std::vector<std::pair<std::string, std::string>> legend_for(const Results& results) {
+    std::vector<std::pair<std::string, std::string>> entries{
+        {"pass (EFFORT)", "the engine applies the layer itself; in brackets, the effort to stack "
+                          "your own on top, or ? if that is not known"},
+        {"stack-trivial", "a flag or field of the engine's puts it on, and the engine works"},
+        {"stack-policy", "the same, with a profile to write or load"},
+        {"stack-redeploy", "wrapping the launch, or editing a unit or a daemon, puts it on"},
+        {"not-exposed", "no route reaches the engine process"},
+        {"engine-blocks", "the engine fails under it, and works without"},
+        {"skipped", "not measured here"},
+        {"inconclusive", "the evidence is missing: neither a pass nor a fail"}};
+    const Strings labels = distinct(results, &Cell::label);
+    std::erase_if(entries, [&](const auto& entry) { return !has(labels, split(entry.first)[0]); });
+    const auto mark = [&](const char* sign, const char* meaning, auto applies) {
+        if (std::ranges::any_of(results.cells, applies)) {
+            entries.emplace_back(sign, meaning);
+        }
+    };
+    mark("~", "only some threads have it",
+         [](const Cell& cell) { return cell.applied == Applied::partial; });
+    mark("*", "the user namespace leaves root as host root", leaves_host_root);
+    mark("[ ]", "inferred, not measured",
+         [](const Cell& cell) { return cell.evidence != "measured"; });
+    return entries;
+}
+
+std::string row_name(const Results& results, const std::string& engine) {
+    const auto cell = std::ranges::find(results.cells, engine, &Cell::engine);
+    const bool whole = cell == results.cells.end() || cell->engine_only.empty();
+    return whole ? engine : engine + " (engine-only)";
+}
+
+Strings engine_only_notes(const Results& results) {
+    Strings notes;
+    for (const Cell& cell : results.cells) {
+        if (!cell.engine_only.empty()) {
+            add_once(notes, cell.engine + " is engine-only: " + cell.engine_only);
+        }
+    }
+    return notes;
+}
+
+} // namespace stackrig

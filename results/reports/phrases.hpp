@@ -1,0 +1,46 @@
+#pragma once
+
+#include "results/results.hpp"
+
+namespace stackrig {
+
+/// Text that stays text in XML and HTML, within a quoted attribute too.
+std::string as_xml(std::string_view raw);
+
+/// The label, with the effort beside a pass.
+std::string cell_text(const Cell& cell);
+
+/// What a view's colour says of a cell.
+enum class Tone { holds, fails, open, unmeasured };
+Tone tone_of(const Cell& cell);
+
+/// Whether the results are those of stacks, each cell with one trial.
+bool is_check(const Results& results);
+/// A sentence.
+std::string check_verdict_text(const Results& results);
+
+/// Whether the cell's user namespace leaves root as host root, at its defaults or where it works.
+bool leaves_host_root(const Cell& cell);
+
+/// "launch (systemd)"
+std::string route_text(const Trial& trial);
+
+/// The outcome, with the policy and what a reader must know of it.
+std::string trial_text(const Trial& trial);
+
+/// What is known of a cause, naming at most `most` of its needs.
+std::string cause_text(const Cause& cause, std::size_t most);
+
+std::string applied_text(const Cell& cell);
+std::string host_text(const HostRecord& host);
+
+/// Each label and sign that the results use, and what it means.
+std::vector<std::pair<std::string, std::string>> legend_for(const Results& results);
+
+/// The engine's name, marked if it was measured without its product.
+std::string row_name(const Results& results, const std::string& engine);
+
+/// For each such engine, what differs from the product.
+Strings engine_only_notes(const Results& results);
+
+} // namespace stackrig

@@ -1,0 +1,79 @@
+#include "results/reports/tables.hpp"
+
+#include "results/reports/claims.hpp"
+#include "results/reports/phrases.hpp"
+
+#include <fmt/format.h>
+
+namespace stackrig {
+
+Table matrix_table(const Results& results) {
+    const Strings layers = distinct(results, &Cell::layer);
+    std::vector<Strings> rows{{"engine"}};
+    append(rows[0], layers);
+    for (const std::string& engine : distinct(results, &Cell::engine)) {
+        Strings& row = rows.emplace_back(Strings{row_name(results, engine)});
+        for (const std::string& layer : layers) {
+            const Cell* cell = cell_at(results, engine, layer);
+            row.push_back(cell == nullptr ? "" : cell_text(*cell));
+        }
+    }
+    Strings notes;
+    for (const auto& [sign, meaning] : legend_for(results)) {
+        notes.push_back(fmt::format("{}: {}", sign, meaning));
+    }
+    append(notes, engine_only_notes(results));
+    return {"The matrix", rows, notes};
+}
+
+std::vector<Table> claims_tables(const Results& results) {
+    if (results.claims.empty()) {
+        return {};
+    }
+    const std::vector<Comparison> comparisons = compare_claims(results);
+    std::vector<Strings> rows{
+        {"product", "layer", "claim", "measured", "standing", "their route and policy", "ours"}};
+    Strings grades;
+    for (const Comparison& each : comparisons) {
+        const ComparisonText text(each);
+        const std::string name = row_name(results, each.claim->engine);
+        rows.push_back({name, each.claim->layer, text.claimed, text.measured, text.standing,
+                        text.theirs, text.ours});
+        add_once(grades,
+                 name + ", " + qualification_text(qualify(comparisons, each.claim->engine)));
+    }
+    return {{"Claims and measurements", rows, claim_notes(comparisons)},
+            {"Qualification", {}, grades}};
+}
+
+Table trials_table(const Results& results) {
+    std::vector<Strings> rows{{"engine", "layer", "trials"}};
+    for (const Cell& cell : results.cells) {
+        Strings trials;
+        for (const Trial& trial : cell.trials) {
+            trials.push_back(
+                fmt::format("{}: {} {}", trial.route, trial.policy, word_for(trial.outcome)));
+        }
+        rows.push_back({row_name(results, cell.engine), cell.layer, join(trials, "; ")});
+    }
+    return {"Trials", rows};
+}
+
+Table hosts_table(const Results& results) {
+    Strings hosts;
+    std::vector<Strings> programs{{"file", "SHA-256"}};
+    for (const HostRecord& host : results.hosts) {
+        hosts.push_back(host_text(host));
+        for (const std::string& warning : host.warnings) {
+            add_once(hosts, "Warning: " + warning);
+        }
+        for (const EngineRecord& engine : host.engines) {
+            for (const auto& [path, hash] : engine.programs) {
+                add_once(programs, {path, hash});
+            }
+        }
+    }
+    return {"Measured on", programs, hosts};
+}
+
+} // namespace stackrig

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "results/results.hpp"
+
+namespace stackrig {
+
+/// A part of a report, in plain text.
+struct Table {
+    std::string title;
+    /// The first is the heading.
+    std::vector<Strings> rows = {};
+    Strings notes = {};
+};
+
+/// A row for each engine and a column for each layer, with the legend.
+Table matrix_table(const Results& results);
+/// None if the results hold no claims.
+std::vector<Table> claims_tables(const Results& results);
+/// What each route did with each policy.
+Table trials_table(const Results& results);
+Table hosts_table(const Results& results);
+
+} // namespace stackrig

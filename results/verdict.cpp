@@ -1,0 +1,124 @@
+#include "results/verdict.hpp"
+
+#include <algorithm>
+
+namespace stackrig {
+namespace {
+
+const Trial* first_with(const Cell& cell, Outcome outcome) {
+    const auto found = std::ranges::find(cell.trials, outcome, &Trial::outcome);
+    return found == cell.trials.end() ? nullptr : &*found;
+}
+
+bool route_has(const Cell& cell, const std::string& route, Outcome outcome) {
+    return std::ranges::any_of(cell.trials, [&](const Trial& trial) {
+        return trial.route == route && trial.outcome == outcome;
+    });
+}
+
+std::string why_undecided(const Cell& cell) {
+    if (first_with(cell, Outcome::already) != nullptr) {
+        return "the engine meets the policy already, so the trial says nothing about the route";
+    }
+    if (const Trial* rejected = first_with(cell, Outcome::rejected)) {
+        return "a route could not be set up: " + rejected->detail;
+    }
+    if (!cell.untried_routes.empty()) {
+        return "these routes were not tried: " + join(cell.untried_routes, ", ");
+    }
+    return "no route that the engine declares can express the policy";
+}
+
+/// The first rule that fits decides.
+void decide_effort(Cell& cell) {
+    for (const Trial& trial : cell.trials) {
+        if (trial.outcome == Outcome::works) {
+            cell.effort = std::min(cell.effort.value_or(trial.rung), trial.rung);
+        }
+    }
+    if (cell.effort) {
+        return;
+    }
+    for (const Outcome open : {Outcome::inconclusive, Outcome::skipped}) {
+        if (const Trial* trial = first_with(cell, open)) {
+            cell.reason = trial->detail;
+            return;
+        }
+    }
+    const auto misses = [&](const Trial& trial) {
+        return route_has(cell, trial.route, Outcome::not_landed);
+    };
+    // A limit that only starves the launcher never reached the engine.
+    const auto blocks = [&](const Trial& trial) {
+        return (trial.outcome == Outcome::breaks || trial.outcome == Outcome::hangs) &&
+               !misses(trial);
+    };
+    if (std::ranges::any_of(cell.trials, blocks)) {
+        cell.effort = Effort::engine_blocks;
+    } else if (!cell.trials.empty() && cell.untried_routes.empty() &&
+               std::ranges::all_of(cell.trials, misses)) {
+        cell.effort = Effort::not_exposed;
+    } else {
+        cell.reason = why_undecided(cell);
+    }
+}
+
+std::string label_of(const Cell& cell) {
+    if (cell.applied == Applied::yes || cell.applied == Applied::partial) {
+        return "pass";
+    }
+    if (cell.effort) {
+        return (*cell.effort <= Effort::redeploy ? "stack-" : "") + word_for(*cell.effort);
+    }
+    const bool skipped = first_with(cell, Outcome::skipped) != nullptr &&
+                         first_with(cell, Outcome::inconclusive) == nullptr;
+    return skipped ? "skipped" : "inconclusive";
+}
+
+} // namespace
+
+Applied applied_from(const Coverage& threads) {
+    if (threads.total == 0) {
+        return Applied::unknown;
+    }
+    if (threads.covered == 0) {
+        return Applied::no;
+    }
+    return threads.covered == threads.total ? Applied::yes : Applied::partial;
+}
+
+void conclude(Cell& cell) {
+    cell.effort.reset();
+    cell.reason.clear();
+    decide_effort(cell);
+    cell.label = label_of(cell);
+}
+
+bool could_not_measure(const Results& results) {
+    const auto open = [](const Cell& cell) {
+        return cell.label == "inconclusive" || first_with(cell, Outcome::inconclusive) != nullptr;
+    };
+    const auto skipped = [](const Cell& cell) {
+        return cell.label == "skipped" || cell.evidence != "measured";
+    };
+    return std::ranges::any_of(results.cells, open) || std::ranges::all_of(results.cells, skipped);
+}
+
+bool holds(const Trial& trial) {
+    return trial.outcome == Outcome::works || trial.outcome == Outcome::already;
+}
+
+CheckVerdict judge_check(const Results& results) {
+    CheckVerdict verdict = results.cells.empty() ? CheckVerdict::incomplete : CheckVerdict::passed;
+    for (const Cell& cell : results.cells) {
+        const Trial& trial = cell.trials.at(0);
+        if (trial.outcome == Outcome::skipped || trial.outcome == Outcome::inconclusive) {
+            verdict = CheckVerdict::incomplete;
+        } else if (!holds(trial)) {
+            return CheckVerdict::failed;
+        }
+    }
+    return verdict;
+}
+
+} // namespace stackrig

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "engines/engine_process.hpp"
+#include "results/results.hpp"
+#include "runners/host_state.hpp"
+
+#include <memory>
+
+namespace stackrig {
+
+/// One launch of an engine, and what was seen of it. A broken engine is one of these.
+struct Attempt {
+    enum class End {
+        passed,
+        failed,
+        timed_out,
+        /// The route could not be set up.
+        rejected,
+        /// The engine's own preparation failed, so nothing was launched.
+        unprepared,
+    };
+
+    std::string sandbox_id;
+    End end = End::passed;
+    std::string detail;
+    std::string runner;
+    Strings commands;
+    std::string output;
+    std::string errors;
+    std::int64_t milliseconds = 0;
+    /// Until the workload was ready to start.
+    std::int64_t start_up_milliseconds = 0;
+    std::vector<Reading> readings;
+    /// Whether the engine left anything in its folder.
+    bool left_state = false;
+    /// If this is a relaunch: the launch whose state it found, which passed.
+    std::shared_ptr<const Attempt> earlier;
+
+    [[nodiscard]] bool passed() const { return end == End::passed; }
+    [[nodiscard]] bool broke() const { return end == End::failed || end == End::timed_out; }
+    /// The first thing to go wrong is the one that counts.
+    void fail(End how, const std::string& why);
+    void fail(const Setback& setback);
+
+    /// The earlier one, if any, and then this.
+    [[nodiscard]] std::vector<const Attempt*> launches() const;
+
+    /// Whether the engine process was found each time that it was looked for.
+    [[nodiscard]] bool saw_engine() const;
+    /// Each of the engine's threads as it was last seen.
+    [[nodiscard]] Threads settled_threads() const;
+    [[nodiscard]] LaunchRecord record(const std::string& purpose) const;
+};
+
+Attempt as_relaunch(Attempt later, Attempt earlier);
+
+ProcessRecord record_of(const Posture& posture);
+
+} // namespace stackrig

@@ -1,0 +1,291 @@
+#include "trials/engine_under_test.hpp"
+
+#include "engines/binaries.hpp"
+#include "engines/needs.hpp"
+#include "engines/rootfs.hpp"
+#include "host/files.hpp"
+#include "host/hash.hpp"
+#include "host/progress.hpp"
+#include "runners/neighbours.hpp"
+
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+const std::string needs_consent = "; allow that with --allow-restart, or use --lab";
+
+/// For a launch whose usual length is not known yet, and for restarts.
+constexpr Seconds first_timeout{120};
+
+} // namespace
+
+Subject::Subject(Rig& rig, Engine engine, Runner launcher, bool reads_filters)
+    : rig_(rig), engine_(std::move(engine)), launcher_(launcher), reads_filters_(reads_filters),
+      unavailable_(make_ready()) {}
+
+std::optional<std::string> Subject::make_ready() {
+    if (auto need = unmet_need(engine_)) {
+        return need;
+    }
+    const Settings& settings = rig_.settings();
+    if (engine_.uses_rootfs() || (engine_.image && settings.image.empty())) {
+        if (auto lack = settings.rootfs.empty() ? cannot_make_rootfs() : std::nullopt) {
+            return lack;
+        }
+        rig_.rootfs();
+    }
+    // What the sandboxes share is made before any job forks.
+    if (engine_.uses("kernel")) {
+        rig_.kernel();
+    }
+    if (engine_.uses("initramfs")) {
+        rig_.packed_root();
+    }
+    for (const std::string& unit : stopped_services(engine_)) {
+        if (!settings.allow_restart) {
+            return fmt::format("{} is stopped, and would have to be started{}", unit,
+                               needs_consent);
+        }
+        // Whatever it runs from now on is the rig's own.
+        rig_.guests_of(unit);
+        if (auto failure = rig_.host().start_service(unit)) {
+            return failure;
+        }
+    }
+    if (const auto lack =
+            needs_base_domain(engine_) ? rig_.lsm().provide(base_domain()) : std::nullopt) {
+        return "there is no SELinux domain to run the baseline in: " + *lack;
+    }
+    return engine_.oci_spec.empty() ? std::nullopt : read_oci_spec();
+}
+
+std::optional<std::string> Subject::read_oci_spec() {
+    const std::string id = rig_.new_id();
+    const fs::path folder = rig_.folder() / id;
+    fs::create_directory(folder);
+    const Finished done = run(engine_command(engine_.oci_spec, id, folder));
+    oci_spec_ = read_untrusted(folder / "config.json").value_or("");
+    if (!done.ok() || oci_spec_.empty()) {
+        return fmt::format("`{}` wrote no config.json ({}); mend oci-spec in the engine file",
+                           shell_line(engine_.oci_spec), done.complaint());
+    }
+    return std::nullopt;
+}
+
+std::optional<std::string> Subject::obstacle_to(const Placement& placement) {
+    if (unavailable_) {
+        return unavailable_;
+    }
+    if (auto lack = rig_.host_lacks(placement.policy)) {
+        return lack;
+    }
+    auto lack = runner_lacks(placement);
+    if (const auto* others = std::get_if<SettingsRule>(&placement.policy.rule);
+        !lack && others != nullptr && placement.runner == Runner::systemd) {
+        lack = rig_.objections_to(*others);
+    }
+    if (lack || !placement.route.host_wide()) {
+        return lack;
+    }
+    if (!rig_.settings().allow_restart) {
+        return "this route edits the host's settings, and may restart a service" + needs_consent;
+    }
+    // A daemon that is down cannot be asked, and can have started nothing.
+    if (auto others =
+            rig_.host().has_setback() ? std::nullopt : engine_has_neighbours(engine_, rig_.id())) {
+        return others;
+    }
+    for (const std::string& unit : placement.route.then_restart) {
+        if (const auto& guests = rig_.guests_of(unit)) {
+            return guests;
+        }
+    }
+    return rig_.guests_of(placement.route.unit);
+}
+
+Runner Subject::launcher_for(const Stack& stack) const {
+    for (const Placement& placement : stack) {
+        if (placement.route.kind == Route::Kind::launch) {
+            return placement.runner;
+        }
+    }
+    return launcher_;
+}
+
+Milliseconds Subject::timeout() const {
+    constexpr int slack = 10;
+    return rig_.settings().timeout.value_or(
+        slowest_baseline_ ? std::max<Milliseconds>(Seconds{10}, *slowest_baseline_ * slack)
+                          : first_timeout);
+}
+
+Milliseconds Subject::restart_timeout() const {
+    return std::max<Milliseconds>(timeout(), first_timeout);
+}
+
+std::optional<std::string> Subject::provide_image() {
+    if (!engine_.image) {
+        return std::nullopt;
+    }
+    const auto command = [&](const Template& words, const fs::path& archive = {}) {
+        return engine_command(expand(words, {{"image", {rig_.image()}}, {"archive", {archive}}}),
+                              rig_.id());
+    };
+    const Finished found = run(command(engine_.image->exists));
+    if (found.ok()) {
+        return std::nullopt;
+    }
+    if (!rig_.imports_image()) {
+        return fmt::format("the engine does not have the image {} ({}); load it, or give --image a "
+                           "tar archive of a root file system",
+                           rig_.image(), found.complaint());
+    }
+    // A later import goes to a data root that a route has moved, and is removed with that.
+    if (!std::exchange(image_journalled_, true) && rig_.host().edits().empty()) {
+        rig_.journal().record(undo::CleanUp{with_environment(command(engine_.image->remove))});
+    }
+    const Finished imported = run(command(engine_.image->import, rig_.archive()), Seconds{1800});
+    return imported.ok() ? std::nullopt
+                         : std::optional("the image's import failed with " + imported.complaint());
+}
+
+Errand Subject::errand_for(const Stack& stack, Runner launcher) const {
+    const bool with_filters =
+        reads_filters_ && (stack.empty() || has_layer(stack, LayerId::seccomp));
+    return {engine_, stack, launcher, rig_.settings().workload, timeout(), oci_spec_, with_filters};
+}
+
+Attempt Subject::attempt(const Stack& stack, Runner launcher, Capture::Channel output) {
+    Errand errand = errand_for(stack, launcher);
+    errand.output = output;
+    errand.relaunch = relaunches_;
+    return carry_out(errand);
+}
+
+Attempt Subject::launch(const Stack& stack, Runner launcher) {
+    return carry_out(errand_for(stack, launcher));
+}
+
+Attempt Subject::carry_out(const Errand& errand) {
+    HostState& host = rig_.host();
+    Attempt result;
+    const auto setback = host.move_to(errand.stack, restart_timeout());
+    const bool restarted = std::exchange(generation_, host.generation()) != host.generation();
+    if (setback) {
+        result.fail(*setback);
+    } else if (const auto failure = restarted ? provide_image() : std::nullopt) {
+        generation_ = -1;
+        result.fail(Attempt::End::unprepared, *failure);
+    } else if (restarted && engine_.shape == Engine::Shape::service) {
+        result = await_service(errand);
+    } else {
+        result = run_sandbox(rig_, errand);
+    }
+    if (errand.relaunch && engine_.shape == Engine::Shape::service && result.passed()) {
+        result = as_relaunch(relaunch_service(errand), result);
+    }
+    launches_ += static_cast<int>(result.launches().size());
+    result.commands.insert(result.commands.begin(), host.edits().begin(), host.edits().end());
+    return result;
+}
+
+/// systemd calls most services started before they can answer.
+Attempt Subject::await_service(const Errand& errand) {
+    Attempt result;
+    wait_until([&] { return (result = run_sandbox(rig_, errand)).passed(); },
+               after(std::min<Milliseconds>(timeout(), Seconds{10})));
+    return result;
+}
+
+std::optional<Thread> Subject::read_canary(Runner launcher) {
+    Engine canary = command_engine({"/bin/sh", "-c", ":"});
+    if (!engine_.has_route(Route::Kind::launch)) {
+        // A daemon's children come from systemd, not from the rig.
+        launcher = default_launcher();
+        canary.routes.clear();
+    }
+    const Threads threads =
+        run_sandbox(rig_, {canary, {}, launcher, {}, first_timeout, "", false}).settled_threads();
+    return threads.empty() ? std::nullopt : std::optional(threads.front());
+}
+
+const Baseline& Subject::baseline(Runner launcher) {
+    // Flakiness shows only in numbers, so a quick engine gets more runs than a slow one.
+    constexpr std::size_t fewest_runs = 3;
+    constexpr std::size_t most_runs = 10;
+    const auto [entry, fresh] = baselines_.try_emplace(launcher);
+    Baseline& baseline = entry->second;
+    if (!fresh) {
+        return baseline;
+    }
+    progress(engine_.name + ": baseline");
+    const Deadline enough = after(Seconds{1});
+    Milliseconds slowest{};
+    for (auto& runs = baseline.runs;
+         !baseline.fault && runs.size() < (Clock::now() < enough ? most_runs : fewest_runs);) {
+        const Attempt& run = runs.emplace_back(launch({}, launcher));
+        slowest = std::max(slowest, Milliseconds{run.milliseconds});
+        if (!run.passed()) {
+            baseline.fault = (runs.size() == 1 ? "the baseline fails, with no layer added: "
+                                               : "the baseline fails now and then: ") +
+                             run.detail;
+        } else if (!run.saw_engine()) {
+            baseline.fault = "no process of the baseline is the engine process; check [process] in "
+                             "the engine file, and that the engine passes on its standard input";
+        }
+    }
+    if (!baseline.fault) {
+        slowest_baseline_ = std::max(slowest_baseline_.value_or(slowest), slowest);
+        const auto inherited = read_canary(launcher);
+        baseline.inherited = inherited.value_or(Thread{});
+        if (!inherited) {
+            baseline.fault = "a canary could not be read, so what the host passes on is unknown";
+        }
+    }
+    if (!baseline.fault && rig_.settings().relaunch && !relaunches_ && !no_relaunch_ &&
+        may_relaunch(baseline)) {
+        try_relaunch(baseline, launcher);
+    }
+    return baseline;
+}
+
+void Subject::note_flaky(const std::string& why) {
+    const std::string lead = "the workload fails now and then: ";
+    flaky_ = flaky_.value_or(why.starts_with(lead) ? why : lead + why);
+}
+
+void Subject::close() {
+    for (auto& [launcher, baseline] : baselines_) {
+        if (!baseline.fault) {
+            if (const Attempt& last = baseline.runs.emplace_back(launch({}, launcher));
+                !last.passed()) {
+                note_flaky(last.detail);
+            }
+        }
+    }
+}
+
+EngineRecord Subject::record() const {
+    EngineRecord record{.name = engine_.name,
+                        .arguments = engine_.arguments,
+                        .version = {},
+                        .programs = {},
+                        .baselines = {}};
+    if (!unavailable_ && !engine_.version.empty()) {
+        const Strings words = expand(engine_.version, supplied_values(engine_));
+        const Strings lines = split(run(engine_command(words, rig_.id())).out, "\n");
+        record.version = lines.empty() ? "" : printable(lines.front());
+    }
+    for (const fs::path& program : unavailable_ ? std::vector<fs::path>{} : programs_of(engine_)) {
+        record.programs[program] = sha256_of_file(program);
+    }
+    for (const auto& [launcher, baseline] : baselines_) {
+        for (const Attempt& run : baseline.runs) {
+            record.baselines.push_back(run.record("baseline"));
+        }
+    }
+    return record;
+}
+
+} // namespace stackrig

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "trials/sandbox.hpp"
+
+namespace stackrig {
+
+/// The same launch as a trial's, with no layer added.
+struct Baseline {
+    std::vector<Attempt> runs;
+    /// What a canary has under that launch: the host's doing, not the engine's.
+    Thread inherited;
+    /// Why no trial can stand on it.
+    std::optional<std::string> fault;
+};
+
+/// An engine under test, with what its trials share.
+class Subject {
+public:
+    /// `launcher` starts it when no layer is on its launch route.
+    Subject(Rig& rig, Engine engine, Runner launcher, bool reads_filters);
+
+    [[nodiscard]] const Engine& engine() const { return engine_; }
+    [[nodiscard]] Rig& rig() const { return rig_; }
+    /// Why it cannot run on this host, with the fix.
+    [[nodiscard]] const std::optional<std::string>& unavailable() const { return unavailable_; }
+    /// Why the placement cannot be tried on this host, or may not be.
+    std::optional<std::string> obstacle_to(const Placement& placement);
+
+    [[nodiscard]] Runner launcher_for(const Stack& stack) const;
+    const Baseline& baseline(Runner launcher);
+    /// A launch, and then a relaunch if the settings ask for one and the baseline has passed one.
+    Attempt attempt(const Stack& stack, Runner launcher,
+                    Capture::Channel output = Capture::Channel::pipe);
+    /// A launch alone.
+    Attempt launch(const Stack& stack, Runner launcher);
+    /// Why no relaunch is made, though the settings ask for one and it could matter.
+    [[nodiscard]] const std::optional<std::string>& no_relaunch() const { return no_relaunch_; }
+
+    [[nodiscard]] int launches() const { return launches_; }
+
+    /// A workload that fails now and then makes every one of the engine's trials worthless.
+    void note_flaky(const std::string& why);
+    [[nodiscard]] const std::optional<std::string>& flaky() const { return flaky_; }
+    /// Runs each baseline once more, in case the engine has worn out meanwhile.
+    void close();
+
+    [[nodiscard]] EngineRecord record() const;
+
+private:
+    [[nodiscard]] Errand errand_for(const Stack& stack, Runner launcher) const;
+    Attempt carry_out(const Errand& errand);
+    Attempt await_service(const Errand& errand);
+    Attempt relaunch_service(const Errand& errand);
+    [[nodiscard]] bool may_relaunch(const Baseline& baseline);
+    void try_relaunch(Baseline& baseline, Runner launcher);
+    std::optional<std::string> make_ready();
+    std::optional<std::string> read_oci_spec();
+    std::optional<std::string> provide_image();
+    std::optional<Thread> read_canary(Runner launcher);
+    [[nodiscard]] Milliseconds timeout() const;
+    [[nodiscard]] Milliseconds restart_timeout() const;
+
+    Rig& rig_;
+    Engine engine_;
+    Runner launcher_;
+    bool reads_filters_;
+    std::string oci_spec_;
+    std::optional<std::string> unavailable_;
+    std::optional<std::string> flaky_;
+    std::optional<std::string> no_relaunch_;
+    std::map<Runner, Baseline> baselines_;
+    std::optional<Milliseconds> slowest_baseline_;
+    /// The host's generation when the engine last ran.
+    int generation_ = -1;
+    int launches_ = 0;
+    bool relaunches_ = false;
+    bool image_journalled_ = false;
+};
+
+} // namespace stackrig

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "engines/binaries.hpp"
+#include "engines/workload.hpp"
+#include "host/capture.hpp"
+#include "runners/launch.hpp"
+#include "trials/attempt.hpp"
+
+namespace stackrig {
+
+/// Follows launches to their end, and writes what it sees into an attempt.
+class Watch {
+public:
+    /// All output goes to `performance`.
+    Watch(Attempt& attempt, Milliseconds timeout, Performance& performance, const Secrets& secrets,
+          Capture::Channel channel);
+
+    /// Starts a command whose output is kept.
+    std::unique_ptr<Running> start(Launch launch, Runner runner);
+    /// Makes a call, and takes in the commands' output meanwhile.
+    HttpReply call(const HttpRequest& request);
+    /// Takes output that came some other way.
+    void hear(const std::string& output);
+
+    /// Follows a command that carries the performance's script to its end. Each time that the
+    /// script waits, it reads the engine and then writes to `input`.
+    void follow(Running& running, Pipe& input, const std::function<Reading()>& reader);
+    void read(const std::function<Reading()>& reader);
+
+    /// Runs a command that is its own engine process, and reads it at exec, as it runs and as it
+    /// exits.
+    void trace(Launch launch, Runner runner, const std::string& expected);
+
+    /// Takes in output for a while. The ending, if the launch has ended by then.
+    std::optional<Ending> wait_for(Running& running, Deadline until);
+    /// Fails the attempt unless the launch has ended well.
+    void judge(const std::optional<Ending>& ending);
+    /// Fills in the attempt's output and time.
+    void close();
+
+    [[nodiscard]] Deadline deadline() const { return started_ + timeout_; }
+
+private:
+    /// Returns the output that has come.
+    std::string drain();
+    /// Waits for something to happen, and then drains.
+    std::string step(const Running& running, Deadline until, int also = -1);
+
+    Attempt& attempt_;
+    Milliseconds timeout_;
+    Performance& performance_;
+    const Secrets& secrets_;
+    Clock::time_point started_ = Clock::now();
+    Capture out_;
+    Capture err_;
+};
+
+} // namespace stackrig

@@ -1,0 +1,218 @@
+#include "trials/sandbox.hpp"
+
+#include "engines/guest.hpp"
+#include "engines/needs.hpp"
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "host/lsm.hpp"
+#include "runners/unit_settings.hpp"
+#include "trials/driver.hpp"
+
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+/// With no `used` folder, it gets a new one.
+Site site_for(Rig& rig, const Engine& engine, const std::string& script, const fs::path& used) {
+    const std::string id = rig.new_id();
+    // A Unix socket's path has 107 letters at most, and a network device's name 15.
+    const std::string short_id = id.substr(id.rfind('-') + 1);
+    const fs::path folder = used.empty() ? rig.folder() / short_id : used;
+    return {engine, id, folder, Secrets(engine),
+            engine_values(engine, {{"id", {id}},
+                                   {"dir", {folder}},
+                                   {"rootfs", {engine.uses_rootfs() ? rig.rootfs() : ""}},
+                                   {"image", {rig.image()}},
+                                   {"tap", {"rig-" + short_id}},
+                                   {"kernel", {engine.uses("kernel") ? rig.kernel() : ""}},
+                                   {"initramfs", {folder / "initramfs"}},
+                                   {"script", {script}},
+                                   {"workload", {"/bin/sh", "-c", script}}})};
+}
+
+class Sandbox {
+public:
+    Sandbox(Rig& rig, const Errand& errand, const fs::path& used_folder = {})
+        : rig_(rig), errand_(errand), engine_(errand.engine),
+          performance_(errand.workload.or_default()),
+          site_(site_for(rig, engine_, performance_.script(), used_folder)),
+          options_(options_for(errand.stack, site_.folder)) {}
+
+    [[nodiscard]] const fs::path& folder() const { return site_.folder; }
+
+    /// Afterwards the folder holds only what the engine has left there.
+    Attempt run() {
+        attempt_.sandbox_id = site_.id;
+        attempt_.runner = name_of(errand_.launcher);
+        const auto tidy = owe(engine_.tidy);
+        const auto cleanup = owe(engine_.cleanup);
+        if (prepare()) {
+            Watch watch(attempt_, errand_.timeout, performance_, site_.secrets, errand_.output);
+            drive(watch);
+            watch.close();
+        }
+        if (cleanup && !attempt_.passed()) {
+            Journal::undo(*cleanup);
+        } else if (cleanup) {
+            Journal::forget(*cleanup);
+        }
+        sweep(site_.id);
+        if (tidy) {
+            Journal::undo(*tidy);
+        }
+        take_back_files();
+        hide_secrets();
+        return std::move(attempt_);
+    }
+
+private:
+    std::optional<Journal::Entry> owe(const Template& words) {
+        if (words.empty()) {
+            return std::nullopt;
+        }
+        return rig_.journal().record(undo::CleanUp{with_environment(site_.command(words))});
+    }
+
+    void write_files() {
+        fs::create_directory(site_.folder);
+        std::vector<FileContent> files = options_.files;
+        for (const auto& [name, text] : engine_.files) {
+            files.push_back({site_.folder / name, expand_text(text, site_.values)});
+        }
+        if (!engine_.oci_spec.empty()) {
+            const Bundle bundle{errand_.oci_spec, rig_.rootfs(), site_.values.at("workload")};
+            files.push_back({site_.folder / "config.json",
+                             oci_config(bundle, rules_on(errand_.stack, Route::Kind::oci))});
+        }
+        for (const FileContent& file : files) {
+            create_file(file.path, file.content);
+            own_files_.push_back(file.path);
+        }
+        if (engine_.uses("initramfs")) {
+            make_initramfs(rig_.packed_root(), performance_.script(),
+                           own_files_.emplace_back(site_.values.at("initramfs")[0]));
+        }
+        // It is written for the rig's sake, and Docker will not write over one.
+        if (!engine_.id_file.empty()) {
+            own_files_.push_back(site_.folder / engine_.id_file);
+        }
+    }
+
+    void take_back_files() {
+        // Only names in the folder itself, since the engine may have made a link of any below it.
+        for (const fs::path& entry : list_directory(site_.folder)) {
+            if (has(own_files_, entry)) {
+                remove_tree(entry);
+            } else {
+                attempt_.left_state = true;
+            }
+        }
+    }
+
+    bool prepare() {
+        write_files();
+        if (!engine_.prepare.empty()) {
+            const Command command = site_.command(engine_.prepare);
+            attempt_.commands.push_back(printable(shell_line(command.words)));
+            Finished done = stackrig::run(command, errand_.timeout);
+            if (!done.ok()) {
+                done.out = site_.secrets.hidden_in(done.out);
+                done.err = site_.secrets.hidden_in(done.err);
+                attempt_.fail(Attempt::End::unprepared, "prepare failed with " + done.complaint());
+            }
+        }
+        // An engine whose root is not the host's must still own its folder.
+        for (const Rule& rule : rules_on(errand_.stack, Route::Kind::launch)) {
+            const auto* user_ns = std::get_if<UserNsRule>(&rule);
+            if (user_ns != nullptr && lchown(site_.folder.c_str(), user_ns->range().outside,
+                                             user_ns->range().outside) != 0) {
+                throw_errno("hand over " + site_.folder.string());
+            }
+        }
+        return attempt_.passed();
+    }
+
+    [[nodiscard]] Launch wrapped() const {
+        UnitPart part;
+        bool has_domain = !needs_base_domain(engine_);
+        for (const Placement& placement : errand_.stack) {
+            if (placement.route.kind == Route::Kind::launch) {
+                part.add(placement);
+                has_domain = has_domain || placement.policy.layer() == LayerId::selinux;
+            }
+        }
+        if (!has_domain) {
+            part.rules.emplace_back(base_domain());
+        }
+        Launch launch{.id = site_.id,
+                      .command = site_.command({}),
+                      .streams = {},
+                      .rules = part.rules,
+                      .lines = part.lines,
+                      .scratch = site_.folder};
+        launch.command.words = engine_.shape == Engine::Shape::service
+                                   ? site_.values.at("workload")
+                                   : launch_words(engine_, options_, site_.values);
+        if (engine_.shape == Engine::Shape::command || engine_.shape == Engine::Shape::service) {
+            launch.command.directory = fs::current_path();
+        }
+        return launch;
+    }
+
+    void drive(Watch& watch) {
+        if (engine_.shape == Engine::Shape::command) {
+            watch.trace(wrapped(), errand_.launcher, errand_.workload.expected);
+        } else {
+            Driver(site_, attempt_, performance_, watch, errand_.with_filters)
+                .drive(wrapped(), errand_.launcher);
+        }
+    }
+
+    /// An engine may put a secret on the command line of a process that it starts.
+    void hide_secrets() {
+        for (std::string& command : attempt_.commands) {
+            command = site_.secrets.hidden_in(command);
+        }
+        for (Reading& reading : attempt_.readings) {
+            for (std::vector<Posture>* processes : {&reading.engine, &reading.helpers}) {
+                for (Posture& process : *processes) {
+                    process.command = site_.secrets.hidden_in(process.command);
+                }
+            }
+        }
+    }
+
+    Rig& rig_;
+    const Errand& errand_;
+    const Engine& engine_;
+    Performance performance_;
+    Site site_;
+    Options options_;
+    std::vector<fs::path> own_files_;
+    Attempt attempt_;
+};
+
+} // namespace
+
+Strings launch_words(const Engine& engine, const Options& options, Values values) {
+    if (engine.shape == Engine::Shape::command) {
+        return engine.run;
+    }
+    values["options"] = options.flags;
+    Strings words = options.prefix;
+    append(words, expand(engine.launch(), values));
+    return words;
+}
+
+Attempt run_sandbox(Rig& rig, const Errand& errand) {
+    Sandbox sandbox(rig, errand);
+    Attempt attempt = sandbox.run();
+    if (errand.relaunch && attempt.passed() && attempt.left_state) {
+        attempt = as_relaunch(Sandbox(rig, errand, sandbox.folder()).run(), std::move(attempt));
+    }
+    remove_tree(sandbox.folder());
+    return attempt;
+}
+
+} // namespace stackrig

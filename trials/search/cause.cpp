@@ -1,0 +1,130 @@
+#include "trials/search/cause.hpp"
+
+#include "host/overloaded.hpp"
+#include "host/progress.hpp"
+#include "layers/capabilities.hpp"
+#include "trials/search/least.hpp"
+#include "trials/search/lsm_cause.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// Proves the least of `suspects` that the engine needs, if allowing them all is enough.
+template <typename ListRule>
+void prove_among(const Strings& suspects, const ListRule& rule, Variation& variation,
+                 Cause& cause) {
+    const auto enough = [&](const Strings& allowed) {
+        return !allowed.empty() && variation.passes(allowing(rule, allowed));
+    };
+    if (!cause.proven && enough(suspects)) {
+        cause.needs = least_enough(suspects, enough);
+        cause.proven = enough(cause.needs);
+    }
+}
+
+void blame_syscalls(const SeccompRule& rule, Variation& variation, Cause& cause) {
+    const Syscalls logged = variation.logged_calls(rule);
+    cause.needs.assign(logged.begin(), logged.end());
+    prove_among(Strings(cause.needs), rule, variation, cause);
+    // Where the kernel is silent, any call that the rule forbids may be the one.
+    prove_among(names_in(forbidden_by(rule)), rule, variation, cause);
+}
+
+void blame_limit(std::uint64_t failing, Variation& variation, Cause& cause) {
+    constexpr std::uint64_t most_tasks = 1U << 16U;
+    std::uint64_t passing = failing * 2;
+    for (; !variation.passes(PidsMaxRule{passing}); passing *= 2) {
+        failing = passing;
+        if (passing > most_tasks) {
+            return;
+        }
+    }
+    // Each limit that is named here has passed a rerun.
+    cause.proven = true;
+    cause.needs = {fmt::format("{} tasks", passing)};
+    while (passing - failing > 1) {
+        const std::uint64_t middle = (passing + failing) / 2;
+        (variation.passes(PidsMaxRule{middle}) ? passing : failing) = middle;
+        cause.needs = {fmt::format("{} tasks", passing)};
+    }
+}
+
+void blame_settings(const SettingsRule& rule, Variation& variation, Cause& cause) {
+    Strings suspects;
+    for (const OtherSetting& setting : rule.settings) {
+        add_once(suspects, lifting_of(setting));
+    }
+    prove_among(suspects, rule, variation, cause);
+}
+
+void blame_rule(Subject& subject, const Stack& stack, std::size_t place, Deadline deadline,
+                Cause& cause) {
+    Variation variation(subject, stack, place, deadline);
+    std::visit(
+        Overloaded{
+            [&](const SeccompRule& r) { blame_syscalls(r, variation, cause); },
+            [&](const AppArmorRule& r) { blame_profile(r, subject.rig(), variation, cause); },
+            [&](const SELinuxRule& r) { blame_domain(r, subject.rig(), variation, cause); },
+            [&](const CapDropRule& r) {
+                prove_among(capability_names(r.dropped), r, variation, cause);
+            },
+            [&](const PidsMaxRule& r) { blame_limit(r.max, variation, cause); },
+            [&](const SettingsRule& r) { blame_settings(r, variation, cause); },
+            // These have no parts to allow. The engine's own words name what failed.
+            [](const UserNsRule&) {},
+            [](const NoNewPrivsRule&) {},
+        },
+        stack.at(place).policy.rule);
+}
+
+/// The least set of the stack's layers that breaks the engine.
+Stack least_breaking(Subject& subject, const Stack& stack, Deadline deadline) {
+    const auto part = [&](const Strings& layers) {
+        Stack chosen = stack;
+        std::erase_if(chosen, [&](const Placement& each) {
+            return !has(layers, name_of(each.policy.layer()));
+        });
+        return chosen;
+    };
+    Strings distinct_layers;
+    for (const std::string& name : layers_in(stack)) {
+        add_once(distinct_layers, name);
+    }
+    return part(least_enough(distinct_layers, [&](const Strings& layers) {
+        if (Clock::now() >= deadline) {
+            throw OutOfTime();
+        }
+        return !layers.empty() &&
+               !subject.attempt(part(layers), subject.launcher_for(stack)).passed();
+    }));
+}
+
+} // namespace
+
+Cause find_cause(Subject& subject, const Stack& stack, Cause seen) {
+    const Milliseconds allowed = subject.rig().settings().cause_time;
+    if (allowed == Milliseconds::zero()) {
+        return seen;
+    }
+    progress(subject.engine().name + ": looking for the cause");
+    const Deadline deadline = after(allowed);
+    try {
+        const Stack guilty = stack.size() == 1 ? stack : least_breaking(subject, stack, deadline);
+        seen.layers = layers_in(guilty);
+        for (std::size_t place = 0; place < guilty.size(); ++place) {
+            // "settings" alone would not tell a reader which of them is in the conflict.
+            if (guilty.size() == 1 || guilty[place].policy.layer() == LayerId::settings) {
+                blame_rule(subject, guilty, place, deadline, seen);
+            }
+        }
+    } catch (const OutOfTime&) {
+        seen.cut_short = true;
+    }
+    std::ranges::sort(seen.needs);
+    return seen;
+}
+
+} // namespace stackrig

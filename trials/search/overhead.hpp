@@ -1,0 +1,14 @@
+#pragma once
+
+#include "trials/engine_under_test.hpp"
+
+namespace stackrig {
+
+/// What a stack buys and what it costs, each as a name and a sentence, from launches with it and
+/// without it in turn.
+std::vector<std::pair<std::string, std::string>> price_of(Subject& subject, const Stack& stack);
+
+/// Compares two sets of times, in milliseconds. Where their ranges overlap, no difference is seen.
+std::string compare_times(std::vector<std::int64_t> without, std::vector<std::int64_t> with);
+
+} // namespace stackrig

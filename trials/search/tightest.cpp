@@ -1,0 +1,96 @@
+#include "trials/search/tightest.hpp"
+
+#include "layers/capabilities.hpp"
+#include "trials/search/least.hpp"
+#include "trials/search/variation.hpp"
+
+#include <fmt/format.h>
+
+namespace stackrig {
+
+Learned learn_syscalls(Subject& subject, const Stack& stack) {
+    // The runtimes of C and Go make these at moments that no number of runs is sure to meet.
+    const Strings by_chance{"madvise", "mremap", "rt_sigprocmask", "sigaltstack", "tgkill"};
+
+    Variation variation(subject, stack, stack.size() - 1);
+    SeccompRule rule{.list = SeccompRule::List::allow, .calls = syscall_groups().at("@default")};
+    rule = allowing(rule, by_chance);
+    std::size_t learned = 0;
+    const Lessons lessons = variation.learn([&] {
+        const Syscalls fresh = variation.logged_calls(rule);
+        learned += fresh.size();
+        rule = allowing(rule, {fresh.begin(), fresh.end()});
+        return !fresh.empty();
+    });
+    if (learned == 0) {
+        return {std::nullopt, "the kernel logged no call: the route does not reach the engine, or "
+                              "this host gives the rig no audit records"};
+    }
+    // It can do no more than clone, and a newer libc would turn to it.
+    if (!rule.forbids("clone")) {
+        rule = allowing(rule, {"clone3"});
+    }
+    return {rule, fmt::format("systemd's @default, {}, and {} calls seen in {}",
+                              join(by_chance, ", "), learned, lessons.text())};
+}
+
+Learned learn_capabilities(Subject& subject, const Stack& stack) {
+    Variation variation(subject, stack, stack.size() - 1);
+    const CapDropRule none{all_capabilities()};
+    const auto least_that = [&](bool (Variation::*passes)(const Rule&)) {
+        return allowing(none,
+                        least_enough(capability_names(none.dropped), [&](const Strings& kept) {
+                            return (variation.*passes)(allowing(none, kept));
+                        }));
+    };
+    // A relaunch seldom needs more than a first launch, so the search begins without them.
+    CapDropRule least = least_that(&Variation::passes_once);
+    Attempt attempt = variation.attempt(least);
+    if (!attempt.passed() && attempt.earlier) {
+        least = least_that(&Variation::passes);
+        attempt = variation.attempt(least);
+    }
+    // A policy must be true of the engine process, and a new user namespace fills its sets again.
+    for (const Attempt* launch : attempt.launches()) {
+        for (const Thread& thread : launch->settled_threads()) {
+            least.regained |=
+                thread.user_ns.depth > 0 ? thread.capabilities.reachable & least.dropped : 0;
+        }
+    }
+    if (least.regained == least.dropped) {
+        return {std::nullopt, "the engine process has every capability, in a namespace of its own"};
+    }
+    return {least, least.dropped == none.dropped
+                       ? "it needs none"
+                       : "it breaks without any one of those that are kept"};
+}
+
+Learned learn_task_limit(Subject& subject, const Stack& stack, int sandboxes) {
+    constexpr std::uint64_t roomy = 2048;
+    constexpr std::uint64_t spare = 8;
+    const Attempt attempt = Variation(subject, stack, stack.size() - 1).attempt(PidsMaxRule{roomy});
+    if (!attempt.passed() || !attempt.saw_engine()) {
+        return {std::nullopt,
+                fmt::format("it fails even with {} tasks: {}", roomy, attempt.detail)};
+    }
+    std::uint64_t peak = 0;
+    for (const Attempt* launch : attempt.launches()) {
+        const auto limit =
+            launch->saw_engine() ? launch->settled_threads().front().pids : std::nullopt;
+        if (!limit || limit->max != roomy) {
+            return {std::nullopt, "a limit does not reach the engine process"};
+        }
+        peak = std::max(peak, limit->peak);
+    }
+    const Route& route = stack.back().route;
+    const bool shared = route.kind == Route::Kind::unit && route.unit.ends_with(".service");
+    const std::uint64_t each = (2 * peak) + spare;
+    return {PidsMaxRule{shared ? each * static_cast<std::uint64_t>(sandboxes) : each},
+            fmt::format("twice the peak of {} tasks, and {} more; {}", peak, spare,
+                        shared
+                            ? fmt::format("shared by all sandboxes, and sized for {} (--sandboxes)",
+                                          sandboxes)
+                            : "for one sandbox")};
+}
+
+} // namespace stackrig

@@ -1,0 +1,126 @@
+#include "trials/search/variation.hpp"
+
+#include "host/audit.hpp"
+#include "layers/capabilities.hpp"
+#include "layers/seccomp_profile.hpp"
+
+#include <fmt/format.h>
+#include <linux/seccomp.h>
+
+namespace stackrig {
+
+std::string Lessons::text() const {
+    return fmt::format("{} launches{}", launches,
+                       settled ? "" : ", which were still adding to them, so some may be missing");
+}
+
+void Variation::require_time(Milliseconds time) const {
+    if (after(time) >= deadline_) {
+        throw OutOfTime();
+    }
+}
+
+Lessons Variation::learn(const std::function<bool()>& lesson) {
+    // Some things happen only when threads race, and the kernel drops records under load.
+    constexpr int quiet_launches = 4;
+    constexpr int most_lessons = 20;
+    subject_.rig().renew_rootfs();
+    const int first = subject_.launches();
+    int last_news = first;
+    const auto settled = [&] { return subject_.launches() - last_news >= quiet_launches; };
+    for (int done = 0; done < most_lessons && !settled(); ++done) {
+        // A trial's output goes to pipes, and a service's to the journal's sockets, for which an
+        // engine may make other calls.
+        output_ = done % 2 == 0 ? Capture::Channel::pipe : Capture::Channel::socket;
+        if (lesson()) {
+            last_news = subject_.launches();
+        }
+    }
+    output_ = Capture::Channel::pipe;
+    return {subject_.launches() - first, settled()};
+}
+
+Strings Variation::audited(const Rule& rule) {
+    AuditStream audit;
+    attempt(rule);
+    return audit.drain();
+}
+
+void Variation::put(const Rule& rule) {
+    require_time({});
+    stack_.at(place_).policy.rule = rule;
+    stack_.at(place_).policy.origin.lines.clear();
+}
+
+bool Variation::passes_once(const Rule& rule) {
+    put(rule);
+    return subject_.launch(stack_, subject_.launcher_for(stack_)).passed();
+}
+
+Attempt Variation::attempt(const Rule& rule) {
+    put(rule);
+    return subject_.attempt(stack_, subject_.launcher_for(stack_), output_);
+}
+
+Syscalls Variation::logged_calls(SeccompRule rule) {
+    rule.action = SeccompRule::Action::log;
+    rule.spare_clone3 = false;
+    rule.profile.reset();
+    std::set<std::pair<std::uint32_t, int>> seen;
+    for (const std::string& record : audited(rule)) {
+        const std::string code = audit_field(record, "code");
+        if (code.starts_with("0x") &&
+            parse_number<std::uint32_t>(code.substr(2), 16) == SECCOMP_RET_LOG) {
+            seen.emplace(parse_number<std::uint32_t>(audit_field(record, "arch"), 16).value_or(0),
+                         parse_number<int>(audit_field(record, "syscall")).value_or(-1));
+        }
+    }
+    Syscalls calls;
+    for (const Call& call : host_calls()) {
+        if (seen.contains({call.audit_arch, call.number}) && rule.forbids(call.name)) {
+            calls.insert(call.name);
+        }
+    }
+    return calls;
+}
+
+SeccompRule allowing(SeccompRule rule, const Strings& calls) {
+    if (rule.profile) {
+        SeccompProfile profile = *rule.profile;
+        const Syscalls allowed(calls.begin(), calls.end());
+        for (SeccompProfile::Clause& clause : profile.clauses) {
+            std::erase_if(clause.calls,
+                          [&](const std::string& call) { return allowed.contains(call); });
+        }
+        profile.clauses.push_back({allowed, SECCOMP_RET_ALLOW});
+        profile.text.clear();
+        return rule_for(std::move(profile));
+    }
+    for (const std::string& call : calls) {
+        if (rule.list == SeccompRule::List::allow) {
+            rule.calls.insert(call);
+        } else {
+            rule.calls.erase(call);
+        }
+    }
+    return rule;
+}
+
+CapDropRule allowing(CapDropRule rule, const Strings& capabilities) {
+    for (const std::string& name : capabilities) {
+        rule.dropped &= ~capability_named(name).value_or(0);
+    }
+    return rule;
+}
+
+std::string lifting_of(const OtherSetting& setting) {
+    return "no " + setting.key;
+}
+
+SettingsRule allowing(SettingsRule rule, const Strings& liftings) {
+    std::erase_if(rule.settings,
+                  [&](const OtherSetting& each) { return has(liftings, lifting_of(each)); });
+    return rule;
+}
+
+} // namespace stackrig

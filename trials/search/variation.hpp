@@ -1,0 +1,61 @@
+#pragma once
+
+#include "trials/engine_under_test.hpp"
+
+namespace stackrig {
+
+/// A search has used up its time.
+struct OutOfTime : std::exception {};
+
+struct Lessons {
+    int launches = 0;
+    /// False if the engine was still doing new things when learning had to stop.
+    bool settled = false;
+
+    [[nodiscard]] std::string text() const;
+};
+
+/// Reruns a stack with other rules in one of its places.
+class Variation {
+public:
+    Variation(Subject& subject, Stack stack, std::size_t place, Deadline deadline = Deadline::max())
+        : subject_(subject), stack_(std::move(stack)), place_(place), deadline_(deadline) {}
+
+    /// Throws OutOfTime after the deadline.
+    Attempt attempt(const Rule& rule);
+    bool passes(const Rule& rule) { return attempt(rule).passed(); }
+    /// With no relaunch.
+    bool passes_once(const Rule& rule);
+
+    /// Repeats `lesson`, which reruns the engine and says whether that showed anything new, until
+    /// several launches in a row have not.
+    Lessons learn(const std::function<bool()>& lesson);
+
+    /// Throws OutOfTime unless this much is left.
+    void require_time(Milliseconds time) const;
+    /// The audit records of a rerun.
+    Strings audited(const Rule& rule);
+
+    /// The syscalls that the rule forbids and the engine makes, in any thread or child, as the
+    /// kernel logs them in a run that refuses none.
+    Syscalls logged_calls(SeccompRule rule);
+
+private:
+    void put(const Rule& rule);
+
+    Subject& subject_;
+    Stack stack_;
+    std::size_t place_;
+    Deadline deadline_;
+    Capture::Channel output_ = Capture::Channel::pipe;
+};
+
+/// The rule, but no longer forbidding the named syscalls or capabilities.
+SeccompRule allowing(SeccompRule rule, const Strings& calls);
+CapDropRule allowing(CapDropRule rule, const Strings& capabilities);
+
+/// How a cause says that the engine needs the setting gone.
+std::string lifting_of(const OtherSetting& setting);
+SettingsRule allowing(SettingsRule rule, const Strings& liftings);
+
+} // namespace stackrig

@@ -1,0 +1,82 @@
+#include "trials/settings_reach.hpp"
+
+#include "host/systemd.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// The cgroups of the units that a drop-in is for.
+class Territory {
+public:
+    explicit Territory(const std::string& unit) : name_(unit) {
+        // A service may be known by an alias.
+        if (unit.ends_with(".service")) {
+            const fs::path cgroup = Systemd::connection().property(unit, "Service", "ControlGroup");
+            name_ = cgroup.empty() ? name_ : cgroup.filename();
+        }
+    }
+
+    [[nodiscard]] bool holds(const std::string& cgroup) const {
+        const std::string stem = name_.stem();
+        const bool is_prefix = stem.ends_with('-') || stem.ends_with('@');
+        return std::ranges::any_of(fs::path(cgroup), [&](const fs::path& part) {
+            return part == name_ || (is_prefix && part.native().starts_with(stem) &&
+                                     part.extension() == name_.extension());
+        });
+    }
+
+private:
+    fs::path name_;
+};
+
+ReadBack verdict(Outcome outcome, std::string detail) {
+    ReadBack result;
+    result.outcome = outcome;
+    result.detail = std::move(detail);
+    return result;
+}
+
+} // namespace
+
+std::optional<ReadBack> beyond_settings(const SettingsRule& rule, const Route& route,
+                                        const Attempt& attempt) {
+    Strings inherited;
+    Strings of_the_cgroup;
+    for (const OtherSetting& each : rule.settings) {
+        if (each.kind == OtherSetting::Kind::confines) {
+            add_once(each.is_of_the_cgroup() ? of_the_cgroup : inherited, each.key);
+        }
+    }
+    const bool wraps = route.kind == Route::Kind::launch;
+    if ((!wraps && route.kind != Route::Kind::unit) ||
+        inherited.size() + of_the_cgroup.size() == 0) {
+        return std::nullopt;
+    }
+    const Territory territory(wraps ? attempt.sandbox_id + ".service" : route.unit);
+    const auto inside = [&](const std::string& cgroup) { return territory.holds(cgroup); };
+    const std::string unit = wraps ? "the launch's unit" : route.unit;
+    for (const Reading& reading : attempt.readings) {
+        for (const Posture& process : reading.engine) {
+            const std::string own = process.cgroups.empty() ? "" : process.cgroups.front();
+            if (!own.empty() && !inside(own) && !of_the_cgroup.empty()) {
+                return verdict(
+                    Outcome::not_landed,
+                    fmt::format("the engine process is in {}, outside {}, and so beyond {}", own,
+                                unit, join(of_the_cgroup, ", ")));
+            }
+            if (own.empty() || std::ranges::none_of(process.cgroups, inside)) {
+                return verdict(
+                    Outcome::inconclusive,
+                    fmt::format("the engine runs, but its process was not seen to descend "
+                                "from {}, so these settings may never reach it",
+                                unit));
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+} // namespace stackrig

@@ -1,0 +1,217 @@
+#include "trials/trial.hpp"
+
+#include "trials/read_back.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// One experiment on its way through the steps. A step that decides it ends it.
+class Course {
+public:
+    explicit Course(const Experiment& experiment)
+        : subject_(*experiment.subject), stack_(experiment.stack),
+          launcher_(subject_.launcher_for(stack_)) {
+        std::ranges::transform(stack_, std::back_inserter(trials_), open_trial);
+    }
+
+    [[nodiscard]] bool decided() const { return decided_; }
+    [[nodiscard]] const std::vector<Trial>& trials() const { return trials_; }
+
+    void check_host() {
+        for (const Placement& placement : stack_) {
+            if (const auto obstacle = subject_.obstacle_to(placement)) {
+                decide(Outcome::skipped, *obstacle);
+                return;
+            }
+        }
+    }
+
+    void check_baseline() {
+        if (const auto& fault = subject_.baseline(launcher_).fault) {
+            decide(Outcome::inconclusive, *fault);
+        } else if (const auto& flaky = subject_.flaky()) {
+            decide(Outcome::inconclusive, *flaky);
+        }
+    }
+
+    void run_controls() {
+        for (std::size_t i = 0; i < stack_.size(); ++i) {
+            trials_[i].control = subject_.rig().control(stack_[i].policy);
+        }
+    }
+
+    void run_workload() {
+        for (int done = 0; done < subject_.rig().settings().repeat; ++done) {
+            first_ = launch(stack_, "trial");
+            if (done > 0 && !first_.passed()) {
+                give_up_as_flaky("it passed with the layer, and then failed: " + first_.detail);
+            }
+            if (!first_.passed()) {
+                break;
+            }
+            for (const Attempt* each : first_.launches()) {
+                read_layers_back(*each, done > 0 || each->earlier);
+            }
+        }
+        if (first_.end == Attempt::End::rejected) {
+            decide(Outcome::rejected, first_.detail);
+        } else if (first_.end == Attempt::End::unprepared) {
+            decide(Outcome::inconclusive, first_.detail);
+        }
+        decided_ = decided_ || first_.passed();
+    }
+
+    void confirm_without() {
+        if (const Attempt bare = launch({}, "confirm without"); !bare.passed()) {
+            give_up_as_flaky("it failed without the layer too: " + bare.detail);
+        }
+    }
+
+    void confirm_with() {
+        const Attempt again = launch(stack_, "confirm with");
+        if (again.passed()) {
+            give_up_as_flaky("it failed with the layer, and then passed: " + first_.detail);
+        } else if (!again.broke()) {
+            decide(Outcome::inconclusive, "the failure could not be repeated: " + again.detail);
+        } else {
+            // A launch that fails outright once has not shown that it hangs.
+            const bool hangs = first_.end == again.end && again.end == Attempt::End::timed_out;
+            const std::string& detail =
+                again.end == Attempt::End::failed ? again.detail : first_.detail;
+            decide(hangs ? Outcome::hangs : Outcome::breaks, detail);
+            for (Trial& trial : trials_) {
+                trial.cause = Cause{.summary = detail};
+            }
+        }
+    }
+
+private:
+    void decide(Outcome outcome, const std::string& detail) {
+        if (!std::exchange(decided_, true)) {
+            for (Trial& trial : trials_) {
+                trial.outcome = outcome;
+                trial.detail = detail;
+            }
+        }
+    }
+
+    void give_up_as_flaky(const std::string& why) {
+        subject_.note_flaky(why);
+        decide(Outcome::inconclusive, subject_.flaky().value_or(why));
+    }
+
+    Attempt launch(const Stack& stack, const std::string& purpose) {
+        Attempt attempt = subject_.attempt(stack, launcher_);
+        for (Trial& trial : trials_) {
+            for (const Attempt* each : attempt.launches()) {
+                trial.launches.push_back(each->record(purpose));
+            }
+        }
+        return attempt;
+    }
+
+    void read_layers_back(const Attempt& attempt, bool repeated) {
+        for (std::size_t i = 0; i < stack_.size(); ++i) {
+            const Rule& rule = stack_[i].policy.rule;
+            ReadBack seen = read_back(stack_[i], stack_, attempt, subject_.baseline(launcher_));
+            const Control& control = subject_.rig().control(stack_[i].policy);
+            const bool carried = seen.outcome == Outcome::works || seen.outcome == Outcome::already;
+            if (carried && control.result == Control::Result::does_not_bite) {
+                seen.outcome = Outcome::inconclusive;
+                seen.detail = fmt::format("the policy landed, but did not bite. The probe ({}) "
+                                          "without it: {}; with it: {}",
+                                          control.call, control.without, control.with);
+            } else if (carried && control.result == Control::Result::no_probe &&
+                       layer_of(rule) != LayerId::settings) {
+                seen.notes.emplace_back("the policy has no probe, so it was not seen to bite");
+            }
+            if (const auto note = subject_.rig().lsm().note_on(rule)) {
+                seen.notes.push_back(*note);
+            }
+            // It is true of the whole stack, and so is said once.
+            if (const auto& note = subject_.no_relaunch(); note && i == 0) {
+                seen.notes.push_back(printable(*note));
+            }
+            Trial& trial = trials_[i];
+            if (repeated && trial.outcome != seen.outcome) {
+                seen.outcome = Outcome::inconclusive;
+                seen.detail = "the read-back differs from one launch to the next";
+            }
+            trial.outcome = seen.outcome;
+            trial.detail = printable(seen.detail);
+            trial.threads = seen.threads;
+            trial.notes = seen.notes;
+        }
+    }
+
+    Subject& subject_;
+    Stack stack_;
+    Runner launcher_;
+    std::vector<Trial> trials_;
+    Attempt first_;
+    bool decided_ = false;
+};
+
+} // namespace
+
+std::vector<std::vector<Trial>> run_trials(const std::vector<Experiment>& experiments) {
+    std::vector<Course> courses(experiments.begin(), experiments.end());
+    // Each launch removes its own sandbox. A host-wide edit is undone on the way to the next.
+    for (const auto step :
+         {&Course::check_host, &Course::check_baseline, &Course::run_controls,
+          &Course::run_workload, &Course::confirm_without, &Course::confirm_with}) {
+        for (Course& course : courses) {
+            if (!course.decided()) {
+                (course.*step)();
+            }
+        }
+    }
+    std::vector<std::vector<Trial>> trials;
+    trials.reserve(courses.size());
+    for (const Course& course : courses) {
+        trials.push_back(course.trials());
+    }
+    return trials;
+}
+
+Trial open_trial(const Placement& placement) {
+    Trial trial;
+    trial.runner = name_of(placement.runner);
+    trial.route = placement.route.name;
+    trial.policy = placement.policy.name;
+    trial.policy_files = placement.policy.files;
+    trial.rung = rung_of(placement);
+    return trial;
+}
+
+void withdraw_if_flaky(const Subject& subject, std::vector<Trial>& trials) {
+    const auto& flaky = subject.flaky();
+    for (Trial& trial : trials) {
+        if (flaky && trial.outcome != Outcome::skipped && trial.outcome != Outcome::inconclusive) {
+            trial.outcome = Outcome::inconclusive;
+            trial.detail = *flaky;
+            trial.notes.clear();
+            trial.cause.reset();
+        }
+    }
+}
+
+bool another_may_land(LayerId layer) {
+    // Profiles, domains and maps are not ordered from strict to mild.
+    return layer == LayerId::apparmor || layer == LayerId::selinux || layer == LayerId::user_ns;
+}
+
+Effort rung_of(const Placement& placement) {
+    if (placement.runner != Runner::option || placement.route.redeploys) {
+        return Effort::redeploy;
+    }
+    const LayerId id = placement.policy.layer();
+    const bool needs_profile =
+        id == LayerId::seccomp || id == LayerId::apparmor || id == LayerId::selinux;
+    return needs_profile ? Effort::policy : Effort::trivial;
+}
+
+} // namespace stackrig

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "trials/engine_under_test.hpp"
+
+namespace stackrig {
+
+/// An engine, and what is to be put on it.
+struct Experiment {
+    Subject* subject;
+    Stack stack;
+};
+
+/// For each experiment, a trial for each of its placements. Experiments go through each step side
+/// by side, so that engines of one daemon share its restarts.
+std::vector<std::vector<Trial>> run_trials(const std::vector<Experiment>& experiments);
+
+/// A trial that has no outcome yet.
+Trial open_trial(const Placement& placement);
+
+/// Takes back the verdicts of an engine whose workload has proved flaky.
+void withdraw_if_flaky(const Subject& subject, std::vector<Trial>& trials);
+
+/// Whether a route that one policy has not landed on is worth trying with the layer's next.
+bool another_may_land(LayerId layer);
+
+/// The rung of the ladder on which a placement stands.
+Effort rung_of(const Placement& placement);
+
+} // namespace stackrig
