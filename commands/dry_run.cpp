@@ -68,7 +68,7 @@ Strings steps_of(const Plan& plan, const Engine& engine, const Placement& placem
         steps.push_back("load " + source->name + " until the run ends, unless it is loaded");
     }
     if (route.host_wide()) {
-        if (!plan.settings.allow_restart) {
+        if (!plan.options.allow_restart) {
             steps.emplace_back("only with --allow-restart:");
         }
         const HostChange change = host_change_for({placement}, "DIR");
@@ -113,8 +113,8 @@ std::string describe_plan(const Plan& plan) {
         append(baseline, commands_of(plan, engine, {}));
         add(engine.name + ": baseline", baseline);
         for (const CellPlan& cell : cells) {
-            for (const Ladder& ladder : cell.ladders) {
-                for (const Placement& each : ladder) {
+            for (const Candidates& candidates : cell.routes) {
+                for (const Placement& each : candidates) {
                     add(fmt::format("{}: {} '{}' on {} ({})", engine.name, name_of(cell.layer),
                                     each.policy.name, each.route.name, name_of(each.runner)),
                         steps_of(plan, engine, each));

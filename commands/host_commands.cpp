@@ -21,8 +21,8 @@ ExitCode init_command(const InitOptions& options) {
         throw InputError(options.file + ": it exists already; name a new file");
     }
     check_writable(options.file);
-    write_output(options.file, options.unit.empty() ? starter_for_command(options.command)
-                                                    : starter_for_unit(options.unit));
+    write_output(options.file, options.unit.empty() ? scaffold_for_command(options.command)
+                                                    : scaffold_for_unit(options.unit));
     return ExitCode::measured;
 }
 

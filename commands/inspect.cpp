@@ -14,10 +14,10 @@ namespace stackrig {
 namespace {
 
 /// With no launch to repeat there is no canary. What PID 1 has, everything has from the host.
-Thread host_posture() {
+Posture host_posture() {
     const auto init = Process::open(1);
     const auto posture = init ? read_posture(*init) : std::nullopt;
-    Thread thread;
+    Posture thread;
     thread.capabilities.reachable = all_capabilities();
     if (posture) {
         thread = posture->threads.front();
@@ -38,7 +38,7 @@ Results inspect(pid_t pid) {
                                      pid));
     }
     Results results{.hosts = {describe_host()}, .cells = {}};
-    const Thread inherited = host_posture();
+    const Posture inherited = host_posture();
     const std::string name = printable(trim(process->read("comm")));
     for (const LayerId id : all_layers) {
         Cell& cell = results.cells.emplace_back();

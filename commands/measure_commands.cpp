@@ -68,17 +68,17 @@ ExitCode worse_of(ExitCode one, ExitCode other) {
 }
 
 /// Says which hosts gave no results.
-ExitCode own_up(const Survey& survey) {
-    for (const std::string& failure : survey.failures) {
+ExitCode report_failures(const HostAnswers& answers) {
+    for (const std::string& failure : answers.failures) {
         announce("stackrig: " + failure);
     }
-    if (survey.undo_failed) {
+    if (answers.undo_failed) {
         return ExitCode::undo_failed;
     }
-    return survey.failures.empty() ? ExitCode::measured : ExitCode::could_not_measure;
+    return answers.failures.empty() ? ExitCode::measured : ExitCode::could_not_measure;
 }
 
-Survey survey_of(Results results) {
+HostAnswers one_answer(Results results) {
     return {.answers = {std::move(results)}, .failures = {}};
 }
 
@@ -94,19 +94,19 @@ std::string dry_run_text(const Plan& plan, const RunOptions& options) {
 ExitCode check_command(RunOptions options) {
     const Plan plan = plan_for(options, PolicyUse::together);
     require_one_engine(plan, "check");
-    const Survey survey = options.hosts.empty()
-                              ? survey_of(options.lab ? check_in_lab(plan) : check(plan))
-                              : check_on_hosts(plan, options.hosts);
-    ExitCode code = own_up(survey);
+    const HostAnswers answers = options.hosts.empty()
+                                    ? one_answer(options.lab ? check_in_lab(plan) : check(plan))
+                                    : check_on_hosts(plan, options.hosts);
+    ExitCode code = report_failures(answers);
     Strings views;
     // A pass on one host says nothing of another, so every cell stays.
     Results all;
-    for (const Results& results : survey.answers) {
+    for (const Results& results : answers.answers) {
         views.push_back(check_view(results));
         code = worse_of(code, exit_for_check(results));
         join_results(all, results);
     }
-    if (!survey.answers.empty()) {
+    if (!answers.answers.empty()) {
         deliver(all, options.json, join(views, "\n"));
     }
     return code;
@@ -144,18 +144,18 @@ ExitCode run_command(RunOptions options) {
         print(dry_run_text(plan, options));
         return ExitCode::measured;
     }
-    Survey survey = options.hosts.empty()
-                        ? survey_of(options.lab ? measure_in_lab(plan) : measure(plan))
-                        : measure_on_hosts(plan, options.hosts);
-    ExitCode code = own_up(survey);
-    if (survey.answers.empty()) {
+    HostAnswers answers = options.hosts.empty()
+                              ? one_answer(options.lab ? measure_in_lab(plan) : measure(plan))
+                              : measure_on_hosts(plan, options.hosts);
+    ExitCode code = report_failures(answers);
+    if (answers.answers.empty()) {
         return code;
     }
-    if (std::ranges::any_of(survey.answers, could_not_measure)) {
+    if (std::ranges::any_of(answers.answers, could_not_measure)) {
         code = worse_of(code, ExitCode::could_not_measure);
     }
-    const bool several = survey.answers.size() > 1;
-    Results results = several ? merge_results(survey.answers) : std::move(survey.answers.front());
+    const bool several = answers.answers.size() > 1;
+    Results results = several ? merge_results(answers.answers) : std::move(answers.answers.front());
     attach_claims(results, claims);
     if (expected && !options.update) {
         hold_against(results, *expected);

@@ -47,7 +47,7 @@ void offer(const std::string& text, const Strings& wanted, Offers& offers) {
 
 } // namespace
 
-Strings supply(std::vector<Engine>& engines, const Strings& binaries) {
+Strings assign_binaries(std::vector<Engine>& engines, const Strings& binaries) {
     std::vector<Need*> needs;
     Strings wanted;
     for (Engine& engine : engines) {

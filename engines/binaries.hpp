@@ -7,7 +7,7 @@ namespace stackrig {
 /// Hands the engines the programs and files that the operator gives: each as NAME=PATH, as a path
 /// that ends in NAME, or as a folder that holds NAME or NAME.*. Returns those that are used, as
 /// NAME=PATH. Throws InputError.
-Strings supply(std::vector<Engine>& engines, const Strings& binaries);
+Strings assign_binaries(std::vector<Engine>& engines, const Strings& binaries);
 
 /// Where a program or file that is needed lies on this host.
 std::optional<fs::path> path_of(const Need& need);

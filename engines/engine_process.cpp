@@ -21,49 +21,48 @@ bool matches(const ProcessMatch& match, const Process& process) {
            (!match.init || process.is_init());
 }
 
-std::vector<Process> processes_of_sandbox(const Engine& engine, const Sighting& sighting) {
-    Kinship kinship{.ids = {sighting.id}, .ancestors = sighting.keepers, .by_command_line = true};
+std::vector<Process> processes_of_sandbox(const Engine& engine, const SandboxQuery& query) {
+    TreeRoots roots{.ids = {query.id}, .ancestors = query.keepers, .by_command_line = true};
     if (!engine.id_file.empty()) {
         // A short ID could be part of a neighbour's.
         constexpr std::size_t shortest_id = 12;
-        const std::string id =
-            trim(read_untrusted(sighting.directory / engine.id_file).value_or(""));
+        const std::string id = trim(read_untrusted(query.directory / engine.id_file).value_or(""));
         if (id.size() >= shortest_id) {
-            kinship.ids.push_back(id);
+            roots.ids.push_back(id);
         }
     }
-    return find_family(kinship);
+    return find_process_tree(roots);
 }
 
 } // namespace
 
 std::vector<Process> processes_of_service(const std::string& unit) {
     Systemd& systemd = Systemd::connection();
-    Kinship kinship;
+    TreeRoots roots;
     if (const auto cgroup = systemd.property(unit, "Service", "ControlGroup"); !cgroup.empty()) {
-        kinship.ids = {":" + cgroup + "\n", ":" + cgroup + "/"};
+        roots.ids = {":" + cgroup + "\n", ":" + cgroup + "/"};
     }
     if (const auto main = systemd.main_process(unit)) {
-        kinship.ancestors = {main->pid()};
+        roots.ancestors = {main->pid()};
     }
-    return find_family(kinship);
+    return find_process_tree(roots);
 }
 
-Reading read_sandbox(const Engine& engine, const Sighting& sighting) {
-    const std::size_t most_helpers = sighting.with_helpers ? 12 : 0;
+Reading read_sandbox(const Engine& engine, const SandboxQuery& query) {
+    const std::size_t most_helpers = query.with_helpers ? 12 : 0;
     const bool service = engine.shape == Engine::Shape::service;
     const auto main = service ? Systemd::connection().main_process(engine.unit) : std::nullopt;
     Reading reading;
     for (const Process& process :
-         service ? processes_of_service(engine.unit) : processes_of_sandbox(engine, sighting)) {
+         service ? processes_of_service(engine.unit) : processes_of_sandbox(engine, query)) {
         const bool is_engine = engine.process.empty() ? main && main->pid() == process.pid()
                                                       : matches(engine.process, process);
-        if (has(sighting.keepers, process.pid()) ||
+        if (has(query.keepers, process.pid()) ||
             (!is_engine && reading.helpers.size() >= most_helpers)) {
             continue;
         }
         if (auto posture = read_posture(process)) {
-            if (is_engine && sighting.with_filters) {
+            if (is_engine && query.with_filters) {
                 read_filters(*posture);
             }
             posture->cgroups = is_engine ? units_cgroups(process) : Strings{};

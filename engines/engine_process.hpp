@@ -9,12 +9,12 @@ namespace stackrig {
 /// One look at a sandbox from the host.
 struct Reading {
     /// Every process that matches the engine file.
-    std::vector<Posture> engine;
+    std::vector<ProcessPosture> engine;
     /// The rest, such as a gofer or a shim. They prove nothing about the engine.
-    std::vector<Posture> helpers;
+    std::vector<ProcessPosture> helpers;
 };
 
-struct Sighting {
+struct SandboxQuery {
     std::string id;
     fs::path directory;
     /// The rig's own processes above the launch.
@@ -24,7 +24,7 @@ struct Sighting {
 };
 
 /// Reads this sandbox's processes, and no neighbour's.
-Reading read_sandbox(const Engine& engine, const Sighting& sighting);
+Reading read_sandbox(const Engine& engine, const SandboxQuery& query);
 
 /// The processes of a running service, and their descendants.
 std::vector<Process> processes_of_service(const std::string& unit);

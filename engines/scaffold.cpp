@@ -13,7 +13,7 @@ std::string checked(std::string text) {
     return text;
 }
 
-std::string sandbox_starter(const Strings& command) {
+std::string sandbox_scaffold(const Strings& command) {
     return fmt::format(R"(# Try it with: stackrig run --engine FILE
 format = 1
 
@@ -44,9 +44,9 @@ kind = "launch"
 
 } // namespace
 
-std::string starter_for_command(const Strings& command) {
+std::string scaffold_for_command(const Strings& command) {
     if (has(command, "{workload}") || contains(join(command, " "), "{script}")) {
-        return checked(sandbox_starter(command));
+        return checked(sandbox_scaffold(command));
     }
     return checked(fmt::format(R"(# Try it with: stackrig run --engine FILE
 format = 1
@@ -62,7 +62,7 @@ command = {}
                                toml_list(command)));
 }
 
-std::string starter_for_unit(const std::string& unit) {
+std::string scaffold_for_unit(const std::string& unit) {
     return checked(fmt::format(
         R"(# Try it with: stackrig run --engine FILE --allow-restart --workload 'HEALTH CHECK'
 format = 1

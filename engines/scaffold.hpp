@@ -8,7 +8,7 @@ namespace stackrig {
 
 /// If the command holds {workload} or {script}, it starts a sandbox that runs that. If not, it is
 /// both engine and workload.
-std::string starter_for_command(const Strings& command);
-std::string starter_for_unit(const std::string& unit);
+std::string scaffold_for_command(const Strings& command);
+std::string scaffold_for_unit(const std::string& unit);
 
 } // namespace stackrig

@@ -43,21 +43,22 @@ std::string Finder::feed(std::string_view piece) {
     return {};
 }
 
-Performance::Performance(const Workload& workload)
-    : Performance(workload, random_term(), random_term()) {}
+WorkloadProtocol::WorkloadProtocol(const Workload& workload)
+    : WorkloadProtocol(workload, random_term(), random_term()) {}
 
-Performance::Performance(const Workload& workload, std::uint32_t left, std::uint32_t right)
+WorkloadProtocol::WorkloadProtocol(const Workload& workload, std::uint32_t left,
+                                   std::uint32_t right)
     : halves_{fmt::format("echo \"[ready $(({}+{}))]\"", left, right),
               fmt::format("/bin/sh -c {} </dev/null; s=$?; echo \"[done $(({}+{})) $s]\"",
                           shell_quote(workload.command), left, right)},
       expected_text_(workload.expected), ready_(fmt::format("[ready {}]", left + right)),
       expected_(workload.expected), done_(fmt::format("[done {} ", left + right)) {}
 
-std::string Performance::script() const {
+std::string WorkloadProtocol::script() const {
     return fmt::format("{}; read -r _; {}; read -r _; exit $s", halves_[0], halves_[1]);
 }
 
-void Performance::feed(std::string_view output) {
+void WorkloadProtocol::feed(std::string_view output) {
     constexpr std::size_t longest_status = 8;
     const std::string own = ready_.feed(output);
     const bool was_done = done_.found();
@@ -69,12 +70,12 @@ void Performance::feed(std::string_view output) {
     after_done_ = (after_done_ + rest.substr(0, longest_status)).substr(0, longest_status);
 }
 
-std::optional<int> Performance::status() const {
+std::optional<int> WorkloadProtocol::status() const {
     const auto end = after_done_.find(']');
     return end == std::string::npos ? std::nullopt : parse_number<int>(after_done_.substr(0, end));
 }
 
-std::optional<std::string> Performance::fault() const {
+std::optional<std::string> WorkloadProtocol::fault() const {
     const auto code = status();
     if (!code) {
         return ready() ? "the workload did not finish" : "the workload never started";

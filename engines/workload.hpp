@@ -50,9 +50,9 @@ private:
 /// One run of a workload. Its script prints a nonce and waits for a line, before the workload and
 /// after it, so that the engine can be read at both moments. The sandbox's shell works the nonces
 /// out: an engine that only echoes its command cannot print them.
-class Performance {
+class WorkloadProtocol {
 public:
-    explicit Performance(const Workload& workload);
+    explicit WorkloadProtocol(const Workload& workload);
 
     [[nodiscard]] std::string script() const;
     /// The script's two halves, without the waits, for an engine that passes on no input.
@@ -66,7 +66,7 @@ public:
     [[nodiscard]] std::optional<std::string> fault() const;
 
 private:
-    Performance(const Workload& workload, std::uint32_t left, std::uint32_t right);
+    WorkloadProtocol(const Workload& workload, std::uint32_t left, std::uint32_t right);
 
     std::array<std::string, 2> halves_;
     std::string expected_text_;

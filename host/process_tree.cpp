@@ -15,15 +15,15 @@
 namespace stackrig {
 namespace {
 
-bool bears_id(const Process& process, const Kinship& kinship) {
+bool bears_id(const Process& process, const TreeRoots& roots) {
     const auto in = [&](const char* file, std::string_view before = "") {
         const std::string text = process.read(file);
-        return std::ranges::any_of(kinship.ids, [&](const std::string& id) {
+        return std::ranges::any_of(roots.ids, [&](const std::string& id) {
             return contains(text, std::string(before) + id);
         });
     };
-    return !kinship.ids.empty() && (in("cgroup") || in("environ", id_variable) ||
-                                    (kinship.by_command_line && in("cmdline")));
+    return !roots.ids.empty() &&
+           (in("cgroup") || in("environ", id_variable) || (roots.by_command_line && in("cmdline")));
 }
 
 std::optional<TaskStat> stat_of(const Process& process) {
@@ -45,7 +45,7 @@ std::vector<pid_t> pids_outside_the_kernel() {
 
 } // namespace
 
-std::vector<Process> find_family(const Kinship& kinship) {
+std::vector<Process> find_process_tree(const TreeRoots& roots) {
     std::vector<Process> family;
     std::multimap<pid_t, pid_t> children;
     for (const pid_t pid : pids_outside_the_kernel()) {
@@ -54,7 +54,7 @@ std::vector<Process> find_family(const Kinship& kinship) {
         if (!process || !stat || stat->of_kernel) {
             continue;
         }
-        if (has(kinship.ancestors, pid) || (pid != getpid() && bears_id(*process, kinship))) {
+        if (has(roots.ancestors, pid) || (pid != getpid() && bears_id(*process, roots))) {
             family.push_back(std::move(*process));
         } else {
             children.emplace(stat->parent, pid);
@@ -91,11 +91,11 @@ Strings units_cgroups(const Process& process) {
 }
 
 void sweep(const std::string& id) {
-    const Shield shield;
+    const SignalBlocker blocker;
     std::string left;
     const auto swept = [&] {
         left.clear();
-        for (const Process& process : find_family({.ids = {id}})) {
+        for (const Process& process : find_process_tree({.ids = {id}})) {
             kill_outright(process);
             left = "process " + std::to_string(process.pid());
         }

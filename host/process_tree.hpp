@@ -8,7 +8,7 @@ namespace stackrig {
 inline constexpr std::string_view id_variable = "STACKRIG_SANDBOX=";
 
 /// How to tell one sandbox's processes from their neighbours, which may have the same names.
-struct Kinship {
+struct TreeRoots {
     /// A process belongs if one of these is in its cgroup's path, or starts its `id_variable`.
     Strings ids;
     /// These belong too.
@@ -19,13 +19,13 @@ struct Kinship {
 };
 
 /// The live processes that belong, and all their descendants. The caller is never one.
-std::vector<Process> find_family(const Kinship& kinship);
+std::vector<Process> find_process_tree(const TreeRoots& roots);
 
 /// The cgroup that systemd has the process in, and then its parent's and so on. Nothing where no
 /// systemd runs.
 Strings units_cgroups(const Process& process);
 
-/// Kills the family of `id` and removes its cgroups. Throws Error if anything stays.
+/// Kills the process tree of `id` and removes its cgroups. Throws Error if anything stays.
 void sweep(const std::string& id);
 
 } // namespace stackrig

@@ -87,7 +87,7 @@ void kill_outright(const Process& process) {
         return;
     }
     // No policy is asked about the signal that the kernel sends when such a tracer ends.
-    const Shield shield;
+    const SignalBlocker blocker;
     const auto seize = [&] {
         // If it has ended, the PID was someone else's.
         if (ptrace(PTRACE_SEIZE, process.pid(), nullptr, long{PTRACE_O_EXITKILL}) == 0 &&

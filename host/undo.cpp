@@ -107,7 +107,7 @@ Result take(const CleanUp& step) {
 } // namespace
 
 Result perform(const Step& step) {
-    const Shield shield;
+    const SignalBlocker blocker;
     try {
         return std::visit([](const auto& each) { return take(each); }, step);
     } catch (const std::runtime_error& error) {

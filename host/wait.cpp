@@ -13,7 +13,7 @@ namespace {
 constexpr std::array stop_signals{SIGINT, SIGTERM, SIGHUP};
 
 volatile std::sig_atomic_t caught = 0;
-int shields = 0;
+int blockers = 0;
 
 extern "C" void note_signal(int number) {
     caught = number;
@@ -62,17 +62,17 @@ void reset_signals() {
 }
 
 void throw_if_interrupted() {
-    if (caught != 0 && shields == 0) {
+    if (caught != 0 && blockers == 0) {
         throw Interrupted(caught);
     }
 }
 
-Shield::Shield() {
-    ++shields;
+SignalBlocker::SignalBlocker() {
+    ++blockers;
 }
 
-Shield::~Shield() {
-    --shields;
+SignalBlocker::~SignalBlocker() {
+    --blockers;
 }
 
 bool wait_readable(const std::vector<int>& fds, Deadline deadline) {

@@ -28,12 +28,12 @@ void reset_signals();
 void throw_if_interrupted();
 
 /// While one exists, waits ignore stop signals, so that an undo runs to its end.
-class Shield {
+class SignalBlocker {
 public:
-    Shield();
-    ~Shield();
-    Shield(const Shield&) = delete;
-    Shield& operator=(const Shield&) = delete;
+    SignalBlocker();
+    ~SignalBlocker();
+    SignalBlocker(const SignalBlocker&) = delete;
+    SignalBlocker& operator=(const SignalBlocker&) = delete;
 };
 
 /// True once any of `fds` is readable or closed, false at the deadline. Negative ones are ignored.

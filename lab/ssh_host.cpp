@@ -49,7 +49,7 @@ void SshHost::install() {
 }
 
 void SshHost::remove_stage() const {
-    const Shield shield;
+    const SignalBlocker blocker;
     try {
         run_or_throw(ssh("rm -rf --one-file-system " + stage));
     } catch (const Error&) {
@@ -82,7 +82,7 @@ Exit SshHost::run_into(int output, const Strings& words, const Strings& secrets)
     try {
         return wait_for_good(child);
     } catch (const Interrupted&) {
-        const Shield shield;
+        const SignalBlocker blocker;
         tether.write.close();
         if (const auto exit = child.wait(after(Seconds{600}));
             !exit || exit->code == 4 || exit->code == 255) {

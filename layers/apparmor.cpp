@@ -32,7 +32,7 @@ public:
         return std::nullopt;
     }
 
-    bool read(const Task& task, Thread& thread) const override {
+    bool read(const Task& task, Posture& thread) const override {
         if (!apparmor_is_active()) {
             return false;
         }
@@ -41,15 +41,15 @@ public:
         return !thread.apparmor.empty();
     }
 
-    [[nodiscard]] std::string show(const Thread& thread) const override { return thread.apparmor; }
+    [[nodiscard]] std::string show(const Posture& thread) const override { return thread.apparmor; }
 
-    [[nodiscard]] bool applied(const Thread& thread, const Thread& inherited) const override {
+    [[nodiscard]] bool applied(const Posture& thread, const Posture& inherited) const override {
         const Label label(thread.apparmor);
         return (label.enforces || label.mixed) && thread.apparmor != inherited.apparmor;
     }
 
-    [[nodiscard]] std::optional<std::string> loosened(const Thread& before,
-                                                      const Thread& after) const override {
+    [[nodiscard]] std::optional<std::string> loosened(const Posture& before,
+                                                      const Posture& after) const override {
         const Label old(before.apparmor);
         for (const std::string& profile : old.enforces ? old.profiles : Strings{}) {
             if (!has(Label(after.apparmor).profiles, profile)) {
@@ -63,7 +63,7 @@ public:
         return "profile " + std::get<AppArmorRule>(rule).profile;
     }
 
-    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
+    [[nodiscard]] Fit fit(const Rule& rule, const Posture& thread) const override {
         const Label label(thread.apparmor);
         if (!has(label.profiles, std::get<AppArmorRule>(rule).profile)) {
             return Fit::misses;
@@ -75,19 +75,20 @@ public:
         return fit_if_enforced(label.enforces);
     }
 
-    [[nodiscard]] std::optional<Probe> probe(const Rule& rule) const override {
+    [[nodiscard]] std::optional<ControlCall> control_call(const Rule& rule) const override {
         const std::string& file = std::get<AppArmorRule>(rule).probe;
         if (file.empty()) {
             return std::nullopt;
         }
         // A tight profile lets no shell start, so the canary takes it on without an exec.
-        return Probe{.call = "open " + file, .make = [file]() -> std::optional<int> {
-                         if (!take_pending_profile()) {
-                             return std::nullopt;
-                         }
-                         return Fd(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)) ? 0
-                                                                                          : errno;
-                     }};
+        return ControlCall{.call = "open " + file, .make = [file]() -> std::optional<int> {
+                               if (!take_pending_profile()) {
+                                   return std::nullopt;
+                               }
+                               return Fd(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC))
+                                          ? 0
+                                          : errno;
+                           }};
     }
 };
 

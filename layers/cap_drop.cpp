@@ -10,7 +10,7 @@ namespace {
 
 class CapDropLayer final : public Layer {
 public:
-    bool read(const Task& task, Thread& thread) const override {
+    bool read(const Task& task, Posture& thread) const override {
         bool whole = true;
         const auto set = [&](const char* key) {
             const auto bits = parse_number<CapabilitySet>(status_field(task.status, key), 16);
@@ -25,26 +25,26 @@ public:
         return whole;
     }
 
-    [[nodiscard]] std::string show(const Thread& thread) const override {
+    [[nodiscard]] std::string show(const Posture& thread) const override {
         const auto& [bounding, effective, reachable] = thread.capabilities;
         return fmt::format("{} of {} capabilities (bounding {:x}, effective {:x})",
                            capability_numbers(reachable).size(),
                            capability_numbers(all_capabilities()).size(), bounding, effective);
     }
 
-    [[nodiscard]] bool applied(const Thread& thread, const Thread& inherited) const override {
+    [[nodiscard]] bool applied(const Posture& thread, const Posture& inherited) const override {
         return (inherited.capabilities.reachable & ~thread.capabilities.reachable) != 0;
     }
 
-    [[nodiscard]] std::optional<std::string> caveat(const Thread& thread) const override {
+    [[nodiscard]] std::optional<std::string> caveat(const Posture& thread) const override {
         if (thread.user_ns.depth > 0 && thread.capabilities.reachable != 0) {
             return "its capabilities hold only inside its own user namespace";
         }
         return std::nullopt;
     }
 
-    [[nodiscard]] std::optional<std::string> loosened(const Thread& before,
-                                                      const Thread& after) const override {
+    [[nodiscard]] std::optional<std::string> loosened(const Posture& before,
+                                                      const Posture& after) const override {
         const CapabilitySet gained = after.capabilities.reachable & ~before.capabilities.reachable;
         // Every new user namespace starts with full sets, which is no news.
         const bool refilled = after.user_ns.depth > before.user_ns.depth &&
@@ -69,24 +69,25 @@ public:
         return "drop " + join(dropped, ", ") + regained;
     }
 
-    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
+    [[nodiscard]] Fit fit(const Rule& rule, const Posture& thread) const override {
         const auto& own = std::get<CapDropRule>(rule);
         const CapabilitySet excused = thread.user_ns.depth > 0 ? own.regained : 0;
         return fit_if((thread.capabilities.reachable & own.dropped & ~excused) == 0);
     }
 
-    [[nodiscard]] std::optional<Probe> probe(const Rule& rule) const override {
+    [[nodiscard]] std::optional<ControlCall> control_call(const Rule& rule) const override {
         for (const unsigned number : capability_numbers(std::get<CapDropRule>(rule).dropped)) {
             if (prctl(PR_CAPBSET_READ, number) != 1) {
                 continue;
             }
             // Claiming a capability is harmless for every one of them, as using it is not.
-            return Probe{.call = "capset, to claim " + capability_names(capability_bit(number))[0],
-                         .make = [number] {
-                             capng_get_caps_process();
-                             capng_update(CAPNG_ADD, CAPNG_INHERITABLE, number);
-                             return capng_apply(CAPNG_SELECT_CAPS) == 0 ? 0 : EPERM;
-                         }};
+            return ControlCall{.call = "capset, to claim " +
+                                       capability_names(capability_bit(number))[0],
+                               .make = [number] {
+                                   capng_get_caps_process();
+                                   capng_update(CAPNG_ADD, CAPNG_INHERITABLE, number);
+                                   return capng_apply(CAPNG_SELECT_CAPS) == 0 ? 0 : EPERM;
+                               }};
         }
         return std::nullopt;
     }

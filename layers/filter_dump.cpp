@@ -67,9 +67,9 @@ std::optional<Strings> stop_and_dump(pid_t thread) {
 
 } // namespace
 
-void read_filters(Posture& posture) {
-    std::map<std::string, Thread*> filtered;
-    for (Thread& thread : posture.threads) {
+void read_filters(ProcessPosture& posture) {
+    std::map<std::string, Posture*> filtered;
+    for (Posture& thread : posture.threads) {
         if (thread.seccomp.count > 0) {
             filtered[std::to_string(thread.id)] = &thread;
         }

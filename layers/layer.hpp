@@ -22,7 +22,7 @@ enum class Fit {
 };
 
 /// A harmless call that a policy forbids. A canary makes it with the policy and without.
-struct Probe {
+struct ControlCall {
     std::string call;
     /// Runs in the canary before the policy is applied.
     std::function<void()> prepare = [] {};
@@ -41,29 +41,29 @@ public:
     /// Why this host cannot enforce the layer, if it cannot.
     [[nodiscard]] virtual std::optional<std::string> host_lacks() const { return std::nullopt; }
     /// Fills in the layer's part of `thread`. False if it cannot be read.
-    virtual bool read(const Task& task, Thread& thread) const = 0;
-    [[nodiscard]] virtual std::string show(const Thread& thread) const = 0;
+    virtual bool read(const Task& task, Posture& thread) const = 0;
+    [[nodiscard]] virtual std::string show(const Posture& thread) const = 0;
     /// Whether the thread has the layer beyond what `inherited`, a canary, has from the host.
-    [[nodiscard]] virtual bool applied(const Thread& thread, const Thread& inherited) const = 0;
+    [[nodiscard]] virtual bool applied(const Posture& thread, const Posture& inherited) const = 0;
     /// What a reader must know about a thread that has the layer.
-    [[nodiscard]] virtual std::optional<std::string> caveat(const Thread& /*thread*/) const {
+    [[nodiscard]] virtual std::optional<std::string> caveat(const Posture& /*thread*/) const {
         return std::nullopt;
     }
     /// What `after` has lost of the protection that `before` had.
-    [[nodiscard]] virtual std::optional<std::string> loosened(const Thread& /*before*/,
-                                                              const Thread& /*after*/) const {
+    [[nodiscard]] virtual std::optional<std::string> loosened(const Posture& /*before*/,
+                                                              const Posture& /*after*/) const {
         return std::nullopt;
     }
 
     // Each of these takes a rule of its own layer.
     [[nodiscard]] virtual std::string describe(const Rule& rule) const = 0;
-    [[nodiscard]] virtual Fit fit(const Rule& rule, const Thread& thread) const = 0;
+    [[nodiscard]] virtual Fit fit(const Rule& rule, const Posture& thread) const = 0;
     /// Where the baseline satisfied the rule too: can the rule itself be seen on top of it?
-    [[nodiscard]] virtual bool adds(const Rule& /*rule*/, const Thread& /*thread*/,
+    [[nodiscard]] virtual bool adds(const Rule& /*rule*/, const Posture& /*thread*/,
                                     const Threads& /*baseline*/) const {
         return false;
     }
-    [[nodiscard]] virtual std::optional<Probe> probe(const Rule& rule) const = 0;
+    [[nodiscard]] virtual std::optional<ControlCall> control_call(const Rule& rule) const = 0;
 };
 
 const Layer& layer(LayerId id);

@@ -22,22 +22,22 @@ std::optional<int> regain_capabilities() {
 
 class NoNewPrivsLayer final : public Layer {
 public:
-    bool read(const Task& task, Thread& thread) const override {
+    bool read(const Task& task, Posture& thread) const override {
         const std::string flag = status_field(task.status, "NoNewPrivs");
         thread.no_new_privs = flag == "1";
         return !flag.empty();
     }
 
-    [[nodiscard]] std::string show(const Thread& thread) const override {
+    [[nodiscard]] std::string show(const Posture& thread) const override {
         return thread.no_new_privs ? "set" : "not set";
     }
 
-    [[nodiscard]] bool applied(const Thread& thread, const Thread& inherited) const override {
+    [[nodiscard]] bool applied(const Posture& thread, const Posture& inherited) const override {
         return thread.no_new_privs && !inherited.no_new_privs;
     }
 
-    [[nodiscard]] std::optional<std::string> loosened(const Thread& before,
-                                                      const Thread& after) const override {
+    [[nodiscard]] std::optional<std::string> loosened(const Posture& before,
+                                                      const Posture& after) const override {
         if (before.no_new_privs && !after.no_new_privs) {
             return "the engine loses no_new_privs";
         }
@@ -46,12 +46,13 @@ public:
 
     [[nodiscard]] std::string describe(const Rule& /*rule*/) const override { return "set"; }
 
-    [[nodiscard]] Fit fit(const Rule& /*rule*/, const Thread& thread) const override {
+    [[nodiscard]] Fit fit(const Rule& /*rule*/, const Posture& thread) const override {
         return fit_if(thread.no_new_privs);
     }
 
-    [[nodiscard]] std::optional<Probe> probe(const Rule& /*rule*/) const override {
-        return Probe{.call = "exec, to regain root's capabilities", .make = regain_capabilities};
+    [[nodiscard]] std::optional<ControlCall> control_call(const Rule& /*rule*/) const override {
+        return ControlCall{.call = "exec, to regain root's capabilities",
+                           .make = regain_capabilities};
     }
 };
 

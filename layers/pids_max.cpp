@@ -34,7 +34,7 @@ public:
         return std::nullopt;
     }
 
-    bool read(const Task& task, Thread& thread) const override {
+    bool read(const Task& task, Posture& thread) const override {
         const auto& hierarchy = PidsHierarchy::of_host();
         if (!hierarchy) {
             return false;
@@ -46,18 +46,18 @@ public:
         return folder.has_value();
     }
 
-    [[nodiscard]] std::string show(const Thread& thread) const override {
+    [[nodiscard]] std::string show(const Posture& thread) const override {
         return thread.pids
                    ? fmt::format("{}, on {}", thread.pids->max, thread.pids->cgroup.string())
                    : "no limit";
     }
 
-    [[nodiscard]] bool applied(const Thread& thread, const Thread& inherited) const override {
+    [[nodiscard]] bool applied(const Posture& thread, const Posture& inherited) const override {
         return thread.pids && (!inherited.pids || thread.pids->max != inherited.pids->max);
     }
 
-    [[nodiscard]] std::optional<std::string> loosened(const Thread& before,
-                                                      const Thread& after) const override {
+    [[nodiscard]] std::optional<std::string> loosened(const Posture& before,
+                                                      const Posture& after) const override {
         if (before.pids && (!after.pids || after.pids->max > before.pids->max)) {
             return fmt::format("it lifts the engine's limit of {} tasks", before.pids->max);
         }
@@ -68,19 +68,19 @@ public:
         return fmt::format("at most {} tasks", std::get<PidsMaxRule>(rule).max);
     }
 
-    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
+    [[nodiscard]] Fit fit(const Rule& rule, const Posture& thread) const override {
         return fit_if(thread.pids && thread.pids->max <= std::get<PidsMaxRule>(rule).max);
     }
 
-    [[nodiscard]] std::optional<Probe> probe(const Rule& rule) const override {
+    [[nodiscard]] std::optional<ControlCall> control_call(const Rule& rule) const override {
         // Beyond this, a canary that reaches the limit is no longer harmless.
         constexpr std::uint64_t most_threads = 2048;
         const std::uint64_t max = std::get<PidsMaxRule>(rule).max;
         if (max > most_threads) {
             return std::nullopt;
         }
-        return Probe{.call = fmt::format("start {} more threads", max),
-                     .make = [max] { return start_threads(max); }};
+        return ControlCall{.call = fmt::format("start {} more threads", max),
+                           .make = [max] { return start_threads(max); }};
     }
 };
 

@@ -11,9 +11,9 @@ std::optional<TaskStat> living_stat(const fs::path& folder) {
     return stat && !stat->dead && !stat->of_kernel ? stat : std::nullopt;
 }
 
-std::optional<Thread> read_thread(const fs::path& folder) {
+std::optional<Posture> read_thread(const fs::path& folder) {
     const Task task{.folder = folder, .status = read_file(folder / "status").value_or("")};
-    Thread thread;
+    Posture thread;
     thread.id = parse_number<pid_t>(folder.filename().native()).value_or(0);
     for (const LayerId id : all_layers) {
         if (!layer(id).read(task, thread)) {
@@ -31,8 +31,9 @@ std::optional<Thread> read_thread(const fs::path& folder) {
 
 } // namespace
 
-std::optional<Posture> read_posture(const Process& process) {
-    Posture posture{.pid = process.pid(), .command = join(process.arguments(), " "), .threads = {}};
+std::optional<ProcessPosture> read_posture(const Process& process) {
+    ProcessPosture posture{
+        .pid = process.pid(), .command = join(process.arguments(), " "), .threads = {}};
     // Threads start during a read, so list them again until no new one shows.
     constexpr int most_rounds = 4;
     std::set<std::string> seen;
@@ -53,9 +54,9 @@ std::optional<Posture> read_posture(const Process& process) {
     return posture;
 }
 
-Threads threads_of(const std::vector<Posture>& postures) {
+Threads threads_of(const std::vector<ProcessPosture>& postures) {
     Threads threads;
-    for (const Posture& posture : postures) {
+    for (const ProcessPosture& posture : postures) {
         append(threads, posture.threads);
     }
     return threads;

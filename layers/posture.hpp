@@ -7,7 +7,7 @@
 namespace stackrig {
 
 /// What one thread carries of each layer. Most of it is the thread's own, not its process's.
-struct Thread {
+struct Posture {
     pid_t id = 0;
     std::string name;
     /// Layers that could not be read. Their fields below mean nothing.
@@ -44,9 +44,9 @@ struct Thread {
     std::optional<PidsHierarchy::Limit> pids;
 };
 
-using Threads = std::vector<Thread>;
+using Threads = std::vector<Posture>;
 
-struct Posture {
+struct ProcessPosture {
     pid_t pid = 0;
     std::string command;
     Threads threads;
@@ -55,8 +55,8 @@ struct Posture {
 };
 
 /// Reads every thread but the kernel's helpers. Nothing if the process has ended.
-std::optional<Posture> read_posture(const Process& process);
+std::optional<ProcessPosture> read_posture(const Process& process);
 
-Threads threads_of(const std::vector<Posture>& postures);
+Threads threads_of(const std::vector<ProcessPosture>& postures);
 
 } // namespace stackrig

@@ -12,7 +12,7 @@
 namespace stackrig {
 namespace {
 
-Demand demand_on(const Thread& thread, const Rule& rule) {
+Demand demand_on(const Posture& thread, const Rule& rule) {
     return Demand::of(std::get<SeccompRule>(rule), thread.capabilities.bounding);
 }
 
@@ -37,7 +37,7 @@ public:
         return std::nullopt;
     }
 
-    bool read(const Task& task, Thread& thread) const override {
+    bool read(const Task& task, Posture& thread) const override {
         const auto mode = parse_number<int>(status_field(task.status, "Seccomp"));
         const auto count = parse_number<int>(status_field(task.status, "Seccomp_filters"));
         thread.seccomp.mode = mode.value_or(0);
@@ -45,7 +45,7 @@ public:
         return mode && count;
     }
 
-    [[nodiscard]] std::string show(const Thread& thread) const override {
+    [[nodiscard]] std::string show(const Posture& thread) const override {
         const auto& [mode, count, filters] = thread.seccomp;
         if (mode != SECCOMP_MODE_FILTER) {
             return mode == SECCOMP_MODE_STRICT ? "strict mode" : "no filter";
@@ -56,13 +56,13 @@ public:
                        : text;
     }
 
-    [[nodiscard]] bool applied(const Thread& thread, const Thread& inherited) const override {
+    [[nodiscard]] bool applied(const Posture& thread, const Posture& inherited) const override {
         return thread.seccomp.mode == SECCOMP_MODE_STRICT ||
                thread.seccomp.count > inherited.seccomp.count;
     }
 
-    [[nodiscard]] std::optional<std::string> loosened(const Thread& before,
-                                                      const Thread& after) const override {
+    [[nodiscard]] std::optional<std::string> loosened(const Posture& before,
+                                                      const Posture& after) const override {
         if (!before.seccomp.filters || (!after.seccomp.filters && after.seccomp.count > 0)) {
             return std::nullopt;
         }
@@ -93,7 +93,7 @@ public:
                            filter.profile ? "a profile" : filter.action_name());
     }
 
-    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
+    [[nodiscard]] Fit fit(const Rule& rule, const Posture& thread) const override {
         if (thread.seccomp.count == 0) {
             return Fit::misses;
         }
@@ -105,18 +105,18 @@ public:
         return fit_if(!demand.empty() && demand.is_met_by(*thread.seccomp.filters));
     }
 
-    [[nodiscard]] bool adds(const Rule& rule, const Thread& thread,
+    [[nodiscard]] bool adds(const Rule& rule, const Posture& thread,
                             const Threads& baseline) const override {
         if (!thread.seccomp.filters) {
             // The kernel shows no filter to a reader that is filtered itself, as in a container.
-            return std::ranges::all_of(baseline, [&](const Thread& old) {
+            return std::ranges::all_of(baseline, [&](const Posture& old) {
                 return thread.seccomp.count > old.seccomp.count;
             });
         }
         // Filters are compared by what they refuse: an engine's own differ from run to run, in
         // the descriptors and addresses that they check.
         SeenFilters fresh = *thread.seccomp.filters;
-        for (const Thread& old : baseline) {
+        for (const Posture& old : baseline) {
             const auto& filters = old.seccomp.filters;
             if (!filters && old.seccomp.count > 0) {
                 return false;
@@ -129,7 +129,7 @@ public:
         return demand_on(thread, rule).is_met_by(fresh);
     }
 
-    [[nodiscard]] std::optional<Probe> probe(const Rule& rule) const override {
+    [[nodiscard]] std::optional<ControlCall> control_call(const Rule& rule) const override {
         const Strings refused =
             names_in(Demand::of(std::get<SeccompRule>(rule), own_bounding_set()).always());
         // The canary itself needs the first two, and the kernel lets the others past any filter.
@@ -141,18 +141,18 @@ public:
             return std::nullopt;
         }
         const int number = call->number;
-        return Probe{.call = call->name,
-                     .prepare =
-                         [number] {
-                             if (!install_filter(safety_net(number))) {
-                                 throw_errno("load a filter");
-                             }
-                         },
-                     .make =
-                         [number] {
-                             syscall(number, 0, 0, 0, 0, 0, 0);
-                             return errno == caught_by_net ? 0 : errno;
-                         }};
+        return ControlCall{.call = call->name,
+                           .prepare =
+                               [number] {
+                                   if (!install_filter(safety_net(number))) {
+                                       throw_errno("load a filter");
+                                   }
+                               },
+                           .make =
+                               [number] {
+                                   syscall(number, 0, 0, 0, 0, 0, 0);
+                                   return errno == caught_by_net ? 0 : errno;
+                               }};
     }
 };
 

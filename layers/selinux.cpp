@@ -19,20 +19,20 @@ std::optional<bool> confines(const std::string& context) {
 }
 
 /// It opens the file in a new program, since a domain is entered at exec.
-std::optional<Probe> read_probe(const std::string& file) {
+std::optional<ControlCall> read_probe(const std::string& file) {
     if (file.empty()) {
         return std::nullopt;
     }
-    return Probe{.call = "open " + file, .make = [file]() -> std::optional<int> {
-                     // Any other status means that the shell never got as far as the file.
-                     const Command shell{
-                         {"/bin/sh", "-c", R"(true <"$0" && exit 40; exit 41)", file}};
-                     const auto exit = run(shell).exit;
-                     if (!exit || (exit->code != 40 && exit->code != 41)) {
-                         return std::nullopt;
-                     }
-                     return exit->code == 40 ? 0 : EACCES;
-                 }};
+    return ControlCall{.call = "open " + file, .make = [file]() -> std::optional<int> {
+                           // Any other status means that the shell never got as far as the file.
+                           const Command shell{
+                               {"/bin/sh", "-c", R"(true <"$0" && exit 40; exit 41)", file}};
+                           const auto exit = run(shell).exit;
+                           if (!exit || (exit->code != 40 && exit->code != 41)) {
+                               return std::nullopt;
+                           }
+                           return exit->code == 40 ? 0 : EACCES;
+                       }};
 }
 
 class SELinuxLayer final : public Layer {
@@ -45,7 +45,7 @@ public:
         return std::nullopt;
     }
 
-    bool read(const Task& task, Thread& thread) const override {
+    bool read(const Task& task, Posture& thread) const override {
         if (!selinux_is_active()) {
             return false;
         }
@@ -55,17 +55,17 @@ public:
         return !thread.selinux.context.empty() && answer;
     }
 
-    [[nodiscard]] std::string show(const Thread& thread) const override {
+    [[nodiscard]] std::string show(const Posture& thread) const override {
         return thread.selinux.context + (thread.selinux.confines ? "" : " (confines nothing)");
     }
 
-    [[nodiscard]] bool applied(const Thread& thread, const Thread& inherited) const override {
+    [[nodiscard]] bool applied(const Posture& thread, const Posture& inherited) const override {
         return thread.selinux.confines &&
                selinux_type(thread.selinux.context) != selinux_type(inherited.selinux.context);
     }
 
-    [[nodiscard]] std::optional<std::string> loosened(const Thread& before,
-                                                      const Thread& after) const override {
+    [[nodiscard]] std::optional<std::string> loosened(const Posture& before,
+                                                      const Posture& after) const override {
         const std::string old = selinux_type(before.selinux.context);
         if (before.selinux.confines && old != selinux_type(after.selinux.context)) {
             return "it replaces the domain " + old;
@@ -77,7 +77,7 @@ public:
         return "context " + std::get<SELinuxRule>(rule).context;
     }
 
-    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
+    [[nodiscard]] Fit fit(const Rule& rule, const Posture& thread) const override {
         // By type alone: container engines choose each sandbox's categories themselves.
         if (selinux_type(thread.selinux.context) !=
             selinux_type(std::get<SELinuxRule>(rule).context)) {
@@ -86,7 +86,7 @@ public:
         return fit_if_enforced(thread.selinux.confines);
     }
 
-    [[nodiscard]] std::optional<Probe> probe(const Rule& rule) const override {
+    [[nodiscard]] std::optional<ControlCall> control_call(const Rule& rule) const override {
         return read_probe(std::get<SELinuxRule>(rule).probe);
     }
 };

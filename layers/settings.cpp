@@ -7,14 +7,14 @@ namespace {
 /// its trial rests on the word of systemd or the daemon, and on where the engine process runs.
 class SettingsLayer final : public Layer {
 public:
-    bool read(const Task& /*task*/, Thread& /*thread*/) const override { return true; }
+    bool read(const Task& /*task*/, Posture& /*thread*/) const override { return true; }
 
-    [[nodiscard]] std::string show(const Thread& /*thread*/) const override {
+    [[nodiscard]] std::string show(const Posture& /*thread*/) const override {
         return "accepted by the route, and not read back from the engine";
     }
 
-    [[nodiscard]] bool applied(const Thread& /*thread*/,
-                               const Thread& /*inherited*/) const override {
+    [[nodiscard]] bool applied(const Posture& /*thread*/,
+                               const Posture& /*inherited*/) const override {
         return false;
     }
 
@@ -26,16 +26,16 @@ public:
         return join(keys, ", ");
     }
 
-    [[nodiscard]] Fit fit(const Rule& /*rule*/, const Thread& /*thread*/) const override {
+    [[nodiscard]] Fit fit(const Rule& /*rule*/, const Posture& /*thread*/) const override {
         return Fit::satisfies;
     }
 
-    [[nodiscard]] bool adds(const Rule& /*rule*/, const Thread& /*thread*/,
+    [[nodiscard]] bool adds(const Rule& /*rule*/, const Posture& /*thread*/,
                             const Threads& /*baseline*/) const override {
         return true;
     }
 
-    [[nodiscard]] std::optional<Probe> probe(const Rule& /*rule*/) const override {
+    [[nodiscard]] std::optional<ControlCall> control_call(const Rule& /*rule*/) const override {
         return std::nullopt;
     }
 };

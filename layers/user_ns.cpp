@@ -23,7 +23,7 @@ std::vector<IdRange> parse_map(std::string_view text) {
     return map;
 }
 
-bool maps_host_root(const Thread& thread) {
+bool maps_host_root(const Posture& thread) {
     return std::ranges::count(thread.user_ns.map, 0U, &IdRange::outside) > 0;
 }
 
@@ -36,7 +36,7 @@ public:
         return std::nullopt;
     }
 
-    bool read(const Task& task, Thread& thread) const override {
+    bool read(const Task& task, Posture& thread) const override {
         // An identity map looks like the host's, so the namespace itself must be looked at. The
         // kernel names no parent above the reader's own.
         Fd space(open((task.folder / "ns/user").c_str(), O_RDONLY | O_CLOEXEC));
@@ -51,7 +51,7 @@ public:
         return true;
     }
 
-    [[nodiscard]] std::string show(const Thread& thread) const override {
+    [[nodiscard]] std::string show(const Posture& thread) const override {
         if (thread.user_ns.depth == 0) {
             return "the host's namespace";
         }
@@ -62,19 +62,19 @@ public:
         return fmt::format("depth {}, map {}", thread.user_ns.depth, join(ranges, ", "));
     }
 
-    [[nodiscard]] bool applied(const Thread& thread, const Thread& inherited) const override {
+    [[nodiscard]] bool applied(const Posture& thread, const Posture& inherited) const override {
         return thread.user_ns.depth > inherited.user_ns.depth;
     }
 
-    [[nodiscard]] std::optional<std::string> caveat(const Thread& thread) const override {
+    [[nodiscard]] std::optional<std::string> caveat(const Posture& thread) const override {
         if (thread.user_ns.depth > 0 && maps_host_root(thread)) {
             return "root stays host root";
         }
         return std::nullopt;
     }
 
-    [[nodiscard]] std::optional<std::string> loosened(const Thread& before,
-                                                      const Thread& after) const override {
+    [[nodiscard]] std::optional<std::string> loosened(const Posture& before,
+                                                      const Posture& after) const override {
         if (before.user_ns.depth > 0 && !maps_host_root(before) && maps_host_root(after)) {
             return "it maps host root, which the engine's own namespace did not";
         }
@@ -85,7 +85,7 @@ public:
         return "map " + std::get<UserNsRule>(rule).map_name();
     }
 
-    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
+    [[nodiscard]] Fit fit(const Rule& rule, const Posture& thread) const override {
         const auto& [depth, map] = thread.user_ns;
         if (depth == 0) {
             return Fit::misses;
@@ -99,20 +99,20 @@ public:
         return fit_if(wanted == UserNsRule::Map::identity || !maps_host_root(thread));
     }
 
-    [[nodiscard]] bool adds(const Rule& /*rule*/, const Thread& thread,
+    [[nodiscard]] bool adds(const Rule& /*rule*/, const Posture& thread,
                             const Threads& baseline) const override {
         return std::ranges::all_of(
-            baseline, [&](const Thread& old) { return thread.user_ns.depth > old.user_ns.depth; });
+            baseline, [&](const Posture& old) { return thread.user_ns.depth > old.user_ns.depth; });
     }
 
-    [[nodiscard]] std::optional<Probe> probe(const Rule& /*rule*/) const override {
+    [[nodiscard]] std::optional<ControlCall> control_call(const Rule& /*rule*/) const override {
         // The kernel asks for power over the host's name before it looks at the length.
-        return Probe{.call = "sethostname, with a name too long to be set", .make = [] {
-                         const std::string name(4096, 'x');
-                         const bool allowed =
-                             sethostname(name.data(), name.size()) == 0 || errno == EINVAL;
-                         return allowed ? 0 : errno;
-                     }};
+        return ControlCall{.call = "sethostname, with a name too long to be set", .make = [] {
+                               const std::string name(4096, 'x');
+                               const bool allowed =
+                                   sethostname(name.data(), name.size()) == 0 || errno == EINVAL;
+                               return allowed ? 0 : errno;
+                           }};
     }
 };
 

@@ -43,11 +43,11 @@ std::optional<std::string> rival_of(const Placement& placement, const Stack& pla
     return std::nullopt;
 }
 
-Cell cell_for(Subject& subject, const EnginePlan& plan, LayerId id,
+Cell cell_for(EngineUnderTest& target, const EnginePlan& plan, LayerId id,
               const std::vector<Cell>& earlier) {
     const auto planned = std::ranges::find(plan.cells, id, &CellPlan::layer);
     Cell cell =
-        open_cell(subject, planned == plan.cells.end() ? CellPlan{id, {}, {}, {}} : *planned);
+        open_cell(target, planned == plan.cells.end() ? CellPlan{id, {}, {}, {}} : *planned);
     cell.layer = unused_name(cell.layer, [&](const std::string& name) {
         return std::ranges::count(earlier, name, &Cell::layer) > 0;
     });
@@ -63,13 +63,13 @@ void require_one_engine(const Plan& plan, const std::string& subcommand) {
     }
 }
 
-std::vector<Cell> check_stack(Subject& subject, const EnginePlan& plan, const Stack& stack) {
+std::vector<Cell> check_stack(EngineUnderTest& target, const EnginePlan& plan, const Stack& stack) {
     std::vector<Cell> cells;
     Stack possible;
     for (const Placement& placement : stack) {
-        Cell& cell = cells.emplace_back(cell_for(subject, plan, placement.policy.layer(), cells));
+        Cell& cell = cells.emplace_back(cell_for(target, plan, placement.policy.layer(), cells));
         auto obstacle = rival_of(placement, possible);
-        obstacle = obstacle ? obstacle : subject.obstacle_to(placement);
+        obstacle = obstacle ? obstacle : target.obstacle_to(placement);
         if (obstacle) {
             Trial& trial = cell.trials.emplace_back(open_trial(placement));
             trial.outcome = Outcome::skipped;
@@ -79,24 +79,24 @@ std::vector<Cell> check_stack(Subject& subject, const EnginePlan& plan, const St
         }
     }
     if (!possible.empty()) {
-        progress(subject.engine().name + ": " + join(layers_in(possible), ", "));
-        std::vector<Trial> trials = run_trials({{&subject, possible}}).front();
+        progress(target.engine().name + ": " + join(layers_in(possible), ", "));
+        std::vector<Trial> trials = run_trials({{&target, possible}}).front();
         auto seen = trials.front().cause;
         // The kernel refuses some pairs at exec, before the engine has any say.
         if (trials.front().outcome == Outcome::rejected &&
             (possible.size() > 1 || has_layer(possible, LayerId::settings))) {
             seen = Cause{.summary = trials.front().detail};
         }
-        const auto cause = seen ? std::optional(find_cause(subject, possible, *seen)) : seen;
+        const auto cause = seen ? std::optional(find_cause(target, possible, *seen)) : seen;
         for (auto trial = trials.begin(); Cell & cell : cells) {
             if (cell.trials.empty()) {
                 cell.trials.emplace_back(std::move(*trial++)).cause = cause;
             }
         }
     }
-    subject.close();
+    target.close();
     for (Cell& cell : cells) {
-        withdraw_if_flaky(subject, cell.trials);
+        withdraw_if_flaky(target, cell.trials);
         conclude(cell);
     }
     return cells;
@@ -104,17 +104,18 @@ std::vector<Cell> check_stack(Subject& subject, const EnginePlan& plan, const St
 
 Results check(Plan plan) {
     require_one_engine(plan, "check");
-    plan.settings.relaunch = true;
+    plan.options.relaunch = true;
     const EnginePlan& engine = plan.engines.front();
     const auto note = keep_active_lsm(plan);
     const Stack stack = deployed_stack(plan);
     const auto started = Clock::now();
     Results results{.hosts = {describe_host(plan, "check")}, .cells = {}};
-    with_rig(plan.settings, [&](Rig& rig) {
+    with_rig(plan.options, [&](Rig& rig) {
         check_editable(plan);
-        Subject subject(rig, engine.engine, engine.launcher, has_layer(stack, LayerId::seccomp));
-        results.cells = check_stack(subject, engine, stack);
-        results.hosts[0].engines = {subject.record()};
+        EngineUnderTest target(rig, engine.engine, engine.launcher,
+                               has_layer(stack, LayerId::seccomp));
+        results.cells = check_stack(target, engine, stack);
+        results.hosts[0].engines = {target.record()};
     });
     for (Cell& cell : results.cells) {
         if (note && (cell.layer == "apparmor" || cell.layer == "selinux")) {

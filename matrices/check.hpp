@@ -13,6 +13,6 @@ void require_one_engine(const Plan& plan, const std::string& subcommand);
 
 /// The cells of one stack's trial. Placements that cannot be tried here are skipped, and the rest
 /// are tried together.
-std::vector<Cell> check_stack(Subject& subject, const EnginePlan& plan, const Stack& stack);
+std::vector<Cell> check_stack(EngineUnderTest& target, const EnginePlan& plan, const Stack& stack);
 
 } // namespace stackrig

@@ -35,11 +35,11 @@ std::string stamp_of(const std::vector<fs::path>& files) {
 
 } // namespace
 
-Notebook::Notebook(const Plan& plan, const std::string& place) {
-    const Settings& settings = plan.settings;
+Checkpoint::Checkpoint(const Plan& plan, const std::string& place) {
+    const TrialOptions& options = plan.options;
     run_ = fmt::format("{} {} {} {} {} {} {}", STACKRIG_VERSION, kernel_release(),
-                       settings.workload.command, settings.workload.expected, settings.repeat,
-                       settings.image, stamp_of(plan.files));
+                       options.workload.command, options.workload.expected, options.repeat,
+                       options.image, stamp_of(plan.files));
     if (plan.request.notes) {
         read(*plan.request.notes);
         fd_ = Fd(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
@@ -67,7 +67,7 @@ Notebook::Notebook(const Plan& plan, const std::string& place) {
     take_output();
 }
 
-void Notebook::read(const fs::path& file) {
+void Checkpoint::read(const fs::path& file) {
     for (const std::string& line : split(read_file(file).value_or(""), "\n")) {
         if (!line.starts_with(note_mark)) {
             continue;
@@ -87,13 +87,13 @@ void Notebook::read(const fs::path& file) {
     }
 }
 
-std::string Notebook::key_for(const Engine& engine, const Placement& placement) const {
+std::string Checkpoint::key_for(const Engine& engine, const Placement& placement) const {
     const auto& [policy, route, runner] = placement;
     return sha256(fmt::format("{} {} {} {} {} {}", run_, stamp_of(programs_of(engine)), route.name,
                               name_of(runner), policy.name, policy_table(policy.rule)));
 }
 
-std::optional<Trial> Notebook::recall(const Engine& engine, const Placement& placement) const {
+std::optional<Trial> Checkpoint::recall(const Engine& engine, const Placement& placement) const {
     const auto trials = known_.find(engine.name);
     if (trials == known_.end()) {
         return std::nullopt;
@@ -102,7 +102,7 @@ std::optional<Trial> Notebook::recall(const Engine& engine, const Placement& pla
     return found == trials->second.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Notebook::note(const Engine& engine, const Placement& placement, const Trial& trial) const {
+void Checkpoint::note(const Engine& engine, const Placement& placement, const Trial& trial) const {
     if (trial.outcome != Outcome::inconclusive && trial.outcome != Outcome::skipped) {
         Cell cell;
         cell.engine = engine.name;
@@ -112,25 +112,25 @@ void Notebook::note(const Engine& engine, const Placement& placement, const Tria
     }
 }
 
-void Notebook::retract(const Engine& engine) const {
+void Checkpoint::retract(const Engine& engine) const {
     Cell cell;
     cell.engine = engine.name;
     write(cell);
 }
 
-void Notebook::write(const Cell& cell) const {
+void Checkpoint::write(const Cell& cell) const {
     // A note that is lost costs only its trial's time.
     write_all(fd_.get(),
               fmt::format("\n{}{}\n", note_mark,
                           replace_all(to_json_text({.hosts = {}, .cells = {cell}}), "\n", "")));
 }
 
-std::string Notebook::take_output() {
+std::string Checkpoint::take_output() {
     const std::string all = read_from_start(fd_);
     return all.substr(std::min(std::exchange(taken_, all.size()), all.size()));
 }
 
-void Notebook::discard() const {
+void Checkpoint::discard() const {
     unlink(file_.c_str());
 }
 

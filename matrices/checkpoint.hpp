@@ -6,10 +6,10 @@ namespace stackrig {
 
 /// The decided trials of a run, written down as they end, so that --resume need not repeat them.
 /// Forked jobs may share it.
-class Notebook {
+class Checkpoint {
 public:
     /// `place` tells one host's from another's. Without --resume, it starts empty.
-    Notebook(const Plan& plan, const std::string& place);
+    Checkpoint(const Plan& plan, const std::string& place);
 
     [[nodiscard]] std::optional<Trial> recall(const Engine& engine,
                                               const Placement& placement) const;

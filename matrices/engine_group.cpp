@@ -24,10 +24,10 @@ bool worth_going_on(const Trial& trial, LayerId layer) {
     return !holds(trial) && trial.outcome != Outcome::inconclusive;
 }
 
-/// One engine's way down one ladder.
-struct Climb {
-    Subject* subject;
-    const Ladder* ladder;
+/// One engine's way through the candidates of one route.
+struct RouteProgress {
+    EngineUnderTest* target;
+    const Candidates* candidates;
     Cell* cell;
     /// The policy files for which the route is decided.
     Strings decided = {};
@@ -46,110 +46,111 @@ struct Climb {
 };
 
 /// Every host-wide route is on the same rung, so once any route works, none can lower the effort.
-bool can_spare(const Climb& climb) {
-    return climb.subject->rig().settings().fewer_restarts &&
-           climb.ladder->front().route.host_wide() &&
-           std::ranges::count(climb.cell->trials, Outcome::works, &Trial::outcome) > 0;
+bool can_spare(const RouteProgress& route_progress) {
+    return route_progress.target->rig().options().fewer_restarts &&
+           route_progress.candidates->front().route.host_wide() &&
+           std::ranges::count(route_progress.cell->trials, Outcome::works, &Trial::outcome) > 0;
 }
 
-/// The ladders are the same route's, so they have the same policies.
-void climb_together(std::vector<Climb> climbs, const Notebook& notebook) {
-    std::erase_if(climbs, [](const Climb& climb) {
-        const bool spared = can_spare(climb);
+/// They are on the same route, so they have the same policies.
+void try_together(std::vector<RouteProgress> pending, const Checkpoint& checkpoint) {
+    std::erase_if(pending, [](const RouteProgress& route_progress) {
+        const bool spared = can_spare(route_progress);
         if (spared) {
-            climb.cell->untried_routes.push_back(climb.ladder->front().route.name);
+            route_progress.cell->untried_routes.push_back(
+                route_progress.candidates->front().route.name);
         }
         return spared;
     });
-    for (std::size_t step = 0; !climbs.empty() && step < climbs.front().ladder->size(); ++step) {
+    for (std::size_t step = 0; !pending.empty() && step < pending.front().candidates->size();
+         ++step) {
         std::vector<Experiment> experiments;
-        std::vector<Climb*> going;
-        for (Climb& climb : climbs) {
-            const auto& [policy, route, runner] = climb.ladder->at(step);
-            if (!climb.needs(policy)) {
-                climb.cell->untried_policies.push_back(
+        std::vector<RouteProgress*> going;
+        for (RouteProgress& route_progress : pending) {
+            const auto& [policy, route, runner] = route_progress.candidates->at(step);
+            if (!route_progress.needs(policy)) {
+                route_progress.cell->untried_policies.push_back(
                     fmt::format("{}: {} (an earlier one decided)", route.name, policy.name));
                 continue;
             }
-            if (const auto earlier =
-                    notebook.recall(climb.subject->engine(), climb.ladder->at(step))) {
-                climb.take(*earlier, policy.layer());
+            if (const auto earlier = checkpoint.recall(route_progress.target->engine(),
+                                                       route_progress.candidates->at(step))) {
+                route_progress.take(*earlier, policy.layer());
                 continue;
             }
-            progress(fmt::format("{}: {} '{}' on {}", climb.cell->engine, climb.cell->layer,
-                                 policy.name, route.name));
-            experiments.push_back({climb.subject, {climb.ladder->at(step)}});
-            going.push_back(&climb);
+            progress(fmt::format("{}: {} '{}' on {}", route_progress.cell->engine,
+                                 route_progress.cell->layer, policy.name, route.name));
+            experiments.push_back({route_progress.target, {route_progress.candidates->at(step)}});
+            going.push_back(&route_progress);
         }
         auto trials = run_trials(experiments);
         for (std::size_t i = 0; i < going.size(); ++i) {
-            const auto& [subject, stack] = experiments[i];
+            const auto& [target, stack] = experiments[i];
             Trial& trial = trials[i].front();
             if (trial.cause) {
-                trial.cause = find_cause(*subject, stack, *trial.cause);
+                trial.cause = find_cause(*target, stack, *trial.cause);
             }
-            if (subject->flaky()) {
-                notebook.retract(subject->engine());
+            if (target->flaky()) {
+                checkpoint.retract(target->engine());
             } else {
-                notebook.note(subject->engine(), stack[0], trial);
+                checkpoint.note(target->engine(), stack[0], trial);
             }
             going[i]->take(trial, stack[0].policy.layer());
         }
     }
 }
 
-/// Ladders with the same key are climbed together.
-std::string key_of(const Ladder& ladder, const std::string& engine) {
-    const auto& [policy, route, runner] = ladder.front();
+/// Routes with the same key are tried together.
+std::string key_of(const Candidates& candidates, const std::string& engine) {
+    const auto& [policy, route, runner] = candidates.front();
     return fmt::format("{} {} {} {} {}", name_of(policy.layer()), name_of(runner), route.unit,
                        route.file.string(), route.host_wide() ? "" : engine + " " + route.name);
 }
 
 } // namespace
 
-Cell open_cell(Subject& subject, const CellPlan& plan) {
+Cell open_cell(EngineUnderTest& target, const CellPlan& plan) {
     Cell cell;
-    cell.engine = subject.engine().name;
+    cell.engine = target.engine().name;
     cell.layer = name_of(plan.layer);
     cell.host = host_name();
-    cell.engine_only = subject.engine().engine_only;
+    cell.engine_only = target.engine().engine_only;
     cell.untried_routes = plan.untried_routes;
     cell.untried_policies = plan.untried_policies;
-    if (!subject.unavailable() && !layer(plan.layer).host_lacks()) {
-        if (const Baseline& baseline = subject.baseline(subject.launcher_for({}));
-            !baseline.fault) {
+    if (!target.unavailable() && !layer(plan.layer).host_lacks()) {
+        if (const Baseline& baseline = target.baseline(target.launcher_for({})); !baseline.fault) {
             note_posture(cell, plan.layer, baseline.runs.front().settled_threads(),
                          baseline.inherited);
         }
     }
-    if (subject.engine().shape == Engine::Shape::command &&
-        subject.rig().settings().workload.expected.empty()) {
+    if (target.engine().shape == Engine::Shape::command &&
+        target.rig().options().workload.expected.empty()) {
         cell.notes.emplace_back("exit status only");
     }
     return cell;
 }
 
-std::vector<Cell> measure_party(const Party& party, const Notebook& notebook) {
+std::vector<Cell> measure_group(const EngineGroup& group, const Checkpoint& checkpoint) {
     std::list<Cell> cells;
-    std::vector<std::pair<std::string, std::vector<Climb>>> groups;
-    for (const auto& [plans, subject] : party) {
+    std::vector<std::pair<std::string, std::vector<RouteProgress>>> groups;
+    for (const auto& [plans, target] : group) {
         for (const CellPlan* planned : plans) {
-            Cell& cell = cells.emplace_back(open_cell(*subject, *planned));
-            for (const Ladder& ladder : planned->ladders) {
-                const std::string key = key_of(ladder, cell.engine);
-                auto group = std::ranges::find(groups, key, [](const auto& g) { return g.first; });
-                group = group == groups.end() ? groups.insert(group, {key, {}}) : group;
-                group->second.push_back({subject, &ladder, &cell});
+            Cell& cell = cells.emplace_back(open_cell(*target, *planned));
+            for (const Candidates& candidates : planned->routes) {
+                const std::string key = key_of(candidates, cell.engine);
+                auto same = std::ranges::find(groups, key, [](const auto& g) { return g.first; });
+                same = same == groups.end() ? groups.insert(same, {key, {}}) : same;
+                same->second.push_back({target, &candidates, &cell});
             }
         }
     }
     // One route's edits follow each other, so that a single restart takes one off and the next on.
-    std::ranges::stable_sort(groups, {}, [](const auto& group) {
-        const Route& route = group.second.front().ladder->front().route;
+    std::ranges::stable_sort(groups, {}, [](const auto& each) {
+        const Route& route = each.second.front().candidates->front().route;
         return std::pair(route.host_wide(), route.unit);
     });
-    for (const auto& [key, climbs] : groups) {
-        climb_together(climbs, notebook);
+    for (const auto& [key, pending] : groups) {
+        try_together(pending, checkpoint);
     }
     return {std::make_move_iterator(cells.begin()), std::make_move_iterator(cells.end())};
 }

@@ -6,18 +6,18 @@
 namespace stackrig {
 
 /// An engine that is made ready, with some or all of its cells.
-struct Member {
+struct GroupMember {
     std::vector<const CellPlan*> cells;
-    Subject* subject;
+    EngineUnderTest* target;
 };
 
 /// Engines that are measured together, since they share a daemon, or one engine alone.
-using Party = std::vector<Member>;
+using EngineGroup = std::vector<GroupMember>;
 
 /// The members' cells with their trials, and no conclusion yet.
-std::vector<Cell> measure_party(const Party& party, const Notebook& notebook);
+std::vector<Cell> measure_group(const EngineGroup& group, const Checkpoint& checkpoint);
 
 /// A cell that has its posture, and no trials yet.
-Cell open_cell(Subject& subject, const CellPlan& plan);
+Cell open_cell(EngineUnderTest& target, const CellPlan& plan);
 
 } // namespace stackrig

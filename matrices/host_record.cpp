@@ -42,7 +42,7 @@ HostRecord describe_host(const Plan& plan, const std::string& command) {
     HostRecord host = describe_host();
     host.command = command;
     host.arguments = arguments_for(plan.request);
-    host.workload = plan.settings.workload.or_default().command;
+    host.workload = plan.options.workload.or_default().command;
     host.warnings = plan.warnings;
     std::ranges::transform(plan.policies, std::back_inserter(host.policies), policy_record);
     std::ranges::transform(plan.other_settings, std::back_inserter(host.policies), policy_record);

@@ -13,8 +13,8 @@ namespace {
 /// Measures in a process of its own, since forking launches and threads do not mix.
 class Worker {
 public:
-    Worker(const Member& member, const Notebook& notebook)
-        : subject_(*member.subject), child_([&] { return work(member, notebook); }, SIGTERM) {}
+    Worker(const GroupMember& member, const Checkpoint& checkpoint)
+        : target_(*member.target), child_([&] { return work(member, checkpoint); }, SIGTERM) {}
 
     [[nodiscard]] int fd() const { return child_.process().fd(); }
 
@@ -29,17 +29,17 @@ public:
         }
         const Results results = parse_results(read_from_start(file_), "a job's results");
         for (const std::string& why : results.hosts.at(0).warnings) {
-            subject_.note_flaky(why);
+            target_.note_flaky(why);
         }
         append(cells, results.cells);
         return true;
     }
 
 private:
-    [[nodiscard]] int work(const Member& member, const Notebook& notebook) const {
+    [[nodiscard]] int work(const GroupMember& member, const Checkpoint& checkpoint) const {
         try {
-            Results results{.hosts = {HostRecord{}}, .cells = measure_party({member}, notebook)};
-            if (const auto& flaky = subject_.flaky()) {
+            Results results{.hosts = {HostRecord{}}, .cells = measure_group({member}, checkpoint)};
+            if (const auto& flaky = target_.flaky()) {
                 results.hosts[0].warnings = {*flaky};
             }
             return write_all(file_.get(), to_json_text(results)) ? 0 : 1;
@@ -48,24 +48,24 @@ private:
         }
     }
 
-    Subject& subject_;
+    EngineUnderTest& target_;
     Fd file_ = memory_file();
     Child child_;
 };
 
 /// Does once, before any job forks, what they all need: loading, controls and baselines. Returns
 /// how long a launch takes.
-std::int64_t prepare(const Member& member) {
-    Subject& subject = *member.subject;
+std::int64_t prepare(const GroupMember& member) {
+    EngineUnderTest& target = *member.target;
     std::int64_t milliseconds = 0;
     for (const CellPlan* cell : member.cells) {
-        open_cell(subject, *cell);
-        for (const Ladder& ladder : cell->ladders) {
-            for (const Placement& placement : ladder) {
-                if (!subject.obstacle_to(placement)) {
+        open_cell(target, *cell);
+        for (const Candidates& candidates : cell->routes) {
+            for (const Placement& placement : candidates) {
+                if (!target.obstacle_to(placement)) {
                     milliseconds =
-                        subject.baseline(subject.launcher_for({placement})).runs.at(0).milliseconds;
-                    subject.rig().control(placement.policy);
+                        target.baseline(target.launcher_for({placement})).runs.at(0).milliseconds;
+                    target.rig().control(placement.policy);
                 }
             }
         }
@@ -74,26 +74,26 @@ std::int64_t prepare(const Member& member) {
 }
 
 /// The search for such a cause changes the LSM's policy or its logging for the whole host.
-bool must_run_alone(const CellPlan& cell, const Settings& settings) {
+bool must_run_alone(const CellPlan& cell, const TrialOptions& options) {
     return (cell.layer == LayerId::selinux || cell.layer == LayerId::apparmor) &&
-           settings.cause_time > Milliseconds::zero();
+           options.cause_time > Milliseconds::zero();
 }
 
 } // namespace
 
-std::vector<Cell> measure_side_by_side(const Party& members, std::size_t jobs,
-                                       const Notebook& notebook) {
+std::vector<Cell> measure_side_by_side(const EngineGroup& members, std::size_t jobs,
+                                       const Checkpoint& checkpoint) {
     // The slowest go first, so that the jobs end together.
-    std::multimap<std::int64_t, Member, std::greater<>> tasks;
-    Party alone;
-    for (const Member& member : members) {
+    std::multimap<std::int64_t, GroupMember, std::greater<>> tasks;
+    EngineGroup alone;
+    for (const GroupMember& member : members) {
         const std::int64_t launch = prepare(member);
-        Member together{{}, member.subject};
+        GroupMember together{{}, member.target};
         for (const CellPlan* cell : member.cells) {
-            if (must_run_alone(*cell, member.subject->rig().settings())) {
-                alone.push_back({{cell}, member.subject});
-            } else if (member.subject->engine().concurrent) {
-                tasks.emplace(launch, Member{{cell}, member.subject});
+            if (must_run_alone(*cell, member.target->rig().options())) {
+                alone.push_back({{cell}, member.target});
+            } else if (member.target->engine().concurrent) {
+                tasks.emplace(launch, GroupMember{{cell}, member.target});
             } else {
                 together.cells.push_back(cell);
             }
@@ -106,14 +106,14 @@ std::vector<Cell> measure_side_by_side(const Party& members, std::size_t jobs,
     std::list<Worker> workers;
     for (auto next = tasks.begin(); next != tasks.end() || !workers.empty();) {
         while (next != tasks.end() && workers.size() < jobs) {
-            workers.emplace_back((next++)->second, notebook);
+            workers.emplace_back((next++)->second, checkpoint);
         }
         std::vector<int> fds;
         std::ranges::transform(workers, std::back_inserter(fds), &Worker::fd);
         wait_readable(fds, after(Seconds{60}));
         workers.remove_if([&](Worker& worker) { return worker.hand_in(cells); });
     }
-    append(cells, measure_party(alone, notebook));
+    append(cells, measure_group(alone, checkpoint));
     return cells;
 }
 

@@ -5,7 +5,7 @@
 namespace stackrig {
 
 /// Measures the members' cells in up to `jobs` processes at once. None may have a host-wide route.
-std::vector<Cell> measure_side_by_side(const Party& members, std::size_t jobs,
-                                       const Notebook& notebook);
+std::vector<Cell> measure_side_by_side(const EngineGroup& members, std::size_t jobs,
+                                       const Checkpoint& checkpoint);
 
 } // namespace stackrig

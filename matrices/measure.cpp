@@ -11,17 +11,17 @@ namespace stackrig {
 namespace {
 
 /// Runs each engine's baseline a last time, and draws the conclusions that then stand.
-void settle(const Party& party, std::vector<Cell> cells, const Notebook& notebook,
+void settle(const EngineGroup& group, std::vector<Cell> cells, const Checkpoint& checkpoint,
             Results& results) {
-    for (const auto& [plans, subject] : party) {
-        subject->close();
-        if (subject->flaky()) {
-            notebook.retract(subject->engine());
+    for (const auto& [plans, target] : group) {
+        target->close();
+        if (target->flaky()) {
+            checkpoint.retract(target->engine());
         }
-        results.hosts.at(0).engines.push_back(subject->record());
+        results.hosts.at(0).engines.push_back(target->record());
         for (Cell& cell : cells) {
-            if (cell.engine == subject->engine().name) {
-                withdraw_if_flaky(*subject, cell.trials);
+            if (cell.engine == target->engine().name) {
+                withdraw_if_flaky(*target, cell.trials);
                 conclude(cell);
             }
         }
@@ -30,14 +30,14 @@ void settle(const Party& party, std::vector<Cell> cells, const Notebook& noteboo
 }
 
 void measure_with(Rig& rig, const Plan& plan, Results& results) {
-    const Notebook notebook(plan, "");
-    std::list<Subject> subjects;
-    Party separate;
-    Party sharing;
+    const Checkpoint checkpoint(plan, "");
+    std::list<EngineUnderTest> targets;
+    EngineGroup separate;
+    EngineGroup sharing;
     for (const EnginePlan& each : plan.engines) {
-        Member member{{},
-                      &subjects.emplace_back(rig, each.engine, each.launcher,
-                                             has(plan.layers, LayerId::seccomp))};
+        GroupMember member{{},
+                           &targets.emplace_back(rig, each.engine, each.launcher,
+                                                 has(plan.layers, LayerId::seccomp))};
         for (const CellPlan& cell : each.cells) {
             member.cells.push_back(&cell);
         }
@@ -45,15 +45,15 @@ void measure_with(Rig& rig, const Plan& plan, Results& results) {
             .push_back(member);
     }
     if (const auto jobs = static_cast<std::size_t>(plan.request.jobs); jobs > 1) {
-        settle(separate, measure_side_by_side(separate, jobs, notebook), notebook, results);
+        settle(separate, measure_side_by_side(separate, jobs, checkpoint), checkpoint, results);
     } else {
-        for (const Member& member : separate) {
-            settle({member}, measure_party({member}, notebook), notebook, results);
+        for (const GroupMember& member : separate) {
+            settle({member}, measure_group({member}, checkpoint), checkpoint, results);
         }
     }
     // What touches host-wide state runs with nothing beside it.
-    settle(sharing, measure_party(sharing, notebook), notebook, results);
-    notebook.discard();
+    settle(sharing, measure_group(sharing, checkpoint), checkpoint, results);
+    checkpoint.discard();
 }
 
 } // namespace
@@ -61,7 +61,7 @@ void measure_with(Rig& rig, const Plan& plan, Results& results) {
 Results measure(const Plan& plan) {
     const auto started = Clock::now();
     Results results{.hosts = {describe_host(plan, "run")}, .cells = {}};
-    with_rig(plan.settings, [&](Rig& rig) {
+    with_rig(plan.options, [&](Rig& rig) {
         check_editable(plan);
         measure_with(rig, plan, results);
     });

@@ -45,7 +45,7 @@ Runner usual_launcher(const Plan& plan) {
 }
 
 CellPlan plan_cell(const Plan& plan, const Engine& engine, LayerId layer) {
-    CellPlan cell{.layer = layer, .ladders = {}, .untried_routes = {}, .untried_policies = {}};
+    CellPlan cell{.layer = layer, .routes = {}, .untried_routes = {}, .untried_policies = {}};
     for (const Route& route : engine.routes) {
         if (!carries(route, layer)) {
             continue;
@@ -56,7 +56,7 @@ CellPlan plan_cell(const Plan& plan, const Engine& engine, LayerId layer) {
             continue;
         }
         for (const Runner runner : runners) {
-            Ladder ladder;
+            Candidates candidates;
             for (const Policy& policy : plan.policies) {
                 const Placement placement{policy, route, runner};
                 if (policy.layer() != layer) {
@@ -66,13 +66,13 @@ CellPlan plan_cell(const Plan& plan, const Engine& engine, LayerId layer) {
                     cell.untried_policies.push_back(
                         fmt::format("{}: {} ({})", route.name, policy.name, *why));
                 } else {
-                    ladder.push_back(placement);
+                    candidates.push_back(placement);
                 }
             }
-            if (ladder.empty()) {
+            if (candidates.empty()) {
                 add_once(cell.untried_routes, route.name);
             } else {
-                cell.ladders.push_back(ladder);
+                cell.routes.push_back(candidates);
             }
         }
     }
@@ -153,7 +153,7 @@ Workload chosen_workload(const Request& request) {
     return workload_for(load, request.count);
 }
 
-Settings settings_for(const Request& request) {
+TrialOptions options_from(const Request& request) {
     if (request.units.empty() && !request.process.empty()) {
         throw InputError("--process names the children of a service; give --unit too");
     }
@@ -166,18 +166,18 @@ Settings settings_for(const Request& request) {
         throw InputError("--rootfs " + request.rootfs +
                          ": it has no bin/sh; name a folder that holds a root file system");
     }
-    Settings settings;
-    settings.workload = chosen_workload(request);
-    settings.fewer_restarts = request.fewer_restarts;
+    TrialOptions options;
+    options.workload = chosen_workload(request);
+    options.fewer_restarts = request.fewer_restarts;
     if (request.timeout > 0) {
-        settings.timeout = from_seconds(request.timeout);
+        options.timeout = from_seconds(request.timeout);
     }
-    settings.rootfs = request.rootfs;
-    settings.image = request.image;
-    settings.allow_restart = request.allow_restart || in_lab();
-    settings.repeat = request.repeat;
-    settings.cause_time = from_seconds(request.cause_time);
-    return settings;
+    options.rootfs = request.rootfs;
+    options.image = request.image;
+    options.allow_restart = request.allow_restart || in_lab();
+    options.repeat = request.repeat;
+    options.cause_time = from_seconds(request.cause_time);
+    return options;
 }
 
 void set_other_settings_apart(Plan& plan, PolicyUse use) {
@@ -236,7 +236,7 @@ Plan make_plan(const Request& request, PolicyUse use) {
     require_names("runner", request.runners, runner_names);
     PolicyFile loaded = load_policies(request.policies, use);
     Plan plan{.request = request,
-              .settings = settings_for(request),
+              .options = options_from(request),
               .layers = chosen_layers(request, loaded.policies),
               .policies = std::move(loaded.policies),
               .engines = {},
@@ -246,7 +246,7 @@ Plan make_plan(const Request& request, PolicyUse use) {
     std::erase_if(plan.policies,
                   [&](const Policy& each) { return !has(plan.layers, each.layer()); });
     std::vector<Engine> engines = load_engines(request);
-    plan.request.binaries = supply(engines, request.binaries);
+    plan.request.binaries = assign_binaries(engines, request.binaries);
     for (const std::string& binary : plan.request.binaries) {
         plan.files.emplace_back(binary.substr(binary.find('=') + 1));
     }
@@ -307,14 +307,14 @@ Strings engine_names(const Plan& plan) {
 
 void check_editable(const Plan& plan) {
     for (const EnginePlan& each : plan.engines) {
-        if (!plan.settings.allow_restart || !each.engine.has_host_wide_route() ||
+        if (!plan.options.allow_restart || !each.engine.has_host_wide_route() ||
             unmet_need(each.engine)) {
             continue;
         }
         for (const CellPlan& cell : each.cells) {
-            for (const Ladder& ladder : cell.ladders) {
-                if (ladder[0].runner == Runner::daemon && !runner_lacks(ladder[0])) {
-                    host_change_for({ladder[0]}, state_directory());
+            for (const Candidates& candidates : cell.routes) {
+                if (candidates[0].runner == Runner::daemon && !runner_lacks(candidates[0])) {
+                    host_change_for({candidates[0]}, state_directory());
                 }
             }
         }

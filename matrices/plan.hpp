@@ -7,11 +7,11 @@
 namespace stackrig {
 
 /// One route and runner, with the policies that it can express, strictest first.
-using Ladder = std::vector<Placement>;
+using Candidates = std::vector<Placement>;
 
 struct CellPlan {
     LayerId layer;
-    std::vector<Ladder> ladders;
+    std::vector<Candidates> routes;
     Strings untried_routes;
     Strings untried_policies;
 };
@@ -25,7 +25,7 @@ struct EnginePlan {
 
 struct Plan {
     Request request;
-    Settings settings;
+    TrialOptions options;
     std::vector<LayerId> layers;
     std::vector<Policy> policies;
     std::vector<EnginePlan> engines;

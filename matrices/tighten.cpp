@@ -29,20 +29,21 @@ constexpr std::array search_order{LayerId::user_ns,  LayerId::selinux,  LayerId:
 
 class Search {
 public:
-    Search(Subject& subject, int sandboxes) : subject_(subject), sandboxes_(sandboxes) {}
+    Search(EngineUnderTest& target, int sandboxes) : target_(target), sandboxes_(sandboxes) {}
 
     [[nodiscard]] const Stack& stack() const { return stack_; }
 
     /// Adds the layer on the first route that holds it, and says what came of it.
     std::vector<Row> add(const CellPlan& cell) {
         // A route around the whole engine confines its launcher and its helpers too.
-        std::vector<Ladder> ladders = cell.ladders;
-        std::ranges::stable_partition(
-            ladders, [](const Ladder& ladder) { return ladder[0].runner != Runner::option; });
+        std::vector<Candidates> routes = cell.routes;
+        std::ranges::stable_partition(routes, [](const Candidates& candidates) {
+            return candidates[0].runner != Runner::option;
+        });
         Strings reasons;
         std::optional<Row> kept;
-        for (auto ladder = ladders.begin(); !kept && ladder != ladders.end(); ++ladder) {
-            kept = climb(*ladder, reasons);
+        for (auto candidates = routes.begin(); !kept && candidates != routes.end(); ++candidates) {
+            kept = try_route(*candidates, reasons);
         }
         std::vector<Row> rows{kept.value_or(Row{
             name_of(cell.layer), "left out", reasons.empty() ? "no route takes it" : reasons[0]})};
@@ -53,14 +54,14 @@ public:
     }
 
 private:
-    using Candidates = std::vector<std::pair<Placement, std::string>>;
+    using Placements = std::vector<std::pair<Placement, std::string>>;
 
     /// Keeps the route's first candidate that holds, and adds to `reasons` why others did not.
-    std::optional<Row> climb(const Ladder& ladder, Strings& reasons) {
-        const LayerId id = ladder[0].policy.layer();
-        const std::string& route = ladder[0].route.name;
+    std::optional<Row> try_route(const Candidates& candidates, Strings& reasons) {
+        const LayerId id = candidates[0].policy.layer();
+        const std::string& route = candidates[0].route.name;
         progress(fmt::format("tightening {} on {}", name_of(id), route));
-        for (const auto& [placement, account] : candidates(ladder, reasons)) {
+        for (const auto& [placement, account] : to_try(candidates, reasons)) {
             const auto failure = push(placement);
             if (!failure) {
                 return Row{name_of(id), route, layer(id).describe(placement.policy.rule) + account};
@@ -84,32 +85,33 @@ private:
         stack.push_back(placement);
         switch (placement.policy.layer()) {
         case LayerId::seccomp:
-            return learn_syscalls(subject_, stack);
+            return learn_syscalls(target_, stack);
         case LayerId::apparmor:
-            return learn_profile(subject_, stack);
+            return learn_profile(target_, stack);
         case LayerId::cap_drop:
-            return learn_capabilities(subject_, stack);
+            return learn_capabilities(target_, stack);
         case LayerId::pids_max:
-            return learn_task_limit(subject_, stack, sandboxes_);
+            return learn_task_limit(target_, stack, sandboxes_);
         default:
             return std::nullopt;
         }
     }
 
-    Candidates candidates(const Ladder& ladder, Strings& reasons) {
-        if (const auto obstacle = subject_.obstacle_to(ladder.back())) {
+    Placements to_try(const Candidates& candidates, Strings& reasons) {
+        if (const auto obstacle = target_.obstacle_to(candidates.back())) {
             add_once(reasons, *obstacle);
             return {};
         }
-        Candidates found;
-        if (const auto learned = learn(ladder[0]); learned && learned->rule) {
-            found.push_back({{{"learned", *learned->rule}, ladder[0].route, ladder[0].runner},
-                             ": " + learned->account});
+        Placements found;
+        if (const auto learned = learn(candidates[0]); learned && learned->rule) {
+            found.push_back(
+                {{{"learned", *learned->rule}, candidates[0].route, candidates[0].runner},
+                 ": " + learned->account});
         } else if (learned) {
-            reasons.push_back("nothing learned on " + ladder[0].route.name + ": " +
+            reasons.push_back("nothing learned on " + candidates[0].route.name + ": " +
                               learned->account);
         }
-        for (const Placement& placement : ladder) {
+        for (const Placement& placement : candidates) {
             // What wraps the launch is deployed as a drop-in, so it must be one that systemd has.
             if (placement.runner != Runner::direct || !unit_cannot_express(placement.policy.rule)) {
                 found.emplace_back(placement, "");
@@ -128,7 +130,7 @@ private:
     std::optional<Failure> push(const Placement& placement) {
         Stack stack = stack_;
         stack.push_back(placement);
-        const std::vector<Trial> trials = run_trials({{&subject_, stack}}).front();
+        const std::vector<Trial> trials = run_trials({{&target_, stack}}).front();
         for (std::size_t place = stack.size(); place-- > 0;) {
             if (!holds(trials[place])) {
                 return Failure{stack[place].policy.layer(), trials[place]};
@@ -138,7 +140,7 @@ private:
         return std::nullopt;
     }
 
-    Subject& subject_;
+    EngineUnderTest& target_;
     int sandboxes_;
     Stack stack_;
 };
@@ -160,24 +162,24 @@ Section find_stack(Search& search, const EnginePlan& engine) {
 } // namespace
 
 Results tighten(Plan plan, const fs::path& folder, int sandboxes) {
-    plan.settings.relaunch = true;
+    plan.options.relaunch = true;
     const EnginePlan& engine = plan.engines.front();
     const auto started = Clock::now();
     Results results{.hosts = {describe_host(plan, "tighten")}, .cells = {}};
-    with_rig(plan.settings, [&](Rig& rig) {
+    with_rig(plan.options, [&](Rig& rig) {
         check_editable(plan);
-        Subject subject(rig, engine.engine, engine.launcher, true);
-        if (const auto& fault = subject.unavailable() ? subject.unavailable()
-                                                      : subject.baseline(engine.launcher).fault) {
+        EngineUnderTest target(rig, engine.engine, engine.launcher, true);
+        if (const auto& fault = target.unavailable() ? target.unavailable()
+                                                     : target.baseline(engine.launcher).fault) {
             throw Error("cannot tighten " + engine.engine.name + ": " + *fault);
         }
-        Search search(subject, sandboxes);
+        Search search(target, sandboxes);
         Section found = find_stack(search, engine);
 
-        Section price{"What it buys and costs; times are medians and ranges of interleaved runs",
-                      {}};
-        for (const auto& [name, text] : price_of(subject, search.stack())) {
-            price.rows.push_back({name, "", text});
+        Section overhead{"What it buys and costs; times are medians and ranges of interleaved runs",
+                         {}};
+        for (const auto& [name, text] : overhead_of(target, search.stack())) {
+            overhead.rows.push_back({name, "", text});
         }
         Section written{"Written to " + folder.string(), {}};
         fs::create_directories(folder);
@@ -186,8 +188,8 @@ Results tighten(Plan plan, const fs::path& folder, int sandboxes) {
             written.rows.push_back({"", "", file.path.filename().string() + ": " + file.summary});
         }
         const Stack stack = as_written(search.stack(), folder);
-        results.cells = check_stack(subject, engine, stack);
-        results.hosts[0].engines = {subject.record()};
+        results.cells = check_stack(target, engine, stack);
+        results.hosts[0].engines = {target.record()};
         results.hosts[0].policies.clear();
         for (const Placement& placement : stack) {
             results.hosts[0].policies.push_back(policy_record(placement.policy));
@@ -200,9 +202,9 @@ Results tighten(Plan plan, const fs::path& folder, int sandboxes) {
             fmt::format(
                 "This took {} launches. The stack is only as wide as the workload: what that "
                 "did not do may be refused. Give each kind of work with --workload.",
-                subject.launches()),
+                target.launches()),
             {}};
-        write_durably(folder / "report.txt", listing({found, price, written, warning}));
+        write_durably(folder / "report.txt", listing({found, overhead, written, warning}));
     });
     results.hosts[0].milliseconds = since(started).count();
     return results;

@@ -9,7 +9,7 @@ namespace stackrig {
 
 enum class Outcome { works, already, not_landed, breaks, hangs, rejected, inconclusive, skipped };
 enum class Applied { yes, partial, no, unknown };
-/// The ladder, lowest rung first.
+/// From the least effort to the most.
 enum class Effort { trivial, policy, redeploy, not_exposed, engine_blocks };
 
 /// The words for an enum's values, in their order.

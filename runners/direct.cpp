@@ -32,7 +32,7 @@ int receive(const Pipe& pipe) {
 void kill_descendants() {
     // No child is left only when every descendant is gone, since orphans come to this process.
     while (waitpid(-1, nullptr, WNOHANG) >= 0) {
-        for (const Process& process : find_family({.ids = {}, .ancestors = {getpid()}})) {
+        for (const Process& process : find_process_tree({.ids = {}, .ancestors = {getpid()}})) {
             kill_outright(process);
         }
         sigset_t child;

@@ -41,8 +41,8 @@ std::string last_log_lines(const std::string& unit) {
     return of_any.empty() ? "it logged nothing" : of_any;
 }
 
-std::optional<Setback> restart_under_policy(const std::string& unit, bool by_drop_in,
-                                            Milliseconds timeout) {
+std::optional<ApplyFailure> restart_under_policy(const std::string& unit, bool by_drop_in,
+                                                 Milliseconds timeout) {
     Systemd& systemd = Systemd::connection();
     const std::string result = systemd.restart(unit, timeout);
     const auto exit = systemd.main_exit(unit);
@@ -56,9 +56,10 @@ std::optional<Setback> restart_under_policy(const std::string& unit, bool by_dro
     systemd.kill(unit);
     systemd.stop(unit);
     if (setup || !by_drop_in) {
-        return Setback{Setback::Kind::rejected, detail};
+        return ApplyFailure{ApplyFailure::Kind::rejected, detail};
     }
-    return Setback{result == "timeout" ? Setback::Kind::timed_out : Setback::Kind::failed, detail};
+    return ApplyFailure{
+        result == "timeout" ? ApplyFailure::Kind::timed_out : ApplyFailure::Kind::failed, detail};
 }
 
 } // namespace
@@ -100,9 +101,9 @@ bool HostState::differs_from(const Stack& stack) const {
     return key_of(stack) != key_;
 }
 
-std::optional<Setback> HostState::move_to(const Stack& stack, Milliseconds timeout) {
+std::optional<ApplyFailure> HostState::move_to(const Stack& stack, Milliseconds timeout) {
     if (!differs_from(stack)) {
-        return setback_;
+        return failure_;
     }
     ++generation_;
     key_ = key_of(stack);
@@ -110,17 +111,17 @@ std::optional<Setback> HostState::move_to(const Stack& stack, Milliseconds timeo
         Journal::undo(files_.back());
     }
     // Working out an edit asks the running daemon for its flags.
-    if (setback_) {
+    if (failure_) {
         bring_back(std::exchange(restarted_, {}), std::exchange(reloaded_, false));
     }
     const HostChange change = host_change_for(stack, folder_);
     edits_ = describe(change);
     const std::vector<Journal::Entry> paid = std::exchange(owed_, {});
-    setback_ = write(change);
+    failure_ = write(change);
 
-    const Strings due = setback_ ? Strings{} : change.restarts;
+    const Strings due = failure_ ? Strings{} : change.restarts;
     std::erase_if(restarted_, [&](const std::string& unit) { return has(due, unit); });
-    if (setback_) {
+    if (failure_) {
         // No service may restart over a file that was refused.
         for (; !files_.empty(); files_.pop_back()) {
             Journal::undo(files_.back());
@@ -130,18 +131,18 @@ std::optional<Setback> HostState::move_to(const Stack& stack, Milliseconds timeo
     restarted_ = due;
     reloaded_ = change.reloads_units;
     for (const std::string& unit : due) {
-        setback_ =
-            setback_ ? setback_ : restart_under_policy(unit, change.validate.empty(), timeout);
+        failure_ =
+            failure_ ? failure_ : restart_under_policy(unit, change.validate.empty(), timeout);
     }
     for (const Journal::Entry& entry : paid) {
         Journal::forget(entry);
     }
-    return setback_;
+    return failure_;
 }
 
-std::optional<Setback> HostState::write(const HostChange& change) {
+std::optional<ApplyFailure> HostState::write(const HostChange& change) {
     if (change.refusal) {
-        return Setback{Setback::Kind::rejected, *change.refusal};
+        return ApplyFailure{ApplyFailure::Kind::rejected, *change.refusal};
     }
     // The journal replays backwards: files, then the reload, then restarts, then folders.
     for (const fs::path& folder : change.new_folders) {
@@ -166,8 +167,8 @@ std::optional<Setback> HostState::write(const HostChange& change) {
     }
     if (!change.validate.empty()) {
         if (const Finished check = run({change.validate}); !check.ok()) {
-            return Setback{Setback::Kind::rejected,
-                           "the daemon refuses the edit: " + check.complaint()};
+            return ApplyFailure{ApplyFailure::Kind::rejected,
+                                "the daemon refuses the edit: " + check.complaint()};
         }
     }
     return std::nullopt;
@@ -207,7 +208,8 @@ void HostState::note_stopped(const std::string& unit) {
     }
 }
 
-std::optional<Setback> HostState::stop_and_start(const std::string& unit, Milliseconds timeout) {
+std::optional<ApplyFailure> HostState::stop_and_start(const std::string& unit,
+                                                      Milliseconds timeout) {
     // Under an edit its restart is owed already, and must come after the files are back.
     const auto owed =
         has(restarted_, unit)
@@ -216,19 +218,19 @@ std::optional<Setback> HostState::stop_and_start(const std::string& unit, Millis
     Systemd& systemd = Systemd::connection();
     systemd.stop(unit);
     const std::string result = systemd.property(unit, "Service", "Result");
-    auto setback = restart_under_policy(unit, true, timeout);
+    auto failure = restart_under_policy(unit, true, timeout);
     if (owed) {
-        bring_back(setback ? Strings{unit} : Strings{}, false);
+        bring_back(failure ? Strings{unit} : Strings{}, false);
         Journal::forget(*owed);
     } else {
-        setback_ = setback;
+        failure_ = failure;
     }
-    if (!setback && result != "success") {
-        return Setback{
-            result == "timeout" ? Setback::Kind::timed_out : Setback::Kind::failed,
+    if (!failure && result != "success") {
+        return ApplyFailure{
+            result == "timeout" ? ApplyFailure::Kind::timed_out : ApplyFailure::Kind::failed,
             fmt::format("{} did not stop cleanly; systemd's result is '{}'", unit, result)};
     }
-    return setback;
+    return failure;
 }
 
 std::optional<std::string> HostState::start_service(const std::string& unit) {

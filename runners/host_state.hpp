@@ -7,7 +7,7 @@
 namespace stackrig {
 
 /// Why a host-wide change did not come up.
-struct Setback {
+struct ApplyFailure {
     enum class Kind {
         /// The route could not be set up.
         rejected,
@@ -28,30 +28,30 @@ public:
     /// Whether going to this stack's edits would change anything.
     [[nodiscard]] bool differs_from(const Stack& stack) const;
     /// Throws UndoError if a service does not come back from the edits before.
-    std::optional<Setback> move_to(const Stack& stack, Milliseconds timeout);
-    [[nodiscard]] bool has_setback() const { return setback_.has_value(); }
+    std::optional<ApplyFailure> move_to(const Stack& stack, Milliseconds timeout);
+    [[nodiscard]] bool has_failed() const { return failure_.has_value(); }
     /// Counts the moves. An image may be gone after one.
     [[nodiscard]] int generation() const { return generation_; }
     /// The edits in force, for the record.
     [[nodiscard]] const Strings& edits() const { return edits_; }
 
     /// Stops a service and starts it again, under the edits in force. A restart would hide how the
-    /// stop went, and one that is not clean is a setback.
-    std::optional<Setback> stop_and_start(const std::string& unit, Milliseconds timeout);
+    /// stop went, and one that is not clean is a failure.
+    std::optional<ApplyFailure> stop_and_start(const std::string& unit, Milliseconds timeout);
 
     /// Starts a stopped service. The journal stops it again, and what it pulled in.
     std::optional<std::string> start_service(const std::string& unit);
 
 private:
     void note_stopped(const std::string& unit);
-    std::optional<Setback> write(const HostChange& change);
+    std::optional<ApplyFailure> write(const HostChange& change);
     void bring_back(const Strings& units, bool reload);
 
     Journal& journal_;
     fs::path folder_;
     std::string key_;
     int generation_ = 0;
-    std::optional<Setback> setback_;
+    std::optional<ApplyFailure> failure_;
     Strings edits_;
 
     std::vector<Journal::Entry> files_;

@@ -37,7 +37,7 @@ std::optional<std::string> engine_has_neighbours(const Engine& engine, const std
            "); stop them, or use --lab";
 }
 
-std::optional<std::string> service_has_guests(const std::string& unit) {
+std::optional<std::string> service_has_sandboxes(const std::string& unit) {
     const auto main = Systemd::connection().main_process(unit);
     for (const Process& process : processes_of_service(unit)) {
         const bool is_main = main && main->pid() == process.pid();

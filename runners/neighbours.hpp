@@ -9,6 +9,6 @@ namespace stackrig {
 std::optional<std::string> engine_has_neighbours(const Engine& engine, const std::string& run_id);
 
 /// The same for a service, going by its processes: containers or VMs that a restart would touch.
-std::optional<std::string> service_has_guests(const std::string& unit);
+std::optional<std::string> service_has_sandboxes(const std::string& unit);
 
 } // namespace stackrig

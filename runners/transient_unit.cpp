@@ -97,7 +97,7 @@ public:
     UnitLaunch& operator=(const UnitLaunch&) = delete;
 
     ~UnitLaunch() override {
-        const Shield shield;
+        const SignalBlocker blocker;
         std::error_code ignored;
         fs::remove_all(drop_ins_, ignored);
         for (const fs::path& file : scratch_files_) {

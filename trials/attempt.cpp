@@ -13,11 +13,12 @@ void Attempt::fail(End how, const std::string& why) {
     }
 }
 
-void Attempt::fail(const Setback& setback) {
-    if (setback.kind == Setback::Kind::rejected) {
-        fail(End::rejected, setback.detail);
+void Attempt::fail(const ApplyFailure& failure) {
+    if (failure.kind == ApplyFailure::Kind::rejected) {
+        fail(End::rejected, failure.detail);
     } else {
-        fail(setback.kind == Setback::Kind::failed ? End::failed : End::timed_out, setback.detail);
+        fail(failure.kind == ApplyFailure::Kind::failed ? End::failed : End::timed_out,
+             failure.detail);
     }
 }
 
@@ -31,9 +32,9 @@ bool Attempt::saw_engine() const {
 }
 
 Threads Attempt::settled_threads() const {
-    std::map<pid_t, Thread> last;
+    std::map<pid_t, Posture> last;
     for (const Reading& reading : readings) {
-        for (Thread& thread : threads_of(reading.engine)) {
+        for (Posture& thread : threads_of(reading.engine)) {
             last[thread.id] = std::move(thread);
         }
     }
@@ -73,13 +74,13 @@ Attempt as_relaunch(Attempt later, Attempt earlier) {
     return later;
 }
 
-ProcessRecord record_of(const Posture& posture) {
+ProcessRecord record_of(const ProcessPosture& posture) {
     constexpr std::size_t longest_command = 200;
     constexpr std::size_t most_names = 16;
     ProcessRecord process{.pid = posture.pid,
                           .command = printable(posture.command.substr(0, longest_command)),
                           .threads = {}};
-    for (const Thread& thread : posture.threads) {
+    for (const Posture& thread : posture.threads) {
         std::map<std::string, std::string> shown;
         for (const LayerId id : all_layers) {
             if (!thread.unread.contains(id)) {

@@ -40,7 +40,7 @@ struct Attempt {
     [[nodiscard]] bool broke() const { return end == End::failed || end == End::timed_out; }
     /// The first thing to go wrong is the one that counts.
     void fail(End how, const std::string& why);
-    void fail(const Setback& setback);
+    void fail(const ApplyFailure& failure);
 
     /// The earlier one, if any, and then this.
     [[nodiscard]] std::vector<const Attempt*> launches() const;
@@ -54,6 +54,6 @@ struct Attempt {
 
 Attempt as_relaunch(Attempt later, Attempt earlier);
 
-ProcessRecord record_of(const Posture& posture);
+ProcessRecord record_of(const ProcessPosture& posture);
 
 } // namespace stackrig

@@ -20,7 +20,7 @@ struct Report {
 const std::string allowed = "allowed";
 
 /// Nothing if the canary did not get as far as the call.
-std::optional<std::string> ask_canary(const Probe& probe, const Confinement& confinement) {
+std::optional<std::string> ask_canary(const ControlCall& probe, const Confinement& confinement) {
     const Shared<Report> report;
     Child canary([&] {
         const rlimit no_core{};
@@ -49,7 +49,7 @@ std::optional<std::string> ask_canary(const Probe& probe, const Confinement& con
 } // namespace
 
 Control run_control(const Rule& rule, const std::string& id) {
-    const auto probe = layer(layer_of(rule)).probe(rule);
+    const auto probe = layer(layer_of(rule)).control_call(rule);
     if (!probe) {
         return {};
     }

@@ -6,7 +6,7 @@
 
 namespace stackrig {
 
-Command Site::command(const Template& words) const {
+Command SandboxContext::command(const Template& words) const {
     Command made = engine_command(expand(words, values), id, folder);
     made.secrets = secrets.environment();
     return made;
@@ -17,17 +17,17 @@ void Driver::drive(Launch launch, Runner runner) {
     // Some VMMs read their guest's console only from a terminal.
     Pipe input = engine_.uses("initramfs") ? Pipe::to_terminal() : Pipe();
     launch.streams.in = staged ? -1 : input.read.get();
-    launched_ = watch_.start(std::move(launch), runner);
+    launched_ = monitor_.start(std::move(launch), runner);
     if (engine_.ready) {
         await_ready();
     } else if (staged) {
-        watch_.judge(watch_.wait_for(*launched_, watch_.deadline()));
+        monitor_.judge(monitor_.wait_for(*launched_, monitor_.deadline()));
     }
     for (const Step& step : engine_.create) {
         take(step);
     }
     if (attempt_.passed() && !staged) {
-        watch_.follow(*launched_, input, [&] { return read(); });
+        monitor_.follow(*launched_, input, [&] { return read(); });
     } else if (attempt_.passed() && engine_.exec_takes_input) {
         exec_with_input();
     } else if (attempt_.passed()) {
@@ -43,31 +43,31 @@ bool Driver::is_ready() {
     if (const auto* step = std::get_if<HttpStep>(&engine_.ready.value())) {
         return !call(*step);
     }
-    const auto left = std::chrono::ceil<Milliseconds>(watch_.deadline() - Clock::now());
-    return run(site_.command(std::get<Template>(*engine_.ready)), left).ok();
+    const auto left = std::chrono::ceil<Milliseconds>(monitor_.deadline() - Clock::now());
+    return run(context_.command(std::get<Template>(*engine_.ready)), left).ok();
 }
 
 /// A start command may end once the sandbox is up, or last as long as it does.
 void Driver::await_ready() {
     std::optional<Ending> ending;
     const auto settled = [&] {
-        ending = watch_.wait_for(*launched_, after(Milliseconds{1}));
+        ending = monitor_.wait_for(*launched_, after(Milliseconds{1}));
         return (ending && (ending->rejected || !ending->exit.ok() ||
                            engine_.shape == Engine::Shape::one_shot)) ||
                is_ready();
     };
-    if (!wait_until(settled, watch_.deadline())) {
-        watch_.judge(std::nullopt);
+    if (!wait_until(settled, monitor_.deadline())) {
+        monitor_.judge(std::nullopt);
     } else if (ending) {
-        watch_.judge(ending);
+        monitor_.judge(ending);
     }
 }
 
 std::optional<std::string> Driver::call(const HttpStep& step) {
-    Values values = site_.values;
-    values.merge(Values(site_.secrets.values()));
-    const HttpReply reply = watch_.call(fill(step.request, values));
-    const std::string said = last_words(site_.secrets.hidden_in(reply.text));
+    Values values = context_.values;
+    values.merge(Values(context_.secrets.values()));
+    const HttpReply reply = monitor_.call(fill(step.request, values));
+    const std::string said = last_words(context_.secrets.hidden_in(reply.text));
     if (!reply.ok()) {
         return reply.status == 0 ? said : fmt::format("HTTP {}: {}", reply.status, said);
     }
@@ -76,9 +76,9 @@ std::optional<std::string> Driver::call(const HttpStep& step) {
         if (!value) {
             return fmt::format("the reply has no {}: {}", pointer, said);
         }
-        site_.values[name] = {*value};
+        context_.values[name] = {*value};
     }
-    watch_.hear(json_value_at(reply.text, step.output).value_or(reply.text));
+    monitor_.hear(json_value_at(reply.text, step.output).value_or(reply.text));
     return std::nullopt;
 }
 
@@ -88,22 +88,23 @@ void Driver::take(const Step& step) {
     }
     const auto* http = std::get_if<HttpStep>(&step);
     if (http == nullptr) {
-        const auto running = watch_.start(
-            {.id = site_.id, .command = site_.command(std::get<Template>(step)), .streams = {}},
-            Runner::direct);
-        watch_.judge(watch_.wait_for(*running, watch_.deadline()));
+        const auto running = monitor_.start({.id = context_.id,
+                                             .command = context_.command(std::get<Template>(step)),
+                                             .streams = {}},
+                                            Runner::direct);
+        monitor_.judge(monitor_.wait_for(*running, monitor_.deadline()));
         return;
     }
-    Values shown = site_.values;
+    Values shown = context_.values;
     for (const Secret& secret : engine_.secrets) {
         shown[secret.name] = {"{" + secret.name + "}"};
     }
     attempt_.commands.push_back(printable(line_for(step, shown)));
     if (const auto fault = call(*http)) {
         // If the server has died, how it died says more than the call does.
-        const auto ending = watch_.wait_for(*launched_, after(Milliseconds{200}));
-        if (ending || Clock::now() >= watch_.deadline()) {
-            watch_.judge(ending);
+        const auto ending = monitor_.wait_for(*launched_, after(Milliseconds{200}));
+        if (ending || Clock::now() >= monitor_.deadline()) {
+            monitor_.judge(ending);
         }
         attempt_.fail(Attempt::End::failed,
                       fmt::format("{} {}: {}", http->request.method, http->request.url, *fault));
@@ -112,25 +113,26 @@ void Driver::take(const Step& step) {
 
 void Driver::exec_with_input() {
     Pipe input;
-    const auto running = watch_.start({.id = site_.id,
-                                       .command = site_.command(std::get<Template>(*engine_.exec)),
-                                       .streams = {.in = input.read.get()}},
-                                      Runner::direct);
-    watch_.follow(*running, input, [&] { return read(running.get()); });
+    const auto running =
+        monitor_.start({.id = context_.id,
+                        .command = context_.command(std::get<Template>(*engine_.exec)),
+                        .streams = {.in = input.read.get()}},
+                       Runner::direct);
+    monitor_.follow(*running, input, [&] { return read(running.get()); });
 }
 
 /// The sandbox outlives each half, so the engine is read between them and after them.
 void Driver::exec_in_halves() {
-    for (const std::string& half : performance_.halves()) {
-        site_.values["script"] = {half};
-        site_.values["workload"] = {"/bin/sh", "-c", half};
+    for (const std::string& half : protocol_.halves()) {
+        context_.values["script"] = {half};
+        context_.values["workload"] = {"/bin/sh", "-c", half};
         take(engine_.exec.value());
-        if (!attempt_.passed() || !performance_.ready()) {
+        if (!attempt_.passed() || !protocol_.ready()) {
             break;
         }
-        watch_.read([&] { return read(); });
+        monitor_.read([&] { return read(); });
     }
-    if (const auto fault = performance_.fault()) {
+    if (const auto fault = protocol_.fault()) {
         attempt_.fail(Attempt::End::failed, *fault);
     }
 }
@@ -141,7 +143,7 @@ Reading Driver::read(const Running* also) const {
         append(keepers, also->keepers());
     }
     return read_sandbox(
-        engine_, {site_.id, site_.folder, keepers, with_filters_, attempt_.readings.empty()});
+        engine_, {context_.id, context_.folder, keepers, with_filters_, attempt_.readings.empty()});
 }
 
 } // namespace stackrig

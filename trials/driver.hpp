@@ -5,7 +5,7 @@
 namespace stackrig {
 
 /// One sandbox, as its commands know it.
-struct Site {
+struct SandboxContext {
     const Engine& engine;
     std::string id;
     fs::path folder;
@@ -18,9 +18,10 @@ struct Site {
 /// Takes a sandbox through the steps of its engine file, from its launch to its end.
 class Driver {
 public:
-    Driver(Site& site, Attempt& attempt, Performance& performance, Watch& watch, bool with_filters)
-        : site_(site), engine_(site.engine), attempt_(attempt), performance_(performance),
-          watch_(watch), with_filters_(with_filters) {}
+    Driver(SandboxContext& context, Attempt& attempt, WorkloadProtocol& protocol,
+           LaunchMonitor& monitor, bool with_filters)
+        : context_(context), engine_(context.engine), attempt_(attempt), protocol_(protocol),
+          monitor_(monitor), with_filters_(with_filters) {}
 
     /// `launch` is the one command that layers wrap.
     void drive(Launch launch, Runner runner);
@@ -35,11 +36,11 @@ private:
     void exec_in_halves();
     [[nodiscard]] Reading read(const Running* also = nullptr) const;
 
-    Site& site_;
+    SandboxContext& context_;
     const Engine& engine_;
     Attempt& attempt_;
-    Performance& performance_;
-    Watch& watch_;
+    WorkloadProtocol& protocol_;
+    LaunchMonitor& monitor_;
     bool with_filters_;
     std::unique_ptr<Running> launched_;
 };

@@ -20,17 +20,17 @@ constexpr Seconds first_timeout{120};
 
 } // namespace
 
-Subject::Subject(Rig& rig, Engine engine, Runner launcher, bool reads_filters)
+EngineUnderTest::EngineUnderTest(Rig& rig, Engine engine, Runner launcher, bool reads_filters)
     : rig_(rig), engine_(std::move(engine)), launcher_(launcher), reads_filters_(reads_filters),
       unavailable_(make_ready()) {}
 
-std::optional<std::string> Subject::make_ready() {
+std::optional<std::string> EngineUnderTest::make_ready() {
     if (auto need = unmet_need(engine_)) {
         return need;
     }
-    const Settings& settings = rig_.settings();
-    if (engine_.uses_rootfs() || (engine_.image && settings.image.empty())) {
-        if (auto lack = settings.rootfs.empty() ? cannot_make_rootfs() : std::nullopt) {
+    const TrialOptions& options = rig_.options();
+    if (engine_.uses_rootfs() || (engine_.image && options.image.empty())) {
+        if (auto lack = options.rootfs.empty() ? cannot_make_rootfs() : std::nullopt) {
             return lack;
         }
         rig_.rootfs();
@@ -43,12 +43,12 @@ std::optional<std::string> Subject::make_ready() {
         rig_.packed_root();
     }
     for (const std::string& unit : stopped_services(engine_)) {
-        if (!settings.allow_restart) {
+        if (!options.allow_restart) {
             return fmt::format("{} is stopped, and would have to be started{}", unit,
                                needs_consent);
         }
         // Whatever it runs from now on is the rig's own.
-        rig_.guests_of(unit);
+        rig_.sandboxes_in(unit);
         if (auto failure = rig_.host().start_service(unit)) {
             return failure;
         }
@@ -60,7 +60,7 @@ std::optional<std::string> Subject::make_ready() {
     return engine_.oci_spec.empty() ? std::nullopt : read_oci_spec();
 }
 
-std::optional<std::string> Subject::read_oci_spec() {
+std::optional<std::string> EngineUnderTest::read_oci_spec() {
     const std::string id = rig_.new_id();
     const fs::path folder = rig_.folder() / id;
     fs::create_directory(folder);
@@ -73,7 +73,7 @@ std::optional<std::string> Subject::read_oci_spec() {
     return std::nullopt;
 }
 
-std::optional<std::string> Subject::obstacle_to(const Placement& placement) {
+std::optional<std::string> EngineUnderTest::obstacle_to(const Placement& placement) {
     if (unavailable_) {
         return unavailable_;
     }
@@ -88,23 +88,23 @@ std::optional<std::string> Subject::obstacle_to(const Placement& placement) {
     if (lack || !placement.route.host_wide()) {
         return lack;
     }
-    if (!rig_.settings().allow_restart) {
+    if (!rig_.options().allow_restart) {
         return "this route edits the host's settings, and may restart a service" + needs_consent;
     }
     // A daemon that is down cannot be asked, and can have started nothing.
     if (auto others =
-            rig_.host().has_setback() ? std::nullopt : engine_has_neighbours(engine_, rig_.id())) {
+            rig_.host().has_failed() ? std::nullopt : engine_has_neighbours(engine_, rig_.id())) {
         return others;
     }
     for (const std::string& unit : placement.route.then_restart) {
-        if (const auto& guests = rig_.guests_of(unit)) {
+        if (const auto& guests = rig_.sandboxes_in(unit)) {
             return guests;
         }
     }
-    return rig_.guests_of(placement.route.unit);
+    return rig_.sandboxes_in(placement.route.unit);
 }
 
-Runner Subject::launcher_for(const Stack& stack) const {
+Runner EngineUnderTest::launcher_for(const Stack& stack) const {
     for (const Placement& placement : stack) {
         if (placement.route.kind == Route::Kind::launch) {
             return placement.runner;
@@ -113,18 +113,18 @@ Runner Subject::launcher_for(const Stack& stack) const {
     return launcher_;
 }
 
-Milliseconds Subject::timeout() const {
+Milliseconds EngineUnderTest::timeout() const {
     constexpr int slack = 10;
-    return rig_.settings().timeout.value_or(
+    return rig_.options().timeout.value_or(
         slowest_baseline_ ? std::max<Milliseconds>(Seconds{10}, *slowest_baseline_ * slack)
                           : first_timeout);
 }
 
-Milliseconds Subject::restart_timeout() const {
+Milliseconds EngineUnderTest::restart_timeout() const {
     return std::max<Milliseconds>(timeout(), first_timeout);
 }
 
-std::optional<std::string> Subject::provide_image() {
+std::optional<std::string> EngineUnderTest::provide_image() {
     if (!engine_.image) {
         return std::nullopt;
     }
@@ -150,40 +150,40 @@ std::optional<std::string> Subject::provide_image() {
                          : std::optional("the image's import failed with " + imported.complaint());
 }
 
-Errand Subject::errand_for(const Stack& stack, Runner launcher) const {
+LaunchSpec EngineUnderTest::spec_for(const Stack& stack, Runner launcher) const {
     const bool with_filters =
         reads_filters_ && (stack.empty() || has_layer(stack, LayerId::seccomp));
-    return {engine_, stack, launcher, rig_.settings().workload, timeout(), oci_spec_, with_filters};
+    return {engine_, stack, launcher, rig_.options().workload, timeout(), oci_spec_, with_filters};
 }
 
-Attempt Subject::attempt(const Stack& stack, Runner launcher, Capture::Channel output) {
-    Errand errand = errand_for(stack, launcher);
-    errand.output = output;
-    errand.relaunch = relaunches_;
-    return carry_out(errand);
+Attempt EngineUnderTest::attempt(const Stack& stack, Runner launcher, Capture::Channel output) {
+    LaunchSpec spec = spec_for(stack, launcher);
+    spec.output = output;
+    spec.relaunch = relaunches_;
+    return carry_out(spec);
 }
 
-Attempt Subject::launch(const Stack& stack, Runner launcher) {
-    return carry_out(errand_for(stack, launcher));
+Attempt EngineUnderTest::launch(const Stack& stack, Runner launcher) {
+    return carry_out(spec_for(stack, launcher));
 }
 
-Attempt Subject::carry_out(const Errand& errand) {
+Attempt EngineUnderTest::carry_out(const LaunchSpec& spec) {
     HostState& host = rig_.host();
     Attempt result;
-    const auto setback = host.move_to(errand.stack, restart_timeout());
+    const auto failure = host.move_to(spec.stack, restart_timeout());
     const bool restarted = std::exchange(generation_, host.generation()) != host.generation();
-    if (setback) {
-        result.fail(*setback);
-    } else if (const auto failure = restarted ? provide_image() : std::nullopt) {
+    if (failure) {
+        result.fail(*failure);
+    } else if (const auto lack = restarted ? provide_image() : std::nullopt) {
         generation_ = -1;
-        result.fail(Attempt::End::unprepared, *failure);
+        result.fail(Attempt::End::unprepared, *lack);
     } else if (restarted && engine_.shape == Engine::Shape::service) {
-        result = await_service(errand);
+        result = await_service(spec);
     } else {
-        result = run_sandbox(rig_, errand);
+        result = run_sandbox(rig_, spec);
     }
-    if (errand.relaunch && engine_.shape == Engine::Shape::service && result.passed()) {
-        result = as_relaunch(relaunch_service(errand), result);
+    if (spec.relaunch && engine_.shape == Engine::Shape::service && result.passed()) {
+        result = as_relaunch(relaunch_service(spec), result);
     }
     launches_ += static_cast<int>(result.launches().size());
     result.commands.insert(result.commands.begin(), host.edits().begin(), host.edits().end());
@@ -191,14 +191,14 @@ Attempt Subject::carry_out(const Errand& errand) {
 }
 
 /// systemd calls most services started before they can answer.
-Attempt Subject::await_service(const Errand& errand) {
+Attempt EngineUnderTest::await_service(const LaunchSpec& spec) {
     Attempt result;
-    wait_until([&] { return (result = run_sandbox(rig_, errand)).passed(); },
+    wait_until([&] { return (result = run_sandbox(rig_, spec)).passed(); },
                after(std::min<Milliseconds>(timeout(), Seconds{10})));
     return result;
 }
 
-std::optional<Thread> Subject::read_canary(Runner launcher) {
+std::optional<Posture> EngineUnderTest::read_canary(Runner launcher) {
     Engine canary = command_engine({"/bin/sh", "-c", ":"});
     if (!engine_.has_route(Route::Kind::launch)) {
         // A daemon's children come from systemd, not from the rig.
@@ -210,7 +210,7 @@ std::optional<Thread> Subject::read_canary(Runner launcher) {
     return threads.empty() ? std::nullopt : std::optional(threads.front());
 }
 
-const Baseline& Subject::baseline(Runner launcher) {
+const Baseline& EngineUnderTest::baseline(Runner launcher) {
     // Flakiness shows only in numbers, so a quick engine gets more runs than a slow one.
     constexpr std::size_t fewest_runs = 3;
     constexpr std::size_t most_runs = 10;
@@ -238,24 +238,24 @@ const Baseline& Subject::baseline(Runner launcher) {
     if (!baseline.fault) {
         slowest_baseline_ = std::max(slowest_baseline_.value_or(slowest), slowest);
         const auto inherited = read_canary(launcher);
-        baseline.inherited = inherited.value_or(Thread{});
+        baseline.inherited = inherited.value_or(Posture{});
         if (!inherited) {
             baseline.fault = "a canary could not be read, so what the host passes on is unknown";
         }
     }
-    if (!baseline.fault && rig_.settings().relaunch && !relaunches_ && !no_relaunch_ &&
+    if (!baseline.fault && rig_.options().relaunch && !relaunches_ && !no_relaunch_ &&
         may_relaunch(baseline)) {
         try_relaunch(baseline, launcher);
     }
     return baseline;
 }
 
-void Subject::note_flaky(const std::string& why) {
+void EngineUnderTest::note_flaky(const std::string& why) {
     const std::string lead = "the workload fails now and then: ";
     flaky_ = flaky_.value_or(why.starts_with(lead) ? why : lead + why);
 }
 
-void Subject::close() {
+void EngineUnderTest::close() {
     for (auto& [launcher, baseline] : baselines_) {
         if (!baseline.fault) {
             if (const Attempt& last = baseline.runs.emplace_back(launch({}, launcher));
@@ -266,7 +266,7 @@ void Subject::close() {
     }
 }
 
-EngineRecord Subject::record() const {
+EngineRecord EngineUnderTest::record() const {
     EngineRecord record{.name = engine_.name,
                         .arguments = engine_.arguments,
                         .version = {},

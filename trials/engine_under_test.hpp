@@ -8,16 +8,16 @@ namespace stackrig {
 struct Baseline {
     std::vector<Attempt> runs;
     /// What a canary has under that launch: the host's doing, not the engine's.
-    Thread inherited;
+    Posture inherited;
     /// Why no trial can stand on it.
     std::optional<std::string> fault;
 };
 
 /// An engine under test, with what its trials share.
-class Subject {
+class EngineUnderTest {
 public:
     /// `launcher` starts it when no layer is on its launch route.
-    Subject(Rig& rig, Engine engine, Runner launcher, bool reads_filters);
+    EngineUnderTest(Rig& rig, Engine engine, Runner launcher, bool reads_filters);
 
     [[nodiscard]] const Engine& engine() const { return engine_; }
     [[nodiscard]] Rig& rig() const { return rig_; }
@@ -47,16 +47,16 @@ public:
     [[nodiscard]] EngineRecord record() const;
 
 private:
-    [[nodiscard]] Errand errand_for(const Stack& stack, Runner launcher) const;
-    Attempt carry_out(const Errand& errand);
-    Attempt await_service(const Errand& errand);
-    Attempt relaunch_service(const Errand& errand);
+    [[nodiscard]] LaunchSpec spec_for(const Stack& stack, Runner launcher) const;
+    Attempt carry_out(const LaunchSpec& spec);
+    Attempt await_service(const LaunchSpec& spec);
+    Attempt relaunch_service(const LaunchSpec& spec);
     [[nodiscard]] bool may_relaunch(const Baseline& baseline);
     void try_relaunch(Baseline& baseline, Runner launcher);
     std::optional<std::string> make_ready();
     std::optional<std::string> read_oci_spec();
     std::optional<std::string> provide_image();
-    std::optional<Thread> read_canary(Runner launcher);
+    std::optional<Posture> read_canary(Runner launcher);
     [[nodiscard]] Milliseconds timeout() const;
     [[nodiscard]] Milliseconds restart_timeout() const;
 

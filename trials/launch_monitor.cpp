@@ -11,9 +11,9 @@ namespace stackrig {
 namespace {
 
 /// The readings of a traced command.
-class Sightings {
+class TracedReadings {
 public:
-    explicit Sightings(std::vector<Reading>& readings) : readings_(readings) {}
+    explicit TracedReadings(std::vector<Reading>& readings) : readings_(readings) {}
 
     void take(pid_t pid, bool stopped) {
         const auto process = Process::open(pid);
@@ -29,7 +29,7 @@ public:
             at_exec_ = own;
         }
         std::string summary;
-        for (Thread& thread : posture->threads) {
+        for (Posture& thread : posture->threads) {
             thread.seccomp.filters = own && thread.id == pid ? own : at_exec_;
         }
         for (const ThreadGroup& group : record_of(*posture).threads) {
@@ -57,12 +57,12 @@ private:
 
 } // namespace
 
-Watch::Watch(Attempt& attempt, Milliseconds timeout, Performance& performance,
-             const Secrets& secrets, Capture::Channel channel)
-    : attempt_(attempt), timeout_(timeout), performance_(performance), secrets_(secrets),
+LaunchMonitor::LaunchMonitor(Attempt& attempt, Milliseconds timeout, WorkloadProtocol& protocol,
+                             const Secrets& secrets, Capture::Channel channel)
+    : attempt_(attempt), timeout_(timeout), protocol_(protocol), secrets_(secrets),
       out_(Capture::usual_bytes, channel), err_(Capture::usual_bytes, channel) {}
 
-std::unique_ptr<Running> Watch::start(Launch launch, Runner runner) {
+std::unique_ptr<Running> LaunchMonitor::start(Launch launch, Runner runner) {
     launch.streams.out = out_.writer();
     launch.streams.err = err_.writer();
     launch.lifetime = timeout_ * 2 + Seconds{60};
@@ -70,29 +70,29 @@ std::unique_ptr<Running> Watch::start(Launch launch, Runner runner) {
     return runner == Runner::systemd ? launch_as_unit(launch) : launch_directly(launch);
 }
 
-HttpReply Watch::call(const HttpRequest& request) {
+HttpReply LaunchMonitor::call(const HttpRequest& request) {
     return http_call(request, deadline(), [&] { drain(); });
 }
 
-void Watch::hear(const std::string& output) {
+void LaunchMonitor::hear(const std::string& output) {
     drain();
     out_.keep(output);
-    performance_.feed(output);
+    protocol_.feed(output);
 }
 
-std::string Watch::drain() {
+std::string LaunchMonitor::drain() {
     err_.drain();
     std::string output = out_.drain();
-    performance_.feed(output);
+    protocol_.feed(output);
     return output;
 }
 
-std::string Watch::step(const Running& running, Deadline until, int also) {
+std::string LaunchMonitor::step(const Running& running, Deadline until, int also) {
     wait_readable({out_.reader(), err_.reader(), running.fd(), also}, std::min(until, deadline()));
     return drain();
 }
 
-std::optional<Ending> Watch::wait_for(Running& running, Deadline until) {
+std::optional<Ending> LaunchMonitor::wait_for(Running& running, Deadline until) {
     std::optional<Ending> ending;
     while (!(ending = running.ending()) && Clock::now() < std::min(until, deadline())) {
         step(running, until);
@@ -101,7 +101,7 @@ std::optional<Ending> Watch::wait_for(Running& running, Deadline until) {
     return ending;
 }
 
-void Watch::read(const std::function<Reading()>& reader) {
+void LaunchMonitor::read(const std::function<Reading()>& reader) {
     if (attempt_.readings.empty()) {
         attempt_.start_up_milliseconds = since(started_).count();
     }
@@ -111,10 +111,10 @@ void Watch::read(const std::function<Reading()>& reader) {
     started_ += Clock::now() - before;
 }
 
-void Watch::follow(Running& running, Pipe& input, const std::function<Reading()>& reader) {
+void LaunchMonitor::follow(Running& running, Pipe& input, const std::function<Reading()>& reader) {
     std::optional<Ending> ending;
     while (!(ending = running.ending()) && Clock::now() < deadline()) {
-        const std::size_t waits = (performance_.ready() ? 1 : 0) + (performance_.status() ? 1 : 0);
+        const std::size_t waits = (protocol_.ready() ? 1 : 0) + (protocol_.status() ? 1 : 0);
         if (attempt_.readings.size() < waits) {
             read(reader);
             write_all(input.write.get(), "\n");
@@ -127,8 +127,8 @@ void Watch::follow(Running& running, Pipe& input, const std::function<Reading()>
         }
     }
     drain();
-    const auto fault = performance_.fault();
-    if (fault && performance_.status()) {
+    const auto fault = protocol_.fault();
+    if (fault && protocol_.status()) {
         attempt_.fail(Attempt::End::failed, *fault);
     }
     judge(ending);
@@ -139,7 +139,7 @@ void Watch::follow(Running& running, Pipe& input, const std::function<Reading()>
     attempt_.readings.resize(attempt_.passed() ? 2 : attempt_.readings.size());
 }
 
-void Watch::trace(Launch launch, Runner runner, const std::string& expected) {
+void LaunchMonitor::trace(Launch launch, Runner runner, const std::string& expected) {
     constexpr Milliseconds between_samples{50};
     // The tracer must go first: the launch cannot end while its process is held at a stop.
     std::unique_ptr<Running> running;
@@ -147,20 +147,20 @@ void Watch::trace(Launch launch, Runner runner, const std::string& expected) {
     launch.before_exec = [&](pid_t pid) { tracer.emplace(pid); };
     running = start(std::move(launch), runner);
 
-    Sightings sightings(attempt_.readings);
+    TracedReadings traced(attempt_.readings);
     Finder finder(expected);
     std::optional<Ending> ending;
     Deadline sample = after(between_samples);
     while (!(ending = running->ending()) && tracer && Clock::now() < deadline()) {
         while (const auto stop = tracer->next_stop()) {
-            if (stop == Tracer::Stop::exec || sightings.begun()) {
-                sightings.take(tracer->pid(), true);
+            if (stop == Tracer::Stop::exec || traced.begun()) {
+                traced.take(tracer->pid(), true);
             }
             tracer->resume();
         }
         if (Clock::now() >= sample) {
-            if (sightings.begun() && !tracer->gone()) {
-                sightings.take(tracer->pid(), false);
+            if (traced.begun() && !tracer->gone()) {
+                traced.take(tracer->pid(), false);
             }
             sample = after(between_samples);
         }
@@ -173,7 +173,7 @@ void Watch::trace(Launch launch, Runner runner, const std::string& expected) {
     }
 }
 
-void Watch::judge(const std::optional<Ending>& ending) {
+void LaunchMonitor::judge(const std::optional<Ending>& ending) {
     if (!ending) {
         attempt_.fail(Attempt::End::timed_out,
                       fmt::format("still running after {:.3g} s",
@@ -185,7 +185,7 @@ void Watch::judge(const std::optional<Ending>& ending) {
     }
 }
 
-void Watch::close() {
+void LaunchMonitor::close() {
     out_.drain();
     err_.drain();
     attempt_.milliseconds = since(started_).count();

@@ -9,11 +9,11 @@
 namespace stackrig {
 
 /// Follows launches to their end, and writes what it sees into an attempt.
-class Watch {
+class LaunchMonitor {
 public:
-    /// All output goes to `performance`.
-    Watch(Attempt& attempt, Milliseconds timeout, Performance& performance, const Secrets& secrets,
-          Capture::Channel channel);
+    /// All output goes to `protocol`.
+    LaunchMonitor(Attempt& attempt, Milliseconds timeout, WorkloadProtocol& protocol,
+                  const Secrets& secrets, Capture::Channel channel);
 
     /// Starts a command whose output is kept.
     std::unique_ptr<Running> start(Launch launch, Runner runner);
@@ -22,7 +22,7 @@ public:
     /// Takes output that came some other way.
     void hear(const std::string& output);
 
-    /// Follows a command that carries the performance's script to its end. Each time that the
+    /// Follows a command that carries the protocol's script to its end. Each time that the
     /// script waits, it reads the engine and then writes to `input`.
     void follow(Running& running, Pipe& input, const std::function<Reading()>& reader);
     void read(const std::function<Reading()>& reader);
@@ -48,7 +48,7 @@ private:
 
     Attempt& attempt_;
     Milliseconds timeout_;
-    Performance& performance_;
+    WorkloadProtocol& protocol_;
     const Secrets& secrets_;
     Clock::time_point started_ = Clock::now();
     Capture out_;

@@ -10,7 +10,7 @@
 namespace stackrig {
 namespace {
 
-Fit fit_of(const Rule& rule, const Thread& thread) {
+Fit fit_of(const Rule& rule, const Posture& thread) {
     const LayerId id = layer_of(rule);
     return thread.unread.contains(id) ? Fit::unknown : layer(id).fit(rule, thread);
 }
@@ -22,7 +22,7 @@ bool baseline_met(Rule rule, const Baseline& baseline) {
         cap_drop->dropped &= ~cap_drop->regained;
     }
     return std::ranges::any_of(baseline.runs, [&](const Attempt& run) {
-        return std::ranges::all_of(run.settled_threads(), [&](const Thread& thread) {
+        return std::ranges::all_of(run.settled_threads(), [&](const Posture& thread) {
             const Fit fit = fit_of(rule, thread);
             return fit == Fit::satisfies || fit == Fit::unknown;
         });
@@ -30,7 +30,7 @@ bool baseline_met(Rule rule, const Baseline& baseline) {
 }
 
 /// What the policy took away or brought along, in any layer.
-Strings side_effects(LayerId own, const Stack& stack, const Thread& before, const Thread& after) {
+Strings side_effects(LayerId own, const Stack& stack, const Posture& before, const Posture& after) {
     Strings notes;
     for (const LayerId id : all_layers) {
         // Each other layer of the stack speaks for itself.
@@ -72,10 +72,10 @@ ReadBack read_back(const Placement& placement, const Stack& stack, const Attempt
 
     // A thread counts only if it carried the policy every time that it was read.
     std::map<pid_t, bool> covered;
-    std::map<Fit, Thread> examples;
+    std::map<Fit, Posture> examples;
     bool adds = true;
     for (const Reading& reading : attempt.readings) {
-        for (const Thread& thread : threads_of(reading.engine)) {
+        for (const Posture& thread : threads_of(reading.engine)) {
             const bool on_top = !thread.unread.contains(id) && own.adds(rule, thread, before);
             Fit fit = fit_of(rule, thread);
             if (fit == Fit::unknown && on_top) {
@@ -100,7 +100,7 @@ ReadBack read_back(const Placement& placement, const Stack& stack, const Attempt
     } else if (examples.contains(Fit::unknown)) {
         result.detail = "the layer could not be read from the engine process";
     } else {
-        const Thread& after = examples[Fit::satisfies];
+        const Posture& after = examples[Fit::satisfies];
         result.outcome = baseline_met(rule, baseline) && !adds ? Outcome::already : Outcome::works;
         result.detail = own.show(after);
         // Threads of one process may differ, so leader is set against leader.
@@ -113,14 +113,14 @@ ReadBack read_back(const Placement& placement, const Stack& stack, const Attempt
     return result;
 }
 
-void note_posture(Cell& cell, LayerId id, const Threads& threads, const Thread& inherited) {
-    const auto unread = [&](const Thread& thread) { return thread.unread.contains(id); };
+void note_posture(Cell& cell, LayerId id, const Threads& threads, const Posture& inherited) {
+    const auto unread = [&](const Posture& thread) { return thread.unread.contains(id); };
     if (unread(inherited) || std::ranges::any_of(threads, unread)) {
         return;
     }
     const Layer& own = layer(id);
     cell.inherited = own.show(inherited);
-    for (const Thread& thread : threads) {
+    for (const Posture& thread : threads) {
         ++cell.threads.total;
         cell.threads.covered += own.applied(thread, inherited) ? 1 : 0;
         add_once(cell.posture, printable(own.show(thread)));

@@ -17,6 +17,6 @@ ReadBack read_back(const Placement& placement, const Stack& stack, const Attempt
                    const Baseline& baseline);
 
 /// Fills in a cell's `applied`, and what goes with it.
-void note_posture(Cell& cell, LayerId id, const Threads& threads, const Thread& inherited);
+void note_posture(Cell& cell, LayerId id, const Threads& threads, const Posture& inherited);
 
 } // namespace stackrig

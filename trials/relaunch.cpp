@@ -1,13 +1,13 @@
-// Whether a subject is launched again over its old state, and how a service is.
+// Whether an engine is launched again over its old state, and how a service is.
 #include "trials/engine_under_test.hpp"
 
 namespace stackrig {
 
-bool Subject::may_relaunch(const Baseline& baseline) {
+bool EngineUnderTest::may_relaunch(const Baseline& baseline) {
     if (engine_.shape != Engine::Shape::service) {
         return baseline.runs.back().left_state;
     }
-    if (!rig_.settings().allow_restart || rig_.guests_of(engine_.unit)) {
+    if (!rig_.options().allow_restart || rig_.sandboxes_in(engine_.unit)) {
         return false;
     }
     if (const Strings others = dependants_of(engine_.unit); !others.empty()) {
@@ -16,17 +16,17 @@ bool Subject::may_relaunch(const Baseline& baseline) {
     return !no_relaunch_;
 }
 
-void Subject::try_relaunch(Baseline& baseline, Runner launcher) {
-    Errand errand = errand_for({}, launcher);
-    errand.relaunch = true;
-    const Attempt bare = carry_out(errand);
+void EngineUnderTest::try_relaunch(Baseline& baseline, Runner launcher) {
+    LaunchSpec spec = spec_for({}, launcher);
+    spec.relaunch = true;
+    const Attempt bare = carry_out(spec);
     if (bare.passed()) {
         relaunches_ = true;
         baseline.runs.push_back(bare);
         return;
     }
     // One chance failure must not take the relaunch out of every trial.
-    const Attempt again = bare.earlier ? carry_out(errand) : bare;
+    const Attempt again = bare.earlier ? carry_out(spec) : bare;
     if (again.passed() || !again.earlier) {
         note_flaky(bare.detail);
     } else {
@@ -35,12 +35,12 @@ void Subject::try_relaunch(Baseline& baseline, Runner launcher) {
     }
 }
 
-Attempt Subject::relaunch_service(const Errand& errand) {
+Attempt EngineUnderTest::relaunch_service(const LaunchSpec& spec) {
     Attempt result;
-    if (const auto setback = rig_.host().stop_and_start(engine_.unit, restart_timeout())) {
-        result.fail(*setback);
+    if (const auto failure = rig_.host().stop_and_start(engine_.unit, restart_timeout())) {
+        result.fail(*failure);
     } else {
-        result = await_service(errand);
+        result = await_service(spec);
     }
     result.commands.insert(result.commands.begin(), "stop and start " + engine_.unit);
     return result;

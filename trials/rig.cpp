@@ -16,8 +16,8 @@
 
 namespace stackrig {
 
-Rig::Rig(Journal& journal, Settings settings)
-    : journal_(journal), settings_(std::move(settings)), id_("stackrig-" + random_hex(8)),
+Rig::Rig(Journal& journal, TrialOptions options)
+    : journal_(journal), options_(std::move(options)), id_("stackrig-" + random_hex(8)),
       folder_(state_directory() / id_), host_(journal, folder_), lsm_(journal, folder_) {
     journal_.record(undo::RemoveTree{folder_});
     journal_.record(undo::Sweep{id_});
@@ -31,28 +31,28 @@ std::string Rig::new_id() const {
 }
 
 const fs::path& Rig::rootfs() {
-    if (rootfs_.empty() && settings_.rootfs.empty()) {
+    if (rootfs_.empty() && options_.rootfs.empty()) {
         make_rootfs(rootfs_ = folder_ / "rootfs");
     } else if (rootfs_.empty()) {
-        lend_mount_points(rootfs_ = fs::canonical(settings_.rootfs), journal_);
+        lend_mount_points(rootfs_ = fs::canonical(options_.rootfs), journal_);
     }
     return rootfs_;
 }
 
 void Rig::renew_rootfs() {
-    if (!rootfs_.empty() && settings_.rootfs.empty()) {
+    if (!rootfs_.empty() && options_.rootfs.empty()) {
         remove_tree(rootfs_);
         make_rootfs(rootfs_);
     }
 }
 
 const fs::path& Rig::archive() {
-    if (archive_.empty() && settings_.image.empty()) {
+    if (archive_.empty() && options_.image.empty()) {
         archive_ = folder_ / "rootfs.tar";
         run_or_throw({{"tar", "--create", "--file", archive_, "--directory", rootfs(), "."}},
                      Seconds{1800});
     } else if (archive_.empty()) {
-        archive_ = fs::absolute(settings_.image);
+        archive_ = fs::absolute(options_.image);
     }
     return archive_;
 }
@@ -73,11 +73,11 @@ const fs::path& Rig::packed_root() {
 }
 
 bool Rig::imports_image() const {
-    return settings_.image.empty() || fs::is_regular_file(settings_.image);
+    return options_.image.empty() || fs::is_regular_file(options_.image);
 }
 
 std::string Rig::image() const {
-    return imports_image() ? "localhost/" + id_ : settings_.image;
+    return imports_image() ? "localhost/" + id_ : options_.image;
 }
 
 std::optional<std::string> Rig::host_lacks(const Policy& policy) {
@@ -85,7 +85,7 @@ std::optional<std::string> Rig::host_lacks(const Policy& policy) {
         return *lack + "; use --lab";
     }
     const LsmSource* source = source_of(policy.rule);
-    if (source != nullptr && source->attaches && !settings_.allow_restart) {
+    if (source != nullptr && source->attaches && !options_.allow_restart) {
         return source->name + " would confine every run of the program that it names; allow that "
                               "with --allow-restart, or use --lab";
     }
@@ -101,7 +101,7 @@ std::optional<std::string> Rig::host_lacks(const Policy& policy) {
 
 std::optional<std::string> Rig::objections_to(const SettingsRule& rule) {
     for (const OtherSetting& each : rule.settings) {
-        if (each.key == "RemoveIPC" && !settings_.allow_restart) {
+        if (each.key == "RemoveIPC" && !options_.allow_restart) {
             return "not applied: RemoveIPC (" + each.place +
                    ") removes what its user's other "
                    "programs share; allow that with --allow-restart, or use --lab";
@@ -122,15 +122,15 @@ const Control& Rig::control(const Policy& policy) {
     return entry->second;
 }
 
-const std::optional<std::string>& Rig::guests_of(const std::string& unit) {
-    const auto [entry, fresh] = guests_.try_emplace(unit);
+const std::optional<std::string>& Rig::sandboxes_in(const std::string& unit) {
+    const auto [entry, fresh] = sandboxes_in_.try_emplace(unit);
     if (fresh && unit.ends_with(".service")) {
-        entry->second = service_has_guests(unit);
+        entry->second = service_has_sandboxes(unit);
     }
     return entry->second;
 }
 
-void with_rig(const Settings& settings, const std::function<void(Rig&)>& work) {
+void with_rig(const TrialOptions& options, const std::function<void(Rig&)>& work) {
     require_root("applying layers, and reading other processes,");
     // Sandboxes that run as someone else must be able to read what the rig makes for them.
     const mode_t users_mask = umask(022);
@@ -138,7 +138,7 @@ void with_rig(const Settings& settings, const std::function<void(Rig&)>& work) {
     journal.require_finished();
     std::exception_ptr failure;
     try {
-        Rig rig(journal, settings);
+        Rig rig(journal, options);
         work(rig);
     } catch (...) {
         failure = std::current_exception();

@@ -8,7 +8,7 @@
 namespace stackrig {
 
 /// What the user chose, for every launch of a run.
-struct Settings {
+struct TrialOptions {
     Workload workload;
     /// For one launch. If unset, it follows from how long the baseline took.
     std::optional<Milliseconds> timeout;
@@ -28,9 +28,9 @@ struct Settings {
 /// What the trials of one run share. All that it does to the host is in the journal.
 class Rig {
 public:
-    Rig(Journal& journal, Settings settings);
+    Rig(Journal& journal, TrialOptions options);
 
-    [[nodiscard]] const Settings& settings() const { return settings_; }
+    [[nodiscard]] const TrialOptions& options() const { return options_; }
     [[nodiscard]] const std::string& id() const { return id_; }
     [[nodiscard]] const fs::path& folder() const { return folder_; }
     Journal& journal() { return journal_; }
@@ -59,11 +59,11 @@ public:
     /// Whether the policy bites on this host. It is tested once.
     const Control& control(const Policy& policy);
     /// Why a service must not be restarted, going by how the run found it.
-    const std::optional<std::string>& guests_of(const std::string& unit);
+    const std::optional<std::string>& sandboxes_in(const std::string& unit);
 
 private:
     Journal& journal_;
-    Settings settings_;
+    TrialOptions options_;
     std::string id_;
     fs::path folder_;
     HostState host_;
@@ -73,11 +73,11 @@ private:
     fs::path kernel_;
     fs::path packed_root_;
     std::map<std::string, Control> controls_;
-    std::map<std::string, std::optional<std::string>> guests_;
+    std::map<std::string, std::optional<std::string>> sandboxes_in_;
     std::map<std::string, std::optional<std::string>> objections_;
 };
 
 /// Takes the lock, runs `work`, and puts the host back whatever happens.
-void with_rig(const Settings& settings, const std::function<void(Rig&)>& work);
+void with_rig(const TrialOptions& options, const std::function<void(Rig&)>& work);
 
 } // namespace stackrig

@@ -14,7 +14,8 @@ namespace stackrig {
 namespace {
 
 /// With no `used` folder, it gets a new one.
-Site site_for(Rig& rig, const Engine& engine, const std::string& script, const fs::path& used) {
+SandboxContext context_for(Rig& rig, const Engine& engine, const std::string& script,
+                           const fs::path& used) {
     const std::string id = rig.new_id();
     // A Unix socket's path has 107 letters at most, and a network device's name 15.
     const std::string short_id = id.substr(id.rfind('-') + 1);
@@ -33,31 +34,31 @@ Site site_for(Rig& rig, const Engine& engine, const std::string& script, const f
 
 class Sandbox {
 public:
-    Sandbox(Rig& rig, const Errand& errand, const fs::path& used_folder = {})
-        : rig_(rig), errand_(errand), engine_(errand.engine),
-          performance_(errand.workload.or_default()),
-          site_(site_for(rig, engine_, performance_.script(), used_folder)),
-          options_(options_for(errand.stack, site_.folder)) {}
+    Sandbox(Rig& rig, const LaunchSpec& spec, const fs::path& used_folder = {})
+        : rig_(rig), spec_(spec), engine_(spec.engine), protocol_(spec.workload.or_default()),
+          context_(context_for(rig, engine_, protocol_.script(), used_folder)),
+          options_(options_for(spec.stack, context_.folder)) {}
 
-    [[nodiscard]] const fs::path& folder() const { return site_.folder; }
+    [[nodiscard]] const fs::path& folder() const { return context_.folder; }
 
     /// Afterwards the folder holds only what the engine has left there.
     Attempt run() {
-        attempt_.sandbox_id = site_.id;
-        attempt_.runner = name_of(errand_.launcher);
+        attempt_.sandbox_id = context_.id;
+        attempt_.runner = name_of(spec_.launcher);
         const auto tidy = owe(engine_.tidy);
         const auto cleanup = owe(engine_.cleanup);
         if (prepare()) {
-            Watch watch(attempt_, errand_.timeout, performance_, site_.secrets, errand_.output);
-            drive(watch);
-            watch.close();
+            LaunchMonitor monitor(attempt_, spec_.timeout, protocol_, context_.secrets,
+                                  spec_.output);
+            drive(monitor);
+            monitor.close();
         }
         if (cleanup && !attempt_.passed()) {
             Journal::undo(*cleanup);
         } else if (cleanup) {
             Journal::forget(*cleanup);
         }
-        sweep(site_.id);
+        sweep(context_.id);
         if (tidy) {
             Journal::undo(*tidy);
         }
@@ -71,37 +72,37 @@ private:
         if (words.empty()) {
             return std::nullopt;
         }
-        return rig_.journal().record(undo::CleanUp{with_environment(site_.command(words))});
+        return rig_.journal().record(undo::CleanUp{with_environment(context_.command(words))});
     }
 
     void write_files() {
-        fs::create_directory(site_.folder);
+        fs::create_directory(context_.folder);
         std::vector<FileContent> files = options_.files;
         for (const auto& [name, text] : engine_.files) {
-            files.push_back({site_.folder / name, expand_text(text, site_.values)});
+            files.push_back({context_.folder / name, expand_text(text, context_.values)});
         }
         if (!engine_.oci_spec.empty()) {
-            const Bundle bundle{errand_.oci_spec, rig_.rootfs(), site_.values.at("workload")};
-            files.push_back({site_.folder / "config.json",
-                             oci_config(bundle, rules_on(errand_.stack, Route::Kind::oci))});
+            const Bundle bundle{spec_.oci_spec, rig_.rootfs(), context_.values.at("workload")};
+            files.push_back({context_.folder / "config.json",
+                             oci_config(bundle, rules_on(spec_.stack, Route::Kind::oci))});
         }
         for (const FileContent& file : files) {
             create_file(file.path, file.content);
             own_files_.push_back(file.path);
         }
         if (engine_.uses("initramfs")) {
-            make_initramfs(rig_.packed_root(), performance_.script(),
-                           own_files_.emplace_back(site_.values.at("initramfs")[0]));
+            make_initramfs(rig_.packed_root(), protocol_.script(),
+                           own_files_.emplace_back(context_.values.at("initramfs")[0]));
         }
         // It is written for the rig's sake, and Docker will not write over one.
         if (!engine_.id_file.empty()) {
-            own_files_.push_back(site_.folder / engine_.id_file);
+            own_files_.push_back(context_.folder / engine_.id_file);
         }
     }
 
     void take_back_files() {
         // Only names in the folder itself, since the engine may have made a link of any below it.
-        for (const fs::path& entry : list_directory(site_.folder)) {
+        for (const fs::path& entry : list_directory(context_.folder)) {
             if (has(own_files_, entry)) {
                 remove_tree(entry);
             } else {
@@ -113,21 +114,21 @@ private:
     bool prepare() {
         write_files();
         if (!engine_.prepare.empty()) {
-            const Command command = site_.command(engine_.prepare);
+            const Command command = context_.command(engine_.prepare);
             attempt_.commands.push_back(printable(shell_line(command.words)));
-            Finished done = stackrig::run(command, errand_.timeout);
+            Finished done = stackrig::run(command, spec_.timeout);
             if (!done.ok()) {
-                done.out = site_.secrets.hidden_in(done.out);
-                done.err = site_.secrets.hidden_in(done.err);
+                done.out = context_.secrets.hidden_in(done.out);
+                done.err = context_.secrets.hidden_in(done.err);
                 attempt_.fail(Attempt::End::unprepared, "prepare failed with " + done.complaint());
             }
         }
         // An engine whose root is not the host's must still own its folder.
-        for (const Rule& rule : rules_on(errand_.stack, Route::Kind::launch)) {
+        for (const Rule& rule : rules_on(spec_.stack, Route::Kind::launch)) {
             const auto* user_ns = std::get_if<UserNsRule>(&rule);
-            if (user_ns != nullptr && lchown(site_.folder.c_str(), user_ns->range().outside,
+            if (user_ns != nullptr && lchown(context_.folder.c_str(), user_ns->range().outside,
                                              user_ns->range().outside) != 0) {
-                throw_errno("hand over " + site_.folder.string());
+                throw_errno("hand over " + context_.folder.string());
             }
         }
         return attempt_.passed();
@@ -136,7 +137,7 @@ private:
     [[nodiscard]] Launch wrapped() const {
         UnitPart part;
         bool has_domain = !needs_base_domain(engine_);
-        for (const Placement& placement : errand_.stack) {
+        for (const Placement& placement : spec_.stack) {
             if (placement.route.kind == Route::Kind::launch) {
                 part.add(placement);
                 has_domain = has_domain || placement.policy.layer() == LayerId::selinux;
@@ -145,49 +146,49 @@ private:
         if (!has_domain) {
             part.rules.emplace_back(base_domain());
         }
-        Launch launch{.id = site_.id,
-                      .command = site_.command({}),
+        Launch launch{.id = context_.id,
+                      .command = context_.command({}),
                       .streams = {},
                       .rules = part.rules,
                       .lines = part.lines,
-                      .scratch = site_.folder};
+                      .scratch = context_.folder};
         launch.command.words = engine_.shape == Engine::Shape::service
-                                   ? site_.values.at("workload")
-                                   : launch_words(engine_, options_, site_.values);
+                                   ? context_.values.at("workload")
+                                   : launch_words(engine_, options_, context_.values);
         if (engine_.shape == Engine::Shape::command || engine_.shape == Engine::Shape::service) {
             launch.command.directory = fs::current_path();
         }
         return launch;
     }
 
-    void drive(Watch& watch) {
+    void drive(LaunchMonitor& monitor) {
         if (engine_.shape == Engine::Shape::command) {
-            watch.trace(wrapped(), errand_.launcher, errand_.workload.expected);
+            monitor.trace(wrapped(), spec_.launcher, spec_.workload.expected);
         } else {
-            Driver(site_, attempt_, performance_, watch, errand_.with_filters)
-                .drive(wrapped(), errand_.launcher);
+            Driver(context_, attempt_, protocol_, monitor, spec_.with_filters)
+                .drive(wrapped(), spec_.launcher);
         }
     }
 
     /// An engine may put a secret on the command line of a process that it starts.
     void hide_secrets() {
         for (std::string& command : attempt_.commands) {
-            command = site_.secrets.hidden_in(command);
+            command = context_.secrets.hidden_in(command);
         }
         for (Reading& reading : attempt_.readings) {
-            for (std::vector<Posture>* processes : {&reading.engine, &reading.helpers}) {
-                for (Posture& process : *processes) {
-                    process.command = site_.secrets.hidden_in(process.command);
+            for (std::vector<ProcessPosture>* processes : {&reading.engine, &reading.helpers}) {
+                for (ProcessPosture& process : *processes) {
+                    process.command = context_.secrets.hidden_in(process.command);
                 }
             }
         }
     }
 
     Rig& rig_;
-    const Errand& errand_;
+    const LaunchSpec& spec_;
     const Engine& engine_;
-    Performance performance_;
-    Site site_;
+    WorkloadProtocol protocol_;
+    SandboxContext context_;
     Options options_;
     std::vector<fs::path> own_files_;
     Attempt attempt_;
@@ -205,11 +206,11 @@ Strings launch_words(const Engine& engine, const Options& options, Values values
     return words;
 }
 
-Attempt run_sandbox(Rig& rig, const Errand& errand) {
-    Sandbox sandbox(rig, errand);
+Attempt run_sandbox(Rig& rig, const LaunchSpec& spec) {
+    Sandbox sandbox(rig, spec);
     Attempt attempt = sandbox.run();
-    if (errand.relaunch && attempt.passed() && attempt.left_state) {
-        attempt = as_relaunch(Sandbox(rig, errand, sandbox.folder()).run(), std::move(attempt));
+    if (spec.relaunch && attempt.passed() && attempt.left_state) {
+        attempt = as_relaunch(Sandbox(rig, spec, sandbox.folder()).run(), std::move(attempt));
     }
     remove_tree(sandbox.folder());
     return attempt;

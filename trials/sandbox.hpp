@@ -7,7 +7,7 @@
 namespace stackrig {
 
 /// All that decides how one launch goes.
-struct Errand {
+struct LaunchSpec {
     const Engine& engine;
     Stack stack;
     /// The runner of the launch route.
@@ -23,7 +23,7 @@ struct Errand {
 };
 
 /// Makes a sandbox, runs the workload in it, and removes it. Host-wide edits are in force already.
-Attempt run_sandbox(Rig& rig, const Errand& errand);
+Attempt run_sandbox(Rig& rig, const LaunchSpec& spec);
 
 /// The command that starts the engine, with its options.
 Strings launch_words(const Engine& engine, const Options& options, Values values);

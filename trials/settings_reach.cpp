@@ -9,9 +9,9 @@ namespace stackrig {
 namespace {
 
 /// The cgroups of the units that a drop-in is for.
-class Territory {
+class UnitCgroups {
 public:
-    explicit Territory(const std::string& unit) : name_(unit) {
+    explicit UnitCgroups(const std::string& unit) : name_(unit) {
         // A service may be known by an alias.
         if (unit.ends_with(".service")) {
             const fs::path cgroup = Systemd::connection().property(unit, "Service", "ControlGroup");
@@ -55,11 +55,11 @@ std::optional<ReadBack> beyond_settings(const SettingsRule& rule, const Route& r
         inherited.size() + of_the_cgroup.size() == 0) {
         return std::nullopt;
     }
-    const Territory territory(wraps ? attempt.sandbox_id + ".service" : route.unit);
-    const auto inside = [&](const std::string& cgroup) { return territory.holds(cgroup); };
+    const UnitCgroups cgroups(wraps ? attempt.sandbox_id + ".service" : route.unit);
+    const auto inside = [&](const std::string& cgroup) { return cgroups.holds(cgroup); };
     const std::string unit = wraps ? "the launch's unit" : route.unit;
     for (const Reading& reading : attempt.readings) {
-        for (const Posture& process : reading.engine) {
+        for (const ProcessPosture& process : reading.engine) {
             const std::string own = process.cgroups.empty() ? "" : process.cgroups.front();
             if (!own.empty() && !inside(own) && !of_the_cgroup.empty()) {
                 return verdict(

@@ -9,11 +9,11 @@ namespace stackrig {
 namespace {
 
 /// One experiment on its way through the steps. A step that decides it ends it.
-class Course {
+class TrialRun {
 public:
-    explicit Course(const Experiment& experiment)
-        : subject_(*experiment.subject), stack_(experiment.stack),
-          launcher_(subject_.launcher_for(stack_)) {
+    explicit TrialRun(const Experiment& experiment)
+        : target_(*experiment.target), stack_(experiment.stack),
+          launcher_(target_.launcher_for(stack_)) {
         std::ranges::transform(stack_, std::back_inserter(trials_), open_trial);
     }
 
@@ -22,7 +22,7 @@ public:
 
     void check_host() {
         for (const Placement& placement : stack_) {
-            if (const auto obstacle = subject_.obstacle_to(placement)) {
+            if (const auto obstacle = target_.obstacle_to(placement)) {
                 decide(Outcome::skipped, *obstacle);
                 return;
             }
@@ -30,21 +30,21 @@ public:
     }
 
     void check_baseline() {
-        if (const auto& fault = subject_.baseline(launcher_).fault) {
+        if (const auto& fault = target_.baseline(launcher_).fault) {
             decide(Outcome::inconclusive, *fault);
-        } else if (const auto& flaky = subject_.flaky()) {
+        } else if (const auto& flaky = target_.flaky()) {
             decide(Outcome::inconclusive, *flaky);
         }
     }
 
     void run_controls() {
         for (std::size_t i = 0; i < stack_.size(); ++i) {
-            trials_[i].control = subject_.rig().control(stack_[i].policy);
+            trials_[i].control = target_.rig().control(stack_[i].policy);
         }
     }
 
     void run_workload() {
-        for (int done = 0; done < subject_.rig().settings().repeat; ++done) {
+        for (int done = 0; done < target_.rig().options().repeat; ++done) {
             first_ = launch(stack_, "trial");
             if (done > 0 && !first_.passed()) {
                 give_up_as_flaky("it passed with the layer, and then failed: " + first_.detail);
@@ -99,12 +99,12 @@ private:
     }
 
     void give_up_as_flaky(const std::string& why) {
-        subject_.note_flaky(why);
-        decide(Outcome::inconclusive, subject_.flaky().value_or(why));
+        target_.note_flaky(why);
+        decide(Outcome::inconclusive, target_.flaky().value_or(why));
     }
 
     Attempt launch(const Stack& stack, const std::string& purpose) {
-        Attempt attempt = subject_.attempt(stack, launcher_);
+        Attempt attempt = target_.attempt(stack, launcher_);
         for (Trial& trial : trials_) {
             for (const Attempt* each : attempt.launches()) {
                 trial.launches.push_back(each->record(purpose));
@@ -116,8 +116,8 @@ private:
     void read_layers_back(const Attempt& attempt, bool repeated) {
         for (std::size_t i = 0; i < stack_.size(); ++i) {
             const Rule& rule = stack_[i].policy.rule;
-            ReadBack seen = read_back(stack_[i], stack_, attempt, subject_.baseline(launcher_));
-            const Control& control = subject_.rig().control(stack_[i].policy);
+            ReadBack seen = read_back(stack_[i], stack_, attempt, target_.baseline(launcher_));
+            const Control& control = target_.rig().control(stack_[i].policy);
             const bool carried = seen.outcome == Outcome::works || seen.outcome == Outcome::already;
             if (carried && control.result == Control::Result::does_not_bite) {
                 seen.outcome = Outcome::inconclusive;
@@ -128,11 +128,11 @@ private:
                        layer_of(rule) != LayerId::settings) {
                 seen.notes.emplace_back("the policy has no probe, so it was not seen to bite");
             }
-            if (const auto note = subject_.rig().lsm().note_on(rule)) {
+            if (const auto note = target_.rig().lsm().note_on(rule)) {
                 seen.notes.push_back(*note);
             }
             // It is true of the whole stack, and so is said once.
-            if (const auto& note = subject_.no_relaunch(); note && i == 0) {
+            if (const auto& note = target_.no_relaunch(); note && i == 0) {
                 seen.notes.push_back(printable(*note));
             }
             Trial& trial = trials_[i];
@@ -147,7 +147,7 @@ private:
         }
     }
 
-    Subject& subject_;
+    EngineUnderTest& target_;
     Stack stack_;
     Runner launcher_;
     std::vector<Trial> trials_;
@@ -158,21 +158,21 @@ private:
 } // namespace
 
 std::vector<std::vector<Trial>> run_trials(const std::vector<Experiment>& experiments) {
-    std::vector<Course> courses(experiments.begin(), experiments.end());
+    std::vector<TrialRun> runs(experiments.begin(), experiments.end());
     // Each launch removes its own sandbox. A host-wide edit is undone on the way to the next.
     for (const auto step :
-         {&Course::check_host, &Course::check_baseline, &Course::run_controls,
-          &Course::run_workload, &Course::confirm_without, &Course::confirm_with}) {
-        for (Course& course : courses) {
-            if (!course.decided()) {
-                (course.*step)();
+         {&TrialRun::check_host, &TrialRun::check_baseline, &TrialRun::run_controls,
+          &TrialRun::run_workload, &TrialRun::confirm_without, &TrialRun::confirm_with}) {
+        for (TrialRun& run : runs) {
+            if (!run.decided()) {
+                (run.*step)();
             }
         }
     }
     std::vector<std::vector<Trial>> trials;
-    trials.reserve(courses.size());
-    for (const Course& course : courses) {
-        trials.push_back(course.trials());
+    trials.reserve(runs.size());
+    for (const TrialRun& run : runs) {
+        trials.push_back(run.trials());
     }
     return trials;
 }
@@ -187,8 +187,8 @@ Trial open_trial(const Placement& placement) {
     return trial;
 }
 
-void withdraw_if_flaky(const Subject& subject, std::vector<Trial>& trials) {
-    const auto& flaky = subject.flaky();
+void withdraw_if_flaky(const EngineUnderTest& target, std::vector<Trial>& trials) {
+    const auto& flaky = target.flaky();
     for (Trial& trial : trials) {
         if (flaky && trial.outcome != Outcome::skipped && trial.outcome != Outcome::inconclusive) {
             trial.outcome = Outcome::inconclusive;

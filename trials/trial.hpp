@@ -6,7 +6,7 @@ namespace stackrig {
 
 /// An engine, and what is to be put on it.
 struct Experiment {
-    Subject* subject;
+    EngineUnderTest* target;
     Stack stack;
 };
 
@@ -18,12 +18,12 @@ std::vector<std::vector<Trial>> run_trials(const std::vector<Experiment>& experi
 Trial open_trial(const Placement& placement);
 
 /// Takes back the verdicts of an engine whose workload has proved flaky.
-void withdraw_if_flaky(const Subject& subject, std::vector<Trial>& trials);
+void withdraw_if_flaky(const EngineUnderTest& target, std::vector<Trial>& trials);
 
 /// Whether a route that one policy has not landed on is worth trying with the layer's next.
 bool another_may_land(LayerId layer);
 
-/// The rung of the ladder on which a placement stands.
+/// The effort that a placement takes.
 Effort rung_of(const Placement& placement);
 
 } // namespace stackrig

@@ -28,15 +28,15 @@ Results from_lab(Results results) {
 } // namespace
 
 Results check_in_lab(const Plan& plan) {
-    return from_lab(delegate(*lab_for(plan), {"check"}, plan));
+    return from_lab(run_remotely(*lab_for(plan), {"check"}, plan));
 }
 
 Results tighten_in_lab(const Plan& plan, const fs::path& folder, int sandboxes) {
-    return from_lab(delegate_tighten(*lab_for(plan), plan, folder, sandboxes));
+    return from_lab(tighten_remotely(*lab_for(plan), plan, folder, sandboxes));
 }
 
 Results measure_in_lab(const Plan& plan) {
-    Notebook notebook(plan, "lab");
+    Checkpoint checkpoint(plan, "lab");
     Results results;
     for (const bool selinux : {false, true}) {
         // MicroVMs get a lab of their own, since it is a slower one.
@@ -45,11 +45,12 @@ Results measure_in_lab(const Plan& plan) {
                 plan, [&](LayerId layer) { return (layer == LayerId::selinux) == selinux; },
                 [&](const Engine& engine) { return engine.needs_kvm == kvm; });
             if (!part.layers.empty() && !part.engines.empty()) {
-                join_results(results, from_lab(delegate(*lab_for(part), {"run"}, part, &notebook)));
+                join_results(results,
+                             from_lab(run_remotely(*lab_for(part), {"run"}, part, &checkpoint)));
             }
         }
     }
-    notebook.discard();
+    checkpoint.discard();
     for (HostRecord& host : results.hosts) {
         host.arguments = arguments_for(plan.request);
     }
@@ -58,7 +59,7 @@ Results measure_in_lab(const Plan& plan) {
 }
 
 std::string describe_plan_in_lab(const Plan& plan) {
-    return delegate_dry_run(*lab_for(plan), plan);
+    return dry_run_remotely(*lab_for(plan), plan);
 }
 
 } // namespace stackrig

@@ -19,8 +19,8 @@ Results named_for(const std::string& host, Results results) {
     return results;
 }
 
-Survey survey(const Strings& hosts, const std::function<Results(SshHost&)>& ask) {
-    Survey all;
+HostAnswers ask_each(const Strings& hosts, const std::function<Results(SshHost&)>& ask) {
+    HostAnswers all;
     for (const std::string& name : hosts) {
         progress("on " + name);
         try {
@@ -39,34 +39,34 @@ Survey survey(const Strings& hosts, const std::function<Results(SshHost&)>& ask)
 
 } // namespace
 
-Survey measure_on_hosts(const Plan& plan, const Strings& hosts) {
-    std::vector<Notebook> notebooks;
-    Survey all = survey(hosts, [&](SshHost& host) {
-        return delegate(host, {"run"}, plan, &notebooks.emplace_back(plan, host.name()));
+HostAnswers measure_on_hosts(const Plan& plan, const Strings& hosts) {
+    std::vector<Checkpoint> checkpoints;
+    HostAnswers all = ask_each(hosts, [&](SshHost& host) {
+        return run_remotely(host, {"run"}, plan, &checkpoints.emplace_back(plan, host.name()));
     });
-    for (const Notebook& notebook : notebooks) {
+    for (const Checkpoint& checkpoint : checkpoints) {
         if (all.failures.empty()) {
-            notebook.discard();
+            checkpoint.discard();
         }
     }
     return all;
 }
 
-Survey check_on_hosts(const Plan& plan, const Strings& hosts) {
-    return survey(hosts, [&](SshHost& host) { return delegate(host, {"check"}, plan); });
+HostAnswers check_on_hosts(const Plan& plan, const Strings& hosts) {
+    return ask_each(hosts, [&](SshHost& host) { return run_remotely(host, {"check"}, plan); });
 }
 
 Results tighten_on_host(const Plan& plan, const std::string& host, const fs::path& folder,
                         int sandboxes) {
     SshHost remote(host);
-    return named_for(host, delegate_tighten(remote, plan, folder, sandboxes));
+    return named_for(host, tighten_remotely(remote, plan, folder, sandboxes));
 }
 
 std::string describe_plan_on_hosts(const Plan& plan, const Strings& hosts) {
     std::string text;
     for (const std::string& name : hosts) {
         SshHost host(name);
-        text += "On " + printable(name) + ":\n" + delegate_dry_run(host, plan);
+        text += "On " + printable(name) + ":\n" + dry_run_remotely(host, plan);
     }
     return text;
 }

@@ -5,7 +5,7 @@
 namespace stackrig {
 
 /// What came of asking several hosts.
-struct Survey {
+struct HostAnswers {
     std::vector<Results> answers;
     /// For each host that gave none, why.
     Strings failures;
@@ -13,8 +13,8 @@ struct Survey {
 };
 
 /// Each host takes its turn, whatever became of the one before. Results name it as the user did.
-Survey measure_on_hosts(const Plan& plan, const Strings& hosts);
-Survey check_on_hosts(const Plan& plan, const Strings& hosts);
+HostAnswers measure_on_hosts(const Plan& plan, const Strings& hosts);
+HostAnswers check_on_hosts(const Plan& plan, const Strings& hosts);
 
 Results tighten_on_host(const Plan& plan, const std::string& host, const fs::path& folder,
                         int sandboxes);

@@ -46,14 +46,14 @@ Request as_there(const Remote& remote, Request request) {
     return request;
 }
 
-Finished ask(Remote& remote, Strings words, const Plan& plan, Notebook* notebook) {
+Finished ask(Remote& remote, Strings words, const Plan& plan, Checkpoint* checkpoint) {
     remote.carry_in(files_in_commands(remote, plan), Remote::Existing::keep);
     remote.carry_in(plan.files, Remote::Existing::replace);
     words.insert(words.begin(), remote.program());
-    if (notebook != nullptr && plan.request.resume && !notebook->file().empty()) {
-        remote.carry_in({notebook->file()}, Remote::Existing::replace);
-        words.push_back("--notes=" + remote.there(fs::absolute(notebook->file())));
-    } else if (notebook != nullptr) {
+    if (checkpoint != nullptr && plan.request.resume && !checkpoint->file().empty()) {
+        remote.carry_in({checkpoint->file()}, Remote::Existing::replace);
+        words.push_back("--notes=" + remote.there(fs::absolute(checkpoint->file())));
+    } else if (checkpoint != nullptr) {
         words.emplace_back("--notes=/dev/null");
     }
     append(words, arguments_for(as_there(remote, plan.request)));
@@ -61,19 +61,20 @@ Finished ask(Remote& remote, Strings words, const Plan& plan, Notebook* notebook
     for (const EnginePlan& each : plan.engines) {
         append(secrets, Secrets(each.engine).given());
     }
-    if (notebook == nullptr) {
+    if (checkpoint == nullptr) {
         return remote.run(words, secrets);
     }
-    const Exit exit = remote.run_into(notebook->fd(), words, secrets);
-    return {.exit = exit, .out = notebook->take_output(), .err = {}};
+    const Exit exit = remote.run_into(checkpoint->fd(), words, secrets);
+    return {.exit = exit, .out = checkpoint->take_output(), .err = {}};
 }
 
 } // namespace
 
-Results delegate(Remote& remote, const Strings& words, const Plan& plan, Notebook* notebook) {
+Results run_remotely(Remote& remote, const Strings& words, const Plan& plan,
+                     Checkpoint* checkpoint) {
     Strings asked = words;
     asked.emplace_back("--json=-");
-    const Finished finished = ask(remote, asked, plan, notebook);
+    const Finished finished = ask(remote, asked, plan, checkpoint);
     // Notes are one line each, so only the results have a brace that ends a line.
     const auto start = finished.out.find("{\n");
     if (start == std::string::npos) {
@@ -91,16 +92,16 @@ Results delegate(Remote& remote, const Strings& words, const Plan& plan, Noteboo
                          "the results from " + remote.name());
 }
 
-Results delegate_tighten(Remote& remote, const Plan& plan, const fs::path& folder, int sandboxes) {
-    Results results = delegate(remote,
-                               {"tighten", "--delegated", "--out=" + remote.there(folder),
-                                "--sandboxes=" + std::to_string(sandboxes)},
-                               plan);
+Results tighten_remotely(Remote& remote, const Plan& plan, const fs::path& folder, int sandboxes) {
+    Results results = run_remotely(remote,
+                                   {"tighten", "--delegated", "--out=" + remote.there(folder),
+                                    "--sandboxes=" + std::to_string(sandboxes)},
+                                   plan);
     remote.carry_out(folder);
     return results;
 }
 
-std::string delegate_dry_run(Remote& remote, const Plan& plan) {
+std::string dry_run_remotely(Remote& remote, const Plan& plan) {
     const Finished finished = ask(remote, {"run", "--dry-run"}, plan, nullptr);
     if (!finished.ok()) {
         throw Error("the dry run failed on " + remote.name() + ": " + finished.complaint());

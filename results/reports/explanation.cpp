@@ -93,7 +93,7 @@ std::string rerun_command(const HostRecord& host, const Cell& cell) {
 
 } // namespace
 
-Evidence evidence_for(const Results& results, const Cell& cell) {
+CellDetails details_of(const Results& results, const Cell& cell) {
     const std::string& engine = cell.engine;
     const std::string& layer = cell.layer;
     Section head{fmt::format("{} under {}: {}", row_name(results, engine), layer, cell_text(cell)),
@@ -108,7 +108,7 @@ Evidence evidence_for(const Results& results, const Cell& cell) {
             head.rows.push_back({"not tried", "", each});
         }
     }
-    Evidence evidence{.sections = {head}, .host = {}, .rerun = {}};
+    CellDetails evidence{.sections = {head}, .host = {}, .rerun = {}};
     for (const Trial& trial : cell.trials) {
         evidence.sections.push_back(trial_section(trial, layer));
     }
@@ -122,7 +122,7 @@ Evidence evidence_for(const Results& results, const Cell& cell) {
 
 std::string explanation(const Results& results, const std::string& engine,
                         const std::string& layer) {
-    const auto [sections, host, rerun] = evidence_for(results, find_cell(results, engine, layer));
+    const auto [sections, host, rerun] = details_of(results, find_cell(results, engine, layer));
     std::string text = listing(sections);
     if (!host.empty()) {
         text += "\n" + wrapped("Measured on ", host);

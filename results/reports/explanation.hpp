@@ -5,7 +5,7 @@
 
 namespace stackrig {
 
-struct Evidence {
+struct CellDetails {
     /// The cell's own, and then one for each trial.
     std::vector<Section> sections;
     std::string host;
@@ -13,7 +13,7 @@ struct Evidence {
     std::string rerun;
 };
 
-Evidence evidence_for(const Results& results, const Cell& cell);
+CellDetails details_of(const Results& results, const Cell& cell);
 
 /// One cell's evidence, and the command that measures it again. Throws InputError if the results
 /// have no such cell.

@@ -88,7 +88,7 @@ std::string html_output(const Trial& trial) {
 }
 
 std::string html_evidence(const Results& results, const Cell& cell) {
-    const auto [sections, host, rerun] = evidence_for(results, cell);
+    const auto [sections, host, rerun] = details_of(results, cell);
     std::string html = element("h2", sections.at(0).title) + html_rows(sections[0].rows);
     for (std::size_t i = 0; i < cell.trials.size(); ++i) {
         const Section& section = sections.at(i + 1);

@@ -11,13 +11,13 @@ namespace stackrig::test {
 namespace {
 
 /// What stock systemd gives a process under these lines of [Service].
-Posture posture_under(const std::string& lines) {
+ProcessPosture posture_under(const std::string& lines) {
     const std::string unit = "reference-" + random_hex(8) + ".service";
     write_durably(runtime_units / unit, "[Unit]\nDefaultDependencies=no\n[Service]\n" + lines +
                                             "\nType=exec\nExecStart=/bin/sleep 600\n");
     Systemd& systemd = Systemd::connection();
     REQUIRE_MESSAGE(systemd.restart(unit) == "done", lines);
-    Posture posture = read_posture(systemd.main_process(unit).value()).value();
+    ProcessPosture posture = read_posture(systemd.main_process(unit).value()).value();
     read_filters(posture);
     systemd.discard(unit);
     fs::remove(runtime_units / unit);
@@ -67,7 +67,7 @@ TEST_SUITE("imports") {
                 const auto* cap_drop = std::get_if<CapDropRule>(&policy.rule);
                 kept &= cap_drop == nullptr ? kept : ~cap_drop->dropped;
             }
-            const Thread thread = posture_under(join(lines, "\n")).threads.at(0);
+            const Posture thread = posture_under(join(lines, "\n")).threads.at(0);
             const CallSet ours =
                 refused_by(compile_filter(std::get<SeccompRule>(policies.at(0).rule), 0));
             CHECK(join(names_in(ours ^ refused_by_any(thread.seccomp.filters.value())), " ") == "");

@@ -60,7 +60,7 @@ TEST_SUITE("unit") {
     }
 
     TEST_CASE("an empty effective set under a full bounding set is no dropped capability") {
-        Thread thread;
+        Posture thread;
         const std::string none = "0000000000000000";
         layer(LayerId::cap_drop)
             .read({"", fmt::format(
@@ -79,14 +79,14 @@ TEST_SUITE("unit") {
                                   .policies.at(0)
                                   .rule;
             const Filter program = compile_filter(std::get<SeccompRule>(rule), 0);
-            Thread thread;
+            Posture thread;
             thread.seccomp.count = 1;
             thread.seccomp.filters = {
                 std::make_shared<const SeenFilter>(SeenFilter{program, refused_by(program)})};
             return thread;
         };
-        const Thread plain = filtered("");
-        const Thread careful = filtered(R"(, {"names": ["clone"], "action": "SCMP_ACT_ERRNO",
+        const Posture plain = filtered("");
+        const Posture careful = filtered(R"(, {"names": ["clone"], "action": "SCMP_ACT_ERRNO",
             "args": [{"index": 0, "op": "SCMP_CMP_EQ", "value": 7}]})");
         const Layer& seccomp = layer(LayerId::seccomp);
         CHECK(seccomp.loosened(careful, plain) ==
@@ -97,7 +97,7 @@ TEST_SUITE("unit") {
 
     TEST_CASE("a capability may be regained only in a user namespace, and only if it is named") {
         const auto fit = [](int depth, CapabilitySet held) {
-            Thread thread;
+            Posture thread;
             thread.user_ns.depth = depth;
             thread.capabilities.reachable = held;
             return layer(LayerId::cap_drop).fit(CapDropRule{.dropped = 3, .regained = 1}, thread);
@@ -109,16 +109,16 @@ TEST_SUITE("unit") {
 
     TEST_CASE(
         "a workload's markers are found in any pieces, and echoing the script proves nothing") {
-        Performance performance({"echo 'it works'", "it works"});
-        performance.feed(performance.script());
-        CHECK(performance.fault() == "the workload never started");
-        for (const char letter : shell(performance.script())) {
-            performance.feed({&letter, 1});
+        WorkloadProtocol protocol({"echo 'it works'", "it works"});
+        protocol.feed(protocol.script());
+        CHECK(protocol.fault() == "the workload never started");
+        for (const char letter : shell(protocol.script())) {
+            protocol.feed({&letter, 1});
         }
-        CHECK(performance.status() == 0);
-        CHECK_FALSE(performance.fault().has_value());
+        CHECK(protocol.status() == 0);
+        CHECK_FALSE(protocol.fault().has_value());
 
-        Performance quiet({"true", "done"});
+        WorkloadProtocol quiet({"true", "done"});
         quiet.feed(shell(quiet.script()));
         CHECK(quiet.fault() == "the workload did not print 'done'");
     }

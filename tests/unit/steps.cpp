@@ -53,11 +53,14 @@ TEST_SUITE("unit") {
         const std::string own = scratch.write("mine", "", 0755);
         const std::string library = scratch.write("libkrunfw.so.5", "");
         scratch.write("msb", "", 0755);
-        CHECK(supply(engines, {"msb=" + own, scratch / ""}) ==
+        CHECK(assign_binaries(engines, {"msb=" + own, scratch / ""}) ==
               Strings{"msb=" + own, "libkrunfw=" + library});
-        CHECK_CONTAINS(refusal([&] { supply(engines, {"mbs=" + own}); }), "did you mean 'msb'?");
-        CHECK_CONTAINS(refusal([&] { supply(engines, {"msb=" + library}); }), "not executable");
-        CHECK_CONTAINS(refusal([&] { supply(engines, {scratch / "absent"}); }), "no such file");
+        CHECK_CONTAINS(refusal([&] { assign_binaries(engines, {"mbs=" + own}); }),
+                       "did you mean 'msb'?");
+        CHECK_CONTAINS(refusal([&] { assign_binaries(engines, {"msb=" + library}); }),
+                       "not executable");
+        CHECK_CONTAINS(refusal([&] { assign_binaries(engines, {scratch / "absent"}); }),
+                       "no such file");
     }
 }
 } // namespace stackrig::test

@@ -60,28 +60,27 @@ void blame_settings(const SettingsRule& rule, Variation& variation, Cause& cause
     prove_among(suspects, rule, variation, cause);
 }
 
-void blame_rule(Subject& subject, const Stack& stack, std::size_t place, Deadline deadline,
+void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, Deadline deadline,
                 Cause& cause) {
-    Variation variation(subject, stack, place, deadline);
-    std::visit(
-        Overloaded{
-            [&](const SeccompRule& r) { blame_syscalls(r, variation, cause); },
-            [&](const AppArmorRule& r) { blame_profile(r, subject.rig(), variation, cause); },
-            [&](const SELinuxRule& r) { blame_domain(r, subject.rig(), variation, cause); },
-            [&](const CapDropRule& r) {
-                prove_among(capability_names(r.dropped), r, variation, cause);
-            },
-            [&](const PidsMaxRule& r) { blame_limit(r.max, variation, cause); },
-            [&](const SettingsRule& r) { blame_settings(r, variation, cause); },
-            // These have no parts to allow. The engine's own words name what failed.
-            [](const UserNsRule&) {},
-            [](const NoNewPrivsRule&) {},
-        },
-        stack.at(place).policy.rule);
+    Variation variation(target, stack, place, deadline);
+    std::visit(Overloaded{
+                   [&](const SeccompRule& r) { blame_syscalls(r, variation, cause); },
+                   [&](const AppArmorRule& r) { blame_profile(r, target.rig(), variation, cause); },
+                   [&](const SELinuxRule& r) { blame_domain(r, target.rig(), variation, cause); },
+                   [&](const CapDropRule& r) {
+                       prove_among(capability_names(r.dropped), r, variation, cause);
+                   },
+                   [&](const PidsMaxRule& r) { blame_limit(r.max, variation, cause); },
+                   [&](const SettingsRule& r) { blame_settings(r, variation, cause); },
+                   // These have no parts to allow. The engine's own words name what failed.
+                   [](const UserNsRule&) {},
+                   [](const NoNewPrivsRule&) {},
+               },
+               stack.at(place).policy.rule);
 }
 
 /// The least set of the stack's layers that breaks the engine.
-Stack least_breaking(Subject& subject, const Stack& stack, Deadline deadline) {
+Stack least_breaking(EngineUnderTest& target, const Stack& stack, Deadline deadline) {
     const auto part = [&](const Strings& layers) {
         Stack chosen = stack;
         std::erase_if(chosen, [&](const Placement& each) {
@@ -98,26 +97,26 @@ Stack least_breaking(Subject& subject, const Stack& stack, Deadline deadline) {
             throw OutOfTime();
         }
         return !layers.empty() &&
-               !subject.attempt(part(layers), subject.launcher_for(stack)).passed();
+               !target.attempt(part(layers), target.launcher_for(stack)).passed();
     }));
 }
 
 } // namespace
 
-Cause find_cause(Subject& subject, const Stack& stack, Cause seen) {
-    const Milliseconds allowed = subject.rig().settings().cause_time;
+Cause find_cause(EngineUnderTest& target, const Stack& stack, Cause seen) {
+    const Milliseconds allowed = target.rig().options().cause_time;
     if (allowed == Milliseconds::zero()) {
         return seen;
     }
-    progress(subject.engine().name + ": looking for the cause");
+    progress(target.engine().name + ": looking for the cause");
     const Deadline deadline = after(allowed);
     try {
-        const Stack guilty = stack.size() == 1 ? stack : least_breaking(subject, stack, deadline);
+        const Stack guilty = stack.size() == 1 ? stack : least_breaking(target, stack, deadline);
         seen.layers = layers_in(guilty);
         for (std::size_t place = 0; place < guilty.size(); ++place) {
             // "settings" alone would not tell a reader which of them is in the conflict.
             if (guilty.size() == 1 || guilty[place].policy.layer() == LayerId::settings) {
-                blame_rule(subject, guilty, place, deadline, seen);
+                blame_rule(target, guilty, place, deadline, seen);
             }
         }
     } catch (const OutOfTime&) {

@@ -34,19 +34,18 @@ bool covers(const std::string& pattern, const std::string& path) {
 }
 
 /// All that the engine has asked for so far.
-class Wishes {
+class ObservedAccesses {
 public:
     /// Whether it is new. `repeated` says that the same work has run before.
     bool add(const Access& access, bool repeated) {
         const std::string sandboxes = state_directory().string() + "/";
-        std::string subject = access.subject;
+        std::string target = access.subject;
         if (!access.permissions.empty()) {
-            subject =
-                subject.starts_with(sandboxes)
-                    ? ""
-                    : known_as(widened(subject), repeated && contains(access.permissions, "w"));
+            target = target.starts_with(sandboxes)
+                         ? ""
+                         : known_as(widened(target), repeated && contains(access.permissions, "w"));
         }
-        const auto [entry, fresh] = permissions_.try_emplace(subject);
+        const auto [entry, fresh] = permissions_.try_emplace(target);
         const std::size_t before = entry->second.size();
         entry->second.insert(access.permissions.begin(), access.permissions.end());
         return fresh || entry->second.size() > before;
@@ -65,10 +64,10 @@ public:
             "  # Without this, not even root could stop the engine.\n  signal (receive),\n{}",
             toml_quote(state_directory().string()), name, learning ? ",complain" : "",
             learning ? "  audit /** ix,\n" : "");
-        for (const auto& [subject, letters] : permissions_) {
-            const Access access{subject, {letters.begin(), letters.end()}};
-            text += fmt::format("  {}{},\n", subject.empty() ? "@{SANDBOXES}/{,**}" : "",
-                                access.rule());
+        for (const auto& [target, letters] : permissions_) {
+            const Access access{target, {letters.begin(), letters.end()}};
+            text +=
+                fmt::format("  {}{},\n", target.empty() ? "@{SANDBOXES}/{,**}" : "", access.rule());
         }
         const std::string probe = "/etc/shadow";
         return {.profile = name,
@@ -139,38 +138,38 @@ std::string widened(const std::string& path) {
     return path.ends_with('/') ? result + "/" : result;
 }
 
-Learned learn_profile(Subject& subject, const Stack& stack) {
-    Variation variation(subject, stack, stack.size() - 1);
-    Wishes wishes;
+Learned learn_profile(EngineUnderTest& target, const Stack& stack) {
+    Variation variation(target, stack, stack.size() - 1);
+    ObservedAccesses accesses;
     std::optional<AppArmorRule> lenient;
     bool repeated = false;
-    const auto lesson = [&] {
+    const auto round = [&] {
         const AppArmorRule rule =
-            lenient.value_or(wishes.profile("stackrig-learning-" + random_hex(8), true));
-        if (const auto failure = subject.rig().lsm().provide(rule)) {
+            lenient.value_or(accesses.profile("stackrig-learning-" + random_hex(8), true));
+        if (const auto failure = target.rig().lsm().provide(rule)) {
             throw Unloadable(*failure);
         }
         bool news = false;
         for (const std::string& record : variation.audited(rule)) {
             const auto access = apparmor_access(record, rule.profile);
-            news = (access && wishes.add(*access, repeated)) || news;
+            news = (access && accesses.add(*access, repeated)) || news;
         }
         repeated = true;
         lenient = news ? std::nullopt : std::optional(rule);
         return news;
     };
-    Lessons lessons;
+    LearningRounds rounds;
     try {
-        lessons = variation.learn(lesson);
+        rounds = variation.learn(round);
     } catch (const Unloadable& failure) {
         return {std::nullopt, fmt::format("no profile could be learned: {}", failure.what())};
     }
-    if (wishes.size() == 0) {
+    if (accesses.size() == 0) {
         return {std::nullopt, "the kernel logged nothing under a profile"};
     }
     // A name of its own keeps it apart from an earlier result that the host has loaded.
-    return {wishes.profile("stackrig-learned-" + random_hex(6), false),
-            fmt::format("{} rules from {}", wishes.size(), lessons.text())};
+    return {accesses.profile("stackrig-learned-" + random_hex(6), false),
+            fmt::format("{} rules from {}", accesses.size(), rounds.text())};
 }
 
 } // namespace stackrig

@@ -98,7 +98,7 @@ Strings rules_asked_for(const AppArmorRule& rule, Variation& variation) {
 /// A `deny` rule logs nothing, unless the whole host is told to log it.
 Strings rules_asked_for_aloud(const AppArmorRule& rule, Rig& rig, Variation& variation) {
     const fs::path setting = "/sys/module/apparmor/parameters/audit";
-    if (!rig.settings().allow_restart || trim(read_file(setting).value_or("")) != "normal") {
+    if (!rig.options().allow_restart || trim(read_file(setting).value_or("")) != "normal") {
         return rules_asked_for(rule, variation);
     }
     const auto entry =

@@ -16,10 +16,10 @@ struct Reach {
     void take_in(const Attempt& attempt) {
         const Threads threads = attempt.settled_threads();
         // A filter that could not be read must not count as one that allows everything.
-        const bool filters_read = std::ranges::all_of(threads, [](const Thread& thread) {
+        const bool filters_read = std::ranges::all_of(threads, [](const Posture& thread) {
             return thread.seccomp.count == 0 || thread.seccomp.filters;
         });
-        for (const Thread& thread : threads) {
+        for (const Posture& thread : threads) {
             if (filters_read) {
                 const CallSet open =
                     ~refused_by_any(thread.seccomp.filters.value_or(SeenFilters{}));
@@ -52,7 +52,8 @@ std::string compare_times(std::vector<std::int64_t> without, std::vector<std::in
                              : "no difference seen");
 }
 
-std::vector<std::pair<std::string, std::string>> price_of(Subject& subject, const Stack& stack) {
+std::vector<std::pair<std::string, std::string>> overhead_of(EngineUnderTest& target,
+                                                             const Stack& stack) {
     constexpr int pairs = 5;
     struct Side {
         Stack stack;
@@ -60,15 +61,15 @@ std::vector<std::pair<std::string, std::string>> price_of(Subject& subject, cons
         std::vector<std::int64_t> rest = {};
         Reach reach = {};
     };
-    const bool is_service = subject.engine().shape == Engine::Shape::service;
+    const bool is_service = target.engine().shape == Engine::Shape::service;
     Side without{{}};
     Side with{stack};
     for (int i = 0; i < pairs; ++i) {
         for (Side* side : {&without, &with}) {
             const auto started = Clock::now();
-            const Attempt attempt = subject.launch(side->stack, subject.launcher_for(stack));
+            const Attempt attempt = target.launch(side->stack, target.launcher_for(stack));
             if (!attempt.passed()) {
-                subject.note_flaky(attempt.detail);
+                target.note_flaky(attempt.detail);
             }
             const std::int64_t rest = attempt.milliseconds - attempt.start_up_milliseconds;
             // A service starts when its drop-in comes or goes, before the launch's own clock does.

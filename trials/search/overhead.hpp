@@ -6,7 +6,8 @@ namespace stackrig {
 
 /// What a stack buys and what it costs, each as a name and a sentence, from launches with it and
 /// without it in turn.
-std::vector<std::pair<std::string, std::string>> price_of(Subject& subject, const Stack& stack);
+std::vector<std::pair<std::string, std::string>> overhead_of(EngineUnderTest& target,
+                                                             const Stack& stack);
 
 /// Compares two sets of times, in milliseconds. Where their ranges overlap, no difference is seen.
 std::string compare_times(std::vector<std::int64_t> without, std::vector<std::int64_t> with);

@@ -8,15 +8,15 @@
 
 namespace stackrig {
 
-Learned learn_syscalls(Subject& subject, const Stack& stack) {
+Learned learn_syscalls(EngineUnderTest& target, const Stack& stack) {
     // The runtimes of C and Go make these at moments that no number of runs is sure to meet.
     const Strings by_chance{"madvise", "mremap", "rt_sigprocmask", "sigaltstack", "tgkill"};
 
-    Variation variation(subject, stack, stack.size() - 1);
+    Variation variation(target, stack, stack.size() - 1);
     SeccompRule rule{.list = SeccompRule::List::allow, .calls = syscall_groups().at("@default")};
     rule = allowing(rule, by_chance);
     std::size_t learned = 0;
-    const Lessons lessons = variation.learn([&] {
+    const LearningRounds rounds = variation.learn([&] {
         const Syscalls fresh = variation.logged_calls(rule);
         learned += fresh.size();
         rule = allowing(rule, {fresh.begin(), fresh.end()});
@@ -31,11 +31,11 @@ Learned learn_syscalls(Subject& subject, const Stack& stack) {
         rule = allowing(rule, {"clone3"});
     }
     return {rule, fmt::format("systemd's @default, {}, and {} calls seen in {}",
-                              join(by_chance, ", "), learned, lessons.text())};
+                              join(by_chance, ", "), learned, rounds.text())};
 }
 
-Learned learn_capabilities(Subject& subject, const Stack& stack) {
-    Variation variation(subject, stack, stack.size() - 1);
+Learned learn_capabilities(EngineUnderTest& target, const Stack& stack) {
+    Variation variation(target, stack, stack.size() - 1);
     const CapDropRule none{all_capabilities()};
     const auto least_that = [&](bool (Variation::*passes)(const Rule&)) {
         return allowing(none,
@@ -52,7 +52,7 @@ Learned learn_capabilities(Subject& subject, const Stack& stack) {
     }
     // A policy must be true of the engine process, and a new user namespace fills its sets again.
     for (const Attempt* launch : attempt.launches()) {
-        for (const Thread& thread : launch->settled_threads()) {
+        for (const Posture& thread : launch->settled_threads()) {
             least.regained |=
                 thread.user_ns.depth > 0 ? thread.capabilities.reachable & least.dropped : 0;
         }
@@ -65,10 +65,10 @@ Learned learn_capabilities(Subject& subject, const Stack& stack) {
                        : "it breaks without any one of those that are kept"};
 }
 
-Learned learn_task_limit(Subject& subject, const Stack& stack, int sandboxes) {
+Learned learn_task_limit(EngineUnderTest& target, const Stack& stack, int sandboxes) {
     constexpr std::uint64_t roomy = 2048;
     constexpr std::uint64_t spare = 8;
-    const Attempt attempt = Variation(subject, stack, stack.size() - 1).attempt(PidsMaxRule{roomy});
+    const Attempt attempt = Variation(target, stack, stack.size() - 1).attempt(PidsMaxRule{roomy});
     if (!attempt.passed() || !attempt.saw_engine()) {
         return {std::nullopt,
                 fmt::format("it fails even with {} tasks: {}", roomy, attempt.detail)};

@@ -12,9 +12,9 @@ struct Learned {
 };
 
 /// Each learns a rule for the last place of `stack`, with the other places in force.
-Learned learn_syscalls(Subject& subject, const Stack& stack);
-Learned learn_capabilities(Subject& subject, const Stack& stack);
+Learned learn_syscalls(EngineUnderTest& target, const Stack& stack);
+Learned learn_capabilities(EngineUnderTest& target, const Stack& stack);
 /// A limit that all sandboxes share is sized for `sandboxes` of them.
-Learned learn_task_limit(Subject& subject, const Stack& stack, int sandboxes);
+Learned learn_task_limit(EngineUnderTest& target, const Stack& stack, int sandboxes);
 
 } // namespace stackrig

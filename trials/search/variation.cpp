@@ -9,7 +9,7 @@
 
 namespace stackrig {
 
-std::string Lessons::text() const {
+std::string LearningRounds::text() const {
     return fmt::format("{} launches{}", launches,
                        settled ? "" : ", which were still adding to them, so some may be missing");
 }
@@ -20,24 +20,24 @@ void Variation::require_time(Milliseconds time) const {
     }
 }
 
-Lessons Variation::learn(const std::function<bool()>& lesson) {
+LearningRounds Variation::learn(const std::function<bool()>& round) {
     // Some things happen only when threads race, and the kernel drops records under load.
     constexpr int quiet_launches = 4;
-    constexpr int most_lessons = 20;
-    subject_.rig().renew_rootfs();
-    const int first = subject_.launches();
+    constexpr int most_rounds = 20;
+    target_.rig().renew_rootfs();
+    const int first = target_.launches();
     int last_news = first;
-    const auto settled = [&] { return subject_.launches() - last_news >= quiet_launches; };
-    for (int done = 0; done < most_lessons && !settled(); ++done) {
+    const auto settled = [&] { return target_.launches() - last_news >= quiet_launches; };
+    for (int done = 0; done < most_rounds && !settled(); ++done) {
         // A trial's output goes to pipes, and a service's to the journal's sockets, for which an
         // engine may make other calls.
         output_ = done % 2 == 0 ? Capture::Channel::pipe : Capture::Channel::socket;
-        if (lesson()) {
-            last_news = subject_.launches();
+        if (round()) {
+            last_news = target_.launches();
         }
     }
     output_ = Capture::Channel::pipe;
-    return {subject_.launches() - first, settled()};
+    return {target_.launches() - first, settled()};
 }
 
 Strings Variation::audited(const Rule& rule) {
@@ -54,12 +54,12 @@ void Variation::put(const Rule& rule) {
 
 bool Variation::passes_once(const Rule& rule) {
     put(rule);
-    return subject_.launch(stack_, subject_.launcher_for(stack_)).passed();
+    return target_.launch(stack_, target_.launcher_for(stack_)).passed();
 }
 
 Attempt Variation::attempt(const Rule& rule) {
     put(rule);
-    return subject_.attempt(stack_, subject_.launcher_for(stack_), output_);
+    return target_.attempt(stack_, target_.launcher_for(stack_), output_);
 }
 
 Syscalls Variation::logged_calls(SeccompRule rule) {

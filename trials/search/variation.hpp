@@ -7,7 +7,7 @@ namespace stackrig {
 /// A search has used up its time.
 struct OutOfTime : std::exception {};
 
-struct Lessons {
+struct LearningRounds {
     int launches = 0;
     /// False if the engine was still doing new things when learning had to stop.
     bool settled = false;
@@ -18,8 +18,9 @@ struct Lessons {
 /// Reruns a stack with other rules in one of its places.
 class Variation {
 public:
-    Variation(Subject& subject, Stack stack, std::size_t place, Deadline deadline = Deadline::max())
-        : subject_(subject), stack_(std::move(stack)), place_(place), deadline_(deadline) {}
+    Variation(EngineUnderTest& target, Stack stack, std::size_t place,
+              Deadline deadline = Deadline::max())
+        : target_(target), stack_(std::move(stack)), place_(place), deadline_(deadline) {}
 
     /// Throws OutOfTime after the deadline.
     Attempt attempt(const Rule& rule);
@@ -27,9 +28,9 @@ public:
     /// With no relaunch.
     bool passes_once(const Rule& rule);
 
-    /// Repeats `lesson`, which reruns the engine and says whether that showed anything new, until
+    /// Repeats `round`, which reruns the engine and says whether that showed anything new, until
     /// several launches in a row have not.
-    Lessons learn(const std::function<bool()>& lesson);
+    LearningRounds learn(const std::function<bool()>& round);
 
     /// Throws OutOfTime unless this much is left.
     void require_time(Milliseconds time) const;
@@ -43,7 +44,7 @@ public:
 private:
     void put(const Rule& rule);
 
-    Subject& subject_;
+    EngineUnderTest& target_;
     Stack stack_;
     std::size_t place_;
     Deadline deadline_;
