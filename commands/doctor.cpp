@@ -17,30 +17,26 @@
 namespace stackrig {
 namespace {
 
-Row finding(const std::string& name, const std::optional<std::string>& lack,
-            const std::string& otherwise = "") {
-    return {name, lack ? "no" : "yes", lack.value_or(otherwise)};
-}
-
-std::optional<std::string> unless(bool fine, const std::string& lack) {
-    return fine ? std::nullopt : std::optional(lack);
+Row finding(const std::string& name, const Expected<>& present, const std::string& otherwise = "") {
+    return {name, present ? "yes" : "no", present ? otherwise : present.error()};
 }
 
 Row layer_finding(LayerId id) {
-    if (const auto lack = layer(id).host_lacks()) {
-        return finding(name_of(id), *lack + "; use --lab");
+    if (const auto supported = layer(id).host_supports(); !supported) {
+        return finding(name_of(id), because(supported.error() + "; use --lab"));
     }
     if (id == LayerId::apparmor && !find_program("apparmor_parser")) {
-        return finding(name_of(id), "profiles cannot be loaded; install the package apparmor");
+        return finding(name_of(id),
+                       because("profiles cannot be loaded; install the package apparmor"));
     }
     if (id == LayerId::selinux && !find_program("semodule")) {
         return finding(name_of(id),
-                       "modules cannot be loaded; install the package policycoreutils");
+                       because("modules cannot be loaded; install the package policycoreutils"));
     }
     const bool restricted =
         trim(read_file("/proc/sys/kernel/apparmor_restrict_unprivileged_userns").value_or("")) ==
         "1";
-    return finding(name_of(id), std::nullopt,
+    return finding(name_of(id), {},
                    id == LayerId::user_ns && restricted
                        ? "kernel.apparmor_restrict_unprivileged_userns is on, as in Ubuntu 24.04: "
                          "an engine without CAP_SYS_ADMIN gets no power in a namespace that it "
@@ -56,24 +52,24 @@ std::vector<Section> examine_host() {
     const std::size_t owed = unfinished_steps();
     Section general{
         fmt::format("{}: {}, Linux {}, cgroups {}", host.name, host.os, host.kernel, host.cgroups),
-        {finding("root", unless(geteuid() == 0, "`run` needs root; use sudo")),
+        {finding("root", require(geteuid() == 0, "`run` needs root; use sudo")),
          finding("clean journal",
-                 unless(owed == 0, "a run is under way, or was cut off; if so, run "
-                                   "`stackrig restore`")),
-         finding("root file system", cannot_make_rootfs()),
-         finding("lab", lab_lacks(), "--lab measures all seven layers")}};
+                 require(owed == 0, "a run is under way, or was cut off; if so, run "
+                                    "`stackrig restore`")),
+         finding("root file system", can_make_rootfs()),
+         finding("lab", can_run_lab(), "--lab measures all seven layers")}};
     Section layers{"Layers", {}};
     for (const LayerId id : all_layers) {
         layers.rows.push_back(layer_finding(id));
     }
-    const auto no_systemd = unless(Systemd::is_running(), "systemd does not run here; use --lab");
+    const auto systemd = require(Systemd::is_running(), "systemd does not run here; use --lab");
     const Section runners{"Runners",
-                          {finding("option", std::nullopt), finding("direct", std::nullopt),
-                           finding("systemd", no_systemd, "drop-ins need --allow-restart"),
-                           finding("daemon", no_systemd, "it needs --allow-restart")}};
+                          {finding("option", {}), finding("direct", {}),
+                           finding("systemd", systemd, "drop-ins need --allow-restart"),
+                           finding("daemon", systemd, "it needs --allow-restart")}};
     Section engines{"Engines", {}};
     for (const std::string& name : shipped_names("engines")) {
-        engines.rows.push_back(finding(name, unmet_need(load_engine(name))));
+        engines.rows.push_back(finding(name, check_needs(load_engine(name))));
     }
     return {general, layers, runners, engines};
 }

@@ -60,8 +60,10 @@ Strings commands_of(const Plan& plan, const Engine& engine, const Stack& stack) 
 Strings steps_of(const Plan& plan, const Engine& engine, const Placement& placement) {
     const auto& [policy, route, runner] = placement;
     const Layer& own = layer(policy.layer());
-    if (const auto lack = own.host_lacks() ? own.host_lacks() : runner_lacks(placement)) {
-        return {"skip: " + *lack};
+    if (const auto supported =
+            own.host_supports() ? runner_supports(placement) : own.host_supports();
+        !supported) {
+        return {"skip: " + supported.error()};
     }
     Strings steps;
     if (const LsmSource* source = source_of(policy.rule)) {
@@ -102,8 +104,8 @@ std::string describe_plan(const Plan& plan) {
         text += fmt::format("\n{}\n  {}\n", heading, join(steps, "\n  "));
     };
     for (const auto& [engine, launcher, cells] : plan.engines) {
-        if (const auto need = unmet_need(engine)) {
-            add(engine.name, {"skip: " + *need});
+        if (const auto met = check_needs(engine); !met) {
+            add(engine.name, {"skip: " + met.error()});
             continue;
         }
         Strings baseline;

@@ -48,9 +48,10 @@ Results inspect(pid_t pid) {
         note_posture(cell, id, posture->threads, inherited);
         conclude(cell);
         cell.reason = "no layer was tried; `stackrig run` measures the effort";
-        if (const auto lack = layer(id).host_lacks(); lack && cell.applied == Applied::unknown) {
+        if (const auto supported = layer(id).host_supports();
+            !supported && cell.applied == Applied::unknown) {
             cell.label = "skipped";
-            cell.reason = *lack;
+            cell.reason = supported.error();
         } else if (cell.applied == Applied::unknown) {
             cell.reason = geteuid() == 0 ? "it could not be read" : "reading it needs root";
         }

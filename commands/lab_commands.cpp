@@ -22,9 +22,9 @@ int lab_shell_command(const ShellOptions& options) {
 
 ExitCode lab_status_command() {
     const auto state = [](const fs::path& path) { return is_present(path) ? "ready" : "not made"; };
-    const auto lack = lab_lacks();
+    const auto possible = can_run_lab();
     Section section{"The lab",
-                    {{"programs", lack ? "missing" : "ready", lack.value_or("")},
+                    {{"programs", possible ? "ready" : "missing", possible ? "" : possible.error()},
                      {"speed", has_kvm() ? "KVM" : "emulated", ""},
                      {"image", state(image_folder()), image_folder()}}};
     for (const Boot boot : {Boot::apparmor, Boot::selinux}) {

@@ -54,16 +54,17 @@ std::optional<Payload> payload_of(const std::string& image) {
 
 } // namespace
 
-std::optional<std::string> cannot_make_kernel() {
+Expected<> can_make_kernel() {
     static const std::string unpacker =
         payload_of(read_file(installed_kernel()).value_or("")).value_or(Payload{}).unpacker;
     if (unpacker.empty()) {
-        return "/boot has no kernel for a guest: install linux-image-cloud-amd64, or use --lab";
+        return because(
+            "/boot has no kernel for a guest: install linux-image-cloud-amd64, or use --lab");
     }
     if (!find_program(unpacker)) {
-        return "the kernel in /boot cannot be unpacked for a guest: install " + unpacker;
+        return because("the kernel in /boot cannot be unpacked for a guest: install " + unpacker);
     }
-    return std::nullopt;
+    return {};
 }
 
 void make_kernel(const fs::path& file) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/expected.hpp"
 #include "host/fd.hpp"
 
 #include <optional>
@@ -7,7 +8,7 @@
 namespace stackrig {
 
 /// Why no kernel for a microVM can be made here, with the fix.
-std::optional<std::string> cannot_make_kernel();
+Expected<> can_make_kernel();
 
 /// Unpacks the ELF kernel from one that is installed on this host.
 void make_kernel(const fs::path& file);

@@ -10,62 +10,63 @@
 namespace stackrig {
 namespace {
 
-std::optional<std::string> lack_of(const Need& need) {
+Expected<> check_need(const Need& need) {
     const std::string& name = need.what.front();
     switch (need.kind) {
     case Need::Kind::program:
-        return path_of(need) ? std::nullopt : std::optional(name + " is not installed");
+        return require(path_of(need).has_value(), name + " is not installed");
     case Need::Kind::file:
-        return path_of(need) ? std::nullopt : std::optional("no --binary gives " + name);
+        return require(path_of(need).has_value(), "no --binary gives " + name);
     case Need::Kind::service:
         if (!Systemd::is_running()) {
-            return name + " needs systemd, which does not run here (--lab has it)";
+            return because(name + " needs systemd, which does not run here (--lab has it)");
         }
         if (Systemd::connection().property(name, "Unit", "LoadState") != "loaded") {
-            return "there is no unit " + name;
+            return because("there is no unit " + name);
         }
-        return std::nullopt;
+        return {};
     case Need::Kind::command:
         break;
     }
-    return run({need.what}).ok() ? std::nullopt : std::optional("it cannot run on this host");
+    return require(run({need.what}).ok(), "it cannot run on this host");
 }
 
-std::optional<std::string> lack_of_means(const Engine& engine) {
+Expected<> check_means(const Engine& engine) {
     if (engine.needs_kvm && !has_kvm()) {
-        return "it needs KVM, which this host lacks; use --lab";
+        return because("it needs KVM, which this host lacks; use --lab");
     }
     for (const Secret& secret : engine.secrets) {
         if (!secret.invent && environment_variable(secret.variable.c_str()).empty()) {
-            return "it needs a secret: set the variable " + secret.variable;
+            return because("it needs a secret: set the variable " + secret.variable);
         }
     }
     for (const Step& step : engine.steps()) {
-        if (auto lack = std::holds_alternative<HttpStep>(step) ? http_lacks() : std::nullopt) {
-            return lack;
+        if (std::holds_alternative<HttpStep>(step) && !can_call_http()) {
+            return can_call_http();
         }
     }
-    return engine.uses("kernel") ? cannot_make_kernel() : std::nullopt;
+    return engine.uses("kernel") ? can_make_kernel() : Expected<>();
 }
 
 } // namespace
 
-std::optional<std::string> unmet_need(const Engine& engine) {
+Expected<> check_needs(const Engine& engine) {
     if (!engine.lab_only.empty() && !in_lab()) {
-        return "it runs only in the lab, since " + engine.lab_only + "; use --lab";
+        return because("it runs only in the lab, since " + engine.lab_only + "; use --lab");
     }
     for (const Need& need : engine.needs) {
-        if (const auto lack = lack_of(need)) {
-            return *lack + ": " + need.fix;
+        if (const auto met = check_need(need); !met) {
+            return because(met.error() + ": " + need.fix);
         }
     }
     if (engine.shape == Engine::Shape::one_shot || engine.shape == Engine::Shape::life_cycle) {
         const std::string& program = engine.launch().front();
         if (placeholders_in(program).empty() && !find_program(program)) {
-            return program + " is not installed: install it, or give its path in the engine file";
+            return because(program +
+                           " is not installed: install it, or give its path in the engine file");
         }
     }
-    return lack_of_means(engine);
+    return check_means(engine);
 }
 
 std::vector<fs::path> programs_of(const Engine& engine) {

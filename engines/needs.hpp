@@ -2,12 +2,13 @@
 
 #include "engines/engine.hpp"
 #include "host/command.hpp"
+#include "host/expected.hpp"
 
 namespace stackrig {
 
 /// Why the engine cannot run on this host, with the fix. It changes nothing, and does not ask
 /// whether a service that is installed is also running.
-std::optional<std::string> unmet_need(const Engine& engine);
+Expected<> check_needs(const Engine& engine);
 
 /// The programs that make up the engine, for the record.
 std::vector<fs::path> programs_of(const Engine& engine);

@@ -34,13 +34,14 @@ bool is_static(const fs::path& path) {
 
 } // namespace
 
-std::optional<std::string> cannot_make_rootfs() {
+Expected<> can_make_rootfs() {
     static const bool found = is_static(find_program("busybox").value_or(""));
     if (found) {
-        return std::nullopt;
+        return {};
     }
-    return "there is no static busybox to make a root from: install busybox-static, or give "
-           "--rootfs";
+    return because(
+        "there is no static busybox to make a root from: install busybox-static, or give "
+        "--rootfs");
 }
 
 void make_rootfs(const fs::path& folder) {

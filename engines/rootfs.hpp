@@ -1,11 +1,12 @@
 #pragma once
 
+#include "host/expected.hpp"
 #include "host/journal.hpp"
 
 namespace stackrig {
 
 /// Why no root file system can be made here, with the fix.
-std::optional<std::string> cannot_make_rootfs();
+Expected<> can_make_rootfs();
 
 /// Makes a root file system in a new folder, from the host's static busybox.
 void make_rootfs(const fs::path& folder);

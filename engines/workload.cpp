@@ -75,18 +75,18 @@ std::optional<int> WorkloadProtocol::status() const {
     return end == std::string::npos ? std::nullopt : parse_number<int>(after_done_.substr(0, end));
 }
 
-std::optional<std::string> WorkloadProtocol::fault() const {
+Expected<> WorkloadProtocol::check() const {
     const auto code = status();
     if (!code) {
-        return ready() ? "the workload did not finish" : "the workload never started";
+        return because(ready() ? "the workload did not finish" : "the workload never started");
     }
     if (*code != 0) {
-        return fmt::format("the workload exited with {}", *code);
+        return because(fmt::format("the workload exited with {}", *code));
     }
     if (!expected_.found()) {
-        return "the workload did not print '" + expected_text_ + "'";
+        return because("the workload did not print '" + expected_text_ + "'");
     }
-    return std::nullopt;
+    return {};
 }
 
 } // namespace stackrig

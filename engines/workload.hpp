@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/expected.hpp"
 #include "host/text.hpp"
 
 #include <array>
@@ -63,7 +64,7 @@ public:
     /// The workload's exit status, once it has ended.
     [[nodiscard]] std::optional<int> status() const;
     /// What is wrong with how far it has come, if anything.
-    [[nodiscard]] std::optional<std::string> fault() const;
+    [[nodiscard]] Expected<> check() const;
 
 private:
     WorkloadProtocol(const Workload& workload, std::uint32_t left, std::uint32_t right);

@@ -46,17 +46,17 @@ int look_up(void* context, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_of
 
 } // namespace
 
-std::optional<std::string> http_lacks() {
+Expected<> can_call_http() {
     if (!libcurl()) {
-        return "its HTTP calls need libcurl: install the package libcurl4";
+        return because("its HTTP calls need libcurl: install the package libcurl4");
     }
-    return std::nullopt;
+    return {};
 }
 
 HttpReply http_call(const HttpRequest& request, Deadline deadline,
                     const std::function<void()>& meanwhile) {
-    if (const auto lack = http_lacks()) {
-        throw Error(*lack);
+    if (const auto possible = can_call_http(); !possible) {
+        throw Error(possible.error());
     }
     Strings lines = request.headers;
     if (!request.body.empty()) {

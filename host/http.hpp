@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/expected.hpp"
 #include "host/text.hpp"
 #include "host/wait.hpp"
 
@@ -25,7 +26,7 @@ struct HttpReply {
 };
 
 /// Why no call can be made on this host, with the fix.
-std::optional<std::string> http_lacks();
+Expected<> can_call_http();
 
 /// Uses no proxy and follows no redirect, so a token goes only where the URL says. `meanwhile` is
 /// called about once a second.

@@ -49,9 +49,9 @@ void build_in(const fs::path& folder, const std::string& id) {
 
 } // namespace
 
-std::optional<std::string> lab_lacks() {
+Expected<> can_run_lab() {
 #ifndef __x86_64__
-    return "the lab's guest runs this same program, which must be built for x86-64";
+    return because("the lab's guest runs this same program, which must be built for x86-64");
 #endif
     Strings missing;
     const auto need = [&](const char* program, const char* package) {
@@ -67,9 +67,9 @@ std::optional<std::string> lab_lacks() {
         need("mke2fs", "e2fsprogs");
     }
     if (missing.empty()) {
-        return std::nullopt;
+        return {};
     }
-    return "the lab needs more; install " + join(missing, ", ");
+    return because("the lab needs more; install " + join(missing, ", "));
 }
 
 fs::path lab_cache() {
@@ -103,8 +103,8 @@ Fd lock_lab_cache() {
 
 void provide_image() {
     require_root("the lab, whose image mmdebstrap builds,");
-    if (const auto lack = lab_lacks()) {
-        throw Error(*lack);
+    if (const auto possible = can_run_lab(); !possible) {
+        throw Error(possible.error());
     }
     const Fd lock = lock_lab_cache();
     if (is_present(image_folder())) {

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "host/expected.hpp"
 #include "host/fd.hpp"
 #include "host/text.hpp"
 
 namespace stackrig {
 
 /// Why the lab cannot run on this host, with the fix.
-std::optional<std::string> lab_lacks();
+Expected<> can_run_lab();
 
 fs::path lab_cache();
 

@@ -25,11 +25,11 @@ struct Label {
 
 class AppArmorLayer final : public Layer {
 public:
-    [[nodiscard]] std::optional<std::string> host_lacks() const override {
+    [[nodiscard]] Expected<> host_supports() const override {
         if (!apparmor_is_active()) {
-            return why_no_apparmor();
+            return because(why_no_apparmor());
         }
-        return std::nullopt;
+        return {};
     }
 
     bool read(const Task& task, Posture& thread) const override {

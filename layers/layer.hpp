@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/expected.hpp"
 #include "layers/posture.hpp"
 
 #include <functional>
@@ -39,7 +40,7 @@ public:
     virtual ~Layer() = default;
 
     /// Why this host cannot enforce the layer, if it cannot.
-    [[nodiscard]] virtual std::optional<std::string> host_lacks() const { return std::nullopt; }
+    [[nodiscard]] virtual Expected<> host_supports() const { return {}; }
     /// Fills in the layer's part of `thread`. False if it cannot be read.
     virtual bool read(const Task& task, Posture& thread) const = 0;
     [[nodiscard]] virtual std::string show(const Posture& thread) const = 0;

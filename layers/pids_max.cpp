@@ -27,11 +27,11 @@ int start_threads(std::uint64_t count) {
 
 class PidsMaxLayer final : public Layer {
 public:
-    [[nodiscard]] std::optional<std::string> host_lacks() const override {
+    [[nodiscard]] Expected<> host_supports() const override {
         if (!PidsHierarchy::of_host()) {
-            return "no cgroup hierarchy here has the pids controller";
+            return because("no cgroup hierarchy here has the pids controller");
         }
-        return std::nullopt;
+        return {};
     }
 
     bool read(const Task& task, Posture& thread) const override {

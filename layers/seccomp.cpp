@@ -30,11 +30,11 @@ Filter safety_net(int number) {
 
 class SeccompLayer final : public Layer {
 public:
-    [[nodiscard]] std::optional<std::string> host_lacks() const override {
+    [[nodiscard]] Expected<> host_supports() const override {
         if (prctl(PR_GET_SECCOMP) < 0) {
-            return "the kernel was built without seccomp";
+            return because("the kernel was built without seccomp");
         }
-        return std::nullopt;
+        return {};
     }
 
     bool read(const Task& task, Posture& thread) const override {

@@ -37,12 +37,12 @@ std::optional<ControlCall> read_probe(const std::string& file) {
 
 class SELinuxLayer final : public Layer {
 public:
-    [[nodiscard]] std::optional<std::string> host_lacks() const override {
+    [[nodiscard]] Expected<> host_supports() const override {
         if (!selinux_is_enforcing()) {
-            return selinux_is_active() ? "SELinux is permissive on this host"
-                                       : "SELinux is not active on this host";
+            return because(selinux_is_active() ? "SELinux is permissive on this host"
+                                               : "SELinux is not active on this host");
         }
-        return std::nullopt;
+        return {};
     }
 
     bool read(const Task& task, Posture& thread) const override {

@@ -29,11 +29,11 @@ bool maps_host_root(const Posture& thread) {
 
 class UserNsLayer final : public Layer {
 public:
-    [[nodiscard]] std::optional<std::string> host_lacks() const override {
+    [[nodiscard]] Expected<> host_supports() const override {
         if (trim(read_file("/proc/sys/user/max_user_namespaces").value_or("0")) == "0") {
-            return "user namespaces are off; raise the sysctl user.max_user_namespaces";
+            return because("user namespaces are off; raise the sysctl user.max_user_namespaces");
         }
-        return std::nullopt;
+        return {};
     }
 
     bool read(const Task& task, Posture& thread) const override {

@@ -20,7 +20,7 @@ namespace {
 std::optional<std::string> keep_active_lsm(Plan& plan) {
     for (const auto& [one, other] :
          {std::pair{LayerId::apparmor, LayerId::selinux}, {LayerId::selinux, LayerId::apparmor}}) {
-        if (has(plan.layers, one) && has(plan.layers, other) && !layer(one).host_lacks()) {
+        if (has(plan.layers, one) && has(plan.layers, other) && layer(one).host_supports()) {
             std::erase_if(plan.policies,
                           [id = other](const Policy& each) { return each.layer() == id; });
             return fmt::format("{} is this host's LSM, so the policy's {} was left out",
@@ -31,16 +31,17 @@ std::optional<std::string> keep_active_lsm(Plan& plan) {
 }
 
 /// A route holds one policy of a layer, so a second would only take the first's place.
-std::optional<std::string> rival_of(const Placement& placement, const Stack& placed) {
+Expected<> check_no_rival(const Placement& placement, const Stack& placed) {
     for (const Placement& each : placed) {
         if (each.policy.layer() == placement.policy.layer() &&
             each.route.name == placement.route.name && each.policy.layer() != LayerId::settings) {
-            return fmt::format("not applied: the route has '{}' already; check each by itself, or "
-                               "name the one that you deploy in a policy file",
-                               each.policy.name);
+            return because(
+                fmt::format("not applied: the route has '{}' already; check each by itself, or "
+                            "name the one that you deploy in a policy file",
+                            each.policy.name));
         }
     }
-    return std::nullopt;
+    return {};
 }
 
 Cell cell_for(EngineUnderTest& target, const EnginePlan& plan, LayerId id,
@@ -68,12 +69,12 @@ std::vector<Cell> check_stack(EngineUnderTest& target, const EnginePlan& plan, c
     Stack possible;
     for (const Placement& placement : stack) {
         Cell& cell = cells.emplace_back(cell_for(target, plan, placement.policy.layer(), cells));
-        auto obstacle = rival_of(placement, possible);
-        obstacle = obstacle ? obstacle : target.obstacle_to(placement);
-        if (obstacle) {
+        const auto allowed =
+            check_no_rival(placement, possible).and_then([&] { return target.can_try(placement); });
+        if (!allowed) {
             Trial& trial = cell.trials.emplace_back(open_trial(placement));
             trial.outcome = Outcome::skipped;
-            trial.detail = *obstacle;
+            trial.detail = allowed.error();
         } else {
             possible.push_back(placement);
         }

@@ -117,8 +117,8 @@ Cell open_cell(EngineUnderTest& target, const CellPlan& plan) {
     cell.engine_only = target.engine().engine_only;
     cell.untried_routes = plan.untried_routes;
     cell.untried_policies = plan.untried_policies;
-    if (!target.unavailable() && !layer(plan.layer).host_lacks()) {
-        if (const Baseline& baseline = target.baseline(target.launcher_for({})); !baseline.fault) {
+    if (target.available() && layer(plan.layer).host_supports()) {
+        if (const Baseline& baseline = target.baseline(target.launcher_for({})); baseline.sound) {
             note_posture(cell, plan.layer, baseline.runs.front().settled_threads(),
                          baseline.inherited);
         }

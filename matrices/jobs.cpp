@@ -62,7 +62,7 @@ std::int64_t prepare(const GroupMember& member) {
         open_cell(target, *cell);
         for (const Candidates& candidates : cell->routes) {
             for (const Placement& placement : candidates) {
-                if (!target.obstacle_to(placement)) {
+                if (target.can_try(placement)) {
                     milliseconds =
                         target.baseline(target.launcher_for({placement})).runs.at(0).milliseconds;
                     target.rig().control(placement.policy);

@@ -39,7 +39,7 @@ struct RouteChoice {
 Runner usual_launcher(const Plan& plan) {
     const bool beyond_systemd = std::ranges::any_of(plan.policies, [](const Policy& policy) {
         const auto* rule = std::get_if<SeccompRule>(&policy.rule);
-        return rule != nullptr && rule->profile && unit_cannot_express(policy.rule);
+        return rule != nullptr && rule->profile && !unit_can_express(policy.rule);
     });
     return beyond_systemd ? Runner::direct : default_launcher();
 }
@@ -62,9 +62,9 @@ CellPlan plan_cell(const Plan& plan, const Engine& engine, LayerId layer) {
                 if (policy.layer() != layer) {
                     continue;
                 }
-                if (const auto why = cannot_express(placement)) {
+                if (const auto possible = can_express(placement); !possible) {
                     cell.untried_policies.push_back(
-                        fmt::format("{}: {} ({})", route.name, policy.name, *why));
+                        fmt::format("{}: {} ({})", route.name, policy.name, possible.error()));
                 } else {
                     candidates.push_back(placement);
                 }
@@ -308,12 +308,12 @@ Strings engine_names(const Plan& plan) {
 void check_editable(const Plan& plan) {
     for (const EnginePlan& each : plan.engines) {
         if (!plan.options.allow_restart || !each.engine.has_host_wide_route() ||
-            unmet_need(each.engine)) {
+            !check_needs(each.engine)) {
             continue;
         }
         for (const CellPlan& cell : each.cells) {
             for (const Candidates& candidates : cell.routes) {
-                if (candidates[0].runner == Runner::daemon && !runner_lacks(candidates[0])) {
+                if (candidates[0].runner == Runner::daemon && runner_supports(candidates[0])) {
                     host_change_for({candidates[0]}, state_directory());
                 }
             }

@@ -60,7 +60,7 @@ Placement placement_for(const Plan& plan, const Policy& policy, const Stack& pla
             });
         });
     }
-    std::erase_if(ways, [](const Placement& each) { return cannot_express(each).has_value(); });
+    std::erase_if(ways, [](const Placement& each) { return !can_express(each); });
     if (ways.empty()) {
         throw InputError(
             fmt::format("no route that was chosen can take the {} policy '{}'{}; choose "

@@ -98,8 +98,8 @@ private:
     }
 
     Placements to_try(const Candidates& candidates, Strings& reasons) {
-        if (const auto obstacle = target_.obstacle_to(candidates.back())) {
-            add_once(reasons, *obstacle);
+        if (const auto possible = target_.can_try(candidates.back()); !possible) {
+            add_once(reasons, possible.error());
             return {};
         }
         Placements found;
@@ -113,7 +113,7 @@ private:
         }
         for (const Placement& placement : candidates) {
             // What wraps the launch is deployed as a drop-in, so it must be one that systemd has.
-            if (placement.runner != Runner::direct || !unit_cannot_express(placement.policy.rule)) {
+            if (placement.runner != Runner::direct || unit_can_express(placement.policy.rule)) {
                 found.emplace_back(placement, "");
             }
         }
@@ -169,9 +169,10 @@ Results tighten(Plan plan, const fs::path& folder, int sandboxes) {
     with_rig(plan.options, [&](Rig& rig) {
         check_editable(plan);
         EngineUnderTest target(rig, engine.engine, engine.launcher, true);
-        if (const auto& fault = target.unavailable() ? target.unavailable()
-                                                     : target.baseline(engine.launcher).fault) {
-            throw Error("cannot tighten " + engine.engine.name + ": " + *fault);
+        if (const auto& ready =
+                target.available() ? target.baseline(engine.launcher).sound : target.available();
+            !ready) {
+            throw Error("cannot tighten " + engine.engine.name + ": " + ready.error());
         }
         Search search(target, sandboxes);
         Section found = find_stack(search, engine);

@@ -80,8 +80,8 @@ private:
         if (name.empty() || (at == 0 && !name.starts_with('/'))) {
             throw InputError(place + ": this block has no name; write `profile NAME {`");
         }
-        if (const auto fault = label_fault(name)) {
-            throw InputError(place + ": " + *fault);
+        if (const auto valid = check_label(name); !valid) {
+            throw InputError(place + ": " + valid.error());
         }
         constexpr std::size_t most_profiles = 100;
         if (names.size() == most_profiles) {

@@ -111,8 +111,8 @@ PolicyFile parse_cil_module(const Source& source) {
     PolicyFile file;
     for (const std::string& type : DomainFinder(whole.text, source.file).find()) {
         const std::string context = "system_u:system_r:" + type + ":s0";
-        if (const auto fault = context_fault(context)) {
-            throw InputError(source.file.string() + ":1: " + *fault);
+        if (const auto valid = check_context(context); !valid) {
+            throw InputError(source.file.string() + ":1: " + valid.error());
         }
         file.policies.push_back({type, SELinuxRule{context, "", whole}, {}, {Origin::Form::lsm}});
     }

@@ -83,10 +83,9 @@ Policy read_seccomp(const Node& table) {
     return {list.key() + " " + first_few(list.strings(), 3), rule};
 }
 
-const std::string& read_label(const Node& node,
-                              std::optional<std::string> (*judge)(const std::string&)) {
-    if (const auto fault = judge(node.text())) {
-        node.fail(*fault);
+const std::string& read_label(const Node& node, Expected<> (*check)(const std::string&)) {
+    if (const auto valid = check(node.text()); !valid) {
+        node.fail(valid.error());
     }
     return node.text();
 }
@@ -107,7 +106,7 @@ std::optional<LsmSource> read_attachment(const Node& table, const Source& source
 }
 
 Policy read_apparmor(const Node& table, std::optional<LsmSource> attached) {
-    const std::string& profile = read_label(table.at("profile"), label_fault);
+    const std::string& profile = read_label(table.at("profile"), check_label);
     AppArmorRule rule =
         attached ? AppArmorRule{profile, "", std::move(attached)} : apparmor_rule(profile);
     rule.probe = table.text_or("probe", rule.probe);
@@ -115,7 +114,7 @@ Policy read_apparmor(const Node& table, std::optional<LsmSource> attached) {
 }
 
 Policy read_selinux(const Node& table, std::optional<LsmSource> attached) {
-    const std::string& context = read_label(table.at("context"), context_fault);
+    const std::string& context = read_label(table.at("context"), check_context);
     if (attached && fs::path(attached->name).extension() != ".cil") {
         table.at("file").fail("the rig loads modules in CIL; convert it, and name it NAME.cil");
     }
@@ -230,19 +229,21 @@ SELinuxRule selinux_rule(const std::string& context) {
     return {context, shipped_probe, shipped_selinux_module()};
 }
 
-std::optional<std::string> label_fault(const std::string& label) {
+Expected<> check_label(const std::string& label) {
     if (label.empty() || label != printable(label) ||
         label.find_first_of(" \t\n\\\"'") != std::string::npos || label.starts_with('-')) {
-        return "a label may hold no blank, quote or backslash, nor start with '-'; rename it";
+        return because(
+            "a label may hold no blank, quote or backslash, nor start with '-'; rename it");
     }
-    return std::nullopt;
+    return {};
 }
 
-std::optional<std::string> context_fault(const std::string& context) {
+Expected<> check_context(const std::string& context) {
     if (selinux_type(context).empty()) {
-        return "a context is user:role:type:level, as in system_u:system_r:stackrig_engine_t:s0";
+        return because(
+            "a context is user:role:type:level, as in system_u:system_r:stackrig_engine_t:s0");
     }
-    return label_fault(context);
+    return check_label(context);
 }
 
 std::optional<int> errno_named(std::string_view name) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/expected.hpp"
 #include "layers/rule.hpp"
 #include "policies/shipped.hpp"
 
@@ -23,8 +24,8 @@ AppArmorRule apparmor_rule(const std::string& profile);
 SELinuxRule selinux_rule(const std::string& context);
 
 /// Why a profile's name or a context would not stay text in a unit file or a label.
-std::optional<std::string> label_fault(const std::string& label);
-std::optional<std::string> context_fault(const std::string& context);
+Expected<> check_label(const std::string& label);
+Expected<> check_context(const std::string& context);
 
 /// The errno of this name, as in EPERM.
 std::optional<int> errno_named(std::string_view name);

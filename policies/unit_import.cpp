@@ -155,9 +155,10 @@ private:
         }
         const std::string label =
             replace_all(line.value.substr(line.value.starts_with('-') ? 1 : 0), "%%", "%");
-        if (const auto fault =
-                layer == LayerId::apparmor ? label_fault(label) : context_fault(label)) {
-            line.fail(*fault);
+        if (const auto valid =
+                layer == LayerId::apparmor ? check_label(label) : check_context(label);
+            !valid) {
+            line.fail(valid.error());
         }
         return layer == LayerId::apparmor ? Rule(apparmor_rule(label)) : Rule(selinux_rule(label));
     }

@@ -233,12 +233,12 @@ std::optional<ApplyFailure> HostState::stop_and_start(const std::string& unit,
     return failure;
 }
 
-std::optional<std::string> HostState::start_service(const std::string& unit) {
+Expected<> HostState::start_service(const std::string& unit) {
     note_stopped(unit);
     if (Systemd::connection().restart(unit) != "done") {
-        return unit + " does not start: " + last_log_lines(unit);
+        return because(unit + " does not start: " + last_log_lines(unit));
     }
-    return std::nullopt;
+    return {};
 }
 
 } // namespace stackrig

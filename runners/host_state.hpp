@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/expected.hpp"
 #include "host/journal.hpp"
 #include "host/wait.hpp"
 #include "runners/host_change.hpp"
@@ -40,7 +41,7 @@ public:
     std::optional<ApplyFailure> stop_and_start(const std::string& unit, Milliseconds timeout);
 
     /// Starts a stopped service. The journal stops it again, and what it pulled in.
-    std::optional<std::string> start_service(const std::string& unit);
+    Expected<> start_service(const std::string& unit);
 
 private:
     void note_stopped(const std::string& unit);

@@ -27,7 +27,7 @@ bool needs_base_domain(const Engine& engine) {
     return selinux_is_enforcing() && engine.has_route(Route::Kind::launch);
 }
 
-std::optional<std::string> LsmLoader::provide(const Rule& rule) {
+Expected<> LsmLoader::provide(const Rule& rule) {
     const auto [answer, fresh] = answers_.try_emplace(label_of(rule));
     try {
         if (const auto* apparmor = std::get_if<AppArmorRule>(&rule); fresh && apparmor != nullptr) {
@@ -37,7 +37,7 @@ std::optional<std::string> LsmLoader::provide(const Rule& rule) {
             load(*selinux);
         }
     } catch (const Error& error) {
-        answer->second = error.what();
+        answer->second = because(error.what());
     }
     return answer->second;
 }

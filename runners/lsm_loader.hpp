@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engines/engine.hpp"
+#include "host/expected.hpp"
 #include "host/journal.hpp"
 #include "host/wait.hpp"
 
@@ -15,7 +16,7 @@ public:
     LsmLoader(Journal& journal, fs::path folder) : journal_(journal), folder_(std::move(folder)) {}
 
     /// Makes sure that the kernel knows the rule's label. Says why not, with the fix.
-    std::optional<std::string> provide(const Rule& rule);
+    Expected<> provide(const Rule& rule);
     /// Set if the label was there before the run, so that its text may not be the rule's.
     [[nodiscard]] std::optional<std::string> note_on(const Rule& rule) const;
 
@@ -28,7 +29,7 @@ private:
 
     Journal& journal_;
     fs::path folder_;
-    std::map<std::string, std::optional<std::string>> answers_;
+    std::map<std::string, Expected<>> answers_;
     std::set<std::string> loaded_;
     Milliseconds relink_time_{};
 };

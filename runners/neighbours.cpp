@@ -20,34 +20,35 @@ bool runs_a_vm(const Process& process) {
 
 } // namespace
 
-std::optional<std::string> engine_has_neighbours(const Engine& engine, const std::string& run_id) {
+Expected<> check_no_neighbours(const Engine& engine, const std::string& run_id) {
     if (engine.neighbours.empty()) {
-        return std::nullopt;
+        return {};
     }
     const Finished listing = run(engine_command(engine.neighbours, run_id));
     if (!listing.ok()) {
-        return "cannot tell whether others use the engine: " + listing.complaint();
+        return because("cannot tell whether others use the engine: " + listing.complaint());
     }
     Strings others = split(listing.out, "\n");
     std::erase_if(others, [&](const std::string& line) { return contains(line, run_id); });
     if (others.empty()) {
-        return std::nullopt;
+        return {};
     }
-    return "it would touch sandboxes that the rig did not start (" + first_few(others, 3) +
-           "); stop them, or use --lab";
+    return because("it would touch sandboxes that the rig did not start (" + first_few(others, 3) +
+                   "); stop them, or use --lab");
 }
 
-std::optional<std::string> service_has_sandboxes(const std::string& unit) {
+Expected<> check_no_sandboxes(const std::string& unit) {
     const auto main = Systemd::connection().main_process(unit);
     for (const Process& process : processes_of_service(unit)) {
         const bool is_main = main && main->pid() == process.pid();
         if (runs_a_vm(process) || (!is_main && process.is_init())) {
-            return fmt::format("restarting {} would touch a container or VM that the rig did not "
-                               "start (PID {}); stop it, or use --lab",
-                               unit, process.pid());
+            return because(
+                fmt::format("restarting {} would touch a container or VM that the rig did not "
+                            "start (PID {}); stop it, or use --lab",
+                            unit, process.pid()));
         }
     }
-    return std::nullopt;
+    return {};
 }
 
 } // namespace stackrig

@@ -12,7 +12,7 @@ namespace stackrig {
 namespace {
 
 /// systemd starts nothing in a scope, and ignores all of its settings but those for its cgroup.
-std::optional<std::string> settings_lack(const Placement& placement, const SettingsRule& rule) {
+Expected<> can_apply_settings(const Placement& placement, const SettingsRule& rule) {
     const auto& [policy, route, runner] = placement;
     const bool at_home = is_home(route, policy.origin) && runner != Runner::direct;
     std::string why = policy.origin.is_systemds() ? "only systemd applies these; use --lab"
@@ -33,9 +33,8 @@ std::optional<std::string> settings_lack(const Placement& placement, const Setti
         place = named.empty() ? each.place : place;
         add_once(named, each.key);
     }
-    return named.empty() ? std::nullopt
-                         : std::optional(fmt::format("not applied: {} (from {}): {}",
-                                                     join(named, ", "), place, why));
+    return require(named.empty(),
+                   fmt::format("not applied: {} (from {}): {}", join(named, ", "), place, why));
 }
 
 } // namespace
@@ -111,14 +110,14 @@ bool carries(const Route& route, LayerId layer) {
     return containers_conf_carries(layer);
 }
 
-std::optional<std::string> cannot_express(const Placement& placement) {
+Expected<> can_express(const Placement& placement) {
     const Rule& rule = placement.policy.rule;
     if (placement.runner == Runner::systemd) {
-        return placement.policy.origin.lines.empty() ? unit_cannot_express(rule) : std::nullopt;
+        return placement.policy.origin.lines.empty() ? unit_can_express(rule) : Expected<>();
     }
     const auto* user_ns = std::get_if<UserNsRule>(&rule);
     if (user_ns == nullptr) {
-        return std::nullopt;
+        return {};
     }
     Strings maps = UserNsRule::map_names;
     if (placement.route.kind == Route::Kind::flags) {
@@ -126,7 +125,7 @@ std::optional<std::string> cannot_express(const Placement& placement) {
     } else if (placement.runner == Runner::daemon) {
         maps = {"shifted"};
     }
-    return has(maps, user_ns->map_name()) ? std::nullopt : std::optional("it has no such map");
+    return require(has(maps, user_ns->map_name()), "it has no such map");
 }
 
 bool is_home(const Route& route, const Origin& origin) {
@@ -139,17 +138,17 @@ bool is_home(const Route& route, const Origin& origin) {
     return origin.form != Origin::Form::daemon_json || route.kind == Route::Kind::daemon_json;
 }
 
-std::optional<std::string> runner_lacks(const Placement& placement) {
+Expected<> runner_supports(const Placement& placement) {
     if (const auto* rule = std::get_if<SettingsRule>(&placement.policy.rule)) {
-        if (auto lack = settings_lack(placement, *rule)) {
-            return lack;
+        if (auto possible = can_apply_settings(placement, *rule); !possible) {
+            return possible;
         }
     }
     if ((placement.runner == Runner::systemd || !placement.route.unit.empty()) &&
         !Systemd::is_running()) {
-        return "systemd does not run on this host; use --lab";
+        return because("systemd does not run on this host; use --lab");
     }
-    return std::nullopt;
+    return {};
 }
 
 } // namespace stackrig

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engines/engine.hpp"
+#include "host/expected.hpp"
 
 namespace stackrig {
 
@@ -41,12 +42,12 @@ std::vector<Runner> runners_for(const Route& route);
 bool carries(const Route& route, LayerId layer);
 
 /// Why a route that carries the layer cannot say this policy.
-std::optional<std::string> cannot_express(const Placement& placement);
+Expected<> can_express(const Placement& placement);
 
 /// Whether the route is where the policy's file would be deployed.
 bool is_home(const Route& route, const Origin& origin);
 
 /// Why the runner cannot apply it on this host, with the fix.
-std::optional<std::string> runner_lacks(const Placement& placement);
+Expected<> runner_supports(const Placement& placement);
 
 } // namespace stackrig

@@ -140,24 +140,24 @@ Settings settings_for(const Rule& rule) {
 
 } // namespace
 
-std::optional<std::string> unit_cannot_express(const Rule& rule) {
+Expected<> unit_can_express(const Rule& rule) {
     constexpr int first_with_identity = 257;
     if (const auto* seccomp = std::get_if<SeccompRule>(&rule);
         seccomp != nullptr && !systemd_has_filter(profile_of(*seccomp))) {
-        return seccomp->profile ? "systemd's filters have no arguments or conditions"
-                                : "systemd kills whole processes";
+        return because(seccomp->profile ? "systemd's filters have no arguments or conditions"
+                                        : "systemd kills whole processes");
     }
     const auto* user_ns = std::get_if<UserNsRule>(&rule);
     if (user_ns == nullptr || user_ns->map == UserNsRule::Map::root) {
-        return std::nullopt;
+        return {};
     }
     if (user_ns->map == UserNsRule::Map::shifted) {
-        return "systemd has no such map";
+        return because("systemd has no such map");
     }
     if (Systemd::is_running() && Systemd::connection().version() < first_with_identity) {
-        return "that map needs systemd 257";
+        return because("that map needs systemd 257");
     }
-    return std::nullopt;
+    return {};
 }
 
 std::vector<Property> unit_properties(const Rule& rule) {
@@ -193,7 +193,7 @@ std::string drop_in_text(const std::string& unit, const UnitPart& part) {
     return join(lines, "\n") + "\n";
 }
 
-std::optional<std::string> unit_objections(const SettingsRule& rule, const fs::path& file) {
+Expected<> verify_unit_settings(const SettingsRule& rule, const fs::path& file) {
     Strings lines{"[Unit]", "DefaultDependencies=no", "[Service]", "ExecStart=/bin/true"};
     const std::size_t first = lines.size() + 1;
     std::ranges::transform(rule.settings, std::back_inserter(lines), &OtherSetting::text);
@@ -217,10 +217,10 @@ std::optional<std::string> unit_objections(const SettingsRule& rule, const fs::p
         }
     }
     if (objections.empty() && !contains(verify.err, "EndOfTheSettings")) {
-        return "not applied: systemd-analyze did not vouch for the settings: " + verify.complaint();
+        return because("not applied: systemd-analyze did not vouch for the settings: " +
+                       verify.complaint());
     }
-    return objections.empty() ? std::nullopt
-                              : std::optional("not applied: " + join(objections, "; "));
+    return require(objections.empty(), "not applied: " + join(objections, "; "));
 }
 
 } // namespace stackrig

@@ -1,12 +1,13 @@
 #pragma once
 
 #include "host/bus.hpp"
+#include "host/expected.hpp"
 #include "runners/placement.hpp"
 
 namespace stackrig {
 
 /// Why this host's systemd has no setting for the rule.
-std::optional<std::string> unit_cannot_express(const Rule& rule);
+Expected<> unit_can_express(const Rule& rule);
 
 /// The rule as properties of a transient unit.
 std::vector<Property> unit_properties(const Rule& rule);
@@ -23,6 +24,6 @@ struct UnitPart {
 std::string drop_in_text(const std::string& unit, const UnitPart& part);
 
 /// What systemd would ignore of the settings, in its own words. It writes them to `file`.
-std::optional<std::string> unit_objections(const SettingsRule& rule, const fs::path& file);
+Expected<> verify_unit_settings(const SettingsRule& rule, const fs::path& file);
 
 } // namespace stackrig

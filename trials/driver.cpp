@@ -41,7 +41,7 @@ void Driver::drive(Launch launch, Runner runner) {
 
 bool Driver::is_ready() {
     if (const auto* step = std::get_if<HttpStep>(&engine_.ready.value())) {
-        return !call(*step);
+        return call(*step).has_value();
     }
     const auto left = std::chrono::ceil<Milliseconds>(monitor_.deadline() - Clock::now());
     return run(context_.command(std::get<Template>(*engine_.ready)), left).ok();
@@ -63,23 +63,23 @@ void Driver::await_ready() {
     }
 }
 
-std::optional<std::string> Driver::call(const HttpStep& step) {
+Expected<> Driver::call(const HttpStep& step) {
     Values values = context_.values;
     values.merge(Values(context_.secrets.values()));
     const HttpReply reply = monitor_.call(fill(step.request, values));
     const std::string said = last_words(context_.secrets.hidden_in(reply.text));
     if (!reply.ok()) {
-        return reply.status == 0 ? said : fmt::format("HTTP {}: {}", reply.status, said);
+        return because(reply.status == 0 ? said : fmt::format("HTTP {}: {}", reply.status, said));
     }
     for (const auto& [name, pointer] : step.keep) {
         const auto value = json_value_at(reply.text, pointer);
         if (!value) {
-            return fmt::format("the reply has no {}: {}", pointer, said);
+            return because(fmt::format("the reply has no {}: {}", pointer, said));
         }
         context_.values[name] = {*value};
     }
     monitor_.hear(json_value_at(reply.text, step.output).value_or(reply.text));
-    return std::nullopt;
+    return {};
 }
 
 void Driver::take(const Step& step) {
@@ -100,14 +100,14 @@ void Driver::take(const Step& step) {
         shown[secret.name] = {"{" + secret.name + "}"};
     }
     attempt_.commands.push_back(printable(line_for(step, shown)));
-    if (const auto fault = call(*http)) {
+    if (const auto answered = call(*http); !answered) {
         // If the server has died, how it died says more than the call does.
         const auto ending = monitor_.wait_for(*launched_, after(Milliseconds{200}));
         if (ending || Clock::now() >= monitor_.deadline()) {
             monitor_.judge(ending);
         }
-        attempt_.fail(Attempt::End::failed,
-                      fmt::format("{} {}: {}", http->request.method, http->request.url, *fault));
+        attempt_.fail(Attempt::End::failed, fmt::format("{} {}: {}", http->request.method,
+                                                        http->request.url, answered.error()));
     }
 }
 
@@ -132,8 +132,8 @@ void Driver::exec_in_halves() {
         }
         monitor_.read([&] { return read(); });
     }
-    if (const auto fault = protocol_.fault()) {
-        attempt_.fail(Attempt::End::failed, *fault);
+    if (const auto done = protocol_.check(); !done) {
+        attempt_.fail(Attempt::End::failed, done.error());
     }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/expected.hpp"
 #include "trials/launch_monitor.hpp"
 
 namespace stackrig {
@@ -31,7 +32,7 @@ private:
     bool is_ready();
     void take(const Step& step);
     /// Says what was wrong with the reply, if anything.
-    std::optional<std::string> call(const HttpStep& step);
+    Expected<> call(const HttpStep& step);
     void exec_with_input();
     void exec_in_halves();
     [[nodiscard]] Reading read(const Running* also = nullptr) const;

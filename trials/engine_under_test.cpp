@@ -22,16 +22,16 @@ constexpr Seconds first_timeout{120};
 
 EngineUnderTest::EngineUnderTest(Rig& rig, Engine engine, Runner launcher, bool reads_filters)
     : rig_(rig), engine_(std::move(engine)), launcher_(launcher), reads_filters_(reads_filters),
-      unavailable_(make_ready()) {}
+      available_(make_ready()) {}
 
-std::optional<std::string> EngineUnderTest::make_ready() {
-    if (auto need = unmet_need(engine_)) {
-        return need;
+Expected<> EngineUnderTest::make_ready() {
+    if (auto met = check_needs(engine_); !met) {
+        return met;
     }
     const TrialOptions& options = rig_.options();
     if (engine_.uses_rootfs() || (engine_.image && options.image.empty())) {
-        if (auto lack = options.rootfs.empty() ? cannot_make_rootfs() : std::nullopt) {
-            return lack;
+        if (options.rootfs.empty() && !can_make_rootfs()) {
+            return can_make_rootfs();
         }
         rig_.rootfs();
     }
@@ -44,64 +44,59 @@ std::optional<std::string> EngineUnderTest::make_ready() {
     }
     for (const std::string& unit : stopped_services(engine_)) {
         if (!options.allow_restart) {
-            return fmt::format("{} is stopped, and would have to be started{}", unit,
-                               needs_consent);
+            return because(
+                fmt::format("{} is stopped, and would have to be started{}", unit, needs_consent));
         }
         // Whatever it runs from now on is the rig's own.
-        rig_.sandboxes_in(unit);
-        if (auto failure = rig_.host().start_service(unit)) {
-            return failure;
+        rig_.may_restart(unit);
+        if (auto started = rig_.host().start_service(unit); !started) {
+            return started;
         }
     }
-    if (const auto lack =
-            needs_base_domain(engine_) ? rig_.lsm().provide(base_domain()) : std::nullopt) {
-        return "there is no SELinux domain to run the baseline in: " + *lack;
+    if (const auto loaded =
+            needs_base_domain(engine_) ? rig_.lsm().provide(base_domain()) : Expected<>();
+        !loaded) {
+        return because("there is no SELinux domain to run the baseline in: " + loaded.error());
     }
-    return engine_.oci_spec.empty() ? std::nullopt : read_oci_spec();
+    return engine_.oci_spec.empty() ? Expected<>() : read_oci_spec();
 }
 
-std::optional<std::string> EngineUnderTest::read_oci_spec() {
+Expected<> EngineUnderTest::read_oci_spec() {
     const std::string id = rig_.new_id();
     const fs::path folder = rig_.folder() / id;
     fs::create_directory(folder);
     const Finished done = run(engine_command(engine_.oci_spec, id, folder));
     oci_spec_ = read_untrusted(folder / "config.json").value_or("");
     if (!done.ok() || oci_spec_.empty()) {
-        return fmt::format("`{}` wrote no config.json ({}); mend oci-spec in the engine file",
-                           shell_line(engine_.oci_spec), done.complaint());
+        return because(
+            fmt::format("`{}` wrote no config.json ({}); mend oci-spec in the engine file",
+                        shell_line(engine_.oci_spec), done.complaint()));
     }
-    return std::nullopt;
+    return {};
 }
 
-std::optional<std::string> EngineUnderTest::obstacle_to(const Placement& placement) {
-    if (unavailable_) {
-        return unavailable_;
-    }
-    if (auto lack = rig_.host_lacks(placement.policy)) {
-        return lack;
-    }
-    auto lack = runner_lacks(placement);
+Expected<> EngineUnderTest::can_try(const Placement& placement) {
+    auto possible =
+        available_.and_then([&] { return rig_.host_supports(placement.policy); }).and_then([&] {
+            return runner_supports(placement);
+        });
     if (const auto* others = std::get_if<SettingsRule>(&placement.policy.rule);
-        !lack && others != nullptr && placement.runner == Runner::systemd) {
-        lack = rig_.objections_to(*others);
+        possible && others != nullptr && placement.runner == Runner::systemd) {
+        possible = rig_.verify_settings(*others);
     }
-    if (lack || !placement.route.host_wide()) {
-        return lack;
+    if (!possible || !placement.route.host_wide()) {
+        return possible;
     }
     if (!rig_.options().allow_restart) {
-        return "this route edits the host's settings, and may restart a service" + needs_consent;
+        return because("this route edits the host's settings, and may restart a service" +
+                       needs_consent);
     }
     // A daemon that is down cannot be asked, and can have started nothing.
-    if (auto others =
-            rig_.host().has_failed() ? std::nullopt : engine_has_neighbours(engine_, rig_.id())) {
-        return others;
-    }
+    possible = rig_.host().has_failed() ? possible : check_no_neighbours(engine_, rig_.id());
     for (const std::string& unit : placement.route.then_restart) {
-        if (const auto& guests = rig_.sandboxes_in(unit)) {
-            return guests;
-        }
+        possible = possible ? rig_.may_restart(unit) : possible;
     }
-    return rig_.sandboxes_in(placement.route.unit);
+    return possible ? rig_.may_restart(placement.route.unit) : possible;
 }
 
 Runner EngineUnderTest::launcher_for(const Stack& stack) const {
@@ -124,9 +119,9 @@ Milliseconds EngineUnderTest::restart_timeout() const {
     return std::max<Milliseconds>(timeout(), first_timeout);
 }
 
-std::optional<std::string> EngineUnderTest::provide_image() {
+Expected<> EngineUnderTest::provide_image() {
     if (!engine_.image) {
-        return std::nullopt;
+        return {};
     }
     const auto command = [&](const Template& words, const fs::path& archive = {}) {
         return engine_command(expand(words, {{"image", {rig_.image()}}, {"archive", {archive}}}),
@@ -134,20 +129,20 @@ std::optional<std::string> EngineUnderTest::provide_image() {
     };
     const Finished found = run(command(engine_.image->exists));
     if (found.ok()) {
-        return std::nullopt;
+        return {};
     }
     if (!rig_.imports_image()) {
-        return fmt::format("the engine does not have the image {} ({}); load it, or give --image a "
-                           "tar archive of a root file system",
-                           rig_.image(), found.complaint());
+        return because(
+            fmt::format("the engine does not have the image {} ({}); load it, or give --image a "
+                        "tar archive of a root file system",
+                        rig_.image(), found.complaint()));
     }
     // A later import goes to a data root that a route has moved, and is removed with that.
     if (!std::exchange(image_journalled_, true) && rig_.host().edits().empty()) {
         rig_.journal().record(undo::CleanUp{with_environment(command(engine_.image->remove))});
     }
     const Finished imported = run(command(engine_.image->import, rig_.archive()), Seconds{1800});
-    return imported.ok() ? std::nullopt
-                         : std::optional("the image's import failed with " + imported.complaint());
+    return require(imported.ok(), "the image's import failed with " + imported.complaint());
 }
 
 LaunchSpec EngineUnderTest::spec_for(const Stack& stack, Runner launcher) const {
@@ -174,9 +169,9 @@ Attempt EngineUnderTest::carry_out(const LaunchSpec& spec) {
     const bool restarted = std::exchange(generation_, host.generation()) != host.generation();
     if (failure) {
         result.fail(*failure);
-    } else if (const auto lack = restarted ? provide_image() : std::nullopt) {
+    } else if (const auto image = restarted ? provide_image() : Expected<>(); !image) {
         generation_ = -1;
-        result.fail(Attempt::End::unprepared, *lack);
+        result.fail(Attempt::End::unprepared, image.error());
     } else if (restarted && engine_.shape == Engine::Shape::service) {
         result = await_service(spec);
     } else {
@@ -223,27 +218,29 @@ const Baseline& EngineUnderTest::baseline(Runner launcher) {
     const Deadline enough = after(Seconds{1});
     Milliseconds slowest{};
     for (auto& runs = baseline.runs;
-         !baseline.fault && runs.size() < (Clock::now() < enough ? most_runs : fewest_runs);) {
+         baseline.sound && runs.size() < (Clock::now() < enough ? most_runs : fewest_runs);) {
         const Attempt& run = runs.emplace_back(launch({}, launcher));
         slowest = std::max(slowest, Milliseconds{run.milliseconds});
         if (!run.passed()) {
-            baseline.fault = (runs.size() == 1 ? "the baseline fails, with no layer added: "
-                                               : "the baseline fails now and then: ") +
-                             run.detail;
+            baseline.sound = because((runs.size() == 1 ? "the baseline fails, with no layer added: "
+                                                       : "the baseline fails now and then: ") +
+                                     run.detail);
         } else if (!run.saw_engine()) {
-            baseline.fault = "no process of the baseline is the engine process; check [process] in "
-                             "the engine file, and that the engine passes on its standard input";
+            baseline.sound =
+                because("no process of the baseline is the engine process; check [process] in the "
+                        "engine file, and that the engine passes on its standard input");
         }
     }
-    if (!baseline.fault) {
+    if (baseline.sound) {
         slowest_baseline_ = std::max(slowest_baseline_.value_or(slowest), slowest);
         const auto inherited = read_canary(launcher);
         baseline.inherited = inherited.value_or(Posture{});
         if (!inherited) {
-            baseline.fault = "a canary could not be read, so what the host passes on is unknown";
+            baseline.sound =
+                because("a canary could not be read, so what the host passes on is unknown");
         }
     }
-    if (!baseline.fault && rig_.options().relaunch && !relaunches_ && !no_relaunch_ &&
+    if (baseline.sound && rig_.options().relaunch && !relaunches_ && !no_relaunch_ &&
         may_relaunch(baseline)) {
         try_relaunch(baseline, launcher);
     }
@@ -257,7 +254,7 @@ void EngineUnderTest::note_flaky(const std::string& why) {
 
 void EngineUnderTest::close() {
     for (auto& [launcher, baseline] : baselines_) {
-        if (!baseline.fault) {
+        if (baseline.sound) {
             if (const Attempt& last = baseline.runs.emplace_back(launch({}, launcher));
                 !last.passed()) {
                 note_flaky(last.detail);
@@ -272,12 +269,12 @@ EngineRecord EngineUnderTest::record() const {
                         .version = {},
                         .programs = {},
                         .baselines = {}};
-    if (!unavailable_ && !engine_.version.empty()) {
+    if (available_ && !engine_.version.empty()) {
         const Strings words = expand(engine_.version, supplied_values(engine_));
         const Strings lines = split(run(engine_command(words, rig_.id())).out, "\n");
         record.version = lines.empty() ? "" : printable(lines.front());
     }
-    for (const fs::path& program : unavailable_ ? std::vector<fs::path>{} : programs_of(engine_)) {
+    for (const fs::path& program : available_ ? programs_of(engine_) : std::vector<fs::path>{}) {
         record.programs[program] = sha256_of_file(program);
     }
     for (const auto& [launcher, baseline] : baselines_) {

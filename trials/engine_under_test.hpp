@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/expected.hpp"
 #include "trials/sandbox.hpp"
 
 namespace stackrig {
@@ -10,7 +11,7 @@ struct Baseline {
     /// What a canary has under that launch: the host's doing, not the engine's.
     Posture inherited;
     /// Why no trial can stand on it.
-    std::optional<std::string> fault;
+    Expected<> sound;
 };
 
 /// An engine under test, with what its trials share.
@@ -22,9 +23,9 @@ public:
     [[nodiscard]] const Engine& engine() const { return engine_; }
     [[nodiscard]] Rig& rig() const { return rig_; }
     /// Why it cannot run on this host, with the fix.
-    [[nodiscard]] const std::optional<std::string>& unavailable() const { return unavailable_; }
+    [[nodiscard]] const Expected<>& available() const { return available_; }
     /// Why the placement cannot be tried on this host, or may not be.
-    std::optional<std::string> obstacle_to(const Placement& placement);
+    Expected<> can_try(const Placement& placement);
 
     [[nodiscard]] Runner launcher_for(const Stack& stack) const;
     const Baseline& baseline(Runner launcher);
@@ -53,9 +54,9 @@ private:
     Attempt relaunch_service(const LaunchSpec& spec);
     [[nodiscard]] bool may_relaunch(const Baseline& baseline);
     void try_relaunch(Baseline& baseline, Runner launcher);
-    std::optional<std::string> make_ready();
-    std::optional<std::string> read_oci_spec();
-    std::optional<std::string> provide_image();
+    Expected<> make_ready();
+    Expected<> read_oci_spec();
+    Expected<> provide_image();
     std::optional<Posture> read_canary(Runner launcher);
     [[nodiscard]] Milliseconds timeout() const;
     [[nodiscard]] Milliseconds restart_timeout() const;
@@ -65,7 +66,7 @@ private:
     Runner launcher_;
     bool reads_filters_;
     std::string oci_spec_;
-    std::optional<std::string> unavailable_;
+    Expected<> available_;
     std::optional<std::string> flaky_;
     std::optional<std::string> no_relaunch_;
     std::map<Runner, Baseline> baselines_;

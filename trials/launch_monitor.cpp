@@ -127,13 +127,13 @@ void LaunchMonitor::follow(Running& running, Pipe& input, const std::function<Re
         }
     }
     drain();
-    const auto fault = protocol_.fault();
-    if (fault && protocol_.status()) {
-        attempt_.fail(Attempt::End::failed, *fault);
+    const auto done = protocol_.check();
+    if (!done && protocol_.status()) {
+        attempt_.fail(Attempt::End::failed, done.error());
     }
     judge(ending);
-    if (fault) {
-        attempt_.fail(Attempt::End::failed, "exit 0, but " + *fault);
+    if (!done) {
+        attempt_.fail(Attempt::End::failed, "exit 0, but " + done.error());
     }
     // An engine that did not wait has left one of the two readings empty.
     attempt_.readings.resize(attempt_.passed() ? 2 : attempt_.readings.size());

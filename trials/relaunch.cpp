@@ -7,7 +7,7 @@ bool EngineUnderTest::may_relaunch(const Baseline& baseline) {
     if (engine_.shape != Engine::Shape::service) {
         return baseline.runs.back().left_state;
     }
-    if (!rig_.options().allow_restart || rig_.sandboxes_in(engine_.unit)) {
+    if (!rig_.options().allow_restart || !rig_.may_restart(engine_.unit)) {
         return false;
     }
     if (const Strings others = dependants_of(engine_.unit); !others.empty()) {

@@ -80,36 +80,37 @@ std::string Rig::image() const {
     return imports_image() ? "localhost/" + id_ : options_.image;
 }
 
-std::optional<std::string> Rig::host_lacks(const Policy& policy) {
-    if (const auto lack = layer(policy.layer()).host_lacks()) {
-        return *lack + "; use --lab";
+Expected<> Rig::host_supports(const Policy& policy) {
+    if (const auto supported = layer(policy.layer()).host_supports(); !supported) {
+        return because(supported.error() + "; use --lab");
     }
     const LsmSource* source = source_of(policy.rule);
     if (source != nullptr && source->attaches && !options_.allow_restart) {
-        return source->name + " would confine every run of the program that it names; allow that "
-                              "with --allow-restart, or use --lab";
+        return because(source->name +
+                       " would confine every run of the program that it names; allow that "
+                       "with --allow-restart, or use --lab");
     }
-    if (auto lack = lsm_.provide(policy.rule)) {
-        return lack;
+    if (auto loaded = lsm_.provide(policy.rule); !loaded) {
+        return loaded;
     }
     if (source != nullptr && source->must_load && lsm_.note_on(policy.rule)) {
-        return "this host has loaded a policy of that name, so the text of " + source->name +
-               " cannot be tried; rename it in the file, or use --lab";
+        return because("this host has loaded a policy of that name, so the text of " +
+                       source->name + " cannot be tried; rename it in the file, or use --lab");
     }
-    return std::nullopt;
+    return {};
 }
 
-std::optional<std::string> Rig::objections_to(const SettingsRule& rule) {
+Expected<> Rig::verify_settings(const SettingsRule& rule) {
     for (const OtherSetting& each : rule.settings) {
         if (each.key == "RemoveIPC" && !options_.allow_restart) {
-            return "not applied: RemoveIPC (" + each.place +
-                   ") removes what its user's other "
-                   "programs share; allow that with --allow-restart, or use --lab";
+            return because("not applied: RemoveIPC (" + each.place +
+                           ") removes what its user's other "
+                           "programs share; allow that with --allow-restart, or use --lab");
         }
     }
     const auto [entry, fresh] = objections_.try_emplace(policy_table(rule));
     if (fresh) {
-        entry->second = unit_objections(rule, folder_ / "settings.service");
+        entry->second = verify_unit_settings(rule, folder_ / "settings.service");
     }
     return entry->second;
 }
@@ -122,10 +123,10 @@ const Control& Rig::control(const Policy& policy) {
     return entry->second;
 }
 
-const std::optional<std::string>& Rig::sandboxes_in(const std::string& unit) {
-    const auto [entry, fresh] = sandboxes_in_.try_emplace(unit);
+const Expected<>& Rig::may_restart(const std::string& unit) {
+    const auto [entry, fresh] = restartable_.try_emplace(unit);
     if (fresh && unit.ends_with(".service")) {
-        entry->second = service_has_sandboxes(unit);
+        entry->second = check_no_sandboxes(unit);
     }
     return entry->second;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engines/workload.hpp"
+#include "host/expected.hpp"
 #include "results/results.hpp"
 #include "runners/host_state.hpp"
 #include "runners/lsm_loader.hpp"
@@ -53,13 +54,13 @@ public:
     [[nodiscard]] bool imports_image() const;
 
     /// Why this host cannot enforce the policy, with the fix. It loads what the policy needs.
-    std::optional<std::string> host_lacks(const Policy& policy);
+    Expected<> host_supports(const Policy& policy);
     /// Why a unit's other settings would not all be applied, or may not be.
-    std::optional<std::string> objections_to(const SettingsRule& rule);
+    Expected<> verify_settings(const SettingsRule& rule);
     /// Whether the policy bites on this host. It is tested once.
     const Control& control(const Policy& policy);
     /// Why a service must not be restarted, going by how the run found it.
-    const std::optional<std::string>& sandboxes_in(const std::string& unit);
+    const Expected<>& may_restart(const std::string& unit);
 
 private:
     Journal& journal_;
@@ -73,8 +74,8 @@ private:
     fs::path kernel_;
     fs::path packed_root_;
     std::map<std::string, Control> controls_;
-    std::map<std::string, std::optional<std::string>> sandboxes_in_;
-    std::map<std::string, std::optional<std::string>> objections_;
+    std::map<std::string, Expected<>> restartable_;
+    std::map<std::string, Expected<>> objections_;
 };
 
 /// Takes the lock, runs `work`, and puts the host back whatever happens.

@@ -22,16 +22,16 @@ public:
 
     void check_host() {
         for (const Placement& placement : stack_) {
-            if (const auto obstacle = target_.obstacle_to(placement)) {
-                decide(Outcome::skipped, *obstacle);
+            if (const auto possible = target_.can_try(placement); !possible) {
+                decide(Outcome::skipped, possible.error());
                 return;
             }
         }
     }
 
     void check_baseline() {
-        if (const auto& fault = target_.baseline(launcher_).fault) {
-            decide(Outcome::inconclusive, *fault);
+        if (const auto& sound = target_.baseline(launcher_).sound; !sound) {
+            decide(Outcome::inconclusive, sound.error());
         } else if (const auto& flaky = target_.flaky()) {
             decide(Outcome::inconclusive, *flaky);
         }

@@ -109,7 +109,7 @@ TEST_SUITE("unit") {
         const Policy policy =
             parse_any_policy({"a.conf", "[Scope]\nMemoryMax=1G\nProtectHome=yes"}).policies.at(0);
         const Route scope{.name = "a", .kind = Route::Kind::unit, .unit = "a-.scope"};
-        CHECK_CONTAINS(runner_lacks({policy, scope, Runner::systemd}).value_or(""),
+        CHECK_CONTAINS(runner_supports({policy, scope, Runner::systemd}).error(),
                        "not applied: ProtectHome (from a.conf:3)");
     }
 

@@ -111,16 +111,16 @@ TEST_SUITE("unit") {
         "a workload's markers are found in any pieces, and echoing the script proves nothing") {
         WorkloadProtocol protocol({"echo 'it works'", "it works"});
         protocol.feed(protocol.script());
-        CHECK(protocol.fault() == "the workload never started");
+        CHECK(protocol.check().error() == "the workload never started");
         for (const char letter : shell(protocol.script())) {
             protocol.feed({&letter, 1});
         }
         CHECK(protocol.status() == 0);
-        CHECK_FALSE(protocol.fault().has_value());
+        CHECK(protocol.check().has_value());
 
         WorkloadProtocol quiet({"true", "done"});
         quiet.feed(shell(quiet.script()));
-        CHECK(quiet.fault() == "the workload did not print 'done'");
+        CHECK(quiet.check().error() == "the workload did not print 'done'");
     }
 
     TEST_CASE("a drop-in only ever narrows a bounding set, and keeps % as text") {

@@ -146,8 +146,8 @@ Learned learn_profile(EngineUnderTest& target, const Stack& stack) {
     const auto round = [&] {
         const AppArmorRule rule =
             lenient.value_or(accesses.profile("stackrig-learning-" + random_hex(8), true));
-        if (const auto failure = target.rig().lsm().provide(rule)) {
-            throw Unloadable(*failure);
+        if (const auto loaded = target.rig().lsm().provide(rule); !loaded) {
+            throw Unloadable(loaded.error());
         }
         bool news = false;
         for (const std::string& record : variation.audited(rule)) {

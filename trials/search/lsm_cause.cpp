@@ -149,14 +149,14 @@ void blame_profile(const AppArmorRule& rule, Rig& rig, Variation& variation, Cau
     // A copy that only complains shows all that the engine asks for, not just the first refusal.
     Strings suspects = text.liftings();
     const AppArmorRule lenient = text.copy(suspects, true);
-    if (rig.lsm().provide(lenient)) {
+    if (!rig.lsm().provide(lenient)) {
         return;
     }
     cause.needs = rules_asked_for(lenient, variation);
     append(suspects, cause.needs);
     const auto enough = [&](const Strings& changes) {
         const AppArmorRule copy = text.copy(changes, false);
-        return !changes.empty() && !rig.lsm().provide(copy) && variation.passes(copy);
+        return !changes.empty() && rig.lsm().provide(copy) && variation.passes(copy);
     };
     if (enough(suspects)) {
         cause.needs = least_enough(suspects, enough);
