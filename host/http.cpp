@@ -12,11 +12,11 @@ namespace {
 
 /// libcurl brings thirty libraries along, and few engines need it, so it is loaded on first use.
 const Library& libcurl() {
-    static const Library library("libcurl.so.4");
+    static const Library library("libcurl.so.4", "libcurl4");
     return library;
 }
 
-#define STACKRIG_CURL(name) libcurl().function<decltype(name)>(#name)
+#define STACKRIG_CURL(name) STACKRIG_FUNCTION(libcurl(), name)
 
 struct Transfer {
     const std::function<void()>& meanwhile;

@@ -1,24 +1,27 @@
 #pragma once
 
-#include <dlfcn.h>
+#include <string>
 
 namespace stackrig {
 
 /// A shared library that some hosts lack, loaded when it is first needed. It stays loaded.
 class Library {
 public:
-    explicit Library(const char* soname) : handle_(dlopen(soname, RTLD_LAZY)) {}
+    Library(std::string soname, std::string package);
 
     explicit operator bool() const { return handle_ != nullptr; }
 
-    /// Only for a library that is there.
-    template <typename Function>
-    Function* function(const char* name) const {
-        return reinterpret_cast<Function*>(dlsym(handle_, name));
-    }
+    /// Throws an Error that names the package, if the library or the function is missing.
+    [[nodiscard]] void* symbol(const char* name) const;
 
 private:
+    std::string soname_;
+    std::string package_;
     void* handle_;
 };
 
 } // namespace stackrig
+
+/// A function of a Library, with the type that the library's own header gives it.
+#define STACKRIG_FUNCTION(library, name)                                                           \
+    reinterpret_cast<decltype(&(name))>((library).symbol(#name))

@@ -5,32 +5,40 @@
 #include "host/files.hpp"
 #include "host/library.hpp"
 
-#include <cstdint>
+#include <array>
+#include <map>
+#include <memory>
+#include <selinux/context.h>
+#include <selinux/selinux.h>
+#include <sys/apparmor.h>
+
+// This header names members with two of C++'s keywords.
+// NOLINTBEGIN(clang-diagnostic-keyword-macro)
+#define namespace aa_namespace
+#define class aa_class
+extern "C" {
+#include <aalogparse/aalogparse.h>
+}
+#undef namespace
+#undef class
+// NOLINTEND(clang-diagnostic-keyword-macro)
 
 namespace stackrig {
 namespace {
 
-// RHEL has no libapparmor, and Arch no libselinux. Their few functions are declared where they are
-// called, so that a program built on either still works with both LSMs, in the lab or by --host.
+// RHEL has no libapparmor, and Arch no libselinux, so neither is linked.
 const Library& libapparmor() {
-    static const Library library("libapparmor.so.1");
+    static const Library library("libapparmor.so.1", "libapparmor1");
     return library;
 }
 
 const Library& libselinux() {
-    static const Library library("libselinux.so.1");
+    static const Library library("libselinux.so.1", "libselinux1");
     return library;
 }
 
-/// libselinux's av_decision.
-struct AccessDecision {
-    unsigned allowed = 0;
-    unsigned decided = 0;
-    unsigned audit_allow = 0;
-    unsigned audit_deny = 0;
-    unsigned sequence = 0;
-    unsigned flags = 0;
-};
+#define STACKRIG_APPARMOR(name) STACKRIG_FUNCTION(libapparmor(), name)
+#define STACKRIG_SELINUX(name) STACKRIG_FUNCTION(libselinux(), name)
 
 const fs::path apparmor_folder = "/sys/kernel/security/apparmor";
 
@@ -50,11 +58,59 @@ std::string run_parser(const char* action, std::string_view text) {
     return parser.out;
 }
 
+std::string text_or_empty(const char* text) {
+    return text == nullptr ? "" : text;
+}
+
+/// libapparmor gives up on a record at the first key that is newer than itself, such as `class` in
+/// version 3.0, so it gets only the fields that are wanted. The kernel writes these in hex if they
+/// hold a blank, and leaves a backslash as it is, which the library would take for an escape.
+std::string wanted_fields(std::string_view record) {
+    static const Strings keys{
+        "apparmor=", "operation=", "profile=", "name=", "capname=", "requested_mask=", "family="};
+    std::string text = "type=AVC msg=audit(0.0:0):";
+    for (const std::string& field : split(record)) {
+        if (starts_with_any(field, keys)) {
+            text += " " + replace_all(field, "\\", "\\\\");
+        }
+    }
+    return text;
+}
+
 } // namespace
 
+AppArmorLabel split_apparmor_label(std::string label) {
+    using Mode = AppArmorLabel::Mode;
+    static const std::map<std::string, Mode> modes{
+        {"enforce", Mode::enforce}, {"kill", Mode::kill}, {"mixed", Mode::mixed}};
+    if (label.empty()) {
+        return {};
+    }
+    char* mode = nullptr;
+    const char* names = STACKRIG_APPARMOR(aa_splitcon)(label.data(), &mode);
+    const auto known = modes.find(text_or_empty(mode));
+    // A label with no mode, other than "unconfined", comes back as null and is left whole.
+    return {.profiles = split(replace_all(names == nullptr ? label : names, "//&", "\n"), "\n"),
+            .mode = known == modes.end() ? Mode::other : known->second};
+}
+
+std::optional<AppArmorRecord> parse_apparmor_record(std::string_view record) {
+    const std::unique_ptr<aa_log_record, void (*)(aa_log_record*)> parsed(
+        STACKRIG_APPARMOR(parse_record)(wanted_fields(record).data()),
+        STACKRIG_APPARMOR(free_record));
+    if (!parsed ||
+        !has(std::array{AA_RECORD_DENIED, AA_RECORD_ALLOWED, AA_RECORD_AUDIT}, parsed->event)) {
+        return std::nullopt;
+    }
+    return AppArmorRecord{.operation = text_or_empty(parsed->operation),
+                          .profile = text_or_empty(parsed->profile),
+                          .name = text_or_empty(parsed->name),
+                          .requested_mask = text_or_empty(parsed->requested_mask),
+                          .family = text_or_empty(parsed->net_family)};
+}
+
 bool apparmor_is_active() {
-    static const bool active =
-        libapparmor() && libapparmor().function<int()>("aa_is_enabled")() == 1;
+    static const bool active = libapparmor() && STACKRIG_APPARMOR(aa_is_enabled)() == 1;
     return active;
 }
 
@@ -66,17 +122,16 @@ std::string why_no_apparmor() {
 }
 
 void take_profile_at_exec(const std::string& name) {
-    if (!apparmor_is_active() ||
-        libapparmor().function<int(const char*)>("aa_change_onexec")(name.c_str()) != 0) {
+    if (!apparmor_is_active() || STACKRIG_APPARMOR(aa_change_onexec)(name.c_str()) != 0) {
         throw_errno("take on the profile " + name);
     }
 }
 
 bool take_pending_profile() {
-    const std::string label = trim(read_file("/proc/thread-self/attr/apparmor/exec").value_or(""));
-    const std::string name = label.substr(0, label.rfind(" ("));
-    return name.empty() ||
-           libapparmor().function<int(const char*)>("aa_change_profile")(name.c_str()) == 0;
+    const AppArmorLabel label =
+        split_apparmor_label(trim(read_file("/proc/thread-self/attr/apparmor/exec").value_or("")));
+    return label.profiles.empty() ||
+           STACKRIG_APPARMOR(aa_change_profile)(join(label.profiles, "//&").c_str()) == 0;
 }
 
 bool apparmor_profile_is_loaded(const std::string& name) {
@@ -96,52 +151,64 @@ void load_apparmor_profiles(std::string_view text) {
 }
 
 void unload_apparmor_profile(const std::string& name) {
-    if (apparmor_profile_is_loaded(name) && !write_setting(apparmor_folder / ".remove", name)) {
-        throw_errno("write to " + (apparmor_folder / ".remove").string());
+    if (!apparmor_profile_is_loaded(name)) {
+        return;
     }
+    aa_kernel_interface* opened = nullptr;
+    if (STACKRIG_APPARMOR(aa_kernel_interface_new)(&opened, nullptr, nullptr) != 0) {
+        throw_errno("open " + apparmor_folder.string());
+    }
+    const std::unique_ptr<aa_kernel_interface, void (*)(aa_kernel_interface*)> kernel(
+        opened, STACKRIG_APPARMOR(aa_kernel_interface_unref));
+    if (STACKRIG_APPARMOR(aa_kernel_interface_remove_policy)(kernel.get(), name.c_str()) != 0) {
+        throw_errno("unload the profile " + name);
+    }
+}
+
+std::string selinux_type(const std::string& context) {
+    // A policy file is also loaded on hosts that only send it elsewhere, or skip this layer.
+    if (!libselinux()) {
+        const Strings fields = split(context, ":");
+        return fields.size() < 3 ? "" : fields[2];
+    }
+    const std::unique_ptr<context_s_t, void (*)(context_t)> parsed(
+        STACKRIG_SELINUX(context_new)(context.c_str()), STACKRIG_SELINUX(context_free));
+    return parsed ? text_or_empty(STACKRIG_SELINUX(context_type_get)(parsed.get())) : "";
 }
 
 bool selinux_is_active() {
     // Until a policy is loaded, every process has the bare label "kernel".
-    static const bool active = libselinux() &&
-                               libselinux().function<int()>("is_selinux_enabled")() == 1 &&
+    static const bool active = libselinux() && STACKRIG_SELINUX(is_selinux_enabled)() == 1 &&
                                contains(read_file("/proc/self/attr/current").value_or(""), ":");
     return active;
 }
 
 bool selinux_is_enforcing() {
-    return selinux_is_active() && libselinux().function<int()>("security_getenforce")() == 1;
+    return selinux_is_active() && STACKRIG_SELINUX(security_getenforce)() == 1;
 }
 
 bool selinux_context_is_valid(const std::string& context) {
-    return selinux_is_active() && libselinux().function<int(const char*)>(
-                                      "security_check_context_raw")(context.c_str()) == 0;
+    return selinux_is_active() &&
+           STACKRIG_SELINUX(security_check_context_raw)(context.c_str()) == 0;
 }
 
 void take_context_at_exec(const std::string& context) {
-    if (!selinux_is_active() ||
-        libselinux().function<int(const char*)>("setexeccon_raw")(context.c_str()) != 0) {
+    if (!selinux_is_active() || STACKRIG_SELINUX(setexeccon_raw)(context.c_str()) != 0) {
         throw_errno("take on the context " + context);
     }
 }
 
 std::optional<bool> selinux_holds(const std::string& context) {
-    using Class = std::uint16_t;
-    const Library& library = libselinux();
-    const Class security =
-        library.function<Class(const char*)>("string_to_security_class")("security");
-    const unsigned setenforce =
-        library.function<unsigned(Class, const char*)>("string_to_av_perm")(security, "setenforce");
-    const auto compute =
-        library.function<int(const char*, const char*, Class, unsigned, AccessDecision*)>(
-            "security_compute_av_flags_raw");
-    AccessDecision decision;
-    if (compute(context.c_str(), "system_u:object_r:security_t:s0", security, setenforce,
-                &decision) != 0) {
+    const security_class_t security = STACKRIG_SELINUX(string_to_security_class)("security");
+    const access_vector_t setenforce = STACKRIG_SELINUX(string_to_av_perm)(security, "setenforce");
+    av_decision decision{};
+    if (STACKRIG_SELINUX(security_compute_av_flags_raw)(context.c_str(),
+                                                        "system_u:object_r:security_t:s0", security,
+                                                        setenforce, &decision) != 0) {
         return std::nullopt;
     }
-    constexpr unsigned permissive = 1;
-    return (decision.flags & permissive) == 0 && (decision.allowed & setenforce) == 0;
+    return (decision.flags & SELINUX_AVD_FLAGS_PERMISSIVE) == 0 &&
+           (decision.allowed & setenforce) == 0;
 }
 
 bool selinux_module_is_installed(const std::string& name) {
@@ -150,11 +217,9 @@ bool selinux_module_is_installed(const std::string& name) {
 
 void install_selinux_module(const std::string& file) {
     // semodule runs in a domain of its own, which may map little but the files of its store.
-    const Library& library = libselinux();
-    if (char* label = nullptr; library.function<int(const char*, char**)>("getfilecon_raw")(
-                                   "/var/lib/selinux", &label) > 0) {
-        library.function<int(const char*, const char*)>("setfilecon_raw")(file.c_str(), label);
-        library.function<void(char*)>("freecon")(label);
+    if (char* label = nullptr; STACKRIG_SELINUX(getfilecon_raw)("/var/lib/selinux", &label) > 0) {
+        STACKRIG_SELINUX(setfilecon_raw)(file.c_str(), label);
+        STACKRIG_SELINUX(freecon)(label);
     }
     run_or_throw({{"semodule", "--install", file}}, relink_time);
 }

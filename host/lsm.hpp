@@ -4,6 +4,35 @@
 
 namespace stackrig {
 
+/// A thread's label, such as "one//&other (enforce)".
+struct AppArmorLabel {
+    /// With `mixed`, some of the profiles enforce, and the label does not say which. `other` is
+    /// any mode that refuses nothing by itself, such as `complain` and `unconfined`.
+    enum class Mode { enforce, kill, mixed, other };
+
+    Strings profiles;
+    Mode mode = Mode::other;
+
+    [[nodiscard]] bool enforces() const { return mode == Mode::enforce || mode == Mode::kill; }
+};
+
+/// Any label but the empty one needs libapparmor, which is there if apparmor_is_active(). Results
+/// are also read on hosts without it, so split a label where it is read from the kernel.
+AppArmorLabel split_apparmor_label(std::string label);
+
+/// What one of AppArmor's audit records says. A field that it lacks is empty.
+struct AppArmorRecord {
+    std::string operation;
+    std::string profile;
+    /// A file's path, or a capability.
+    std::string name;
+    std::string requested_mask;
+    std::string family;
+};
+
+/// Nothing unless the record is of an access that AppArmor denied, let pass or audited.
+std::optional<AppArmorRecord> parse_apparmor_record(std::string_view record);
+
 bool apparmor_is_active();
 std::string why_no_apparmor();
 void take_profile_at_exec(const std::string& name);
@@ -17,6 +46,8 @@ Strings apparmor_profiles_in(std::string_view text);
 void load_apparmor_profiles(std::string_view text);
 void unload_apparmor_profile(const std::string& name);
 
+/// The type in a context, or nothing if it is no context. It works on any host.
+std::string selinux_type(const std::string& context);
 /// Whether SELinux has a policy. It may still be permissive.
 bool selinux_is_active();
 bool selinux_is_enforcing();

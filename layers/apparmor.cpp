@@ -10,11 +10,10 @@ namespace {
 /// A label such as "one//&other (enforce)".
 struct Label {
     explicit Label(const std::string& text) {
-        const auto bracket = text.ends_with(')') ? text.rfind(" (") : std::string::npos;
-        profiles = split(replace_all(text.substr(0, bracket), "//&", "\n"), "\n");
-        const std::string mode = bracket == std::string::npos ? "" : text.substr(bracket + 1);
-        enforces = mode == "(enforce)" || mode == "(kill)";
-        mixed = mode == "(mixed)";
+        const AppArmorLabel label = split_apparmor_label(text);
+        profiles = label.profiles;
+        enforces = label.enforces();
+        mixed = label.mode == AppArmorLabel::Mode::mixed;
     }
 
     Strings profiles;

@@ -93,11 +93,6 @@ public:
 
 } // namespace
 
-std::string selinux_type(const std::string& context) {
-    const Strings fields = split(context, ":");
-    return fields.size() < 3 ? "" : fields[2];
-}
-
 const Layer& selinux_layer() {
     static const SELinuxLayer instance;
     return instance;

@@ -29,7 +29,7 @@ TEST_SUITE("unit") {
     TEST_CASE("only a denial under the policy's own label is a suspect") {
         const std::string apparmor =
             R"(audit(1.0:1): apparmor="DENIED" operation="mount" class="mount" )"
-            R"(profile="mine" name="/a b/" pid=5)";
+            R"(profile="mine" name="/a/" pid=5)";
         CHECK(apparmor_access(apparmor, "mine")->rule() == "mount");
         CHECK_FALSE(apparmor_access(apparmor, "other").has_value());
         // The name is "/a *,\nb", which must not become two rules or a wider one.

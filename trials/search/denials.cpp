@@ -1,7 +1,7 @@
 #include "trials/search/denials.hpp"
 
 #include "host/audit.hpp"
-#include "layers/selinux.hpp"
+#include "host/lsm.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -20,22 +20,12 @@ bool is_word(const std::string& text) {
            std::ranges::all_of(text, [](char each) { return is_plain(each, "_"); });
 }
 
-/// The kernel writes a name in hex if it has a blank or a quote.
-std::string path_in(const std::string& record) {
-    const std::string name = audit_field(record, "name");
-    std::string decoded;
-    for (std::size_t i = 0; !name.starts_with('/') && i + 1 < name.size(); i += 2) {
-        decoded += static_cast<char>(parse_number<int>(name.substr(i, 2), 16).value_or('?'));
-    }
-    return name.starts_with('/') ? name : decoded;
-}
-
-std::optional<Access> file_access(const std::string& record) {
-    Access access{path_in(record)};
-    const std::string asked = audit_field(record, "requested_mask");
+std::optional<Access> file_access(const AppArmorRecord& record) {
+    // Only the rig may widen a path.
+    Access access{replace_all(record.name, "*", "?")};
     // Creating, deleting and appending are all given by w.
     for (const char* letters : {"r", "wcda", "l", "k", "m", "x"}) {
-        if (asked.find_first_of(letters) != std::string::npos) {
+        if (record.requested_mask.find_first_of(letters) != std::string::npos) {
             access.permissions += letters[0];
         }
     }
@@ -66,27 +56,20 @@ std::optional<Access> apparmor_access(const std::string& record, const std::stri
         {"userns_create", "userns"},
         {"change_onexec", "change_profile"},
         {"change_profile", "change_profile"}};
-    const auto field = [&](const char* key) { return audit_field(record, key); };
-    const std::string label = field("profile");
-    if (!has(Strings{"DENIED", "ALLOWED", "AUDIT"}, field("apparmor")) ||
-        (label != profile && !label.starts_with(profile + "//"))) {
+    const auto parsed = parse_apparmor_record(record);
+    if (!parsed || (parsed->profile != profile && !parsed->profile.starts_with(profile + "//"))) {
         return std::nullopt;
     }
-    if (const auto rule = whole_classes.find(field("operation")); rule != whole_classes.end()) {
+    if (const auto rule = whole_classes.find(parsed->operation); rule != whole_classes.end()) {
         return Access{rule->second};
     }
-    if (is_word(field("capname"))) {
-        return Access{"capability " + field("capname")};
+    if (parsed->operation == "capable" && is_word(parsed->name)) {
+        return Access{"capability " + parsed->name};
     }
-    if (is_word(field("family"))) {
-        return Access{field("family") == "unix" ? "unix" : "network " + field("family")};
+    if (is_word(parsed->family)) {
+        return Access{parsed->family == "unix" ? "unix" : "network " + parsed->family};
     }
-    auto access = file_access(record);
-    if (access) {
-        // Only the rig may widen a path.
-        access->subject = replace_all(access->subject, "*", "?");
-    }
-    return access;
+    return file_access(*parsed);
 }
 
 Strings selinux_denials(const std::string& record, const std::string& domain) {
