@@ -74,20 +74,12 @@ Strings steps_of(const Plan& plan, const Engine& engine, const Placement& placem
             steps.emplace_back("only with --allow-restart:");
         }
         const HostChange change = host_change_for({placement}, "DIR");
-        if (change.refusal) {
-            return {"refuse: " + *change.refusal};
+        if (!change.allowed) {
+            return {"refuse: " + change.allowed.error()};
         }
         append(steps, describe(change));
-    } else if (route.kind == Route::Kind::oci) {
-        steps.push_back("set in DIR/config.json: " + own.describe(policy.rule));
-    } else if (runner == Runner::systemd) {
-        UnitPart part;
-        part.add(placement);
-        steps.push_back("in a transient unit: " +
-                        join(split(drop_in_text("ID.service", part), "\n"), " "));
-    } else if (runner == Runner::direct) {
-        steps.push_back("between fork and exec: " + own.describe(policy.rule));
     }
+    append(steps, route.kind->describe(placement));
     append(steps, commands_of(plan, engine, {placement}));
     if (route.host_wide()) {
         steps.emplace_back("put the files back, and repeat the reload and restarts");

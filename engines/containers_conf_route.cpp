@@ -1,9 +1,10 @@
+// The keys of Podman's containers.conf. The file's other keys stay.
+#include "engines/route_file.hpp"
 #include "host/error.hpp"
 #include "host/overloaded.hpp"
 #include "layers/capabilities.hpp"
 #include "policies/document.hpp"
 #include "policies/export.hpp"
-#include "runners/daemon.hpp"
 
 #include <fmt/format.h>
 
@@ -24,13 +25,6 @@ Strings kept_capabilities(const Node& config, CapabilitySet dropped) {
         return (capability_named(name).value_or(dropped) & dropped) != 0;
     });
     return names;
-}
-
-} // namespace
-
-bool containers_conf_carries(LayerId layer) {
-    // "label" only switches SELinux on or off, and no key sets no_new_privs.
-    return layer != LayerId::selinux && layer != LayerId::no_new_privs;
 }
 
 void edit_containers_conf(const Route& route, const std::vector<Rule>& rules,
@@ -69,6 +63,47 @@ void edit_containers_conf(const Route& route, const std::vector<Rule>& rules,
     }
     change.files.push_back(
         {route.file, overlay_toml(text, route.file, join(lines, "\n")), join(lines, "\n")});
+}
+
+class ContainersConfRoute final : public RouteKind {
+public:
+    ContainersConfRoute()
+        : RouteKind({.runners = {Runner::daemon},
+                     .target = PolicyTarget::sandbox,
+                     .applied_to = AppliedTo::host,
+                     .home_of = {Origin::Form::seccomp_profile}}) {}
+
+    [[nodiscard]] bool carries(LayerId layer) const override {
+        // "label" only switches SELinux on or off, and no key sets no_new_privs.
+        return layer != LayerId::selinux && layer != LayerId::no_new_privs;
+    }
+
+    [[nodiscard]] Expected<> can_express(const Placement& placement) const override {
+        const auto* rule = std::get_if<UserNsRule>(&placement.policy.rule);
+        return require(rule == nullptr || rule->map == UserNsRule::Map::shifted,
+                       "it has no such map");
+    }
+
+    void add_host_change(const Stack& placed, const HostView& host,
+                         HostChange& change) const override {
+        edit_containers_conf(placed.front().route, rules_in(placed), host.folder, change);
+    }
+
+    [[nodiscard]] std::vector<FileContent> deployment_files(const Stack& placed,
+                                                            const fs::path& folder) const override {
+        return files_to_merge(host_change_for(placed, folder), folder);
+    }
+};
+
+Route read_containers_conf_route(const Node& table, const Engine& /*engine*/) {
+    const fs::path file = read_config_path(table);
+    return {.name = file.filename(), .kind = std::make_shared<ContainersConfRoute>(), .file = file};
+}
+
+} // namespace
+
+RouteFormat containers_conf_route_format() {
+    return {"containers-conf", {"file"}, read_containers_conf_route};
 }
 
 } // namespace stackrig

@@ -1,9 +1,9 @@
+// The keys of Docker's daemon.json. The file's other keys stay.
+#include "engines/route_file.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/overloaded.hpp"
-#include "host/systemd.hpp"
 #include "policies/export.hpp"
-#include "runners/daemon.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -12,12 +12,12 @@
 namespace stackrig {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-Json read_config(const fs::path& file) {
+OrderedJson read_config(const fs::path& file) {
     const auto text = read_editable(file);
     if (!text) {
-        return Json::object();
+        return OrderedJson::object();
     }
     const auto fail = [&](std::ptrdiff_t line, std::string_view what) {
         return InputError(
@@ -28,26 +28,21 @@ Json read_config(const fs::path& file) {
     }
     try {
         constexpr int deepest = 64;
-        Json config = Json::parse(*text, [&](int depth, Json::parse_event_t, Json&) {
-            return depth < deepest ? true : throw fail(1, "it nests too deeply; flatten it");
-        });
+        OrderedJson config =
+            OrderedJson::parse(*text, [&](int depth, OrderedJson::parse_event_t, OrderedJson&) {
+                return depth < deepest ? true : throw fail(1, "it nests too deeply; flatten it");
+            });
         if (!config.is_object()) {
             throw fail(1, "it holds no object; put its keys between { and }");
         }
         return config;
-    } catch (const Json::parse_error& error) {
+    } catch (const OrderedJson::parse_error& error) {
         const std::string_view before = std::string_view(*text).substr(0, error.byte - 1);
         throw fail(1 + std::ranges::count(before, '\n'),
                    "it is not valid JSON; look for a stray comma, comment or quote");
-    } catch (const Json::exception& error) {
+    } catch (const OrderedJson::exception& error) {
         throw fail(1, std::string(error.what()) + "; mend that value");
     }
-}
-
-/// The command line of the running daemon, in which systemd has already filled in variables.
-Strings daemon_command(const std::string& unit) {
-    const auto daemon = Systemd::connection().main_process(unit);
-    return daemon ? daemon->arguments() : Strings{};
 }
 
 std::optional<std::string> flag_value(const Strings& command, const std::string& flag) {
@@ -78,25 +73,19 @@ std::string remap_user(const IdRange& range, const fs::path& data_root, HostChan
     return user + ":" + user;
 }
 
-} // namespace
-
-bool daemon_json_carries(LayerId layer) {
-    // "selinux-enabled" gives every container the same domain, and takes no policy of ours.
-    return layer == LayerId::seccomp || layer == LayerId::user_ns || layer == LayerId::no_new_privs;
-}
-
-void edit_daemon_json(const Route& route, const std::vector<Rule>& rules, const fs::path& folder,
+void edit_daemon_json(const Route& route, const std::vector<Rule>& rules, const HostView& host,
                       HostChange& change) {
-    Json config = read_config(route.file);
-    Json added = Json::object();
-    const Strings command = daemon_command(route.unit);
-    const auto set = [&](const std::string& key, const Json& value) {
+    OrderedJson config = read_config(route.file);
+    OrderedJson added = OrderedJson::object();
+    const Strings command =
+        host.services.is_available() ? host.services.command_line(route.unit) : Strings{};
+    const auto set = [&](const std::string& key, const OrderedJson& value) {
         config[key] = added[key] = value;
         if (flag_value(command, "--" + key)) {
-            change.refusal =
-                fmt::format("{} has the flag --{}, and will not start with that key in "
-                            "{} too; move the setting from the unit to the file",
-                            route.unit, key, route.file.string());
+            change.allowed =
+                because(fmt::format("{} has the flag --{}, and will not start with that key in "
+                                    "{} too; move the setting from the unit to the file",
+                                    route.unit, key, route.file.string()));
         }
     };
     const auto no_key = [](const auto&) { throw Error("daemon.json has no key for this layer"); };
@@ -108,7 +97,7 @@ void edit_daemon_json(const Route& route, const std::vector<Rule>& rules, const 
             if (each.kind == OtherSetting::Kind::lifts) {
                 continue;
             }
-            const Json value = Json::parse(each.value);
+            const OrderedJson value = OrderedJson::parse(each.value);
             set(each.key, value);
             // A value may be a proxy's password.
             added[each.key] = "(as in " + each.place + ")";
@@ -121,12 +110,13 @@ void edit_daemon_json(const Route& route, const std::vector<Rule>& rules, const 
         std::visit(Overloaded{
                        [](const SettingsRule&) {},
                        [&](const SeccompRule& r) {
-                           const fs::path profile = folder / "daemon-seccomp.json";
+                           const fs::path profile = host.folder / "daemon-seccomp.json";
                            change.files.push_back({profile, oci_seccomp_profile(r)});
                            set("seccomp-profile", profile.string());
                        },
                        [&](const UserNsRule& r) {
-                           const Json root = config.value("data-root", Json("/var/lib/docker"));
+                           const OrderedJson root =
+                               config.value("data-root", OrderedJson("/var/lib/docker"));
                            const std::string data_root =
                                flag_value(command, "--data-root")
                                    .value_or(root.is_string() ? root.get<std::string>() : "");
@@ -147,6 +137,52 @@ void edit_daemon_json(const Route& route, const std::vector<Rule>& rules, const 
         change.validate = command;
         change.validate.emplace_back("--validate");
     }
+}
+
+class DaemonJsonRoute final : public RouteKind {
+public:
+    DaemonJsonRoute()
+        : RouteKind({.runners = {Runner::daemon},
+                     .target = PolicyTarget::sandbox,
+                     .applied_to = AppliedTo::host,
+                     .home_of = {Origin::Form::seccomp_profile, Origin::Form::daemon_json}}) {}
+
+    [[nodiscard]] bool carries(LayerId layer) const override {
+        // "selinux-enabled" gives every container the same domain, and takes no policy of ours.
+        return layer == LayerId::seccomp || layer == LayerId::user_ns ||
+               layer == LayerId::no_new_privs;
+    }
+
+    [[nodiscard]] Expected<> can_express(const Placement& placement) const override {
+        const auto* rule = std::get_if<UserNsRule>(&placement.policy.rule);
+        return require(rule == nullptr || rule->map == UserNsRule::Map::shifted,
+                       "it has no such map");
+    }
+
+    void add_host_change(const Stack& placed, const HostView& host,
+                         HostChange& change) const override {
+        edit_daemon_json(placed.front().route, rules_in(placed), host, change);
+    }
+
+    [[nodiscard]] std::vector<FileContent> deployment_files(const Stack& placed,
+                                                            const fs::path& folder) const override {
+        return files_to_merge(host_change_for(placed, folder), folder);
+    }
+};
+
+Route read_daemon_json_route(const Node& table, const Engine& /*engine*/) {
+    const std::string unit = read_unit(table.at("unit"));
+    const fs::path file = read_config_path(table);
+    return {.name = file.filename(),
+            .kind = std::make_shared<DaemonJsonRoute>(),
+            .unit = unit,
+            .file = file};
+}
+
+} // namespace
+
+RouteFormat daemon_json_route_format() {
+    return {"daemon-json", {"unit", "file"}, read_daemon_json_route};
 }
 
 } // namespace stackrig

@@ -6,8 +6,8 @@
 
 namespace stackrig {
 
-bool Engine::has_route(Route::Kind kind) const {
-    return std::ranges::count(routes, kind, &Route::kind) > 0;
+bool Engine::has_launch_route() const {
+    return std::ranges::any_of(routes, &Route::wraps_launch);
 }
 
 bool Engine::has_host_wide_route() const {
@@ -48,7 +48,7 @@ Engine command_engine(const Strings& command) {
     engine.run = command;
     engine.arguments = {"--"};
     append(engine.arguments, command);
-    engine.routes = {{.name = "launch"}};
+    engine.routes = {launch_route()};
     return engine;
 }
 
@@ -64,7 +64,7 @@ Engine service_engine(const std::string& unit, const std::string& process) {
     engine.needs = {{.kind = Need::Kind::service, .what = {engine.unit}, .fix = "install it"}};
     engine.arguments = {"--unit=" + unit};
     engine.process.name = process;
-    engine.routes = {{.name = engine.unit, .kind = Route::Kind::unit, .unit = engine.unit}};
+    engine.routes = {unit_route(engine.unit)};
     return engine;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engines/route.hpp"
 #include "engines/step.hpp"
 #include "host/fd.hpp"
 #include "layers/rule.hpp"
@@ -36,36 +37,6 @@ struct ProcessMatch {
     bool init = false;
 
     [[nodiscard]] bool empty() const { return (argv0 + comm + exe + name).empty() && !init; }
-};
-
-/// How one layer is asked for on the engine's command line.
-struct Flags {
-    Template words;
-    /// Words that go before the whole command.
-    Template prefix;
-    /// The user-ns maps that the flags can give.
-    Strings maps;
-};
-
-/// A named way to the engine.
-struct Route {
-    enum class Kind { launch, oci, flags, unit, daemon_json, containers_conf };
-
-    std::string name;
-    Kind kind = Kind::launch;
-    /// The unit that takes the drop-in, or that reads the file.
-    std::string unit = {};
-    /// Services that talk to `unit`, and so restart after it.
-    Strings then_restart = {};
-    fs::path file = {};
-    std::map<LayerId, Flags> flags = {};
-    /// Whether its flags belong to a server that all sandboxes share, and so take a redeploy.
-    bool redeploys = false;
-
-    /// Whether it changes something that others on this host share.
-    [[nodiscard]] bool host_wide() const {
-        return kind == Kind::unit || kind == Kind::daemon_json || kind == Kind::containers_conf;
-    }
 };
 
 /// For an engine that runs images, not folders.
@@ -138,7 +109,7 @@ struct Engine {
     [[nodiscard]] const Template& launch() const {
         return shape == Shape::life_cycle ? start : run;
     }
-    [[nodiscard]] bool has_route(Route::Kind kind) const;
+    [[nodiscard]] bool has_launch_route() const;
     [[nodiscard]] bool has_host_wide_route() const;
     /// All that a launch may do, in order.
     [[nodiscard]] std::vector<Step> steps() const;

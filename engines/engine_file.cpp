@@ -1,6 +1,7 @@
 #include "engines/engine_file.hpp"
 
 #include "engines/engine_commands.hpp"
+#include "engines/route_file.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 
@@ -11,13 +12,6 @@ namespace {
 
 Template require_template(const Node& table, std::string_view key, const Strings& placeholders) {
     return read_template(table, table.at(key).key(), placeholders);
-}
-
-std::string read_unit(const Node& node) {
-    if (!is_unit_name(node.text())) {
-        node.fail("'" + node.text() + "' is no unit; write a name that ends in .service or .scope");
-    }
-    return node.text();
 }
 
 Need read_need(const Node& table) {
@@ -53,72 +47,6 @@ void read_process(const Node& table, Engine& engine) {
     if (contains(engine.id_file, "/")) {
         table.at("id-file").fail("'id-file' is a name within the sandbox's folder; drop the path");
     }
-}
-
-Flags read_flags(LayerId layer, const Node& table) {
-    static const std::map<LayerId, Strings> placeholders{{LayerId::seccomp, {"oci-profile", "bpf"}},
-                                                         {LayerId::apparmor, {"profile"}},
-                                                         {LayerId::selinux, {"context", "type"}},
-                                                         {LayerId::user_ns, {"outside", "count"}},
-                                                         {LayerId::cap_drop, {"capability"}},
-                                                         {LayerId::no_new_privs, {}},
-                                                         {LayerId::pids_max, {"max"}}};
-    table.allow_keys(
-        with({"flags", "prefix"}, layer == LayerId::user_ns ? Strings{"maps"} : Strings{}));
-    Flags flags{.words = require_template(table, "flags", placeholders.at(layer)),
-                .prefix = read_template(table, "prefix", placeholders.at(layer)),
-                .maps = UserNsRule::map_names};
-    if (const Node* maps = table.find("maps")) {
-        flags.maps.clear();
-        for (const Node& map : maps->list()) {
-            flags.maps.push_back(UserNsRule::map_names[map.choice("map", UserNsRule::map_names)]);
-        }
-    }
-    return flags;
-}
-
-Route read_route(const Node& table, const Engine& engine) {
-    // In the order of Route::Kind, with the keys that each takes.
-    static const Strings kinds{"launch", "oci", "flags", "unit", "daemon-json", "containers-conf"};
-    static const std::vector<Strings> keys{
-        {},      {}, with(layer_names, {"redeploys"}), {"unit", "then-restart"}, {"unit", "file"},
-        {"file"}};
-    table.allow_keys(
-        with({"name", "kind", "unit", "then-restart", "file", "redeploys"}, layer_names));
-    const std::size_t kind = table.at("kind").choice("kind of route", kinds);
-    table.allow_keys(with({"name", "kind"}, keys[kind]));
-
-    Route route{.name = kinds[kind], .kind = static_cast<Route::Kind>(kind)};
-    if (has(keys[kind], "unit")) {
-        route.name = route.unit = read_unit(table.at("unit"));
-    }
-    if (const Node* others = table.find("then-restart")) {
-        std::ranges::transform(others->list(), std::back_inserter(route.then_restart), read_unit);
-    }
-    if (has(keys[kind], "file")) {
-        route.file = table.at("file").text();
-        route.name = route.file.filename();
-        if (!route.file.is_absolute()) {
-            table.at("file").fail("'file' is where the daemon reads it; write the whole path");
-        }
-    }
-    route.name = table.text_or("name", route.name);
-    route.redeploys = table.flag_at("redeploys");
-    for (const LayerId layer : all_layers) {
-        if (const Node* flags = table.find(name_of(layer))) {
-            route.flags[layer] = read_flags(layer, *flags);
-        }
-    }
-    if (std::ranges::count(engine.routes, route.name, &Route::name) > 0) {
-        table.fail("two routes are called '" + route.name + "'; give one another 'name'");
-    }
-    if (route.kind == Route::Kind::flags && !has(engine.launch(), "{options}")) {
-        table.fail("the flags have nowhere to go; add {options} to the 'run' or 'start' command");
-    }
-    if (route.kind == Route::Kind::oci && engine.oci_spec.empty()) {
-        table.fail("there is no config.json to edit; add 'oci-spec' to [commands]");
-    }
-    return route;
 }
 
 /// Adds the placeholder that `node` defines.
@@ -283,7 +211,7 @@ Engine parse_engine_file(const Source& source, const std::string& setup) {
                         .remove = require_template(*image, "remove", {"image"})};
     }
     read_process(root.at("process"), engine);
-    engine.routes = {{.name = "launch"}};
+    engine.routes = {launch_route()};
     read_routes(root, engine);
     return engine;
 }

@@ -1,31 +1,57 @@
+// The engine's own flags, on its command line.
+#include "engines/engine_commands.hpp"
+#include "engines/route_file.hpp"
 #include "host/overloaded.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/filter.hpp"
 #include "layers/selinux.hpp"
 #include "policies/export.hpp"
-#include "runners/option.hpp"
 
 namespace stackrig {
 namespace {
 
+/// How one layer is asked for on the engine's command line.
+struct Flags {
+    Template words;
+    /// Words that go before the whole command.
+    Template prefix;
+    /// The user-ns maps that the flags can give.
+    Strings maps;
+};
+
+Flags read_flags(LayerId layer, const Node& table) {
+    static const std::map<LayerId, Strings> placeholders{{LayerId::seccomp, {"oci-profile", "bpf"}},
+                                                         {LayerId::apparmor, {"profile"}},
+                                                         {LayerId::selinux, {"context", "type"}},
+                                                         {LayerId::user_ns, {"outside", "count"}},
+                                                         {LayerId::cap_drop, {"capability"}},
+                                                         {LayerId::no_new_privs, {}},
+                                                         {LayerId::pids_max, {"max"}}};
+    table.allow_keys(
+        with({"flags", "prefix"}, layer == LayerId::user_ns ? Strings{"maps"} : Strings{}));
+    Flags flags{.words = read_template(table, table.at("flags").key(), placeholders.at(layer)),
+                .prefix = read_template(table, "prefix", placeholders.at(layer)),
+                .maps = UserNsRule::map_names};
+    if (const Node* maps = table.find("maps")) {
+        flags.maps.clear();
+        for (const Node& map : maps->list()) {
+            flags.maps.push_back(UserNsRule::map_names[map.choice("map", UserNsRule::map_names)]);
+        }
+    }
+    return flags;
+}
+
 /// The flags are repeated for each of these.
 using Repeats = std::vector<Values>;
 
-CapabilitySet capabilities_in(const Stack& stack) {
-    std::vector<Rule> rules = rules_on(stack, Route::Kind::launch);
-    append(rules, rules_on(stack, Route::Kind::flags));
-    return capabilities_under(rules);
-}
-
-Repeats values_for(const Rule& rule, const Stack& stack, const fs::path& folder,
+Repeats values_for(const Rule& rule, CapabilitySet held, const fs::path& folder,
                    std::vector<FileContent>& files) {
     return std::visit(
         Overloaded{
             [&](const SeccompRule& r) -> Repeats {
                 files.push_back({folder / "seccomp.json", oci_seccomp_profile(r),
                                  "the filter, as an OCI profile"});
-                files.push_back({folder / "seccomp.bpf",
-                                 bytes_of(compile_filter(r, capabilities_in(stack))),
+                files.push_back({folder / "seccomp.bpf", bytes_of(compile_filter(r, held)),
                                  "the filter, compiled for this architecture"});
                 return {{{"oci-profile", {folder / "seccomp.json"}},
                          {"bpf", {folder / "seccomp.bpf"}}}};
@@ -56,22 +82,80 @@ Repeats values_for(const Rule& rule, const Stack& stack, const fs::path& folder,
         rule);
 }
 
-} // namespace
+class FlagsRoute final : public RouteKind {
+public:
+    explicit FlagsRoute(std::map<LayerId, Flags> flags)
+        : RouteKind({.runners = {Runner::option},
+                     .target = PolicyTarget::sandbox,
+                     .applied_to = AppliedTo::options,
+                     .home_of = {Origin::Form::seccomp_profile}}),
+          flags_(std::move(flags)) {}
 
-Options options_for(const Stack& stack, const fs::path& folder) {
-    Options options;
-    for (const Placement& placement : stack) {
-        if (!placement.route.flags.contains(placement.policy.layer())) {
-            continue;
+    [[nodiscard]] bool carries(LayerId layer) const override { return flags_.contains(layer); }
+
+    [[nodiscard]] Expected<> can_express(const Placement& placement) const override {
+        const auto* rule = std::get_if<UserNsRule>(&placement.policy.rule);
+        return require(rule == nullptr || has(flags_.at(LayerId::user_ns).maps, rule->map_name()),
+                       "it has no such map");
+    }
+
+    void add_options(const Placement& placement, const Stack& whole, const fs::path& folder,
+                     Options& options) const override {
+        const auto flags = flags_.find(placement.policy.layer());
+        if (flags == flags_.end()) {
+            return;
         }
-        const Flags& flags = placement.route.flags.at(placement.policy.layer());
         for (const Values& values :
-             values_for(placement.policy.rule, stack, folder, options.files)) {
-            append(options.prefix, expand(flags.prefix, values));
-            append(options.flags, expand(flags.words, values));
+             values_for(placement.policy.rule, capabilities_in(whole), folder, options.files)) {
+            append(options.prefix, expand(flags->second.prefix, values));
+            append(options.flags, expand(flags->second.words, values));
         }
     }
-    return options;
+
+    [[nodiscard]] std::vector<FileContent> deployment_files(const Stack& placed,
+                                                            const fs::path& folder) const override {
+        Options options = options_for(placed, folder);
+        const std::string before =
+            options.prefix.empty() ? "" : shell_line(options.prefix) + " ENGINE ";
+        options.files.push_back({folder / "flags.txt", before + shell_line(options.flags) + "\n",
+                                 "flags for each sandbox"});
+        return options.files;
+    }
+
+private:
+    /// What the sandbox keeps, which settles a profile's conditions.
+    static CapabilitySet capabilities_in(const Stack& stack) {
+        std::vector<Rule> rules = launch_rules(stack);
+        for (const Placement& each : stack) {
+            if (dynamic_cast<const FlagsRoute*>(each.route.kind.get()) != nullptr) {
+                rules.push_back(each.policy.rule);
+            }
+        }
+        return capabilities_under(rules);
+    }
+
+    std::map<LayerId, Flags> flags_;
+};
+
+Route read_flags_route(const Node& table, const Engine& engine) {
+    const bool redeploys = table.flag_at("redeploys");
+    std::map<LayerId, Flags> flags;
+    for (const LayerId layer : all_layers) {
+        if (const Node* own = table.find(name_of(layer))) {
+            flags[layer] = read_flags(layer, *own);
+        }
+    }
+    if (!has(engine.launch(), "{options}")) {
+        table.fail("the flags have nowhere to go; add {options} to the 'run' or 'start' command");
+    }
+    return {
+        .name = {}, .kind = std::make_shared<FlagsRoute>(std::move(flags)), .redeploys = redeploys};
+}
+
+} // namespace
+
+RouteFormat flags_route_format() {
+    return {"flags", with(layer_names, {"redeploys"}), read_flags_route};
 }
 
 } // namespace stackrig

@@ -1,9 +1,12 @@
+// The fields of an OCI bundle's config.json.
+#include "engines/bundle.hpp"
+#include "engines/route_file.hpp"
 #include "host/error.hpp"
 #include "host/overloaded.hpp"
 #include "layers/capabilities.hpp"
+#include "layers/layer.hpp"
 #include "layers/seccomp_profile.hpp"
 #include "policies/export.hpp"
-#include "runners/option.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -11,24 +14,24 @@
 namespace stackrig {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-void add_user_namespace(Json& config, const IdRange& range) {
-    const Json map = Json::array(
+void add_user_namespace(OrderedJson& config, const IdRange& range) {
+    const OrderedJson map = OrderedJson::array(
         {{{"containerID", range.inside}, {"hostID", range.outside}, {"size", range.count}}});
-    Json& platform = config["linux"];
+    OrderedJson& platform = config["linux"];
     platform["uidMappings"] = map;
     platform["gidMappings"] = map;
-    const Json user{{"type", "user"}};
+    const OrderedJson user{{"type", "user"}};
     if (!has(platform["namespaces"], user)) {
         platform["namespaces"].push_back(user);
     }
 }
 
 /// It only ever takes away: keeping a capability does not grant one that the spec lacks.
-void drop_capabilities(Json& config, CapabilitySet dropped) {
+void drop_capabilities(OrderedJson& config, CapabilitySet dropped) {
     const Strings names = capability_names(dropped);
-    Json& sets = config["process"]["capabilities"];
+    OrderedJson& sets = config["process"]["capabilities"];
     for (const char* set : {"bounding", "effective", "permitted", "inheritable", "ambient"}) {
         Strings kept = sets.contains(set) ? sets[set].get<Strings>() : Strings{};
         std::erase_if(kept, [&](const std::string& name) { return has(names, name); });
@@ -37,13 +40,14 @@ void drop_capabilities(Json& config, CapabilitySet dropped) {
 }
 
 /// A runtime knows nothing of Docker's conditions, so they are settled for the spec's bounding set.
-void set_filter(Json& config, const SeccompRule& rule) {
+void set_filter(OrderedJson& config, const SeccompRule& rule) {
     CapabilitySet held = 0;
     for (const std::string& name :
-         config.value(Json::json_pointer("/process/capabilities/bounding"), Strings{})) {
+         config.value(OrderedJson::json_pointer("/process/capabilities/bounding"), Strings{})) {
         held |= capability_named(name).value_or(0);
     }
-    config["linux"]["seccomp"] = Json::parse(oci_seccomp_profile(for_capabilities(rule, held)));
+    config["linux"]["seccomp"] =
+        OrderedJson::parse(oci_seccomp_profile(for_capabilities(rule, held)));
 }
 
 std::vector<Rule> filter_last(std::vector<Rule> rules) {
@@ -52,7 +56,7 @@ std::vector<Rule> filter_last(std::vector<Rule> rules) {
     return rules;
 }
 
-void set_field(Json& config, const Rule& rule) {
+void set_field(OrderedJson& config, const Rule& rule) {
     std::visit(
         Overloaded{
             [&](const SeccompRule& r) { set_filter(config, r); },
@@ -67,10 +71,9 @@ void set_field(Json& config, const Rule& rule) {
         rule);
 }
 
-} // namespace
-
+/// The rules alone, as fields to merge into a config.json.
 std::string oci_fields(const std::vector<Rule>& rules) {
-    Json config = Json::object();
+    OrderedJson config = OrderedJson::object();
     for (const Rule& rule : filter_last(rules)) {
         // With no spec to take from, the sets start full, and what is left is their upper bound.
         if (layer_of(rule) == LayerId::cap_drop) {
@@ -83,21 +86,59 @@ std::string oci_fields(const std::vector<Rule>& rules) {
     return config.dump(2) + "\n";
 }
 
-std::string oci_config(const Bundle& bundle, const std::vector<Rule>& rules) {
+std::string with_fields(const std::string& text, const std::vector<Rule>& rules) {
     try {
-        Json config = Json::parse(bundle.spec);
-        config["root"] = {{"path", bundle.rootfs.string()}, {"readonly", true}};
-        config["process"]["terminal"] = false;
-        config["process"]["args"] = bundle.arguments;
-        config["mounts"].push_back(
-            {{"destination", "/tmp"}, {"type", "tmpfs"}, {"source", "tmpfs"}});
+        OrderedJson config = OrderedJson::parse(text);
         for (const Rule& rule : filter_last(rules)) {
             set_field(config, rule);
         }
         return config.dump(2);
-    } catch (const Json::exception& error) {
+    } catch (const OrderedJson::exception& error) {
         throw Error(std::string("cannot make a config.json: ") + error.what());
     }
+}
+
+class OciRoute final : public RouteKind {
+public:
+    OciRoute()
+        : RouteKind({.runners = {Runner::option},
+                     .target = PolicyTarget::sandbox,
+                     .applied_to = AppliedTo::options,
+                     .home_of = {Origin::Form::seccomp_profile}}) {}
+
+    [[nodiscard]] bool carries(LayerId /*layer*/) const override { return true; }
+
+    void edit_sandbox_files(const Stack& placed, std::vector<FileContent>& files) const override {
+        for (FileContent& file : files) {
+            if (file.path.filename() == bundle_config_name) {
+                file.content = with_fields(file.content, rules_in(placed));
+            }
+        }
+    }
+
+    [[nodiscard]] Strings describe(const Placement& placement) const override {
+        const Policy& policy = placement.policy;
+        return {"set in DIR/config.json: " + layer(policy.layer()).describe(policy.rule)};
+    }
+
+    [[nodiscard]] std::vector<FileContent> deployment_files(const Stack& placed,
+                                                            const fs::path& folder) const override {
+        return {{folder / "config-fields.json", oci_fields(rules_in(placed)),
+                 "fields to merge into the bundle's config.json"}};
+    }
+};
+
+Route read_oci_route(const Node& table, const Engine& engine) {
+    if (engine.oci_spec.empty()) {
+        table.fail("there is no config.json to edit; add 'oci-spec' to [commands]");
+    }
+    return {.name = {}, .kind = std::make_shared<OciRoute>()};
+}
+
+} // namespace
+
+RouteFormat oci_route_format() {
+    return {"oci", {}, read_oci_route};
 }
 
 } // namespace stackrig

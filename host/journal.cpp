@@ -51,7 +51,8 @@ std::size_t unfinished_steps() {
     return entries_in(state_directory() / "journal").size();
 }
 
-Journal::Journal(const fs::path& state) : folder_(state / "journal") {
+Journal::Journal(const fs::path& state, ServiceManager& services)
+    : folder_(state / "journal"), services_(services) {
     if (fs::create_directories(state)) {
         // A sandbox whose root is not the host's must still reach its files below here.
         chmod(state.c_str(), 0755);
@@ -77,11 +78,11 @@ Journal::Entry Journal::record(const undo::Step& step) {
     return entry;
 }
 
-void Journal::undo(const Entry& entry) {
+void Journal::undo(const Entry& entry) const {
     const undo::Step step = read_step(entry);
     undo::Result result{};
     try {
-        result = undo::perform(step);
+        result = undo::perform(step, services_);
     } catch (const Error& error) {
         throw UndoError(error.what());
     }
@@ -130,7 +131,7 @@ void Journal::replay(const std::function<void(const std::string&)>& announce) co
         }
     }
     for (const Entry& entry : again) {
-        undo::perform(read_step(entry));
+        undo::perform(read_step(entry), services_);
         forget(entry);
     }
     for (const fs::path& file : list_directory(folder_)) {

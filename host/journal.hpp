@@ -15,7 +15,11 @@ fs::path state_directory();
 class Journal {
 public:
     /// Takes the lock. Throws Error if another run keeps it.
-    explicit Journal(const fs::path& state = state_directory());
+    explicit Journal(const fs::path& state = state_directory(),
+                     ServiceManager& services = host_services());
+
+    /// The service manager that its steps are undone with.
+    [[nodiscard]] ServiceManager& services() const { return services_; }
 
     /// The file of one recorded step.
     struct Entry {
@@ -25,7 +29,7 @@ public:
     /// Returns once the step is on disk. Call it before the change that the step undoes.
     Entry record(const undo::Step& step);
     /// Performs one step now. Throws UndoError.
-    static void undo(const Entry& entry);
+    void undo(const Entry& entry) const;
     /// Drops a step that is no longer owed.
     static void forget(const Entry& entry);
 
@@ -44,6 +48,7 @@ public:
 
 private:
     fs::path folder_;
+    ServiceManager& services_;
     Fd lock_;
 };
 

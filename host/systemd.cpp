@@ -1,5 +1,6 @@
 #include "host/systemd.hpp"
 
+#include "host/command.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/tracer.hpp"
@@ -31,30 +32,43 @@ Strings read_list(Message& message) {
     return list;
 }
 
+/// Jobs and services have one word for a timeout, and each its own for success.
+JobResult result_named(const std::string& word) {
+    if (word == "done" || word == "success") {
+        return {JobResult::Kind::done, word};
+    }
+    return {word == "timeout" ? JobResult::Kind::timed_out : JobResult::Kind::failed, word};
+}
+
 } // namespace
+
+ServiceManager& host_services() {
+    return Systemd::connection();
+}
 
 bool Systemd::is_running() {
     return is_present(runtime_units);
 }
 
 Systemd& Systemd::connection() {
-    static pid_t owner = 0;
-    static Systemd* shared = nullptr;
-    if (owner != getpid()) {
-        // Never freed: sd-bus forbids a forked child to touch its parent's connection.
-        shared = new Systemd;
-        owner = getpid();
-    }
-    return *shared;
+    static Systemd shared;
+    return shared;
 }
 
-Systemd::Systemd() : bus_(nullptr, sd_bus_unref) {
+sd_bus* Systemd::bus() {
+    if (owner_ != getpid()) {
+        connect();
+    }
+    return bus_;
+}
+
+void Systemd::connect() {
     // Root's private socket spares a hop through dbus-daemon, which may be absent, and which
     // under SELinux may not be handed the rig's pipes.
     const bool direct = geteuid() == 0;
     sd_bus* bus = nullptr;
     check_bus(direct ? sd_bus_new(&bus) : sd_bus_open_system(&bus));
-    bus_.reset(bus);
+    std::unique_ptr<sd_bus, sd_bus* (*)(sd_bus*)> opening(bus, sd_bus_unref);
     if (direct) {
         check_bus(sd_bus_set_address(bus, "unix:path=/run/systemd/private"));
         check_bus(sd_bus_start(bus));
@@ -65,19 +79,21 @@ Systemd::Systemd() : bus_(nullptr, sd_bus_unref) {
         auto& jobs = static_cast<Systemd*>(self)->jobs_;
         if (sd_bus_message_read(signal, "uoss", nullptr, &job, nullptr, &result) > 0 &&
             jobs.contains(job)) {
-            jobs[job] = result;
+            jobs[job] = result_named(result);
         }
         return 0;
     };
     check_bus(sd_bus_match_signal(bus, nullptr, nullptr, root_path, manager, "JobRemoved",
                                   on_job_removed, this));
+    bus_ = opening.release();
+    owner_ = getpid();
+    jobs_.clear();
     send(request("Subscribe"));
 }
 
 Message Systemd::request(const char* method) {
     sd_bus_message* message = nullptr;
-    check_bus(
-        sd_bus_message_new_method_call(bus_.get(), &message, service, root_path, manager, method));
+    check_bus(sd_bus_message_new_method_call(bus(), &message, service, root_path, manager, method));
     return Message(message);
 }
 
@@ -85,7 +101,7 @@ Message Systemd::send(const Message& message) {
     sd_bus_error error{};
     sd_bus_message* reply = nullptr;
     const auto timeout = static_cast<std::uint64_t>(std::chrono::microseconds(patience).count());
-    const int result = sd_bus_call(bus_.get(), message.get(), timeout, &error, &reply);
+    const int result = sd_bus_call(bus(), message.get(), timeout, &error, &reply);
     if (result < 0) {
         const std::string why = error.message == nullptr ? errno_text(-result) : error.message;
         sd_bus_error_free(&error);
@@ -99,7 +115,7 @@ Message Systemd::get(const std::string& unit, const std::string& interface,
                      const std::string& name) {
     sd_bus_message* message = nullptr;
     const std::string path = unit.empty() ? root_path : path_of(unit);
-    check_bus(sd_bus_message_new_method_call(bus_.get(), &message, service, path.c_str(),
+    check_bus(sd_bus_message_new_method_call(bus(), &message, service, path.c_str(),
                                              "org.freedesktop.DBus.Properties", "Get"));
     return send(Message(message).add(fmt::format("{}.{}", service, interface)).add(name));
 }
@@ -119,45 +135,45 @@ Systemd::Job Systemd::start_transient(const std::string& unit,
     return queue(message);
 }
 
-std::optional<std::string> Systemd::result_of(const Job& job) {
-    while (check_bus(sd_bus_process(bus_.get(), nullptr)) > 0) {
+std::optional<JobResult> Systemd::result_of(const Job& job) {
+    while (check_bus(sd_bus_process(bus(), nullptr)) > 0) {
     }
     return jobs_[job.path];
 }
 
-int Systemd::fd() const {
-    return sd_bus_get_fd(bus_.get());
+int Systemd::fd() {
+    return sd_bus_get_fd(bus());
 }
 
-std::string Systemd::run_job(const char* method, const std::string& unit, Milliseconds timeout) {
+JobResult Systemd::run_job(const char* method, const std::string& unit, Milliseconds timeout) {
     const Job job = queue(request(method).add(unit).add("replace"));
     const Deadline deadline = after(timeout);
     while (!result_of(job) && wait_readable({fd()}, deadline)) {
     }
-    return jobs_.extract(job.path).mapped().value_or("timeout");
+    return jobs_.extract(job.path).mapped().value_or(result_named("timeout"));
 }
 
-std::string Systemd::restart(const std::string& unit, Milliseconds timeout) {
+JobResult Systemd::restart(const std::string& unit, Milliseconds timeout) {
     // Quick restarts run into the start limit, and a service that hits it fails its socket too.
     reset_failed(unit);
     for (const std::string& trigger : related_units(unit, "TriggeredBy")) {
         reset_failed(trigger);
     }
-    std::string result = run_job("RestartUnit", unit, timeout);
+    JobResult result = run_job("RestartUnit", unit, timeout);
     // The job of a simple service is done at the fork, while its process is still systemd's own
     // and carries none of the unit's settings.
     const auto has_begun = [&] {
         const auto main = main_process(unit);
         return !main || !has(Strings{"systemd", "systemd-executor"}, main->program().filename());
     };
-    if (result == "done" && unit.ends_with(".service")) {
+    if (result.ok() && unit.ends_with(".service")) {
         wait_until(has_begun, after(Seconds{30}));
     }
     return result;
 }
 
-std::string Systemd::stop(const std::string& unit) {
-    return run_job("StopUnit", unit, patience);
+JobResult Systemd::stop(const std::string& unit, Milliseconds timeout) {
+    return run_job("StopUnit", unit, timeout);
 }
 
 void Systemd::kill(const std::string& unit) {
@@ -168,7 +184,7 @@ void Systemd::kill(const std::string& unit) {
 
 void Systemd::discard(const std::string& unit) {
     try {
-        stop(unit);
+        stop(unit, patience);
     } catch (const Error&) {
         if (!loaded_units(unit).empty()) {
             throw;
@@ -179,8 +195,8 @@ void Systemd::discard(const std::string& unit) {
 
 void Systemd::reset_failed(const std::string& unit) {
     // It fails only for a unit that is not loaded, which has nothing to reset.
-    sd_bus_call_method(bus_.get(), service, root_path, manager, "ResetFailedUnit", nullptr, nullptr,
-                       "s", unit.c_str());
+    sd_bus_call_method(bus(), service, root_path, manager, "ResetFailedUnit", nullptr, nullptr, "s",
+                       unit.c_str());
 }
 
 void Systemd::reload() {
@@ -220,6 +236,19 @@ std::optional<Process> Systemd::main_process(const std::string& unit) {
     return Process::open(parse_number<pid_t>(property(unit, "Service", "MainPID")).value_or(0));
 }
 
+Strings Systemd::command_line(const std::string& unit) {
+    const auto main = main_process(unit);
+    return main ? main->arguments() : Strings{};
+}
+
+JobResult Systemd::last_run(const std::string& unit) {
+    return result_named(property(unit, "Service", "Result"));
+}
+
+bool Systemd::is_loaded(const std::string& unit) {
+    return property(unit, "Unit", "LoadState") == "loaded";
+}
+
 bool Systemd::is_active(const std::string& unit) {
     return has(Strings{"active", "reloading", "activating"}, property(unit, "Unit", "ActiveState"));
 }
@@ -236,9 +265,28 @@ std::optional<Exit> Systemd::main_exit(const std::string& unit) {
     return how == CLD_EXITED ? Exit{.code = status} : Exit{.signal = status};
 }
 
-std::optional<std::string> setup_failure(const Exit& exit) {
+std::string Systemd::last_log_lines(const std::string& unit) {
+    const auto logged = [&](const std::string& match) {
+        return last_words(run({{"journalctl", "--no-pager", "--output=cat", "--lines=2", "--boot",
+                                "_SYSTEMD_UNIT=" + unit, match}})
+                              .out);
+    };
+    run({{"journalctl", "--sync"}});
+    std::string of_main = logged("_PID=" + property(unit, "Service", "ExecMainPID"));
+    if (!of_main.empty()) {
+        return of_main;
+    }
+    // What failed may have come before the main process, as ExecStartPre= does.
+    const Finished start =
+        run({{"systemctl", "show", "--value", "--property=InvocationID", "--", unit}});
+    const std::string of_any = logged("_SYSTEMD_INVOCATION_ID=" + trim(start.out));
+    return of_any.empty() ? "it logged nothing" : of_any;
+}
+
+Expected<> Systemd::check_set_up(const std::string& unit) {
+    const Exit exit = main_exit(unit).value_or(Exit{});
     if (exit.code < 200 || exit.code > 245) {
-        return std::nullopt;
+        return {};
     }
     static const std::map<int, std::string> steps{
         {203, "execute the program"},     {217, "set up the user namespace"},
@@ -246,8 +294,9 @@ std::optional<std::string> setup_failure(const Exit& exit) {
         {228, "load the filter"},         {229, "set the SELinux context"},
         {231, "set the AppArmor profile"}};
     const auto step = steps.find(exit.code);
-    return fmt::format("systemd could not {} (status {})",
-                       step == steps.end() ? "set the service up" : step->second, exit.code);
+    return because(fmt::format("systemd could not {} (status {})",
+                               step == steps.end() ? "set the service up" : step->second,
+                               exit.code));
 }
 
 } // namespace stackrig

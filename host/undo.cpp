@@ -8,7 +8,6 @@
 #include "host/mounts.hpp"
 #include "host/overloaded.hpp"
 #include "host/process_tree.hpp"
-#include "host/systemd.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -23,17 +22,16 @@ bool same_inode(const std::string& one, const std::string& other) {
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-Result take(const Sweep& step) {
+Result take(const Sweep& step, ServiceManager& services) {
     sweep(step.id);
-    if (Systemd::is_running()) {
-        Systemd& systemd = Systemd::connection();
-        if (const Strings units = systemd.loaded_units("*" + step.id + "*"); !units.empty()) {
+    if (services.is_available()) {
+        if (const Strings units = services.loaded_units("*" + step.id + "*"); !units.empty()) {
             for (const std::string& unit : units) {
-                systemd.discard(unit);
+                services.discard(unit);
             }
             sweep(step.id);
         }
-        for (const fs::path& drop_ins : list_directory(runtime_units)) {
+        for (const fs::path& drop_ins : list_directory(services.runtime_directory())) {
             if (drop_ins.filename().native().starts_with(step.id)) {
                 remove_tree(drop_ins);
             }
@@ -75,18 +73,18 @@ Result take(const RestoreFile& step) {
     return Result::done;
 }
 
-Result take(const ReloadUnits& /*step*/) {
-    Systemd::connection().reload();
+Result take(const ReloadUnits& /*step*/, ServiceManager& services) {
+    services.reload();
     return Result::done;
 }
 
-Result take(const RestoreUnit& step) {
-    Systemd& systemd = Systemd::connection();
-    const std::string result = step.active ? systemd.restart(step.unit) : systemd.stop(step.unit);
-    if (result != "done") {
-        throw Error("its job ended as '" + result + "'; see `journalctl -u " + step.unit + "`");
+Result take(const RestoreUnit& step, ServiceManager& services) {
+    const JobResult job = step.active ? services.restart(step.unit, ServiceManager::patience)
+                                      : services.stop(step.unit, ServiceManager::patience);
+    if (!job.ok()) {
+        throw Error("its job ended as '" + job.word + "'; see `journalctl -u " + step.unit + "`");
     }
-    systemd.reset_failed(step.unit);
+    services.reset_failed(step.unit);
     return Result::done;
 }
 
@@ -106,10 +104,18 @@ Result take(const CleanUp& step) {
 
 } // namespace
 
-Result perform(const Step& step) {
+Result perform(const Step& step, ServiceManager& services) {
     const SignalBlocker blocker;
     try {
-        return std::visit([](const auto& each) { return take(each); }, step);
+        return std::visit(
+            [&](const auto& each) {
+                if constexpr (requires { take(each, services); }) {
+                    return take(each, services);
+                } else {
+                    return take(each);
+                }
+            },
+            step);
     } catch (const std::runtime_error& error) {
         throw Error("could not " + describe(step) + ": " + error.what());
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/service_manager.hpp"
 #include "host/text.hpp"
 
 #include <variant>
@@ -64,7 +65,7 @@ enum class Result {
 };
 
 /// Throws Error if the step fails and is still owed.
-Result perform(const Step& step);
+Result perform(const Step& step, ServiceManager& services);
 
 std::string describe(const Step& step);
 

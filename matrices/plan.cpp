@@ -202,8 +202,7 @@ void set_other_settings_apart(Plan& plan, PolicyUse use) {
 
 Runner launcher_for(const Request& request, const Engine& engine) {
     const bool only_direct = has(request.runners, "direct") && !has(request.runners, "systemd");
-    return only_direct || !engine.has_route(Route::Kind::launch) ? Runner::direct
-                                                                 : default_launcher();
+    return only_direct || !engine.has_launch_route() ? Runner::direct : default_launcher();
 }
 
 } // namespace
@@ -224,7 +223,7 @@ bool route_is_chosen(const Request& request, LayerId layer, const Route& route) 
 std::vector<Runner> chosen_runners(const Plan& plan, const Route& route) {
     std::vector<Runner> runners = runners_for(route);
     if (plan.request.runners.empty()) {
-        return route.kind == Route::Kind::launch ? std::vector{usual_launcher(plan)} : runners;
+        return route.wraps_launch() ? std::vector{usual_launcher(plan)} : runners;
     }
     std::erase_if(runners,
                   [&](Runner runner) { return !has(plan.request.runners, name_of(runner)); });

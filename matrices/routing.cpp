@@ -39,8 +39,7 @@ Stack ways_for(const Plan& plan, const Policy& policy) {
     if (origin.is_systemds() && !origin.unit.empty() &&
         !narrow_to(ways, [&](const Placement& each) { return each.route.unit == origin.unit; }) &&
         !told && origin.form == Origin::Form::drop_in) {
-        std::erase_if(ways,
-                      [](const Placement& each) { return each.route.kind != Route::Kind::launch; });
+        std::erase_if(ways, [](const Placement& each) { return !each.route.wraps_launch(); });
     }
     if (policy.layer() != LayerId::settings) {
         std::erase_if(ways,

@@ -3,8 +3,6 @@
 #include "host/error.hpp"
 #include "policies/export.hpp"
 #include "policies/load.hpp"
-#include "runners/host_change.hpp"
-#include "runners/unit_settings.hpp"
 
 #include <algorithm>
 
@@ -12,14 +10,6 @@ namespace stackrig {
 namespace {
 
 const std::string policy_name = "policy.toml";
-
-/// Empty if the route takes none.
-std::string drop_in_name(const Route& route) {
-    if (route.kind == Route::Kind::launch) {
-        return "drop-in.conf";
-    }
-    return route.kind == Route::Kind::unit ? route.unit + ".conf" : "";
-}
 
 /// A policy file names no routes.
 std::string route_flags(const Stack& stack) {
@@ -32,46 +22,8 @@ std::string route_flags(const Stack& stack) {
     return shell_line(routes.size() == 1 ? Strings{"--route", routes[0]} : flags);
 }
 
-void add_route_files(const Stack& stack, const fs::path& folder, std::vector<FileContent>& files) {
-    const Route& route = stack.front().route;
-    const std::vector<Rule> rules = rules_on(stack, route.kind);
-    switch (route.kind) {
-    case Route::Kind::launch: {
-        const bool tried = std::ranges::count(stack, Runner::direct, &Placement::runner) == 0;
-        files.push_back(
-            {folder / drop_in_name(route), drop_in_text("launch.service", {rules}),
-             std::string("a drop-in for the service that launches the engine") +
-                 (tried ? ""
-                        : ". Its layers were applied directly, so `check` it where systemd runs")});
-        return;
-    }
-    case Route::Kind::unit:
-        files.push_back({folder / drop_in_name(route), drop_in_text(route.unit, {rules}),
-                         "a drop-in for " + route.unit});
-        return;
-    case Route::Kind::oci:
-        files.push_back({folder / "config-fields.json", oci_fields(rules),
-                         "fields to merge into the bundle's config.json"});
-        return;
-    case Route::Kind::flags: {
-        const Options options = options_for(stack, folder);
-        append(files, options.files);
-        const std::string before =
-            options.prefix.empty() ? "" : shell_line(options.prefix) + " ENGINE ";
-        files.push_back({folder / "flags.txt", before + shell_line(options.flags) + "\n",
-                         "flags for each sandbox"});
-        return;
-    }
-    case Route::Kind::daemon_json:
-    case Route::Kind::containers_conf:
-        break;
-    }
-    for (const FileContent& file : host_change_for(stack, folder).files) {
-        files.push_back(file.summary.empty()
-                            ? file
-                            : FileContent{folder / file.path.filename(), file.summary + "\n",
-                                          "to merge into " + file.path.string()});
-    }
+std::vector<FileContent> route_files(const Stack& placed, const fs::path& folder) {
+    return placed.front().route.kind->deployment_files(placed, folder);
 }
 
 } // namespace
@@ -79,41 +31,45 @@ void add_route_files(const Stack& stack, const fs::path& folder, std::vector<Fil
 std::vector<FileContent> deployment_files(const Stack& stack, const fs::path& folder) {
     std::vector<FileContent> files{
         {folder / policy_name, "format = 1\n", "for `stackrig check " + route_flags(stack) + "`"}};
-    std::map<std::string, Stack> by_route;
+    std::vector<FileContent> of_routes;
+    for (const Stack& placed : by_route(stack)) {
+        append(of_routes, route_files(placed, folder));
+    }
+    const fs::path profile = folder / "seccomp.json";
     for (const Placement& placement : stack) {
         const Rule& rule = placement.policy.rule;
-        by_route[placement.route.name].push_back(placement);
+
         files[0].content += "\n" + policy_table(rule);
         if (const LsmSource* source = source_of(rule)) {
             files.push_back(
                 {folder / source->name, source->text, "to load before the engine starts"});
         }
         if (const auto* seccomp = std::get_if<SeccompRule>(&rule);
-            seccomp != nullptr && placement.route.kind != Route::Kind::flags) {
-            files.push_back({folder / "seccomp.json", oci_seccomp_profile(*seccomp),
-                             "the filter, as an OCI profile"});
+            seccomp != nullptr && std::ranges::count(of_routes, profile, &FileContent::path) == 0) {
+            files.push_back(
+                {profile, oci_seccomp_profile(*seccomp), "the filter, as an OCI profile"});
         }
     }
-    for (const auto& [name, placements] : by_route) {
-        add_route_files(placements, folder, files);
-    }
+    append(files, of_routes);
     return files;
 }
 
 Stack as_written(Stack stack, const fs::path& folder) {
-    const auto read_back = [&](const std::string& file, LayerId id) {
-        const std::vector<Policy> policies = load_policies({folder / file}).policies;
+    const auto read_back = [](const fs::path& file, LayerId id) {
+        const std::vector<Policy> policies = load_policies({file}).policies;
         const auto found = std::ranges::find(policies, id, &Policy::layer);
         if (found == policies.end()) {
-            throw Error((folder / file).string() + " does not read back with its " + name_of(id));
+            throw Error(file.string() + " does not read back with its " + name_of(id));
         }
         return *found;
     };
-    for (auto& [policy, route, runner] : stack) {
-        policy.rule = read_back(policy_name, policy.layer()).rule;
+    for (Placement& placement : stack) {
+        Policy& policy = placement.policy;
+        policy.rule = read_back(folder / policy_name, policy.layer()).rule;
         policy.origin = {};
-        if (runner == Runner::systemd) {
-            policy.origin.lines = read_back(drop_in_name(route), policy.layer()).origin.lines;
+        if (placement.runner == Runner::systemd) {
+            const fs::path drop_in = route_files({placement}, folder).front().path;
+            policy.origin.lines = read_back(drop_in, policy.layer()).origin.lines;
         }
     }
     std::ranges::sort(stack, {}, [](const Placement& each) { return each.policy.layer(); });

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runners/option.hpp"
+#include "runners/placement.hpp"
 
 namespace stackrig {
 

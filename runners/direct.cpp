@@ -64,10 +64,10 @@ public:
         if (!ending_ && wait_readable({fd()}, Clock::now())) {
             ending_ = Ending{Exit::from_wait_status(receive(news_))};
             if (report_->failure[0] != '\0') {
-                ending_->rejected = report_->failure.data();
+                ending_->set_up = because(report_->failure.data());
             } else if (report_->exec_errno != 0) {
-                ending_->rejected =
-                    "cannot execute the program: " + errno_text(report_->exec_errno);
+                ending_->set_up =
+                    because("cannot execute the program: " + errno_text(report_->exec_errno));
             }
         }
         return ending_;

@@ -3,10 +3,10 @@
 #include "host/command.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
-#include "host/systemd.hpp"
 #include "policies/export.hpp"
 
 #include <fmt/format.h>
+#include <utility>
 
 namespace stackrig {
 namespace {
@@ -15,62 +15,28 @@ std::string key_of(const Stack& stack) {
     std::string key;
     for (const auto& [policy, route, runner] : stack) {
         if (route.host_wide()) {
-            key += route.unit + route.file.string() + policy_table(policy.rule) +
+            key += (route.unit.empty() && route.file.empty() ? route.name : route.unit) +
+                   route.file.string() + policy_table(policy.rule) +
                    join(policy.origin.lines, "\n");
         }
     }
     return key;
 }
 
-std::string last_log_lines(const std::string& unit) {
-    const auto logged = [&](const std::string& match) {
-        return last_words(run({{"journalctl", "--no-pager", "--output=cat", "--lines=2", "--boot",
-                                "_SYSTEMD_UNIT=" + unit, match}})
-                              .out);
-    };
-    run({{"journalctl", "--sync"}});
-    std::string of_main =
-        logged("_PID=" + Systemd::connection().property(unit, "Service", "ExecMainPID"));
-    if (!of_main.empty()) {
-        return of_main;
-    }
-    // What failed may have come before the main process, as ExecStartPre= does.
-    const Finished start =
-        run({{"systemctl", "show", "--value", "--property=InvocationID", "--", unit}});
-    const std::string of_any = logged("_SYSTEMD_INVOCATION_ID=" + trim(start.out));
-    return of_any.empty() ? "it logged nothing" : of_any;
-}
-
-std::optional<ApplyFailure> restart_under_policy(const std::string& unit, bool by_drop_in,
-                                                 Milliseconds timeout) {
-    Systemd& systemd = Systemd::connection();
-    const std::string result = systemd.restart(unit, timeout);
-    const auto exit = systemd.main_exit(unit);
-    const auto setup = exit ? setup_failure(*exit) : std::nullopt;
-    if (result == "done" && !setup) {
-        return std::nullopt;
-    }
-    const std::string detail =
-        fmt::format("{} did not come back: {}", unit, setup.value_or(last_log_lines(unit)));
-    // Left alone, it would go on restarting beside the next trial.
-    systemd.kill(unit);
-    systemd.stop(unit);
-    if (setup || !by_drop_in) {
-        return ApplyFailure{ApplyFailure::Kind::rejected, detail};
-    }
-    return ApplyFailure{
-        result == "timeout" ? ApplyFailure::Kind::timed_out : ApplyFailure::Kind::failed, detail};
+ApplyFailure failure_of(const JobResult& job, std::string detail) {
+    return {job.kind == JobResult::Kind::timed_out ? ApplyFailure::Kind::timed_out
+                                                   : ApplyFailure::Kind::failed,
+            std::move(detail)};
 }
 
 } // namespace
 
-Strings dependants_of(const std::string& unit) {
-    Systemd& systemd = Systemd::connection();
+Strings dependants_of(const std::string& unit, ServiceManager& services) {
     Strings units;
     for (const char* relation :
          {"RequiredBy", "RequisiteOf", "BoundBy", "ConsistsOf", "PropagatesStopTo"}) {
-        for (const std::string& other : systemd.related_units(unit, relation)) {
-            if (systemd.is_active(other)) {
+        for (const std::string& other : services.related_units(unit, relation)) {
+            if (services.is_active(other)) {
                 add_once(units, other);
             }
         }
@@ -78,73 +44,64 @@ Strings dependants_of(const std::string& unit) {
     return units;
 }
 
-Strings describe(const HostChange& change) {
-    Strings lines;
-    for (const FileContent& file : change.files) {
-        lines.push_back(fmt::format("write {}{}{}", file.path.string(),
-                                    file.summary.empty() ? "" : ": ",
-                                    join(split(file.summary), " ")));
-    }
-    if (!change.validate.empty()) {
-        lines.push_back(shell_line(change.validate));
-    }
-    if (change.reloads_units) {
-        lines.emplace_back("reload systemd's units");
-    }
-    for (const std::string& unit : change.restarts) {
-        lines.push_back("restart " + unit);
-    }
-    return lines;
-}
-
 bool HostState::differs_from(const Stack& stack) const {
     return key_of(stack) != key_;
 }
 
+std::optional<ApplyFailure> HostState::failure() const {
+    if (const auto* refused = std::get_if<Refused>(&state_)) {
+        return refused->failure;
+    }
+    const auto* down = std::get_if<Down>(&state_);
+    return down == nullptr ? std::nullopt : std::optional(down->failure);
+}
+
 std::optional<ApplyFailure> HostState::move_to(const Stack& stack, Milliseconds timeout) {
     if (!differs_from(stack)) {
-        return failure_;
+        return failure();
     }
     ++generation_;
     key_ = key_of(stack);
-    for (; !files_.empty(); files_.pop_back()) {
-        Journal::undo(files_.back());
-    }
-    // Working out an edit asks the running daemon for its flags.
-    if (failure_) {
-        bring_back(std::exchange(restarted_, {}), std::exchange(reloaded_, false));
-    }
-    const HostChange change = host_change_for(stack, folder_);
+    Readers stale = withdraw();
+    const HostChange change = host_change_for(stack, folder_, services_);
     edits_ = describe(change);
-    const std::vector<Journal::Entry> paid = std::exchange(owed_, {});
-    failure_ = write(change);
 
-    const Strings due = failure_ ? Strings{} : change.restarts;
-    std::erase_if(restarted_, [&](const std::string& unit) { return has(due, unit); });
-    if (failure_) {
-        // No service may restart over a file that was refused.
-        for (; !files_.empty(); files_.pop_back()) {
-            Journal::undo(files_.back());
-        }
-    }
-    bring_back(restarted_, reloaded_ || change.reloads_units);
-    restarted_ = due;
-    reloaded_ = change.reloads_units;
-    for (const std::string& unit : due) {
-        failure_ =
-            failure_ ? failure_ : restart_under_policy(unit, change.validate.empty(), timeout);
+    // What the last edits owe stays in the journal until this move has made up for it.
+    const Entries paid = std::exchange(owed_, {});
+    const auto files = change.allowed.and_then([&] {
+        owe_restarts(change, stale);
+        return write(change);
+    });
+    stale.systemd = stale.systemd || change.reloads_units;
+    if (files) {
+        state_ = restart_under(change, *files, std::move(stale), timeout);
+    } else {
+        bring_back(stale);
+        state_ = Refused{{ApplyFailure::Kind::rejected, files.error()}};
     }
     for (const Journal::Entry& entry : paid) {
         Journal::forget(entry);
     }
-    return failure_;
+    return failure();
 }
 
-std::optional<ApplyFailure> HostState::write(const HostChange& change) {
-    if (change.refusal) {
-        return ApplyFailure{ApplyFailure::Kind::rejected, *change.refusal};
+/// Puts the original files back, and returns those that still run under the edited ones.
+HostState::Readers HostState::withdraw() {
+    State last = std::exchange(state_, InForce{});
+    if (auto* edits = std::get_if<InForce>(&last)) {
+        take_back(edits->files);
+        return edits->readers;
     }
-    // The journal replays backwards: files, then the reload, then restarts, then folders.
+    // Working out the next edit asks the running daemon for its flags.
+    if (auto* down = std::get_if<Down>(&last)) {
+        take_back(down->edits.files);
+        bring_back(down->edits.readers);
+    }
+    return {};
+}
+
+/// The journal replays backwards: files, then the reload, then restarts, then folders.
+void HostState::owe_restarts(const HostChange& change, const Readers& stale) {
     for (const fs::path& folder : change.new_folders) {
         if (!is_present(folder)) {
             journal_.record(undo::RemoveTree{folder});
@@ -154,7 +111,7 @@ std::optional<ApplyFailure> HostState::write(const HostChange& change) {
         journal_.make_directories(file.path.parent_path());
     }
     for (const std::string& unit : Strings(change.restarts.rbegin(), change.restarts.rend())) {
-        if (!has(restarted_, unit)) {
+        if (!has(stale.services, unit)) {
             note_stopped(unit);
         }
         owed_.push_back(journal_.record(undo::RestoreUnit{.unit = unit, .active = true}));
@@ -162,42 +119,84 @@ std::optional<ApplyFailure> HostState::write(const HostChange& change) {
     if (change.reloads_units) {
         owed_.push_back(journal_.record(undo::ReloadUnits{}));
     }
+}
+
+/// Files that the daemon refuses are taken back, since no service may restart over them.
+Expected<HostState::Entries> HostState::write(const HostChange& change) {
+    Entries files;
     for (const FileContent& file : change.files) {
-        files_.push_back(journal_.replace_file(file.path, file.content));
+        files.push_back(journal_.replace_file(file.path, file.content));
     }
     if (!change.validate.empty()) {
         if (const Finished check = run({change.validate}); !check.ok()) {
-            return ApplyFailure{ApplyFailure::Kind::rejected,
-                                "the daemon refuses the edit: " + check.complaint()};
+            take_back(files);
+            return because("the daemon refuses the edit: " + check.complaint());
         }
     }
-    return std::nullopt;
+    return files;
 }
 
-void HostState::bring_back(const Strings& units, bool reload) {
-    try {
-        if (reload) {
-            undo::perform(undo::ReloadUnits{});
+HostState::State HostState::restart_under(const HostChange& change, Entries files, Readers stale,
+                                          Milliseconds timeout) {
+    // One restart takes the last edits off a service and puts these on.
+    std::erase_if(stale.services,
+                  [&](const std::string& unit) { return has(change.restarts, unit); });
+    bring_back(stale);
+    InForce edits{std::move(files), {change.restarts, change.reloads_units}};
+    for (const std::string& unit : change.restarts) {
+        if (auto failed = restart_under_policy(unit, change.validate.empty(), timeout)) {
+            return Down{std::move(edits), std::move(*failed)};
         }
-        for (const std::string& unit : units) {
-            undo::perform(undo::RestoreUnit{.unit = unit, .active = true});
+    }
+    return edits;
+}
+
+void HostState::take_back(Entries files) {
+    for (; !files.empty(); files.pop_back()) {
+        journal_.undo(files.back());
+    }
+}
+
+void HostState::bring_back(const Readers& readers) {
+    try {
+        if (readers.systemd) {
+            undo::perform(undo::ReloadUnits{}, services_);
+        }
+        for (const std::string& unit : readers.services) {
+            undo::perform(undo::RestoreUnit{.unit = unit, .active = true}, services_);
         }
     } catch (const Error& error) {
         throw UndoError(std::string("the original files are back, but the rig ") + error.what());
     }
 }
 
+std::optional<ApplyFailure> HostState::restart_under_policy(const std::string& unit,
+                                                            bool by_drop_in, Milliseconds timeout) {
+    const JobResult job = services_.restart(unit, timeout);
+    const Expected<> set_up = services_.check_set_up(unit);
+    if (job.ok() && set_up) {
+        return std::nullopt;
+    }
+    const std::string detail = fmt::format(
+        "{} did not come back: {}", unit, set_up ? services_.last_log_lines(unit) : set_up.error());
+    // Left alone, it would go on restarting beside the next trial.
+    services_.kill(unit);
+    services_.stop(unit, ServiceManager::patience);
+    if (!set_up || !by_drop_in) {
+        return ApplyFailure{ApplyFailure::Kind::rejected, detail};
+    }
+    return failure_of(job, detail);
+}
+
 void HostState::note_stopped(const std::string& unit) {
-    Systemd& systemd = Systemd::connection();
-    if (systemd.is_active(unit)) {
+    if (services_.is_active(unit)) {
         return;
     }
     Strings units{unit};
     for (const char* relation : {"TriggeredBy", "Requires", "Wants"}) {
-        for (const std::string& other : systemd.related_units(unit, relation)) {
+        for (const std::string& other : services_.related_units(unit, relation)) {
             const bool startable = other.ends_with(".service") || other.ends_with(".socket");
-            if (startable && systemd.property(other, "Unit", "LoadState") == "loaded" &&
-                !systemd.is_active(other)) {
+            if (startable && services_.is_loaded(other) && !services_.is_active(other)) {
                 // They stop first, since a socket would start the service again.
                 add_once(units, other);
             }
@@ -211,32 +210,31 @@ void HostState::note_stopped(const std::string& unit) {
 std::optional<ApplyFailure> HostState::stop_and_start(const std::string& unit,
                                                       Milliseconds timeout) {
     // Under an edit its restart is owed already, and must come after the files are back.
-    const auto owed =
-        has(restarted_, unit)
-            ? std::nullopt
-            : std::optional(journal_.record(undo::RestoreUnit{.unit = unit, .active = true}));
-    Systemd& systemd = Systemd::connection();
-    systemd.stop(unit);
-    const std::string result = systemd.property(unit, "Service", "Result");
-    auto failure = restart_under_policy(unit, true, timeout);
+    const auto* edits = std::get_if<InForce>(&state_);
+    std::optional<Journal::Entry> owed;
+    if (edits == nullptr || !has(edits->readers.services, unit)) {
+        owed = journal_.record(undo::RestoreUnit{.unit = unit, .active = true});
+    }
+    services_.stop(unit, ServiceManager::patience);
+    const JobResult stopped = services_.last_run(unit);
+    auto failed = restart_under_policy(unit, true, timeout);
     if (owed) {
-        bring_back(failure ? Strings{unit} : Strings{}, false);
+        bring_back({failed ? Strings{unit} : Strings{}, false});
         Journal::forget(*owed);
-    } else {
-        failure_ = failure;
+    } else if (failed) {
+        state_ = Down{*edits, *failed};
     }
-    if (!failure && result != "success") {
-        return ApplyFailure{
-            result == "timeout" ? ApplyFailure::Kind::timed_out : ApplyFailure::Kind::failed,
-            fmt::format("{} did not stop cleanly; systemd's result is '{}'", unit, result)};
+    if (!failed && !stopped.ok()) {
+        return failure_of(stopped, fmt::format("{} did not stop cleanly; systemd's result is '{}'",
+                                               unit, stopped.word));
     }
-    return failure;
+    return failed;
 }
 
 Expected<> HostState::start_service(const std::string& unit) {
     note_stopped(unit);
-    if (Systemd::connection().restart(unit) != "done") {
-        return because(unit + " does not start: " + last_log_lines(unit));
+    if (!services_.restart(unit, ServiceManager::patience).ok()) {
+        return because(unit + " does not start: " + services_.last_log_lines(unit));
     }
     return {};
 }

@@ -3,7 +3,7 @@
 #include "host/expected.hpp"
 #include "host/journal.hpp"
 #include "host/wait.hpp"
-#include "runners/host_change.hpp"
+#include "runners/placement.hpp"
 
 namespace stackrig {
 
@@ -21,16 +21,18 @@ struct ApplyFailure {
 };
 
 /// The host-wide edits that are in force. It goes straight from one stack's edits to the next's,
-/// so that a restart serves both an undo and an apply, and all the engines of a daemon.
+/// so that a restart serves both an undo and an apply, and all the engines of a daemon. It uses the
+/// journal's service manager.
 class HostState {
 public:
-    HostState(Journal& journal, fs::path folder) : journal_(journal), folder_(std::move(folder)) {}
+    HostState(Journal& journal, fs::path folder)
+        : journal_(journal), services_(journal.services()), folder_(std::move(folder)) {}
 
     /// Whether going to this stack's edits would change anything.
     [[nodiscard]] bool differs_from(const Stack& stack) const;
     /// Throws UndoError if a service does not come back from the edits before.
     std::optional<ApplyFailure> move_to(const Stack& stack, Milliseconds timeout);
-    [[nodiscard]] bool has_failed() const { return failure_.has_value(); }
+    [[nodiscard]] bool has_failed() const { return failure().has_value(); }
     /// Counts the moves. An image may be gone after one.
     [[nodiscard]] int generation() const { return generation_; }
     /// The edits in force, for the record.
@@ -44,28 +46,57 @@ public:
     Expected<> start_service(const std::string& unit);
 
 private:
+    using Entries = std::vector<Journal::Entry>;
+
+    /// Those that have read the edited files, and must read them again when they change.
+    struct Readers {
+        Strings services;
+        bool systemd = false;
+    };
+
+    /// The files are written, and their readers run under them. With no edits, both are empty.
+    struct InForce {
+        Entries files;
+        Readers readers;
+    };
+    /// The edits were turned down before anything restarted. All runs under the original files.
+    struct Refused {
+        ApplyFailure failure;
+    };
+    /// The files are written, and a service is down under them.
+    struct Down {
+        InForce edits;
+        ApplyFailure failure;
+    };
+    using State = std::variant<InForce, Refused, Down>;
+
+    [[nodiscard]] std::optional<ApplyFailure> failure() const;
+
+    // The steps of a move, in order.
+    Readers withdraw();
+    void owe_restarts(const HostChange& change, const Readers& stale);
+    Expected<Entries> write(const HostChange& change);
+    State restart_under(const HostChange& change, Entries files, Readers stale,
+                        Milliseconds timeout);
+
+    void take_back(Entries files);
+    void bring_back(const Readers& readers);
     void note_stopped(const std::string& unit);
-    std::optional<ApplyFailure> write(const HostChange& change);
-    void bring_back(const Strings& units, bool reload);
+    std::optional<ApplyFailure> restart_under_policy(const std::string& unit, bool by_drop_in,
+                                                     Milliseconds timeout);
 
     Journal& journal_;
+    ServiceManager& services_;
     fs::path folder_;
     std::string key_;
     int generation_ = 0;
-    std::optional<ApplyFailure> failure_;
     Strings edits_;
-
-    std::vector<Journal::Entry> files_;
-    /// The restarts and the reload that are owed once the files are back.
-    std::vector<Journal::Entry> owed_;
-    Strings restarted_;
-    bool reloaded_ = false;
+    State state_ = InForce{{}, {{}, false}};
+    /// The restarts and the reload that the journal owes once the files are back.
+    Entries owed_;
 };
 
 /// The active units that would stop with this one, and not start with it again.
-Strings dependants_of(const std::string& unit);
-
-/// A line for each edit, command and restart.
-Strings describe(const HostChange& change);
+Strings dependants_of(const std::string& unit, ServiceManager& services = host_services());
 
 } // namespace stackrig

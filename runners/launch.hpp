@@ -26,8 +26,8 @@ struct Launch {
 
 struct Ending {
     Exit exit;
-    /// Set if the runner failed before the command's exec, which is never the engine's fault.
-    std::optional<std::string> rejected = {};
+    /// Why the runner failed before the command's exec, which is never the engine's fault.
+    Expected<> set_up = {};
 };
 
 /// A launch under way. Destroying it kills what it can reach.

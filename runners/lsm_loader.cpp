@@ -24,7 +24,7 @@ SELinuxRule base_domain() {
 }
 
 bool needs_base_domain(const Engine& engine) {
-    return selinux_is_enforcing() && engine.has_route(Route::Kind::launch);
+    return selinux_is_enforcing() && engine.has_launch_route();
 }
 
 Expected<> LsmLoader::provide(const Rule& rule) {

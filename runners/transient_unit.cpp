@@ -85,7 +85,7 @@ public:
                 throw Error("this systemd reads no drop-in for a transient unit; use --unit");
             }
         } catch (const Error& error) {
-            ending_ = Ending{.exit = {}, .rejected = error.what()};
+            ending_ = Ending{.exit = {}, .set_up = because(error.what())};
             return;
         }
         if (launch.before_exec) {
@@ -120,9 +120,10 @@ public:
         main_ = systemd_.main_process(unit_);
         if (const auto exit = systemd_.main_exit(unit_)) {
             // A command may exit with systemd's numbers by itself, but then its job is done.
-            ending_ = {*exit, result == "done" ? std::nullopt : setup_failure(*exit)};
-        } else if (result != "done") {
-            ending_ = Ending{.exit = {}, .rejected = "systemd's job ended as '" + *result + "'"};
+            ending_ = {*exit, result->ok() ? Expected<>() : systemd_.check_set_up(unit_)};
+        } else if (!result->ok()) {
+            ending_ = Ending{.exit = {},
+                             .set_up = because("systemd's job ended as '" + result->word + "'")};
         }
         if (main_ && !main_->alive()) {
             main_.reset();

@@ -1,27 +1,8 @@
 #pragma once
 
-#include "host/bus.hpp"
-#include "host/expected.hpp"
-#include "runners/placement.hpp"
+#include "engines/unit_export.hpp"
 
 namespace stackrig {
-
-/// Why this host's systemd has no setting for the rule.
-Expected<> unit_can_express(const Rule& rule);
-
-/// The rule as properties of a transient unit.
-std::vector<Property> unit_properties(const Rule& rule);
-
-/// What a unit gets of some placements: rules to translate, and the operator's own lines.
-struct UnitPart {
-    std::vector<Rule> rules;
-    Strings lines = {};
-
-    void add(const Placement& placement);
-};
-
-/// The part as a drop-in for a service or a scope.
-std::string drop_in_text(const std::string& unit, const UnitPart& part);
 
 /// What systemd would ignore of the settings, in its own words. It writes them to `file`.
 Expected<> verify_unit_settings(const SettingsRule& rule, const fs::path& file);

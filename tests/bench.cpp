@@ -1,4 +1,5 @@
 // Prints the rig's speed as ratios, each from runs taken in turn. Arguments name the parts to run.
+#include "engines/bundle.hpp"
 #include "engines/engine_file.hpp"
 #include "engines/needs.hpp"
 #include "host/error.hpp"
@@ -108,9 +109,9 @@ Command bare_command(Rig& rig, const Launching& launching, const std::string& id
     if (!launching.engine.oci_spec.empty()) {
         run_or_throw({launching.engine.oci_spec, {}, folder});
         write_durably(folder / "config.json",
-                      oci_config({read_input(folder / "config.json"), rig.rootfs(), workload}, {}));
+                      oci_config({read_input(folder / "config.json"), rig.rootfs(), workload}));
     }
-    for (const Rule& rule : rules_on(launching.stack, Route::Kind::launch)) {
+    for (const Rule& rule : launch_rules(launching.stack)) {
         if (const auto* user_ns = std::get_if<UserNsRule>(&rule)) {
             std::ignore = chown(folder.c_str(), user_ns->range().outside, user_ns->range().outside);
         }
@@ -127,7 +128,7 @@ double time_bare(const std::vector<Launching>& launches) {
         for (const Launching& each : launches) {
             const std::string id = rig.new_id();
             const Executable program(bare_command(rig, each, id));
-            const Confinement confinement(rules_on(each.stack, Route::Kind::launch), id);
+            const Confinement confinement(launch_rules(each.stack), id);
             seconds += seconds_of([&] {
                 Child([&] {
                     program.enter({});
@@ -151,8 +152,7 @@ double time_shell_loop(const std::vector<Launching>& launches) {
             Strings words{"systemd-run",         "--quiet",        "--wait", "--pipe", "--collect",
                           "--working-directory", command.directory};
             for (const std::string& line :
-                 split(drop_in_text("a.service", {rules_on(each.stack, Route::Kind::launch)}),
-                       "\n")) {
+                 split(drop_in_text("a.service", {launch_rules(each.stack)}), "\n")) {
                 append(words, line.starts_with('[') ? Strings{} : Strings{"-p", line});
             }
             append(words, command.words);

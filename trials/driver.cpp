@@ -52,7 +52,7 @@ void Driver::await_ready() {
     std::optional<Ending> ending;
     const auto settled = [&] {
         ending = monitor_.wait_for(*launched_, after(Milliseconds{1}));
-        return (ending && (ending->rejected || !ending->exit.ok() ||
+        return (ending && (!ending->set_up || !ending->exit.ok() ||
                            engine_.shape == Engine::Shape::one_shot)) ||
                is_ready();
     };

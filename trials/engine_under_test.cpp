@@ -101,7 +101,7 @@ Expected<> EngineUnderTest::can_try(const Placement& placement) {
 
 Runner EngineUnderTest::launcher_for(const Stack& stack) const {
     for (const Placement& placement : stack) {
-        if (placement.route.kind == Route::Kind::launch) {
+        if (placement.route.wraps_launch()) {
             return placement.runner;
         }
     }
@@ -195,7 +195,7 @@ Attempt EngineUnderTest::await_service(const LaunchSpec& spec) {
 
 std::optional<Posture> EngineUnderTest::read_canary(Runner launcher) {
     Engine canary = command_engine({"/bin/sh", "-c", ":"});
-    if (!engine_.has_route(Route::Kind::launch)) {
+    if (!engine_.has_launch_route()) {
         // A daemon's children come from systemd, not from the rig.
         launcher = default_launcher();
         canary.routes.clear();

@@ -178,8 +178,8 @@ void LaunchMonitor::judge(const std::optional<Ending>& ending) {
         attempt_.fail(Attempt::End::timed_out,
                       fmt::format("still running after {:.3g} s",
                                   std::chrono::duration<double>(timeout_).count()));
-    } else if (ending->rejected) {
-        attempt_.fail(Attempt::End::rejected, *ending->rejected);
+    } else if (!ending->set_up) {
+        attempt_.fail(Attempt::End::rejected, ending->set_up.error());
     } else if (!ending->exit.ok()) {
         attempt_.fail(Attempt::End::failed, ending->exit.text());
     }

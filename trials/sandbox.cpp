@@ -1,5 +1,6 @@
 #include "trials/sandbox.hpp"
 
+#include "engines/bundle.hpp"
 #include "engines/guest.hpp"
 #include "engines/needs.hpp"
 #include "host/error.hpp"
@@ -54,13 +55,13 @@ public:
             monitor.close();
         }
         if (cleanup && !attempt_.passed()) {
-            Journal::undo(*cleanup);
+            rig_.journal().undo(*cleanup);
         } else if (cleanup) {
             Journal::forget(*cleanup);
         }
         sweep(context_.id);
         if (tidy) {
-            Journal::undo(*tidy);
+            rig_.journal().undo(*tidy);
         }
         take_back_files();
         hide_secrets();
@@ -83,9 +84,9 @@ private:
         }
         if (!engine_.oci_spec.empty()) {
             const Bundle bundle{spec_.oci_spec, rig_.rootfs(), context_.values.at("workload")};
-            files.push_back({context_.folder / "config.json",
-                             oci_config(bundle, rules_on(spec_.stack, Route::Kind::oci))});
+            files.push_back({context_.folder / bundle_config_name, oci_config(bundle)});
         }
+        edit_sandbox_files(spec_.stack, files);
         for (const FileContent& file : files) {
             create_file(file.path, file.content);
             own_files_.push_back(file.path);
@@ -124,7 +125,7 @@ private:
             }
         }
         // An engine whose root is not the host's must still own its folder.
-        for (const Rule& rule : rules_on(spec_.stack, Route::Kind::launch)) {
+        for (const Rule& rule : launch_rules(spec_.stack)) {
             const auto* user_ns = std::get_if<UserNsRule>(&rule);
             if (user_ns != nullptr && lchown(context_.folder.c_str(), user_ns->range().outside,
                                              user_ns->range().outside) != 0) {
@@ -138,7 +139,7 @@ private:
         UnitPart part;
         bool has_domain = !needs_base_domain(engine_);
         for (const Placement& placement : spec_.stack) {
-            if (placement.route.kind == Route::Kind::launch) {
+            if (placement.route.wraps_launch()) {
                 part.add(placement);
                 has_domain = has_domain || placement.policy.layer() == LayerId::selinux;
             }

@@ -50,14 +50,13 @@ std::optional<ReadBack> beyond_settings(const SettingsRule& rule, const Route& r
             add_once(each.is_of_the_cgroup() ? of_the_cgroup : inherited, each.key);
         }
     }
-    const bool wraps = route.kind == Route::Kind::launch;
-    if ((!wraps && route.kind != Route::Kind::unit) ||
-        inherited.size() + of_the_cgroup.size() == 0) {
+    const auto confined = route.kind->confined_unit(attempt.sandbox_id);
+    if (!confined || inherited.size() + of_the_cgroup.size() == 0) {
         return std::nullopt;
     }
-    const UnitCgroups cgroups(wraps ? attempt.sandbox_id + ".service" : route.unit);
+    const UnitCgroups cgroups(*confined);
     const auto inside = [&](const std::string& cgroup) { return cgroups.holds(cgroup); };
-    const std::string unit = wraps ? "the launch's unit" : route.unit;
+    const std::string unit = route.wraps_launch() ? "the launch's unit" : *confined;
     for (const Reading& reading : attempt.readings) {
         for (const ProcessPosture& process : reading.engine) {
             const std::string own = process.cgroups.empty() ? "" : process.cgroups.front();

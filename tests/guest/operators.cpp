@@ -16,7 +16,7 @@ ProcessPosture posture_under(const std::string& lines) {
     write_durably(runtime_units / unit, "[Unit]\nDefaultDependencies=no\n[Service]\n" + lines +
                                             "\nType=exec\nExecStart=/bin/sleep 600\n");
     Systemd& systemd = Systemd::connection();
-    REQUIRE_MESSAGE(systemd.restart(unit) == "done", lines);
+    REQUIRE_MESSAGE(systemd.restart(unit, Systemd::patience).ok(), lines);
     ProcessPosture posture = read_posture(systemd.main_process(unit).value()).value();
     read_filters(posture);
     systemd.discard(unit);

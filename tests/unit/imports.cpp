@@ -108,7 +108,7 @@ TEST_SUITE("unit") {
     TEST_CASE("a setting that a scope would ignore is not taken for applied") {
         const Policy policy =
             parse_any_policy({"a.conf", "[Scope]\nMemoryMax=1G\nProtectHome=yes"}).policies.at(0);
-        const Route scope{.name = "a", .kind = Route::Kind::unit, .unit = "a-.scope"};
+        const Route scope = unit_route("a-.scope");
         CHECK_CONTAINS(runner_supports({policy, scope, Runner::systemd}).error(),
                        "not applied: ProtectHome (from a.conf:3)");
     }

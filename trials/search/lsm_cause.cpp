@@ -105,7 +105,7 @@ Strings rules_asked_for_aloud(const AppArmorRule& rule, Rig& rig, Variation& var
         rig.journal().record(undo::CleanUp{{"sh", "-c", R"(printf normal >"$0")", setting}});
     write_setting(setting, "noquiet");
     Strings rules = rules_asked_for(rule, variation);
-    Journal::undo(entry);
+    rig.journal().undo(entry);
     return rules;
 }
 
@@ -123,16 +123,18 @@ Strings denials_of(const SELinuxRule& rule, Variation& variation) {
 class Amendment {
 public:
     explicit Amendment(Rig& rig)
-        : name_("stackrig_" + random_hex(8)), file_(rig.folder() / (name_ + ".cil")),
+        : journal_(rig.journal()), name_("stackrig_" + random_hex(8)),
+          file_(rig.folder() / (name_ + ".cil")),
           entry_(rig.journal().record(undo::RemoveSELinux{name_})) {}
 
     void set(const Strings& statements) const {
         write_durably(file_, join(statements, "\n"));
         install_selinux_module(file_);
     }
-    void withdraw() const { Journal::undo(entry_); }
+    void withdraw() const { journal_.undo(entry_); }
 
 private:
+    Journal& journal_;
     std::string name_;
     fs::path file_;
     Journal::Entry entry_;

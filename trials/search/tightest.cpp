@@ -82,8 +82,7 @@ Learned learn_task_limit(EngineUnderTest& target, const Stack& stack, int sandbo
         }
         peak = std::max(peak, limit->peak);
     }
-    const Route& route = stack.back().route;
-    const bool shared = route.kind == Route::Kind::unit && route.unit.ends_with(".service");
+    const bool shared = stack.back().route.kind->shares_limits();
     const std::uint64_t each = (2 * peak) + spare;
     return {PidsMaxRule{shared ? each * static_cast<std::uint64_t>(sandboxes) : each},
             fmt::format("twice the peak of {} tasks, and {} more; {}", peak, spare,

@@ -1,0 +1,102 @@
+#include "engines/route.hpp"
+
+#include "layers/capabilities.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace stackrig {
+
+bool Route::wraps_launch() const {
+    return kind->traits().applied_to == AppliedTo::launch;
+}
+
+bool Route::host_wide() const {
+    return kind->traits().applied_to == AppliedTo::host;
+}
+
+PolicyTarget Route::target() const {
+    return kind->traits().target;
+}
+
+bool carries(const Route& route, LayerId layer) {
+    return route.kind->carries(layer);
+}
+
+Expected<> can_express(const Placement& placement) {
+    return placement.route.kind->can_express(placement);
+}
+
+bool is_home(const Route& route, const Origin& origin) {
+    return origin.form == Origin::Form::own || origin.form == Origin::Form::lsm ||
+           route.kind->traits().home_of.contains(origin.form);
+}
+
+std::vector<Runner> runners_for(const Route& route) {
+    return route.kind->traits().runners;
+}
+
+std::vector<Stack> by_route(const Stack& stack) {
+    std::map<std::string, Stack> by_name;
+    for (const Placement& placement : stack) {
+        by_name[placement.route.name].push_back(placement);
+    }
+    std::vector<Stack> groups;
+    groups.reserve(by_name.size());
+    for (auto& [name, placed] : by_name) {
+        groups.push_back(std::move(placed));
+    }
+    return groups;
+}
+
+std::vector<Rule> rules_in(const Stack& stack) {
+    std::vector<Rule> rules;
+    for (const Placement& placement : stack) {
+        rules.push_back(placement.policy.rule);
+    }
+    return rules;
+}
+
+std::vector<Rule> launch_rules(const Stack& stack) {
+    std::vector<Rule> rules;
+    for (const Placement& placement : stack) {
+        if (placement.route.wraps_launch()) {
+            rules.push_back(placement.policy.rule);
+        }
+    }
+    return rules;
+}
+
+CapabilitySet capabilities_under(const std::vector<Rule>& rules) {
+    const bool refilled = std::ranges::count(rules, LayerId::user_ns, layer_of) > 0;
+    CapabilitySet held = refilled ? all_capabilities() : own_bounding_set();
+    for (const Rule& rule : rules) {
+        const auto* cap_drop = std::get_if<CapDropRule>(&rule);
+        held &= cap_drop == nullptr ? held : ~cap_drop->dropped;
+    }
+    return held;
+}
+
+Options options_for(const Stack& stack, const fs::path& folder) {
+    Options options;
+    for (const Placement& placement : stack) {
+        placement.route.kind->add_options(placement, stack, folder, options);
+    }
+    return options;
+}
+
+void edit_sandbox_files(const Stack& stack, std::vector<FileContent>& files) {
+    for (const Stack& placed : by_route(stack)) {
+        placed.front().route.kind->edit_sandbox_files(placed, files);
+    }
+}
+
+HostChange host_change_for(const Stack& stack, const fs::path& folder, ServiceManager& services) {
+    HostChange change;
+    for (const Stack& placed : by_route(stack)) {
+        placed.front().route.kind->add_host_change(placed, {services, folder}, change);
+    }
+    return change;
+}
+
+} // namespace stackrig

@@ -1,0 +1,157 @@
+#pragma once
+
+#include "engines/route_changes.hpp"
+#include "layers/rule.hpp"
+
+namespace stackrig {
+
+enum class Runner { option, direct, systemd, daemon };
+
+/// In the order of Runner.
+inline const Strings runner_names{"option", "direct", "systemd", "daemon"};
+
+inline const std::string& name_of(Runner runner) {
+    return runner_names.at(static_cast<std::size_t>(runner));
+}
+
+/// Whom the policy on a route is meant to confine.
+enum class PolicyTarget {
+    /// The engine is handed the policy, for the code inside its sandbox.
+    sandbox,
+    /// The policy is put around the engine, which is not asked.
+    engine,
+};
+
+/// Where a route's policy is put.
+enum class AppliedTo {
+    /// The process that the rig starts, by a runner.
+    launch,
+    /// The command line or the files of one sandbox.
+    options,
+    /// Something that others on this host share.
+    host,
+};
+
+/// What holds for every route of a kind.
+struct RouteTraits {
+    std::vector<Runner> runners;
+    PolicyTarget target;
+    AppliedTo applied_to;
+    /// The kinds of policy file that an operator would deploy on it. The rig's own files, and LSM
+    /// policies, are at home on any route.
+    std::set<Origin::Form> home_of;
+};
+
+class RouteKind;
+
+/// A named way to the engine.
+struct Route {
+    std::string name;
+    std::shared_ptr<const RouteKind> kind;
+    /// The unit that it changes or restarts, if any.
+    std::string unit = {};
+    /// Services that talk to `unit`, and so restart after it.
+    Strings then_restart = {};
+    /// The host's file that it edits, if any.
+    fs::path file = {};
+    /// Whether its options belong to a server that all sandboxes share, and so take a redeploy.
+    bool redeploys = false;
+
+    [[nodiscard]] bool wraps_launch() const;
+    [[nodiscard]] bool host_wide() const;
+    [[nodiscard]] PolicyTarget target() const;
+};
+
+/// One policy on one route.
+struct Placement {
+    Policy policy;
+    Route route;
+    Runner runner = Runner::direct;
+};
+
+/// What a trial applies. The baseline's is empty.
+using Stack = std::vector<Placement>;
+
+/// All that differs between kinds of route. Each kind is one file, and is listed in
+/// route_file.hpp. A `placed` argument holds the placements of one route, and is never empty.
+class RouteKind {
+public:
+    explicit RouteKind(RouteTraits traits) : traits_(std::move(traits)) {}
+    RouteKind(const RouteKind&) = delete;
+    RouteKind& operator=(const RouteKind&) = delete;
+    virtual ~RouteKind() = default;
+
+    [[nodiscard]] const RouteTraits& traits() const { return traits_; }
+
+    [[nodiscard]] virtual bool carries(LayerId layer) const = 0;
+    /// Why it cannot say this policy, whose layer it carries.
+    [[nodiscard]] virtual Expected<> can_express(const Placement& /*placement*/) const {
+        return {};
+    }
+    /// Why it cannot take one of the other settings of a file that is at home on it.
+    [[nodiscard]] virtual Expected<> takes(const OtherSetting& /*setting*/) const { return {}; }
+    /// The unit that gets the policy, and from which the engine must descend to get it too.
+    [[nodiscard]] virtual std::optional<std::string>
+    confined_unit(const std::string& /*sandbox_id*/) const {
+        return std::nullopt;
+    }
+    /// Whether all sandboxes count against one limit.
+    [[nodiscard]] virtual bool shares_limits() const { return false; }
+
+    // How it is applied. Files that these need go in `folder`.
+    virtual void add_options(const Placement& /*placement*/, const Stack& /*whole*/,
+                             const fs::path& /*folder*/, Options& /*options*/) const {}
+    /// `files` are about to be written into the sandbox's folder.
+    virtual void edit_sandbox_files(const Stack& /*placed*/,
+                                    std::vector<FileContent>& /*files*/) const {}
+    /// Throws InputError if a file is not one to be edited.
+    virtual void add_host_change(const Stack& /*placed*/, const HostView& /*host*/,
+                                 HostChange& /*change*/) const {}
+
+    /// For a dry run: what it does that shows neither in a command nor in its host change.
+    [[nodiscard]] virtual Strings describe(const Placement& /*placement*/) const { return {}; }
+    /// What an operator installs. Where that is a drop-in, it comes first.
+    [[nodiscard]] virtual std::vector<FileContent>
+    deployment_files(const Stack& placed, const fs::path& folder) const = 0;
+
+private:
+    RouteTraits traits_;
+};
+
+/// The routes that an engine has with no [[route]] to read.
+Route launch_route();
+Route unit_route(const std::string& unit);
+
+/// A route that cannot carry a layer is no route for it.
+bool carries(const Route& route, LayerId layer);
+
+/// Why a route that carries the layer cannot say this policy.
+Expected<> can_express(const Placement& placement);
+
+/// Whether the route is where the policy's file would be deployed.
+bool is_home(const Route& route, const Origin& origin);
+
+/// The runners that can take a route.
+std::vector<Runner> runners_for(const Route& route);
+
+/// The placements of each route, in order of the routes' names.
+std::vector<Stack> by_route(const Stack& stack);
+
+std::vector<Rule> rules_in(const Stack& stack);
+/// The rules that a runner puts on the launch.
+std::vector<Rule> launch_rules(const Stack& stack);
+
+/// The bounding set of a launch from this process, once the rules are on it.
+CapabilitySet capabilities_under(const std::vector<Rule>& rules);
+
+/// Profiles are to be written in `folder`.
+Options options_for(const Stack& stack, const fs::path& folder);
+
+/// Puts the stack's policies into the files of one sandbox. Throws Error if one cannot be read.
+void edit_sandbox_files(const Stack& stack, std::vector<FileContent>& files);
+
+/// Profiles go in `folder`. Throws InputError if a file is not one to be edited.
+HostChange host_change_for(const Stack& stack, const fs::path& folder,
+                           ServiceManager& services = host_services());
+
+} // namespace stackrig

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "engines/route.hpp"
+#include "host/bus.hpp"
+#include "host/expected.hpp"
+
+namespace stackrig {
+
+/// Why this host's systemd has no setting for the rule.
+Expected<> unit_can_express(const Rule& rule);
+/// A policy that was written for systemd needs no translation.
+Expected<> unit_can_express(const Policy& policy);
+
+/// The rule as properties of a transient unit.
+std::vector<Property> unit_properties(const Rule& rule);
+
+/// What a unit gets of some placements: rules to translate, and the operator's own lines.
+struct UnitPart {
+    std::vector<Rule> rules;
+    Strings lines = {};
+
+    void add(const Placement& placement);
+};
+
+/// The part as a drop-in for a service or a scope.
+std::string drop_in_text(const std::string& unit, const UnitPart& part);
+
+} // namespace stackrig

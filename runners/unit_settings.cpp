@@ -1,0 +1,41 @@
+#include "runners/unit_settings.hpp"
+
+#include "host/command.hpp"
+#include "host/files.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+
+Expected<> verify_unit_settings(const SettingsRule& rule, const fs::path& file) {
+    Strings lines{"[Unit]", "DefaultDependencies=no", "[Service]", "ExecStart=/bin/true"};
+    const std::size_t first = lines.size() + 1;
+    std::ranges::transform(rule.settings, std::back_inserter(lines), &OtherSetting::text);
+    // systemd names a key that it does not know, which shows that it has read this far.
+    lines.emplace_back("EndOfTheSettings=1");
+    write_durably(file, join(lines, "\n") + "\n");
+    const Finished verify = run({{"systemd-analyze", "verify", "--man=no", file}});
+    Strings objections;
+    for (const std::string& line : split(verify.err, "\n")) {
+        const Strings parts = split(line.substr(std::min(file.native().size(), line.size())), ":");
+        const std::size_t index =
+            parts.empty() ? SIZE_MAX : parse_number<std::size_t>(parts[0]).value_or(0) - first;
+        const std::string said = lower_case(line);
+        // Other remarks are advice, on a setting that it does apply.
+        if (line.starts_with(file.native()) && index < rule.settings.size() &&
+            (contains(said, "ignor") || contains(said, "fail") || contains(said, "invalid"))) {
+            const OtherSetting& setting = rule.settings[index];
+            objections.push_back(fmt::format("{} ({}), of which systemd says:{}", setting.key,
+                                             setting.place,
+                                             join(Strings(parts.begin() + 1, parts.end()), ":")));
+        }
+    }
+    if (objections.empty() && !contains(verify.err, "EndOfTheSettings")) {
+        return because("not applied: systemd-analyze did not vouch for the settings: " +
+                       verify.complaint());
+    }
+    return require(objections.empty(), "not applied: " + join(objections, "; "));
+}
+
+} // namespace stackrig
