@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/binaries.hpp"
+#include "engines/secrets.hpp"
 #include "engines/workload.hpp"
 #include "host/capture.hpp"
 #include "runners/launch.hpp"

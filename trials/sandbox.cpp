@@ -1,5 +1,6 @@
 #include "trials/sandbox.hpp"
 
+#include "engines/binaries.hpp"
 #include "engines/bundle.hpp"
 #include "engines/guest.hpp"
 #include "engines/needs.hpp"

@@ -1,6 +1,6 @@
 #include "commands/remote/remote_run.hpp"
 
-#include "engines/binaries.hpp"
+#include "engines/secrets.hpp"
 #include "host/error.hpp"
 #include "results/json.hpp"
 
