@@ -3,6 +3,7 @@
 #include "host/error.hpp"
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
+#include "matrices/editable.hpp"
 #include "matrices/engine_group.hpp"
 #include "matrices/host_record.hpp"
 #include "matrices/routing.hpp"

@@ -1,5 +1,6 @@
 #include "matrices/measure.hpp"
 
+#include "matrices/editable.hpp"
 #include "matrices/host_record.hpp"
 #include "matrices/jobs.hpp"
 #include "results/verdict.hpp"

@@ -2,82 +2,18 @@
 
 #include "engines/binaries.hpp"
 #include "engines/engine_file.hpp"
-#include "engines/needs.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
-#include "host/identity.hpp"
 #include "layers/layer.hpp"
-#include "runners/unit_settings.hpp"
+#include "matrices/cell_plan.hpp"
+#include "matrices/route_choice.hpp"
+#include "matrices/trial_options.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 
 namespace stackrig {
 namespace {
-
-void require_names(const char* kind, const Strings& given, const Strings& valid) {
-    for (const std::string& name : given) {
-        if (!has(valid, name)) {
-            throw InputError(fmt::format("--{}: {}", kind, unknown_name(kind, name, valid)));
-        }
-    }
-}
-
-/// --route [LAYER=]NAME
-struct RouteChoice {
-    std::string layer;
-    std::string name;
-
-    explicit RouteChoice(const std::string& text) {
-        const auto equals = text.find('=');
-        layer = equals == std::string::npos ? "" : text.substr(0, equals);
-        name = text.substr(equals + 1);
-    }
-};
-
-/// systemd where it runs, unless the policy is a seccomp profile that it cannot express.
-Runner usual_launcher(const Plan& plan) {
-    const bool beyond_systemd = std::ranges::any_of(plan.policies, [](const Policy& policy) {
-        const auto* rule = std::get_if<SeccompRule>(&policy.rule);
-        return rule != nullptr && rule->profile && !unit_can_express(policy.rule);
-    });
-    return beyond_systemd ? Runner::direct : default_launcher();
-}
-
-CellPlan plan_cell(const Plan& plan, const Engine& engine, LayerId layer) {
-    CellPlan cell{.layer = layer, .routes = {}, .untried_routes = {}, .untried_policies = {}};
-    for (const Route& route : engine.routes) {
-        if (!carries(route, layer)) {
-            continue;
-        }
-        const std::vector<Runner> runners = chosen_runners(plan, route);
-        if (runners.empty() || !route_is_chosen(plan.request, layer, route)) {
-            cell.untried_routes.push_back(route.name);
-            continue;
-        }
-        for (const Runner runner : runners) {
-            Candidates candidates;
-            for (const Policy& policy : plan.policies) {
-                const Placement placement{policy, route, runner};
-                if (policy.layer() != layer) {
-                    continue;
-                }
-                if (const auto possible = can_express(placement); !possible) {
-                    cell.untried_policies.push_back(
-                        fmt::format("{}: {} ({})", route.name, policy.name, possible.error()));
-                } else {
-                    candidates.push_back(placement);
-                }
-            }
-            if (candidates.empty()) {
-                add_once(cell.untried_routes, route.name);
-            } else {
-                cell.routes.push_back(candidates);
-            }
-        }
-    }
-    return cell;
-}
 
 std::vector<Engine> load_engines(const Request& request) {
     std::vector<Engine> engines;
@@ -88,7 +24,6 @@ std::vector<Engine> load_engines(const Request& request) {
     if (!request.command.empty()) {
         engines.push_back(command_engine(request.command));
     }
-    Strings routes;
     for (const Engine& engine : engines) {
         if (std::ranges::count(engines, engine.name, &Engine::name) > 1) {
             throw InputError("two engines are called '" + engine.name +
@@ -99,15 +34,8 @@ std::vector<Engine> load_engines(const Request& request) {
                 "--unit needs a health check, as does an engine file with `unit`; give "
                 "one with --workload COMMAND");
         }
-        std::ranges::transform(engine.routes, std::back_inserter(routes), &Route::name);
     }
-    for (const std::string& text : request.routes) {
-        const RouteChoice choice(text);
-        require_names("layer", choice.layer.empty() ? Strings{} : Strings{choice.layer},
-                      layer_names);
-
-        require_names("route", request.is_part ? Strings{} : Strings{choice.name}, routes);
-    }
+    check_route_choices(request, engines);
     return engines;
 }
 
@@ -126,58 +54,6 @@ std::vector<LayerId> chosen_layers(const Request& request, const std::vector<Pol
         }
     }
     return layers;
-}
-
-Milliseconds from_seconds(double seconds) {
-    return std::chrono::ceil<Milliseconds>(std::chrono::duration<double>(seconds));
-}
-
-Workload chosen_workload(const Request& request) {
-    if (request.load.empty()) {
-        if (request.count != Request{}.count) {
-            throw InputError("--count repeats one of the study's workloads; give --load too");
-        }
-        return {.command = request.workload, .expected = request.expect_output};
-    }
-    require_names("load", {request.load}, load_names);
-    if (!request.workload.empty() || !request.expect_output.empty() || !request.command.empty()) {
-        throw InputError("--load is the workload; leave out --workload, --expect-output and --");
-    }
-    const auto load =
-        static_cast<Load>(std::ranges::find(load_names, request.load) - load_names.begin());
-    if (load == Load::heavy && request.rootfs.empty() && request.image.empty()) {
-        throw InputError("--load heavy needs a root with Python, pandas and numpy; give --rootfs "
-                         "DIR, which `mmdebstrap --variant=essential --include=python3-pandas "
-                         "trixie DIR` makes");
-    }
-    return workload_for(load, request.count);
-}
-
-TrialOptions options_from(const Request& request) {
-    if (request.units.empty() && !request.process.empty()) {
-        throw InputError("--process names the children of a service; give --unit too");
-    }
-    if (!request.command.empty() && request.engines.empty() && request.units.empty() &&
-        !request.workload.empty()) {
-        throw InputError("the command after -- is its own workload; leave --workload out");
-    }
-    if (!request.rootfs.empty() && !is_present(fs::path(request.rootfs) / "bin/sh") &&
-        !is_present(fs::path(request.rootfs) / "usr/bin/sh")) {
-        throw InputError("--rootfs " + request.rootfs +
-                         ": it has no bin/sh; name a folder that holds a root file system");
-    }
-    TrialOptions options;
-    options.workload = chosen_workload(request);
-    options.fewer_restarts = request.fewer_restarts;
-    if (request.timeout > 0) {
-        options.timeout = from_seconds(request.timeout);
-    }
-    options.rootfs = request.rootfs;
-    options.image = request.image;
-    options.allow_restart = request.allow_restart || in_lab();
-    options.repeat = request.repeat;
-    options.cause_time = from_seconds(request.cause_time);
-    return options;
 }
 
 void set_other_settings_apart(Plan& plan, PolicyUse use) {
@@ -200,35 +76,7 @@ void set_other_settings_apart(Plan& plan, PolicyUse use) {
     }
 }
 
-Runner launcher_for(const Request& request, const Engine& engine) {
-    const bool only_direct = has(request.runners, "direct") && !has(request.runners, "systemd");
-    return only_direct || !engine.has_launch_route() ? Runner::direct : default_launcher();
-}
-
 } // namespace
-
-bool route_is_chosen(const Request& request, LayerId layer, const Route& route) {
-    Strings for_layer;
-    Strings for_all;
-    for (const std::string& text : request.routes) {
-        const RouteChoice choice(text);
-        if (choice.layer.empty() || choice.layer == name_of(layer)) {
-            (choice.layer.empty() ? for_all : for_layer).push_back(choice.name);
-        }
-    }
-    const Strings& chosen = for_layer.empty() ? for_all : for_layer;
-    return chosen.empty() || has(chosen, route.name);
-}
-
-std::vector<Runner> chosen_runners(const Plan& plan, const Route& route) {
-    std::vector<Runner> runners = runners_for(route);
-    if (plan.request.runners.empty()) {
-        return route.wraps_launch() ? std::vector{usual_launcher(plan)} : runners;
-    }
-    std::erase_if(runners,
-                  [&](Runner runner) { return !has(plan.request.runners, name_of(runner)); });
-    return runners;
-}
 
 Plan make_plan(const Request& request, PolicyUse use) {
     require_names("layer", request.layers, layer_names);
@@ -270,54 +118,12 @@ Plan make_plan(const Request& request, PolicyUse use) {
     return plan;
 }
 
-Plan part_of(Plan plan, const std::function<bool(LayerId)>& keeps_layer,
-             const std::function<bool(const Engine&)>& keeps_engine) {
-    std::erase_if(plan.layers, std::not_fn(keeps_layer));
-    std::erase_if(plan.engines, [&](const EnginePlan& each) { return !keeps_engine(each.engine); });
-    Strings arguments;
-    Strings binaries;
-    for (const EnginePlan& each : plan.engines) {
-        append(arguments, each.engine.arguments);
-        for (const Need& need : each.engine.needs) {
-            binaries.push_back(need.what[0] + "=" + need.given.string());
-        }
-    }
-    Request& request = plan.request;
-    request.is_part = true;
-    request.layers.clear();
-    for (const LayerId layer : plan.layers) {
-        request.layers.push_back(name_of(layer));
-    }
-    std::erase_if(request.engines, [&](auto& name) { return !has(arguments, "--engine=" + name); });
-    std::erase_if(request.units, [&](auto& name) { return !has(arguments, "--unit=" + name); });
-    std::erase_if(request.binaries, [&](auto& binary) { return !has(binaries, binary); });
-    request.process = request.units.empty() ? "" : request.process;
-    request.command = has(arguments, "--") ? request.command : Strings{};
-    return plan;
-}
-
 Strings engine_names(const Plan& plan) {
     Strings names;
     for (const EnginePlan& each : plan.engines) {
         names.push_back(each.engine.name);
     }
     return names;
-}
-
-void check_editable(const Plan& plan) {
-    for (const EnginePlan& each : plan.engines) {
-        if (!plan.options.allow_restart || !each.engine.has_host_wide_route() ||
-            !check_needs(each.engine)) {
-            continue;
-        }
-        for (const CellPlan& cell : each.cells) {
-            for (const Candidates& candidates : cell.routes) {
-                if (candidates[0].runner == Runner::daemon && runner_supports(candidates[0])) {
-                    host_change_for({candidates[0]}, state_directory());
-                }
-            }
-        }
-    }
 }
 
 } // namespace stackrig

@@ -39,18 +39,6 @@ struct Plan {
 /// Reads every file and checks every name. It starts nothing. Throws InputError.
 Plan make_plan(const Request& request, PolicyUse use = PolicyUse::each_alone);
 
-/// Whether --route leaves the route open to the layer.
-bool route_is_chosen(const Request& request, LayerId layer, const Route& route);
-/// Those of the route's runners that the plan may use.
-std::vector<Runner> chosen_runners(const Plan& plan, const Route& route);
-
-/// The plan for some of its layers and engines, to hand to another host.
-Plan part_of(Plan plan, const std::function<bool(LayerId)>& keeps_layer,
-             const std::function<bool(const Engine&)>& keeps_engine);
-
 Strings engine_names(const Plan& plan);
-
-/// Throws InputError if a daemon's config that the plan would edit is not fit for it.
-void check_editable(const Plan& plan);
 
 } // namespace stackrig

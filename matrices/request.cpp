@@ -1,5 +1,7 @@
 #include "matrices/request.hpp"
 
+#include "host/error.hpp"
+
 #include <fmt/format.h>
 
 namespace stackrig {
@@ -48,6 +50,14 @@ Strings arguments_for(const Request& request) {
         append(words, request.command);
     }
     return words;
+}
+
+void require_names(const char* flag, const Strings& given, const Strings& valid) {
+    for (const std::string& name : given) {
+        if (!has(valid, name)) {
+            throw InputError(fmt::format("--{}: {}", flag, unknown_name(flag, name, valid)));
+        }
+    }
 }
 
 } // namespace stackrig

@@ -41,4 +41,8 @@ struct Request {
 /// The flags that ask another host for the same.
 Strings arguments_for(const Request& request);
 
+/// Throws InputError unless each of `given` is valid. `flag` is for the message, without its
+/// dashes.
+void require_names(const char* flag, const Strings& given, const Strings& valid);
+
 } // namespace stackrig

@@ -1,6 +1,7 @@
 #include "matrices/routing.hpp"
 
 #include "host/error.hpp"
+#include "matrices/route_choice.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -5,6 +5,7 @@
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
 #include "matrices/check.hpp"
+#include "matrices/editable.hpp"
 #include "matrices/host_record.hpp"
 #include "results/reports/listing.hpp"
 #include "results/verdict.hpp"

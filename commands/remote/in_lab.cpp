@@ -3,6 +3,7 @@
 #include "commands/remote/remote_run.hpp"
 #include "host/identity.hpp"
 #include "lab/vm.hpp"
+#include "matrices/plan_part.hpp"
 
 #include <algorithm>
 

@@ -1,0 +1,66 @@
+#include "matrices/trial_options.hpp"
+
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "host/identity.hpp"
+
+#include <algorithm>
+
+namespace stackrig {
+namespace {
+
+Milliseconds from_seconds(double seconds) {
+    return std::chrono::ceil<Milliseconds>(std::chrono::duration<double>(seconds));
+}
+
+Workload chosen_workload(const Request& request) {
+    if (request.load.empty()) {
+        if (request.count != Request{}.count) {
+            throw InputError("--count repeats one of the study's workloads; give --load too");
+        }
+        return {.command = request.workload, .expected = request.expect_output};
+    }
+    require_names("load", {request.load}, load_names);
+    if (!request.workload.empty() || !request.expect_output.empty() || !request.command.empty()) {
+        throw InputError("--load is the workload; leave out --workload, --expect-output and --");
+    }
+    const auto load =
+        static_cast<Load>(std::ranges::find(load_names, request.load) - load_names.begin());
+    if (load == Load::heavy && request.rootfs.empty() && request.image.empty()) {
+        throw InputError("--load heavy needs a root with Python, pandas and numpy; give --rootfs "
+                         "DIR, which `mmdebstrap --variant=essential --include=python3-pandas "
+                         "trixie DIR` makes");
+    }
+    return workload_for(load, request.count);
+}
+
+} // namespace
+
+TrialOptions options_from(const Request& request) {
+    if (request.units.empty() && !request.process.empty()) {
+        throw InputError("--process names the children of a service; give --unit too");
+    }
+    if (!request.command.empty() && request.engines.empty() && request.units.empty() &&
+        !request.workload.empty()) {
+        throw InputError("the command after -- is its own workload; leave --workload out");
+    }
+    if (!request.rootfs.empty() && !is_present(fs::path(request.rootfs) / "bin/sh") &&
+        !is_present(fs::path(request.rootfs) / "usr/bin/sh")) {
+        throw InputError("--rootfs " + request.rootfs +
+                         ": it has no bin/sh; name a folder that holds a root file system");
+    }
+    TrialOptions options;
+    options.workload = chosen_workload(request);
+    options.fewer_restarts = request.fewer_restarts;
+    if (request.timeout > 0) {
+        options.timeout = from_seconds(request.timeout);
+    }
+    options.rootfs = request.rootfs;
+    options.image = request.image;
+    options.allow_restart = request.allow_restart || in_lab();
+    options.repeat = request.repeat;
+    options.cause_time = from_seconds(request.cause_time);
+    return options;
+}
+
+} // namespace stackrig
