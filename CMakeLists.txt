@@ -12,7 +12,7 @@ option(STACKRIG_FUZZ "Build the fuzzer too, which needs Clang and STACKRIG_SANIT
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(system REQUIRED IMPORTED_TARGET
-                  libseccomp libcap-ng libsystemd libmd)
+                  libseccomp libcap-ng libsystemd libmd zlib)
 
 # The rig spends its time waiting for engines, so it is optimised for a quick build.
 if(STACKRIG_SANITIZE)

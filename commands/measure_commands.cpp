@@ -168,7 +168,7 @@ ExitCode run_command(RunOptions options) {
     if (options.update && code != ExitCode::measured) {
         announce("stackrig: " + options.expect + " is not updated, since evidence is missing");
     } else if (options.update) {
-        write_output(options.expect, to_json_text(results));
+        write_results(options.expect, results);
     }
     return results.regressions.empty() ? code : worse_of(code, ExitCode::expectation_failed);
 }

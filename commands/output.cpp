@@ -2,6 +2,7 @@
 
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/gzip.hpp"
 #include "results/json.hpp"
 
 #include <fcntl.h>
@@ -51,7 +52,13 @@ void write_output(const std::string& file, std::string_view text) {
 }
 
 Results read_results(const std::string& file) {
-    return parse_results(read_input(file), file);
+    return parse_results(read_unpacked(file), file);
+}
+
+void write_results(const std::string& file, const Results& results) {
+    const std::string text = to_json_text(results);
+    const bool packed = file.ends_with(".gz") || (file != "-" && is_gzip(file));
+    write_output(file, packed ? gzipped(text) : text);
 }
 
 void deliver(const Results& results, const std::string& json, const std::string& view) {
@@ -59,7 +66,7 @@ void deliver(const Results& results, const std::string& json, const std::string&
         print(view);
     }
     if (!json.empty()) {
-        write_output(json, to_json_text(results));
+        write_results(json, results);
     }
 }
 

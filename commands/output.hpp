@@ -17,8 +17,11 @@ void check_empty_folder(const std::string& folder);
 /// Writes a file whole or not at all. "-" is the standard output.
 void write_output(const std::string& file, std::string_view text);
 
-/// Throws InputError.
+/// Reads plain JSON or gzip. Throws InputError.
 Results read_results(const std::string& file);
+
+/// Writes gzip if the name ends in .gz, or if the file that it replaces is gzip.
+void write_results(const std::string& file, const Results& results);
 
 /// Prints the view and writes the results. If `json` is "-", they take the view's place.
 void deliver(const Results& results, const std::string& json, const std::string& view);

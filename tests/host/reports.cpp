@@ -1,3 +1,4 @@
+#include "host/gzip.hpp"
 #include "policies/document.hpp"
 #include "results/json.hpp"
 #include "tests/support/support.hpp"
@@ -78,7 +79,7 @@ TEST_SUITE("host") {
                        "<img src=x onerror=alert(1)>&amp;");
         for (const std::string& view :
              {run.view, markdown, run_rig({"explain", results, hostile, "seccomp"}).out,
-              run_rig({"diff", SOURCE_FOLDER "/docs/study.json", results}).out}) {
+              run_rig({"diff", SOURCE_FOLDER "/study.json.gz", results}).out}) {
             CHECK_CONTAINS(view, "img src");
             CHECK(view == printable(view));
         }
@@ -92,7 +93,7 @@ TEST_SUITE("host") {
         Results results = hostile_run(scratch).results;
         results.regressions = {{"e", "seccomp", "worse"}};
         CHECK(fits_schema(scratch, to_json_text(results), closed));
-        CHECK(fits_schema(scratch, read_input(SOURCE_FOLDER "/docs/study.json"), closed));
+        CHECK(fits_schema(scratch, read_unpacked(SOURCE_FOLDER "/study.json.gz"), closed));
         CHECK(fits_schema(scratch, run_rig({"inspect", "1", "--json=-"}).out, closed));
         CHECK(fits_schema(scratch,
                           run_rig({"check", "--policy", hardened_unit, "--runner=direct",

@@ -1,4 +1,5 @@
 #include "results/reports/claims.hpp"
+#include "host/gzip.hpp"
 #include "matrices/matrix_file.hpp"
 #include "results/json.hpp"
 #include "results/merge.hpp"
@@ -87,7 +88,8 @@ TEST_SUITE("unit") {
 
     TEST_CASE("the study's page is made from its results file") {
         const fs::path docs = SOURCE_FOLDER "/docs";
-        const Results results = parse_results(read_input(docs / "study.json"), "study.json");
+        const Results results =
+            parse_results(read_unpacked(SOURCE_FOLDER "/study.json.gz"), "study.json.gz");
         CHECK(results.claims.size() == 35);
         // Each cell comes from two runs, and they agree.
         CHECK(results.cells.size() == 70);
