@@ -48,6 +48,7 @@ add_custom_command(
 # A folder may use only those that it links, and tests/includes.sh checks that.
 function(folder_library name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -66,16 +67,15 @@ folder_library(search trials/search trials)
 folder_library(reports results/reports results)
 folder_library(matrices matrices search reports lab)
 folder_library(remote commands/remote matrices)
+folder_library(commands commands remote)
 
 # Each of these includes a library that is slow to compile, and seldom changes.
 set_source_files_properties(
-  host/journal_format.cpp policies/toml.cpp policies/json.cpp results/json.cpp commands/main.cpp
+  host/journal_format.cpp policies/toml.cpp policies/json.cpp results/json.cpp matrices/frame.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
-add_executable(stackrig ${commands})
-set_target_properties(stackrig PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_link_libraries(stackrig PRIVATE remote)
+add_executable(stackrig commands/main.cpp)
+target_link_libraries(stackrig PRIVATE commands)
 include(cmake/package.cmake)
 
 if(STACKRIG_TESTS)

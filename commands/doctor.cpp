@@ -1,5 +1,6 @@
-#include "commands/doctor.hpp"
+#include "commands/subcommand.hpp"
 
+#include "commands/output.hpp"
 #include "engines/engine_file.hpp"
 #include "engines/needs.hpp"
 #include "engines/rootfs.hpp"
@@ -8,8 +9,8 @@
 #include "lab/image.hpp"
 #include "layers/layer.hpp"
 #include "matrices/host_record.hpp"
-#include "matrices/matrix_file.hpp"
-#include "policies/load.hpp"
+#include "policies/shipped.hpp"
+#include "results/reports/listing.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -17,91 +18,72 @@
 namespace stackrig {
 namespace {
 
-Row finding(const std::string& name, const Expected<>& present, const std::string& otherwise = "") {
+Row doctor_row(const std::string& name, const Expected<>& present,
+               const std::string& otherwise = "") {
     return {name, present ? "yes" : "no", present ? otherwise : present.error()};
 }
 
-Row layer_finding(LayerId id) {
+Row layer_row(LayerId id) {
     if (const auto supported = layer(id).host_supports(); !supported) {
-        return finding(name_of(id), because(supported.error() + "; use --lab"));
+        return doctor_row(name_of(id), because(supported.error() + "; use --lab"));
     }
     if (id == LayerId::apparmor && !find_program("apparmor_parser")) {
-        return finding(name_of(id),
-                       because("profiles cannot be loaded; install the package apparmor"));
+        return doctor_row(name_of(id),
+                          because("profiles cannot be loaded; install the package apparmor"));
     }
     if (id == LayerId::selinux && !find_program("semodule")) {
-        return finding(name_of(id),
-                       because("modules cannot be loaded; install the package policycoreutils"));
+        return doctor_row(name_of(id),
+                          because("modules cannot be loaded; install the package policycoreutils"));
     }
     const bool restricted =
         trim(read_file("/proc/sys/kernel/apparmor_restrict_unprivileged_userns").value_or("")) ==
         "1";
-    return finding(name_of(id), {},
-                   id == LayerId::user_ns && restricted
-                       ? "kernel.apparmor_restrict_unprivileged_userns is on, as in Ubuntu 24.04: "
-                         "an engine without CAP_SYS_ADMIN gets no power in a namespace that it "
-                         "makes, unless its profile has a `userns` rule. That can break it under "
-                         "cap-drop here and not elsewhere"
-                       : "");
+    return doctor_row(
+        name_of(id), {},
+        id == LayerId::user_ns && restricted
+            ? "kernel.apparmor_restrict_unprivileged_userns is on, as in Ubuntu 24.04: "
+              "an engine without CAP_SYS_ADMIN gets no power in a namespace that it "
+              "makes, unless its profile has a `userns` rule. That can break it under "
+              "cap-drop here and not elsewhere"
+            : "");
 }
-
-} // namespace
 
 std::vector<Section> examine_host() {
     const HostRecord host = describe_host();
     const std::size_t owed = unfinished_steps();
     Section general{
         fmt::format("{}: {}, Linux {}, cgroups {}", host.name, host.os, host.kernel, host.cgroups),
-        {finding("root", require(geteuid() == 0, "`run` needs root; use sudo")),
-         finding("clean journal",
-                 require(owed == 0, "a run is under way, or was cut off; if so, run "
-                                    "`stackrig restore`")),
-         finding("root file system", can_make_rootfs()),
-         finding("lab", can_run_lab(), "--lab measures all seven layers")}};
+        {doctor_row("root", require(geteuid() == 0, "`run` needs root; use sudo")),
+         doctor_row("clean journal",
+                    require(owed == 0, "a run is under way, or was cut off; if so, run "
+                                       "`stackrig restore`")),
+         doctor_row("root file system", can_make_rootfs()),
+         doctor_row("lab", can_run_lab(), "--lab measures all seven layers")}};
     Section layers{"Layers", {}};
     for (const LayerId id : all_layers) {
-        layers.rows.push_back(layer_finding(id));
+        layers.rows.push_back(layer_row(id));
     }
     const auto systemd = require(Systemd::is_running(), "systemd does not run here; use --lab");
     const Section runners{"Runners",
-                          {finding("option", {}), finding("direct", {}),
-                           finding("systemd", systemd, "drop-ins need --allow-restart"),
-                           finding("daemon", systemd, "it needs --allow-restart")}};
+                          {doctor_row("option", {}), doctor_row("direct", {}),
+                           doctor_row("systemd", systemd, "drop-ins need --allow-restart"),
+                           doctor_row("daemon", systemd, "it needs --allow-restart")}};
     Section engines{"Engines", {}};
     for (const std::string& name : shipped_names("engines")) {
-        engines.rows.push_back(finding(name, check_needs(load_engine(name))));
+        engines.rows.push_back(doctor_row(name, check_needs(load_engine(name))));
     }
     return {general, layers, runners, engines};
 }
 
-std::vector<Section> list_shipped() {
-    std::vector<Section> sections{{"Engines (--engine), and their routes (--route)", {}}};
-    for (const std::string& name : shipped_names("engines")) {
-        const Engine engine = load_engine(name);
-        Strings routes;
-        for (const Route& route : engine.routes) {
-            routes.push_back(route.name);
-        }
-        std::string text = engine.summary + ". Routes: " + join(routes, ", ");
-        text += engine.setups.empty() ? "" : ". Set-ups: @" + join(engine.setups, ", @");
-        text += engine.engine_only.empty() ? "" : ". Engine-only: " + engine.engine_only;
-        sections[0].rows.push_back({name, "", text});
-    }
-    for (const std::string& name : shipped_names("policies")) {
-        Section& section = sections.emplace_back(Section{"--policy " + name, {}});
-        for (const Policy& policy : load_policies({name}).policies) {
-            section.rows.push_back({name_of(policy.layer()), policy.name,
-                                    layer(policy.layer()).describe(policy.rule)});
-        }
-    }
-    Section& matrices = sections.emplace_back(Section{"Matrices", {}});
-    for (const std::string& name : shipped_names("matrices")) {
-        matrices.rows.push_back({name, "", matrix_summary(name)});
-    }
-    sections.push_back(
-        {"Names",
-         {{"--layer", "", join(layer_names, ", ")}, {"--runner", "", join(runner_names, ", ")}}});
-    return sections;
+ExitCode doctor_command() {
+    print(listing(examine_host()));
+    return ExitCode::measured;
+}
+
+} // namespace
+
+Subcommand doctor_subcommand() {
+    return {"doctor", "Say what this host can measure, and how to get the rest", doctor_command};
 }
 
 } // namespace stackrig

@@ -95,7 +95,8 @@ std::string describe_plan(const Plan& plan) {
     const auto add = [&](const std::string& heading, const Strings& steps) {
         text += fmt::format("\n{}\n  {}\n", heading, join(steps, "\n  "));
     };
-    for (const auto& [engine, launcher, cells] : plan.engines) {
+    for (const EnginePlan& planned : plan.engines) {
+        const Engine& engine = planned.engine;
         if (const auto met = check_needs(engine); !met) {
             add(engine.name, {"skip: " + met.error()});
             continue;
@@ -106,7 +107,7 @@ std::string describe_plan(const Plan& plan) {
         }
         append(baseline, commands_of(plan, engine, {}));
         add(engine.name + ": baseline", baseline);
-        for (const CellPlan& cell : cells) {
+        for (const CellPlan& cell : planned.cells) {
             for (const Candidates& candidates : cell.routes) {
                 for (const Placement& each : candidates) {
                     add(fmt::format("{}: {} '{}' on {} ({})", engine.name, name_of(cell.layer),

@@ -1,17 +1,35 @@
-#include "commands/inspect.hpp"
+#include "commands/subcommand.hpp"
 
+#include "commands/output.hpp"
 #include "host/error.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/layer.hpp"
 #include "matrices/host_record.hpp"
+#include "results/reports/terminal.hpp"
 #include "results/verdict.hpp"
 #include "trials/read_back.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 #include <unistd.h>
 
 namespace stackrig {
 namespace {
+
+struct InspectOptions {
+    int pid = 0;
+    std::string json;
+};
+
+FlagTable inspect_flags(InspectOptions& options) {
+    return {
+        {.name = "PID", .target = &options.pid, .help = "The process", .required = true},
+        {.name = "--json",
+         .target = &options.json,
+         .value_name = "FILE",
+         .help = "Write the cells"},
+    };
+}
 
 /// With no launch to repeat there is no canary. What PID 1 has, everything has from the host.
 Posture host_posture() {
@@ -27,8 +45,7 @@ Posture host_posture() {
     return thread;
 }
 
-} // namespace
-
+/// What a running process carries, as cells without trials. It only reads /proc.
 Results inspect(pid_t pid) {
     const auto process = Process::open(pid);
     const auto posture = process ? read_posture(*process) : std::nullopt;
@@ -57,6 +74,23 @@ Results inspect(pid_t pid) {
         }
     }
     return results;
+}
+
+ExitCode inspect_command(const InspectOptions& options) {
+    check_writable(options.json);
+    const Results results = inspect(options.pid);
+    deliver(results, options.json, posture_view(results));
+    const bool unread = std::ranges::any_of(results.cells, [](const Cell& cell) {
+        return cell.applied == Applied::unknown && cell.label != "skipped";
+    });
+    return unread ? ExitCode::could_not_measure : ExitCode::measured;
+}
+
+} // namespace
+
+Subcommand inspect_subcommand() {
+    return with_options("inspect", "Read the layers from every thread of a process", inspect_flags,
+                        inspect_command);
 }
 
 } // namespace stackrig

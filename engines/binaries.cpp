@@ -47,7 +47,7 @@ void offer(const std::string& text, const Strings& wanted, Offers& offers) {
 
 } // namespace
 
-Strings assign_binaries(std::vector<Engine>& engines, const Strings& binaries) {
+std::vector<Binary> assign_binaries(std::vector<Engine>& engines, const Strings& binaries) {
     std::vector<Need*> needs;
     Strings wanted;
     for (Engine& engine : engines) {
@@ -62,7 +62,7 @@ Strings assign_binaries(std::vector<Engine>& engines, const Strings& binaries) {
     for (const std::string& text : binaries) {
         offer(text, wanted, offers);
     }
-    Strings used;
+    std::vector<Binary> used;
     for (Need* need : needs) {
         if (const auto found = offers.find(need->what[0]); found != offers.end()) {
             need->given = found->second;
@@ -70,7 +70,7 @@ Strings assign_binaries(std::vector<Engine>& engines, const Strings& binaries) {
                 throw InputError("--binary " + need->given.string() +
                                  ": it is not executable; run chmod +x on it");
             }
-            add_once(used, found->first + "=" + found->second.string());
+            add_once(used, Binary{found->first, found->second});
         }
     }
     return used;

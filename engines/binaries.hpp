@@ -4,10 +4,20 @@
 
 namespace stackrig {
 
+/// A program or file that the operator gives an engine.
+struct Binary {
+    std::string name;
+    fs::path path;
+
+    /// As --binary takes it.
+    [[nodiscard]] std::string text() const { return name + "=" + path.string(); }
+    bool operator==(const Binary&) const = default;
+};
+
 /// Hands the engines the programs and files that the operator gives: each as NAME=PATH, as a path
-/// that ends in NAME, or as a folder that holds NAME or NAME.*. Returns those that are used, as
-/// NAME=PATH. Throws InputError.
-Strings assign_binaries(std::vector<Engine>& engines, const Strings& binaries);
+/// that ends in NAME, or as a folder that holds NAME or NAME.*. Returns those that are used.
+/// Throws InputError.
+std::vector<Binary> assign_binaries(std::vector<Engine>& engines, const Strings& binaries);
 
 /// Where a program or file that is needed lies on this host.
 std::optional<fs::path> path_of(const Need& need);

@@ -18,8 +18,6 @@
 namespace stackrig {
 namespace {
 
-constexpr std::string_view note_mark = "note ";
-
 /// Changes when one of the files does. Hashing an engine for each trial would take too long.
 std::string stamp_of(const std::vector<fs::path>& files) {
     std::string stamp;
@@ -33,6 +31,24 @@ std::string stamp_of(const std::vector<fs::path>& files) {
     return stamp;
 }
 
+/// Version 0.1.0 wrote "note" and results of one cell, with the key in the place of its reason.
+std::optional<Frame> frame_of_old_note(const std::string& line, const fs::path& file) {
+    constexpr std::string_view mark = "note ";
+    if (!line.starts_with(mark)) {
+        return std::nullopt;
+    }
+    const std::string text = line.substr(mark.size());
+    const Results results = parse_results(text, file);
+    if (results.cells.empty()) {
+        return std::nullopt;
+    }
+    const Cell& cell = results.cells.front();
+    return Frame{.kind = cell.trials.empty() ? Frame::Kind::retraction : Frame::Kind::trial,
+                 .text = text,
+                 .engine = cell.engine,
+                 .key = cell.reason};
+}
+
 } // namespace
 
 Checkpoint::Checkpoint(const Plan& plan, const std::string& place) {
@@ -40,16 +56,15 @@ Checkpoint::Checkpoint(const Plan& plan, const std::string& place) {
     run_ = fmt::format("{} {} {} {} {} {} {}", STACKRIG_VERSION, kernel_release(),
                        options.workload.command, options.workload.expected, options.repeat,
                        options.image, stamp_of(plan.files));
-    if (plan.request.notes) {
-        read(*plan.request.notes);
+    if (plan.request.delegated) {
+        read(plan.request.checkpoint);
         fd_ = Fd(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
         return;
     }
     std::error_code ignored;
     fs::create_directories(lab_cache() / "notes", ignored);
     file_ = lab_cache() / "notes" /
-            sha256(place + fs::current_path(ignored).string() +
-                   shell_line(arguments_for(plan.request)));
+            sha256(place + fs::current_path(ignored).string() + shell_line(plan.arguments));
     if (plan.request.resume) {
         read(file_);
         announce(known_.empty()
@@ -69,15 +84,16 @@ Checkpoint::Checkpoint(const Plan& plan, const std::string& place) {
 
 void Checkpoint::read(const fs::path& file) {
     for (const std::string& line : split(read_file(file).value_or(""), "\n")) {
-        if (!line.starts_with(note_mark)) {
-            continue;
-        }
         try {
-            for (const Cell& cell : parse_results(line.substr(note_mark.size()), file).cells) {
-                if (cell.trials.empty()) {
-                    known_.erase(cell.engine);
-                } else {
-                    known_[cell.engine][cell.reason] = cell.trials.front();
+            auto frame = parse_frame(line);
+            frame = frame ? frame : frame_of_old_note(line, file);
+            if (frame && frame->kind == Frame::Kind::retraction) {
+                known_.erase(frame->engine);
+            } else if (frame && frame->kind == Frame::Kind::trial) {
+                for (const Cell& cell : parse_results(frame->text, file).cells) {
+                    for (const Trial& trial : cell.trials) {
+                        known_[frame->engine][frame->key] = trial;
+                    }
                 }
             }
         } catch (const InputError&) {
@@ -105,24 +121,21 @@ std::optional<Trial> Checkpoint::recall(const Engine& engine, const Placement& p
 void Checkpoint::note(const Engine& engine, const Placement& placement, const Trial& trial) const {
     if (trial.outcome != Outcome::inconclusive && trial.outcome != Outcome::skipped) {
         Cell cell;
-        cell.engine = engine.name;
-        cell.reason = key_for(engine, placement);
         cell.trials = {trial};
-        write(cell);
+        write({.kind = Frame::Kind::trial,
+               .text = to_json_text({.hosts = {}, .cells = {cell}}),
+               .engine = engine.name,
+               .key = key_for(engine, placement)});
     }
 }
 
 void Checkpoint::retract(const Engine& engine) const {
-    Cell cell;
-    cell.engine = engine.name;
-    write(cell);
+    write({.kind = Frame::Kind::retraction, .engine = engine.name});
 }
 
-void Checkpoint::write(const Cell& cell) const {
-    // A note that is lost costs only its trial's time.
-    write_all(fd_.get(),
-              fmt::format("\n{}{}\n", note_mark,
-                          replace_all(to_json_text({.hosts = {}, .cells = {cell}}), "\n", "")));
+void Checkpoint::write(const Frame& frame) const {
+    // A frame that is lost costs only its trial's time.
+    write_all(fd_.get(), framed(frame));
 }
 
 std::string Checkpoint::take_output() {

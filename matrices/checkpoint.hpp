@@ -1,5 +1,6 @@
 #pragma once
 
+#include "matrices/frame.hpp"
 #include "matrices/plan.hpp"
 
 namespace stackrig {
@@ -19,7 +20,7 @@ public:
 
     /// Empty if the cache cannot be written.
     [[nodiscard]] const fs::path& file() const { return file_; }
-    /// For the output of a rig on another host, in which its notes come before its results.
+    /// For the output of a rig on another host, in which its trials come before its results.
     [[nodiscard]] int fd() const { return fd_.get(); }
     /// What has come to `fd` since the last call.
     std::string take_output();
@@ -29,7 +30,7 @@ public:
 private:
     void read(const fs::path& file);
     [[nodiscard]] std::string key_for(const Engine& engine, const Placement& placement) const;
-    void write(const Cell& cell) const;
+    void write(const Frame& frame) const;
 
     std::string run_;
     fs::path file_;

@@ -41,7 +41,7 @@ PolicyRecord policy_record(const Policy& policy) {
 HostRecord describe_host(const Plan& plan, const std::string& command) {
     HostRecord host = describe_host();
     host.command = command;
-    host.arguments = arguments_for(plan.request);
+    host.arguments = plan.arguments;
     host.workload = plan.options.workload.or_default().command;
     host.warnings = plan.warnings;
     std::ranges::transform(plan.policies, std::back_inserter(host.policies), policy_record);

@@ -15,15 +15,38 @@
 namespace stackrig {
 namespace {
 
-std::vector<Engine> load_engines(const Request& request) {
-    std::vector<Engine> engines;
-    std::ranges::transform(request.engines, std::back_inserter(engines), load_engine);
+std::vector<EngineChoice> engine_choices(const Request& request) {
+    std::vector<EngineChoice> choices;
+    choices.reserve(request.engines.size() + request.units.size() + 1);
+    for (const std::string& name : request.engines) {
+        choices.push_back({EngineChoice::Kind::file, name});
+    }
     for (const std::string& unit : request.units) {
-        engines.push_back(service_engine(unit, request.process));
+        choices.push_back({EngineChoice::Kind::unit, unit});
     }
     if (!request.command.empty()) {
-        engines.push_back(command_engine(request.command));
+        choices.push_back({EngineChoice::Kind::command});
     }
+    return choices;
+}
+
+Engine chosen_engine(const Request& request, const EngineChoice& choice) {
+    switch (choice.kind) {
+    case EngineChoice::Kind::unit:
+        return service_engine(choice.name, request.process);
+    case EngineChoice::Kind::command:
+        return command_engine(request.command);
+    case EngineChoice::Kind::file:
+        break;
+    }
+    return load_engine(choice.name);
+}
+
+std::vector<Engine> load_engines(const Request& request, const std::vector<EngineChoice>& choices) {
+    std::vector<Engine> engines;
+    std::ranges::transform(choices, std::back_inserter(engines), [&](const EngineChoice& choice) {
+        return chosen_engine(request, choice);
+    });
     for (const Engine& engine : engines) {
         if (std::ranges::count(engines, engine.name, &Engine::name) > 1) {
             throw InputError("two engines are called '" + engine.name +
@@ -92,18 +115,20 @@ Plan make_plan(const Request& request, PolicyUse use) {
     set_other_settings_apart(plan, use);
     std::erase_if(plan.policies,
                   [&](const Policy& each) { return !has(plan.layers, each.layer()); });
-    std::vector<Engine> engines = load_engines(request);
-    plan.request.binaries = assign_binaries(engines, request.binaries);
-    for (const std::string& binary : plan.request.binaries) {
-        plan.files.emplace_back(binary.substr(binary.find('=') + 1));
+    const std::vector<EngineChoice> choices = engine_choices(request);
+    std::vector<Engine> engines = load_engines(request, choices);
+    plan.request.binaries.clear();
+    for (const Binary& binary : assign_binaries(engines, request.binaries)) {
+        plan.request.binaries.push_back(binary.text());
+        plan.files.push_back(binary.path);
     }
-    for (const Engine& engine : engines) {
+    for (auto choice = choices.begin(); const Engine& engine : engines) {
         std::vector<CellPlan> cells;
         cells.reserve(plan.layers.size());
         for (const LayerId layer : plan.layers) {
             cells.push_back(plan_cell(plan, engine, layer));
         }
-        plan.engines.push_back({engine, launcher_for(request, engine), cells});
+        plan.engines.push_back({engine, launcher_for(request, engine), cells, *choice++});
     }
     Strings names = request.policies;
     for (const std::string& engine : request.engines) {

@@ -16,11 +16,19 @@ struct CellPlan {
     Strings untried_policies;
 };
 
+/// How the request names an engine: with --engine, with --unit, or by the command after --.
+struct EngineChoice {
+    enum class Kind { file, unit, command };
+    Kind kind = Kind::file;
+    std::string name = {};
+};
+
 struct EnginePlan {
     Engine engine;
     /// Starts the engine when no layer is on its launch route.
     Runner launcher = Runner::direct;
     std::vector<CellPlan> cells;
+    EngineChoice choice = {};
 };
 
 struct Plan {
@@ -34,6 +42,9 @@ struct Plan {
     /// The rest of the operator's files, which only a check applies.
     std::vector<Policy> other_settings = {};
     Strings warnings = {};
+    /// The request as flags, in one fixed spelling. Results record them, and they name the
+    /// checkpoint.
+    Strings arguments = {};
 };
 
 /// Reads every file and checks every name. It starts nothing. Throws InputError.

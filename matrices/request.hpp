@@ -30,16 +30,15 @@ struct Request {
     bool allow_restart = false;
     bool fewer_restarts = false;
     bool resume = false;
-    /// Set for a part of another host's run: the notes to resume from. New ones go to the output.
-    std::optional<std::string> notes;
+    /// Whether a rig on another host asked for this, and so reads frames from the output.
+    bool delegated = false;
+    /// That rig's checkpoint, to resume from.
+    std::string checkpoint;
     /// Whether it has only some of the engines that its routes were chosen for.
     bool is_part = false;
     /// In seconds, for each break.
     double cause_time = 15;
 };
-
-/// The flags that ask another host for the same.
-Strings arguments_for(const Request& request);
 
 /// Throws InputError unless each of `given` is valid. `flag` is for the message, without its
 /// dashes.

@@ -1,7 +1,7 @@
 # The tests do little work of their own, so they are built for a quick build alone.
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp unit/*.cpp host/*.cpp guest/*.cpp)
 add_executable(stackrig-tests ${sources} main.cpp)
-target_link_libraries(stackrig-tests PRIVATE matrices)
+target_link_libraries(stackrig-tests PRIVATE commands)
 target_compile_options(stackrig-tests PRIVATE -O0)
 target_compile_definitions(stackrig-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 set_target_properties(stackrig-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

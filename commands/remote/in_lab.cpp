@@ -1,6 +1,5 @@
 #include "commands/remote/in_lab.hpp"
 
-#include "commands/remote/remote_run.hpp"
 #include "host/identity.hpp"
 #include "lab/vm.hpp"
 #include "matrices/plan_part.hpp"
@@ -28,15 +27,15 @@ Results from_lab(Results results) {
 
 } // namespace
 
-Results check_in_lab(const Plan& plan) {
-    return from_lab(run_remotely(*lab_for(plan), {"check"}, plan));
+Results check_in_lab(const Invocation& invocation, const Plan& plan) {
+    return from_lab(run_remotely(*lab_for(plan), invocation, plan));
 }
 
-Results tighten_in_lab(const Plan& plan, const fs::path& folder, int sandboxes) {
-    return from_lab(tighten_remotely(*lab_for(plan), plan, folder, sandboxes));
+Results tighten_in_lab(const Invocation& invocation, const Plan& plan, const fs::path& out) {
+    return from_lab(tighten_remotely(*lab_for(plan), invocation, plan, out));
 }
 
-Results measure_in_lab(const Plan& plan) {
+Results measure_in_lab(const Invocation& invocation, const Plan& plan) {
     Checkpoint checkpoint(plan, "lab");
     Results results;
     for (const bool selinux : {false, true}) {
@@ -47,20 +46,20 @@ Results measure_in_lab(const Plan& plan) {
                 [&](const Engine& engine) { return engine.needs_kvm == kvm; });
             if (!part.layers.empty() && !part.engines.empty()) {
                 join_results(results,
-                             from_lab(run_remotely(*lab_for(part), {"run"}, part, &checkpoint)));
+                             from_lab(run_remotely(*lab_for(part), invocation, part, &checkpoint)));
             }
         }
     }
     checkpoint.discard();
     for (HostRecord& host : results.hosts) {
-        host.arguments = arguments_for(plan.request);
+        host.arguments = plan.arguments;
     }
     put_in_order(results, engine_names(plan), layer_names);
     return results;
 }
 
-std::string describe_plan_in_lab(const Plan& plan) {
-    return dry_run_remotely(*lab_for(plan), plan);
+std::string describe_plan_in_lab(const Invocation& invocation, const Plan& plan) {
+    return dry_run_remotely(*lab_for(plan), invocation, plan);
 }
 
 } // namespace stackrig

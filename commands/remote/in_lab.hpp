@@ -1,17 +1,17 @@
 #pragma once
 
-#include "matrices/plan.hpp"
+#include "commands/remote/remote_run.hpp"
 
 namespace stackrig {
 
 /// Measures in the lab. The SELinux boot supplies that column, and the AppArmor boot the rest.
-Results measure_in_lab(const Plan& plan);
+Results measure_in_lab(const Invocation& invocation, const Plan& plan);
 
 /// These take one boot: SELinux's if the plan has that LSM alone, and else AppArmor's.
-Results check_in_lab(const Plan& plan);
-Results tighten_in_lab(const Plan& plan, const fs::path& folder, int sandboxes);
+Results check_in_lab(const Invocation& invocation, const Plan& plan);
+Results tighten_in_lab(const Invocation& invocation, const Plan& plan, const fs::path& out);
 
 /// What a dry run in the lab prints.
-std::string describe_plan_in_lab(const Plan& plan);
+std::string describe_plan_in_lab(const Invocation& invocation, const Plan& plan);
 
 } // namespace stackrig

@@ -1,6 +1,5 @@
 #include "commands/remote/on_hosts.hpp"
 
-#include "commands/remote/remote_run.hpp"
 #include "host/error.hpp"
 #include "host/progress.hpp"
 #include "lab/ssh_host.hpp"
@@ -39,10 +38,10 @@ HostAnswers ask_each(const Strings& hosts, const std::function<Results(SshHost&)
 
 } // namespace
 
-HostAnswers measure_on_hosts(const Plan& plan, const Strings& hosts) {
+HostAnswers measure_on_hosts(const Invocation& invocation, const Plan& plan, const Strings& hosts) {
     std::vector<Checkpoint> checkpoints;
     HostAnswers all = ask_each(hosts, [&](SshHost& host) {
-        return run_remotely(host, {"run"}, plan, &checkpoints.emplace_back(plan, host.name()));
+        return run_remotely(host, invocation, plan, &checkpoints.emplace_back(plan, host.name()));
     });
     for (const Checkpoint& checkpoint : checkpoints) {
         if (all.failures.empty()) {
@@ -52,21 +51,22 @@ HostAnswers measure_on_hosts(const Plan& plan, const Strings& hosts) {
     return all;
 }
 
-HostAnswers check_on_hosts(const Plan& plan, const Strings& hosts) {
-    return ask_each(hosts, [&](SshHost& host) { return run_remotely(host, {"check"}, plan); });
+HostAnswers check_on_hosts(const Invocation& invocation, const Plan& plan, const Strings& hosts) {
+    return ask_each(hosts, [&](SshHost& host) { return run_remotely(host, invocation, plan); });
 }
 
-Results tighten_on_host(const Plan& plan, const std::string& host, const fs::path& folder,
-                        int sandboxes) {
+Results tighten_on_host(const Invocation& invocation, const Plan& plan, const std::string& host,
+                        const fs::path& out) {
     SshHost remote(host);
-    return named_for(host, tighten_remotely(remote, plan, folder, sandboxes));
+    return named_for(host, tighten_remotely(remote, invocation, plan, out));
 }
 
-std::string describe_plan_on_hosts(const Plan& plan, const Strings& hosts) {
+std::string describe_plan_on_hosts(const Invocation& invocation, const Plan& plan,
+                                   const Strings& hosts) {
     std::string text;
     for (const std::string& name : hosts) {
         SshHost host(name);
-        text += "On " + printable(name) + ":\n" + dry_run_remotely(host, plan);
+        text += "On " + printable(name) + ":\n" + dry_run_remotely(host, invocation, plan);
     }
     return text;
 }

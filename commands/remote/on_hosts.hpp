@@ -1,6 +1,6 @@
 #pragma once
 
-#include "matrices/plan.hpp"
+#include "commands/remote/remote_run.hpp"
 
 namespace stackrig {
 
@@ -12,12 +12,17 @@ struct HostAnswers {
     bool undo_failed = false;
 };
 
-/// Each host takes its turn, whatever became of the one before. Results name it as the user did.
-HostAnswers measure_on_hosts(const Plan& plan, const Strings& hosts);
-HostAnswers check_on_hosts(const Plan& plan, const Strings& hosts);
+inline HostAnswers one_answer(Results results) {
+    return {.answers = {std::move(results)}, .failures = {}};
+}
 
-Results tighten_on_host(const Plan& plan, const std::string& host, const fs::path& folder,
-                        int sandboxes);
-std::string describe_plan_on_hosts(const Plan& plan, const Strings& hosts);
+/// Each host takes its turn, whatever became of the one before. Results name it as the user did.
+HostAnswers measure_on_hosts(const Invocation& invocation, const Plan& plan, const Strings& hosts);
+HostAnswers check_on_hosts(const Invocation& invocation, const Plan& plan, const Strings& hosts);
+
+Results tighten_on_host(const Invocation& invocation, const Plan& plan, const std::string& host,
+                        const fs::path& out);
+std::string describe_plan_on_hosts(const Invocation& invocation, const Plan& plan,
+                                   const Strings& hosts);
 
 } // namespace stackrig

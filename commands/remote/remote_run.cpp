@@ -31,32 +31,18 @@ std::vector<fs::path> files_in_commands(const Remote& remote, const Plan& plan) 
     return files;
 }
 
-Request as_there(const Remote& remote, Request request) {
-    for (Strings* paths : {&request.engines, &request.policies}) {
-        for (std::string& path : *paths) {
-            path = remote.there(path);
-        }
-    }
-    for (std::string& binary : request.binaries) {
-        const auto path = binary.find('=') + 1;
-        binary = binary.substr(0, path) + remote.there(binary.substr(path));
-    }
-    request.rootfs = remote.there(request.rootfs);
-    request.image = remote.there(request.image);
-    return request;
-}
-
-Finished ask(Remote& remote, Strings words, const Plan& plan, Checkpoint* checkpoint) {
+Finished ask(Remote& remote, const Invocation& invocation, const Plan& plan,
+             Checkpoint* checkpoint) {
     remote.carry_in(files_in_commands(remote, plan), Remote::Existing::keep);
     remote.carry_in(plan.files, Remote::Existing::replace);
-    words.insert(words.begin(), remote.program());
-    if (checkpoint != nullptr && plan.request.resume && !checkpoint->file().empty()) {
+    Request request = plan.request;
+    request.delegated = true;
+    if (checkpoint != nullptr && request.resume && !checkpoint->file().empty()) {
         remote.carry_in({checkpoint->file()}, Remote::Existing::replace);
-        words.push_back("--notes=" + remote.there(fs::absolute(checkpoint->file())));
-    } else if (checkpoint != nullptr) {
-        words.emplace_back("--notes=/dev/null");
+        request.checkpoint = fs::absolute(checkpoint->file());
     }
-    append(words, arguments_for(as_there(remote, plan.request)));
+    Strings words{remote.program(), invocation.subcommand};
+    append(words, invocation.passed(request, remote));
     Strings secrets;
     for (const EnginePlan& each : plan.engines) {
         append(secrets, Secrets(each.engine).given());
@@ -70,14 +56,11 @@ Finished ask(Remote& remote, Strings words, const Plan& plan, Checkpoint* checkp
 
 } // namespace
 
-Results run_remotely(Remote& remote, const Strings& words, const Plan& plan,
+Results run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
                      Checkpoint* checkpoint) {
-    Strings asked = words;
-    asked.emplace_back("--json=-");
-    const Finished finished = ask(remote, asked, plan, checkpoint);
-    // Notes are one line each, so only the results have a brace that ends a line.
-    const auto start = finished.out.find("{\n");
-    if (start == std::string::npos) {
+    const Finished finished = ask(remote, invocation, plan, checkpoint);
+    const auto text = framed_text(finished.out, Frame::Kind::results);
+    if (!text) {
         const std::string message =
             "stackrig gave no results on " + remote.name() + ": " + finished.exit.value().text();
         if (finished.exit->code == 2) {
@@ -88,25 +71,23 @@ Results run_remotely(Remote& remote, const Strings& words, const Plan& plan,
         }
         throw Error(message);
     }
-    return parse_results(remote.as_here(finished.out.substr(start)),
-                         "the results from " + remote.name());
+    return parse_results(remote.as_here(*text), "the results from " + remote.name());
 }
 
-Results tighten_remotely(Remote& remote, const Plan& plan, const fs::path& folder, int sandboxes) {
-    Results results = run_remotely(remote,
-                                   {"tighten", "--delegated", "--out=" + remote.there(folder),
-                                    "--sandboxes=" + std::to_string(sandboxes)},
-                                   plan);
-    remote.carry_out(folder);
+Results tighten_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
+                         const fs::path& out) {
+    Results results = run_remotely(remote, invocation, plan);
+    remote.carry_out(out);
     return results;
 }
 
-std::string dry_run_remotely(Remote& remote, const Plan& plan) {
-    const Finished finished = ask(remote, {"run", "--dry-run"}, plan, nullptr);
-    if (!finished.ok()) {
+std::string dry_run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan) {
+    const Finished finished = ask(remote, invocation, plan, nullptr);
+    const auto text = framed_text(finished.out, Frame::Kind::dry_run);
+    if (!text) {
         throw Error("the dry run failed on " + remote.name() + ": " + finished.complaint());
     }
-    return printable(remote.as_here(finished.out));
+    return printable(remote.as_here(*text));
 }
 
 } // namespace stackrig

@@ -5,14 +5,25 @@
 
 namespace stackrig {
 
-/// Carries the plan's files to another host, and has the rig there take it. `words` are the
-/// subcommand and its own flags. A run keeps its trials in `checkpoint` as they end.
-Results run_remotely(Remote& remote, const Strings& words, const Plan& plan,
+/// A subcommand as the user gave it, which can be spelt for its request or for a part of that.
+struct Invocation {
+    std::string subcommand;
+    /// The flags that results record.
+    std::function<Strings(const Request&)> recorded;
+    /// The flags that ask the rig on another host for the same, with paths as they are there.
+    std::function<Strings(const Request&, const Remote&)> passed;
+};
+
+/// Carries the plan's files to another host, and has the rig there take it. A run keeps its trials
+/// in `checkpoint` as they end.
+Results run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
                      Checkpoint* checkpoint = nullptr);
 
-Results tighten_remotely(Remote& remote, const Plan& plan, const fs::path& folder, int sandboxes);
+/// Brings `out` back too.
+Results tighten_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
+                         const fs::path& out);
 
 /// What a dry run there prints.
-std::string dry_run_remotely(Remote& remote, const Plan& plan);
+std::string dry_run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan);
 
 } // namespace stackrig

@@ -55,7 +55,7 @@ TEST_SUITE("unit") {
         const std::string library = scratch.write("libkrunfw.so.5", "");
         scratch.write("msb", "", 0755);
         CHECK(assign_binaries(engines, {"msb=" + own, scratch / ""}) ==
-              Strings{"msb=" + own, "libkrunfw=" + library});
+              std::vector<Binary>{{"msb", own}, {"libkrunfw", library}});
         CHECK_CONTAINS(refusal([&] { assign_binaries(engines, {"mbs=" + own}); }),
                        "did you mean 'msb'?");
         CHECK_CONTAINS(refusal([&] { assign_binaries(engines, {"msb=" + library}); }),

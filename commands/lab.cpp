@@ -1,4 +1,5 @@
-#include "commands/commands.hpp"
+#include "commands/subcommand.hpp"
+
 #include "commands/output.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
@@ -7,8 +8,29 @@
 #include "results/reports/listing.hpp"
 
 namespace stackrig {
+namespace {
 
-int lab_shell_command(const ShellOptions& options) {
+struct ShellOptions {
+    bool selinux = false;
+    Strings files;
+    Strings command;
+};
+
+FlagTable lab_shell_flags(ShellOptions& options) {
+    return {
+        {.name = "--selinux",
+         .target = &options.selinux,
+         .help = "Use the SELinux boot, not the AppArmor one"},
+        {.name = "--file", .target = &options.files, .value_name = "PATH", .help = "Carry this in"},
+        {.name = command_flag,
+         .target = &options.command,
+         .value_name = "COMMAND",
+         .help = "A command to run in the place of the shell"},
+    };
+}
+
+/// Returns the status of the guest's command, which may be any number.
+ExitCode lab_shell_command(const ShellOptions& options) {
     for (const std::string& file : options.files) {
         if (!fs::exists(file)) {
             throw InputError("--file " + file + ": there is no such file; check its path");
@@ -17,7 +39,7 @@ int lab_shell_command(const ShellOptions& options) {
     Vm vm(options.selinux ? Boot::selinux : Boot::apparmor);
     vm.carry_in({options.files.begin(), options.files.end()}, Vm::Existing::replace);
     const Exit exit = vm.attach(options.command);
-    return exit.signal == 0 ? exit.code : 128 + exit.signal;
+    return ExitCode{exit.signal == 0 ? exit.code : 128 + exit.signal};
 }
 
 ExitCode lab_status_command() {
@@ -39,6 +61,18 @@ ExitCode lab_clean_command() {
     clean_lab_cache();
     print("The lab's images and snapshots are removed.\n");
     return ExitCode::measured;
+}
+
+} // namespace
+
+Subcommand lab_subcommand() {
+    return {
+        .name = "lab",
+        .help = "Look after the throwaway VM",
+        .subcommands = {with_options("shell", "Open a shell in the lab, or run -- COMMAND there",
+                                     lab_shell_flags, lab_shell_command),
+                        {"status", "Say what is cached", lab_status_command},
+                        {"clean", "Remove the images and snapshots", lab_clean_command}}};
 }
 
 } // namespace stackrig

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "host/text.hpp"
+
+#include <variant>
+
+namespace stackrig {
+
+/// One flag of a subcommand. The parser, the help and the words for another host all come from it.
+struct Flag {
+    /// The variable that holds its value. A bool takes none, and a list may be given many times.
+    using Target = std::variant<bool*, int*, double*, std::string*, Strings*>;
+
+    /// How far a flag goes. Each reaches as far as those before it.
+    enum class Reach {
+        this_host,
+        /// It is passed to the rig on another host.
+        other_hosts,
+        /// It says what is measured, so results record it and it is part of the checkpoint's name.
+        results,
+    };
+
+    /// Where its value may hold a path, which is another one on another host.
+    enum class Path { none, whole, after_name };
+
+    struct Range {
+        double least;
+        double most;
+    };
+
+    /// "--flag", "NAME" for a positional argument, or `command_flag`.
+    std::string name;
+    Target target;
+    std::string value_name = {};
+    /// If empty, the flag is the rig's own, and hidden.
+    std::string help = {};
+    Reach reach = Reach::this_host;
+    Path path = Path::none;
+    std::optional<Range> range = {};
+    bool required = false;
+    /// The names of other flags.
+    std::string needs = {};
+    std::string excludes = {};
+    /// Whether to spell it out. If unset, it is spelt unless it has its default value.
+    std::optional<bool> spelt = {};
+};
+
+using FlagTable = std::vector<Flag>;
+
+/// The name of the flag that takes all the words after it: the user's own command.
+inline constexpr const char* command_flag = "--";
+
+/// Gives the path that a file has on another host.
+using PathMap = std::function<std::string(const std::string&)>;
+
+/// The words for those of `flags` that reach as far as `reach`, in the table's order. `defaults` is
+/// the same table, with nothing given.
+Strings spell_flags(const FlagTable& flags, const FlagTable& defaults, Flag::Reach reach,
+                    const PathMap& there = {});
+
+} // namespace stackrig

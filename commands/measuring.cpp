@@ -1,0 +1,184 @@
+#include "commands/measuring.hpp"
+
+#include "commands/output.hpp"
+#include "host/progress.hpp"
+#include "matrices/frame.hpp"
+#include "matrices/matrix_file.hpp"
+#include "results/json.hpp"
+#include "results/verdict.hpp"
+
+namespace stackrig {
+
+FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own) {
+    Request& request = options.request;
+    FlagTable flags{
+        {.name = "--engine",
+         .target = &request.engines,
+         .value_name = "NAME|FILE",
+         .help = "An engine to measure; `list` names them",
+         .reach = Flag::Reach::results,
+         .path = Flag::Path::whole},
+        {.name = "--unit",
+         .target = &request.units,
+         .value_name = "NAME",
+         .help = "An installed service to measure",
+         .reach = Flag::Reach::results},
+        {.name = "--layer",
+         .target = &request.layers,
+         .value_name = "NAME",
+         .help = "Try this layer alone",
+         .reach = Flag::Reach::results},
+        {.name = "--policy",
+         .target = &request.policies,
+         .value_name = "NAME|FILE",
+         .help = "Ours, or a unit, seccomp profile, daemon.json or LSM policy",
+         .reach = Flag::Reach::results,
+         .path = Flag::Path::whole},
+        {.name = "--runner",
+         .target = &request.runners,
+         .value_name = "NAME",
+         .help = "option, direct, systemd or daemon",
+         .reach = Flag::Reach::results},
+        {.name = "--route",
+         .target = &request.routes,
+         .value_name = "[LAYER=]NAME",
+         .help = "Try this route alone",
+         .reach = Flag::Reach::results},
+        {.name = "--binary",
+         .target = &request.binaries,
+         .value_name = "[NAME=]PATH",
+         .help = "A program or file for an engine, or a directory",
+         .reach = Flag::Reach::results,
+         .path = Flag::Path::after_name},
+        {.name = "--load",
+         .target = &request.load,
+         .value_name = "light|heavy",
+         .help = "One of the study's workloads",
+         .reach = Flag::Reach::results},
+        {.name = "--count",
+         .target = &request.count,
+         .value_name = "N",
+         .help = "Rounds of that workload; 100",
+         .reach = Flag::Reach::results,
+         .range = Flag::Range{1, 1000000},
+         .spelt = !request.load.empty()},
+        {.name = "--process",
+         .target = &request.process,
+         .value_name = "NAME",
+         .help = "With --unit: the children that are the engine",
+         .reach = Flag::Reach::results},
+        {.name = "--workload",
+         .target = &options.workloads,
+         .value_name = "COMMAND",
+         .help = "What the sandbox runs, or a health check",
+         .reach = Flag::Reach::results},
+        {.name = "--expect-output",
+         .target = &request.expect_output,
+         .value_name = "TEXT",
+         .help = "What the workload must print",
+         .reach = Flag::Reach::results},
+        {.name = "--rootfs",
+         .target = &request.rootfs,
+         .value_name = "DIR",
+         .help = "The sandbox's root, in place of busybox",
+         .reach = Flag::Reach::results,
+         .path = Flag::Path::whole},
+        {.name = "--image",
+         .target = &request.image,
+         .value_name = "NAME|TAR",
+         .help = "The image, for engines that run one",
+         .reach = Flag::Reach::results,
+         .path = Flag::Path::whole},
+        {.name = "--timeout",
+         .target = &request.timeout,
+         .value_name = "SECONDS",
+         .help = "The limit for one launch",
+         .reach = Flag::Reach::results,
+         .range = Flag::Range{0.001, 86400}},
+        {.name = "--jobs",
+         .target = &request.jobs,
+         .value_name = "N",
+         .help = "Trials to run at once",
+         .reach = Flag::Reach::results,
+         .range = Flag::Range{1, 256}},
+        {.name = "--repeat",
+         .target = &request.repeat,
+         .value_name = "N",
+         .help = "Times that each trial must pass",
+         .reach = Flag::Reach::results,
+         .range = Flag::Range{1, 100000}},
+        {.name = "--allow-restart",
+         .target = &request.allow_restart,
+         .help = "Allow edits and restarts on this host",
+         .reach = Flag::Reach::results},
+    };
+    append(flags, own);
+    append(flags,
+           {
+               {.name = "--cause-time",
+                .target = &request.cause_time,
+                .value_name = "SECONDS",
+                .help = "How long to look for each cause; 15",
+                .reach = Flag::Reach::results,
+                .range = Flag::Range{0, 86400}},
+               {.name = "--json",
+                .target = &options.json,
+                .value_name = "FILE",
+                .help = "Write the evidence; - is the standard output"},
+               {.name = "--lab", .target = &options.lab, .help = "Measure in a throwaway VM"},
+               {.name = "--host",
+                .target = &options.hosts,
+                .value_name = "USER@HOST",
+                .help = "Measure on another machine, through ssh",
+                .excludes = "--lab"},
+               {.name = "--delegated",
+                .target = &request.delegated,
+                .reach = Flag::Reach::other_hosts},
+               {.name = command_flag,
+                .target = &request.command,
+                .value_name = "COMMAND",
+                .help = "A command that is both engine and workload",
+                .reach = Flag::Reach::results},
+           });
+    return flags;
+}
+
+Plan plan_for(const MeasureOptions& options, const Invocation& invocation, PolicyUse use) {
+    Request request = options.request;
+    request.workload = all_in_turn(options.workloads);
+    apply_matrix(request, options.matrix);
+    check_writable(options.json);
+    Plan plan = make_plan(request, use);
+    plan.arguments = invocation.recorded(plan.request);
+    // Another host reads the files again, and gives its own.
+    for (const std::string& warning :
+         options.lab || !options.hosts.empty() ? Strings{} : plan.warnings) {
+        announce("stackrig: warning: " + warning);
+    }
+    return plan;
+}
+
+ExitCode report_failures(const HostAnswers& answers) {
+    for (const std::string& failure : answers.failures) {
+        announce("stackrig: " + failure);
+    }
+    if (answers.undo_failed) {
+        return ExitCode::undo_failed;
+    }
+    return answers.failures.empty() ? ExitCode::measured : ExitCode::could_not_measure;
+}
+
+ExitCode exit_for_check(const Results& results) {
+    const CheckVerdict verdict = judge_check(results);
+    if (verdict == CheckVerdict::failed) {
+        return ExitCode::expectation_failed;
+    }
+    return verdict == CheckVerdict::passed ? ExitCode::measured : ExitCode::could_not_measure;
+}
+
+ExitCode answer_caller(const Results& results) {
+    print(framed({.kind = Frame::Kind::results, .text = to_json_text(results)}));
+    return ExitCode::measured;
+}
+
+} // namespace stackrig

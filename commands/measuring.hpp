@@ -1,0 +1,57 @@
+#pragma once
+
+#include "commands/remote/on_hosts.hpp"
+#include "commands/subcommand.hpp"
+#include "matrices/plan.hpp"
+
+namespace stackrig {
+
+/// What every subcommand that measures is told.
+struct MeasureOptions {
+    Request request;
+    /// All of them make up the request's one workload.
+    Strings workloads;
+    std::string matrix = "default";
+    std::string json;
+    bool lab = false;
+    Strings hosts;
+};
+
+/// The flags that they share, with a subcommand's own among them. A checkpoint is found by these
+/// words, so the order and spelling of those that reach results must stay as they are.
+FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own);
+
+/// The subcommand as the user gave it, to be spelt again from its one table of flags.
+template <typename Options>
+Invocation invocation_of(const char* subcommand, const Options& options,
+                         FlagTable (*flags)(Options&)) {
+    const auto spell = [=](const Request& request, Flag::Reach reach, const PathMap& there) {
+        Options given = options;
+        given.request = request;
+        given.workloads = {request.workload};
+        Options defaults;
+        return spell_flags(flags(given), flags(defaults), reach, there);
+    };
+    return {.subcommand = subcommand,
+            .recorded =
+                [=](const Request& request) { return spell(request, Flag::Reach::results, {}); },
+            .passed =
+                [=](const Request& request, const Remote& remote) {
+                    return spell(request, Flag::Reach::other_hosts,
+                                 [&](const std::string& path) { return remote.there(path); });
+                }};
+}
+
+/// Checks all that can be checked before anything starts. Throws InputError.
+Plan plan_for(const MeasureOptions& options, const Invocation& invocation,
+              PolicyUse use = PolicyUse::each_alone);
+
+/// Says which hosts gave no results.
+ExitCode report_failures(const HostAnswers& answers);
+
+ExitCode exit_for_check(const Results& results);
+
+/// Answers the rig that asked for this run, which alone knows what to call this host.
+ExitCode answer_caller(const Results& results);
+
+} // namespace stackrig

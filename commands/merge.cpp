@@ -1,0 +1,46 @@
+#include "commands/subcommand.hpp"
+
+#include "commands/output.hpp"
+#include "results/merge.hpp"
+#include "results/reports/terminal.hpp"
+
+#include <algorithm>
+
+namespace stackrig {
+namespace {
+
+struct MergeOptions {
+    Strings files;
+    std::string json;
+};
+
+FlagTable merge_flags(MergeOptions& options) {
+    return {
+        {.name = "RESULTS",
+         .target = &options.files,
+         .help = "Files that --json wrote",
+         .required = true},
+        {.name = "--json",
+         .target = &options.json,
+         .value_name = "FILE",
+         .help = "Write them as one"},
+    };
+}
+
+ExitCode merge_command(const MergeOptions& options) {
+    check_writable(options.json);
+    std::vector<Results> runs;
+    std::ranges::transform(options.files, std::back_inserter(runs), read_results);
+    const Results results = merge_results(runs);
+    deliver(results, options.json, matrix_view(with_disagreements_apart(results), wants_colour()));
+    return ExitCode::measured;
+}
+
+} // namespace
+
+Subcommand merge_subcommand() {
+    return with_options("merge", "Join results files, keeping cells that disagree apart",
+                        merge_flags, merge_command);
+}
+
+} // namespace stackrig

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "commands/flags.hpp"
+
+#include <memory>
+
+namespace stackrig {
+
+/// Scripts rely on these. Where several apply, the precedence is 4, 2, 1, 3.
+enum class ExitCode {
+    measured = 0,
+    expectation_failed = 1,
+    bad_input = 2,
+    could_not_measure = 3,
+    undo_failed = 4,
+};
+
+ExitCode worse_of(ExitCode one, ExitCode other);
+
+struct Subcommand {
+    std::string name;
+    std::string help;
+    /// Call it once the flags hold their values. One that has subcommands has none.
+    std::function<ExitCode()> action = {};
+    FlagTable flags = {};
+    std::vector<Subcommand> subcommands = {};
+};
+
+/// A subcommand whose flags fill a new `Options`, which `action` then takes.
+template <typename Options>
+Subcommand with_options(const char* name, const char* help, FlagTable (*flags)(Options&),
+                        ExitCode (*action)(const Options&)) {
+    const auto options = std::make_shared<Options>();
+    return {name, help, [options, action] { return action(*options); }, flags(*options)};
+}
+
+/// In the order of the help. Each is in the file of its name.
+std::vector<Subcommand> all_subcommands();
+
+Subcommand run_subcommand();
+Subcommand check_subcommand();
+Subcommand tighten_subcommand();
+Subcommand explain_subcommand();
+Subcommand report_subcommand();
+Subcommand init_subcommand();
+Subcommand diff_subcommand();
+Subcommand merge_subcommand();
+Subcommand inspect_subcommand();
+Subcommand doctor_subcommand();
+Subcommand list_subcommand();
+Subcommand restore_subcommand();
+Subcommand lab_subcommand();
+
+} // namespace stackrig

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "host/text.hpp"
+
+namespace stackrig {
+
+/// One record in a checkpoint, or in the output of a rig on another host. Each is a line of its own
+/// in a JSON text sequence (RFC 7464), so a login's greeting or a record that was cut off spoils no
+/// other.
+struct Frame {
+    enum class Kind {
+        /// `text` is results whose one cell holds a trial of `engine`, which `key` identifies.
+        trial,
+        /// The earlier trials of `engine` no longer count.
+        retraction,
+        results,
+        /// `text` is what a dry run prints.
+        dry_run,
+    };
+    Kind kind = Kind::results;
+    std::string text = {};
+    std::string engine = {};
+    std::string key = {};
+};
+
+std::string framed(const Frame& frame);
+
+/// Nothing if the line is not a whole frame.
+std::optional<Frame> parse_frame(std::string_view line);
+
+/// The text of the last frame of that kind.
+std::optional<std::string> framed_text(std::string_view output, Frame::Kind kind);
+
+} // namespace stackrig
