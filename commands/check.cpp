@@ -13,7 +13,10 @@ namespace stackrig {
 namespace {
 
 FlagTable check_flags(MeasureOptions& options) {
-    FlagTable flags = measuring_flags(options, {});
+    FlagTable flags = measuring_flags(options, {{.name = "--strict",
+                                                 .target = &options.request.strict,
+                                                 .help = "Exit 3 if a setting cannot be read back",
+                                                 .reach = Flag::Reach::results}});
     std::ranges::find(flags, "--policy", &Flag::name)->required = true;
     return flags;
 }

@@ -111,6 +111,10 @@ FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own) {
          .target = &request.allow_restart,
          .help = "Allow edits and restarts on this host",
          .reach = Flag::Reach::results},
+        {.name = "--allow-weaker",
+         .target = &request.allow_weaker,
+         .help = "Accept a stack that takes a protection away from the engine",
+         .reach = Flag::Reach::results},
     };
     append(flags, own);
     append(flags,

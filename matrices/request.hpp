@@ -28,6 +28,8 @@ struct Request {
     int jobs = 1;
     int repeat = 1;
     bool allow_restart = false;
+    bool allow_weaker = false;
+    bool strict = false;
     bool fewer_restarts = false;
     bool resume = false;
     /// Whether a rig on another host asked for this, and so reads frames from the output.

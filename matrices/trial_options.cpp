@@ -58,6 +58,8 @@ TrialOptions options_from(const Request& request) {
     options.rootfs = request.rootfs;
     options.image = request.image;
     options.allow_restart = request.allow_restart || in_lab();
+    options.allow_weaker = request.allow_weaker;
+    options.strict = request.strict;
     options.repeat = request.repeat;
     options.cause_time = from_seconds(request.cause_time);
     return options;

@@ -16,6 +16,10 @@ struct TrialOptions {
     fs::path rootfs;
     std::string image;
     bool allow_restart = false;
+    /// Whether the user accepts a stack that takes a protection away from the engine.
+    bool allow_weaker = false;
+    /// Whether a setting that cannot be read back keeps a check from passing.
+    bool strict = false;
     /// Whether to leave out a cell's host-wide routes once another route works.
     bool fewer_restarts = false;
     /// How many times a trial must pass.

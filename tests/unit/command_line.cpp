@@ -25,7 +25,8 @@ TEST_SUITE("unit") {
         CHECK(join(spell_flags(given.flags, defaults.flags, Flag::Reach::results), " ") ==
               "--engine=/a --unit=/a --layer=/a --policy=/a --runner=/a --route=/a --binary=/a "
               "--load=/a --process=/a --workload=/a --expect-output=/a --rootfs=/a --image=/a "
-              "--timeout=0.5 --jobs=2 --repeat=2 --allow-restart --fewer-restarts --cause-time=0.5 "
+              "--timeout=0.5 --jobs=2 --repeat=2 --allow-restart --allow-weaker --fewer-restarts "
+              "--cause-time=0.5 "
               "-- /a");
 
         const Strings passed = spell_flags(given.flags, defaults.flags, Flag::Reach::other_hosts,
