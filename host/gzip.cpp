@@ -39,6 +39,12 @@ std::string read_unpacked(const fs::path& path) {
     const int cause = errno;
     int status = Z_OK;
     gzerror(file.get(), &status);
+    if (status == Z_OK) {
+        // zlib misses a cut that falls just as its buffer fills, until it is asked to read on.
+        gzclearerr(file.get());
+        gzread(file.get(), buffer.data(), 1);
+        gzerror(file.get(), &status);
+    }
     if (status == Z_ERRNO) {
         throw unreadable(cause);
     }

@@ -57,9 +57,9 @@ TEST_SUITE("unit") {
         const auto why = [&](const std::string& content) {
             return refusal([&] { read_results(scratch.write("bad.gz", content)); });
         };
-        CHECK_CONTAINS(why(packed.substr(0, packed.size() / 2)),
-                       "bad.gz: its gzip data is truncated");
-        CHECK_CONTAINS(why(packed.substr(0, packed.size() - 1)), "truncated");
+        for (std::size_t size = 2; size < packed.size(); ++size) {
+            CHECK_CONTAINS(why(packed.substr(0, size)), "bad.gz: its gzip data is truncated");
+        }
         packed[packed.size() - 6] ^= 1;
         CHECK_CONTAINS(why(packed), "corrupt");
         CHECK_CONTAINS(why(gzipped(std::string(65U << 20U, ' '))), "at most 64 MiB");
