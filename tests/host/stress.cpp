@@ -2,6 +2,7 @@
 #include "tests/support/support.hpp"
 
 #include <list>
+#include <map>
 #include <unistd.h>
 
 namespace stackrig::test {
@@ -70,19 +71,22 @@ TEST_SUITE("busy") {
     TEST_CASE("with every core kept busy, 20 repeats never give another verdict") {
         const Measured calm = measured("run", {"--cause-time=0"});
         REQUIRE(calm.exit == 0);
+        REQUIRE_MESSAGE(contains(calm.outcomes(), "works"), calm.view);
+        REQUIRE_MESSAGE(contains(calm.outcomes(), "breaks"), calm.view);
         std::list<Child> hogs;
         for (long core = sysconf(_SC_NPROCESSORS_ONLN); core > 0; --core) {
             hogs.emplace_back(becoming({{"sh", "-c", "while :; do :; done"}}, {}));
         }
-        int inconclusive = 0;
-        for (int repeat = 0; repeat < 20; ++repeat) {
+        constexpr int repeats = 20;
+        std::map<std::string, int> inconclusive;
+        for (int repeat = 0; repeat < repeats; ++repeat) {
             const Measured busy = measured("run", {"--cause-time=0"});
             for (const Cell& cell : calm.results.cells) {
                 const Cell& again = busy.cell(cell.engine, cell.layer);
                 const Measured one{.results = {.hosts = {}, .cells = {cell}}, .view = {}};
                 const Measured other{.results = {.hosts = {}, .cells = {again}}, .view = {}};
                 if (contains(other.outcomes(), "inconclusive")) {
-                    ++inconclusive;
+                    ++inconclusive[cell.engine + " " + cell.layer];
                 } else {
                     CHECK_MESSAGE(again.label + " " + other.outcomes() ==
                                       cell.label + " " + one.outcomes(),
@@ -90,7 +94,10 @@ TEST_SUITE("busy") {
                 }
             }
         }
-        MESSAGE("inconclusive cells: ", inconclusive);
+        // A rig that gave up on every cell would never give another verdict either.
+        for (const auto& entry : inconclusive) {
+            CHECK_MESSAGE(entry.second <= repeats / 4, entry.first);
+        }
     }
 }
 } // namespace stackrig::test
