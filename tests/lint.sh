@@ -1,5 +1,5 @@
 #!/bin/sh
-# Checks the format and style of all code. $1 is a build folder that CMake has configured.
+# Checks the format and style of all code. $1 is a build directory that is configured for it.
 set -eu
 
 build=$1
@@ -8,9 +8,15 @@ files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 files '*.cpp' '*.hpp' | xargs clang-format-19 --dry-run --Werror
 files '*.sh' '*.bash' dev .ci/run | xargs shellcheck
-tests/includes.sh
+tests/includes.sh "$build/links.txt"
 
-tidy=$(command -v clang-tidy-22 || echo clang-tidy-19)
+version=$(command -v clang-tidy-22 >/dev/null && echo 22 || echo 19)
+each() { xargs -d '\n' -n 1 -P "${JOBS:-$(nproc)}" "$@"; }
+
+rm -rf "$build/headers"
+mkdir "$build/headers"
+files '*.cpp' '*.hpp' | each tests/alone.sh "clang++-$version" "$build"
+
 # clang-tidy reads the units that the compiler does, each of which takes in a whole folder.
 sed -n 's/^ *"file": "\(.*\)",\{0,1\}$/\1/p' "$build/compile_commands.json" | grep -v embedded.cpp |
-    xargs -d '\n' -n 1 -P "${JOBS:-$(nproc)}" "$tidy" --quiet -p "$build" --config-file=.clang-tidy
+    each "clang-tidy-$version" --quiet -p "$build" --config-file=.clang-tidy
