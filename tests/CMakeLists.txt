@@ -1,5 +1,9 @@
 # The tests do little work of their own, so they are built for a quick build alone.
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp unit/*.cpp host/*.cpp guest/*.cpp)
+if(STACKRIG_SANITIZE)
+  # A sanitized program needs this host's libraries, so it never runs in the lab.
+  list(FILTER sources EXCLUDE REGEX "/guest/[^/]*$")
+endif()
 add_executable(stackrig-tests ${sources} main.cpp)
 target_link_libraries(stackrig-tests PRIVATE commands)
 target_compile_options(stackrig-tests PRIVATE -O0)
@@ -12,6 +16,7 @@ add_executable(probe probe.cpp)
 target_link_options(probe PRIVATE $<$<NOT:$<BOOL:${STACKRIG_SANITIZE}>>:-static>)
 add_executable(stackrig-bench bench.cpp)
 target_link_libraries(stackrig-bench PRIVATE matrices)
+target_compile_options(stackrig-bench PRIVATE -O0)
 add_dependencies(stackrig-tests stackrig crash probe)
 target_compile_definitions(stackrig-tests PRIVATE CRASH_LIBRARY="$<TARGET_FILE:crash>"
                            PROBE="$<TARGET_FILE:probe>"
@@ -30,30 +35,44 @@ target_link_libraries(stackrig-fuzzer PRIVATE reports engines search)
 set(tests $<TARGET_FILE:stackrig-tests>)
 
 # The rig holds a lock, and the lab wants both cores, so tests run one at a time.
-function(suite name label)
-  add_test(NAME ${name} COMMAND ${ARGN} --duration)
-  set_tests_properties(${name} PROPERTIES LABELS ${label} RUN_SERIAL ON TIMEOUT 2400
+function(add_suite name label)
+  add_test(NAME ${name} ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS ${label} RUN_SERIAL ON TIMEOUT 7200
                        ENVIRONMENT STACKRIG=$<TARGET_FILE:stackrig>)
 endfunction()
 
-foreach(name unit trials host)
-  suite(${name} here ${tests} --test-suite=${name})
+set(run_suite ${tests} --duration --test-suite)
+set(here_suites unit trials host)
+foreach(name IN LISTS here_suites)
+  add_suite(${name} here COMMAND ${run_suite}=${name})
 endforeach()
-suite(leaks stress ${tests} --test-suite=leaks)
-suite(lab lab ${tests} --test-suite=lab)
+add_suite(leaks stress COMMAND ${run_suite}=leaks)
 
 # These run inside the guest, where systemd, the LSMs and the daemons are.
-foreach(name trials apparmor imports daemons faults)
-  suite(lab-${name} lab $<TARGET_FILE:stackrig> lab shell --file ${tests}
-        --file $<TARGET_FILE:crash> --file $<TARGET_FILE:probe>
-        --file ${CMAKE_CURRENT_SOURCE_DIR}/data -- ${tests} --test-suite=${name})
+set(guest_suites trials apparmor imports daemons faults)
+set(lab_shell $<TARGET_FILE:stackrig> lab shell --file ${tests} --file $<TARGET_FILE:crash>
+    --file $<TARGET_FILE:probe> --file ${CMAKE_CURRENT_SOURCE_DIR}/data)
+
+# An emulated guest is slow, so by default only the cases whose names start with [short] run there,
+# in one session for each boot. A suite that has no such case fails.
+set(short "--test-case=[short]*")
+set(each_suite ${CMAKE_CURRENT_SOURCE_DIR}/short.sh)
+add_suite(short-lab lab COMMAND ${run_suite}=lab ${short})
+add_suite(short-apparmor lab
+          COMMAND ${lab_shell} --file ${each_suite} -- ${each_suite} ${tests} ${guest_suites})
+add_suite(short-selinux lab COMMAND ${lab_shell} --selinux -- ${run_suite}=selinux ${short})
+
+# The whole suites run on request: ctest -C full.
+set(full CONFIGURATIONS full COMMAND)
+add_suite(busy stress ${full} ${run_suite}=busy)
+add_suite(lab lab ${full} ${run_suite}=lab)
+foreach(name IN LISTS guest_suites)
+  add_suite(lab-${name} lab ${full} ${lab_shell} -- ${run_suite}=${name})
 endforeach()
-# These two take as long as all the others, so they run on request: ctest -C full.
-add_test(NAME busy CONFIGURATIONS full COMMAND ${tests} --test-suite=busy)
-add_test(NAME lab-all-faults CONFIGURATIONS full
-         COMMAND $<TARGET_FILE:stackrig> lab shell --file ${tests} --file $<TARGET_FILE:crash>
-                 -- env ALL_FAULTS=1 ${tests} --test-suite=faults)
-set_tests_properties(busy lab-all-faults PROPERTIES RUN_SERIAL ON TIMEOUT 7200
-                     ENVIRONMENT STACKRIG=$<TARGET_FILE:stackrig>)
-suite(lab-selinux lab $<TARGET_FILE:stackrig> lab shell --selinux --file ${tests}
-      -- ${tests} --test-suite=selinux)
+add_suite(lab-selinux lab ${full} ${lab_shell} --selinux -- ${run_suite}=selinux)
+add_suite(lab-all-faults lab ${full} ${lab_shell} -- env ALL_FAULTS=1 ${run_suite}=faults)
+
+# A case in any other suite would never run.
+string(JOIN , suites ${here_suites} ${guest_suites} leaks busy lab selinux)
+add_test(NAME no-stray-suite COMMAND ${tests} --list-test-cases --test-suite-exclude=${suites})
+set_tests_properties(no-stray-suite PROPERTIES PASS_REGULAR_EXPRESSION "filters: 0\n")

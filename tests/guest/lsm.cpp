@@ -30,7 +30,7 @@ TEST_SUITE("apparmor") {
         CHECK(run.exit == 3);
     }
 
-    TEST_CASE("a profile that is unconfined, complains or does not bite does not work") {
+    TEST_CASE("[short] a profile that is unconfined, complains or does not bite does not work") {
         const Scratch scratch;
         const std::string before = host_state();
         const auto outcome = [&](const std::string& flags, const std::string& rules) {

@@ -75,7 +75,8 @@ TEST_SUITE("imports") {
         }
     }
 
-    TEST_CASE("a probe is refused the same calls under our import of a profile as under Docker") {
+    TEST_CASE(
+        "[short] a probe is refused the same calls under our import of a profile as under Docker") {
         const Scratch scratch;
         const std::string under_docker = shell(fmt::format(
             "tar -C {} -c probe | docker import - probe >/dev/null && docker run --rm "

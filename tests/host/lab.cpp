@@ -65,7 +65,7 @@ TEST_SUITE("lab") {
         CHECK_FALSE(contains(finished.out, "a'b"));
     }
 
-    TEST_CASE("files that the command line names go into the lab") {
+    TEST_CASE("[short] files that the command line names go into the lab") {
         const Scratch scratch;
         fs::create_symlink(scratch.write("it's real", "#!/bin/sh\ncat \"$1\"", 0755),
                            scratch / "tool");

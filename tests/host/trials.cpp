@@ -31,7 +31,7 @@ std::string engine_with_deaf_flag(const Scratch& scratch, const std::string& wra
 
 TEST_SUITE("trials") {
 
-    TEST_CASE("a layer that lands on a working engine works, and the evidence is kept") {
+    TEST_CASE("[short] a layer that lands on a working engine works, and the evidence is kept") {
         const Scratch scratch;
         const Measured run = try_no_new_privs(scratch.engine(R"(exec "$@")"));
         CHECK(run.exit == 0);
