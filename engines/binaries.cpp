@@ -1,5 +1,6 @@
 #include "engines/binaries.hpp"
 
+#include "engines/given_program.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 
@@ -71,6 +72,13 @@ std::vector<Binary> assign_binaries(std::vector<Engine>& engines, const Strings&
                                  ": it is not executable; run chmod +x on it");
             }
             add_once(used, Binary{found->first, found->second});
+        }
+    }
+    for (Engine& engine : engines) {
+        for (const Need& need : engine.needs) {
+            if (need.kind == Need::Kind::program && !need.given.empty()) {
+                use_given_program(engine, need);
+            }
         }
     }
     return used;

@@ -65,6 +65,8 @@ struct Engine {
     Shape shape = Shape::one_shot;
     Template version;
     std::vector<Need> needs;
+    /// Holds a link to each program that the operator gave, and comes first on its commands' PATH.
+    fs::path given_programs;
     bool needs_kvm = false;
     /// Whether its sandboxes share no port, device or name, so that several may run at once.
     bool concurrent = false;

@@ -10,7 +10,7 @@
 namespace stackrig {
 namespace {
 
-Expected<> check_need(const Need& need) {
+Expected<> check_need(const Engine& engine, const Need& need) {
     const std::string& name = need.what.front();
     switch (need.kind) {
     case Need::Kind::program:
@@ -28,7 +28,9 @@ Expected<> check_need(const Need& need) {
     case Need::Kind::command:
         break;
     }
-    return require(run({need.what}).ok(), "it cannot run on this host");
+    const Command test = engine.given_programs.empty() ? Command{need.what}
+                                                       : engine_command(engine, need.what, "", {});
+    return require(run(test).ok(), "it cannot run on this host");
 }
 
 Expected<> check_means(const Engine& engine) {
@@ -55,7 +57,7 @@ Expected<> check_needs(const Engine& engine) {
         return because("it runs only in the lab, since " + engine.lab_only + "; use --lab");
     }
     for (const Need& need : engine.needs) {
-        if (const auto met = check_need(need); !met) {
+        if (const auto met = check_need(engine, need); !met) {
             return because(met.error() + ": " + need.fix);
         }
     }
@@ -99,9 +101,18 @@ Strings stopped_services(const Engine& engine) {
     return units;
 }
 
-Command engine_command(Strings words, const std::string& id, const fs::path& directory) {
+Command engine_command(const Engine& engine, Strings words, const std::string& id,
+                       const fs::path& directory) {
+    // The first word is looked for on the rig's own PATH, and may come from a route's prefix.
+    for (const Need& need : engine.needs) {
+        if (!need.given.empty() && !words.empty() && words[0] == need.what[0]) {
+            words[0] = need.given;
+        }
+    }
+    const std::string first =
+        engine.given_programs.empty() ? "" : engine.given_programs.string() + ":";
     return {.words = std::move(words),
-            .environment = {"PATH=" + environment_variable("PATH") + ":/usr/sbin:/sbin",
+            .environment = {"PATH=" + first + environment_variable("PATH") + ":/usr/sbin:/sbin",
                             "HOME=/root", "LANG=C.UTF-8", std::string(id_variable) + id},
             .directory = directory};
 }

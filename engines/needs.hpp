@@ -18,6 +18,8 @@ Strings stopped_services(const Engine& engine);
 
 /// A command of an engine's. It gets the same small environment under every runner, since a
 /// unit's environment is public, and `id` in it, so that what it leaves behind can be found.
-Command engine_command(Strings words, const std::string& id, const fs::path& directory = "/");
+/// A program that the operator gave is the one that it finds.
+Command engine_command(const Engine& engine, Strings words, const std::string& id,
+                       const fs::path& directory = "/");
 
 } // namespace stackrig

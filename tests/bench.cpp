@@ -118,7 +118,7 @@ Command bare_command(Rig& rig, const Launching& launching, const std::string& id
     }
     const Values values{
         {"id", {id}}, {"dir", {folder}}, {"rootfs", {rig.rootfs()}}, {"workload", workload}};
-    return engine_command(launch_words(launching.engine, {}, values), id, folder);
+    return engine_command(launching.engine, launch_words(launching.engine, {}, values), id, folder);
 }
 
 /// Fork, the layer, exec and wait, and nothing else.

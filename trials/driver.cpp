@@ -7,7 +7,7 @@
 namespace stackrig {
 
 Command SandboxContext::command(const Template& words) const {
-    Command made = engine_command(expand(words, values), id, folder);
+    Command made = engine_command(engine, expand(words, values), id, folder);
     made.secrets = secrets.environment();
     return made;
 }

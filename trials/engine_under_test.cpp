@@ -65,7 +65,7 @@ Expected<> EngineUnderTest::read_oci_spec() {
     const std::string id = rig_.new_id();
     const fs::path folder = rig_.folder() / id;
     fs::create_directory(folder);
-    const Finished done = run(engine_command(engine_.oci_spec, id, folder));
+    const Finished done = run(engine_command(engine_, engine_.oci_spec, id, folder));
     oci_spec_ = read_untrusted(folder / "config.json").value_or("");
     if (!done.ok() || oci_spec_.empty()) {
         return because(
@@ -124,8 +124,8 @@ Expected<> EngineUnderTest::provide_image() {
         return {};
     }
     const auto command = [&](const Template& words, const fs::path& archive = {}) {
-        return engine_command(expand(words, {{"image", {rig_.image()}}, {"archive", {archive}}}),
-                              rig_.id());
+        return engine_command(
+            engine_, expand(words, {{"image", {rig_.image()}}, {"archive", {archive}}}), rig_.id());
     };
     const Finished found = run(command(engine_.image->exists));
     if (found.ok()) {
@@ -271,7 +271,7 @@ EngineRecord EngineUnderTest::record() const {
                         .baselines = {}};
     if (available_ && !engine_.version.empty()) {
         const Strings words = expand(engine_.version, supplied_values(engine_));
-        const Strings lines = split(run(engine_command(words, rig_.id())).out, "\n");
+        const Strings lines = split(run(engine_command(engine_, words, rig_.id())).out, "\n");
         record.version = lines.empty() ? "" : printable(lines.front());
     }
     for (const fs::path& program : available_ ? programs_of(engine_) : std::vector<fs::path>{}) {
