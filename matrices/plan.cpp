@@ -8,6 +8,7 @@
 #include "matrices/cell_plan.hpp"
 #include "matrices/route_choice.hpp"
 #include "matrices/trial_options.hpp"
+#include "matrices/unused_input.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -113,6 +114,9 @@ Plan make_plan(const Request& request, PolicyUse use) {
               .files = std::move(loaded.attachments),
               .warnings = std::move(loaded.warnings)};
     set_other_settings_apart(plan, use);
+    if (use == PolicyUse::together) {
+        append(plan.warnings, left_out_of_check(plan));
+    }
     std::erase_if(plan.policies,
                   [&](const Policy& each) { return !has(plan.layers, each.layer()); });
     const std::vector<EngineChoice> choices = engine_choices(request);

@@ -2,6 +2,7 @@
 
 #include "host/error.hpp"
 #include "matrices/route_choice.hpp"
+#include "matrices/unused_input.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -84,16 +85,15 @@ Placement placement_for(const Plan& plan, const Policy& policy, const Stack& pla
 } // namespace
 
 Stack deployed_stack(const Plan& plan) {
-    std::vector<Policy> policies = plan.policies;
+    std::vector<Policy> policies;
+    std::ranges::copy_if(plan.policies, std::back_inserter(policies), [&](const Policy& policy) {
+        return !is_later_alternative(policy, plan.policies);
+    });
     std::ranges::stable_sort(policies, {}, &Policy::layer);
     append(policies, plan.other_settings);
     Stack stack;
-    std::set<LayerId> from_own_files;
     for (const Policy& policy : policies) {
-        if (policy.origin.form != Origin::Form::own ||
-            from_own_files.insert(policy.layer()).second) {
-            stack.push_back(placement_for(plan, policy, stack));
-        }
+        stack.push_back(placement_for(plan, policy, stack));
     }
     return stack;
 }
