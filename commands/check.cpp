@@ -4,7 +4,9 @@
 #include "commands/output.hpp"
 #include "commands/remote/in_lab.hpp"
 #include "matrices/check.hpp"
+#include "results/merge.hpp"
 #include "results/reports/explanation.hpp"
+#include "results/reports/phrases.hpp"
 #include "results/reports/terminal.hpp"
 
 #include <algorithm>
@@ -21,10 +23,19 @@ FlagTable check_flags(MeasureOptions& options) {
     return flags;
 }
 
+std::string checks_view(const std::vector<Results>& answers, const Results& all) {
+    Strings views;
+    std::ranges::transform(answers, std::back_inserter(views), check_view);
+    if (answers.size() > 1) {
+        views.push_back("On all hosts together: " + check_verdict_text(all) + "\n");
+    }
+    return join(views, "\n");
+}
+
 ExitCode check_command(const MeasureOptions& options) {
     const Invocation invocation = invocation_of("check", options, check_flags);
     const Plan plan = plan_for(options, invocation, PolicyUse::together);
-    require_one_engine(plan, "check");
+    require_one_stack(plan, "check");
     if (plan.request.delegated) {
         return answer_caller(check(plan));
     }
@@ -32,19 +43,14 @@ ExitCode check_command(const MeasureOptions& options) {
         options.hosts.empty()
             ? one_answer(options.lab ? check_in_lab(invocation, plan) : check(plan))
             : check_on_hosts(invocation, plan, options.hosts);
-    ExitCode code = report_failures(answers);
-    Strings views;
+    if (answers.answers.empty()) {
+        return report_failures(answers.failures);
+    }
     // A pass on one host says nothing of another, so every cell stays.
-    Results all;
-    for (const Results& results : answers.answers) {
-        views.push_back(check_view(results));
-        code = worse_of(code, exit_for_check(results));
-        join_results(all, results);
-    }
-    if (!answers.answers.empty()) {
-        deliver(all, options.json, join(views, "\n"));
-    }
-    return code;
+    const Results all = merge_results(answers.answers);
+    const ExitCode delivered =
+        deliver(all, options.json, [&] { return checks_view(answers.answers, all); });
+    return worse_of(worse_of(delivered, exit_for_check(all)), report_failures(answers.failures));
 }
 
 } // namespace

@@ -20,8 +20,15 @@ struct Flag {
         results,
     };
 
-    /// Where its value may hold a path, which is another one on another host.
-    enum class Path { none, whole, after_name };
+    /// Where its value holds a path.
+    enum class Path {
+        none,
+        /// It names a file on this host, and may not be empty.
+        local,
+        /// These two may be paths, which are other ones on another host.
+        whole,
+        after_name,
+    };
 
     struct Range {
         double least;

@@ -27,7 +27,8 @@ FlagTable inspect_flags(InspectOptions& options) {
         {.name = "--json",
          .target = &options.json,
          .value_name = "FILE",
-         .help = "Write the cells"},
+         .help = "Write the cells",
+         .path = Flag::Path::local},
     };
 }
 
@@ -79,11 +80,12 @@ Results inspect(pid_t pid) {
 ExitCode inspect_command(const InspectOptions& options) {
     check_writable(options.json);
     const Results results = inspect(options.pid);
-    deliver(results, options.json, posture_view(results));
+    const ExitCode delivered =
+        deliver(results, options.json, [&] { return posture_view(results); });
     const bool unread = std::ranges::any_of(results.cells, [](const Cell& cell) {
         return cell.applied == Applied::unknown && cell.label != "skipped";
     });
-    return unread ? ExitCode::could_not_measure : ExitCode::measured;
+    return unread ? ExitCode::could_not_measure : delivered;
 }
 
 } // namespace

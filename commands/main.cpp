@@ -5,6 +5,8 @@
 #include "host/wait.hpp"
 
 #include <CLI/CLI.hpp>
+#include <fcntl.h>
+#include <unistd.h>
 
 namespace stackrig {
 namespace {
@@ -33,6 +35,12 @@ void add_flag(CLI::App& app, const Flag& flag) {
                                      : CLI::Range(least, most);
         option->check(range.description(""));
     }
+    if (flag.path == Flag::Path::local) {
+        // An unset variable in a script must not turn a gate or a report off.
+        option->check([](const std::string& value) {
+            return std::string(value.empty() ? "it is empty; name a file" : "");
+        });
+    }
     if (!flag.needs.empty()) {
         option->needs(flag.needs);
     }
@@ -59,7 +67,7 @@ void add_subcommands(CLI::App& parent, const std::vector<Subcommand>& subcommand
     }
 }
 
-int dispatch(Strings words) {
+ExitCode dispatch(Strings words) {
     // What follows -- is the user's own command, and no flag of ours.
     const auto dashes = std::ranges::find(words, command_flag);
     const Strings command(dashes + (dashes == words.end() ? 0 : 1), words.end());
@@ -78,7 +86,7 @@ int dispatch(Strings words) {
         std::ranges::reverse(words);
         app.parse(words);
     } catch (const CLI::ParseError& error) {
-        return app.exit(error) == 0 ? 0 : static_cast<int>(ExitCode::bad_input);
+        return app.exit(error) == 0 ? ExitCode::measured : ExitCode::bad_input;
     }
     if (!command.empty()) {
         const auto flag = std::ranges::find(chosen->flags, command_flag, &Flag::name);
@@ -87,12 +95,22 @@ int dispatch(Strings words) {
         }
         *std::get<Strings*>(flag->target) = command;
     }
-    return static_cast<int>(chosen->action());
+    return chosen->action();
 }
 
-int complain(const std::exception& error, ExitCode code) {
-    announce(std::string("stackrig: ") + error.what());
-    return static_cast<int>(code);
+/// A file that the rig opens would take a closed stream's number, and be printed into. Writes to
+/// what takes its place still fail.
+void occupy_closed_streams() {
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        if (fcntl(stream, F_GETFD) < 0) {
+            open("/dev/null", O_RDONLY);
+        }
+    }
+}
+
+int interrupted_by(int signal) {
+    announce("stackrig: interrupted; nothing is left behind");
+    return 128 + signal;
 }
 
 } // namespace
@@ -100,17 +118,21 @@ int complain(const std::exception& error, ExitCode code) {
 
 int main(int argc, char** argv) {
     using namespace stackrig;
+    occupy_closed_streams();
+    catch_stop_signals();
+    ExitCode code = ExitCode::could_not_measure;
     try {
-        catch_stop_signals();
-        return dispatch({argv + 1, argv + argc});
+        code = dispatch({argv + 1, argv + argc});
     } catch (const Interrupted& stop) {
-        announce("stackrig: interrupted; nothing is left behind");
-        return 128 + stop.signal;
-    } catch (const UndoError& error) {
-        return complain(error, ExitCode::undo_failed);
-    } catch (const InputError& error) {
-        return complain(error, ExitCode::bad_input);
-    } catch (const std::exception& error) {
-        return complain(error, ExitCode::could_not_measure);
+        return interrupted_by(stop.signal);
+    } catch (const UndoError&) {
+        code = report_failures({std::current_exception()});
+    } catch (const std::exception&) {
+        code = caught_signal() ? code : report_failures({std::current_exception()});
     }
+    // What fails after a signal has most likely failed because of it.
+    if (const auto signal = caught_signal(); signal && code == ExitCode::could_not_measure) {
+        return interrupted_by(*signal);
+    }
+    return static_cast<int>(code);
 }

@@ -1,9 +1,12 @@
 #include "commands/measuring.hpp"
 
 #include "commands/output.hpp"
+#include "host/error.hpp"
 #include "host/progress.hpp"
+#include "matrices/check.hpp"
 #include "matrices/frame.hpp"
 #include "matrices/matrix_file.hpp"
+#include "matrices/unused_input.hpp"
 #include "results/json.hpp"
 #include "results/verdict.hpp"
 
@@ -128,7 +131,8 @@ FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own) {
                {.name = "--json",
                 .target = &options.json,
                 .value_name = "FILE",
-                .help = "Write the evidence; - is the standard output"},
+                .help = "Write the evidence; - is the standard output",
+                .path = Flag::Path::local},
                {.name = "--lab", .target = &options.lab, .help = "Measure in a throwaway VM"},
                {.name = "--host",
                 .target = &options.hosts,
@@ -154,6 +158,7 @@ Plan plan_for(const MeasureOptions& options, const Invocation& invocation, Polic
     check_writable(options.json);
     Plan plan = make_plan(request, use);
     plan.arguments = invocation.recorded(plan.request);
+    warn(plan, unused_binaries(request.binaries, plan));
     // Another host reads the files again, and gives its own.
     for (const std::string& warning :
          options.lab || !options.hosts.empty() ? Strings{} : plan.warnings) {
@@ -162,14 +167,20 @@ Plan plan_for(const MeasureOptions& options, const Invocation& invocation, Polic
     return plan;
 }
 
-ExitCode report_failures(const HostAnswers& answers) {
-    for (const std::string& failure : answers.failures) {
-        announce("stackrig: " + failure);
+void warn(const Plan& plan, const Strings& warnings) {
+    for (const std::string& warning : plan.request.delegated ? Strings{} : warnings) {
+        announce("stackrig: warning: " + warning);
     }
-    if (answers.undo_failed) {
-        return ExitCode::undo_failed;
+}
+
+void require_one_stack(const Plan& plan, const std::string& subcommand) {
+    require_one_engine(plan, subcommand);
+    if (const Strings unused = unused_flags(plan); !unused.empty()) {
+        throw InputError(unused.front() + "; leave the flag out");
     }
-    return answers.failures.empty() ? ExitCode::measured : ExitCode::could_not_measure;
+    if (plan.request.jobs > 1) {
+        warn(plan, {"--jobs has no effect, since `" + subcommand + "` tries one stack at a time"});
+    }
 }
 
 ExitCode exit_for_check(const Results& results) {
@@ -180,9 +191,17 @@ ExitCode exit_for_check(const Results& results) {
     return verdict == CheckVerdict::passed ? ExitCode::measured : ExitCode::could_not_measure;
 }
 
-ExitCode answer_caller(const Results& results) {
-    print(framed({.kind = Frame::Kind::results, .text = to_json_text(results)}));
-    return ExitCode::measured;
+ExitCode answer_caller(const Measurement& measured) {
+    // The failure goes first, so that no results arrive without it.
+    for (const std::exception_ptr& failure : measured.failures) {
+        try {
+            std::rethrow_exception(failure);
+        } catch (const UndoError& error) {
+            print(framed({.kind = Frame::Kind::undo_failure, .text = error.what()}));
+        }
+    }
+    print(framed({.kind = Frame::Kind::results, .text = to_json_text(measured.results)}));
+    return measured.failures.empty() ? ExitCode::measured : ExitCode::undo_failed;
 }
 
 } // namespace stackrig

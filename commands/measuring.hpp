@@ -46,12 +46,16 @@ Invocation invocation_of(const char* subcommand, const Options& options,
 Plan plan_for(const MeasureOptions& options, const Invocation& invocation,
               PolicyUse use = PolicyUse::each_alone);
 
-/// Says which hosts gave no results.
-ExitCode report_failures(const HostAnswers& answers);
+/// Announces each on the host where the user is.
+void warn(const Plan& plan, const Strings& warnings);
+
+/// For a subcommand whose verdict is about one stack on one engine. Throws InputError if the plan
+/// has more, or if that engine would ignore a flag that says what to measure.
+void require_one_stack(const Plan& plan, const std::string& subcommand);
 
 ExitCode exit_for_check(const Results& results);
 
 /// Answers the rig that asked for this run, which alone knows what to call this host.
-ExitCode answer_caller(const Results& results);
+ExitCode answer_caller(const Measurement& measured);
 
 } // namespace stackrig

@@ -23,7 +23,8 @@ FlagTable merge_flags(MergeOptions& options) {
         {.name = "--json",
          .target = &options.json,
          .value_name = "FILE",
-         .help = "Write them as one"},
+         .help = "Write them as one",
+         .path = Flag::Path::local},
     };
 }
 
@@ -32,8 +33,8 @@ ExitCode merge_command(const MergeOptions& options) {
     std::vector<Results> runs;
     std::ranges::transform(options.files, std::back_inserter(runs), read_results);
     const Results results = merge_results(runs);
-    deliver(results, options.json, matrix_view(with_disagreements_apart(results), wants_colour()));
-    return ExitCode::measured;
+    return deliver(results, options.json,
+                   [&] { return matrix_view(with_disagreements_apart(results), wants_colour()); });
 }
 
 } // namespace

@@ -9,6 +9,16 @@
 #include <unistd.h>
 
 namespace stackrig {
+namespace {
+
+/// A link, a pipe or a device is written through instead.
+bool is_replaced_whole(const std::string& file) {
+    std::error_code ignored;
+    const fs::file_status status = fs::symlink_status(file, ignored);
+    return !fs::exists(status) || fs::is_regular_file(status);
+}
+
+} // namespace
 
 void print(std::string_view text) {
     if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) {
@@ -22,19 +32,72 @@ bool wants_colour() {
 }
 
 void check_writable(const std::string& file) {
-    if (file.empty() || file == "-") {
+    if (file.empty()) {
         return;
     }
-    const fs::path existing = is_present(file) ? fs::path(file) : fs::absolute(file).parent_path();
-    if (fs::is_directory(file) || access(existing.c_str(), W_OK) != 0) {
-        throw InputError(file + ": it cannot be written; name a file in a folder that exists");
+    if (file == "-") {
+        if ((fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY) {
+            throw InputError("the standard output is closed; name a file in the place of -");
+        }
+        return;
+    }
+    const auto refuse = [&](int cause) {
+        return InputError(file + ": it cannot be written (" + errno_text(cause) +
+                          "); name a file in a directory that exists");
+    };
+    std::error_code ignored;
+    if (fs::is_directory(file, ignored)) {
+        throw refuse(EISDIR);
+    }
+    if (is_present(file) && access(file.c_str(), W_OK) != 0) {
+        throw refuse(errno);
+    }
+    // Permissions say little to root, so the first step of the write is tried.
+    if (is_replaced_whole(file)) {
+        const fs::path draft = draft_of(file);
+        unlink(draft.c_str());
+        if (!Fd(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600))) {
+            throw refuse(errno);
+        }
+        unlink(draft.c_str());
+    }
+}
+
+void check_distinct(const Strings& files) {
+    std::vector<fs::path> seen;
+    for (const std::string& file : files) {
+        if (file.empty() || file == "-" || (is_present(file) && fs::is_other(file))) {
+            continue;
+        }
+        const fs::path path = fs::weakly_canonical(fs::absolute(file)) / "";
+        if (has(seen, path)) {
+            throw InputError(file +
+                             ": it is named twice, and would be written over; name another file");
+        }
+        seen.push_back(path);
     }
 }
 
 void check_empty_folder(const std::string& folder) {
+    std::error_code error;
     if (folder.empty() ||
-        (is_present(folder) && !(fs::is_directory(folder) && fs::is_empty(folder)))) {
-        throw InputError("--out " + folder + ": name a folder that is new or empty");
+        (is_present(folder) && !(fs::is_directory(folder, error) && fs::is_empty(folder, error)))) {
+        throw InputError("--out " + folder + ": name a directory that is new or empty");
+    }
+    const fs::path inner = fs::absolute(folder) / ".stackrig-draft";
+    std::vector<fs::path> missing;
+    for (fs::path path = inner; !is_present(path); path = path.parent_path()) {
+        missing.push_back(path);
+    }
+    fs::create_directories(inner, error);
+    for (const fs::path& path : missing) {
+        if (path.filename() != "..") {
+            rmdir(path.c_str());
+        }
+    }
+    if (error) {
+        throw InputError("--out " + folder + ": it cannot be written (" + error.message() +
+                         "); name another directory");
     }
 }
 
@@ -42,11 +105,10 @@ void write_output(const std::string& file, std::string_view text) {
     const fs::file_status status = fs::symlink_status(file);
     if (file == "-") {
         print(text);
-    } else if (!fs::exists(status) || fs::is_regular_file(status)) {
+    } else if (is_replaced_whole(file)) {
         write_durably(file, text,
                       fs::exists(status) ? static_cast<mode_t>(status.permissions()) : 0644);
     } else if (!write_all(open_or_throw(file, O_WRONLY | O_CREAT | O_TRUNC, 0644).get(), text)) {
-        // A link, a pipe or a device is written through, not replaced.
         throw_errno("write " + file);
     }
 }
@@ -61,13 +123,18 @@ void write_results(const std::string& file, const Results& results) {
     write_output(file, packed ? gzipped(text) : text);
 }
 
-void deliver(const Results& results, const std::string& json, const std::string& view) {
-    if (json != "-") {
-        print(view);
-    }
-    if (!json.empty()) {
-        write_results(json, results);
-    }
+ExitCode deliver(const Results& results, const std::string& json,
+                 const std::function<std::string()>& view) {
+    return attempt_all({[&] {
+                            if (!json.empty()) {
+                                write_results(json, results);
+                            }
+                        },
+                        [&] {
+                            if (json != "-") {
+                                print(view());
+                            }
+                        }});
 }
 
 } // namespace stackrig

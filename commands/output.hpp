@@ -1,5 +1,6 @@
 #pragma once
 
+#include "commands/exit_code.hpp"
 #include "results/results.hpp"
 
 namespace stackrig {
@@ -9,6 +10,9 @@ bool wants_colour();
 
 /// Throws InputError now, and not after a long run, if `file` cannot be written.
 void check_writable(const std::string& file);
+
+/// Throws InputError if two of these name one file.
+void check_distinct(const Strings& files);
 
 /// Throws InputError unless the folder is empty or can be made. Files of an earlier run would pass
 /// for this one's.
@@ -23,7 +27,9 @@ Results read_results(const std::string& file);
 /// Writes gzip if the name ends in .gz, or if the file that it replaces is gzip.
 void write_results(const std::string& file, const Results& results);
 
-/// Prints the view and writes the results. If `json` is "-", they take the view's place.
-void deliver(const Results& results, const std::string& json, const std::string& view);
+/// Writes the results, and then prints the view, even if the other fails. If `json` is "-", they
+/// take the view's place.
+[[nodiscard]] ExitCode deliver(const Results& results, const std::string& json,
+                               const std::function<std::string()>& view);
 
 } // namespace stackrig

@@ -26,15 +26,18 @@ FlagTable report_flags(ReportOptions& options) {
         {.name = "--markdown",
          .target = &options.markdown,
          .value_name = "FILE",
-         .help = "Write Markdown; the default is to print it"},
+         .help = "Write Markdown; the default is to print it",
+         .path = Flag::Path::local},
         {.name = "--junit",
          .target = &options.junit,
          .value_name = "FILE",
-         .help = "Write JUnit XML"},
+         .help = "Write JUnit XML",
+         .path = Flag::Path::local},
         {.name = "--html",
          .target = &options.html,
          .value_name = "FILE",
-         .help = "Write one self-contained page"},
+         .help = "Write one self-contained page",
+         .path = Flag::Path::local},
     };
 }
 
@@ -43,6 +46,7 @@ ExitCode report_command(const ReportOptions& options) {
     check_writable(options.markdown);
     check_writable(options.junit);
     check_writable(options.html);
+    check_distinct({options.results, options.markdown, options.junit, options.html});
     if (!options.html.empty()) {
         write_output(options.html, html_view(results));
     }

@@ -9,6 +9,7 @@
 #include "host/progress.hpp"
 #include "matrices/matrix_file.hpp"
 #include "matrices/measure.hpp"
+#include "matrices/unused_input.hpp"
 #include "results/changes.hpp"
 #include "results/claims.hpp"
 #include "results/merge.hpp"
@@ -45,7 +46,8 @@ FlagTable run_flags(RunOptions& options) {
             {.name = "--expect",
              .target = &options.expect,
              .value_name = "RESULTS",
-             .help = "Exit 1 on any change for the worse from these"},
+             .help = "Exit 1 on any change for the worse from these",
+             .path = Flag::Path::local},
             {.name = "--update",
              .target = &options.update,
              .help = "Accept the new state into that file",
@@ -72,7 +74,8 @@ std::optional<Results> expectation_for(const RunOptions& options) {
     if (options.expect.empty() || (options.update && !is_present(options.expect))) {
         return std::nullopt;
     }
-    if (options.expect == options.json && !options.update) {
+    std::error_code ignored;
+    if (fs::equivalent(options.expect, options.json, ignored) && !options.update) {
         throw InputError("--json would write over what --expect reads; name another file, or "
                          "accept the new state with --update");
     }
@@ -96,7 +99,11 @@ ExitCode run_command(const RunOptions& options) {
     const Plan plan = plan_for(options, invocation);
     const std::vector<Claim> claims = matrix_claims(options.matrix);
     const std::optional<Results> expected = expectation_for(options);
+    warn(plan, unused_flags(plan));
     if (options.dry_run) {
+        if (!options.json.empty() || !options.expect.empty()) {
+            warn(plan, {"a dry run has no results, so --json, --expect and --update do nothing"});
+        }
         print(dry_run_text(plan, options, invocation));
         return ExitCode::measured;
     }
@@ -107,29 +114,31 @@ ExitCode run_command(const RunOptions& options) {
         options.hosts.empty()
             ? one_answer(options.lab ? measure_in_lab(invocation, plan) : measure(plan))
             : measure_on_hosts(invocation, plan, options.hosts);
-    ExitCode code = report_failures(answers);
     if (answers.answers.empty()) {
-        return code;
+        return report_failures(answers.failures);
     }
-    if (std::ranges::any_of(answers.answers, could_not_measure)) {
-        code = worse_of(code, ExitCode::could_not_measure);
-    }
+    const bool whole =
+        answers.failures.empty() && std::ranges::none_of(answers.answers, could_not_measure);
     const bool several = answers.answers.size() > 1;
     Results results = several ? merge_results(answers.answers) : std::move(answers.answers.front());
     attach_claims(results, claims);
     if (expected && !options.update) {
         hold_against(results, *expected);
     }
-    const std::string view = several
-                                 ? matrix_view(with_disagreements_apart(results), wants_colour())
-                                 : matrix_view(results, wants_colour());
-    deliver(results, options.json,
-            view + (expected ? "\n" + changes_view(*expected, results) : ""));
-    if (options.update && code != ExitCode::measured) {
-        announce("stackrig: " + options.expect + " is not updated, since evidence is missing");
-    } else if (options.update) {
-        write_results(options.expect, results);
+    ExitCode code = whole ? ExitCode::measured : ExitCode::could_not_measure;
+    if (options.update && whole) {
+        code = attempt_all({[&] { write_results(options.expect, results); }});
     }
+    code = worse_of(code, deliver(results, options.json, [&] {
+                        return matrix_view(several ? with_disagreements_apart(results) : results,
+                                           wants_colour()) +
+                               (expected ? "\n" + changes_view(*expected, results) : "");
+                    }));
+    if (options.update && !whole) {
+        announce("stackrig: " + options.expect +
+                 " is not updated, since evidence is missing or an undo failed");
+    }
+    code = worse_of(code, report_failures(answers.failures));
     return results.regressions.empty() ? code : worse_of(code, ExitCode::expectation_failed);
 }
 

@@ -1,15 +1,6 @@
 #include "commands/subcommand.hpp"
 
-#include <algorithm>
-#include <array>
-
 namespace stackrig {
-
-ExitCode worse_of(ExitCode one, ExitCode other) {
-    const std::array order{ExitCode::undo_failed, ExitCode::bad_input, ExitCode::expectation_failed,
-                           ExitCode::could_not_measure, ExitCode::measured};
-    return *std::min(std::ranges::find(order, one), std::ranges::find(order, other));
-}
 
 std::vector<Subcommand> all_subcommands() {
     return {run_subcommand(),     check_subcommand(),  tighten_subcommand(), explain_subcommand(),

@@ -1,21 +1,11 @@
 #pragma once
 
+#include "commands/exit_code.hpp"
 #include "commands/flags.hpp"
 
 #include <memory>
 
 namespace stackrig {
-
-/// Scripts rely on these. Where several apply, the precedence is 4, 2, 1, 3.
-enum class ExitCode {
-    measured = 0,
-    expectation_failed = 1,
-    bad_input = 2,
-    could_not_measure = 3,
-    undo_failed = 4,
-};
-
-ExitCode worse_of(ExitCode one, ExitCode other);
 
 struct Subcommand {
     std::string name;

@@ -5,10 +5,11 @@
 #include "commands/remote/in_lab.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
-#include "matrices/check.hpp"
 #include "matrices/tighten.hpp"
 #include "results/reports/explanation.hpp"
 #include "results/reports/terminal.hpp"
+
+#include <algorithm>
 
 namespace stackrig {
 namespace {
@@ -36,30 +37,53 @@ FlagTable tighten_flags(TightenOptions& options) {
                                     });
 }
 
+void check_sandboxes(const Plan& plan, int sandboxes) {
+    for (const CellPlan& cell : plan.engines.front().cells) {
+        if (cell.layer == LayerId::pids_max &&
+            std::ranges::any_of(cell.routes, [](const Candidates& each) {
+                return each.front().route.kind->shares_limits();
+            })) {
+            return;
+        }
+    }
+    if (sandboxes > 1) {
+        throw InputError("--sandboxes sizes a pids limit that sandboxes share, and none of the "
+                         "chosen layers and routes gives one; leave the flag out");
+    }
+}
+
 ExitCode tighten_command(const TightenOptions& options) {
     const Invocation invocation = invocation_of("tighten", options, tighten_flags);
     const Plan plan = plan_for(options, invocation);
-    require_one_engine(plan, "tighten");
+    require_one_stack(plan, "tighten");
+    check_sandboxes(plan, options.sandboxes);
     check_empty_folder(options.out);
+    check_distinct({options.out, options.json});
     if (options.hosts.size() > 1) {
         throw InputError("`tighten` learns on one host; give --host once");
     }
     if (plan.request.delegated) {
         return answer_caller(tighten(plan, options.out, options.sandboxes));
     }
-    Results results;
+    Measurement measured;
     if (options.hosts.empty()) {
-        results = options.lab ? tighten_in_lab(invocation, plan, options.out)
-                              : tighten(plan, options.out, options.sandboxes);
+        measured = options.lab ? tighten_in_lab(invocation, plan, options.out)
+                               : tighten(plan, options.out, options.sandboxes);
     } else {
-        results = tighten_on_host(invocation, plan, options.hosts.front(), options.out);
+        measured = tighten_on_host(invocation, plan, options.hosts.front(), options.out);
     }
-    // Whoever deploys the files may never have seen the terminal, with the last check's warnings.
+    const Results& results = measured.results;
     const fs::path report = fs::path(options.out) / "report.txt";
-    const std::string view = printable(read_input(report)) + "\n" + check_view(results);
-    write_durably(report, view);
-    deliver(results, options.json, view);
-    return exit_for_check(results);
+    // A search that an undo cut short has left no report.
+    const auto found = read_file(report);
+    const auto view = [&] { return (found ? printable(*found) + "\n" : "") + check_view(results); };
+    ExitCode code = worse_of(deliver(results, options.json, view), exit_for_check(results));
+    if (found) {
+        // Whoever deploys the files may never have seen the terminal, with the last check's
+        // warnings.
+        code = worse_of(code, attempt_all({[&] { write_durably(report, view()); }}));
+    }
+    return worse_of(code, report_failures(measured.failures));
 }
 
 } // namespace

@@ -18,6 +18,9 @@ public:
 
     [[nodiscard]] bool carries(LayerId /*layer*/) const override { return true; }
 
+    /// It is deployed as a drop-in on the service that starts the sandboxes.
+    [[nodiscard]] bool shares_limits() const override { return true; }
+
     [[nodiscard]] Expected<> can_express(const Placement& placement) const override {
         return placement.runner == Runner::systemd ? unit_can_express(placement.policy)
                                                    : Expected<>();

@@ -22,6 +22,9 @@ Process fork_process(const std::function<int()>& body, int stop_signal) {
             if (prctl(PR_SET_PDEATHSIG, stop_signal) == 0 && getppid() == parent) {
                 code = body();
             }
+        } catch (const Interrupted& stop) {
+            // A child inherits a signal that its parent has caught, and the parent reports it.
+            code = 128 + stop.signal;
         } catch (const std::exception& error) {
             // It must not unwind into the parent's frames, whose destructors undo the parent's
             // work.

@@ -61,6 +61,10 @@ void reset_signals() {
     sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
+std::optional<int> caught_signal() {
+    return caught == 0 ? std::nullopt : std::optional(int{caught});
+}
+
 void throw_if_interrupted() {
     if (caught != 0 && blockers == 0) {
         throw Interrupted(caught);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <functional>
+#include <optional>
 #include <vector>
 
 namespace stackrig {
@@ -24,6 +25,9 @@ void catch_stop_signals();
 
 /// Puts signals back to their defaults, in a forked child.
 void reset_signals();
+
+/// The stop signal that has come, if any.
+std::optional<int> caught_signal();
 
 void throw_if_interrupted();
 

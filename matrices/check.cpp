@@ -3,7 +3,6 @@
 #include "host/error.hpp"
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
-#include "matrices/editable.hpp"
 #include "matrices/engine_group.hpp"
 #include "matrices/host_record.hpp"
 #include "matrices/routing.hpp"
@@ -104,7 +103,7 @@ std::vector<Cell> check_stack(EngineUnderTest& target, const EnginePlan& plan, c
     return cells;
 }
 
-Results check(Plan plan) {
+Measurement check(Plan plan) {
     require_one_engine(plan, "check");
     plan.options.relaunch = true;
     const EnginePlan& engine = plan.engines.front();
@@ -112,8 +111,7 @@ Results check(Plan plan) {
     const Stack stack = deployed_stack(plan);
     const auto started = Clock::now();
     Results results{.hosts = {describe_host(plan, "check")}, .cells = {}};
-    with_rig(plan.options, [&](Rig& rig) {
-        check_editable(plan);
+    const Failures failures = with_plan(plan, results, [&](Rig& rig) {
         EngineUnderTest target(rig, engine.engine, engine.launcher,
                                has_layer(stack, LayerId::seccomp));
         results.cells = check_stack(target, engine, stack);
@@ -125,7 +123,7 @@ Results check(Plan plan) {
         }
     }
     results.hosts[0].milliseconds = since(started).count();
-    return results;
+    return {results, failures};
 }
 
 } // namespace stackrig

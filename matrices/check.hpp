@@ -1,12 +1,12 @@
 #pragma once
 
-#include "matrices/plan.hpp"
+#include "matrices/measurement.hpp"
 #include "trials/engine_under_test.hpp"
 
 namespace stackrig {
 
 /// Tries each layer's first policy, all together, on the plan's one engine.
-Results check(Plan plan);
+Measurement check(Plan plan);
 
 /// Throws InputError unless the plan has one engine. `subcommand` is for the message.
 void require_one_engine(const Plan& plan, const std::string& subcommand);

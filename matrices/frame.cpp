@@ -9,7 +9,8 @@ namespace {
 constexpr char record_separator = '\x1e';
 
 /// In the order of Frame::Kind.
-constexpr std::array<std::string_view, 4> frame_kinds{"trial", "retraction", "results", "dry-run"};
+constexpr std::array<std::string_view, 5> frame_kinds{"trial", "retraction", "results", "dry-run",
+                                                      "undo-failure"};
 
 } // namespace
 

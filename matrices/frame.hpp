@@ -16,6 +16,8 @@ struct Frame {
         results,
         /// `text` is what a dry run prints.
         dry_run,
+        /// `text` says what could not be put back.
+        undo_failure,
     };
     Kind kind = Kind::results;
     std::string text = {};

@@ -24,6 +24,10 @@ public:
         if (!exit) {
             return false;
         }
+        // A child that a signal stops exits as a shell does.
+        if (constexpr int signal_base = 128; exit->code > signal_base) {
+            throw Interrupted(exit->code - signal_base);
+        }
         if (!exit->ok()) {
             throw Error("one of the jobs failed with " + exit->text());
         }
@@ -37,15 +41,11 @@ public:
 
 private:
     [[nodiscard]] int work(const GroupMember& member, const Checkpoint& checkpoint) const {
-        try {
-            Results results{.hosts = {HostRecord{}}, .cells = measure_group({member}, checkpoint)};
-            if (const auto& flaky = target_.flaky()) {
-                results.hosts[0].warnings = {*flaky};
-            }
-            return write_all(file_.get(), to_json_text(results)) ? 0 : 1;
-        } catch (const Interrupted&) {
-            return 1;
+        Results results{.hosts = {HostRecord{}}, .cells = measure_group({member}, checkpoint)};
+        if (const auto& flaky = target_.flaky()) {
+            results.hosts[0].warnings = {*flaky};
         }
+        return write_all(file_.get(), to_json_text(results)) ? 0 : 1;
     }
 
     EngineUnderTest& target_;

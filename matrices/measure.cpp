@@ -1,6 +1,5 @@
 #include "matrices/measure.hpp"
 
-#include "matrices/editable.hpp"
 #include "matrices/host_record.hpp"
 #include "matrices/jobs.hpp"
 #include "results/verdict.hpp"
@@ -59,16 +58,14 @@ void measure_with(Rig& rig, const Plan& plan, Results& results) {
 
 } // namespace
 
-Results measure(const Plan& plan) {
+Measurement measure(Plan plan) {
     const auto started = Clock::now();
     Results results{.hosts = {describe_host(plan, "run")}, .cells = {}};
-    with_rig(plan.options, [&](Rig& rig) {
-        check_editable(plan);
-        measure_with(rig, plan, results);
-    });
+    const Failures failures =
+        with_plan(plan, results, [&](Rig& rig) { measure_with(rig, plan, results); });
     put_in_order(results, engine_names(plan), layer_names);
     results.hosts[0].milliseconds = since(started).count();
-    return results;
+    return {results, failures};
 }
 
 } // namespace stackrig

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "matrices/plan.hpp"
+#include "matrices/measurement.hpp"
 
 namespace stackrig {
 
 /// Tries each layer by itself on this host, and puts the host back.
-Results measure(const Plan& plan);
+Measurement measure(Plan plan);
 
 } // namespace stackrig

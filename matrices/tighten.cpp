@@ -5,7 +5,6 @@
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
 #include "matrices/check.hpp"
-#include "matrices/editable.hpp"
 #include "matrices/host_record.hpp"
 #include "results/reports/listing.hpp"
 #include "results/verdict.hpp"
@@ -112,6 +111,11 @@ private:
             reasons.push_back("nothing learned on " + candidates[0].route.name + ": " +
                               learned->account);
         }
+        if (sandboxes_ > 1 && candidates[0].policy.layer() == LayerId::pids_max &&
+            candidates[0].route.kind->shares_limits()) {
+            // The policies' own limits are not sized for that many.
+            return found;
+        }
         for (const Placement& placement : candidates) {
             // What wraps the launch is deployed as a drop-in, so it must be one that systemd has.
             if (placement.runner != Runner::direct || unit_can_express(placement.policy.rule)) {
@@ -162,13 +166,12 @@ Section find_stack(Search& search, const EnginePlan& engine) {
 
 } // namespace
 
-Results tighten(Plan plan, const fs::path& folder, int sandboxes) {
+Measurement tighten(Plan plan, const fs::path& folder, int sandboxes) {
     plan.options.relaunch = true;
     const EnginePlan& engine = plan.engines.front();
     const auto started = Clock::now();
     Results results{.hosts = {describe_host(plan, "tighten")}, .cells = {}};
-    with_rig(plan.options, [&](Rig& rig) {
-        check_editable(plan);
+    const Failures failures = with_plan(plan, results, [&](Rig& rig) {
         EngineUnderTest target(rig, engine.engine, engine.launcher, true);
         if (const auto& ready =
                 target.available() ? target.baseline(engine.launcher).sound : target.available();
@@ -209,7 +212,7 @@ Results tighten(Plan plan, const fs::path& folder, int sandboxes) {
         write_durably(folder / "report.txt", listing({found, overhead, written, warning}));
     });
     results.hosts[0].milliseconds = since(started).count();
-    return results;
+    return {results, failures};
 }
 
 } // namespace stackrig

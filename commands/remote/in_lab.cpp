@@ -20,24 +20,25 @@ std::unique_ptr<Vm> lab_for(const Plan& plan) {
     return vm;
 }
 
-Results from_lab(Results results) {
-    results.hosts.at(0).lab = has_kvm() ? "kvm" : "emulated";
-    return results;
+Measurement from_lab(Measurement measured) {
+    measured.results.hosts.at(0).lab = has_kvm() ? "kvm" : "emulated";
+    return measured;
 }
 
 } // namespace
 
-Results check_in_lab(const Invocation& invocation, const Plan& plan) {
+Measurement check_in_lab(const Invocation& invocation, const Plan& plan) {
     return from_lab(run_remotely(*lab_for(plan), invocation, plan));
 }
 
-Results tighten_in_lab(const Invocation& invocation, const Plan& plan, const fs::path& out) {
+Measurement tighten_in_lab(const Invocation& invocation, const Plan& plan, const fs::path& out) {
     return from_lab(tighten_remotely(*lab_for(plan), invocation, plan, out));
 }
 
-Results measure_in_lab(const Invocation& invocation, const Plan& plan) {
+Measurement measure_in_lab(const Invocation& invocation, const Plan& plan) {
     Checkpoint checkpoint(plan, "lab");
     Results results;
+    Failures failures;
     for (const bool selinux : {false, true}) {
         // MicroVMs get a lab of their own, since it is a slower one.
         for (const bool kvm : {false, true}) {
@@ -45,17 +46,21 @@ Results measure_in_lab(const Invocation& invocation, const Plan& plan) {
                 plan, [&](LayerId layer) { return (layer == LayerId::selinux) == selinux; },
                 [&](const Engine& engine) { return engine.needs_kvm == kvm; });
             if (!part.layers.empty() && !part.engines.empty()) {
-                join_results(results,
-                             from_lab(run_remotely(*lab_for(part), invocation, part, &checkpoint)));
+                const Measurement measured =
+                    from_lab(run_remotely(*lab_for(part), invocation, part, &checkpoint));
+                join_results(results, measured.results);
+                append(failures, measured.failures);
             }
         }
     }
-    checkpoint.discard();
+    if (failures.empty()) {
+        checkpoint.discard();
+    }
     for (HostRecord& host : results.hosts) {
         host.arguments = plan.arguments;
     }
     put_in_order(results, engine_names(plan), layer_names);
-    return results;
+    return {results, failures};
 }
 
 std::string describe_plan_in_lab(const Invocation& invocation, const Plan& plan) {

@@ -18,21 +18,35 @@ Results named_for(const std::string& host, Results results) {
     return results;
 }
 
-HostAnswers ask_each(const Strings& hosts, const std::function<Results(SshHost&)>& ask) {
+HostAnswers ask_each(const Invocation& invocation, const Plan& plan, const Strings& hosts,
+                     const std::function<Measurement(SshHost&)>& ask) {
     HostAnswers all;
+    bool answered = false;
     for (const std::string& name : hosts) {
         progress("on " + name);
+        Measurement measured;
         try {
             SshHost host(name);
-            all.answers.push_back(named_for(name, ask(host)));
-        } catch (const InputError&) {
-            throw;
+            measured = ask(host);
+            answered = true;
         } catch (const Error& error) {
-            all.undo_failed = all.undo_failed || dynamic_cast<const UndoError*>(&error) != nullptr;
-            all.failures.emplace_back(error.what());
+            // An undo that failed after Ctrl-C must still be reported, with no further host begun.
+            if (caught_signal()) {
+                throw;
+            }
+            HostRecord& record = measured.results.hosts.emplace_back();
+            record.command = invocation.subcommand;
+            record.arguments = plan.arguments;
+            add_unmeasured(measured.results, plan, error.what());
+            measured.failures = {std::current_exception()};
         }
+        all.answers.push_back(named_for(name, std::move(measured.results)));
+        append(all.failures, measured.failures);
     }
     clear_progress();
+    if (!answered) {
+        all.answers.clear();
+    }
     return all;
 }
 
@@ -40,7 +54,7 @@ HostAnswers ask_each(const Strings& hosts, const std::function<Results(SshHost&)
 
 HostAnswers measure_on_hosts(const Invocation& invocation, const Plan& plan, const Strings& hosts) {
     std::vector<Checkpoint> checkpoints;
-    HostAnswers all = ask_each(hosts, [&](SshHost& host) {
+    HostAnswers all = ask_each(invocation, plan, hosts, [&](SshHost& host) {
         return run_remotely(host, invocation, plan, &checkpoints.emplace_back(plan, host.name()));
     });
     for (const Checkpoint& checkpoint : checkpoints) {
@@ -52,13 +66,16 @@ HostAnswers measure_on_hosts(const Invocation& invocation, const Plan& plan, con
 }
 
 HostAnswers check_on_hosts(const Invocation& invocation, const Plan& plan, const Strings& hosts) {
-    return ask_each(hosts, [&](SshHost& host) { return run_remotely(host, invocation, plan); });
+    return ask_each(invocation, plan, hosts,
+                    [&](SshHost& host) { return run_remotely(host, invocation, plan); });
 }
 
-Results tighten_on_host(const Invocation& invocation, const Plan& plan, const std::string& host,
-                        const fs::path& out) {
+Measurement tighten_on_host(const Invocation& invocation, const Plan& plan, const std::string& host,
+                            const fs::path& out) {
     SshHost remote(host);
-    return named_for(host, tighten_remotely(remote, invocation, plan, out));
+    Measurement measured = tighten_remotely(remote, invocation, plan, out);
+    measured.results = named_for(host, std::move(measured.results));
+    return measured;
 }
 
 std::string describe_plan_on_hosts(const Invocation& invocation, const Plan& plan,

@@ -56,8 +56,8 @@ Finished ask(Remote& remote, const Invocation& invocation, const Plan& plan,
 
 } // namespace
 
-Results run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
-                     Checkpoint* checkpoint) {
+Measurement run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
+                         Checkpoint* checkpoint) {
     const Finished finished = ask(remote, invocation, plan, checkpoint);
     const auto text = framed_text(finished.out, Frame::Kind::results);
     if (!text) {
@@ -71,14 +71,23 @@ Results run_remotely(Remote& remote, const Invocation& invocation, const Plan& p
         }
         throw Error(message);
     }
-    return parse_results(remote.as_here(*text), "the results from " + remote.name());
+    Measurement measured{parse_results(remote.as_here(*text), "the results from " + remote.name())};
+    if (const auto why = framed_text(finished.out, Frame::Kind::undo_failure)) {
+        measured.failures.push_back(
+            std::make_exception_ptr(UndoError("on " + remote.name() + ": " + *why)));
+    }
+    return measured;
 }
 
-Results tighten_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
-                         const fs::path& out) {
-    Results results = run_remotely(remote, invocation, plan);
-    remote.carry_out(out);
-    return results;
+Measurement tighten_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
+                             const fs::path& out) {
+    Measurement measured = run_remotely(remote, invocation, plan);
+    try {
+        remote.carry_out(out);
+    } catch (const std::runtime_error&) {
+        measured.failures.push_back(std::current_exception());
+    }
+    return measured;
 }
 
 std::string dry_run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan) {

@@ -2,6 +2,7 @@
 
 #include "lab/remote.hpp"
 #include "matrices/checkpoint.hpp"
+#include "matrices/measurement.hpp"
 
 namespace stackrig {
 
@@ -16,12 +17,12 @@ struct Invocation {
 
 /// Carries the plan's files to another host, and has the rig there take it. A run keeps its trials
 /// in `checkpoint` as they end.
-Results run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
-                     Checkpoint* checkpoint = nullptr);
+Measurement run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
+                         Checkpoint* checkpoint = nullptr);
 
 /// Brings `out` back too.
-Results tighten_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
-                         const fs::path& out);
+Measurement tighten_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
+                             const fs::path& out);
 
 /// What a dry run there prints.
 std::string dry_run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan);

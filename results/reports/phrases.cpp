@@ -113,6 +113,9 @@ std::string applied_text(const Cell& cell) {
 }
 
 std::string host_text(const HostRecord& host) {
+    if (host.kernel.empty() && host.started.empty()) {
+        return host.name + ": nothing, since that host gave no results.";
+    }
     Strings versions;
     for (const EngineRecord& engine : host.engines) {
         if (!engine.version.empty()) {

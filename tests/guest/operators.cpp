@@ -216,9 +216,22 @@ TEST_SUITE("imports") {
         const Measured run = measured("run", {"--host=root@one", "--host=root@closed",
                                               "--host=root@two", "--policy", policy, "--", "true"});
         CHECK(run.exit == 3);
-        CHECK(run.outcomes() == "works works");
-        CHECK(distinct(run.results, &Cell::host) == Strings{"root@one", "root@two"});
+        CHECK(run.outcomes() == "works inconclusive works");
+        CHECK(distinct(run.results, &Cell::host) == Strings{"root@one", "root@closed", "root@two"});
         CHECK(run.results.cells.at(0).trials.at(0).policy_files == Strings{policy});
+
+        const Measured partly = measured(
+            "check", {"--host=closed", "--host=one", "--strict", "--policy", policy, "--", "true"});
+        CHECK(partly.exit == 3);
+        CHECK(partly.view.ends_with("so it has not passed.\n"));
+        CHECK(has(partly.results.hosts.at(1).arguments, "--strict"));
+
+        const std::string junk = "/var/lib/stackrig/journal/0.json";
+        const Measured spoilt = measured(
+            "run", {"--host=one", "--policy", policy, "--", "sh", "-c", "echo junk >" + junk});
+        fs::remove(junk);
+        CHECK(spoilt.exit == 4);
+        CHECK(spoilt.outcomes() == "works");
 
         Child rig(becoming(
             rig_command({"run", "--host=one", "--policy", policy, "--", "sleep", "601"}), {}));
