@@ -16,6 +16,11 @@ bool runs_an_image(const Engine& engine) {
 /// A label has one text, so of two files that define it only the last would be loaded.
 void require_every_text(const Plan& plan) {
     for (const std::string& file : plan.request.policies) {
+        // Only a file that was joined to another's label has no policy of its own.
+        if (std::ranges::any_of(plan.policies,
+                                [&](const Policy& each) { return has(each.files, file); })) {
+            continue;
+        }
         for (const Policy& alone : load_policies({file}).policies) {
             const auto has_text = [&](const Policy& each) {
                 const LsmSource* source = source_of(each.rule);
