@@ -88,6 +88,14 @@ TEST_SUITE("lab") {
         CHECK(report.substr(report.find(verdict)) == verdict);
     }
 
+    TEST_CASE("results come out of the lab though an undo fails there") {
+        const Measured run =
+            measured("run", {"--lab", "--runner=direct", "--layer=no-new-privs", "--", "sh", "-c",
+                             "echo junk >/var/lib/stackrig/journal/0.json"});
+        CHECK(run.exit == 4);
+        CHECK(run.outcomes() == "works");
+    }
+
     TEST_CASE("Ctrl-C leaves no VM") {
         const std::string vms = "pgrep -x qemu-system-x86 || true";
         const std::string before = shell(vms);
