@@ -191,7 +191,7 @@ ExitCode exit_for_check(const Results& results) {
     return verdict == CheckVerdict::passed ? ExitCode::measured : ExitCode::could_not_measure;
 }
 
-ExitCode answer_caller(const Measurement& measured) {
+ExitCode answer_caller(const MeasureResult& measured) {
     // The failure goes first, so that no results arrive without it.
     for (const std::exception_ptr& failure : measured.failures) {
         try {

@@ -56,6 +56,6 @@ void require_one_stack(const Plan& plan, const std::string& subcommand);
 ExitCode exit_for_check(const Results& results);
 
 /// Answers the rig that asked for this run, which alone knows what to call this host.
-ExitCode answer_caller(const Measurement& measured);
+ExitCode answer_caller(const MeasureResult& measured);
 
 } // namespace stackrig

@@ -65,7 +65,7 @@ ExitCode tighten_command(const TightenOptions& options) {
     if (plan.request.delegated) {
         return answer_caller(tighten(plan, options.out, options.sandboxes));
     }
-    Measurement measured;
+    MeasureResult measured;
     if (options.hosts.empty()) {
         measured = options.lab ? tighten_in_lab(invocation, plan, options.out)
                                : tighten(plan, options.out, options.sandboxes);

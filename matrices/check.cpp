@@ -103,7 +103,7 @@ std::vector<Cell> check_stack(EngineUnderTest& target, const EnginePlan& plan, c
     return cells;
 }
 
-Measurement check(Plan plan) {
+MeasureResult check(Plan plan) {
     require_one_engine(plan, "check");
     plan.options.relaunch = true;
     const EnginePlan& engine = plan.engines.front();

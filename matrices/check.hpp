@@ -6,7 +6,7 @@
 namespace stackrig {
 
 /// Tries each layer's first policy, all together, on the plan's one engine.
-Measurement check(Plan plan);
+MeasureResult check(Plan plan);
 
 /// Throws InputError unless the plan has one engine. `subcommand` is for the message.
 void require_one_engine(const Plan& plan, const std::string& subcommand);

@@ -58,7 +58,7 @@ void measure_with(Rig& rig, const Plan& plan, Results& results) {
 
 } // namespace
 
-Measurement measure(Plan plan) {
+MeasureResult measure(Plan plan) {
     const auto started = Clock::now();
     Results results{.hosts = {describe_host(plan, "run")}, .cells = {}};
     const Failures failures =

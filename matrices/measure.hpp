@@ -5,6 +5,6 @@
 namespace stackrig {
 
 /// Tries each layer by itself on this host, and puts the host back.
-Measurement measure(Plan plan);
+MeasureResult measure(Plan plan);
 
 } // namespace stackrig

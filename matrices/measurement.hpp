@@ -9,7 +9,7 @@ namespace stackrig {
 /// Errors that are reported once the results are written, since they must not cost the results.
 using Failures = std::vector<std::exception_ptr>;
 
-struct Measurement {
+struct MeasureResult {
     Results results;
     Failures failures = {};
 };

@@ -166,7 +166,7 @@ Section find_stack(Search& search, const EnginePlan& engine) {
 
 } // namespace
 
-Measurement tighten(Plan plan, const fs::path& folder, int sandboxes) {
+MeasureResult tighten(Plan plan, const fs::path& folder, int sandboxes) {
     plan.options.relaunch = true;
     const EnginePlan& engine = plan.engines.front();
     const auto started = Clock::now();

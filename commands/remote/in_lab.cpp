@@ -20,22 +20,22 @@ std::unique_ptr<Vm> lab_for(const Plan& plan) {
     return vm;
 }
 
-Measurement from_lab(Measurement measured) {
+MeasureResult from_lab(MeasureResult measured) {
     measured.results.hosts.at(0).lab = has_kvm() ? "kvm" : "emulated";
     return measured;
 }
 
 } // namespace
 
-Measurement check_in_lab(const Invocation& invocation, const Plan& plan) {
+MeasureResult check_in_lab(const Invocation& invocation, const Plan& plan) {
     return from_lab(run_remotely(*lab_for(plan), invocation, plan));
 }
 
-Measurement tighten_in_lab(const Invocation& invocation, const Plan& plan, const fs::path& out) {
+MeasureResult tighten_in_lab(const Invocation& invocation, const Plan& plan, const fs::path& out) {
     return from_lab(tighten_remotely(*lab_for(plan), invocation, plan, out));
 }
 
-Measurement measure_in_lab(const Invocation& invocation, const Plan& plan) {
+MeasureResult measure_in_lab(const Invocation& invocation, const Plan& plan) {
     Checkpoint checkpoint(plan, "lab");
     Results results;
     Failures failures;
@@ -46,7 +46,7 @@ Measurement measure_in_lab(const Invocation& invocation, const Plan& plan) {
                 plan, [&](LayerId layer) { return (layer == LayerId::selinux) == selinux; },
                 [&](const Engine& engine) { return engine.needs_kvm == kvm; });
             if (!part.layers.empty() && !part.engines.empty()) {
-                const Measurement measured =
+                const MeasureResult measured =
                     from_lab(run_remotely(*lab_for(part), invocation, part, &checkpoint));
                 join_results(results, measured.results);
                 append(failures, measured.failures);

@@ -19,12 +19,12 @@ Results named_for(const std::string& host, Results results) {
 }
 
 HostAnswers ask_each(const Invocation& invocation, const Plan& plan, const Strings& hosts,
-                     const std::function<Measurement(SshHost&)>& ask) {
+                     const std::function<MeasureResult(SshHost&)>& ask) {
     HostAnswers all;
     bool answered = false;
     for (const std::string& name : hosts) {
         progress("on " + name);
-        Measurement measured;
+        MeasureResult measured;
         try {
             SshHost host(name);
             measured = ask(host);
@@ -70,10 +70,10 @@ HostAnswers check_on_hosts(const Invocation& invocation, const Plan& plan, const
                     [&](SshHost& host) { return run_remotely(host, invocation, plan); });
 }
 
-Measurement tighten_on_host(const Invocation& invocation, const Plan& plan, const std::string& host,
-                            const fs::path& out) {
+MeasureResult tighten_on_host(const Invocation& invocation, const Plan& plan,
+                              const std::string& host, const fs::path& out) {
     SshHost remote(host);
-    Measurement measured = tighten_remotely(remote, invocation, plan, out);
+    MeasureResult measured = tighten_remotely(remote, invocation, plan, out);
     measured.results = named_for(host, std::move(measured.results));
     return measured;
 }

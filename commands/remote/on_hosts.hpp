@@ -12,7 +12,7 @@ struct HostAnswers {
     Failures failures;
 };
 
-inline HostAnswers one_answer(Measurement measured) {
+inline HostAnswers one_answer(MeasureResult measured) {
     return {.answers = {std::move(measured.results)}, .failures = std::move(measured.failures)};
 }
 
@@ -20,8 +20,8 @@ inline HostAnswers one_answer(Measurement measured) {
 HostAnswers measure_on_hosts(const Invocation& invocation, const Plan& plan, const Strings& hosts);
 HostAnswers check_on_hosts(const Invocation& invocation, const Plan& plan, const Strings& hosts);
 
-Measurement tighten_on_host(const Invocation& invocation, const Plan& plan, const std::string& host,
-                            const fs::path& out);
+MeasureResult tighten_on_host(const Invocation& invocation, const Plan& plan,
+                              const std::string& host, const fs::path& out);
 std::string describe_plan_on_hosts(const Invocation& invocation, const Plan& plan,
                                    const Strings& hosts);
 

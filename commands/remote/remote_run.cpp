@@ -56,8 +56,8 @@ Finished ask(Remote& remote, const Invocation& invocation, const Plan& plan,
 
 } // namespace
 
-Measurement run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
-                         Checkpoint* checkpoint) {
+MeasureResult run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
+                           Checkpoint* checkpoint) {
     const Finished finished = ask(remote, invocation, plan, checkpoint);
     const auto text = framed_text(finished.out, Frame::Kind::results);
     if (!text) {
@@ -71,7 +71,8 @@ Measurement run_remotely(Remote& remote, const Invocation& invocation, const Pla
         }
         throw Error(message);
     }
-    Measurement measured{parse_results(remote.as_here(*text), "the results from " + remote.name())};
+    MeasureResult measured{
+        parse_results(remote.as_here(*text), "the results from " + remote.name())};
     if (const auto why = framed_text(finished.out, Frame::Kind::undo_failure)) {
         measured.failures.push_back(
             std::make_exception_ptr(UndoError("on " + remote.name() + ": " + *why)));
@@ -79,9 +80,9 @@ Measurement run_remotely(Remote& remote, const Invocation& invocation, const Pla
     return measured;
 }
 
-Measurement tighten_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
-                             const fs::path& out) {
-    Measurement measured = run_remotely(remote, invocation, plan);
+MeasureResult tighten_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
+                               const fs::path& out) {
+    MeasureResult measured = run_remotely(remote, invocation, plan);
     try {
         remote.carry_out(out);
     } catch (const std::runtime_error&) {

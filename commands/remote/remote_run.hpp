@@ -17,12 +17,12 @@ struct Invocation {
 
 /// Carries the plan's files to another host, and has the rig there take it. A run keeps its trials
 /// in `checkpoint` as they end.
-Measurement run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
-                         Checkpoint* checkpoint = nullptr);
+MeasureResult run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
+                           Checkpoint* checkpoint = nullptr);
 
 /// Brings `out` back too.
-Measurement tighten_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
-                             const fs::path& out);
+MeasureResult tighten_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
+                               const fs::path& out);
 
 /// What a dry run there prints.
 std::string dry_run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan);
