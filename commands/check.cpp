@@ -33,7 +33,7 @@ std::string checks_view(const std::vector<Results>& answers, const Results& all)
 }
 
 ExitCode check_command(const MeasureOptions& options) {
-    const Invocation invocation = invocation_of("check", options, check_flags);
+    const Invocation invocation = invocation_of(Measurement::check, options, check_flags);
     const Plan plan = plan_for(options, invocation, PolicyUse::together);
     require_one_stack(plan, "check");
     if (plan.request.delegated) {

@@ -23,7 +23,7 @@ FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own);
 
 /// The subcommand as the user gave it, to be spelt again from its one table of flags.
 template <typename Options>
-Invocation invocation_of(const char* subcommand, const Options& options,
+Invocation invocation_of(Measurement subcommand, const Options& options,
                          FlagTable (*flags)(Options&)) {
     const auto spell = [=](const Request& request, Flag::Reach reach, const PathMap& there) {
         Options given = options;

@@ -95,7 +95,7 @@ std::string dry_run_text(const Plan& plan, const RunOptions& options,
 }
 
 ExitCode run_command(const RunOptions& options) {
-    const Invocation invocation = invocation_of("run", options, run_flags);
+    const Invocation invocation = invocation_of(Measurement::run, options, run_flags);
     const Plan plan = plan_for(options, invocation);
     const std::vector<Claim> claims = matrix_claims(options.matrix);
     const std::optional<Results> expected = expectation_for(options);

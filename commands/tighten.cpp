@@ -53,7 +53,7 @@ void check_sandboxes(const Plan& plan, int sandboxes) {
 }
 
 ExitCode tighten_command(const TightenOptions& options) {
-    const Invocation invocation = invocation_of("tighten", options, tighten_flags);
+    const Invocation invocation = invocation_of(Measurement::tighten, options, tighten_flags);
     const Plan plan = plan_for(options, invocation);
     require_one_stack(plan, "tighten");
     check_sandboxes(plan, options.sandboxes);

@@ -49,25 +49,28 @@ std::vector<Process> processes_of_service(const std::string& unit) {
 }
 
 Reading read_sandbox(const Engine& engine, const SandboxQuery& query) {
-    const std::size_t most_helpers = query.with_helpers ? 12 : 0;
+
     const bool service = engine.shape == Engine::Shape::service;
     const auto main = service ? Systemd::connection().main_process(engine.unit) : std::nullopt;
-    Reading reading;
+    Reading reading{.engine = {}, .workload_on_host = service || engine.process.init};
     for (const Process& process :
          service ? processes_of_service(engine.unit) : processes_of_sandbox(engine, query)) {
         const bool is_engine = engine.process.empty() ? main && main->pid() == process.pid()
                                                       : matches(engine.process, process);
-        if (has(query.keepers, process.pid()) ||
-            (!is_engine && reading.helpers.size() >= most_helpers)) {
+        auto posture = has(query.keepers, process.pid()) ? std::nullopt : read_posture(process);
+        if (!posture) {
             continue;
         }
-        if (auto posture = read_posture(process)) {
-            if (is_engine && query.with_filters) {
-                read_filters(*posture);
-            }
-            posture->cgroups = is_engine ? units_cgroups(process) : Strings{};
-            (is_engine ? reading.engine : reading.helpers).push_back(std::move(*posture));
+        const Strings words = process.arguments();
+        const bool is_shell = words.size() == 3 && words[2] == query.script;
+        reading.workload_on_host = reading.workload_on_host || is_shell;
+        if (!is_engine && !is_shell) {
+            reading.helpers.push_back(std::move(*posture));
+            continue;
         }
+        read_filters(*posture);
+        posture->cgroups = units_cgroups(process);
+        (is_engine ? reading.engine : reading.workload).push_back(std::move(*posture));
     }
     return reading;
 }

@@ -2,7 +2,7 @@
 
 #include "engines/engine.hpp"
 #include "host/process_tree.hpp"
-#include "layers/posture.hpp"
+#include "layers/thread.hpp"
 
 namespace stackrig {
 
@@ -10,8 +10,14 @@ namespace stackrig {
 struct Reading {
     /// Every process that matches the engine file.
     std::vector<ProcessPosture> engine;
+    /// The workload's shell, if the host can see it and it is no engine process.
+    std::vector<ProcessPosture> workload = {};
     /// The rest, such as a gofer or a shim. They prove nothing about the engine.
-    std::vector<ProcessPosture> helpers;
+    std::vector<ProcessPosture> helpers = {};
+    /// False if the workload runs on a kernel of its own, where the host's filters do not bind it.
+    bool workload_on_host = true;
+    /// False at an exec, after which a program may still be setting itself up.
+    bool settled = true;
 };
 
 struct SandboxQuery {
@@ -19,8 +25,8 @@ struct SandboxQuery {
     fs::path directory;
     /// The rig's own processes above the launch.
     std::vector<pid_t> keepers;
-    bool with_filters = false;
-    bool with_helpers = true;
+    /// What the workload's shell runs.
+    std::string script;
 };
 
 /// Reads this sandbox's processes, and no neighbour's.

@@ -44,6 +44,12 @@ fs::path proc_path(pid_t pid) {
     return "/proc/" + std::to_string(pid);
 }
 
+std::string program_in(const fs::path& folder) {
+    std::error_code ignored;
+    // The kernel marks a program that an upgrade has replaced, or that is only in memory.
+    return replace_all(fs::read_symlink(folder / "exe", ignored).filename(), " (deleted)", "");
+}
+
 std::vector<pid_t> all_pids() {
     std::vector<pid_t> pids;
     for (const auto& entry : fs::directory_iterator("/proc")) {

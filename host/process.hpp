@@ -24,6 +24,8 @@ std::string status_field(std::string_view status, std::string_view key);
 
 fs::path proc_path(pid_t pid);
 std::vector<pid_t> all_pids();
+/// The file name of the executable of the process or thread whose /proc folder this is.
+std::string program_in(const fs::path& folder);
 
 /// A process held by a pidfd, so that a reused PID is never taken for it.
 class Process {

@@ -1,11 +1,14 @@
 #include "host/tracer.hpp"
 
-#include "host/child.hpp"
 #include "host/error.hpp"
+#include "host/files.hpp"
 
+#include <array>
 #include <csignal>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,58 +31,182 @@ void let_go(pid_t pid) {
 
 } // namespace
 
-Tracer::Tracer(pid_t pid) : pid_(pid) {
+Tracer::Tracer(pid_t pid, bool with_descendants) : pid_(pid), threads_{pid} {
     // A pidfd reports only the end of a process. Stops are announced by SIGCHLD alone.
     const sigset_t set = child_signal();
     sigprocmask(SIG_BLOCK, &set, nullptr);
     events_ = Fd(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
-    const long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_EXITKILL;
+    const long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_EXITKILL |
+                         PTRACE_O_TRACECLONE |
+                         (with_descendants ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : 0);
     if (!events_ || ptrace(PTRACE_SEIZE, pid, nullptr, options) != 0) {
         throw_errno("trace the command, which is how it is read at exec");
     }
 }
 
 Tracer::~Tracer() {
-    // Its parent cannot reap it until the tracer has seen it die.
-    if (!gone_ && kill(pid_, SIGKILL) != 0) {
-        // What launched it will kill it outright, which takes a tracer of its own.
-        let_go(pid_);
-    } else if (!gone_) {
-        resume();
-        for (int status = 0; waitpid(pid_, &status, __WALL) > 0 && WIFSTOPPED(status);) {
-            resume();
+    // A parent cannot reap a tracee until the tracer has seen it die. One that admits no signal is
+    // let go: what launched it will kill it outright, which takes a tracer of its own.
+    const auto end = [](pid_t thread) {
+        if (kill(thread, SIGKILL) != 0 && errno != ESRCH) {
+            let_go(thread);
+            return true;
         }
+        resume(thread);
+        return false;
+    };
+    std::erase_if(threads_, end);
+    while (!threads_.empty()) {
+        int status = 0;
+        const pid_t thread = waitpid(-1, &status, __WALL);
+        if (thread < 0) {
+            break;
+        }
+        if (WIFSTOPPED(status) && !end(thread)) {
+            threads_.insert(thread);
+        } else {
+            threads_.erase(thread);
+        }
+        // An exec from a thread ends that thread's ID with no report.
+        std::erase_if(threads_, [](pid_t each) { return !is_present(proc_path(each)); });
     }
     const sigset_t set = child_signal();
     sigprocmask(SIG_UNBLOCK, &set, nullptr);
 }
 
+Strings Tracer::running() const {
+    Strings programs;
+    for (const pid_t thread : threads_) {
+        add_once(programs, printable(program_in(proc_path(thread))));
+    }
+    return programs;
+}
+
 std::optional<Tracer::Stop> Tracer::next_stop() {
     for (signalfd_siginfo info{}; read(fd(), &info, sizeof info) > 0;) {
     }
-    while (!gone_) {
-        int status = 0;
-        const pid_t changed = waitpid(pid_, &status, __WALL | WNOHANG);
-        if (changed == 0) {
-            break;
-        }
-        gone_ = changed < 0 || !WIFSTOPPED(status);
-        const unsigned event = gone_ ? 0 : static_cast<unsigned>(status) >> 16U;
-        if (event == PTRACE_EVENT_EXEC || event == PTRACE_EVENT_EXIT) {
-            return event == PTRACE_EVENT_EXEC ? Stop::exec : Stop::exit;
-        }
-        if (event == PTRACE_EVENT_STOP) {
-            // A process that was told to stop must stay stopped, as it would untraced.
-            ptrace(WSTOPSIG(status) == SIGTRAP ? PTRACE_CONT : PTRACE_LISTEN, pid_, nullptr, 0L);
-        } else if (!gone_) {
-            ptrace(PTRACE_CONT, pid_, nullptr, long{WSTOPSIG(status)});
+    int status = 0;
+    for (pid_t thread = 0; (thread = waitpid(-1, &status, __WALL | WNOHANG)) > 0;) {
+        if (!WIFSTOPPED(status)) {
+            note_death(thread, Exit::from_wait_status(status));
+        } else if (const auto stop = take_stop(thread, status)) {
+            return stop;
         }
     }
     return std::nullopt;
 }
 
-void Tracer::resume() const {
-    ptrace(PTRACE_CONT, pid_, nullptr, 0L);
+std::optional<Tracer::Stop> Tracer::take_stop(pid_t thread, int status) {
+    threads_.insert(thread);
+    const unsigned event = static_cast<unsigned>(status) >> 16U;
+    unsigned long message = 0;
+    ptrace(PTRACE_GETEVENTMSG, thread, nullptr, &message);
+    const auto other = static_cast<pid_t>(message);
+    switch (event) {
+    case PTRACE_EVENT_EXEC:
+        // A thread that execs takes its leader's ID.
+        if (other != thread) {
+            threads_.erase(other);
+        }
+        exiting_.erase(thread);
+        begun_ = true;
+        return Stop{thread, false};
+    case PTRACE_EVENT_EXIT:
+        if (begun_) {
+            note_exit_stop(thread);
+            return Stop{thread, true};
+        }
+        break;
+    case PTRACE_EVENT_FORK:
+    case PTRACE_EVENT_VFORK:
+    case PTRACE_EVENT_CLONE:
+        // The child may have lived and died before its parent reports it.
+        if (siginfo_t info{};
+            waitid(P_PID, other, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0) {
+            threads_.insert(other);
+        }
+        break;
+    case PTRACE_EVENT_STOP:
+        // A process that was told to stop must stay stopped, as it would untraced.
+        if (WSTOPSIG(status) != SIGTRAP) {
+            ptrace(PTRACE_LISTEN, thread, nullptr, 0L);
+            return std::nullopt;
+        }
+        break;
+    default:
+        // A signal that is ignored wakes a thread only because it is traced.
+        restart_unnoticed(thread);
+        ptrace(PTRACE_CONT, thread, nullptr, long{WSTOPSIG(status)});
+        return std::nullopt;
+    }
+    resume(thread);
+    return std::nullopt;
+}
+
+void Tracer::note_exit_stop(pid_t thread) {
+    const std::string status = read_file(proc_path(thread) / "status").value_or("");
+    if (status_field(status, "Tgid") != std::to_string(thread)) {
+        return;
+    }
+    exiting_[thread] = {program_in(proc_path(thread)),
+                        parse_number<pid_t>(status_field(status, "PPid")).value_or(0)};
+    // A child that is still a zombie now was never waited for.
+    for (auto [at, end] = unclaimed_.equal_range(thread); at != end; ++at) {
+        casualties_.at(at->second.second).unwaited = is_present(proc_path(at->second.first));
+    }
+    unclaimed_.erase(thread);
+}
+
+void Tracer::note_death(pid_t thread, const Exit& exit) {
+    threads_.erase(thread);
+    const auto process = exiting_.extract(thread);
+    if (!begun_ || exit.ok() || (thread == pid_ && exit.signal != SIGSYS)) {
+        return;
+    }
+    if (process.empty()) {
+        // A filter may kill one thread, and leave its process running.
+        if (exit.signal == SIGSYS) {
+            casualties_.push_back({"", exit});
+        }
+        return;
+    }
+    const auto& [program, parent] = process.mapped();
+    const bool orphan = !threads_.contains(parent) || exiting_.contains(parent);
+    if (!orphan) {
+        unclaimed_.emplace(parent, std::pair(thread, casualties_.size()));
+    }
+    casualties_.push_back({program, exit, orphan});
+}
+
+void Tracer::resume(pid_t thread) {
+    ptrace(PTRACE_CONT, thread, nullptr, 0L);
+}
+
+void restart_unnoticed([[maybe_unused]] pid_t thread) {
+#ifdef __x86_64__
+    // The kernel's own codes, which no program sees.
+    constexpr long restart_unless_handled = -514;
+    constexpr long restart_by_restart_syscall = -516;
+    constexpr unsigned long long native_code_segment = 0x33;
+    // These fail with EINTR after any stop, and have done nothing by then.
+    constexpr std::array<long, 16> never_restarted{
+        SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait,
+        SYS_semop,      SYS_semtimedop,  SYS_io_getevents, SYS_read,
+        SYS_readv,      SYS_recvfrom,    SYS_recvmsg,      SYS_recvmmsg,
+        SYS_accept,     SYS_accept4,     SYS_sendto,       SYS_sendmsg};
+    user_regs_struct registers{};
+    if (ptrace(PTRACE_GETREGS, thread, nullptr, &registers) != 0 ||
+        registers.cs != native_code_segment) {
+        return;
+    }
+    const auto call = static_cast<long>(registers.orig_rax);
+    const auto result = static_cast<long>(registers.rax);
+    if ((result == restart_by_restart_syscall && call >= 0) ||
+        (result == -EINTR && has(never_restarted, call))) {
+        registers.rax = static_cast<unsigned long long>(restart_unless_handled);
+        ptrace(PTRACE_SETREGS, thread, nullptr, &registers);
+    }
+#endif
 }
 
 void kill_outright(const Process& process) {

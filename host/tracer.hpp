@@ -1,36 +1,78 @@
 #pragma once
 
-#include "host/process.hpp"
+#include "host/child.hpp"
 
-#include <optional>
-#include <sys/types.h>
+#include <map>
+#include <set>
 
 namespace stackrig {
 
-/// Stops a process at each exec and at its exit, so that it can be read however short its life.
+/// A process that ended badly, without that being the exit status of its command.
+struct Casualty {
+    /// Empty if it is not known.
+    std::string program;
+    Exit exit;
+    /// Whether no process of the command took its status, as none does a daemon's.
+    bool unwaited = false;
+
+    bool operator==(const Casualty& other) const {
+        return program == other.program && exit.code == other.exit.code &&
+               exit.signal == other.exit.signal;
+    }
+};
+
+/// Stops a process's threads at each exec and at their exit, so that they can be read however short
+/// their lives. While one exists, it takes the wait status of any child of this process.
 class Tracer {
 public:
     /// Throws Error if the process cannot be traced.
-    explicit Tracer(pid_t pid);
+    Tracer(pid_t pid, bool with_descendants);
     ~Tracer();
     Tracer(const Tracer&) = delete;
     Tracer& operator=(const Tracer&) = delete;
 
-    enum class Stop { exec, exit };
+    struct Stop {
+        pid_t thread;
+        bool at_exit;
+    };
 
     [[nodiscard]] pid_t pid() const { return pid_; }
-    [[nodiscard]] bool gone() const { return gone_; }
+    /// The programs that still run.
+    [[nodiscard]] Strings running() const;
+    [[nodiscard]] bool gone() const { return threads_.empty(); }
+    [[nodiscard]] const std::vector<Casualty>& casualties() const { return casualties_; }
     /// Readable when there may be a stop.
     [[nodiscard]] int fd() const { return events_.get(); }
-    /// Never waits. After a stop, call `resume`.
+
+    /// Never waits. It gives no stop from before the first exec. After a stop, call `resume`.
     std::optional<Stop> next_stop();
-    void resume() const;
+    static void resume(pid_t thread);
 
 private:
+    /// What is known of a process from its last stop.
+    struct Exiting {
+        std::string program;
+        pid_t parent;
+    };
+
+    std::optional<Stop> take_stop(pid_t thread, int status);
+    void note_exit_stop(pid_t thread);
+    void note_death(pid_t thread, const Exit& exit);
+
     pid_t pid_;
     Fd events_;
-    bool gone_ = false;
+    std::set<pid_t> threads_;
+    bool begun_ = false;
+    std::map<pid_t, Exiting> exiting_;
+    /// For each casualty whose parent may yet wait for it: its PID and its place, by that parent.
+    std::multimap<pid_t, std::pair<pid_t, std::size_t>> unclaimed_;
+    std::vector<Casualty> casualties_;
 };
+
+/// For a thread that a tracer has stopped in the middle of a call. Left alone, a sleep would go on
+/// through restart_syscall, which a policy may forbid, and epoll_wait would fail with EINTR. This
+/// has the kernel make the same call again, unless a signal's handler runs.
+void restart_unnoticed(pid_t thread);
 
 /// Sends SIGKILL, even to a process whose AppArmor profile lets it receive no signal.
 void kill_outright(const Process& process);

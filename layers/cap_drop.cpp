@@ -10,49 +10,23 @@ namespace {
 
 class CapDropLayer final : public Layer {
 public:
-    bool read(const Task& task, Posture& thread) const override {
+    bool read(const Task& task, Thread& thread) const override {
         bool whole = true;
         const auto set = [&](const char* key) {
             const auto bits = parse_number<CapabilitySet>(status_field(task.status, key), 16);
             whole = whole && bits;
             return bits.value_or(0);
         };
-        auto& [bounding, effective, reachable] = thread.capabilities;
-        bounding = set("CapBnd");
-        effective = set("CapEff");
-        // An empty effective set proves little: uid 0 gets the bounding set back at exec.
-        reachable = bounding | effective | set("CapPrm") | set("CapInh") | set("CapAmb");
+        thread.capabilities = {.inheritable = set("CapInh"),
+                               .permitted = set("CapPrm"),
+                               .effective = set("CapEff"),
+                               .bounding = set("CapBnd"),
+                               .ambient = set("CapAmb")};
         return whole;
     }
 
-    [[nodiscard]] std::string show(const Posture& thread) const override {
-        const auto& [bounding, effective, reachable] = thread.capabilities;
-        return fmt::format("{} of {} capabilities (bounding {:x}, effective {:x})",
-                           capability_numbers(reachable).size(),
-                           capability_numbers(all_capabilities()).size(), bounding, effective);
-    }
-
     [[nodiscard]] bool applied(const Posture& thread, const Posture& inherited) const override {
-        return (inherited.capabilities.reachable & ~thread.capabilities.reachable) != 0;
-    }
-
-    [[nodiscard]] std::optional<std::string> caveat(const Posture& thread) const override {
-        if (thread.user_ns.depth > 0 && thread.capabilities.reachable != 0) {
-            return "its capabilities hold only inside its own user namespace";
-        }
-        return std::nullopt;
-    }
-
-    [[nodiscard]] std::optional<std::string> loosened(const Posture& before,
-                                                      const Posture& after) const override {
-        const CapabilitySet gained = after.capabilities.reachable & ~before.capabilities.reachable;
-        // Every new user namespace starts with full sets, which is no news.
-        const bool refilled = after.user_ns.depth > before.user_ns.depth &&
-                              after.capabilities.reachable == all_capabilities();
-        if (gained == 0 || refilled) {
-            return std::nullopt;
-        }
-        return "the engine gains " + first_few(capability_names(gained));
+        return (inherited.capabilities.reachable() & ~thread.capabilities.reachable()) != 0;
     }
 
     [[nodiscard]] std::string describe(const Rule& rule) const override {
@@ -69,10 +43,10 @@ public:
         return "drop " + join(dropped, ", ") + regained;
     }
 
-    [[nodiscard]] Fit fit(const Rule& rule, const Posture& thread) const override {
+    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
         const auto& own = std::get<CapDropRule>(rule);
         const CapabilitySet excused = thread.user_ns.depth > 0 ? own.regained : 0;
-        return fit_if((thread.capabilities.reachable & own.dropped & ~excused) == 0);
+        return fit_if((thread.capabilities.reachable() & own.dropped & ~excused) == 0);
     }
 
     [[nodiscard]] std::optional<ControlCall> control_call(const Rule& rule) const override {

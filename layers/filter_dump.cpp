@@ -1,6 +1,7 @@
 #include "layers/filter_dump.hpp"
 
 #include "host/child.hpp"
+#include "host/tracer.hpp"
 #include "layers/filter.hpp"
 
 #include <algorithm>
@@ -59,6 +60,7 @@ std::optional<Strings> stop_and_dump(pid_t thread) {
         return std::nullopt;
     }
     auto filters = dump(thread);
+    restart_unnoticed(thread);
     // If a signal stopped it first, that signal must still reach it.
     const bool by_signal = (static_cast<unsigned>(status) >> 16U) == 0;
     ptrace(PTRACE_DETACH, thread, nullptr, by_signal ? long{WSTOPSIG(status)} : 0L);
@@ -68,9 +70,9 @@ std::optional<Strings> stop_and_dump(pid_t thread) {
 } // namespace
 
 void read_filters(ProcessPosture& posture) {
-    std::map<std::string, Posture*> filtered;
-    for (Posture& thread : posture.threads) {
-        if (thread.seccomp.count > 0) {
+    std::map<std::string, Thread*> filtered;
+    for (Thread& thread : posture.threads) {
+        if (thread.seccomp.filters > 0) {
             filtered[std::to_string(thread.id)] = &thread;
         }
     }
@@ -102,7 +104,7 @@ void read_filters(ProcessPosture& posture) {
             filters.clear();
             std::transform(words.begin() + 1, words.end(), std::back_inserter(filters), walked);
         }
-        found->second->seccomp.filters = filters;
+        found->second->set_filters(filters);
     }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "layers/posture.hpp"
+#include "layers/thread.hpp"
 
 namespace stackrig {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/expected.hpp"
-#include "layers/posture.hpp"
+#include "layers/thread.hpp"
 
 #include <functional>
 
@@ -42,25 +42,16 @@ public:
     /// Why this host cannot enforce the layer, if it cannot.
     [[nodiscard]] virtual Expected<> host_supports() const { return {}; }
     /// Fills in the layer's part of `thread`. False if it cannot be read.
-    virtual bool read(const Task& task, Posture& thread) const = 0;
-    [[nodiscard]] virtual std::string show(const Posture& thread) const = 0;
+    virtual bool read(const Task& task, Thread& thread) const = 0;
+
     /// Whether the thread has the layer beyond what `inherited`, a canary, has from the host.
     [[nodiscard]] virtual bool applied(const Posture& thread, const Posture& inherited) const = 0;
-    /// What a reader must know about a thread that has the layer.
-    [[nodiscard]] virtual std::optional<std::string> caveat(const Posture& /*thread*/) const {
-        return std::nullopt;
-    }
-    /// What `after` has lost of the protection that `before` had.
-    [[nodiscard]] virtual std::optional<std::string> loosened(const Posture& /*before*/,
-                                                              const Posture& /*after*/) const {
-        return std::nullopt;
-    }
 
     // Each of these takes a rule of its own layer.
     [[nodiscard]] virtual std::string describe(const Rule& rule) const = 0;
-    [[nodiscard]] virtual Fit fit(const Rule& rule, const Posture& thread) const = 0;
+    [[nodiscard]] virtual Fit fit(const Rule& rule, const Thread& thread) const = 0;
     /// Where the baseline satisfied the rule too: can the rule itself be seen on top of it?
-    [[nodiscard]] virtual bool adds(const Rule& /*rule*/, const Posture& /*thread*/,
+    [[nodiscard]] virtual bool adds(const Rule& /*rule*/, const Thread& /*thread*/,
                                     const Threads& /*baseline*/) const {
         return false;
     }

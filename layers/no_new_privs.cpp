@@ -22,31 +22,19 @@ std::optional<int> regain_capabilities() {
 
 class NoNewPrivsLayer final : public Layer {
 public:
-    bool read(const Task& task, Posture& thread) const override {
+    bool read(const Task& task, Thread& thread) const override {
         const std::string flag = status_field(task.status, "NoNewPrivs");
         thread.no_new_privs = flag == "1";
         return !flag.empty();
-    }
-
-    [[nodiscard]] std::string show(const Posture& thread) const override {
-        return thread.no_new_privs ? "set" : "not set";
     }
 
     [[nodiscard]] bool applied(const Posture& thread, const Posture& inherited) const override {
         return thread.no_new_privs && !inherited.no_new_privs;
     }
 
-    [[nodiscard]] std::optional<std::string> loosened(const Posture& before,
-                                                      const Posture& after) const override {
-        if (before.no_new_privs && !after.no_new_privs) {
-            return "the engine loses no_new_privs";
-        }
-        return std::nullopt;
-    }
-
     [[nodiscard]] std::string describe(const Rule& /*rule*/) const override { return "set"; }
 
-    [[nodiscard]] Fit fit(const Rule& /*rule*/, const Posture& thread) const override {
+    [[nodiscard]] Fit fit(const Rule& /*rule*/, const Thread& thread) const override {
         return fit_if(thread.no_new_privs);
     }
 

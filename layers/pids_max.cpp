@@ -34,7 +34,7 @@ public:
         return {};
     }
 
-    bool read(const Task& task, Posture& thread) const override {
+    bool read(const Task& task, Thread& thread) const override {
         const auto& hierarchy = PidsHierarchy::of_host();
         if (!hierarchy) {
             return false;
@@ -42,34 +42,21 @@ public:
         const auto folder = hierarchy->folder_of(read_file(task.folder / "cgroup").value_or(""));
         if (folder) {
             thread.pids = hierarchy->limit_on(*folder);
+            thread.pids_max = thread.pids ? std::optional(thread.pids->max) : std::nullopt;
         }
         return folder.has_value();
     }
 
-    [[nodiscard]] std::string show(const Posture& thread) const override {
-        return thread.pids
-                   ? fmt::format("{}, on {}", thread.pids->max, thread.pids->cgroup.string())
-                   : "no limit";
-    }
-
     [[nodiscard]] bool applied(const Posture& thread, const Posture& inherited) const override {
-        return thread.pids && (!inherited.pids || thread.pids->max != inherited.pids->max);
-    }
-
-    [[nodiscard]] std::optional<std::string> loosened(const Posture& before,
-                                                      const Posture& after) const override {
-        if (before.pids && (!after.pids || after.pids->max > before.pids->max)) {
-            return fmt::format("it lifts the engine's limit of {} tasks", before.pids->max);
-        }
-        return std::nullopt;
+        return thread.pids_max && thread.pids_max != inherited.pids_max;
     }
 
     [[nodiscard]] std::string describe(const Rule& rule) const override {
         return fmt::format("at most {} tasks", std::get<PidsMaxRule>(rule).max);
     }
 
-    [[nodiscard]] Fit fit(const Rule& rule, const Posture& thread) const override {
-        return fit_if(thread.pids && thread.pids->max <= std::get<PidsMaxRule>(rule).max);
+    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
+        return fit_if(thread.pids_max && thread.pids_max <= std::get<PidsMaxRule>(rule).max);
     }
 
     [[nodiscard]] std::optional<ControlCall> control_call(const Rule& rule) const override {

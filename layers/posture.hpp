@@ -1,62 +1,138 @@
 #pragma once
 
-#include "host/cgroups.hpp"
-#include "host/process.hpp"
-#include "layers/filter.hpp"
+#include "host/lsm.hpp"
+#include "layers/rule.hpp"
+
+#include <algorithm>
 
 namespace stackrig {
 
-/// What one thread carries of each layer. Most of it is the thread's own, not its process's.
+/// What a thread's filters refuse. A call of another architecture is named as in "32-bit:open".
+struct RefusedCalls {
+    /// Whatever their arguments.
+    Syscalls always;
+    /// For some arguments.
+    Syscalls by_argument;
+    /// For those of the latter whose arguments attackers care about: values that are refused, as in
+    /// "socket(arg0=0x28)".
+    Syscalls arguments;
+
+    bool operator==(const RefusedCalls&) const = default;
+};
+
+/// A value that is never changed, and that copies share. It may be missing.
+template <typename Value>
+struct Interned {
+    std::shared_ptr<const Value> value;
+
+    explicit operator bool() const { return value != nullptr; }
+    const Value* operator->() const { return value.get(); }
+    bool operator==(const Interned& other) const {
+        return value == other.value || (value && other.value && *value == *other.value);
+    }
+};
+
+/// The protection that one thread has, as data. It holds nothing that differs by chance from one
+/// launch to the next, such as a PID or a cgroup's name.
 struct Posture {
-    pid_t id = 0;
-    std::string name;
     /// Layers that could not be read. Their fields below mean nothing.
-    std::set<LayerId> unread;
+    std::vector<LayerId> unread;
 
     struct Seccomp {
         int mode = 0;
-        int count = 0;
-        /// Nothing if they were not read.
-        std::optional<SeenFilters> filters;
+        int filters = 0;
+        /// Missing if there are filters, and they were only counted.
+        Interned<RefusedCalls> refused;
+
+        bool operator==(const Seccomp&) const = default;
     } seccomp;
 
-    std::string apparmor;
+    struct AppArmor : AppArmorLabel {
+        std::string label;
+
+        [[nodiscard]] bool confines() const { return enforces() || mode == Mode::mixed; }
+        bool operator==(const AppArmor& other) const { return label == other.label; }
+    } apparmor;
 
     struct SELinux {
         std::string context;
+        std::string type;
         bool confines = false;
+
+        bool operator==(const SELinux&) const = default;
     } selinux;
 
     struct UserNs {
         /// How many namespaces below the rig's it is.
         int depth = 0;
         std::vector<IdRange> map;
+
+        [[nodiscard]] bool maps_host_root() const;
+        bool operator==(const UserNs&) const = default;
     } user_ns;
 
     struct Capabilities {
-        CapabilitySet bounding = 0;
+        CapabilitySet inheritable = 0;
+        CapabilitySet permitted = 0;
         CapabilitySet effective = 0;
-        /// Every one that it has, or could get back at exec.
-        CapabilitySet reachable = 0;
+        CapabilitySet bounding = 0;
+        CapabilitySet ambient = 0;
+
+        [[nodiscard]] CapabilitySet held() const {
+            return inheritable | permitted | effective | ambient;
+        }
+        /// An empty effective set proves little: uid 0 gets the bounding set back at exec.
+        [[nodiscard]] CapabilitySet reachable() const { return bounding | held(); }
+        bool operator==(const Capabilities&) const = default;
     } capabilities;
 
     bool no_new_privs = false;
-    std::optional<PidsHierarchy::Limit> pids;
+    std::optional<std::uint64_t> pids_max;
+
+    /// As the host sees them.
+    struct Ids {
+        /// Real, effective, saved and file system.
+        std::vector<std::uint32_t> uids;
+        std::vector<std::uint32_t> gids;
+        std::vector<std::uint32_t> groups;
+
+        [[nodiscard]] bool is_root() const { return has(uids, 0U); }
+        [[nodiscard]] bool in_roots_group() const { return has(gids, 0U) || has(groups, 0U); }
+        bool operator==(const Ids&) const = default;
+    } ids;
+
+    /// What it does not share with its launcher.
+    struct Isolation {
+        /// By their names in /proc/PID/ns.
+        Strings namespaces;
+        bool root_directory = false;
+
+        bool operator==(const Isolation&) const = default;
+    };
+    /// Missing if it could not be read.
+    std::optional<Isolation> own;
+
+    [[nodiscard]] bool was_read(LayerId layer) const { return !has(unread, layer); }
+    bool operator==(const Posture&) const = default;
 };
 
-using Threads = std::vector<Posture>;
+inline bool Posture::UserNs::maps_host_root() const {
+    return std::ranges::count(map, 0U, &IdRange::outside) > 0;
+}
 
-struct ProcessPosture {
-    pid_t pid = 0;
-    std::string command;
-    Threads threads;
-    /// As `units_cgroups` gives them, for an engine process.
-    Strings cgroups = {};
+/// What a process is to its sandbox. A workload's shell that is the engine process counts as that.
+enum class Role { engine, workload, helper };
+
+/// Threads that can be told from others by their process and their name, and carry the same.
+struct ThreadKind {
+    Role role = Role::engine;
+    std::string program;
+    std::string name;
+    Posture posture;
+
+    bool operator==(const ThreadKind&) const = default;
 };
 
-/// Reads every thread but the kernel's helpers. Nothing if the process has ended.
-std::optional<ProcessPosture> read_posture(const Process& process);
-
-Threads threads_of(const std::vector<ProcessPosture>& postures);
+using ThreadKinds = std::vector<ThreadKind>;
 
 } // namespace stackrig

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/text.hpp"
+#include "layers/layer_id.hpp"
 
 #include <array>
 #include <cstdint>
@@ -10,41 +10,6 @@
 #include <variant>
 
 namespace stackrig {
-
-/// The last is none of the seven: it stands for the rest of an operator's file, so that a stack can
-/// hold that too.
-enum class LayerId {
-    seccomp,
-    apparmor,
-    selinux,
-    user_ns,
-    cap_drop,
-    no_new_privs,
-    pids_max,
-    settings
-};
-
-inline constexpr std::array all_layers{LayerId::seccomp, LayerId::apparmor, LayerId::selinux,
-                                       LayerId::user_ns, LayerId::cap_drop, LayerId::no_new_privs,
-                                       LayerId::pids_max};
-
-/// In the order of LayerId.
-inline const Strings layer_names{"seccomp",  "apparmor",     "selinux", "user-ns",
-                                 "cap-drop", "no-new-privs", "pids-max"};
-
-inline const std::string& name_of(LayerId layer) {
-    static const std::string rest = "settings";
-    return layer == LayerId::settings ? rest : layer_names.at(static_cast<std::size_t>(layer));
-}
-
-inline std::optional<LayerId> layer_named(std::string_view name) {
-    for (const LayerId layer : all_layers) {
-        if (name_of(layer) == name) {
-            return layer;
-        }
-    }
-    return std::nullopt;
-}
 
 using Syscalls = std::set<std::string>;
 

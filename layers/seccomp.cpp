@@ -12,7 +12,7 @@
 namespace stackrig {
 namespace {
 
-Demand demand_on(const Posture& thread, const Rule& rule) {
+Demand demand_on(const Thread& thread, const Rule& rule) {
     return Demand::of(std::get<SeccompRule>(rule), thread.capabilities.bounding);
 }
 
@@ -37,53 +37,20 @@ public:
         return {};
     }
 
-    bool read(const Task& task, Posture& thread) const override {
+    bool read(const Task& task, Thread& thread) const override {
         const auto mode = parse_number<int>(status_field(task.status, "Seccomp"));
         const auto count = parse_number<int>(status_field(task.status, "Seccomp_filters"));
         thread.seccomp.mode = mode.value_or(0);
-        thread.seccomp.count = count.value_or(0);
-        return mode && count;
-    }
-
-    [[nodiscard]] std::string show(const Posture& thread) const override {
-        const auto& [mode, count, filters] = thread.seccomp;
-        if (mode != SECCOMP_MODE_FILTER) {
-            return mode == SECCOMP_MODE_STRICT ? "strict mode" : "no filter";
+        thread.seccomp.filters = count.value_or(0);
+        if (count == 0) {
+            thread.set_filters({});
         }
-        const std::string text = fmt::format("{} filter{}", count, count == 1 ? "" : "s");
-        return filters ? fmt::format("{}, refusing {} syscalls", text,
-                                     names_in(refused_by_any(*filters)).size())
-                       : text;
+        return mode && count;
     }
 
     [[nodiscard]] bool applied(const Posture& thread, const Posture& inherited) const override {
         return thread.seccomp.mode == SECCOMP_MODE_STRICT ||
-               thread.seccomp.count > inherited.seccomp.count;
-    }
-
-    [[nodiscard]] std::optional<std::string> loosened(const Posture& before,
-                                                      const Posture& after) const override {
-        if (!before.seccomp.filters || (!after.seccomp.filters && after.seccomp.count > 0)) {
-            return std::nullopt;
-        }
-        const SeenFilters& old = *before.seccomp.filters;
-        const SeenFilters now = after.seccomp.filters.value_or(SeenFilters{});
-        const CallSet refused = refused_by_any(old);
-        Strings losses;
-        if (const Strings freed = names_in(refused & ~refused_by_any(now)); !freed.empty()) {
-            losses.push_back("lets through " + first_few(freed));
-        }
-        // The walks take a while, and a filter that is stacked on the engine's frees nothing.
-        if (!old.empty() && now.size() <= old.size()) {
-            const Strings freed = names_in(guarded_by_any(old) & ~refused & ~guarded_by_any(now));
-            if (!freed.empty()) {
-                losses.push_back("no longer checks the arguments of " + first_few(freed));
-            }
-        }
-        if (losses.empty()) {
-            return std::nullopt;
-        }
-        return "it replaces the engine's own filter, and " + join(losses, ", and ");
+               thread.seccomp.filters > inherited.seccomp.filters;
     }
 
     [[nodiscard]] std::string describe(const Rule& rule) const override {
@@ -93,32 +60,32 @@ public:
                            filter.profile ? "a profile" : filter.action_name());
     }
 
-    [[nodiscard]] Fit fit(const Rule& rule, const Posture& thread) const override {
-        if (thread.seccomp.count == 0) {
+    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
+        if (thread.seccomp.filters == 0) {
             return Fit::misses;
         }
         // A count says nothing of whose filters they are.
-        if (!thread.seccomp.filters) {
+        if (!thread.filters) {
             return Fit::unknown;
         }
         const Demand demand = demand_on(thread, rule);
-        return fit_if(!demand.empty() && demand.is_met_by(*thread.seccomp.filters));
+        return fit_if(!demand.empty() && demand.is_met_by(*thread.filters));
     }
 
-    [[nodiscard]] bool adds(const Rule& rule, const Posture& thread,
+    [[nodiscard]] bool adds(const Rule& rule, const Thread& thread,
                             const Threads& baseline) const override {
-        if (!thread.seccomp.filters) {
+        if (!thread.filters) {
             // The kernel shows no filter to a reader that is filtered itself, as in a container.
-            return std::ranges::all_of(baseline, [&](const Posture& old) {
-                return thread.seccomp.count > old.seccomp.count;
+            return std::ranges::all_of(baseline, [&](const Thread& old) {
+                return thread.seccomp.filters > old.seccomp.filters;
             });
         }
         // Filters are compared by what they refuse: an engine's own differ from run to run, in
         // the descriptors and addresses that they check.
-        SeenFilters fresh = *thread.seccomp.filters;
-        for (const Posture& old : baseline) {
-            const auto& filters = old.seccomp.filters;
-            if (!filters && old.seccomp.count > 0) {
+        SeenFilters fresh = *thread.filters;
+        for (const Thread& old : baseline) {
+            const auto& filters = old.filters;
+            if (!filters && old.seccomp.filters > 0) {
                 return false;
             }
             for (const auto& known : filters.value_or(SeenFilters{})) {

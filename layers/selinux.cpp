@@ -45,42 +45,28 @@ public:
         return {};
     }
 
-    bool read(const Task& task, Posture& thread) const override {
+    bool read(const Task& task, Thread& thread) const override {
         if (!selinux_is_active()) {
             return false;
         }
         thread.selinux.context = trim(read_file(task.folder / "attr/current").value_or(""));
+        thread.selinux.type = selinux_type(thread.selinux.context);
         const auto answer = confines(thread.selinux.context);
         thread.selinux.confines = answer.value_or(false);
         return !thread.selinux.context.empty() && answer;
     }
 
-    [[nodiscard]] std::string show(const Posture& thread) const override {
-        return thread.selinux.context + (thread.selinux.confines ? "" : " (confines nothing)");
-    }
-
     [[nodiscard]] bool applied(const Posture& thread, const Posture& inherited) const override {
-        return thread.selinux.confines &&
-               selinux_type(thread.selinux.context) != selinux_type(inherited.selinux.context);
-    }
-
-    [[nodiscard]] std::optional<std::string> loosened(const Posture& before,
-                                                      const Posture& after) const override {
-        const std::string old = selinux_type(before.selinux.context);
-        if (before.selinux.confines && old != selinux_type(after.selinux.context)) {
-            return "it replaces the domain " + old;
-        }
-        return std::nullopt;
+        return thread.selinux.confines && thread.selinux.type != inherited.selinux.type;
     }
 
     [[nodiscard]] std::string describe(const Rule& rule) const override {
         return "context " + std::get<SELinuxRule>(rule).context;
     }
 
-    [[nodiscard]] Fit fit(const Rule& rule, const Posture& thread) const override {
+    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
         // By type alone: container engines choose each sandbox's categories themselves.
-        if (selinux_type(thread.selinux.context) !=
-            selinux_type(std::get<SELinuxRule>(rule).context)) {
+        if (thread.selinux.type != selinux_type(std::get<SELinuxRule>(rule).context)) {
             return Fit::misses;
         }
         return fit_if_enforced(thread.selinux.confines);

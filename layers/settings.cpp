@@ -7,11 +7,7 @@ namespace {
 /// its trial rests on the word of systemd or the daemon, and on where the engine process runs.
 class SettingsLayer final : public Layer {
 public:
-    bool read(const Task& /*task*/, Posture& /*thread*/) const override { return true; }
-
-    [[nodiscard]] std::string show(const Posture& /*thread*/) const override {
-        return "accepted by the route, and not read back from the engine";
-    }
+    bool read(const Task& /*task*/, Thread& /*thread*/) const override { return true; }
 
     [[nodiscard]] bool applied(const Posture& /*thread*/,
                                const Posture& /*inherited*/) const override {
@@ -26,11 +22,11 @@ public:
         return join(keys, ", ");
     }
 
-    [[nodiscard]] Fit fit(const Rule& /*rule*/, const Posture& /*thread*/) const override {
+    [[nodiscard]] Fit fit(const Rule& /*rule*/, const Thread& /*thread*/) const override {
         return Fit::satisfies;
     }
 
-    [[nodiscard]] bool adds(const Rule& /*rule*/, const Posture& /*thread*/,
+    [[nodiscard]] bool adds(const Rule& /*rule*/, const Thread& /*thread*/,
                             const Threads& /*baseline*/) const override {
         return true;
     }

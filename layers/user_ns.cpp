@@ -23,10 +23,6 @@ std::vector<IdRange> parse_map(std::string_view text) {
     return map;
 }
 
-bool maps_host_root(const Posture& thread) {
-    return std::ranges::count(thread.user_ns.map, 0U, &IdRange::outside) > 0;
-}
-
 class UserNsLayer final : public Layer {
 public:
     [[nodiscard]] Expected<> host_supports() const override {
@@ -36,7 +32,7 @@ public:
         return {};
     }
 
-    bool read(const Task& task, Posture& thread) const override {
+    bool read(const Task& task, Thread& thread) const override {
         // An identity map looks like the host's, so the namespace itself must be looked at. The
         // kernel names no parent above the reader's own.
         Fd space(open((task.folder / "ns/user").c_str(), O_RDONLY | O_CLOEXEC));
@@ -51,41 +47,15 @@ public:
         return true;
     }
 
-    [[nodiscard]] std::string show(const Posture& thread) const override {
-        if (thread.user_ns.depth == 0) {
-            return "the host's namespace";
-        }
-        Strings ranges;
-        for (const IdRange& range : thread.user_ns.map) {
-            ranges.push_back(fmt::format("{}->{} x{}", range.inside, range.outside, range.count));
-        }
-        return fmt::format("depth {}, map {}", thread.user_ns.depth, join(ranges, ", "));
-    }
-
     [[nodiscard]] bool applied(const Posture& thread, const Posture& inherited) const override {
         return thread.user_ns.depth > inherited.user_ns.depth;
-    }
-
-    [[nodiscard]] std::optional<std::string> caveat(const Posture& thread) const override {
-        if (thread.user_ns.depth > 0 && maps_host_root(thread)) {
-            return "root stays host root";
-        }
-        return std::nullopt;
-    }
-
-    [[nodiscard]] std::optional<std::string> loosened(const Posture& before,
-                                                      const Posture& after) const override {
-        if (before.user_ns.depth > 0 && !maps_host_root(before) && maps_host_root(after)) {
-            return "it maps host root, which the engine's own namespace did not";
-        }
-        return std::nullopt;
     }
 
     [[nodiscard]] std::string describe(const Rule& rule) const override {
         return "map " + std::get<UserNsRule>(rule).map_name();
     }
 
-    [[nodiscard]] Fit fit(const Rule& rule, const Posture& thread) const override {
+    [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
         const auto& [depth, map] = thread.user_ns;
         if (depth == 0) {
             return Fit::misses;
@@ -96,13 +66,16 @@ public:
             return fit_if(!map.empty() && map.size() <= 2 &&
                           std::ranges::count(map, 1U, &IdRange::count) == std::ssize(map));
         }
-        return fit_if(wanted == UserNsRule::Map::identity || !maps_host_root(thread));
+        // A process keeps the IDs that it came with, even if the map leaves them out.
+        return fit_if(wanted == UserNsRule::Map::identity ||
+                      !(thread.user_ns.maps_host_root() || thread.ids.is_root() ||
+                        thread.ids.in_roots_group()));
     }
 
-    [[nodiscard]] bool adds(const Rule& /*rule*/, const Posture& thread,
+    [[nodiscard]] bool adds(const Rule& /*rule*/, const Thread& thread,
                             const Threads& baseline) const override {
         return std::ranges::all_of(
-            baseline, [&](const Posture& old) { return thread.user_ns.depth > old.user_ns.depth; });
+            baseline, [&](const Thread& old) { return thread.user_ns.depth > old.user_ns.depth; });
     }
 
     [[nodiscard]] std::optional<ControlCall> control_call(const Rule& /*rule*/) const override {

@@ -7,7 +7,9 @@
 #include "matrices/host_record.hpp"
 #include "matrices/routing.hpp"
 #include "results/verdict.hpp"
-#include "trials/search/cause.hpp"
+
+#include "results/reports/evidence.hpp"
+#include "trials/search/blame.hpp"
 #include "trials/trial.hpp"
 
 #include <algorithm>
@@ -16,15 +18,14 @@
 namespace stackrig {
 namespace {
 
-/// No host runs both LSMs. Returns a note if the plan has both, and one is active.
-std::optional<std::string> keep_active_lsm(Plan& plan) {
+/// No host runs both LSMs. Returns a finding if the plan has both, and one is active.
+std::optional<Finding> keep_active_lsm(Plan& plan) {
     for (const auto& [one, other] :
          {std::pair{LayerId::apparmor, LayerId::selinux}, {LayerId::selinux, LayerId::apparmor}}) {
         if (has(plan.layers, one) && has(plan.layers, other) && layer(one).host_supports()) {
             std::erase_if(plan.policies,
                           [id = other](const Policy& each) { return each.layer() == id; });
-            return fmt::format("{} is this host's LSM, so the policy's {} was left out",
-                               name_of(one), name_of(other));
+            return Finding{Finding::Kind::other_lsm, one, {name_of(other)}};
         }
     }
     return std::nullopt;
@@ -49,9 +50,8 @@ Cell cell_for(EngineUnderTest& target, const EnginePlan& plan, LayerId id,
     const auto planned = std::ranges::find(plan.cells, id, &CellPlan::layer);
     Cell cell =
         open_cell(target, planned == plan.cells.end() ? CellPlan{id, {}, {}, {}} : *planned);
-    cell.layer = unused_name(cell.layer, [&](const std::string& name) {
-        return std::ranges::count(earlier, name, &Cell::layer) > 0;
-    });
+    cell.layer.copy += static_cast<int>(
+        std::ranges::count_if(earlier, [&](const Cell& each) { return each.layer.id == id; }));
     return cell;
 }
 
@@ -81,17 +81,10 @@ std::vector<Cell> check_stack(EngineUnderTest& target, const EnginePlan& plan, c
     }
     if (!possible.empty()) {
         progress(target.engine().name + ": " + join(layers_in(possible), ", "));
-        std::vector<Trial> trials = run_trials({{&target, possible}}).front();
-        auto seen = trials.front().cause;
-        // The kernel refuses some pairs at exec, before the engine has any say.
-        if (trials.front().outcome == Outcome::rejected &&
-            (possible.size() > 1 || has_layer(possible, LayerId::settings))) {
-            seen = Cause{.summary = trials.front().detail};
-        }
-        const auto cause = seen ? std::optional(find_cause(target, possible, *seen)) : seen;
+        std::vector<Trial> trials = try_and_blame(target, possible);
         for (auto trial = trials.begin(); Cell & cell : cells) {
             if (cell.trials.empty()) {
-                cell.trials.emplace_back(std::move(*trial++)).cause = cause;
+                cell.trials.push_back(std::move(*trial++));
             }
         }
     }
@@ -110,16 +103,15 @@ MeasureResult check(Plan plan) {
     const auto note = keep_active_lsm(plan);
     const Stack stack = deployed_stack(plan);
     const auto started = Clock::now();
-    Results results{.hosts = {describe_host(plan, "check")}, .cells = {}};
+    Results results{.hosts = {describe_host(plan, Measurement::check)}, .cells = {}};
     const Failures failures = with_plan(plan, results, [&](Rig& rig) {
-        EngineUnderTest target(rig, engine.engine, engine.launcher,
-                               has_layer(stack, LayerId::seccomp));
+        EngineUnderTest target(rig, engine.engine, engine.launcher);
         results.cells = check_stack(target, engine, stack);
         results.hosts[0].engines = {target.record()};
     });
     for (Cell& cell : results.cells) {
-        if (note && (cell.layer == "apparmor" || cell.layer == "selinux")) {
-            cell.trials.front().notes.push_back(*note);
+        if (note && (cell.layer == LayerId::apparmor || cell.layer == LayerId::selinux)) {
+            add_finding(cell.trials.front(), *note);
         }
     }
     results.hosts[0].milliseconds = since(started).count();

@@ -3,7 +3,9 @@
 #include "host/identity.hpp"
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
+#include "results/reports/evidence.hpp"
 #include "results/verdict.hpp"
+#include "trials/merged_policy.hpp"
 #include "trials/read_back.hpp"
 #include "trials/search/cause.hpp"
 #include "trials/trial.hpp"
@@ -52,6 +54,66 @@ bool can_spare(const RouteProgress& route_progress) {
            std::ranges::count(route_progress.cell->trials, Outcome::works, &Trial::outcome) > 0;
 }
 
+/// One placement to try on a route.
+struct Turn {
+    RouteProgress* route;
+    Placement placement;
+};
+
+/// Takes each turn's trial from the checkpoint, or else runs it. Returns the turns that weakened
+/// their engines.
+std::vector<Turn> run_turns(const std::vector<Turn>& turns, const Checkpoint& checkpoint) {
+    std::vector<Turn> weakening;
+    const auto take = [&](const Turn& turn, const Trial& trial) {
+        turn.route->take(trial, turn.placement.policy.layer());
+        if (trial.outcome == Outcome::weakens && !holds(trial)) {
+            weakening.push_back(turn);
+        }
+    };
+    std::vector<Experiment> experiments;
+    std::vector<const Turn*> going;
+    for (const Turn& turn : turns) {
+        const auto& [route, placement] = turn;
+        if (const auto earlier = checkpoint.recall(route->target->engine(), placement)) {
+            take(turn, *earlier);
+            continue;
+        }
+        progress(fmt::format("{}: {} '{}' on {}", route->cell->engine, route->cell->layer.name(),
+                             placement.policy.name, placement.route.name));
+        experiments.push_back({route->target, {placement}});
+        going.push_back(&turn);
+    }
+    auto trials = run_trials(experiments);
+    for (std::size_t i = 0; i < going.size(); ++i) {
+        EngineUnderTest& target = *going[i]->route->target;
+        Trial& trial = trials[i].front();
+        if (trial.cause) {
+            trial.cause =
+                find_cause(target, experiments[i].stack, goal_missed_by(trial), *trial.cause);
+        }
+        if (target.reliable()) {
+            checkpoint.note(target.engine(), going[i]->placement, trial);
+        } else {
+            checkpoint.retract(target.engine());
+        }
+        take(*going[i], trial);
+    }
+    return weakening;
+}
+
+/// A route that replaces the engine's own policy can still carry one that is built on it.
+void try_merged_with_own(const std::vector<Turn>& weakening, const Checkpoint& checkpoint) {
+    std::vector<Turn> turns;
+    for (const auto& [route, placement] : weakening) {
+        const Baseline& baseline =
+            route->target->baseline(route->target->launcher_for({placement}));
+        if (const auto merged = merged_with_own(placement, baseline)) {
+            turns.push_back({route, *merged});
+        }
+    }
+    run_turns(turns, checkpoint);
+}
+
 /// They are on the same route, so they have the same policies.
 void try_together(std::vector<RouteProgress> pending, const Checkpoint& checkpoint) {
     std::erase_if(pending, [](const RouteProgress& route_progress) {
@@ -64,39 +126,18 @@ void try_together(std::vector<RouteProgress> pending, const Checkpoint& checkpoi
     });
     for (std::size_t step = 0; !pending.empty() && step < pending.front().candidates->size();
          ++step) {
-        std::vector<Experiment> experiments;
-        std::vector<RouteProgress*> going;
+        std::vector<Turn> turns;
         for (RouteProgress& route_progress : pending) {
             const auto& [policy, route, runner] = route_progress.candidates->at(step);
             if (!route_progress.needs(policy)) {
+                route_progress.cell->spared_policies.push_back({route.name, policy.name});
                 route_progress.cell->untried_policies.push_back(
                     fmt::format("{}: {} (an earlier one decided)", route.name, policy.name));
                 continue;
             }
-            if (const auto earlier = checkpoint.recall(route_progress.target->engine(),
-                                                       route_progress.candidates->at(step))) {
-                route_progress.take(*earlier, policy.layer());
-                continue;
-            }
-            progress(fmt::format("{}: {} '{}' on {}", route_progress.cell->engine,
-                                 route_progress.cell->layer, policy.name, route.name));
-            experiments.push_back({route_progress.target, {route_progress.candidates->at(step)}});
-            going.push_back(&route_progress);
+            turns.push_back({&route_progress, route_progress.candidates->at(step)});
         }
-        auto trials = run_trials(experiments);
-        for (std::size_t i = 0; i < going.size(); ++i) {
-            const auto& [target, stack] = experiments[i];
-            Trial& trial = trials[i].front();
-            if (trial.cause) {
-                trial.cause = find_cause(*target, stack, *trial.cause);
-            }
-            if (target->flaky()) {
-                checkpoint.retract(target->engine());
-            } else {
-                checkpoint.note(target->engine(), stack[0], trial);
-            }
-            going[i]->take(trial, stack[0].policy.layer());
-        }
+        try_merged_with_own(run_turns(turns, checkpoint), checkpoint);
     }
 }
 
@@ -112,20 +153,19 @@ std::string key_of(const Candidates& candidates, const std::string& engine) {
 Cell open_cell(EngineUnderTest& target, const CellPlan& plan) {
     Cell cell;
     cell.engine = target.engine().name;
-    cell.layer = name_of(plan.layer);
+    cell.layer = plan.layer;
     cell.host = host_name();
     cell.engine_only = target.engine().engine_only;
     cell.untried_routes = plan.untried_routes;
     cell.untried_policies = plan.untried_policies;
     if (target.available() && layer(plan.layer).host_supports()) {
         if (const Baseline& baseline = target.baseline(target.launcher_for({})); baseline.sound) {
-            note_posture(cell, plan.layer, baseline.runs.front().settled_threads(),
-                         baseline.inherited);
+            note_posture(cell, baseline.runs.front().settled_threads(), baseline.inherited);
         }
     }
     if (target.engine().shape == Engine::Shape::command &&
         target.rig().options().workload.expected.empty()) {
-        cell.notes.emplace_back("exit status only");
+        add_finding(cell, {Finding::Kind::exit_status_only});
     }
     return cell;
 }

@@ -29,18 +29,19 @@ PolicyRecord policy_record(const Policy& policy) {
     const LsmSource* source = source_of(policy.rule);
     // A daemon's other settings may hold passwords.
     if (policy.layer() == LayerId::settings && policy.origin.form == Origin::Form::daemon_json) {
-        return {name_of(policy.layer()), policy.name, layer(policy.layer()).describe(policy.rule),
+        return {policy.layer(), policy.name, layer(policy.layer()).describe(policy.rule),
                 sha256(policy_table(policy.rule))};
     }
-    return {.layer = name_of(policy.layer()),
+    return {.layer = policy.layer(),
             .name = policy.name,
             .text = policy_table(policy.rule),
             .source = source == nullptr ? "" : sha256(source->text)};
 }
 
-HostRecord describe_host(const Plan& plan, const std::string& command) {
+HostRecord describe_host(const Plan& plan, Measurement command) {
     HostRecord host = describe_host();
     host.command = command;
+    host.strict = plan.options.strict;
     host.arguments = plan.arguments;
     host.workload = plan.options.workload.or_default().command;
     host.warnings = plan.warnings;

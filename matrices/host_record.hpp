@@ -10,6 +10,6 @@ HostRecord describe_host();
 PolicyRecord policy_record(const Policy& policy);
 
 /// This host, with what the plan asks of it.
-HostRecord describe_host(const Plan& plan, const std::string& command);
+HostRecord describe_host(const Plan& plan, Measurement command);
 
 } // namespace stackrig

@@ -42,8 +42,8 @@ public:
 private:
     [[nodiscard]] int work(const GroupMember& member, const Checkpoint& checkpoint) const {
         Results results{.hosts = {HostRecord{}}, .cells = measure_group({member}, checkpoint)};
-        if (const auto& flaky = target_.flaky()) {
-            results.hosts[0].warnings = {*flaky};
+        if (!target_.reliable()) {
+            results.hosts[0].warnings = {target_.reliable().error()};
         }
         return write_all(file_.get(), to_json_text(results)) ? 0 : 1;
     }

@@ -23,15 +23,16 @@ std::string beside(const Source& matrix, const std::string& name) {
 
 /// A label, or a table with one.
 Claim read_claim(const Node& cell, Claim claim) {
-    static const Strings labels{"pass",        "stack-trivial", "stack-policy", "stack-redeploy",
-                                "not-exposed", "engine-blocks", "skipped"};
-    claim.layer = cell.key();
+    // A source does not claim that evidence is missing.
+    static const Strings labels(words_for<Label>().begin(), words_for<Label>().end() - 1);
+    claim.layer = layer_named(cell.key()).value();
     if (cell.is_table()) {
         cell.allow_keys({"label", "route", "no-route", "definition"});
         claim.route = cell.flag_at("no-route") ? "" : cell.text_or("route", claim.route);
         claim.definition = cell.text_or("definition");
     }
-    claim.label = labels[(cell.is_table() ? cell.at("label") : cell).choice("label", labels)];
+    claim.label =
+        static_cast<Label>((cell.is_table() ? cell.at("label") : cell).choice("label", labels));
     return claim;
 }
 

@@ -15,7 +15,7 @@ void settle(const EngineGroup& group, std::vector<Cell> cells, const Checkpoint&
             Results& results) {
     for (const auto& [plans, target] : group) {
         target->close();
-        if (target->flaky()) {
+        if (!target->reliable()) {
             checkpoint.retract(target->engine());
         }
         results.hosts.at(0).engines.push_back(target->record());
@@ -35,9 +35,7 @@ void measure_with(Rig& rig, const Plan& plan, Results& results) {
     EngineGroup separate;
     EngineGroup sharing;
     for (const EnginePlan& each : plan.engines) {
-        GroupMember member{{},
-                           &targets.emplace_back(rig, each.engine, each.launcher,
-                                                 has(plan.layers, LayerId::seccomp))};
+        GroupMember member{{}, &targets.emplace_back(rig, each.engine, each.launcher)};
         for (const CellPlan& cell : each.cells) {
             member.cells.push_back(&cell);
         }
@@ -60,10 +58,10 @@ void measure_with(Rig& rig, const Plan& plan, Results& results) {
 
 MeasureResult measure(Plan plan) {
     const auto started = Clock::now();
-    Results results{.hosts = {describe_host(plan, "run")}, .cells = {}};
+    Results results{.hosts = {describe_host(plan, Measurement::run)}, .cells = {}};
     const Failures failures =
         with_plan(plan, results, [&](Rig& rig) { measure_with(rig, plan, results); });
-    put_in_order(results, engine_names(plan), layer_names);
+    put_in_order(results, engine_names(plan));
     results.hosts[0].milliseconds = since(started).count();
     return {results, failures};
 }

@@ -51,12 +51,12 @@ void add_unmeasured(Results& results, const Plan& plan, const std::string& why) 
             planned.push_back({LayerId::settings, {}, {}, {}});
         }
         for (const CellPlan& wanted : planned) {
-            if (cell_at(results, each.engine.name, name_of(wanted.layer)) != nullptr) {
+            if (cell_at(results, each.engine.name, wanted.layer) != nullptr) {
                 continue;
             }
             Cell& cell = results.cells.emplace_back();
             cell.engine = each.engine.name;
-            cell.layer = name_of(wanted.layer);
+            cell.layer = wanted.layer;
             cell.host = results.hosts.at(0).name;
             cell.engine_only = each.engine.engine_only;
             Trial& trial = cell.trials.emplace_back(first_trial(wanted));

@@ -170,9 +170,9 @@ MeasureResult tighten(Plan plan, const fs::path& folder, int sandboxes) {
     plan.options.relaunch = true;
     const EnginePlan& engine = plan.engines.front();
     const auto started = Clock::now();
-    Results results{.hosts = {describe_host(plan, "tighten")}, .cells = {}};
+    Results results{.hosts = {describe_host(plan, Measurement::tighten)}, .cells = {}};
     const Failures failures = with_plan(plan, results, [&](Rig& rig) {
-        EngineUnderTest target(rig, engine.engine, engine.launcher, true);
+        EngineUnderTest target(rig, engine.engine, engine.launcher);
         if (const auto& ready =
                 target.available() ? target.baseline(engine.launcher).sound : target.available();
             !ready) {

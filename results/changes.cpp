@@ -1,17 +1,18 @@
 #include "results/changes.hpp"
 
-#include "host/hash.hpp"
+#include "layers/pairing.hpp"
 #include "results/verdict.hpp"
 
 #include <algorithm>
-#include <fmt/format.h>
 
 namespace stackrig {
 namespace {
 
+using Kind = Change::Kind;
+
 bool is_measured(const Cell& cell) {
-    return cell.evidence == "measured" && cell.label != "skipped" &&
-           (cell.applied != Applied::unknown || cell.label != "inconclusive");
+    return !cell.was_skipped() &&
+           (cell.applied != Applied::unknown || cell.label != Label::inconclusive);
 }
 
 /// The same host's, if merged results have several.
@@ -35,8 +36,8 @@ const Trial* counterpart(const Cell& cell, const Trial& trial) {
 
 /// Higher is better. An engine that fails is worse off than one that the layer misses.
 int merit(const Trial& trial) {
-    if (holds(trial)) {
-        return 3;
+    if (holds(trial) || trial.outcome == Outcome::unverified) {
+        return trial.outcome == Outcome::works || trial.outcome == Outcome::already ? 4 : 3;
     }
     if (trial.outcome == Outcome::inconclusive || trial.outcome == Outcome::skipped) {
         return 0;
@@ -44,184 +45,182 @@ int merit(const Trial& trial) {
     return trial.outcome == Outcome::not_landed ? 2 : 1;
 }
 
-std::string effort_text(const Cell& cell) {
-    return cell.effort ? word_for(*cell.effort) : "unknown";
-}
-
-std::string outcome_text(const Trial& trial) {
-    std::string text = word_for(trial.outcome);
-    if (trial.cause && !trial.cause->needs.empty()) {
-        return fmt::format("{} ({} {})", text, trial.cause->proven ? "needs" : "suspected:",
-                           join(trial.cause->needs, ", "));
-    }
-    return holds(trial) || trial.detail.empty() ? text : text + " (" + trial.detail + ")";
-}
-
-class CellChanges {
-public:
-    CellChanges(const Cell& before, const Cell& after, std::vector<Change>& changes)
-        : before_(before), after_(after), changes_(changes) {}
-
-    void compare() {
-        compare_posture();
-        if (before_.effort != after_.effort) {
-            // Of two known efforts the higher is worse, and so is losing or ruling out a route.
-            const bool worse = before_.effort ? !after_.effort || after_.effort > before_.effort
-                                              : after_.effort > Effort::redeploy;
-            add(fmt::format("effort: {} -> {}", effort_text(before_), effort_text(after_)), worse);
+/// A limit that the host gives to everything differs from one machine to the next.
+ThreadKinds without_hosts_limit(ThreadKinds kinds, const EngineRecord* engine) {
+    for (ThreadKind& kind : kinds) {
+        if (engine != nullptr && engine->inherited &&
+            kind.posture.pids_max == engine->inherited->pids_max) {
+            kind.posture.pids_max.reset();
         }
-        for (const Trial& trial : before_.trials) {
+    }
+    return kinds;
+}
+
+class Changes {
+public:
+    Changes(const Results& before, const Results& after) : before_(before), after_(after) {}
+
+    void compare(const Cell& old, const Cell& now) {
+        old_ = &old;
+        now_ = &now;
+        compare_defaults();
+        compare_coverage();
+        if (old.effort != now.effort) {
+            // Of two known efforts the higher is worse, and so is losing or ruling out a route.
+            add(Kind::effort, old.effort ? !now.effort || now.effort > old.effort
+                                         : now.effort > Effort::redeploy);
+        }
+        for (const Trial& trial : old.trials) {
             compare_trial(trial);
         }
-        for (const Trial& trial : after_.trials) {
-            if (counterpart(before_, trial) == nullptr) {
-                add(fmt::format("{}: not tried -> {}", name_of(trial), outcome_text(trial)), false);
+        for (const Trial& trial : now.trials) {
+            if (counterpart(old, trial) == nullptr) {
+                add(Kind::outcome, false, nullptr, &trial);
             }
         }
     }
 
+    std::vector<Change> all;
+
 private:
-    static std::string name_of(const Trial& trial) {
-        return fmt::format("'{}' on {} ({})", trial.policy, trial.route, trial.runner);
+    Change& add(Kind kind, bool worse, const Trial* old = nullptr, const Trial* now = nullptr) {
+        return all.emplace_back(Change{kind, worse, old_, now_, old, now});
     }
 
-    void add(const std::string& text, bool worse) {
-        changes_.push_back({before_.engine, before_.layer, text, worse});
-    }
-
-    void compare_posture() {
-        // How many threads an engine has varies by chance. How many of them lack a layer does not.
-        const auto bare = [](const Cell& cell) {
-            return cell.threads.total - cell.threads.covered;
-        };
-        if (before_.applied != after_.applied) {
-            add(fmt::format("applied: {} -> {}", word_for(before_.applied),
-                            word_for(after_.applied)),
-                after_.applied > before_.applied);
-        } else if (before_.applied == Applied::partial && bare(before_) != bare(after_)) {
-            add(fmt::format("threads without it: {} -> {}", bare(before_), bare(after_)),
-                bare(after_) > bare(before_));
+    /// Each difference of an engine's is told once: where it is first seen.
+    void compare_postures(const ThreadKinds& old, const ThreadKinds& now,
+                          const Trial* old_trial = nullptr, const Trial* now_trial = nullptr) {
+        if (old.empty() || now.empty()) {
+            return;
         }
-        if (before_.engine_only.empty() && !after_.engine_only.empty()) {
-            add("it is now measured without its product", true);
+        const auto [differences, unpaired] =
+            compare_threads({without_hosts_limit(old, engine_of(before_, *old_))},
+                            without_hosts_limit(now, engine_of(after_, *now_)));
+        Differences& told = told_[{old_->engine, old_->host, now_->host}];
+        for (const Difference& each : without(differences, told)) {
+            Change& change = add(Kind::posture, each.is_loss(), old_trial, now_trial);
+            change.difference = each;
+            if (old_trial == nullptr) {
+                move_to_layer(change, each.layer());
+            }
+        }
+        add_all(told, differences);
+        if (old_trial == nullptr && !unpaired.empty()) {
+            add(Kind::unpaired_threads, false).threads = unpaired;
+        }
+    }
+
+    void move_to_layer(Change& change, LayerId layer) const {
+        for (const Cell& cell : before_.cells) {
+            if (cell.engine == old_->engine && cell.host == old_->host && cell.layer == layer) {
+                change.before = &cell;
+            }
+        }
+    }
+
+    void compare_defaults() {
+        const EngineRecord* old = engine_of(before_, *old_);
+        const EngineRecord* now = engine_of(after_, *now_);
+        if (old != nullptr && now != nullptr && compared_.emplace(old, now).second) {
+            compare_postures(old->postures, now->postures);
+        }
+    }
+
+    void compare_coverage() {
+        // How many threads an engine has varies by chance. How many of them lack a layer does not.
+        if (old_->applied != now_->applied) {
+            add(Kind::applied, now_->applied > old_->applied);
+        } else if (old_->applied == Applied::partial &&
+                   old_->threads.bare() != now_->threads.bare()) {
+            add(Kind::bare_threads, now_->threads.bare() > old_->threads.bare());
+        }
+        if (old_->engine_only.empty() && !now_->engine_only.empty()) {
+            add(Kind::engine_only, true);
         }
     }
 
     /// Whether the rig left the trial out because an earlier policy on its route holds now.
     [[nodiscard]] bool is_outdone(const Trial& trial) const {
-        const std::string entry = fmt::format("{}: {} (", trial.route, trial.policy);
-        return std::ranges::any_of(
-                   after_.untried_policies,
-                   [&](const std::string& each) { return each.starts_with(entry); }) &&
-               std::ranges::any_of(after_.trials, [&](const Trial& each) {
+        return has(now_->spared_policies, SparedPolicy{trial.route, trial.policy}) &&
+               std::ranges::any_of(now_->trials, [&](const Trial& each) {
                    return each.route == trial.route && each.runner == trial.runner && holds(each);
                });
     }
 
     void compare_trial(const Trial& old) {
-        const Trial* now = counterpart(after_, old);
-        const std::string lead = fmt::format("{}: {} -> ", name_of(old), word_for(old.outcome));
+        const Trial* now = counterpart(*now_, old);
         if (now == nullptr) {
-            add(lead + "not tried", merit(old) > 0 && !is_outdone(old));
-        } else if (now->outcome != old.outcome) {
-            add(lead + outcome_text(*now), merit(*now) < merit(old));
+            add(Kind::outcome, merit(old) > 0 && !is_outdone(old), &old);
+            return;
+        }
+        if (now->outcome != old.outcome) {
+            // The first release said `works` of settings, on no more evidence than `unverified`
+            // has.
+            const bool renamed = !old.proof && now->outcome == Outcome::unverified;
+            add(Kind::outcome, merit(*now) < merit(old) && !renamed, &old, now);
         } else if (old.cause && now->cause && old.cause->proven && now->cause->proven &&
                    old.cause->needs != now->cause->needs) {
             // The policy failed before, and fails now. A search may also end on another least set.
-            add(fmt::format("{}: {} -> {}", name_of(old), outcome_text(old), outcome_text(*now)),
-                false);
+            add(Kind::cause, false, &old, now);
+        }
+        if (merit(old) >= 3 && merit(*now) >= 3) {
+            compare_postures(old.postures, now->postures, &old, now);
         }
     }
 
-    const Cell& before_;
-    const Cell& after_;
-    std::vector<Change>& changes_;
+    const Results& before_;
+    const Results& after_;
+    const Cell* old_ = nullptr;
+    const Cell* now_ = nullptr;
+    std::set<std::pair<const EngineRecord*, const EngineRecord*>> compared_;
+    std::map<Strings, Differences> told_;
 };
-
-/// Everything about a run that is not a cell, by name.
-std::map<std::string, Strings> facts_of(const Results& results) {
-    std::map<std::string, Strings> facts;
-    for (const HostRecord& host : results.hosts) {
-        for (const auto& [name, value] : {std::pair{"system", host.os},
-                                          {"kernel", host.kernel},
-                                          {"LSM", host.lsm},
-                                          {"cgroups", host.cgroups},
-                                          {"systemd", host.systemd},
-                                          {"stackrig", host.stackrig},
-                                          {"workload", host.workload}}) {
-            add_once(facts[name], value);
-        }
-        constexpr std::size_t short_hash = 12;
-        for (const EngineRecord& engine : host.engines) {
-            add_once(facts["engine " + engine.name], engine.version);
-            for (const auto& [path, hash] : engine.programs) {
-                add_once(facts["file " + path], hash.substr(0, short_hash));
-            }
-        }
-        for (const PolicyRecord& policy : host.policies) {
-            add_once(facts[fmt::format("{} policy '{}'", policy.layer, policy.name)],
-                     sha256(policy.text + policy.source).substr(0, short_hash));
-        }
-    }
-    return facts;
-}
 
 } // namespace
 
 std::vector<Change> changes_between(const Results& before, const Results& after) {
-    std::vector<Change> changes;
+    Changes changes(before, after);
     for (const Cell& old : before.cells) {
         const Cell* now = counterpart(after, old);
         if (!is_measured(old)) {
             continue;
         }
         if (now == nullptr || !is_measured(*now)) {
-            const std::string why = now == nullptr ? "the run left it out" : now->reason;
-            changes.push_back({old.engine, old.layer, "it is no longer measured: " + why, true});
+            changes.all.push_back({Kind::no_longer_measured, true, &old, now});
         } else {
-            CellChanges(old, *now, changes).compare();
+            changes.compare(old, *now);
         }
         // A host that is new is held against what the first of the old ones gave.
         for (const Cell& other : after.cells) {
             if (&other != now && other.engine == old.engine && other.layer == old.layer &&
                 counterpart(before, other) == &old && is_measured(other)) {
-                CellChanges(old, other, changes).compare();
+                changes.compare(old, other);
             }
         }
     }
+    std::ranges::stable_sort(changes.all, {}, &Change::before);
     for (const Cell& now : after.cells) {
         const Cell* old = counterpart(before, now);
         if (is_measured(now) && (old == nullptr || !is_measured(*old))) {
-            changes.push_back({now.engine, now.layer, "it is newly measured: " + now.label, false});
+            changes.all.push_back({Kind::newly_measured, false, nullptr, &now});
         }
     }
-    return changes;
+    return std::move(changes.all);
 }
 
-Strings circumstances_between(const Results& before, const Results& after) {
-    auto old = facts_of(before);
-    auto now = facts_of(after);
-    for (const auto& [name, values] : now) {
-        old.try_emplace(name);
-    }
-    Strings lines;
-    const auto shown = [](const Strings& values) {
-        return values.empty() ? "none" : join(values, ", ");
+Strings engines_without_postures(const Results& before, const Results& after) {
+    const auto lacks_them = [](const Results& results, const Cell& cell) {
+        const EngineRecord* engine = engine_of(results, cell);
+        return is_measured(cell) && (engine == nullptr || engine->postures.empty());
     };
-    for (const auto& [name, values] : old) {
-        if (values != now[name]) {
-            lines.push_back(fmt::format("{}: {} -> {}", name, shown(values), shown(now[name])));
+    Strings engines;
+    for (const Cell& old : before.cells) {
+        const Cell* now = counterpart(after, old);
+        if (now != nullptr && (lacks_them(before, old) || lacks_them(after, *now))) {
+            add_once(engines, old.engine);
         }
     }
-    return lines;
-}
-
-void hold_against(Results& results, const Results& expected) {
-    for (const Change& change : changes_between(expected, results)) {
-        if (change.worse) {
-            results.regressions.push_back({change.engine, change.layer, change.text});
-        }
-    }
+    return engines;
 }
 
 } // namespace stackrig

@@ -4,21 +4,42 @@
 
 namespace stackrig {
 
+/// One difference between two results. It points into both.
 struct Change {
-    std::string engine;
-    std::string layer;
-    std::string text;
-    bool worse = false;
+    enum class Kind {
+        no_longer_measured,
+        newly_measured,
+        applied,
+        bare_threads,
+        engine_only,
+        effort,
+        /// Either trial may be missing.
+        outcome,
+        cause,
+        /// At the engine's defaults, or else under the trials.
+        posture,
+        unpaired_threads,
+    };
+
+    Kind kind;
+    bool worse;
+    /// One of these is null if the cell is on one side alone.
+    const Cell* before;
+    const Cell* after;
+    const Trial* trial_before = nullptr;
+    const Trial* trial_after = nullptr;
+    Difference difference = {};
+    Strings threads = {};
+
+    [[nodiscard]] const Cell& cell() const { return before == nullptr ? *after : *before; }
 };
 
-/// What differs in `applied`, thread coverage, `effort`, and each route and policy's outcome. A
-/// label is not enough: a milder policy can keep it while a stricter one stops working.
+/// What differs in the engines' postures, and in each cell's `applied`, thread coverage, `effort`
+/// and trials. A label is not enough: it can stay while an engine gains capabilities, or a strict
+/// policy stops working.
 std::vector<Change> changes_between(const Results& before, const Results& after);
 
-/// What differs around the cells: hosts, engines, policies and the workload.
-Strings circumstances_between(const Results& before, const Results& after);
-
-/// Lists the changes for the worse in `results.regressions`.
-void hold_against(Results& results, const Results& expected);
+/// The engines whose postures one side lacks, as results of the first release do.
+Strings engines_without_postures(const Results& before, const Results& after);
 
 } // namespace stackrig

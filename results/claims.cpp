@@ -6,14 +6,13 @@ namespace stackrig {
 namespace {
 
 Standing standing_of(const Claim& claim, const Cell* cell) {
-    if (cell == nullptr || cell->evidence != "measured" || cell->label == "skipped" ||
-        cell->label == "inconclusive") {
+    if (cell == nullptr || cell->was_skipped() || cell->label == Label::inconclusive) {
         return Standing::unmeasured;
     }
     if (!cell->engine_only.empty()) {
         return Standing::engine_only;
     }
-    if (claim.label == "skipped") {
+    if (claim.label == Label::skipped) {
         return Standing::first_measured;
     }
     return claim.label == cell->label ? Standing::confirmed : Standing::overturned;
@@ -60,9 +59,9 @@ void attach_claims(Results& results, const std::vector<Claim>& claims) {
         results.claims.push_back(claim);
         for (Cell& cell : results.cells) {
             if (cell.engine == claim.engine && cell.layer == claim.layer &&
-                cell.label == "skipped" && claim.label != "skipped") {
+                cell.label == Label::skipped && claim.label != Label::skipped) {
                 cell.label = claim.label;
-                cell.evidence = "inferred";
+                cell.evidence = Evidence::inferred;
                 cell.notes.push_back("inferred by " + claim.source);
             }
         }
@@ -80,7 +79,7 @@ std::vector<Comparison> compare_claims(const Results& results) {
             continue;
         }
         find_answers(each);
-        if (claim.label != "skipped" && claim.label != each.cell->label) {
+        if (claim.label != Label::skipped && claim.label != each.cell->label) {
             each.by_definition = !claim.definition.empty();
             each.by_version = !is_claimed_version(results, claim);
         }
@@ -96,10 +95,11 @@ Qualification qualify(const std::vector<Comparison>& comparisons, const std::str
         if (each.claim->engine != engine) {
             continue;
         }
-        result.claimed += each.claim->label == "not-exposed" ? 1 : 0;
+        result.claimed += each.claim->label == Label::not_exposed ? 1 : 0;
         if (each.standing == Standing::unmeasured || each.standing == Standing::engine_only) {
             whole = false;
-        } else if (each.cell->label == "not-exposed" || each.cell->label == "engine-blocks") {
+        } else if (each.cell->label == Label::not_exposed ||
+                   each.cell->label == Label::engine_blocks) {
             ++count;
         }
     }

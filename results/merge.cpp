@@ -13,10 +13,6 @@ bool same_place(const auto& one, const auto& other) {
     return one.engine == other.engine && one.layer == other.layer;
 }
 
-bool was_skipped(const Cell& cell) {
-    return cell.label == "skipped" || cell.evidence != "measured";
-}
-
 bool agree(const Cell& one, const Cell& other) {
     return one.label == other.label && one.engine_only == other.engine_only &&
            changes_between({.hosts = {}, .cells = {one}}, {.hosts = {}, .cells = {other}}).empty();
@@ -48,8 +44,8 @@ Results merge_results(const std::vector<Results>& runs) {
     }
     const std::vector<Cell> every = all.cells;
     std::erase_if(all.cells, [&](const Cell& cell) {
-        return was_skipped(cell) && std::ranges::any_of(every, [&](const Cell& other) {
-                   return same_place(cell, other) && !was_skipped(other);
+        return cell.was_skipped() && std::ranges::any_of(every, [&](const Cell& other) {
+                   return same_place(cell, other) && !other.was_skipped();
                });
     });
     return all;

@@ -1,25 +1,44 @@
 #pragma once
 
-#include "host/text.hpp"
+#include "results/finding.hpp"
 
 #include <cstdint>
 #include <map>
 
 namespace stackrig {
 
-enum class Outcome { works, already, not_landed, breaks, hangs, rejected, inconclusive, skipped };
+enum class Outcome {
+    works,
+    already,
+    not_landed,
+    breaks,
+    hangs,
+    rejected,
+    inconclusive,
+    skipped,
+    /// The policy landed and the workload passed, and the engine lost a protection that it had.
+    weakens,
+    /// A setting was accepted, and cannot be read back.
+    unverified,
+};
 enum class Applied { yes, partial, no, unknown };
 /// From the least effort to the most.
 enum class Effort { trivial, policy, redeploy, not_exposed, engine_blocks };
 
-/// The words for an enum's values, in their order.
-template <typename Enum>
-const Strings& words_for();
-
-template <typename Enum>
-const std::string& word_for(Enum value) {
-    return words_for<Enum>().at(static_cast<std::size_t>(value));
-}
+/// The study's labels.
+enum class Label {
+    pass,
+    stack_trivial,
+    stack_policy,
+    stack_redeploy,
+    not_exposed,
+    engine_blocks,
+    skipped,
+    inconclusive
+};
+/// `inferred` is for a claim that stands in for a cell which could not be measured.
+enum class Evidence { measured, inferred };
+enum class Measurement { inspect, run, check, tighten };
 
 template <>
 const Strings& words_for<Outcome>();
@@ -27,18 +46,41 @@ template <>
 const Strings& words_for<Applied>();
 template <>
 const Strings& words_for<Effort>();
+template <>
+const Strings& words_for<Label>();
+template <>
+const Strings& words_for<Evidence>();
+template <>
+const Strings& words_for<Measurement>();
+
+/// A cell's layer. A check may have a layer several times, as "NAME", "NAME #2" and so on.
+struct CellLayer {
+    CellLayer(LayerId layer = LayerId::seccomp, int number = 1) : id(layer), copy(number) {}
+
+    LayerId id;
+    int copy;
+
+    [[nodiscard]] std::string name() const {
+        return name_of(id) + (copy == 1 ? "" : " #" + std::to_string(copy));
+    }
+    bool operator==(const CellLayer&) const = default;
+};
 
 struct Coverage {
     int covered = 0;
     int total = 0;
+
+    [[nodiscard]] int bare() const { return total - covered; }
 };
 
 /// Threads of one process that carry the same.
 struct ThreadGroup {
     int count = 0;
     Strings names;
-    /// By layer.
+    /// In words, by layer.
     std::map<std::string, std::string> posture;
+    /// Results of the first release lack it.
+    std::optional<Posture> carries = {};
 };
 
 struct ProcessRecord {
@@ -80,8 +122,8 @@ struct Cause {
     Strings needs = {};
     /// Whether a rerun that allowed just these passed.
     bool proven = false;
-    /// The least set of a stack's layers that breaks the engine.
-    Strings layers = {};
+    /// The least set of a stack's layers that breaks or weakens the engine.
+    std::vector<LayerId> layers = {};
     /// Whether the search ran out of time.
     bool cut_short = false;
 };
@@ -96,18 +138,34 @@ struct Trial {
     Outcome outcome = Outcome::inconclusive;
     std::string detail;
     Coverage threads;
+    std::optional<Proof> proof;
+    Findings findings;
+    /// The findings, in words.
     Strings notes;
+    /// The protection that the engine had in every baseline launch, and lacks under the stack.
+    Differences losses;
+    /// Whether --allow-weaker has accepted those.
+    bool losses_allowed = false;
+    /// What the sandbox's threads carried under the stack.
+    ThreadKinds postures;
     std::optional<Control> control;
     std::optional<Cause> cause;
     std::vector<LaunchRecord> launches;
 };
 
+/// A policy that a run left out on a route, since an earlier one had decided that route.
+struct SparedPolicy {
+    std::string route;
+    std::string policy;
+
+    bool operator==(const SparedPolicy&) const = default;
+};
+
 struct Cell {
     std::string engine;
-    std::string layer;
+    CellLayer layer;
     std::string host;
-    /// Or "inferred", where a claim stands in for a cell that could not be measured.
-    std::string evidence = "measured";
+    Evidence evidence = Evidence::measured;
     /// If this is a product's engine without the product: what differs.
     std::string engine_only;
 
@@ -117,17 +175,24 @@ struct Cell {
     Strings posture;
     /// What a canary carries under the same launch.
     std::string inherited;
+    Findings findings;
+    /// The findings, in words.
     Strings notes;
 
     std::optional<Effort> effort;
     /// Why there is no effort.
     std::string reason;
-    std::string label;
+    Label label = Label::inconclusive;
     std::vector<Trial> trials;
     /// Routes that the engine declares for the layer, and that the run left out.
     Strings untried_routes;
-    /// "ROUTE: POLICY (why)"
+    /// In words: "ROUTE: POLICY (why)".
     Strings untried_policies;
+    std::vector<SparedPolicy> spared_policies;
+
+    [[nodiscard]] bool is_measured() const { return evidence == Evidence::measured; }
+    /// Whether no trial was made, though a claim may stand in.
+    [[nodiscard]] bool was_skipped() const { return label == Label::skipped || !is_measured(); }
 };
 
 struct EngineRecord {
@@ -138,10 +203,13 @@ struct EngineRecord {
     /// The SHA-256 of each program, by its path.
     std::map<std::string, std::string> programs;
     std::vector<LaunchRecord> baselines;
+    /// What its threads carry at its defaults, and what a canary has from the host.
+    ThreadKinds postures = {};
+    std::optional<Posture> inherited = {};
 };
 
 struct PolicyRecord {
-    std::string layer;
+    LayerId layer = LayerId::seccomp;
     std::string name;
     /// As a policy file has it.
     std::string text;
@@ -159,8 +227,9 @@ struct HostRecord {
     /// "kvm" or "emulated" for the lab.
     std::string lab;
     std::string stackrig;
-    /// "run", "check", or "tighten".
-    std::string command;
+    Measurement command = Measurement::inspect;
+    /// Whether a setting that is `unverified` keeps a check from passing.
+    bool strict = false;
     Strings arguments;
     std::string workload;
     std::string started;
@@ -174,8 +243,8 @@ struct HostRecord {
 /// What someone has inferred about a cell. No trial ever reads one.
 struct Claim {
     std::string engine;
-    std::string layer;
-    std::string label;
+    LayerId layer = LayerId::seccomp;
+    Label label = Label::skipped;
     std::string source;
     /// The route and the policy file that the source proposes. No route: the rig has none like it.
     std::string route = {};
@@ -189,7 +258,7 @@ struct Claim {
 /// A change for the worse from the results that a run was told to expect.
 struct Regression {
     std::string engine;
-    std::string layer;
+    CellLayer layer;
     std::string text;
 };
 
@@ -204,12 +273,21 @@ struct Results {
 void join_results(Results& results, const Results& more);
 
 /// Sorts the cells by engine and then by layer, and each host's engines.
-void put_in_order(Results& results, const Strings& engines, const Strings& layers);
+void put_in_order(Results& results, const Strings& engines);
 
 /// Null if there is no such cell.
-const Cell* cell_at(const Results& results, const std::string& engine, const std::string& layer);
+const Cell* cell_at(const Results& results, const std::string& engine, CellLayer layer);
+/// Null if the host has no record of the cell's engine.
+const EngineRecord* engine_of(const Results& results, const Cell& cell);
 
 /// The values that the cells have in a field, in the order in which they first come.
-Strings distinct(const Results& results, std::string Cell::* field);
+template <typename Value>
+std::vector<Value> distinct(const Results& results, Value Cell::* field) {
+    std::vector<Value> values;
+    for (const Cell& cell : results.cells) {
+        add_once(values, cell.*field);
+    }
+    return values;
+}
 
 } // namespace stackrig

@@ -20,6 +20,9 @@ std::string why_undecided(const Cell& cell) {
     if (first_with(cell, Outcome::already) != nullptr) {
         return "the engine meets the policy already, so the trial says nothing about the route";
     }
+    if (first_with(cell, Outcome::unverified) != nullptr) {
+        return "the settings were accepted, and cannot be read back";
+    }
     if (const Trial* rejected = first_with(cell, Outcome::rejected)) {
         return "a route could not be set up: " + rejected->detail;
     }
@@ -32,7 +35,8 @@ std::string why_undecided(const Cell& cell) {
 /// The first rule that fits decides.
 void decide_effort(Cell& cell) {
     for (const Trial& trial : cell.trials) {
-        if (trial.outcome == Outcome::works) {
+        if (trial.outcome == Outcome::works ||
+            (trial.outcome == Outcome::weakens && trial.losses_allowed)) {
             cell.effort = std::min(cell.effort.value_or(trial.rung), trial.rung);
         }
     }
@@ -49,10 +53,7 @@ void decide_effort(Cell& cell) {
         return route_has(cell, trial.route, Outcome::not_landed);
     };
     // A limit that only starves the launcher never reached the engine.
-    const auto blocks = [&](const Trial& trial) {
-        return (trial.outcome == Outcome::breaks || trial.outcome == Outcome::hangs) &&
-               !misses(trial);
-    };
+    const auto blocks = [&](const Trial& trial) { return harms(trial) && !misses(trial); };
     if (std::ranges::any_of(cell.trials, blocks)) {
         cell.effort = Effort::engine_blocks;
     } else if (!cell.trials.empty() && cell.untried_routes.empty() &&
@@ -63,16 +64,20 @@ void decide_effort(Cell& cell) {
     }
 }
 
-std::string label_of(const Cell& cell) {
+Label label_of(const Cell& cell) {
     if (cell.applied == Applied::yes || cell.applied == Applied::partial) {
-        return "pass";
+        return Label::pass;
     }
     if (cell.effort) {
-        return (*cell.effort <= Effort::redeploy ? "stack-" : "") + word_for(*cell.effort);
+        // In the order of Effort.
+        constexpr std::array labels{Label::stack_trivial, Label::stack_policy,
+                                    Label::stack_redeploy, Label::not_exposed,
+                                    Label::engine_blocks};
+        return labels.at(static_cast<std::size_t>(*cell.effort));
     }
     const bool skipped = first_with(cell, Outcome::skipped) != nullptr &&
                          first_with(cell, Outcome::inconclusive) == nullptr;
-    return skipped ? "skipped" : "inconclusive";
+    return skipped ? Label::skipped : Label::inconclusive;
 }
 
 } // namespace
@@ -96,25 +101,38 @@ void conclude(Cell& cell) {
 
 bool could_not_measure(const Results& results) {
     const auto open = [](const Cell& cell) {
-        return cell.label == "inconclusive" || first_with(cell, Outcome::inconclusive) != nullptr;
+        return cell.label == Label::inconclusive ||
+               first_with(cell, Outcome::inconclusive) != nullptr;
     };
-    const auto skipped = [](const Cell& cell) {
-        return cell.label == "skipped" || cell.evidence != "measured";
-    };
-    return std::ranges::any_of(results.cells, open) || std::ranges::all_of(results.cells, skipped);
+
+    return std::ranges::any_of(results.cells, open) ||
+           std::ranges::all_of(results.cells, &Cell::was_skipped);
 }
 
 bool holds(const Trial& trial) {
-    return trial.outcome == Outcome::works || trial.outcome == Outcome::already;
+    return trial.outcome == Outcome::works || trial.outcome == Outcome::already ||
+           (trial.outcome == Outcome::weakens && trial.losses_allowed);
+}
+
+bool harms(const Trial& trial) {
+    return trial.outcome == Outcome::breaks || trial.outcome == Outcome::hangs ||
+           (trial.outcome == Outcome::weakens && !trial.losses_allowed);
 }
 
 CheckVerdict judge_check(const Results& results) {
     CheckVerdict verdict = results.cells.empty() ? CheckVerdict::incomplete : CheckVerdict::passed;
     for (const Cell& cell : results.cells) {
         const Trial& trial = cell.trials.at(0);
-        if (trial.outcome == Outcome::skipped || trial.outcome == Outcome::inconclusive) {
+        const auto host = std::ranges::find(results.hosts, cell.host, &HostRecord::name);
+        const bool unverified = trial.proof == Proof::asserted;
+        // A loss is a fact, whatever else is unknown of the layer.
+        if (!trial.losses.empty() && !trial.losses_allowed) {
+            return CheckVerdict::failed;
+        }
+        if (trial.outcome == Outcome::skipped || trial.outcome == Outcome::inconclusive ||
+            (unverified && host != results.hosts.end() && host->strict)) {
             verdict = CheckVerdict::incomplete;
-        } else if (!holds(trial)) {
+        } else if (!holds(trial) && trial.outcome != Outcome::unverified) {
             return CheckVerdict::failed;
         }
     }

@@ -12,12 +12,16 @@ void conclude(Cell& cell);
 /// Whether the run failed to measure: something is inconclusive, or everything was skipped.
 bool could_not_measure(const Results& results);
 
-/// Whether the engine ran with the policy on it.
+/// Whether the engine ran with the policy on it, and lost no protection that the user has not let
+/// go.
 bool holds(const Trial& trial);
+/// Whether the policy broke the engine or weakened it. Both count the same for a cell's effort.
+bool harms(const Trial& trial);
 
 enum class CheckVerdict { passed, failed, incomplete };
 
-/// A check passes only if every layer holds.
+/// A check passes only if every layer holds. Settings that are `unverified` keep it from passing
+/// only under --strict.
 CheckVerdict judge_check(const Results& results);
 
 } // namespace stackrig

@@ -42,13 +42,9 @@ Expected<> LsmLoader::provide(const Rule& rule) {
     return answer->second;
 }
 
-std::optional<std::string> LsmLoader::note_on(const Rule& rule) const {
+bool LsmLoader::was_preloaded(const Rule& rule) const {
     const LsmSource* source = source_of(rule);
-    if (source == nullptr || loaded_.contains(source->text)) {
-        return std::nullopt;
-    }
-    return label_of(rule) + " was loaded already, so that was tried, and not the text of " +
-           source->name;
+    return source != nullptr && !loaded_.contains(source->text);
 }
 
 void LsmLoader::load(const AppArmorRule& rule) {

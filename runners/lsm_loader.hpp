@@ -17,8 +17,8 @@ public:
 
     /// Makes sure that the kernel knows the rule's label. Says why not, with the fix.
     Expected<> provide(const Rule& rule);
-    /// Set if the label was there before the run, so that its text may not be the rule's.
-    [[nodiscard]] std::optional<std::string> note_on(const Rule& rule) const;
+    /// Whether the label was there before the run, so that its text may not be the rule's.
+    [[nodiscard]] bool was_preloaded(const Rule& rule) const;
 
     /// How long it took to load the last SELinux module.
     [[nodiscard]] Milliseconds relink_time() const { return relink_time_; }

@@ -89,7 +89,7 @@ std::vector<Launching> launches_in(const Results& results, Runner runner) {
     for (const Cell& cell : results.cells) {
         for (const Trial& trial : cell.trials) {
             const Policy& policy = *std::ranges::find_if(policies, [&](const Policy& each) {
-                return each.name == trial.policy && name_of(each.layer()) == cell.layer;
+                return each.name == trial.policy && each.layer() == cell.layer;
             });
             for (const LaunchRecord& launch : trial.launches) {
                 all.push_back({load_engine(cell.engine), launch.purpose == "confirm without"
@@ -108,16 +108,18 @@ Command bare_command(Rig& rig, const Launching& launching, const std::string& id
     fs::create_directory(folder);
     if (!launching.engine.oci_spec.empty()) {
         run_or_throw({launching.engine.oci_spec, {}, folder});
-        write_durably(folder / "config.json",
-                      oci_config({read_input(folder / "config.json"), rig.rootfs(), workload}));
+        write_durably(folder / "config.json", oci_config({read_input(folder / "config.json"),
+                                                          rig.files().rootfs(), workload}));
     }
     for (const Rule& rule : launch_rules(launching.stack)) {
         if (const auto* user_ns = std::get_if<UserNsRule>(&rule)) {
             std::ignore = chown(folder.c_str(), user_ns->range().outside, user_ns->range().outside);
         }
     }
-    const Values values{
-        {"id", {id}}, {"dir", {folder}}, {"rootfs", {rig.rootfs()}}, {"workload", workload}};
+    const Values values{{"id", {id}},
+                        {"dir", {folder}},
+                        {"rootfs", {rig.files().rootfs()}},
+                        {"workload", workload}};
     return engine_command(launching.engine, launch_words(launching.engine, {}, values), id, folder);
 }
 
@@ -186,7 +188,7 @@ void bench_jobs() {
             std::string all;
             for (const Cell& cell : results.cells) {
                 for (const Trial& trial : cell.trials) {
-                    all += cell.label + word_for(trial.outcome);
+                    all += word_for(cell.label) + word_for(trial.outcome);
                 }
             }
             verdicts.insert(all);

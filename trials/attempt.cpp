@@ -1,10 +1,41 @@
 #include "trials/attempt.hpp"
 
 #include "layers/layer.hpp"
+#include "results/reports/evidence.hpp"
 
 #include <algorithm>
 
 namespace stackrig {
+
+namespace {
+
+ProcessRecord record_of(const ProcessPosture& posture) {
+    constexpr std::size_t longest_command = 200;
+    constexpr std::size_t most_names = 16;
+    ProcessRecord process{.pid = posture.pid,
+                          .command = printable(posture.command.substr(0, longest_command)),
+                          .threads = {}};
+    for (const Thread& thread : posture.threads) {
+        const Posture& carried = thread;
+        auto group = std::ranges::find(process.threads, carried, &ThreadGroup::carries);
+        if (group == process.threads.end()) {
+            group = process.threads.insert(
+                group, {.count = 0, .names = {}, .posture = {}, .carries = carried});
+            for (const LayerId id : all_layers) {
+                if (thread.was_read(id)) {
+                    group->posture[name_of(id)] = printable(posture_text(id, thread));
+                }
+            }
+        }
+        ++group->count;
+        if (group->names.size() < most_names) {
+            add_once(group->names, printable(thread.name));
+        }
+    }
+    return process;
+}
+
+} // namespace
 
 void Attempt::fail(End how, const std::string& why) {
     if (passed()) {
@@ -32,17 +63,39 @@ bool Attempt::saw_engine() const {
 }
 
 Threads Attempt::settled_threads() const {
-    std::map<pid_t, Posture> last;
-    for (const Reading& reading : readings) {
-        for (Posture& thread : threads_of(reading.engine)) {
-            last[thread.id] = std::move(thread);
+    return threads_of(settled_processes());
+}
+
+std::vector<ProcessPosture> Attempt::settled_processes() const {
+    std::vector<ProcessPosture> processes;
+    std::set<pid_t> seen;
+    for (auto reading = readings.rbegin(); reading != readings.rend(); ++reading) {
+        for (ProcessPosture process :
+             reading->settled ? reading->engine : std::vector<ProcessPosture>{}) {
+            std::erase_if(process.threads,
+                          [&](const Thread& each) { return !seen.insert(each.id).second; });
+            if (!process.threads.empty()) {
+                processes.push_back(std::move(process));
+            }
         }
     }
-    Threads threads;
-    for (auto& [id, thread] : last) {
-        threads.push_back(std::move(thread));
+    return processes;
+}
+
+ThreadKinds Attempt::kinds() const {
+    ThreadKinds all;
+    for (const ProcessPosture& process : settled_processes()) {
+        add_kinds(all, Role::engine, process);
     }
-    return threads;
+    if (!readings.empty()) {
+        for (const ProcessPosture& process : readings.back().workload) {
+            add_kinds(all, Role::workload, process);
+        }
+        for (const ProcessPosture& process : readings.back().helpers) {
+            add_kinds(all, Role::helper, process);
+        }
+    }
+    return all;
 }
 
 LaunchRecord Attempt::record(const std::string& purpose) const {
@@ -58,10 +111,13 @@ LaunchRecord Attempt::record(const std::string& purpose) const {
                         .processes = {},
                         .helpers = {}};
     if (!readings.empty()) {
-        std::ranges::transform(readings.back().engine, std::back_inserter(launch.processes),
-                               record_of);
-        std::ranges::transform(readings.front().helpers, std::back_inserter(launch.helpers),
-                               record_of);
+        constexpr std::size_t most_listed = 12;
+        std::ranges::transform(traced ? settled_processes() : readings.back().engine,
+                               std::back_inserter(launch.processes), record_of);
+        std::vector<ProcessPosture> others = readings.front().workload;
+        append(others, readings.front().helpers);
+        others.resize(std::min(others.size(), most_listed));
+        std::ranges::transform(others, std::back_inserter(launch.helpers), record_of);
     }
     return launch;
 }
@@ -72,31 +128,6 @@ Attempt as_relaunch(Attempt later, Attempt earlier) {
     }
     later.earlier = std::make_shared<const Attempt>(std::move(earlier));
     return later;
-}
-
-ProcessRecord record_of(const ProcessPosture& posture) {
-    constexpr std::size_t longest_command = 200;
-    constexpr std::size_t most_names = 16;
-    ProcessRecord process{.pid = posture.pid,
-                          .command = printable(posture.command.substr(0, longest_command)),
-                          .threads = {}};
-    for (const Posture& thread : posture.threads) {
-        std::map<std::string, std::string> shown;
-        for (const LayerId id : all_layers) {
-            if (!thread.unread.contains(id)) {
-                shown[name_of(id)] = printable(layer(id).show(thread));
-            }
-        }
-        auto group = std::ranges::find(process.threads, shown, &ThreadGroup::posture);
-        if (group == process.threads.end()) {
-            group = process.threads.insert(group, {.count = 0, .names = {}, .posture = shown});
-        }
-        ++group->count;
-        if (group->names.size() < most_names) {
-            add_once(group->names, printable(thread.name));
-        }
-    }
-    return process;
 }
 
 } // namespace stackrig

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engines/engine_process.hpp"
+#include "host/tracer.hpp"
 #include "results/results.hpp"
 #include "runners/host_state.hpp"
 
@@ -31,6 +32,11 @@ struct Attempt {
     /// Until the workload was ready to start.
     std::int64_t start_up_milliseconds = 0;
     std::vector<Reading> readings;
+    /// Whether it is a command, and whether its descendants could only be sampled.
+    bool traced = false;
+    bool sampled = false;
+    std::vector<Casualty> casualties;
+    bool saw_every_death = true;
     /// Whether the engine left anything in its folder.
     bool left_state = false;
     /// If this is a relaunch: the launch whose state it found, which passed.
@@ -49,11 +55,12 @@ struct Attempt {
     [[nodiscard]] bool saw_engine() const;
     /// Each of the engine's threads as it was last seen.
     [[nodiscard]] Threads settled_threads() const;
+    [[nodiscard]] std::vector<ProcessPosture> settled_processes() const;
+    /// The same, with those of the workload and the helpers.
+    [[nodiscard]] ThreadKinds kinds() const;
     [[nodiscard]] LaunchRecord record(const std::string& purpose) const;
 };
 
 Attempt as_relaunch(Attempt later, Attempt earlier);
-
-ProcessRecord record_of(const ProcessPosture& posture);
 
 } // namespace stackrig

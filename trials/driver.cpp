@@ -142,8 +142,7 @@ Reading Driver::read(const Running* also) const {
     if (also != nullptr) {
         append(keepers, also->keepers());
     }
-    return read_sandbox(
-        engine_, {context_.id, context_.folder, keepers, with_filters_, attempt_.readings.empty()});
+    return read_sandbox(engine_, {context_.id, context_.folder, keepers, protocol_.script()});
 }
 
 } // namespace stackrig

@@ -20,9 +20,9 @@ struct SandboxContext {
 class Driver {
 public:
     Driver(SandboxContext& context, Attempt& attempt, WorkloadProtocol& protocol,
-           LaunchMonitor& monitor, bool with_filters)
+           LaunchMonitor& monitor)
         : context_(context), engine_(context.engine), attempt_(attempt), protocol_(protocol),
-          monitor_(monitor), with_filters_(with_filters) {}
+          monitor_(monitor) {}
 
     /// `launch` is the one command that layers wrap.
     void drive(Launch launch, Runner runner);
@@ -42,7 +42,7 @@ private:
     Attempt& attempt_;
     WorkloadProtocol& protocol_;
     LaunchMonitor& monitor_;
-    bool with_filters_;
+
     std::unique_ptr<Running> launched_;
 };
 

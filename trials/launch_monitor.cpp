@@ -2,60 +2,15 @@
 
 #include "host/tracer.hpp"
 #include "layers/filter_dump.hpp"
+#include "trials/traced_readings.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <fmt/format.h>
+#include <span>
 #include <unistd.h>
 
 namespace stackrig {
-namespace {
-
-/// The readings of a traced command.
-class TracedReadings {
-public:
-    explicit TracedReadings(std::vector<Reading>& readings) : readings_(readings) {}
-
-    void take(pid_t pid, bool stopped) {
-        const auto process = Process::open(pid);
-        auto posture = process ? read_posture(*process) : std::nullopt;
-        if (!posture) {
-            return;
-        }
-        posture->cgroups = units_cgroups(*process);
-        // Filters can only be read at a stop. None is ever removed, so those that the process had
-        // at its exec are on each of its threads from then on.
-        const auto own = stopped ? filters_of_stopped(pid) : std::nullopt;
-        if (posture->threads.size() == 1 && own && !at_exec_) {
-            at_exec_ = own;
-        }
-        std::string summary;
-        for (Posture& thread : posture->threads) {
-            thread.seccomp.filters = own && thread.id == pid ? own : at_exec_;
-        }
-        for (const ThreadGroup& group : record_of(*posture).threads) {
-            summary += std::to_string(group.count);
-            for (const auto& [layer, shown] : group.posture) {
-                summary += shown;
-            }
-        }
-        // A long life must not fill the memory, so a repeat takes the place of what it repeats.
-        if (const auto same = std::ranges::find(summaries_, summary); same != summaries_.end()) {
-            readings_.erase(readings_.begin() + (same - summaries_.begin()));
-            summaries_.erase(same);
-        }
-        readings_.push_back({.engine = {std::move(*posture)}, .helpers = {}});
-        summaries_.push_back(summary);
-    }
-
-    [[nodiscard]] bool begun() const { return !readings_.empty(); }
-
-private:
-    std::vector<Reading>& readings_;
-    std::optional<SeenFilters> at_exec_;
-    Strings summaries_;
-};
-
-} // namespace
 
 LaunchMonitor::LaunchMonitor(Attempt& attempt, Milliseconds timeout, WorkloadProtocol& protocol,
                              const Secrets& secrets, Capture::Channel channel)
@@ -81,6 +36,7 @@ void LaunchMonitor::hear(const std::string& output) {
 }
 
 std::string LaunchMonitor::drain() {
+    events_.drain();
     err_.drain();
     std::string output = out_.drain();
     protocol_.feed(output);
@@ -101,6 +57,22 @@ std::optional<Ending> LaunchMonitor::wait_for(Running& running, Deadline until) 
     return ending;
 }
 
+std::vector<Casualty> LaunchMonitor::casualties_so_far() {
+    std::set<pid_t> members;
+    for (const Reading& reading : attempt_.readings) {
+        for (const auto* processes : {&reading.engine, &reading.workload, &reading.helpers}) {
+            std::ranges::transform(*processes, std::inserter(members, members.end()),
+                                   &ProcessPosture::pid);
+        }
+    }
+    events_.drain();
+    std::vector<Casualty> casualties;
+    for (const Exit& exit : events_.killed_among(members)) {
+        casualties.push_back({"", exit});
+    }
+    return casualties;
+}
+
 void LaunchMonitor::read(const std::function<Reading()>& reader) {
     if (attempt_.readings.empty()) {
         attempt_.start_up_milliseconds = since(started_).count();
@@ -108,6 +80,8 @@ void LaunchMonitor::read(const std::function<Reading()>& reader) {
     // The time that the rig takes to read is not the engine's.
     const auto before = Clock::now();
     attempt_.readings.push_back(reader());
+    // Once the workload has ended, SIGKILL is how a sandbox is taken down.
+    attempt_.casualties = casualties_so_far();
     started_ += Clock::now() - before;
 }
 
@@ -139,35 +113,59 @@ void LaunchMonitor::follow(Running& running, Pipe& input, const std::function<Re
     attempt_.readings.resize(attempt_.passed() ? 2 : attempt_.readings.size());
 }
 
-void LaunchMonitor::trace(Launch launch, Runner runner, const std::string& expected) {
-    constexpr Milliseconds between_samples{50};
+void LaunchMonitor::trace(Launch launch, Runner runner, const std::string& expected,
+                          Tracing tracing) {
+    constexpr Milliseconds between_samples{10};
+    constexpr Seconds least_grace{3};
+    attempt_.traced = true;
+    attempt_.sampled = tracing == Tracing::first_process;
+    const std::string id = launch.id;
     // The tracer must go first: the launch cannot end while its process is held at a stop.
     std::unique_ptr<Running> running;
     std::optional<Tracer> tracer;
-    launch.before_exec = [&](pid_t pid) { tracer.emplace(pid); };
+    launch.before_exec = [&](pid_t pid) { tracer.emplace(pid, !attempt_.sampled); };
     running = start(std::move(launch), runner);
 
     TracedReadings traced(attempt_.readings);
     Finder finder(expected);
     std::optional<Ending> ending;
-    Deadline sample = after(between_samples);
-    while (!(ending = running->ending()) && tracer && Clock::now() < deadline()) {
-        while (const auto stop = tracer->next_stop()) {
-            if (stop == Tracer::Stop::exec || traced.begun()) {
-                traced.take(tracer->pid(), true);
-            }
-            tracer->resume();
+    Strings left;
+    for (Deadline until = deadline(); tracer && Clock::now() < until;) {
+        while (const auto stop = Clock::now() < until ? tracer->next_stop() : std::nullopt) {
+            traced.take(*stop);
+            Tracer::resume(stop->thread);
         }
-        if (Clock::now() >= sample) {
-            if (traced.begun() && !tracer->gone()) {
-                traced.take(tracer->pid(), false);
-            }
-            sample = after(between_samples);
+        std::vector<Process> untraced =
+            attempt_.sampled ? find_process_tree({.ids = {id}, .ancestors = running->keepers()})
+                             : std::vector<Process>{};
+        std::erase_if(untraced,
+                      [&](const Process& each) { return has(running->keepers(), each.pid()); });
+        traced.sample(untraced);
+        if (!ending && (ending = running->ending())) {
+            // What it has left in the background gets time to end, so that its end can be judged.
+            until = timeout_ == first_timeout
+                        ? std::min(until, after(least_grace + since(started_)))
+                        : until;
         }
-        finder.feed(step(*running, sample, tracer->fd()));
+        left = ending ? tracer->running() : Strings{};
+        for (const Process& each : ending ? std::span(untraced) : std::span<Process>()) {
+            add_once(left, printable(program_in(proc_path(each.pid()))));
+        }
+        if (ending && (left.empty() || !ending->exit.ok())) {
+            break;
+        }
+        finder.feed(
+            step(*running, attempt_.sampled ? after(between_samples) : until, tracer->fd()));
     }
     finder.feed(out_.drain());
-    judge(ending);
+    judge(ending ? ending : running->ending());
+    attempt_.casualties = tracer ? tracer->casualties() : std::vector<Casualty>{};
+    if (!left.empty()) {
+        attempt_.fail(Attempt::End::failed,
+                      "it left " + first_few(left) +
+                          " running, whose work the rig cannot judge; keep that in the foreground, "
+                          "or describe it in an engine file with `start` and `exec`");
+    }
     if (!finder.found()) {
         attempt_.fail(Attempt::End::failed, "it did not print '" + expected + "'");
     }
@@ -188,6 +186,13 @@ void LaunchMonitor::judge(const std::optional<Ending>& ending) {
 void LaunchMonitor::close() {
     out_.drain();
     err_.drain();
+    if (!attempt_.traced || attempt_.sampled) {
+        std::erase_if(attempt_.casualties,
+                      [](const Casualty& each) { return each.exit.signal == SIGSYS; });
+        std::ranges::copy_if(casualties_so_far(), std::back_inserter(attempt_.casualties),
+                             [](const Casualty& each) { return each.exit.signal == SIGSYS; });
+        attempt_.saw_every_death = events_.complete();
+    }
     attempt_.milliseconds = since(started_).count();
     attempt_.output = secrets_.hidden_in(out_.text());
     attempt_.errors = secrets_.hidden_in(err_.text());

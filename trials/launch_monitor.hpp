@@ -3,8 +3,10 @@
 #include "engines/secrets.hpp"
 #include "engines/workload.hpp"
 #include "host/capture.hpp"
+#include "host/process_events.hpp"
 #include "runners/launch.hpp"
 #include "trials/attempt.hpp"
+#include "trials/launch_request.hpp"
 
 namespace stackrig {
 
@@ -27,9 +29,9 @@ public:
     void follow(Running& running, Pipe& input, const std::function<Reading()>& reader);
     void read(const std::function<Reading()>& reader);
 
-    /// Runs a command that is its own engine process, and reads it at exec, as it runs and as it
-    /// exits.
-    void trace(Launch launch, Runner runner, const std::string& expected);
+    /// Runs a command that is its own engine process, and reads each of its descendants at every
+    /// exec and at its exit.
+    void trace(Launch launch, Runner runner, const std::string& expected, Tracing tracing);
 
     /// Takes in output for a while. The ending, if the launch has ended by then.
     std::optional<Ending> wait_for(Running& running, Deadline until);
@@ -41,6 +43,8 @@ public:
     [[nodiscard]] Deadline deadline() const { return started_ + timeout_; }
 
 private:
+    /// The processes of the sandbox that a signal has killed.
+    std::vector<Casualty> casualties_so_far();
     /// Returns the output that has come.
     std::string drain();
     /// Waits for something to happen, and then drains.
@@ -53,6 +57,7 @@ private:
     Clock::time_point started_ = Clock::now();
     Capture out_;
     Capture err_;
+    ProcessEvents events_;
 };
 
 } // namespace stackrig

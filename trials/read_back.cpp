@@ -1,18 +1,22 @@
 #include "trials/read_back.hpp"
 
 #include "layers/layer.hpp"
+#include "layers/seccomp_profile.hpp"
+#include "results/reports/evidence.hpp"
 #include "results/verdict.hpp"
+#include "trials/policy_findings.hpp"
 #include "trials/settings_reach.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <linux/seccomp.h>
 
 namespace stackrig {
 namespace {
 
-Fit fit_of(const Rule& rule, const Posture& thread) {
+Fit fit_of(const Rule& rule, const Thread& thread) {
     const LayerId id = layer_of(rule);
-    return thread.unread.contains(id) ? Fit::unknown : layer(id).fit(rule, thread);
+    return thread.was_read(id) ? layer(id).fit(rule, thread) : Fit::unknown;
 }
 
 /// Whether some run of the baseline may have met the rule in every thread.
@@ -22,110 +26,149 @@ bool baseline_met(Rule rule, const Baseline& baseline) {
         cap_drop->dropped &= ~cap_drop->regained;
     }
     return std::ranges::any_of(baseline.runs, [&](const Attempt& run) {
-        return std::ranges::all_of(run.settled_threads(), [&](const Posture& thread) {
+        return std::ranges::all_of(run.settled_threads(), [&](const Thread& thread) {
             const Fit fit = fit_of(rule, thread);
             return fit == Fit::satisfies || fit == Fit::unknown;
         });
     });
 }
 
-/// What the policy took away or brought along, in any layer.
-Strings side_effects(LayerId own, const Stack& stack, const Posture& before, const Posture& after) {
-    Strings notes;
-    for (const LayerId id : all_layers) {
-        // Each other layer of the stack speaks for itself.
-        if (before.unread.contains(id) || after.unread.contains(id) ||
-            (id != own && has_layer(stack, id))) {
-            continue;
-        }
-        if (const auto lost = layer(id).loosened(before, after)) {
-            notes.push_back(*lost);
-        } else if (id != own && layer(id).applied(after, before)) {
-            notes.push_back(
-                fmt::format("{} comes with it: {}", name_of(id), layer(id).show(after)));
-        }
-    }
-    return notes;
-}
+/// How the threads that must carry a rule stand to it.
+struct Survey {
+    Coverage threads;
+    /// One thread for each fit that was seen, and what its process is called.
+    std::map<Fit, std::pair<Thread, std::string>> examples;
+    /// Whether the rule itself can be seen on every thread, on top of what the baseline had.
+    bool on_top = true;
+};
 
-} // namespace
-
-ReadBack read_back(const Placement& placement, const Stack& stack, const Attempt& attempt,
-                   const Baseline& baseline) {
-    const Rule& rule = placement.policy.rule;
+Survey survey(const Rule& rule, const Attempt& attempt, const Baseline& baseline,
+              bool binds_workload) {
     const LayerId id = layer_of(rule);
-    const Layer& own = layer(id);
-    ReadBack result;
-    if (!attempt.saw_engine()) {
-        result.detail = "the workload passed, but the engine process was not there to be read";
-        return result;
-    }
-    if (const auto* others = std::get_if<SettingsRule>(&rule)) {
-        if (auto beyond = beyond_settings(*others, placement.route, attempt)) {
-            return *beyond;
-        }
-    }
     Threads before;
     for (const Attempt& run : baseline.runs) {
         append(before, run.settled_threads());
     }
-
+    Survey result;
     // A thread counts only if it carried the policy every time that it was read.
     std::map<pid_t, bool> covered;
-    std::map<Fit, Posture> examples;
-    bool adds = true;
     for (const Reading& reading : attempt.readings) {
-        for (const Posture& thread : threads_of(reading.engine)) {
-            const bool on_top = !thread.unread.contains(id) && own.adds(rule, thread, before);
-            Fit fit = fit_of(rule, thread);
-            if (fit == Fit::unknown && on_top) {
-                add_once(result.notes, std::string("the policy could be counted, but not read"));
-                fit = Fit::satisfies;
+        for (const ProcessPosture& process : reading.engine) {
+            for (const Thread& thread : process.threads) {
+                const Fit fit = fit_of(rule, thread);
+                const bool descendant =
+                    attempt.traced && process.pid != attempt.readings[0].engine[0].pid;
+                result.on_top =
+                    result.on_top && thread.was_read(id) && layer(id).adds(rule, thread, before);
+                result.examples.insert_or_assign(
+                    fit, std::pair(thread, descendant ? "the command's process " + process.program
+                                                      : "the engine process"));
+                covered.try_emplace(thread.id, true).first->second &= fit == Fit::satisfies;
             }
-            adds = adds && on_top;
-            examples.insert_or_assign(fit, thread);
-            covered.try_emplace(thread.id, true).first->second &= fit == Fit::satisfies;
+        }
+        for (const Thread& thread : binds_workload ? threads_of(reading.workload) : Threads{}) {
+            if (const Fit fit = fit_of(rule, thread); fit != Fit::satisfies) {
+                result.examples.try_emplace(fit, thread,
+                                            "the workload runs outside the engine process, and");
+            }
         }
     }
-    result.threads.total = static_cast<int>(covered.size());
-    result.threads.covered =
-        static_cast<int>(std::ranges::count(covered, true, &std::pair<const pid_t, bool>::second));
-
-    if (examples.contains(Fit::complains)) {
-        result.outcome = Outcome::not_landed;
-        result.detail = "the policy enforces nothing: " + own.show(examples[Fit::complains]);
-    } else if (examples.contains(Fit::misses)) {
-        result.outcome = Outcome::not_landed;
-        result.detail = "the engine process has " + own.show(examples[Fit::misses]);
-    } else if (examples.contains(Fit::unknown)) {
-        result.detail = "the layer could not be read from the engine process";
-    } else {
-        const Posture& after = examples[Fit::satisfies];
-        result.outcome = baseline_met(rule, baseline) && !adds ? Outcome::already : Outcome::works;
-        result.detail = own.show(after);
-        // Threads of one process may differ, so leader is set against leader.
-        append(result.notes,
-               side_effects(id, stack, before.at(0), attempt.settled_threads().at(0)));
-        if (const auto caveat = own.caveat(after)) {
-            result.notes.push_back(*caveat);
-        }
-    }
+    result.threads = {
+        static_cast<int>(std::ranges::count(covered, true, &std::pair<const pid_t, bool>::second)),
+        static_cast<int>(covered.size())};
     return result;
 }
 
-void note_posture(Cell& cell, LayerId id, const Threads& threads, const Posture& inherited) {
-    const auto unread = [&](const Posture& thread) { return thread.unread.contains(id); };
-    if (unread(inherited) || std::ranges::any_of(threads, unread)) {
+bool can_kill(const Rule& rule, const Thread& thread) {
+    const auto* seccomp = std::get_if<SeccompRule>(&rule);
+    if (seccomp == nullptr) {
+        return layer_of(rule) == LayerId::apparmor &&
+               thread.apparmor.mode == Posture::AppArmor::Mode::kill;
+    }
+    const auto kills = [](std::uint32_t action) {
+        return has(std::array<std::uint32_t, 3>{SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_KILL_THREAD,
+                                                SECCOMP_RET_TRAP},
+                   action & SECCOMP_RET_ACTION_FULL);
+    };
+    const SeccompProfile profile = profile_of(*seccomp);
+    return kills(profile.fallback) ||
+           std::ranges::any_of(profile.clauses, kills, &SeccompProfile::Clause::action);
+}
+
+/// Whether all that could speak against a pass would have been seen.
+Expected<> saw_enough(const Rule& rule, const Attempt& attempt, const Thread& thread) {
+    const LayerId id = layer_of(rule);
+    const bool is_for_good =
+        id == LayerId::seccomp || id == LayerId::no_new_privs || id == LayerId::user_ns;
+    if (attempt.sampled && !is_for_good) {
+        return because(
+            "the command traces its own children, so the rig could only sample them, and one may "
+            "have shed the layer unseen; describe it in an engine file (see `stackrig init`)");
+    }
+    return require(attempt.saw_every_death || !can_kill(rule, thread),
+                   "the policy kills, and this host did not tell the rig whether it killed a "
+                   "process of the workload; have it return an error, or use --lab");
+}
+
+} // namespace
+
+ReadBack read_back(const Engine& engine, const Placement& placement, const Attempt& attempt,
+                   const Baseline& baseline) {
+    const Rule& rule = placement.policy.rule;
+    const LayerId id = layer_of(rule);
+    if (!attempt.saw_engine()) {
+        return {.detail = "the workload passed, but the engine process was not there to be read"};
+    }
+    if (const auto* others = std::get_if<SettingsRule>(&rule)) {
+        return read_back_settings(*others, placement.route, attempt);
+    }
+
+    // Where `exec` is a command of its own, a layer around `start` was never meant for it.
+    const bool binds_workload = engine.shape == Engine::Shape::one_shot ||
+                                placement.route.target() == PolicyTarget::sandbox;
+    const auto [threads, examples, on_top] = survey(rule, attempt, baseline, binds_workload);
+    if (const auto lax = examples.find(Fit::complains); lax != examples.end()) {
+        return {Outcome::not_landed,
+                "the policy enforces nothing: " + posture_text(id, lax->second.first), threads,
+                Proof::read};
+    }
+    if (const auto bare = examples.find(Fit::misses); bare != examples.end()) {
+        const auto& [thread, who] = bare->second;
+        return {Outcome::not_landed, who + " has " + posture_text(id, thread), threads,
+                Proof::read};
+    }
+    if (examples.contains(Fit::unknown)) {
+        if (id == LayerId::seccomp && on_top) {
+            return {Outcome::inconclusive,
+                    "the engine has one more filter, but the kernel shows no filter to a rig that "
+                    "is filtered itself, as in a container; run it on the host, or use --lab",
+                    threads, Proof::counted};
+        }
+        return {Outcome::inconclusive, "the layer could not be read from the engine process",
+                threads};
+    }
+    const Thread& thread = examples.at(Fit::satisfies).first;
+    if (const auto enough = saw_enough(rule, attempt, thread); !enough) {
+        return {Outcome::inconclusive, enough.error(), threads};
+    }
+    return {baseline_met(rule, baseline) && !on_top ? Outcome::already : Outcome::works,
+            posture_text(id, thread), threads, Proof::read,
+            findings_on(placement, attempt, baseline, !binds_workload)};
+}
+
+void note_posture(Cell& cell, const Threads& threads, const Thread& inherited) {
+    const LayerId id = cell.layer.id;
+    const auto was_read = [&](const Thread& thread) { return thread.was_read(id); };
+    if (!was_read(inherited) || !std::ranges::all_of(threads, was_read)) {
         return;
     }
-    const Layer& own = layer(id);
-    cell.inherited = own.show(inherited);
-    for (const Posture& thread : threads) {
+    cell.inherited = posture_text(id, inherited);
+    for (const Thread& thread : threads) {
         ++cell.threads.total;
-        cell.threads.covered += own.applied(thread, inherited) ? 1 : 0;
-        add_once(cell.posture, printable(own.show(thread)));
-        if (const auto caveat = own.caveat(thread)) {
-            add_once(cell.notes, *caveat);
+        cell.threads.covered += layer(id).applied(thread, inherited) ? 1 : 0;
+        add_once(cell.posture, printable(posture_text(id, thread)));
+        if (const auto caveat = caveat_on(id, thread)) {
+            add_finding(cell, *caveat);
         }
     }
     cell.applied = applied_from(cell.threads);

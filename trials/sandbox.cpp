@@ -25,10 +25,10 @@ SandboxContext context_for(Rig& rig, const Engine& engine, const std::string& sc
     return {engine, id, folder, Secrets(engine),
             engine_values(engine, {{"id", {id}},
                                    {"dir", {folder}},
-                                   {"rootfs", {engine.uses_rootfs() ? rig.rootfs() : ""}},
-                                   {"image", {rig.image()}},
+                                   {"rootfs", {engine.uses_rootfs() ? rig.files().rootfs() : ""}},
+                                   {"image", {rig.files().image()}},
                                    {"tap", {"rig-" + short_id}},
-                                   {"kernel", {engine.uses("kernel") ? rig.kernel() : ""}},
+                                   {"kernel", {engine.uses("kernel") ? rig.files().kernel() : ""}},
                                    {"initramfs", {folder / "initramfs"}},
                                    {"script", {script}},
                                    {"workload", {"/bin/sh", "-c", script}}})};
@@ -84,7 +84,8 @@ private:
             files.push_back({context_.folder / name, expand_text(text, context_.values)});
         }
         if (!engine_.oci_spec.empty()) {
-            const Bundle bundle{spec_.oci_spec, rig_.rootfs(), context_.values.at("workload")};
+            const Bundle bundle{spec_.oci_spec, rig_.files().rootfs(),
+                                context_.values.at("workload")};
             files.push_back({context_.folder / bundle_config_name, oci_config(bundle)});
         }
         edit_sandbox_files(spec_.stack, files);
@@ -93,7 +94,7 @@ private:
             own_files_.push_back(file.path);
         }
         if (engine_.uses("initramfs")) {
-            make_initramfs(rig_.packed_root(), protocol_.script(),
+            make_initramfs(rig_.files().packed_root(), protocol_.script(),
                            own_files_.emplace_back(context_.values.at("initramfs")[0]));
         }
         // It is written for the rig's sake, and Docker will not write over one.
@@ -165,10 +166,9 @@ private:
 
     void drive(LaunchMonitor& monitor) {
         if (engine_.shape == Engine::Shape::command) {
-            monitor.trace(wrapped(), spec_.launcher, spec_.workload.expected);
+            monitor.trace(wrapped(), spec_.launcher, spec_.workload.expected, spec_.tracing);
         } else {
-            Driver(context_, attempt_, protocol_, monitor, spec_.with_filters)
-                .drive(wrapped(), spec_.launcher);
+            Driver(context_, attempt_, protocol_, monitor).drive(wrapped(), spec_.launcher);
         }
     }
 
@@ -178,7 +178,8 @@ private:
             command = context_.secrets.hidden_in(command);
         }
         for (Reading& reading : attempt_.readings) {
-            for (std::vector<ProcessPosture>* processes : {&reading.engine, &reading.helpers}) {
+            for (std::vector<ProcessPosture>* processes :
+                 {&reading.engine, &reading.workload, &reading.helpers}) {
                 for (ProcessPosture& process : *processes) {
                     process.command = context_.secrets.hidden_in(process.command);
                 }

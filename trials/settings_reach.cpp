@@ -33,13 +33,8 @@ private:
 };
 
 ReadBack verdict(Outcome outcome, std::string detail) {
-    ReadBack result;
-    result.outcome = outcome;
-    result.detail = std::move(detail);
-    return result;
+    return {outcome, std::move(detail)};
 }
-
-} // namespace
 
 std::optional<ReadBack> beyond_settings(const SettingsRule& rule, const Route& route,
                                         const Attempt& attempt) {
@@ -76,6 +71,20 @@ std::optional<ReadBack> beyond_settings(const SettingsRule& rule, const Route& r
         }
     }
     return std::nullopt;
+}
+
+} // namespace
+
+ReadBack read_back_settings(const SettingsRule& rule, const Route& route, const Attempt& attempt) {
+    Strings keys;
+    for (const OtherSetting& each : rule.settings) {
+        add_once(keys, each.key);
+    }
+    return beyond_settings(rule, route, attempt)
+        .value_or(ReadBack{.outcome = Outcome::unverified,
+                           .detail = "accepted by the route, and not read back from the engine",
+                           .proof = Proof::asserted,
+                           .findings = {{Finding::Kind::unverified, LayerId::settings, keys}}});
 }
 
 } // namespace stackrig

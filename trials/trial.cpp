@@ -1,5 +1,8 @@
 #include "trials/trial.hpp"
 
+#include "results/reports/evidence.hpp"
+#include "results/verdict.hpp"
+#include "trials/policy_findings.hpp"
 #include "trials/read_back.hpp"
 
 #include <algorithm>
@@ -7,6 +10,10 @@
 
 namespace stackrig {
 namespace {
+
+std::string flaky_text(const TrialTarget& target) {
+    return "the workload fails now and then: " + target.reliable().error();
+}
 
 /// One experiment on its way through the steps. A step that decides it ends it.
 class TrialRun {
@@ -32,22 +39,23 @@ public:
     void check_baseline() {
         if (const auto& sound = target_.baseline(launcher_).sound; !sound) {
             decide(Outcome::inconclusive, sound.error());
-        } else if (const auto& flaky = target_.flaky()) {
-            decide(Outcome::inconclusive, *flaky);
+        } else if (!target_.reliable()) {
+            decide(Outcome::inconclusive, flaky_text(target_));
         }
     }
 
     void run_controls() {
         for (std::size_t i = 0; i < stack_.size(); ++i) {
-            trials_[i].control = target_.rig().control(stack_[i].policy);
+            trials_[i].control = target_.control(stack_[i].policy);
         }
     }
 
     void run_workload() {
-        for (int done = 0; done < target_.rig().options().repeat; ++done) {
-            first_ = launch(stack_, "trial");
+        // A loss is confirmed as a break is, by a second launch.
+        for (int done = 0; done < std::max(target_.options().repeat, lost_any_ ? 2 : 1); ++done) {
+            first_ = launch(stack_, done < target_.options().repeat ? "trial" : "confirm with");
             if (done > 0 && !first_.passed()) {
-                give_up_as_flaky("it passed with the layer, and then failed: " + first_.detail);
+                give_up("it passed with the layer, and then failed: " + first_.detail);
             }
             if (!first_.passed()) {
                 break;
@@ -55,6 +63,11 @@ public:
             for (const Attempt* each : first_.launches()) {
                 read_layers_back(*each, done > 0 || each->earlier);
             }
+            note_changes(done > 0);
+        }
+        if (first_.passed()) {
+            ask_guests();
+            judge_losses();
         }
         if (first_.end == Attempt::End::rejected) {
             decide(Outcome::rejected, first_.detail);
@@ -66,14 +79,15 @@ public:
 
     void confirm_without() {
         if (const Attempt bare = launch({}, "confirm without"); !bare.passed()) {
-            give_up_as_flaky("it failed without the layer too: " + bare.detail);
+            target_.note_flaky("it failed without the layer too: " + bare.detail);
+            decide(Outcome::inconclusive, flaky_text(target_));
         }
     }
 
     void confirm_with() {
         const Attempt again = launch(stack_, "confirm with");
         if (again.passed()) {
-            give_up_as_flaky("it failed with the layer, and then passed: " + first_.detail);
+            give_up("it failed with the layer, and then passed: " + first_.detail);
         } else if (!again.broke()) {
             decide(Outcome::inconclusive, "the failure could not be repeated: " + again.detail);
         } else {
@@ -98,9 +112,9 @@ private:
         }
     }
 
-    void give_up_as_flaky(const std::string& why) {
-        target_.note_flaky(why);
-        decide(Outcome::inconclusive, target_.flaky().value_or(why));
+    /// The engine has never failed without the stack, so its other trials stand.
+    void give_up(const std::string& why) {
+        decide(Outcome::inconclusive, "the workload fails now and then: " + why);
     }
 
     Attempt launch(const Stack& stack, const std::string& purpose) {
@@ -116,24 +130,25 @@ private:
     void read_layers_back(const Attempt& attempt, bool repeated) {
         for (std::size_t i = 0; i < stack_.size(); ++i) {
             const Rule& rule = stack_[i].policy.rule;
-            ReadBack seen = read_back(stack_[i], stack_, attempt, target_.baseline(launcher_));
-            const Control& control = target_.rig().control(stack_[i].policy);
+            ReadBack seen =
+                read_back(target_.engine(), stack_[i], attempt, target_.baseline(launcher_));
+            const Control& control = target_.control(stack_[i].policy);
             const bool carried = seen.outcome == Outcome::works || seen.outcome == Outcome::already;
             if (carried && control.result == Control::Result::does_not_bite) {
                 seen.outcome = Outcome::inconclusive;
                 seen.detail = fmt::format("the policy landed, but did not bite. The probe ({}) "
                                           "without it: {}; with it: {}",
                                           control.call, control.without, control.with);
-            } else if (carried && control.result == Control::Result::no_probe &&
-                       layer_of(rule) != LayerId::settings) {
-                seen.notes.emplace_back("the policy has no probe, so it was not seen to bite");
+            } else if (carried && control.result == Control::Result::no_probe) {
+                seen.findings.push_back({Finding::Kind::no_control, layer_of(rule)});
             }
-            if (const auto note = target_.rig().lsm().note_on(rule)) {
-                seen.notes.push_back(*note);
+            if (target_.was_preloaded(rule)) {
+                seen.findings.push_back(
+                    {Finding::Kind::label_preloaded, layer_of(rule), {source_of(rule)->name}});
             }
             // It is true of the whole stack, and so is said once.
-            if (const auto& note = target_.no_relaunch(); note && i == 0) {
-                seen.notes.push_back(printable(*note));
+            if (const auto& finding = target_.no_relaunch(); finding && i == 0) {
+                seen.findings.push_back(*finding);
             }
             Trial& trial = trials_[i];
             if (repeated && trial.outcome != seen.outcome) {
@@ -143,15 +158,88 @@ private:
             trial.outcome = seen.outcome;
             trial.detail = printable(seen.detail);
             trial.threads = seen.threads;
-            trial.notes = seen.notes;
+            trial.proof = seen.proof;
+            trial.postures = attempt.kinds();
+            for (const Finding& finding : seen.findings) {
+                add_finding(trial, finding);
+            }
         }
     }
 
-    EngineUnderTest& target_;
+    void note_changes(bool repeated) {
+        const ThreadComparison comparison = target_.baseline(launcher_).compare(stack_, first_);
+        const Differences lost = losses_in(comparison.differences);
+        losses_ = repeated ? in_both(losses_, lost) : lost;
+        if (!lost.empty() && !lost_any_) {
+            lost_any_ = lost;
+        }
+        for (std::size_t i = 0; i < stack_.size(); ++i) {
+            for (const Finding& finding :
+                 side_effects(comparison, stack_, stack_[i].policy.layer(), i == 0)) {
+                if (!has_finding(trials_[i].findings, finding.kind) ||
+                    finding.kind == Finding::Kind::side_effect) {
+                    add_finding(trials_[i], finding);
+                }
+            }
+        }
+    }
+
+    /// The host's filters say nothing of code that runs on a guest's kernel, so that is asked.
+    void ask_guests() {
+        const Workload unfiltered{
+            R"(while read -r k v; do [ "$k$v" = Seccomp:0 ] && exit 0; done </proc/self/status; exit 1)",
+            ""};
+        for (std::size_t i = 0; i < stack_.size(); ++i) {
+            const auto& [policy, route, runner] = stack_[i];
+            Trial& trial = trials_[i];
+            // A VMM may take a filter of its own by a flag, which then shows on top of what it had.
+            const bool is_for_guest =
+                route.target() == PolicyTarget::sandbox &&
+                (trial.outcome == Outcome::already || policy.origin.form != Origin::Form::own);
+            if (policy.layer() != LayerId::seccomp || !holds(trial) || !is_for_guest ||
+                first_.readings.back().workload_on_host) {
+                continue;
+            }
+            if (target_.launch_with(unfiltered, stack_, launcher_).passed()) {
+                trial.outcome = Outcome::not_landed;
+                trial.proof = Proof::probed;
+                trial.threads = {};
+                trial.detail = "the code inside the sandbox has no filter; the engine's own is on "
+                               "the host, and does not bind it";
+            } else {
+                trial.outcome = Outcome::inconclusive;
+                trial.proof.reset();
+                trial.detail = "the workload runs on a kernel of its own, whose filters cannot be "
+                               "read from the host";
+            }
+        }
+    }
+
+    void judge_losses() {
+        for (Trial& trial : trials_) {
+            const bool landed = holds(trial) || trial.outcome == Outcome::unverified;
+            trial.losses = losses_;
+            trial.losses_allowed = !losses_.empty() && target_.options().allow_weaker;
+            if (landed && !losses_.empty()) {
+                trial.outcome = Outcome::weakens;
+                trial.detail = differences_text(losses_);
+                trial.cause = Cause{.summary = trial.detail};
+            } else if (landed && lost_any_) {
+                trial.outcome = Outcome::inconclusive;
+                trial.detail =
+                    "it weakens the engine now and then: " + differences_text(*lost_any_);
+            }
+        }
+    }
+
+    TrialTarget& target_;
     Stack stack_;
     Runner launcher_;
     std::vector<Trial> trials_;
     Attempt first_;
+    /// What every launch under the stack has lost, and what the first did that lost anything.
+    Differences losses_;
+    std::optional<Differences> lost_any_;
     bool decided_ = false;
 };
 
@@ -187,13 +275,16 @@ Trial open_trial(const Placement& placement) {
     return trial;
 }
 
-void withdraw_if_flaky(const EngineUnderTest& target, std::vector<Trial>& trials) {
-    const auto& flaky = target.flaky();
+void withdraw_if_flaky(const TrialTarget& target, std::vector<Trial>& trials) {
     for (Trial& trial : trials) {
-        if (flaky && trial.outcome != Outcome::skipped && trial.outcome != Outcome::inconclusive) {
+        if (!target.reliable() && trial.outcome != Outcome::skipped &&
+            trial.outcome != Outcome::inconclusive) {
             trial.outcome = Outcome::inconclusive;
-            trial.detail = *flaky;
+            trial.detail = flaky_text(target);
+            trial.proof.reset();
+            trial.findings.clear();
             trial.notes.clear();
+            trial.losses.clear();
             trial.cause.reset();
         }
     }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "trials/engine_under_test.hpp"
+#include "trials/target.hpp"
 
 namespace stackrig {
 
 /// An engine, and what is to be put on it.
 struct Experiment {
-    EngineUnderTest* target;
+    TrialTarget* target;
     Stack stack;
 };
 
@@ -18,7 +18,7 @@ std::vector<std::vector<Trial>> run_trials(const std::vector<Experiment>& experi
 Trial open_trial(const Placement& placement);
 
 /// Takes back the verdicts of an engine whose workload has proved flaky.
-void withdraw_if_flaky(const EngineUnderTest& target, std::vector<Trial>& trials);
+void withdraw_if_flaky(const TrialTarget& target, std::vector<Trial>& trials);
 
 /// Whether a route that one policy has not landed on is worth trying with the layer's next.
 bool another_may_land(LayerId layer);

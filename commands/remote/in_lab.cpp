@@ -59,7 +59,7 @@ MeasureResult measure_in_lab(const Invocation& invocation, const Plan& plan) {
     for (HostRecord& host : results.hosts) {
         host.arguments = plan.arguments;
     }
-    put_in_order(results, engine_names(plan), layer_names);
+    put_in_order(results, engine_names(plan));
     return {results, failures};
 }
 

@@ -41,7 +41,7 @@ Finished ask(Remote& remote, const Invocation& invocation, const Plan& plan,
         remote.carry_in({checkpoint->file()}, Remote::Existing::replace);
         request.checkpoint = fs::absolute(checkpoint->file());
     }
-    Strings words{remote.program(), invocation.subcommand};
+    Strings words{remote.program(), word_for(invocation.subcommand)};
     append(words, invocation.passed(request, remote));
     Strings secrets;
     for (const EnginePlan& each : plan.engines) {

@@ -8,7 +8,7 @@ namespace stackrig {
 
 /// A subcommand as the user gave it, which can be spelt for its request or for a part of that.
 struct Invocation {
-    std::string subcommand;
+    Measurement subcommand;
     /// The flags that results record.
     std::function<Strings(const Request&)> recorded;
     /// The flags that ask the rig on another host for the same, with paths as they are there.

@@ -8,7 +8,8 @@
 namespace stackrig {
 
 ComparisonText::ComparisonText(const Comparison& comparison)
-    : claimed("[" + comparison.claim->label + "]"), standing(word_for(comparison.standing)) {
+    : claimed("[" + word_for(comparison.claim->label) + "]"),
+      standing(word_for(comparison.standing)) {
     const Cell* cell = comparison.cell;
     if (comparison.standing == Standing::unmeasured) {
         measured = "-";
@@ -44,8 +45,8 @@ Strings claim_notes(const std::vector<Comparison>& comparisons) {
     for (const Comparison& each : comparisons) {
         const Claim& claim = *each.claim;
         if (each.by_definition) {
-            add_once(notes, fmt::format("Definition, {} {}: {}.", claim.engine, claim.layer,
-                                        claim.definition));
+            add_once(notes, fmt::format("Definition, {} {}: {}.", claim.engine,
+                                        name_of(claim.layer), claim.definition));
         }
         if (each.by_version) {
             add_once(notes, fmt::format("Other version, {}: the claims are about {}, which may be "
@@ -72,7 +73,7 @@ std::string claims_view(const Results& results) {
                 continue;
             }
             const ComparisonText text(each);
-            section.rows.push_back({each.claim->layer, text.claimed, text.standing});
+            section.rows.push_back({name_of(each.claim->layer), text.claimed, text.standing});
             if (each.standing != Standing::unmeasured) {
                 section.rows.push_back(
                     {"", text.measured, fmt::format("theirs {}; ours {}", text.theirs, text.ours)});

@@ -1,6 +1,7 @@
 #include "results/reports/explanation.hpp"
 
 #include "host/error.hpp"
+#include "results/reports/evidence.hpp"
 #include "results/reports/listing.hpp"
 #include "results/reports/phrases.hpp"
 #include "results/verdict.hpp"
@@ -16,11 +17,11 @@ const Cell& find_cell(const Results& results, const std::string& engine, const s
     Strings layers;
     for (const Cell& cell : results.cells) {
         engines.push_back(cell.engine);
-        if (cell.engine == engine && cell.layer == layer) {
+        if (cell.engine == engine && cell.layer.name() == layer) {
             return cell;
         }
         if (cell.engine == engine) {
-            layers.push_back(cell.layer);
+            layers.push_back(cell.layer.name());
         }
     }
     throw InputError("these results have no such cell: " +
@@ -30,6 +31,9 @@ const Cell& find_cell(const Results& results, const std::string& engine, const s
 
 Section trial_section(const Trial& trial, const std::string& layer) {
     Section section{route_text(trial) + ": " + trial_text(trial), {{"outcome", "", trial.detail}}};
+    for (const Difference& loss : trial.losses) {
+        section.rows.push_back({"lost", "", difference_text(loss, loss.values.size())});
+    }
     if (trial.control && trial.control->result != Control::Result::no_probe) {
         section.rows.push_back(
             {"control", "",
@@ -62,7 +66,7 @@ Section trial_section(const Trial& trial, const std::string& layer) {
 
 /// The run's own arguments, with this cell's engine and layer in the place of the rest.
 std::string rerun_command(const HostRecord& host, const Cell& cell) {
-    if (host.command == "check") {
+    if (host.command == Measurement::check) {
         return fmt::format("stackrig check {}{}", host.lab.empty() ? "" : "--lab ",
                            shell_line(host.arguments));
     }
@@ -70,7 +74,7 @@ std::string rerun_command(const HostRecord& host, const Cell& cell) {
         return cell.engine == each.name || cell.engine == each.name + " on " + cell.host;
     });
     const Strings selector = engine == host.engines.end() ? Strings{} : engine->arguments;
-    Strings words{"stackrig", "run", "--layer=" + cell.layer};
+    Strings words{"stackrig", "run", "--layer=" + cell.layer.name()};
     if (!host.lab.empty()) {
         words.emplace_back("--lab");
     }
@@ -95,7 +99,7 @@ std::string rerun_command(const HostRecord& host, const Cell& cell) {
 
 CellDetails details_of(const Results& results, const Cell& cell) {
     const std::string& engine = cell.engine;
-    const std::string& layer = cell.layer;
+    const std::string layer = cell.layer.name();
     Section head{fmt::format("{} under {}: {}", row_name(results, engine), layer, cell_text(cell)),
                  {{"applied", "", word_for(cell.applied) + "; " + applied_text(cell)},
                   {"from the host", "", cell.inherited},
@@ -110,7 +114,7 @@ CellDetails details_of(const Results& results, const Cell& cell) {
     }
     CellDetails evidence{.sections = {head}, .host = {}, .rerun = {}};
     for (const Trial& trial : cell.trials) {
-        evidence.sections.push_back(trial_section(trial, layer));
+        evidence.sections.push_back(trial_section(trial, name_of(cell.layer.id)));
     }
     if (const auto host = std::ranges::find(results.hosts, cell.host, &HostRecord::name);
         host != results.hosts.end()) {
@@ -134,27 +138,31 @@ std::string explanation(const Results& results, const std::string& engine,
 std::string check_view(const Results& results) {
     Section section{row_name(results, results.cells.at(0).engine) + ", with these layers together",
                     {}};
-    std::optional<Cause> cause;
+    std::string causes;
+    std::set<std::vector<LayerId>> told;
     for (const Cell& cell : results.cells) {
         const Trial& trial = cell.trials.at(0);
         Strings remarks = trial.notes;
         for (const std::string& note : cell.notes) {
             add_once(remarks, note);
         }
-        cause = trial.cause ? trial.cause : cause;
-        if (!trial.cause) {
+        if (!trial.cause || !trial.losses.empty()) {
             remarks.insert(remarks.begin(), trial.detail);
         }
         section.rows.push_back(
-            {cell.layer, word_for(trial.outcome),
+            {cell.layer.name(), word_for(trial.outcome),
              fmt::format("'{}' on {}. {}", trial.policy, route_text(trial), join(remarks, "; "))});
+        if (const auto& cause = trial.cause; cause && told.insert(cause->layers).second) {
+            constexpr std::size_t most_lost = 12;
+            causes += trial.losses.empty()
+                          ? wrapped("It said: ", cause->summary)
+                          : wrapped("Lost: ", differences_text(trial.losses, most_lost));
+            const std::string culprit =
+                cause->layers.size() == 1 ? name_of(cause->layers[0]) + ": " : "";
+            causes += wrapped("Cause: ", culprit + cause_text(*cause, cause->needs.size()));
+        }
     }
-    std::string text = listing({section}) + "\n";
-    if (cause) {
-        text += wrapped("It said: ", cause->summary);
-        const std::string culprit = cause->layers.size() == 1 ? cause->layers[0] + ": " : "";
-        text += wrapped("Cause: ", culprit + cause_text(*cause, cause->needs.size()));
-    }
+    std::string text = listing({section}) + "\n" + causes;
     for (const std::string& note : engine_only_notes(results)) {
         text += wrapped("", note);
     }

@@ -46,7 +46,7 @@ std::string html_grid(const Results& results, const Table& matrix) {
     std::string html = html_row("th", matrix.rows.at(0));
     for (const std::string& engine : distinct(results, &Cell::engine)) {
         html += "<tr><th scope=\"row\">" + as_xml(row_name(results, engine)) + "</th>";
-        for (const std::string& layer : distinct(results, &Cell::layer)) {
+        for (const CellLayer& layer : distinct(results, &Cell::layer)) {
             const Cell* cell = cell_at(results, engine, layer);
             // The words say it all. Colour only helps the eye.
             const std::array classes{"holds", "fails", "open", "unmeasured"};
@@ -109,7 +109,8 @@ std::string html_evidence(const Results& results, const Cell& cell) {
 std::string html_verdict(const Results& results) {
     Table table{"Changes for the worse"};
     for (const Regression& each : results.regressions) {
-        table.notes.push_back(fmt::format("{} under {}: {}", each.engine, each.layer, each.text));
+        table.notes.push_back(
+            fmt::format("{} under {}: {}", each.engine, each.layer.name(), each.text));
     }
     return (is_check(results) ? "<p>" + element("strong", check_verdict_text(results)) + "</p>"
                               : "") +

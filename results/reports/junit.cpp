@@ -12,7 +12,7 @@ namespace {
 
 struct Case {
     std::string engine;
-    std::string layer;
+    CellLayer layer;
     /// "failure", "error", "skipped" or none.
     std::string element = {};
     Strings messages = {};
@@ -32,13 +32,15 @@ Case case_for(const Cell& cell, bool is_check) {
         if (trial.outcome == Outcome::inconclusive ||
             (is_check && trial.outcome == Outcome::skipped)) {
             mark("error", trial.detail);
+        } else if (trial.outcome == Outcome::unverified) {
+            mark("skipped", trial_text(trial));
         } else if (is_check && !holds(trial)) {
             mark("failure", trial_text(trial));
         }
     }
-    if (cell.label == "skipped" || cell.evidence != "measured") {
+    if (cell.was_skipped()) {
         mark("skipped", cell.reason);
-    } else if (cell.label == "inconclusive" && !is_check) {
+    } else if (cell.label == Label::inconclusive && !is_check) {
         mark("error", cell.reason);
     }
     return made;
@@ -72,7 +74,7 @@ std::string suite_for(const std::string& name, const std::vector<Case>& cases) {
         as_xml(name), cases.size(), count("failure"), count("error"), count("skipped"));
     for (const Case& each : cases) {
         text += fmt::format("    <testcase classname=\"{}\" name=\"{}\">\n", as_xml(name),
-                            as_xml(each.layer));
+                            as_xml(each.layer.name()));
         if (!each.element.empty()) {
             text += fmt::format("      <{} message=\"{}\"/>\n", each.element,
                                 as_xml(join(each.messages, "; ")));

@@ -1,5 +1,6 @@
 #include "results/reports/phrases.hpp"
 
+#include "results/reports/evidence.hpp"
 #include "results/verdict.hpp"
 
 #include <algorithm>
@@ -23,47 +24,98 @@ std::string as_xml(std::string_view raw) {
 }
 
 std::string cell_text(const Cell& cell) {
-    std::string text = cell.label;
-    if (cell.label == "pass" && cell.evidence == "measured") {
+    std::string text = word_for(cell.label);
+    if (cell.label == Label::pass && cell.is_measured()) {
         text += cell.applied == Applied::partial ? "~ " : " ";
         text += "(" + (cell.effort ? word_for(*cell.effort) : "?") + ")";
     }
     text += leaves_host_root(cell) ? "*" : "";
-    return cell.evidence == "measured" ? text : "[" + text + "]";
+    return cell.is_measured() ? text : "[" + text + "]";
 }
 
 Tone tone_of(const Cell& cell) {
-    if (cell.evidence != "measured" || cell.label == "skipped") {
+    if (cell.was_skipped()) {
         return Tone::unmeasured;
     }
     if (cell.effort) {
         return *cell.effort > Effort::redeploy ? Tone::fails : Tone::holds;
     }
-    return cell.label == "pass" ? Tone::holds : Tone::open;
+    return cell.label == Label::pass ? Tone::holds : Tone::open;
 }
 
 bool is_check(const Results& results) {
     return !results.hosts.empty() && std::ranges::all_of(results.hosts, [](const HostRecord& host) {
-        return host.command == "check" || host.command == "tighten";
+        return host.command == Measurement::check || host.command == Measurement::tighten;
     }) && std::ranges::all_of(results.cells, [](const Cell& cell) {
         return cell.trials.size() == 1;
     });
 }
 
 std::string check_verdict_text(const Results& results) {
-    const Strings verdicts{"The check passed.", "The check failed.",
-                           "The check could not be completed, so it has not passed."};
-    return verdicts.at(static_cast<std::size_t>(judge_check(results)));
+    const auto layers_with = [&](const auto& wanted) {
+        Strings layers;
+        for (const Cell& cell : results.cells) {
+            if (wanted(cell.trials.at(0))) {
+                add_once(layers, cell.layer.name());
+            }
+        }
+        return layers;
+    };
+    const auto having = [&](Outcome outcome) {
+        return layers_with([&](const Trial& trial) { return trial.outcome == outcome; });
+    };
+    Strings settings;
+    for (const Cell& cell : results.cells) {
+        for (const Finding& finding : cell.trials.at(0).findings) {
+            if (finding.kind == Finding::Kind::unverified) {
+                append(settings, finding.values);
+            }
+        }
+    }
+    const std::string unverified =
+        settings.empty() ? "" : "these settings are unverified: " + printable(join(settings, ", "));
+    const bool weaker =
+        !layers_with([](const Trial& trial) { return !trial.losses.empty(); }).empty();
+
+    const CheckVerdict verdict = judge_check(results);
+    if (verdict == CheckVerdict::failed) {
+        return weaker ? "The check failed: the stack weakens the engine." : "The check failed.";
+    }
+    if (verdict == CheckVerdict::incomplete) {
+        return "The check could not be completed, so it has not passed" +
+               (unverified.empty() ? "." : "; " + unverified + ".");
+    }
+    const Strings already = having(Outcome::already);
+    const bool adds = !having(Outcome::works).empty();
+    Strings parts;
+    if (weaker) {
+        parts.emplace_back("the stack weakens the engine, which --allow-weaker accepts");
+    } else if (already.empty() && unverified.empty()) {
+        parts.emplace_back("the stack is enforced");
+    } else if (adds) {
+        parts.push_back("it enforces " + join(having(Outcome::works), ", "));
+    }
+    if (!already.empty()) {
+        parts.push_back(adds || weaker || !unverified.empty()
+                            ? "the engine had " + join(already, ", ") + " already"
+                            : "it changes nothing here, since the engine had all of it already");
+    }
+    if (!unverified.empty()) {
+        parts.push_back((parts.empty() ? "the engine runs, but " : "") + unverified);
+    }
+    return "The check passed: " + join(parts, "; ") + ".";
 }
 
 bool leaves_host_root(const Cell& cell) {
-    const auto says_so = [](const Strings& notes) { return has(notes, "root stays host root"); };
+    const auto says_so = [](const Findings& findings) {
+        return has_finding(findings, Finding::Kind::host_root);
+    };
     const auto works = [](const Trial& trial) { return trial.outcome == Outcome::works; };
     const auto sets_the_effort = [&](const Trial& trial) {
-        return works(trial) && trial.rung == cell.effort && says_so(trial.notes);
+        return works(trial) && trial.rung == cell.effort && says_so(trial.findings);
     };
-    return cell.layer == "user-ns" &&
-           (says_so(cell.notes) || std::ranges::any_of(cell.trials, sets_the_effort));
+    return cell.layer == LayerId::user_ns &&
+           (says_so(cell.findings) || std::ranges::any_of(cell.trials, sets_the_effort));
 }
 
 std::string route_text(const Trial& trial) {
@@ -72,9 +124,12 @@ std::string route_text(const Trial& trial) {
 
 std::string trial_text(const Trial& trial) {
     Strings remarks = trial.notes;
+    if (!trial.losses.empty()) {
+        remarks.insert(remarks.begin(), differences_text(trial.losses, 4));
+    }
     if (trial.cause && !trial.cause->needs.empty()) {
         remarks.push_back(cause_text(*trial.cause, 4));
-    } else if (trial.cause) {
+    } else if (trial.cause && trial.losses.empty()) {
         // An engine's error ends with the operation that failed.
         constexpr std::size_t longest = 160;
         remarks.push_back(last_words(trial.cause->summary, longest));
@@ -91,8 +146,11 @@ std::string trial_text(const Trial& trial) {
 
 std::string cause_text(const Cause& cause, std::size_t most) {
     if (cause.layers.size() > 1) {
-        return join(cause.layers, " and ") +
-               " conflict: with any one of them left out, the rest work" +
+        Strings names;
+        for (const LayerId layer : cause.layers) {
+            names.push_back(name_of(layer));
+        }
+        return join(names, " and ") + " conflict: with any one of them left out, the rest work" +
                (cause.proven ? "; so they do with " + first_few(cause.needs, most) : "");
     }
     if (!cause.needs.empty()) {
@@ -136,10 +194,12 @@ std::vector<std::pair<std::string, std::string>> legend_for(const Results& resul
         {"stack-policy", "the same, with a profile to write or load"},
         {"stack-redeploy", "wrapping the launch, or editing a unit or a daemon, puts it on"},
         {"not-exposed", "no route reaches the engine process"},
-        {"engine-blocks", "the engine fails under it, and works without"},
+        {"engine-blocks", "the engine fails under it or loses a protection, and works without"},
         {"skipped", "not measured here"},
         {"inconclusive", "the evidence is missing: neither a pass nor a fail"}};
-    const Strings labels = distinct(results, &Cell::label);
+    Strings labels;
+    std::ranges::transform(distinct(results, &Cell::label), std::back_inserter(labels),
+                           word_for<Label>);
     std::erase_if(entries, [&](const auto& entry) { return !has(labels, split(entry.first)[0]); });
     const auto mark = [&](const char* sign, const char* meaning, auto applies) {
         if (std::ranges::any_of(results.cells, applies)) {
@@ -149,8 +209,7 @@ std::vector<std::pair<std::string, std::string>> legend_for(const Results& resul
     mark("~", "only some threads have it",
          [](const Cell& cell) { return cell.applied == Applied::partial; });
     mark("*", "the user namespace leaves root as host root", leaves_host_root);
-    mark("[ ]", "inferred, not measured",
-         [](const Cell& cell) { return cell.evidence != "measured"; });
+    mark("[ ]", "inferred, not measured", [](const Cell& cell) { return !cell.is_measured(); });
     return entries;
 }
 

@@ -1,6 +1,7 @@
 #include "results/reports/tables.hpp"
 
 #include "results/reports/claims.hpp"
+#include "results/reports/evidence.hpp"
 #include "results/reports/phrases.hpp"
 
 #include <fmt/format.h>
@@ -8,12 +9,12 @@
 namespace stackrig {
 
 Table matrix_table(const Results& results) {
-    const Strings layers = distinct(results, &Cell::layer);
+    const std::vector<CellLayer> layers = distinct(results, &Cell::layer);
     std::vector<Strings> rows{{"engine"}};
-    append(rows[0], layers);
+    std::ranges::transform(layers, std::back_inserter(rows[0]), &CellLayer::name);
     for (const std::string& engine : distinct(results, &Cell::engine)) {
         Strings& row = rows.emplace_back(Strings{row_name(results, engine)});
-        for (const std::string& layer : layers) {
+        for (const CellLayer& layer : layers) {
             const Cell* cell = cell_at(results, engine, layer);
             row.push_back(cell == nullptr ? "" : cell_text(*cell));
         }
@@ -37,8 +38,8 @@ std::vector<Table> claims_tables(const Results& results) {
     for (const Comparison& each : comparisons) {
         const ComparisonText text(each);
         const std::string name = row_name(results, each.claim->engine);
-        rows.push_back({name, each.claim->layer, text.claimed, text.measured, text.standing,
-                        text.theirs, text.ours});
+        rows.push_back({name, name_of(each.claim->layer), text.claimed, text.measured,
+                        text.standing, text.theirs, text.ours});
         add_once(grades,
                  name + ", " + qualification_text(qualify(comparisons, each.claim->engine)));
     }
@@ -51,10 +52,11 @@ Table trials_table(const Results& results) {
     for (const Cell& cell : results.cells) {
         Strings trials;
         for (const Trial& trial : cell.trials) {
-            trials.push_back(
-                fmt::format("{}: {} {}", trial.route, trial.policy, word_for(trial.outcome)));
+            trials.push_back(fmt::format(
+                "{}: {} {}{}", trial.route, trial.policy, word_for(trial.outcome),
+                trial.losses.empty() ? "" : " (" + differences_text(trial.losses) + ")"));
         }
-        rows.push_back({row_name(results, cell.engine), cell.layer, join(trials, "; ")});
+        rows.push_back({row_name(results, cell.engine), cell.layer.name(), join(trials, "; ")});
     }
     return {"Trials", rows};
 }

@@ -36,8 +36,8 @@ std::string grid(const Results& results, const Strings& engines, std::size_t cel
         heading += " " + fitted(row_name(results, engine), cell_width);
     }
     std::string text = without_trailing_blanks(heading);
-    for (const std::string& layer : distinct(results, &Cell::layer)) {
-        std::string line = fitted(layer, layer_width);
+    for (const CellLayer& layer : distinct(results, &Cell::layer)) {
+        std::string line = fitted(layer.name(), layer_width);
         for (const std::string& engine : engines) {
             const Cell* cell = cell_at(results, engine, layer);
             line += " ";
@@ -49,8 +49,7 @@ std::string grid(const Results& results, const Strings& engines, std::size_t cel
 }
 
 bool all_skipped(const Cell& cell) {
-    return cell.applied == Applied::unknown &&
-           (cell.label == "skipped" || cell.evidence != "measured");
+    return cell.applied == Applied::unknown && (cell.was_skipped());
 }
 
 /// A line for each route. `reasons` are those that the reader has seen for this engine.
@@ -69,14 +68,14 @@ Strings story_of(const Cell& cell, Strings& reasons) {
         add_once(reasons, trial.detail);
     }
     Strings lines;
-    if (cell.label == "pass" || !cell.notes.empty()) {
-        lines.push_back(
-            (cell.label == "pass" ? "applied in " + applied_text(cell) : join(cell.notes, "; ")));
+    if (cell.label == Label::pass || !cell.notes.empty()) {
+        lines.push_back((cell.label == Label::pass ? "applied in " + applied_text(cell)
+                                                   : join(cell.notes, "; ")));
     }
     for (const std::string& route : routes) {
         lines.push_back(route + ": " + join(told[route], ", "));
     }
-    if (cell.label == "inconclusive" && !has(reasons, cell.reason)) {
+    if (cell.label == Label::inconclusive && !has(reasons, cell.reason)) {
         lines.push_back(cell.reason);
     }
     return lines;
@@ -94,7 +93,7 @@ std::string stories(const Results& results) {
             reasons.clear();
             text += (text.empty() ? "" : "\n") + wrapped("", row_name(results, engine));
         }
-        std::string name = cell.layer;
+        std::string name = cell.layer.name();
         for (const std::string& line : story_of(cell, reasons)) {
             text += wrapped("  " + fitted(std::exchange(name, ""), layer_width) + "  ", line);
         }
@@ -108,7 +107,7 @@ std::string skips(const Results& results) {
     for (const Cell& cell : results.cells) {
         if (all_skipped(cell)) {
             add_once(by_reason[cell.reason].first, cell.engine);
-            add_once(by_reason[cell.reason].second, cell.layer);
+            add_once(by_reason[cell.reason].second, cell.layer.name());
         }
     }
     std::string text;
@@ -159,7 +158,7 @@ std::string matrix_view(const Results& results, bool colour) {
         Strings layers;
         for (const Cell& cell : results.cells) {
             if (cell.host == host.name) {
-                add_once(layers, cell.layer);
+                add_once(layers, cell.layer.name());
             }
         }
         const std::string what = results.hosts.size() == 1 ? "" : join(layers, ", ") + " ";
@@ -171,7 +170,7 @@ std::string matrix_view(const Results& results, bool colour) {
 std::string posture_view(const Results& results) {
     Section section{results.cells.at(0).engine + ": is each layer applied?", {}};
     for (const Cell& cell : results.cells) {
-        section.rows.push_back({cell.layer, word_for(cell.applied), applied_text(cell)});
+        section.rows.push_back({cell.layer.name(), word_for(cell.applied), applied_text(cell)});
     }
     return listing({section});
 }

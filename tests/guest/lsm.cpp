@@ -96,7 +96,7 @@ TEST_SUITE("apparmor") {
             arguments.insert(arguments.begin(), {"--policy", profile, "--runner=direct",
                                                  "--timeout=4", "--cause-time=0"});
             const Measured run = measured("run", arguments);
-            CHECK_MESSAGE(run.only().label == "engine-blocks", run.view);
+            CHECK_MESSAGE(run.only().label == Label::engine_blocks, run.view);
             for (const Trial& trial : run.only().trials) {
                 CHECK(trial.outcome == Outcome::hangs);
             }
@@ -158,7 +158,7 @@ TEST_SUITE("apparmor") {
         // One route that misses does not show that the others do.
         CHECK(run.cell("runc", "pids-max").reason == "these routes were not tried: oci");
         for (const char* layer : {"seccomp", "apparmor", "user-ns"}) {
-            CHECK(run.cell("runc", layer).label == "engine-blocks");
+            CHECK(run.cell("runc", layer).label == Label::engine_blocks);
             CHECK(run.cell("runc", layer).trials.at(0).launches.size() == 3);
         }
         // Its label is a name, and no confinement.

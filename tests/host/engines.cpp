@@ -20,16 +20,16 @@ TEST_SUITE("host") {
         CHECK(run.story("runc", "cap-drop", "launch") == "keep-none breaks, no-host-admin already");
         CHECK(run.story("runsc", "pids-max", "launch") == "64 not-landed");
         CHECK(run.story("runsc", "seccomp", "oci") == "no-mounts not-landed");
-        CHECK(run.cell("runc", "seccomp").label == "stack-policy");
-        CHECK(run.cell("runc", "pids-max").label == "stack-trivial");
-        CHECK(run.cell("bwrap", "pids-max").label == "stack-redeploy");
+        CHECK(run.cell("runc", "seccomp").label == Label::stack_policy);
+        CHECK(run.cell("runc", "pids-max").label == Label::stack_trivial);
+        CHECK(run.cell("bwrap", "pids-max").label == Label::stack_redeploy);
         CHECK(run.story("runsc", "cap-drop", "oci") == "keep-none not-landed");
-        CHECK(run.cell("runsc", "seccomp").label == "pass");
+        CHECK(run.cell("runsc", "seccomp").label == Label::pass);
         CHECK(run.cell("runsc", "seccomp").threads.covered > 5);
         CHECK_FALSE(run.cell("runsc", "seccomp").trials.at(0).launches.at(0).helpers.empty());
         CHECK_CONTAINS(run.view, "root stays host root");
-        CHECK((run.cell("runc", "apparmor").label == "skipped") == !apparmor_is_active());
-        CHECK((run.cell("runc", "selinux").label == "skipped") == !selinux_is_enforcing());
+        CHECK((run.cell("runc", "apparmor").label == Label::skipped) == !apparmor_is_active());
+        CHECK((run.cell("runc", "selinux").label == Label::skipped) == !selinux_is_enforcing());
         CHECK_CONTAINS(run.view, "use --lab");
         CHECK_FALSE(contains(run.view, "\033"));
         for (const Cell& cell : run.results.cells) {
@@ -47,7 +47,7 @@ TEST_SUITE("host") {
         const Measured run = measured("run", {"--engine", "runc", "--policy", "study", "--layer",
                                               "user-ns", "--runner", "direct"});
         CHECK(run.exit == 0);
-        CHECK(run.only().label == "engine-blocks");
+        CHECK(run.only().label == Label::engine_blocks);
         Strings launches;
         for (const LaunchRecord& launch : run.only().trials.at(0).launches) {
             launches.push_back(launch.purpose + (launch.passed ? " passed" : " failed"));

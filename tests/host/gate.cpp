@@ -1,5 +1,6 @@
 #include "results/changes.hpp"
 #include "results/merge.hpp"
+#include "results/reports/changes.hpp"
 #include "results/reports/junit.hpp"
 #include "tests/support/support.hpp"
 
@@ -9,8 +10,8 @@ namespace {
 Results gated_results() {
     Cell cell;
     cell.engine = "box";
-    cell.layer = "seccomp";
-    cell.label = "pass";
+    cell.layer = LayerId::seccomp;
+    cell.label = Label::pass;
     cell.applied = Applied::partial;
     cell.threads = {.covered = 8, .total = 9};
     cell.effort = Effort::policy;
@@ -39,13 +40,13 @@ TEST_SUITE("host") {
         CHECK(is_worse([](Cell& cell) { cell.applied = Applied::no; }));
         CHECK(is_worse([](Cell& cell) { cell.trials[0].outcome = Outcome::inconclusive; }));
         CHECK(is_worse([](Cell& cell) { cell.trials.clear(); }));
-        CHECK(is_worse([](Cell& cell) { cell.evidence = "inferred"; }));
+        CHECK(is_worse([](Cell& cell) { cell.evidence = Evidence::inferred; }));
         CHECK(is_worse([](Cell& cell) { cell.engine = "another"; }));
         CHECK_FALSE(is_worse([](Cell& cell) { cell.threads = {.covered = 6, .total = 7}; }));
         CHECK_FALSE(is_worse([](Cell& cell) { cell.applied = Applied::yes; }));
         CHECK_FALSE(is_worse([](Cell& cell) {
             cell.trials[0].policy = "strict";
-            cell.untried_policies = {"flags: mild (an earlier one decided)"};
+            cell.spared_policies = {{"flags", "mild"}};
         }));
     }
 
@@ -94,7 +95,7 @@ TEST_SUITE("host") {
         Results broken = one;
         broken.cells[0].trials[0].outcome = Outcome::breaks;
         Results skipped = one;
-        skipped.cells[0].label = "skipped";
+        skipped.cells[0].label = Label::skipped;
         const auto rows = [](const std::vector<Results>& runs) {
             return join(distinct(with_disagreements_apart(merge_results(runs)), &Cell::engine),
                         ", ");

@@ -20,8 +20,8 @@ TEST_SUITE("lab") {
         CHECK(run.exit == 0);
         CHECK(run.results.cells.size() == 28);
         for (const Cell& cell : run.results.cells) {
-            CHECK(cell.label != "skipped");
-            CHECK(cell.host == (cell.layer == "selinux" ? "lab/selinux" : "lab/apparmor"));
+            CHECK(cell.label != Label::skipped);
+            CHECK(cell.host == (cell.layer == LayerId::selinux ? "lab/selinux" : "lab/apparmor"));
         }
         for (const char* engine : {"runc", "crun", "runsc", "bwrap"}) {
             CHECK(run.story(engine, "seccomp", "launch") ==
@@ -43,9 +43,9 @@ TEST_SUITE("lab") {
             "run", {"--lab", "--engine=qemu@new-tap", "--engine=microsandbox", "--binary",
                     MICROSANDBOX_FOLDER, "--policy=study", "--layer=cap-drop", "--cause-time=0"});
         INFO(run.view);
-        CHECK(run.cell("qemu@new-tap", "cap-drop").label == "engine-blocks");
+        CHECK(run.cell("qemu@new-tap", "cap-drop").label == Label::engine_blocks);
         CHECK_CONTAINS(run.cell("qemu@new-tap", "cap-drop").trials.at(0).detail, "/dev/net/tun");
-        CHECK(run.cell("microsandbox", "cap-drop").label == "stack-redeploy");
+        CHECK(run.cell("microsandbox", "cap-drop").label == Label::stack_redeploy);
         CHECK(run.cell("microsandbox", "cap-drop").trials.at(0).threads.covered > 3);
         CHECK(run.results.hosts.at(0).engines.at(1).programs.contains(MICROSANDBOX_FOLDER "/msb"));
     }

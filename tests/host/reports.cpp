@@ -91,7 +91,7 @@ TEST_SUITE("host") {
         const std::string closed =
             replace_all(schema, R"("required")", R"("additionalProperties": false, "required")");
         Results results = hostile_run(scratch).results;
-        results.regressions = {{"e", "seccomp", "worse"}};
+        results.regressions = {{"e", LayerId::seccomp, "worse"}};
         CHECK(fits_schema(scratch, to_json_text(results), closed));
         CHECK(fits_schema(scratch, read_unpacked(SOURCE_FOLDER "/study.json.gz"), closed));
         CHECK(fits_schema(scratch, run_rig({"inspect", "1", "--json=-"}).out, closed));

@@ -82,14 +82,14 @@ TEST_SUITE("busy") {
         for (int repeat = 0; repeat < repeats; ++repeat) {
             const Measured busy = measured("run", {"--cause-time=0"});
             for (const Cell& cell : calm.results.cells) {
-                const Cell& again = busy.cell(cell.engine, cell.layer);
+                const Cell& again = busy.cell(cell.engine, cell.layer.name());
                 const Measured one{.results = {.hosts = {}, .cells = {cell}}, .view = {}};
                 const Measured other{.results = {.hosts = {}, .cells = {again}}, .view = {}};
                 if (contains(other.outcomes(), "inconclusive")) {
-                    ++inconclusive[cell.engine + " " + cell.layer];
+                    ++inconclusive[cell.engine + " " + cell.layer.name()];
                 } else {
-                    CHECK_MESSAGE(again.label + " " + other.outcomes() ==
-                                      cell.label + " " + one.outcomes(),
+                    CHECK_MESSAGE(word_for(again.label) + " " + other.outcomes() ==
+                                      word_for(cell.label) + " " + one.outcomes(),
                                   busy.view);
                 }
             }

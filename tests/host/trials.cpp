@@ -35,7 +35,7 @@ TEST_SUITE("trials") {
         const Scratch scratch;
         const Measured run = try_no_new_privs(scratch.engine(R"(exec "$@")"));
         CHECK(run.exit == 0);
-        CHECK(run.only().label == "stack-redeploy");
+        CHECK(run.only().label == Label::stack_redeploy);
         CHECK(run.only().applied == Applied::no);
         const Trial& trial = run.only().trials.at(0);
         CHECK(trial.control->result == Control::Result::bites);
@@ -93,7 +93,7 @@ TEST_SUITE("trials") {
             {"--timeout", in_lab() ? "5" : "1"});
         CHECK(run.exit == 0);
         CHECK(run.outcomes() == "hangs");
-        CHECK(run.only().label == "engine-blocks");
+        CHECK(run.only().label == Label::engine_blocks);
         CHECK(run.only().trials.at(0).launches.at(0).output.size() < 10000);
         CHECK(shell("pgrep -f '^sleep 86399' || true").empty());
         CHECK(host_state() == before);
@@ -105,7 +105,7 @@ TEST_SUITE("trials") {
         const Measured run = try_no_new_privs(
             engine_with_deaf_flag(scratch, R"("setpriv", "--no-new-privs",)", "vmm"));
         CHECK(run.outcomes() == "already");
-        CHECK(run.only().label == "pass");
+        CHECK(run.only().label == Label::pass);
         CHECK_FALSE(run.only().effort.has_value());
     }
 
@@ -124,7 +124,7 @@ TEST_SUITE("trials") {
 
         const Measured beside = try_no_new_privs(engine_with_deaf_flag(scratch, "", "vmm"));
         CHECK(beside.outcomes() == "not-landed");
-        CHECK(beside.only().label == "not-exposed");
+        CHECK(beside.only().label == Label::not_exposed);
         CHECK(try_no_new_privs(engine_with_deaf_flag(scratch, "", "ghost")).outcomes() ==
               "inconclusive");
         CHECK(vmm.process().alive());
@@ -135,7 +135,7 @@ TEST_SUITE("trials") {
         const std::string odd = "$HOME %n 'a b' \\ ;";
         const Measured run = measured("run", {"--expect-output", odd, "--", "/bin/echo", odd});
         for (const char* layer : {"seccomp", "user-ns", "cap-drop", "no-new-privs", "pids-max"}) {
-            CHECK_MESSAGE(run.cell("echo", layer).label == "stack-redeploy", run.view);
+            CHECK_MESSAGE(run.cell("echo", layer).label == Label::stack_redeploy, run.view);
         }
         CHECK_FALSE(contains(run.view, "exit status only"));
         CHECK_CONTAINS(measured("run", {"--layer", "no-new-privs", "--", "true"}).view,

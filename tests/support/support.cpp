@@ -61,7 +61,7 @@ Measured measured(const std::string& subcommand, Strings arguments) {
 
 const Cell& Measured::cell(const std::string& engine, const std::string& layer) const {
     const auto found = std::ranges::find_if(results.cells, [&](const Cell& each) {
-        return each.engine == engine && each.layer == layer;
+        return each.engine == engine && each.layer.name() == layer;
     });
     REQUIRE_MESSAGE(found != results.cells.end(), view);
     return *found;

@@ -9,7 +9,7 @@
 namespace stackrig::test {
 namespace {
 
-Cell labelled(const std::string& layer, const std::string& label) {
+Cell labelled(LayerId layer, Label label) {
     Cell cell;
     cell.engine = "box";
     cell.layer = layer;
@@ -30,10 +30,10 @@ Results claimed(const std::vector<Cell>& cells) {
     Results results{.hosts = {HostRecord{}}, .cells = cells};
     results.hosts[0].engines.emplace_back().name = "box";
     results.hosts[0].engines[0].version = "box 2";
-    attach_claims(results,
-                  {{"box", "seccomp", "not-exposed", "a paper", "flags", "theirs", "box 1"},
-                   {"box", "user-ns", "stack-redeploy", "a paper"},
-                   {"other", "seccomp", "pass", "a paper"}});
+    attach_claims(results, {{"box", LayerId::seccomp, Label::not_exposed, "a paper", "flags",
+                             "theirs", "box 1"},
+                            {"box", LayerId::user_ns, Label::stack_redeploy, "a paper"},
+                            {"other", LayerId::seccomp, Label::pass, "a paper"}});
     return results;
 }
 
@@ -42,12 +42,12 @@ Results claimed(const std::vector<Cell>& cells) {
 TEST_SUITE("unit") {
 
     TEST_CASE("a claim gets two answers, and changes no measured cell") {
-        Cell cell = labelled("seccomp", "stack-redeploy");
+        Cell cell = labelled(LayerId::seccomp, Label::stack_redeploy);
         cell.trials = {tried("flags", "theirs", Outcome::not_landed),
                        tried("unit", "theirs", Outcome::works),
                        tried("unit", "ours", Outcome::works)};
-        const Results results = claimed({cell, labelled("user-ns", "engine-blocks")});
-        CHECK(results.cells[0].label == "stack-redeploy");
+        const Results results = claimed({cell, labelled(LayerId::user_ns, Label::engine_blocks)});
+        CHECK(results.cells[0].label == Label::stack_redeploy);
         const auto comparisons = compare_claims(results);
         REQUIRE(comparisons.size() == 2);
         const ComparisonText text(comparisons[0]);
@@ -60,13 +60,13 @@ TEST_SUITE("unit") {
     }
 
     TEST_CASE("an engine-only, inconclusive or missing cell settles no claim, and gives no count") {
-        Cell alone = labelled("seccomp", "not-exposed");
+        Cell alone = labelled(LayerId::seccomp, Label::not_exposed);
         alone.engine_only = "no server";
-        const Cell fine = labelled("user-ns", "stack-redeploy");
+        const Cell fine = labelled(LayerId::user_ns, Label::stack_redeploy);
         for (const auto& [cells, standing] :
              {std::pair{std::vector{alone, fine}, Standing::engine_only},
-              {{labelled("seccomp", "inconclusive"), fine}, Standing::unmeasured},
-              {{labelled("seccomp", "skipped"), fine}, Standing::unmeasured},
+              {{labelled(LayerId::seccomp, Label::inconclusive), fine}, Standing::unmeasured},
+              {{labelled(LayerId::seccomp, Label::skipped), fine}, Standing::unmeasured},
               {{fine}, Standing::unmeasured}}) {
             const Results results = claimed(cells);
             const auto comparisons = compare_claims(results);
@@ -79,7 +79,7 @@ TEST_SUITE("unit") {
     TEST_CASE("the shipped study holds the 35 cells that it published") {
         std::map<std::string, int> counts;
         for (const Claim& claim : matrix_claims("study")) {
-            ++counts[claim.label];
+            ++counts[word_for(claim.label)];
         }
         CHECK(counts ==
               std::map<std::string, int>{
@@ -99,7 +99,7 @@ TEST_SUITE("unit") {
     }
 
     TEST_CASE("a name stays text in Markdown") {
-        Cell cell = labelled("seccomp", "skipped");
+        Cell cell = labelled(LayerId::seccomp, Label::skipped);
         cell.engine = "<b>|*x*\n\033[0m";
         CHECK_CONTAINS(markdown_view({.hosts = {}, .cells = {cell}}),
                        R"(| \<b\>\|\*x\* \\x1b\[0m | skipped |)");

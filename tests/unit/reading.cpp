@@ -1,8 +1,10 @@
 #include "engines/workload.hpp"
 #include "host/cgroups.hpp"
+#include "layers/comparison.hpp"
 #include "layers/filter.hpp"
 #include "layers/layer.hpp"
 #include "policies/load.hpp"
+#include "results/reports/evidence.hpp"
 #include "runners/unit_settings.hpp"
 #include "tests/support/support.hpp"
 
@@ -60,7 +62,7 @@ TEST_SUITE("unit") {
     }
 
     TEST_CASE("an empty effective set under a full bounding set is no dropped capability") {
-        Posture thread;
+        Thread thread;
         const std::string none = "0000000000000000";
         layer(LayerId::cap_drop)
             .read({"", fmt::format(
@@ -79,27 +81,27 @@ TEST_SUITE("unit") {
                                   .policies.at(0)
                                   .rule;
             const Filter program = compile_filter(std::get<SeccompRule>(rule), 0);
-            Posture thread;
-            thread.seccomp.count = 1;
-            thread.seccomp.filters = {
-                std::make_shared<const SeenFilter>(SeenFilter{program, refused_by(program)})};
+            Thread thread;
+            thread.seccomp.filters = 1;
+            thread.set_filters(
+                {std::make_shared<const SeenFilter>(SeenFilter{program, refused_by(program)})});
             return thread;
         };
         const Posture plain = filtered("");
         const Posture careful = filtered(R"(, {"names": ["clone"], "action": "SCMP_ACT_ERRNO",
             "args": [{"index": 0, "op": "SCMP_CMP_EQ", "value": 7}]})");
-        const Layer& seccomp = layer(LayerId::seccomp);
-        CHECK(seccomp.loosened(careful, plain) ==
-              "it replaces the engine's own filter, and no longer checks the arguments of clone");
-        CHECK_FALSE(seccomp.loosened(plain, careful).has_value());
-        CHECK_FALSE(seccomp.loosened(careful, careful).has_value());
+        CHECK(differences_text(compare(careful, plain)) ==
+              "its filters no longer check the arguments of clone");
+        CHECK(compare(careful, plain).at(0).is_loss());
+        CHECK_FALSE(compare(plain, careful).at(0).is_loss());
+        CHECK(compare(careful, careful).empty());
     }
 
     TEST_CASE("a capability may be regained only in a user namespace, and only if it is named") {
         const auto fit = [](int depth, CapabilitySet held) {
-            Posture thread;
+            Thread thread;
             thread.user_ns.depth = depth;
-            thread.capabilities.reachable = held;
+            thread.capabilities.bounding = held;
             return layer(LayerId::cap_drop).fit(CapDropRule{.dropped = 3, .regained = 1}, thread);
         };
         CHECK(fit(1, 1) == Fit::satisfies);

@@ -17,7 +17,7 @@ Trial trial_on(const std::string& route, Outcome outcome, Effort rung = Effort::
 Cell concluded(std::vector<Trial> trials, Applied applied = Applied::no, Strings untried = {}) {
     Cell cell;
     cell.engine = "engine";
-    cell.layer = "seccomp";
+    cell.layer = LayerId::seccomp;
     cell.applied = applied;
     cell.trials = std::move(trials);
     cell.untried_routes = std::move(untried);
@@ -32,27 +32,30 @@ TEST_SUITE("unit") {
     TEST_CASE("the first rule that fits decides a cell") {
         using enum Outcome;
         CHECK(concluded({trial_on("a", works), trial_on("b", works, Effort::trivial)}).label ==
-              "stack-trivial");
+              Label::stack_trivial);
         CHECK(
             concluded({trial_on("a", inconclusive), trial_on("b", works, Effort::policy)}).label ==
-            "stack-policy");
-        CHECK(concluded({trial_on("a", breaks), trial_on("a", works)}).label == "stack-redeploy");
+            Label::stack_policy);
+        CHECK(concluded({trial_on("a", breaks), trial_on("a", works)}).label ==
+              Label::stack_redeploy);
         CHECK(concluded({trial_on("a", breaks), trial_on("b", inconclusive)}).label ==
-              "inconclusive");
-        CHECK(concluded({trial_on("a", breaks), trial_on("b", skipped)}).label == "skipped");
+              Label::inconclusive);
+        CHECK(concluded({trial_on("a", breaks), trial_on("b", skipped)}).label == Label::skipped);
         CHECK(concluded({trial_on("a", hangs), trial_on("b", not_landed)}).label ==
-              "engine-blocks");
-        CHECK(concluded({trial_on("a", breaks), trial_on("a", not_landed)}).label == "not-exposed");
-        CHECK(concluded({trial_on("a", not_landed)}, Applied::no, {"b"}).label == "inconclusive");
+              Label::engine_blocks);
+        CHECK(concluded({trial_on("a", breaks), trial_on("a", not_landed)}).label ==
+              Label::not_exposed);
+        CHECK(concluded({trial_on("a", not_landed)}, Applied::no, {"b"}).label ==
+              Label::inconclusive);
         CHECK(concluded({trial_on("a", not_landed), trial_on("b", rejected)}).label ==
-              "inconclusive");
-        CHECK(concluded({trial_on("a", already)}).label == "inconclusive");
-        CHECK(concluded({}).label == "inconclusive");
+              Label::inconclusive);
+        CHECK(concluded({trial_on("a", already)}).label == Label::inconclusive);
+        CHECK(concluded({}).label == Label::inconclusive);
     }
 
     TEST_CASE("applied and effort do not depend on each other") {
         const Cell cell = concluded({trial_on("a", Outcome::breaks)}, Applied::partial);
-        CHECK(cell.label == "pass");
+        CHECK(cell.label == Label::pass);
         CHECK(cell.effort == Effort::engine_blocks);
         CHECK_CONTAINS(matrix_view({{}, {cell}}, false), "pass~ (engine-blocks)");
     }

@@ -60,9 +60,9 @@ void blame_settings(const SettingsRule& rule, Variation& variation, Cause& cause
     prove_among(suspects, rule, variation, cause);
 }
 
-void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, Deadline deadline,
-                Cause& cause) {
-    Variation variation(target, stack, place, deadline);
+void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, Goal goal,
+                Deadline deadline, Cause& cause) {
+    Variation variation(target, stack, place, goal, deadline);
     std::visit(Overloaded{
                    [&](const SeccompRule& r) { blame_syscalls(r, variation, cause); },
                    [&](const AppArmorRule& r) { blame_profile(r, target.rig(), variation, cause); },
@@ -70,7 +70,11 @@ void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, 
                    [&](const CapDropRule& r) {
                        prove_among(capability_names(r.dropped), r, variation, cause);
                    },
-                   [&](const PidsMaxRule& r) { blame_limit(r.max, variation, cause); },
+                   [&](const PidsMaxRule& r) {
+                       if (goal == Goal::runs) {
+                           blame_limit(r.max, variation, cause);
+                       }
+                   },
                    [&](const SettingsRule& r) { blame_settings(r, variation, cause); },
                    // These have no parts to allow. The engine's own words name what failed.
                    [](const UserNsRule&) {},
@@ -79,8 +83,8 @@ void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, 
                stack.at(place).policy.rule);
 }
 
-/// The least set of the stack's layers that breaks the engine.
-Stack least_breaking(EngineUnderTest& target, const Stack& stack, Deadline deadline) {
+/// The least set of the stack's layers that misses the goal.
+Stack least_breaking(EngineUnderTest& target, const Stack& stack, Goal goal, Deadline deadline) {
     const auto part = [&](const Strings& layers) {
         Stack chosen = stack;
         std::erase_if(chosen, [&](const Placement& each) {
@@ -96,14 +100,15 @@ Stack least_breaking(EngineUnderTest& target, const Stack& stack, Deadline deadl
         if (Clock::now() >= deadline) {
             throw OutOfTime();
         }
+        const Runner launcher = target.launcher_for(stack);
         return !layers.empty() &&
-               !target.attempt(part(layers), target.launcher_for(stack)).passed();
+               !meets(goal, target, part(layers), launcher, target.attempt(part(layers), launcher));
     }));
 }
 
 } // namespace
 
-Cause find_cause(EngineUnderTest& target, const Stack& stack, Cause seen) {
+Cause find_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause seen) {
     const Milliseconds allowed = target.rig().options().cause_time;
     if (allowed == Milliseconds::zero()) {
         return seen;
@@ -111,12 +116,20 @@ Cause find_cause(EngineUnderTest& target, const Stack& stack, Cause seen) {
     progress(target.engine().name + ": looking for the cause");
     const Deadline deadline = after(allowed);
     try {
-        const Stack guilty = stack.size() == 1 ? stack : least_breaking(target, stack, deadline);
-        seen.layers = layers_in(guilty);
+        const Stack guilty =
+            stack.size() == 1 ? stack : least_breaking(target, stack, goal, deadline);
+        for (const Placement& each : guilty) {
+            add_once(seen.layers, each.policy.layer());
+        }
         for (std::size_t place = 0; place < guilty.size(); ++place) {
             // "settings" alone would not tell a reader which of them is in the conflict.
-            if (guilty.size() == 1 || guilty[place].policy.layer() == LayerId::settings) {
-                blame_rule(target, guilty, place, deadline, seen);
+            // A filter that takes the place of the engine's loses more for each call that it
+            // allows.
+            const LayerId id = guilty[place].policy.layer();
+            const bool replaces = goal == Goal::keeps_protection && id == LayerId::seccomp &&
+                                  guilty[place].route.target() == PolicyTarget::sandbox;
+            if ((guilty.size() == 1 && !replaces) || id == LayerId::settings) {
+                blame_rule(target, guilty, place, goal, deadline, seen);
             }
         }
     } catch (const OutOfTime&) {

@@ -1,11 +1,16 @@
 #pragma once
 
-#include "trials/engine_under_test.hpp"
+#include "trials/search/variation.hpp"
 
 namespace stackrig {
 
-/// Why a stack that is known to break the engine does so. `seen` has what the failure said. The
-/// search stops when its time is up, and gives what it suspects by then.
-Cause find_cause(EngineUnderTest& target, const Stack& stack, Cause seen);
+/// Why a stack that is known to miss the goal does so. `seen` has what the failure said. The search
+/// stops when its time is up, and gives what it suspects by then.
+Cause find_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause seen);
+
+/// The goal that a trial with a cause has missed.
+inline Goal goal_missed_by(const Trial& trial) {
+    return trial.losses.empty() ? Goal::runs : Goal::keeps_protection;
+}
 
 } // namespace stackrig

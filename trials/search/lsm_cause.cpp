@@ -144,7 +144,7 @@ private:
 
 void blame_profile(const AppArmorRule& rule, Rig& rig, Variation& variation, Cause& cause) {
     const ProfileText text(rule);
-    if (!text.can_vary() || rig.lsm().note_on(rule)) {
+    if (!text.can_vary() || rig.lsm().was_preloaded(rule)) {
         cause.needs = rules_asked_for_aloud(rule, rig, variation);
         return;
     }
@@ -168,7 +168,7 @@ void blame_profile(const AppArmorRule& rule, Rig& rig, Variation& variation, Cau
 
 void blame_domain(const SELinuxRule& rule, Rig& rig, Variation& variation, Cause& cause) {
     cause.needs = denials_of(rule, variation);
-    if (!rule.source || rig.lsm().note_on(rule)) {
+    if (!rule.source || rig.lsm().was_preloaded(rule)) {
         return;
     }
     // The policy is relinked three times, and the last of them cannot be put off.

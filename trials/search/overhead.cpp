@@ -16,17 +16,16 @@ struct Reach {
     void take_in(const Attempt& attempt) {
         const Threads threads = attempt.settled_threads();
         // A filter that could not be read must not count as one that allows everything.
-        const bool filters_read = std::ranges::all_of(threads, [](const Posture& thread) {
-            return thread.seccomp.count == 0 || thread.seccomp.filters;
+        const bool filters_read = std::ranges::all_of(threads, [](const Thread& thread) {
+            return thread.seccomp.filters == 0 || thread.filters;
         });
-        for (const Posture& thread : threads) {
+        for (const Thread& thread : threads) {
             if (filters_read) {
-                const CallSet open =
-                    ~refused_by_any(thread.seccomp.filters.value_or(SeenFilters{}));
+                const CallSet open = ~refused_by_any(thread.filters.value_or(SeenFilters{}));
                 syscalls = std::max(syscalls.value_or(0), names_in(open).size());
             }
             capabilities = std::max(capabilities.value_or(0),
-                                    capability_numbers(thread.capabilities.reachable).size());
+                                    capability_numbers(thread.capabilities.reachable()).size());
         }
     }
 };
@@ -84,7 +83,7 @@ std::vector<std::pair<std::string, std::string>> overhead_of(EngineUnderTest& ta
         {is_service ? "reload, restart" : "start-up",
          compare_times(without.start_up, with.start_up)},
         {"workload and end", compare_times(without.rest, with.rest)}};
-    // Filters are read only in launches that try one.
+
     if (has_layer(stack, LayerId::seccomp)) {
         rows.emplace(rows.begin(), "syscalls", change(without.reach.syscalls, with.reach.syscalls));
     }

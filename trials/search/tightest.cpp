@@ -35,7 +35,7 @@ Learned learn_syscalls(EngineUnderTest& target, const Stack& stack) {
 }
 
 Learned learn_capabilities(EngineUnderTest& target, const Stack& stack) {
-    Variation variation(target, stack, stack.size() - 1);
+    Variation variation(target, stack, stack.size() - 1, goal_of(target.options()));
     const CapDropRule none{all_capabilities()};
     const auto least_that = [&](bool (Variation::*passes)(const Rule&)) {
         return allowing(none,
@@ -46,15 +46,15 @@ Learned learn_capabilities(EngineUnderTest& target, const Stack& stack) {
     // A relaunch seldom needs more than a first launch, so the search begins without them.
     CapDropRule least = least_that(&Variation::passes_once);
     Attempt attempt = variation.attempt(least);
-    if (!attempt.passed() && attempt.earlier) {
+    if (attempt.earlier && !variation.meets_goal(attempt)) {
         least = least_that(&Variation::passes);
         attempt = variation.attempt(least);
     }
     // A policy must be true of the engine process, and a new user namespace fills its sets again.
     for (const Attempt* launch : attempt.launches()) {
-        for (const Posture& thread : launch->settled_threads()) {
+        for (const Thread& thread : launch->settled_threads()) {
             least.regained |=
-                thread.user_ns.depth > 0 ? thread.capabilities.reachable & least.dropped : 0;
+                thread.user_ns.depth > 0 ? thread.capabilities.reachable() & least.dropped : 0;
         }
     }
     if (least.regained == least.dropped) {
@@ -62,7 +62,7 @@ Learned learn_capabilities(EngineUnderTest& target, const Stack& stack) {
     }
     return {least, least.dropped == none.dropped
                        ? "it needs none"
-                       : "it breaks without any one of those that are kept"};
+                       : "without any one of those that are kept, it breaks or loses a protection"};
 }
 
 Learned learn_task_limit(EngineUnderTest& target, const Stack& stack, int sandboxes) {

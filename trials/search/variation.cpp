@@ -14,6 +14,12 @@ std::string LearningRounds::text() const {
                        settled ? "" : ", which were still adding to them, so some may be missing");
 }
 
+bool meets(Goal goal, TrialTarget& target, const Stack& stack, Runner launcher,
+           const Attempt& attempt) {
+    return attempt.passed() &&
+           (goal == Goal::runs || target.losses(stack, launcher, attempt).empty());
+}
+
 void Variation::require_time(Milliseconds time) const {
     if (after(time) >= deadline_) {
         throw OutOfTime();
@@ -24,7 +30,7 @@ LearningRounds Variation::learn(const std::function<bool()>& round) {
     // Some things happen only when threads race, and the kernel drops records under load.
     constexpr int quiet_launches = 4;
     constexpr int most_rounds = 20;
-    target_.rig().renew_rootfs();
+    target_.rig().files().renew_rootfs();
     const int first = target_.launches();
     int last_news = first;
     const auto settled = [&] { return target_.launches() - last_news >= quiet_launches; };
@@ -54,7 +60,7 @@ void Variation::put(const Rule& rule) {
 
 bool Variation::passes_once(const Rule& rule) {
     put(rule);
-    return target_.launch(stack_, target_.launcher_for(stack_)).passed();
+    return meets_goal(target_.launch(stack_, target_.launcher_for(stack_)));
 }
 
 Attempt Variation::attempt(const Rule& rule) {

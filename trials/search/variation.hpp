@@ -15,16 +15,32 @@ struct LearningRounds {
     [[nodiscard]] std::string text() const;
 };
 
+/// What a rerun must do to pass.
+enum class Goal { runs, keeps_protection };
+
+/// The goal for a stack that is to be deployed.
+inline Goal goal_of(const TrialOptions& options) {
+    return options.allow_weaker ? Goal::runs : Goal::keeps_protection;
+}
+
+bool meets(Goal goal, TrialTarget& target, const Stack& stack, Runner launcher,
+           const Attempt& attempt);
+
 /// Reruns a stack with other rules in one of its places.
 class Variation {
 public:
-    Variation(EngineUnderTest& target, Stack stack, std::size_t place,
+    Variation(EngineUnderTest& target, Stack stack, std::size_t place, Goal goal = Goal::runs,
               Deadline deadline = Deadline::max())
-        : target_(target), stack_(std::move(stack)), place_(place), deadline_(deadline) {}
+        : target_(target), stack_(std::move(stack)), place_(place), goal_(goal),
+          deadline_(deadline) {}
 
     /// Throws OutOfTime after the deadline.
     Attempt attempt(const Rule& rule);
-    bool passes(const Rule& rule) { return attempt(rule).passed(); }
+    bool passes(const Rule& rule) { return meets_goal(attempt(rule)); }
+    /// For the last attempt.
+    bool meets_goal(const Attempt& attempt) {
+        return meets(goal_, target_, stack_, target_.launcher_for(stack_), attempt);
+    }
     /// With no relaunch.
     bool passes_once(const Rule& rule);
 
@@ -47,6 +63,7 @@ private:
     EngineUnderTest& target_;
     Stack stack_;
     std::size_t place_;
+    Goal goal_;
     Deadline deadline_;
     Capture::Channel output_ = Capture::Channel::pipe;
 };

@@ -1,0 +1,95 @@
+#include "host/process_events.hpp"
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <linux/cn_proc.h>
+#include <linux/connector.h>
+#include <linux/netlink.h>
+#include <sys/socket.h>
+
+namespace stackrig {
+namespace {
+
+constexpr std::size_t event_offset = NLMSG_HDRLEN + sizeof(cn_msg);
+// The enum is inside proc_event in older headers, and outside it in newer ones.
+using EventKind = decltype(proc_event::what);
+
+} // namespace
+
+ProcessEvents::ProcessEvents()
+    : socket_(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_CONNECTOR)) {
+    const int room = 32 << 20;
+    setsockopt(socket_.get(), SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof room);
+    sockaddr_nl address{};
+    address.nl_family = AF_NETLINK;
+    address.nl_groups = CN_IDX_PROC;
+    if (bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+        !subscribe(true)) {
+        socket_.close();
+    }
+}
+
+ProcessEvents::~ProcessEvents() {
+    // Older kernels count their listeners, and do not notice a socket that is only closed.
+    std::ignore = subscribe(false);
+}
+
+bool ProcessEvents::subscribe(bool listen) const {
+    const proc_cn_mcast_op operation = listen ? PROC_CN_MCAST_LISTEN : PROC_CN_MCAST_IGNORE;
+    std::array<char, event_offset + sizeof operation> request{};
+    nlmsghdr header{};
+    header.nlmsg_len = request.size();
+    header.nlmsg_type = NLMSG_DONE;
+    cn_msg message{};
+    message.id = {CN_IDX_PROC, CN_VAL_PROC};
+    message.len = sizeof operation;
+    std::memcpy(request.data(), &header, sizeof header);
+    std::memcpy(&request[NLMSG_HDRLEN], &message, sizeof message);
+    std::memcpy(&request[event_offset], &operation, sizeof operation);
+    return send(socket_.get(), request.data(), request.size(), 0) > 0;
+}
+
+void ProcessEvents::drain() {
+    std::array<char, event_offset + sizeof(proc_event)> buffer{};
+    while (socket_) {
+        if (recv(socket_.get(), buffer.data(), buffer.size(), 0) < 0) {
+            if (errno != ENOBUFS) {
+                return;
+            }
+            overflowed_ = true;
+            continue;
+        }
+        proc_event event{};
+        std::memcpy(&event, &buffer[event_offset], sizeof event);
+        if (const auto& fork = event.event_data.fork;
+            event.what == EventKind::PROC_EVENT_FORK && fork.child_pid == fork.child_tgid) {
+            heard_ = true;
+            parents_[fork.child_tgid] = fork.parent_tgid;
+        } else if (const auto& end = event.event_data.exit;
+                   event.what == EventKind::PROC_EVENT_EXIT) {
+            if (const Exit exit = Exit::from_wait_status(static_cast<int>(end.exit_code));
+                exit.signal != 0) {
+                killed_.try_emplace(end.process_tgid, exit);
+            }
+        }
+    }
+}
+
+std::vector<Exit> ProcessEvents::killed_among(const std::set<pid_t>& roots) const {
+    std::vector<Exit> exits;
+    for (const auto& [pid, exit] : killed_) {
+        // A PID that was used again could close a loop.
+        std::set<pid_t> line;
+        pid_t at = pid;
+        while (!roots.contains(at) && parents_.contains(at) && line.insert(at).second) {
+            at = parents_.at(at);
+        }
+        if (roots.contains(at)) {
+            exits.push_back(exit);
+        }
+    }
+    return exits;
+}
+
+} // namespace stackrig

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "host/child.hpp"
+
+#include <map>
+#include <set>
+
+namespace stackrig {
+
+/// The processes that the kernel has seen fork and die from now on, anywhere on the host. It
+/// touches none of them.
+class ProcessEvents {
+public:
+    ProcessEvents();
+    ~ProcessEvents();
+    ProcessEvents(const ProcessEvents&) = delete;
+    ProcessEvents& operator=(const ProcessEvents&) = delete;
+
+    /// Takes in what has come. Call it often enough that the kernel's queue does not fill.
+    void drain();
+    /// False if events were lost, or this host gives the rig none, as in a container.
+    [[nodiscard]] bool complete() const { return heard_ && !overflowed_; }
+    /// How each of `roots`, their threads and their descendants that a signal has killed ended.
+    [[nodiscard]] std::vector<Exit> killed_among(const std::set<pid_t>& roots) const;
+
+private:
+    [[nodiscard]] bool subscribe(bool listen) const;
+
+    Fd socket_;
+    std::map<pid_t, pid_t> parents_;
+    /// By process. A kill of a whole process is reported for each of its threads.
+    std::map<pid_t, Exit> killed_;
+    bool heard_ = false;
+    bool overflowed_ = false;
+};
+
+} // namespace stackrig

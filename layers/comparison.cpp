@@ -1,0 +1,179 @@
+#include "layers/comparison.hpp"
+
+#include "layers/capabilities.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <functional>
+#include <iterator>
+#include <linux/seccomp.h>
+
+namespace stackrig {
+namespace {
+
+using Aspect = Difference::Aspect;
+using Direction = Difference::Direction;
+
+template <typename Names, typename Others>
+Strings except(const Names& names, const Others& others) {
+    Strings rest;
+    std::ranges::copy_if(names, std::back_inserter(rest), [&](const std::string& name) {
+        if constexpr (requires { others.contains(name); }) {
+            return !others.contains(name);
+        } else {
+            return !has(others, name);
+        }
+    });
+    return rest;
+}
+
+/// "0", or "1000/0" where a thread's real, effective, saved and file system IDs differ.
+std::string ids_text(const std::vector<std::uint32_t>& ids, const char* separator = "/") {
+    Strings distinct;
+    for (const std::uint32_t id : ids) {
+        add_once(distinct, std::to_string(id));
+    }
+    return join(distinct, separator);
+}
+
+std::string groups_text(const Posture::Ids& ids) {
+    return ids_text(ids.gids) + (ids.groups.empty() ? "" : "+" + ids_text(ids.groups, ","));
+}
+
+std::string map_text(const Posture::UserNs& space) {
+    Strings ranges;
+    for (const IdRange& range : space.map) {
+        ranges.push_back(fmt::format("{}:{}:{}", range.inside, range.outside, range.count));
+    }
+    return join(ranges, ",");
+}
+
+void compare_filters(const Posture::Seccomp& before, const Posture::Seccomp& after,
+                     const std::function<void(Aspect, Strings)>& lost) {
+    // Strict mode allows less than any filter that an engine could run under.
+    if (after.mode == SECCOMP_MODE_STRICT || (before == after)) {
+        return;
+    }
+    if (before.mode == SECCOMP_MODE_STRICT || !before.refused || !after.refused) {
+        if (before.mode == SECCOMP_MODE_STRICT || after.filters < before.filters) {
+            lost(Aspect::filters, {std::to_string(before.filters), std::to_string(after.filters)});
+        }
+        return;
+    }
+    const Syscalls& refused = after.refused->always;
+    lost(Aspect::syscalls, except(before.refused->always, refused));
+    lost(Aspect::argument_checks,
+         except(except(before.refused->by_argument, refused), after.refused->by_argument));
+    Strings freed = except(before.refused->arguments, after.refused->arguments);
+    std::erase_if(freed, [&](const std::string& sample) {
+        return !after.refused->by_argument.contains(sample.substr(0, sample.find('(')));
+    });
+    lost(Aspect::arguments, freed);
+}
+
+/// What is gained one way is lost the other, so this one list of rules serves both.
+Differences protection_lost(const Posture& before, const Posture& after) {
+    Differences losses;
+    const auto lost = [&](Aspect aspect, Strings values) {
+        Difference loss{aspect, Direction::lost, std::move(values)};
+        if (!loss.is_a_set() || !loss.values.empty()) {
+            losses.push_back(std::move(loss));
+        }
+    };
+    const auto read = [&](LayerId id) { return before.was_read(id) && after.was_read(id); };
+    if (read(LayerId::cap_drop)) {
+        const auto& [old, now] = std::tie(before.capabilities, after.capabilities);
+        lost(Aspect::bounding_set, capability_names(now.bounding & ~old.bounding));
+        lost(Aspect::held_capabilities, capability_names(now.held() & ~old.held()));
+    }
+    if (read(LayerId::seccomp)) {
+        compare_filters(before.seccomp, after.seccomp, lost);
+    }
+    if (read(LayerId::no_new_privs) && before.no_new_privs && !after.no_new_privs) {
+        lost(Aspect::no_new_privs, {});
+    }
+    if (read(LayerId::apparmor) && before.apparmor.confines() && !after.apparmor.confines()) {
+        lost(Aspect::apparmor, {before.apparmor.label, after.apparmor.label});
+    }
+    if (read(LayerId::selinux) && before.selinux.confines && !after.selinux.confines) {
+        lost(Aspect::selinux, {before.selinux.type, after.selinux.type});
+    }
+    if (read(LayerId::pids_max) && before.pids_max &&
+        (!after.pids_max || after.pids_max > before.pids_max)) {
+        lost(Aspect::pids_max, {std::to_string(*before.pids_max),
+                                after.pids_max ? std::to_string(*after.pids_max) : "none"});
+    }
+    if (!before.ids.is_root() && after.ids.is_root()) {
+        lost(Aspect::uid, {ids_text(before.ids.uids), ids_text(after.ids.uids)});
+    }
+    if (!before.ids.in_roots_group() && after.ids.in_roots_group()) {
+        lost(Aspect::gid, {groups_text(before.ids), groups_text(after.ids)});
+    }
+    if (before.own && after.own) {
+        lost(Aspect::namespaces, except(before.own->namespaces, after.own->namespaces));
+        if (before.own->root_directory && !after.own->root_directory) {
+            lost(Aspect::root_directory, {});
+        }
+    }
+    return losses;
+}
+
+} // namespace
+
+LayerId Difference::layer() const {
+    switch (aspect) {
+    case Aspect::bounding_set:
+    case Aspect::held_capabilities:
+        return LayerId::cap_drop;
+    case Aspect::syscalls:
+    case Aspect::argument_checks:
+    case Aspect::arguments:
+    case Aspect::filters:
+        return LayerId::seccomp;
+    case Aspect::apparmor:
+        return LayerId::apparmor;
+    case Aspect::selinux:
+        return LayerId::selinux;
+    case Aspect::pids_max:
+        return LayerId::pids_max;
+    case Aspect::no_new_privs:
+        return LayerId::no_new_privs;
+    default:
+        return LayerId::user_ns;
+    }
+}
+
+Differences compare(const Posture& before, const Posture& after) {
+    if (before == after) {
+        return {};
+    }
+    Differences all = protection_lost(before, after);
+    for (Difference& gain : protection_lost(after, before)) {
+        gain.direction = Direction::gained;
+        if (!gain.is_a_set()) {
+            std::ranges::reverse(gain.values);
+        }
+        all.push_back(std::move(gain));
+    }
+    const auto changed = [&](Aspect aspect, const std::string& old, const std::string& now) {
+        if (old != now && std::ranges::count(all, aspect, &Difference::aspect) == 0) {
+            all.push_back({aspect, Direction::changed, {old, now}});
+        }
+    };
+    // Whether one enforcing label allows more than another cannot be read from their names.
+    if (before.apparmor.confines() && after.apparmor.confines() &&
+        !except(before.apparmor.profiles, after.apparmor.profiles).empty()) {
+        changed(Aspect::apparmor, before.apparmor.label, after.apparmor.label);
+    }
+    if (before.selinux.confines && after.selinux.confines) {
+        changed(Aspect::selinux, before.selinux.type, after.selinux.type);
+    }
+    changed(Aspect::uid, ids_text(before.ids.uids), ids_text(after.ids.uids));
+    changed(Aspect::gid, groups_text(before.ids), groups_text(after.ids));
+    if (before.user_ns.depth > 0 && after.user_ns.depth > 0) {
+        changed(Aspect::id_map, map_text(before.user_ns), map_text(after.user_ns));
+    }
+    return all;
+}
+
+} // namespace stackrig

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "layers/posture.hpp"
+
+namespace stackrig {
+
+/// One way in which two postures differ.
+struct Difference {
+    enum class Aspect {
+        /// Each of these names capabilities.
+        bounding_set,
+        held_capabilities,
+        /// Each of these names syscalls, the last with an argument.
+        syscalls,
+        argument_checks,
+        arguments,
+        /// Each of these has the value before, and the value after.
+        filters,
+        apparmor,
+        selinux,
+        pids_max,
+        uid,
+        gid,
+        id_map,
+        /// This names namespaces.
+        namespaces,
+        no_new_privs,
+        root_directory,
+    };
+    /// What became of the protection. `changed` is neither better nor worse.
+    enum class Direction { lost, gained, changed };
+
+    Aspect aspect = Aspect::bounding_set;
+    Direction direction = Direction::changed;
+    Strings values = {};
+    /// The programs in which it was seen.
+    Strings programs = {};
+
+    [[nodiscard]] bool is_loss() const { return direction == Direction::lost; }
+    /// Whether its values are names, any of which may differ by itself.
+    [[nodiscard]] bool is_a_set() const {
+        return aspect < Aspect::filters || aspect == Aspect::namespaces;
+    }
+    /// IDs, namespaces and the root directory go with user-ns, the nearest of the seven.
+    [[nodiscard]] LayerId layer() const;
+    bool operator==(const Difference&) const = default;
+};
+
+using Differences = std::vector<Difference>;
+
+/// What `after` has gained and lost. What either could not read is no difference.
+Differences compare(const Posture& before, const Posture& after);
+
+} // namespace stackrig

@@ -1,0 +1,206 @@
+#include "layers/filter_profile.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <cstddef>
+#include <linux/seccomp.h>
+#include <seccomp.h>
+#include <utility>
+
+namespace stackrig {
+namespace {
+
+/// A 32-bit value of which only some bits are known. The others are 0 in `value`.
+struct Bits {
+    std::uint32_t known = 0;
+    std::uint32_t value = 0;
+};
+
+/// A set of arguments, by the halves that a filter loads: lower, then upper.
+using Pattern = std::array<Bits, 12>;
+
+/// What a filter answers to a set of arguments.
+using Answer = std::pair<Pattern, std::uint32_t>;
+
+/// Runs a filter on a set of arguments, and splits the set by a bit wherever that decides a jump.
+class Splitter {
+public:
+    Splitter(const Filter& filter, const Call& call) : filter_(filter), call_(call) {}
+
+    std::vector<Answer> answers_to(const Pattern& pattern) {
+        constexpr std::size_t most_answers = 1024;
+        std::vector<Answer> answers;
+        for (open_ = {{.pattern = pattern}}; !open_.empty() && answers.size() < most_answers;) {
+            const State state = open_.back();
+            open_.pop_back();
+            if (const auto answer = follow(state)) {
+                answers.push_back(*answer);
+            }
+        }
+        return answers;
+    }
+
+private:
+    struct State {
+        Pattern pattern;
+        std::size_t at = 0;
+        /// The accumulator is a half of an argument under `mask`, or else `mask` itself.
+        std::optional<std::size_t> half = {};
+        std::uint32_t mask = 0;
+    };
+
+    /// Nothing if the bits that are known do not decide it.
+    static std::optional<bool> holds(const sock_filter& jump, const Bits& bits) {
+        const std::uint32_t least = bits.value;
+        const std::uint32_t most = bits.value | ~bits.known;
+        const auto if_same = [](bool one, bool other) {
+            return one == other ? std::optional(one) : std::nullopt;
+        };
+        switch (BPF_OP(jump.code)) {
+        case BPF_JEQ:
+            return if_same(least == jump.k && most == jump.k, ((least ^ jump.k) & bits.known) == 0);
+        case BPF_JGT:
+            return if_same(least > jump.k, most > jump.k);
+        case BPF_JGE:
+            return if_same(least >= jump.k, most >= jump.k);
+        default:
+            return if_same((least & jump.k) != 0, (most & jump.k) != 0);
+        }
+    }
+
+    void split(State state, const sock_filter& jump, std::uint32_t unknown) {
+        Bits& bits = state.pattern.at(*state.half);
+        if (*state.half % 2 == 1) {
+            bits = {bits.known | unknown, bits.value | (jump.k & unknown)};
+        } else {
+            const std::uint32_t bit =
+                std::bit_floor(BPF_OP(jump.code) == BPF_JSET ? unknown & jump.k : unknown);
+            bits.known |= bit;
+            open_.push_back(state);
+            bits.value |= bit;
+        }
+        open_.push_back(state);
+    }
+
+    /// False for an instruction that it does not know, whose arguments then stay refused.
+    bool load(State& state, const sock_filter& step) const {
+        if (step.code == (BPF_ALU | BPF_AND | BPF_K)) {
+            state.mask &= step.k;
+            return true;
+        }
+        const bool is_argument = step.k >= offsetof(seccomp_data, args);
+        state.half =
+            is_argument ? std::optional((step.k - offsetof(seccomp_data, args)) / 4) : std::nullopt;
+        state.mask = step.k == offsetof(seccomp_data, nr) ? call_.number : call_.audit_arch;
+        state.mask = is_argument ? ~0U : state.mask;
+        return step.code == (BPF_LD | BPF_W | BPF_ABS) &&
+               (is_argument || step.k <= offsetof(seccomp_data, arch));
+    }
+
+    std::optional<Answer> follow(State state) {
+        for (; state.at < filter_.size(); ++state.at) {
+            const sock_filter& step = filter_[state.at];
+            if (step.code == (BPF_RET | BPF_K)) {
+                return Answer{state.pattern, step.k};
+            }
+            if (step.code == (BPF_JMP | BPF_JA)) {
+                state.at += step.k;
+                continue;
+            }
+            if (BPF_CLASS(step.code) != BPF_JMP || BPF_SRC(step.code) != BPF_K) {
+                if (!load(state, step)) {
+                    break;
+                }
+                continue;
+            }
+            const Bits loaded = state.half ? state.pattern.at(*state.half) : Bits{~0U, ~0U};
+            const Bits bits{loaded.known | ~state.mask, loaded.value & state.mask};
+            const auto taken = holds(step, bits);
+            if (!taken) {
+                split(state, step, ~bits.known);
+                break;
+            }
+            state.at += *taken ? step.jt : step.jf;
+        }
+        return std::nullopt;
+    }
+
+    const Filter& filter_;
+    const Call& call_;
+    std::vector<State> open_;
+};
+
+/// libseccomp's token is what a filter sees, but for x32, which a filter sees as x86-64.
+std::uint32_t architecture_of(const Call& call) {
+    return !call.native && call.audit_arch == SCMP_ARCH_X86_64 ? SCMP_ARCH_X32 : call.audit_arch;
+}
+
+std::vector<SeccompProfile::Test> tests_for(const Pattern& pattern) {
+    const std::size_t masked_equal = SeccompProfile::Test::operator_names.size() - 1;
+    const auto whole = [](std::uint64_t lower, std::uint64_t upper) {
+        return lower | (upper << 32U);
+    };
+    std::vector<SeccompProfile::Test> tests;
+    for (std::size_t i = 0; i < pattern.size(); i += 2) {
+        if (const std::uint64_t mask = whole(pattern[i].known, pattern[i + 1].known); mask != 0) {
+            tests.push_back({static_cast<unsigned>(i / 2), masked_equal, mask,
+                             whole(pattern[i].value, pattern[i + 1].value)});
+        }
+    }
+    return tests;
+}
+
+} // namespace
+
+SeccompProfile profile_within(const SeenFilters& filters, const SeccompRule& rule) {
+    constexpr std::uint32_t enosys = SECCOMP_RET_ERRNO | ENOSYS;
+    SeccompProfile profile{.fallback = SECCOMP_RET_ERRNO | EPERM, .architectures = {}};
+    SeccompProfile::Clause allowed{{}, SECCOMP_RET_ALLOW};
+    // A libc falls back to an older call only on ENOSYS.
+    SeccompProfile::Clause missing{{}, enosys};
+    std::set<std::uint32_t> open_architectures;
+    // A profile goes by name, so the first architecture that has a name speaks for it.
+    Syscalls decided;
+    const CallSet refused = refused_by_any(filters);
+    for (std::size_t i = 0; const Call& call : host_calls()) {
+        if (!refused[i++]) {
+            open_architectures.insert(architecture_of(call));
+        }
+        if (!decided.insert(call.name).second) {
+            continue;
+        }
+        std::vector<Pattern> patterns(rule.forbids(call.name) ? 0 : 1);
+        bool is_missing = call.name == "clone3" && rule.clone3_gets_enosys();
+        for (const auto& filter : filters) {
+            for (const Pattern& pattern : std::exchange(patterns, {})) {
+                for (const auto& [part, action] :
+                     Splitter(filter->program, call).answers_to(pattern)) {
+                    is_missing = is_missing || action == enosys;
+                    if (!refuses(action)) {
+                        patterns.push_back(part);
+                    }
+                }
+            }
+        }
+        if (patterns.empty() && is_missing) {
+            missing.calls.insert(call.name);
+        }
+        for (const Pattern& pattern : patterns) {
+            if (auto tests = tests_for(pattern); tests.empty()) {
+                allowed.calls.insert(call.name);
+            } else {
+                profile.clauses.push_back({{call.name}, SECCOMP_RET_ALLOW, std::move(tests)});
+            }
+        }
+    }
+    std::ranges::copy_if(host_architectures(), std::back_inserter(profile.architectures),
+                         [&](std::uint32_t each) { return open_architectures.contains(each); });
+    profile.clauses.push_back(allowed);
+    if (!missing.calls.empty()) {
+        profile.clauses.push_back(missing);
+    }
+    return profile;
+}
+
+} // namespace stackrig

@@ -1,0 +1,133 @@
+#include "layers/thread.hpp"
+
+#include "host/files.hpp"
+#include "layers/layer.hpp"
+#include "layers/refused_calls.hpp"
+
+#include <array>
+#include <map>
+#include <sys/stat.h>
+
+namespace stackrig {
+namespace {
+
+std::optional<TaskStat> living_stat(const fs::path& folder) {
+    auto stat = parse_stat(read_file(folder / "stat").value_or(""));
+    return stat && !stat->dead && !stat->of_kernel ? stat : std::nullopt;
+}
+
+std::vector<std::uint32_t> ids_in(const Task& task, const char* key) {
+    std::vector<std::uint32_t> ids;
+    for (const std::string& word : split(status_field(task.status, key))) {
+        ids.push_back(parse_number<std::uint32_t>(word).value_or(0));
+    }
+    return ids;
+}
+
+using Inode = std::pair<dev_t, ino_t>;
+
+std::optional<Inode> inode_of(const fs::path& path) {
+    struct stat info{};
+    return stat(path.c_str(), &info) == 0 ? std::optional(Inode{info.st_dev, info.st_ino})
+                                          : std::nullopt;
+}
+
+/// An engine is launched by the rig or by the service manager, so what either has is not its own.
+std::optional<Posture::Isolation> read_isolation(const fs::path& folder) {
+    static const std::map<std::string, std::vector<std::optional<Inode>>> launchers = [] {
+        std::map<std::string, std::vector<std::optional<Inode>>> all;
+        for (const std::string link : {"ns/cgroup", "ns/ipc", "ns/mnt", "ns/net", "ns/pid",
+                                       "ns/time", "ns/user", "ns/uts", "root"}) {
+            // A kernel may be built without a kind of namespace.
+            if (const auto own = inode_of("/proc/self/" + link)) {
+                all[link] = {own, inode_of(proc_path(1) / link)};
+            }
+        }
+        return all;
+    }();
+    Posture::Isolation own;
+    for (const auto& [link, theirs] : launchers) {
+        const auto inode = inode_of(folder / link);
+        if (!inode) {
+            return std::nullopt;
+        }
+        if (link == "root") {
+            own.root_directory = !has(theirs, inode);
+        } else if (!has(theirs, inode)) {
+            own.namespaces.push_back(fs::path(link).filename());
+        }
+    }
+    return own;
+}
+
+} // namespace
+
+void Thread::set_filters(const SeenFilters& seen) {
+    filters = seen;
+    seccomp.refused = refused_calls(seen);
+}
+
+std::optional<Thread> read_thread(const fs::path& folder) {
+    const Task task{.folder = folder, .status = read_file(folder / "status").value_or("")};
+    Thread thread;
+    thread.id = parse_number<pid_t>(folder.filename().native()).value_or(0);
+    for (const LayerId id : all_layers) {
+        if (!layer(id).read(task, thread)) {
+            thread.unread.push_back(id);
+        }
+    }
+    thread.ids = {
+        .uids = ids_in(task, "Uid"), .gids = ids_in(task, "Gid"), .groups = ids_in(task, "Groups")};
+    thread.own = read_isolation(folder);
+    // This comes last: a thread that began to exit meanwhile has shown made-up values.
+    const auto stat = living_stat(folder);
+    if (!stat) {
+        return std::nullopt;
+    }
+    thread.name = stat->name;
+    return thread;
+}
+
+std::optional<ProcessPosture> read_posture(const Process& process) {
+    ProcessPosture posture{.pid = process.pid(),
+                           .program = {},
+                           .command = join(process.arguments(), " "),
+                           .threads = {}};
+    // Threads start during a read, so list them again until no new one shows.
+    constexpr int most_rounds = 4;
+    std::set<std::string> seen;
+    for (int round = 0; round < most_rounds; ++round) {
+        const std::size_t before = seen.size();
+        for (const fs::path& folder : list_directory(proc_path(process.pid()) / "task")) {
+            if (auto thread = seen.insert(folder).second ? read_thread(folder) : std::nullopt) {
+                // A leader that has ended before the other threads no longer shows its program.
+                posture.program = posture.program.empty() ? program_in(folder) : posture.program;
+                posture.threads.push_back(std::move(*thread));
+            }
+        }
+        if (seen.size() == before) {
+            break;
+        }
+    }
+    if (posture.threads.empty() || !process.alive()) {
+        return std::nullopt;
+    }
+    return posture;
+}
+
+Threads threads_of(const std::vector<ProcessPosture>& postures) {
+    Threads threads;
+    for (const ProcessPosture& posture : postures) {
+        append(threads, posture.threads);
+    }
+    return threads;
+}
+
+void add_kinds(ThreadKinds& kinds, Role role, const ProcessPosture& process) {
+    for (const Thread& thread : process.threads) {
+        add_once(kinds, {role, printable(process.program), printable(thread.name),
+                         static_cast<const Posture&>(thread)});
+    }
+}
+
+} // namespace stackrig

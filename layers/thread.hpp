@@ -1,0 +1,41 @@
+#pragma once
+
+#include "host/cgroups.hpp"
+#include "host/process.hpp"
+#include "layers/filter.hpp"
+#include "layers/posture.hpp"
+
+namespace stackrig {
+
+/// A thread as it was read: its posture, and what is true of this one launch alone.
+struct Thread : Posture {
+    pid_t id = 0;
+    std::string name;
+    /// Nothing if they were not read.
+    std::optional<SeenFilters> filters;
+    std::optional<PidsHierarchy::Limit> pids;
+
+    void set_filters(const SeenFilters& seen);
+};
+
+using Threads = std::vector<Thread>;
+
+struct ProcessPosture {
+    pid_t pid = 0;
+    /// The file name of its executable.
+    std::string program;
+    std::string command;
+    Threads threads;
+    /// As `units_cgroups` gives them, for an engine process.
+    Strings cgroups = {};
+};
+
+/// Nothing if it has begun to exit, or is one of the kernel's helpers.
+std::optional<Thread> read_thread(const fs::path& folder);
+/// Reads every thread but the kernel's helpers. Nothing if the process has ended.
+std::optional<ProcessPosture> read_posture(const Process& process);
+
+Threads threads_of(const std::vector<ProcessPosture>& processes);
+void add_kinds(ThreadKinds& kinds, Role role, const ProcessPosture& process);
+
+} // namespace stackrig

@@ -1,0 +1,105 @@
+#include "trials/baseline.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// A process may end in any of these ways because its sandbox is being taken down.
+bool is_teardown(const Exit& exit) {
+    return has(std::array{SIGKILL, SIGTERM, SIGHUP, SIGINT, SIGPIPE}, exit.signal);
+}
+
+/// A profile in kill mode sends SIGKILL, and so does a limit on memory.
+bool may_send_sigkill(const Stack& stack, const Attempt& attempt) {
+    return has_layer(stack, LayerId::settings) ||
+           std::ranges::any_of(attempt.settled_threads(), [](const Thread& thread) {
+               return thread.apparmor.mode == Posture::AppArmor::Mode::kill;
+           });
+}
+
+/// Takes out of a baseline's posture what no stack is to blame for losing.
+Allowance allowance_for(const Stack& stack, const Posture& inherited) {
+    const bool moves_cgroup = std::ranges::any_of(stack, [](const Placement& each) {
+        return each.runner == Runner::direct && each.policy.layer() == LayerId::pids_max;
+    });
+    return [=](Posture& before, const Posture& after) {
+        // A new user namespace starts with full sets, even where its maker's were not.
+        if (after.user_ns.depth > before.user_ns.depth) {
+            const CapabilitySet never_had = ~inherited.capabilities.bounding;
+            before.capabilities.bounding |= never_had & after.capabilities.bounding;
+            before.capabilities.permitted |= never_had & after.capabilities.held();
+        }
+        // The direct runner's cgroup may lie outside the one that limits the rig itself.
+        if (moves_cgroup && before.pids_max == inherited.pids_max) {
+            before.pids_max.reset();
+        }
+    };
+}
+
+} // namespace
+
+ThreadKinds Baseline::typical_kinds() const {
+    std::vector<ThreadKinds> launches;
+    std::ranges::transform(runs, std::back_inserter(launches), &Attempt::kinds);
+    ThreadKinds typical;
+    for (const ThreadKinds& launch : launches) {
+        for (const ThreadKind& kind : launch) {
+            if (kind.role != Role::helper ||
+                std::ranges::all_of(launches,
+                                    [&](const ThreadKinds& each) { return has(each, kind); })) {
+                add_once(typical, kind);
+            }
+        }
+    }
+    return typical;
+}
+
+void Baseline::judge_casualties(const Stack& stack, Attempt& attempt) const {
+    for (const Attempt* launch : attempt.launches()) {
+        for (const Casualty& casualty : launch->casualties) {
+            const bool killed =
+                casualty.exit.signal == SIGSYS ||
+                (casualty.exit.signal == SIGKILL && may_send_sigkill(stack, *launch));
+            const auto as_many = [&](const Attempt& run) {
+                return std::ranges::count(run.casualties, casualty) >=
+                       std::ranges::count(launch->casualties, casualty);
+            };
+            if ((killed || (casualty.unwaited && !is_teardown(casualty.exit))) &&
+                std::ranges::none_of(runs, as_many)) {
+                const std::string said = last_words(launch->errors);
+                attempt.fail(Attempt::End::failed,
+                             fmt::format("{} {} ({}), though the {} passed{}",
+                                         casualty.program.empty() ? "a process"
+                                                                  : printable(casualty.program),
+                                         killed ? "was killed" : "failed in the background",
+                                         casualty.exit.text(),
+                                         casualty.program.empty() ? "workload" : "command",
+                                         said.empty() ? "" : ": " + said));
+            }
+        }
+    }
+}
+
+ThreadComparison Baseline::compare(const Stack& stack, const Attempt& attempt) const {
+    std::vector<ThreadKinds> before;
+    for (const Attempt& run : runs) {
+        if (run.passed()) {
+            before.push_back(run.kinds());
+        }
+    }
+    ThreadComparison all;
+    for (const Attempt* launch : attempt.launches()) {
+        const ThreadComparison own =
+            compare_threads(before, launch->kinds(), allowance_for(stack, inherited));
+        add_all(all.differences, own.differences);
+        for (const std::string& name : own.unpaired) {
+            add_once(all.unpaired, name);
+        }
+    }
+    return all;
+}
+
+} // namespace stackrig

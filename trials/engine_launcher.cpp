@@ -1,0 +1,155 @@
+#include "trials/engine_launcher.hpp"
+
+#include "engines/needs.hpp"
+#include "engines/rootfs.hpp"
+#include "host/files.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+Milliseconds restart_timeout(const LaunchSpec& spec) {
+    return std::max<Milliseconds>(spec.timeout, first_timeout);
+}
+
+} // namespace
+
+Expected<> EngineLauncher::make_ready() {
+    if (auto met = check_needs(engine_); !met) {
+        return met;
+    }
+    const TrialOptions& options = rig_.options();
+    if (engine_.uses_rootfs() || (engine_.image && options.image.empty())) {
+        if (options.rootfs.empty() && !can_make_rootfs()) {
+            return can_make_rootfs();
+        }
+        rig_.files().rootfs();
+    }
+    // What the sandboxes share is made before any job forks.
+    if (engine_.uses("kernel")) {
+        rig_.files().kernel();
+    }
+    if (engine_.uses("initramfs")) {
+        rig_.files().packed_root();
+    }
+    for (const std::string& unit : stopped_services(engine_)) {
+        if (!options.allow_restart) {
+            return because(
+                fmt::format("{} is stopped, and would have to be started{}", unit, needs_consent));
+        }
+        // Whatever it runs from now on is the rig's own.
+        rig_.preconditions().may_restart(unit);
+        if (auto started = rig_.host().start_service(unit); !started) {
+            return started;
+        }
+    }
+    if (const auto loaded =
+            needs_base_domain(engine_) ? rig_.lsm().provide(base_domain()) : Expected<>();
+        !loaded) {
+        return because("there is no SELinux domain to run the baseline in: " + loaded.error());
+    }
+    return engine_.oci_spec.empty() ? Expected<>() : read_oci_spec();
+}
+
+Expected<> EngineLauncher::read_oci_spec() {
+    const std::string id = rig_.new_id();
+    const fs::path folder = rig_.folder() / id;
+    fs::create_directory(folder);
+    const Finished done = run(engine_command(engine_, engine_.oci_spec, id, folder));
+    oci_spec_ = read_untrusted(folder / "config.json").value_or("");
+    if (!done.ok() || oci_spec_.empty()) {
+        return because(
+            fmt::format("`{}` wrote no config.json ({}); mend oci-spec in the engine file",
+                        shell_line(engine_.oci_spec), done.complaint()));
+    }
+    return {};
+}
+
+Expected<> EngineLauncher::provide_image() {
+    if (!engine_.image) {
+        return {};
+    }
+    const auto command = [&](const Template& words, const fs::path& archive = {}) {
+        return engine_command(
+            engine_, expand(words, {{"image", {rig_.files().image()}}, {"archive", {archive}}}),
+            rig_.id());
+    };
+    const Finished found = run(command(engine_.image->exists));
+    if (found.ok()) {
+        return {};
+    }
+    if (!rig_.files().imports_image()) {
+        return because(
+            fmt::format("the engine does not have the image {} ({}); load it, or give --image a "
+                        "tar archive of a root file system",
+                        rig_.files().image(), found.complaint()));
+    }
+    // A later import goes to a data root that a route has moved, and is removed with that.
+    if (!std::exchange(image_journalled_, true) && rig_.host().edits().empty()) {
+        rig_.journal().record(undo::CleanUp{with_environment(command(engine_.image->remove))});
+    }
+    const Finished imported =
+        run(command(engine_.image->import, rig_.files().archive()), Seconds{1800});
+    return require(imported.ok(), "the image's import failed with " + imported.complaint());
+}
+
+Attempt EngineLauncher::launch(const LaunchRequest& request) {
+    const LaunchSpec spec{request, engine_, oci_spec_};
+    HostState& host = rig_.host();
+    Attempt result;
+    const auto failure = host.move_to(spec.stack, restart_timeout(spec));
+    const bool restarted = std::exchange(generation_, host.generation()) != host.generation();
+    if (failure) {
+        result.fail(*failure);
+    } else if (const auto image = restarted ? provide_image() : Expected<>(); !image) {
+        generation_ = -1;
+        result.fail(Attempt::End::unprepared, image.error());
+    } else if (restarted && engine_.shape == Engine::Shape::service) {
+        result = await_service(spec);
+    } else {
+        result = run_sandbox(rig_, spec);
+    }
+    if (spec.relaunch && engine_.shape == Engine::Shape::service && result.passed()) {
+        result = as_relaunch(relaunch_service(spec), result);
+    }
+    result.commands.insert(result.commands.begin(), host.edits().begin(), host.edits().end());
+    return result;
+}
+
+/// systemd calls most services started before they can answer.
+Attempt EngineLauncher::await_service(const LaunchSpec& spec) {
+    Attempt result;
+    wait_until([&] { return (result = run_sandbox(rig_, spec)).passed(); },
+               after(std::min<Milliseconds>(spec.timeout, Seconds{10})));
+    return result;
+}
+
+Attempt EngineLauncher::relaunch_service(const LaunchSpec& spec) {
+    Attempt result;
+    if (const auto failure = rig_.host().stop_and_start(engine_.unit, restart_timeout(spec))) {
+        result.fail(*failure);
+    } else {
+        result = await_service(spec);
+    }
+    result.commands.insert(result.commands.begin(), "stop and start " + engine_.unit);
+    return result;
+}
+
+Expected<Thread> EngineLauncher::read_canary(Runner launcher) {
+    Engine canary = command_engine({"/bin/sh", "-c", ":"});
+    if (!engine_.has_launch_route()) {
+        // A daemon's children come from systemd, not from the rig.
+        launcher = default_launcher();
+        canary.routes.clear();
+    }
+    const Threads threads =
+        run_sandbox(rig_, {{.stack = {}, .launcher = launcher}, canary, ""}).settled_threads();
+    if (threads.empty()) {
+        return because("a canary could not be read, so what the host passes on is unknown");
+    }
+    return threads.front();
+}
+
+} // namespace stackrig

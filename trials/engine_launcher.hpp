@@ -1,0 +1,32 @@
+#pragma once
+
+#include "trials/sandbox.hpp"
+#include "trials/target.hpp"
+
+namespace stackrig {
+
+/// Launches one engine on this host, and first brings about all that a launch needs.
+class EngineLauncher {
+public:
+    EngineLauncher(Rig& rig, const Engine& engine) : rig_(rig), engine_(engine) {}
+
+    /// Call it once, before any launch. A refusal has the fix.
+    Expected<> make_ready();
+    Attempt launch(const LaunchRequest& request);
+    Expected<Thread> read_canary(Runner launcher);
+
+private:
+    Expected<> read_oci_spec();
+    Expected<> provide_image();
+    Attempt await_service(const LaunchSpec& spec);
+    Attempt relaunch_service(const LaunchSpec& spec);
+
+    Rig& rig_;
+    const Engine& engine_;
+    std::string oci_spec_;
+    /// The host's generation when the engine last ran.
+    int generation_ = -1;
+    bool image_journalled_ = false;
+};
+
+} // namespace stackrig

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "engines/workload.hpp"
+#include "host/fd.hpp"
+#include "host/wait.hpp"
+
+namespace stackrig {
+
+/// What the user chose, for every launch of a run.
+struct TrialOptions {
+    Workload workload;
+    /// For one launch. If unset, it follows from how long the baseline took.
+    std::optional<Milliseconds> timeout;
+    fs::path rootfs;
+    std::string image;
+    bool allow_restart = false;
+    /// Whether the user accepts a stack that takes a protection away from the engine.
+    bool allow_weaker = false;
+    /// Whether a setting that cannot be read back keeps a check from passing.
+    bool strict = false;
+    /// Whether to leave out a cell's host-wide routes once another route works.
+    bool fewer_restarts = false;
+    /// How many times a trial must pass.
+    int repeat = 1;
+    /// Whether an engine must also pass over the state that it has left, as a deployed one must.
+    bool relaunch = false;
+    /// How long to look for the cause of each break.
+    Milliseconds cause_time{};
+};
+
+} // namespace stackrig

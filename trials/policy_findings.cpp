@@ -1,0 +1,117 @@
+#include "trials/policy_findings.hpp"
+
+#include "host/files.hpp"
+#include "layers/layer.hpp"
+
+#include <algorithm>
+
+namespace stackrig {
+namespace {
+
+/// The forbidden calls for which io_uring has an operation, if the thread may still use it.
+Strings open_through_io_uring(const SeccompRule& rule, const Thread& thread) {
+    static const Strings operations =
+        split("accept accept4 bind connect listen socket shutdown getsockopt setsockopt sendto "
+              "sendmsg recvfrom recvmsg "
+              "open openat openat2 creat mkdir mkdirat rmdir unlink unlinkat rename renameat "
+              "renameat2 link linkat symlink symlinkat "
+              "statx getxattr fgetxattr setxattr fsetxattr ftruncate fallocate splice tee read "
+              "readv write writev pread64 pwrite64 pipe pipe2");
+    const bool switched_off =
+        trim(read_file("/proc/sys/kernel/io_uring_disabled").value_or("")) == "2";
+    const auto& refused = thread.seccomp.refused;
+    if (switched_off || !refused || refused->always.contains("io_uring_setup") ||
+        refused->always.contains("io_uring_enter")) {
+        return {};
+    }
+    Strings open;
+    std::ranges::copy_if(operations, std::back_inserter(open),
+                         [&](const std::string& call) { return rule.forbids(call); });
+    return open;
+}
+
+/// A helper's filters are not read, which would stop it. It lacks a new one if it has no more than
+/// it had.
+bool helper_lacks(const Rule& rule, const ThreadKind& helper, const ThreadKinds& before) {
+    const LayerId id = layer_of(rule);
+    if (id != LayerId::seccomp) {
+        Thread thread;
+        static_cast<Posture&>(thread) = helper.posture;
+        return thread.was_read(id) && layer(id).fit(rule, thread) != Fit::satisfies;
+    }
+    const int filters = helper.posture.seccomp.filters;
+    return filters == 0 || std::ranges::any_of(before, [&](const ThreadKind& old) {
+               return old.role == helper.role && old.program == helper.program &&
+                      old.name == helper.name && old.posture.seccomp.filters >= filters;
+           });
+}
+
+} // namespace
+
+std::optional<Finding> caveat_on(LayerId layer, const Posture& thread) {
+    if (thread.user_ns.depth == 0) {
+        return std::nullopt;
+    }
+    if (layer == LayerId::user_ns && (thread.user_ns.maps_host_root() || thread.ids.is_root())) {
+        return Finding{Finding::Kind::host_root, layer};
+    }
+    if (layer == LayerId::cap_drop && thread.capabilities.reachable() != 0) {
+        return Finding{Finding::Kind::capabilities_in_namespace, layer};
+    }
+    return std::nullopt;
+}
+
+Findings findings_on(const Placement& placement, const Attempt& attempt, const Baseline& baseline,
+                     bool workload_is_helper) {
+    const Rule& rule = placement.policy.rule;
+    const LayerId id = layer_of(rule);
+    Findings findings;
+    for (const Thread& thread : attempt.settled_threads()) {
+        if (const auto caveat = caveat_on(id, thread)) {
+            add_once(findings, *caveat);
+        }
+        const auto* seccomp = std::get_if<SeccompRule>(&rule);
+        if (const Strings open =
+                seccomp == nullptr ? Strings{} : open_through_io_uring(*seccomp, thread);
+            !open.empty()) {
+            add_once(findings, {Finding::Kind::io_uring_open, id, open});
+        }
+    }
+    Strings helpers;
+    const ThreadKinds before = baseline.runs.front().kinds();
+    for (const ThreadKind& kind : attempt.kinds()) {
+        if ((kind.role == Role::helper || (kind.role == Role::workload && workload_is_helper)) &&
+            helper_lacks(rule, kind, before)) {
+            add_once(helpers, kind.program);
+        }
+    }
+    if (!helpers.empty()) {
+        findings.push_back({Finding::Kind::helper_lacks, id, helpers});
+    }
+    return findings;
+}
+
+Findings side_effects(const ThreadComparison& comparison, const Stack& stack, LayerId own,
+                      bool speaks_for_all) {
+    Findings findings;
+    for (const Difference& each : comparison.differences) {
+        const LayerId id = each.layer();
+        const bool is_label = id == LayerId::apparmor || id == LayerId::selinux;
+        // Each layer of the stack speaks for itself.
+        if (has_layer(stack, id) ? id != own : !speaks_for_all) {
+            continue;
+        }
+        if (is_label && each.direction == Difference::Direction::changed) {
+            add_once(findings, {Finding::Kind::label_replaced, id, each.values});
+        } else if (id != own && each.direction == Difference::Direction::gained &&
+                   (id != LayerId::user_ns || has(each.values, "user"))) {
+            add_once(findings, {Finding::Kind::side_effect, id});
+        }
+    }
+    if (speaks_for_all && !comparison.unpaired.empty()) {
+        findings.push_back({Finding::Kind::unpaired_threads, {}, comparison.unpaired});
+    }
+    return findings;
+}
+
+} // namespace stackrig

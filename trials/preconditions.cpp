@@ -1,0 +1,75 @@
+#include "trials/preconditions.hpp"
+
+#include "layers/layer.hpp"
+#include "policies/export.hpp"
+#include "runners/neighbours.hpp"
+#include "runners/unit_settings.hpp"
+
+namespace stackrig {
+
+Expected<> Preconditions::can_try(const Engine& engine, const Placement& placement) {
+    auto possible =
+        host_supports(placement.policy).and_then([&] { return runner_supports(placement); });
+    if (const auto* others = std::get_if<SettingsRule>(&placement.policy.rule);
+        possible && others != nullptr && placement.runner == Runner::systemd) {
+        possible = verify_settings(*others);
+    }
+    if (!possible || !placement.route.host_wide()) {
+        return possible;
+    }
+    if (!options_.allow_restart) {
+        return because("this route edits the host's settings, and may restart a service" +
+                       needs_consent);
+    }
+    // A daemon that is down cannot be asked, and can have started nothing.
+    possible = host_.has_failed() ? possible : check_no_neighbours(engine, id_);
+    for (const std::string& unit : placement.route.then_restart) {
+        possible = possible ? may_restart(unit) : possible;
+    }
+    return possible ? may_restart(placement.route.unit) : possible;
+}
+
+Expected<> Preconditions::host_supports(const Policy& policy) {
+    if (const auto supported = layer(policy.layer()).host_supports(); !supported) {
+        return because(supported.error() + "; use --lab");
+    }
+    const LsmSource* source = source_of(policy.rule);
+    if (source != nullptr && source->attaches && !options_.allow_restart) {
+        return because(source->name +
+                       " would confine every run of the program that it names; allow that "
+                       "with --allow-restart, or use --lab");
+    }
+    if (auto loaded = lsm_.provide(policy.rule); !loaded) {
+        return loaded;
+    }
+    if (source != nullptr && source->must_load && lsm_.was_preloaded(policy.rule)) {
+        return because("this host has loaded a policy of that name, so the text of " +
+                       source->name + " cannot be tried; rename it in the file, or use --lab");
+    }
+    return {};
+}
+
+Expected<> Preconditions::verify_settings(const SettingsRule& rule) {
+    for (const OtherSetting& each : rule.settings) {
+        if (each.key == "RemoveIPC" && !options_.allow_restart) {
+            return because("not applied: RemoveIPC (" + each.place +
+                           ") removes what its user's other "
+                           "programs share; allow that with --allow-restart, or use --lab");
+        }
+    }
+    const auto [entry, fresh] = objections_.try_emplace(policy_table(rule));
+    if (fresh) {
+        entry->second = verify_unit_settings(rule, folder_ / "settings.service");
+    }
+    return entry->second;
+}
+
+const Expected<>& Preconditions::may_restart(const std::string& unit) {
+    const auto [entry, fresh] = restartable_.try_emplace(unit);
+    if (fresh && unit.ends_with(".service")) {
+        entry->second = check_no_sandboxes(unit);
+    }
+    return entry->second;
+}
+
+} // namespace stackrig

@@ -1,0 +1,61 @@
+#include "trials/shared_files.hpp"
+
+#include "engines/guest.hpp"
+#include "engines/rootfs.hpp"
+#include "host/command.hpp"
+#include "host/mounts.hpp"
+#include "host/progress.hpp"
+
+namespace stackrig {
+
+const fs::path& SharedFiles::rootfs() {
+    if (rootfs_.empty() && options_.rootfs.empty()) {
+        make_rootfs(rootfs_ = folder_ / "rootfs");
+    } else if (rootfs_.empty()) {
+        lend_mount_points(rootfs_ = fs::canonical(options_.rootfs), journal_);
+    }
+    return rootfs_;
+}
+
+void SharedFiles::renew_rootfs() {
+    if (!rootfs_.empty() && options_.rootfs.empty()) {
+        remove_tree(rootfs_);
+        make_rootfs(rootfs_);
+    }
+}
+
+const fs::path& SharedFiles::archive() {
+    if (archive_.empty() && options_.image.empty()) {
+        archive_ = folder_ / "rootfs.tar";
+        run_or_throw({{"tar", "--create", "--file", archive_, "--directory", rootfs(), "."}},
+                     Seconds{1800});
+    } else if (archive_.empty()) {
+        archive_ = fs::absolute(options_.image);
+    }
+    return archive_;
+}
+
+const fs::path& SharedFiles::kernel() {
+    if (kernel_.empty()) {
+        progress("unpacking a kernel for the guests");
+        make_kernel(kernel_ = folder_ / "vmlinux");
+    }
+    return kernel_;
+}
+
+const fs::path& SharedFiles::packed_root() {
+    if (packed_root_.empty()) {
+        pack_initramfs(rootfs(), packed_root_ = folder_ / "rootfs.cpio");
+    }
+    return packed_root_;
+}
+
+bool SharedFiles::imports_image() const {
+    return options_.image.empty() || fs::is_regular_file(options_.image);
+}
+
+std::string SharedFiles::image() const {
+    return imports_image() ? "localhost/" + id_ : options_.image;
+}
+
+} // namespace stackrig
