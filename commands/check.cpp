@@ -6,8 +6,8 @@
 #include "matrices/check.hpp"
 #include "results/merge.hpp"
 #include "results/reports/explanation.hpp"
-#include "results/reports/phrases.hpp"
 #include "results/reports/terminal.hpp"
+#include "results/reports/verdicts.hpp"
 
 #include <algorithm>
 
@@ -26,10 +26,7 @@ FlagTable check_flags(MeasureOptions& options) {
 std::string checks_view(const std::vector<Results>& answers, const Results& all) {
     Strings views;
     std::ranges::transform(answers, std::back_inserter(views), check_view);
-    if (answers.size() > 1) {
-        views.push_back("On all hosts together: " + check_verdict_text(all) + "\n");
-    }
-    return join(views, "\n");
+    return join(views, "\n") + (answers.size() > 1 ? verdicts_view(all) : "");
 }
 
 ExitCode check_command(const MeasureOptions& options) {

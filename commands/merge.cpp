@@ -3,6 +3,7 @@
 #include "commands/output.hpp"
 #include "results/merge.hpp"
 #include "results/reports/terminal.hpp"
+#include "results/reports/verdicts.hpp"
 
 #include <algorithm>
 
@@ -33,8 +34,10 @@ ExitCode merge_command(const MergeOptions& options) {
     std::vector<Results> runs;
     std::ranges::transform(options.files, std::back_inserter(runs), read_results);
     const Results results = merge_results(runs);
-    return deliver(results, options.json,
-                   [&] { return matrix_view(with_disagreements_apart(results), wants_colour()); });
+    return deliver(results, options.json, [&] {
+        return matrix_view(with_disagreements_apart(results), wants_colour()) +
+               verdicts_view(results);
+    });
 }
 
 } // namespace

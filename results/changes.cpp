@@ -1,6 +1,7 @@
 #include "results/changes.hpp"
 
 #include "layers/pairing.hpp"
+#include "results/hosts.hpp"
 #include "results/verdict.hpp"
 
 #include <algorithm>
@@ -24,6 +25,40 @@ const Cell* counterpart(const Results& results, const Cell& cell) {
         }
     }
     return found;
+}
+
+/// One cell for each machine that measured this engine and layer.
+std::vector<const Cell*> machines_at(const Results& results, const Cell& place) {
+    std::vector<const Cell*> cells;
+    for (const Cell& cell : results.cells) {
+        const auto alike = [&](const Cell* each) { return same_machine(each->host, cell.host); };
+        if (cell.engine == place.engine && cell.layer == place.layer && is_measured(cell) &&
+            std::ranges::none_of(cells, alike)) {
+            cells.push_back(&cell);
+        }
+    }
+    return cells;
+}
+
+/// What has become of an old cell. Workers come and go, so another machine may stand in for its
+/// own, but only if there are no fewer of them than before.
+const Cell* successor(const Results& before, const Results& after, const Cell& old) {
+    const Cell* own = nullptr;
+    const Cell* unmeasured = nullptr;
+    for (const Cell& cell : after.cells) {
+        if (cell.engine == old.engine && cell.layer == old.layer) {
+            const bool better = own == nullptr || cell.host == old.host;
+            own = better && same_machine(cell.host, old.host) ? &cell : own;
+            unmeasured = is_measured(cell) ? unmeasured : &cell;
+        }
+    }
+    if (own != nullptr) {
+        return own;
+    }
+    const auto machines = machines_at(after, old);
+    return !machines.empty() && machines.size() >= machines_at(before, old).size()
+               ? machines.front()
+               : unmeasured;
 }
 
 const Trial* counterpart(const Cell& cell, const Trial& trial) {
@@ -181,7 +216,7 @@ private:
 std::vector<Change> changes_between(const Results& before, const Results& after) {
     Changes changes(before, after);
     for (const Cell& old : before.cells) {
-        const Cell* now = counterpart(after, old);
+        const Cell* now = successor(before, after, old);
         if (!is_measured(old)) {
             continue;
         }

@@ -1,6 +1,7 @@
 #include "results/merge.hpp"
 
 #include "results/changes.hpp"
+#include "results/hosts.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -44,8 +45,10 @@ Results merge_results(const std::vector<Results>& runs) {
     }
     const std::vector<Cell> every = all.cells;
     std::erase_if(all.cells, [&](const Cell& cell) {
-        return cell.was_skipped() && std::ranges::any_of(every, [&](const Cell& other) {
-                   return same_place(cell, other) && !other.was_skipped();
+        return cell.was_skipped() && !is_checked(all, cell) &&
+               std::ranges::any_of(every, [&](const Cell& other) {
+                   return same_place(cell, other) && !other.was_skipped() &&
+                          same_machine(cell.host, other.host);
                });
     });
     return all;
@@ -53,11 +56,18 @@ Results merge_results(const std::vector<Results>& runs) {
 
 Results with_disagreements_apart(Results results) {
     const std::vector<Cell> every = std::exchange(results.cells, {});
+    // A check is a verdict on its own stack and host, which no other cell can give. What one host
+    // skipped casts no doubt on what the others measured.
+    const auto stands_apart = [&](const Cell& cell, const Cell& other) {
+        if (&cell == &other || !same_place(cell, other)) {
+            return false;
+        }
+        return is_checked(results, cell) || is_checked(results, other) ||
+               ((cell.was_skipped() || !other.was_skipped()) && !agree(cell, other));
+    };
     for (const Cell& cell : every) {
-        const bool disputed = std::ranges::any_of(every, [&](const Cell& other) {
-            return same_place(cell, other) && !agree(cell, other);
-        });
-        if (disputed) {
+        if (std::ranges::any_of(every,
+                                [&](const Cell& other) { return stands_apart(cell, other); })) {
             results.cells.emplace_back(cell).engine += " on " + cell.host;
         } else if (cell_at(results, cell.engine, cell.layer) == nullptr) {
             results.cells.push_back(cell);

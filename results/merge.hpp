@@ -4,14 +4,13 @@
 
 namespace stackrig {
 
-/// Joins the results of separate runs. Every measured cell stays, with its own host, which is
-/// renamed if its name is taken. A cell that one run skipped gives way to another run's measured
-/// one.
+/// Joins the results of separate runs. Every cell stays, with its own host, which is renamed if its
+/// name is taken. Only a cell that a run skipped gives way, to one that the same machine measured.
 Results merge_results(const std::vector<Results>& runs);
 
-/// For a view that has one place for each engine and layer. Of cells that agree the first stays.
-/// Where they disagree, each goes under the name "ENGINE on HOST", so that none speaks for the
-/// rest.
+/// For a view that has one place for each engine and layer. Of runs' cells that agree the first
+/// stays. Where they disagree, or one is a check's, each goes under the name "ENGINE on HOST", so
+/// that none speaks for the rest. A cell that only some hosts skipped goes there too.
 Results with_disagreements_apart(Results results);
 
 } // namespace stackrig

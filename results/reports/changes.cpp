@@ -2,6 +2,7 @@
 
 #include "host/hash.hpp"
 #include "results/changes.hpp"
+#include "results/hosts.hpp"
 #include "results/reports/evidence.hpp"
 #include "results/reports/listing.hpp"
 #include "results/reports/phrases.hpp"
@@ -73,6 +74,17 @@ std::string change_text(const Change& change) {
                : trial_change_text(change);
 }
 
+/// " on HOST", where the results are of several machines.
+std::string where(const Results& before, const Results& after, const Change& change) {
+    const auto several = [&](const Results& results) {
+        return std::ranges::any_of(results.hosts, [&](const HostRecord& host) {
+            return !same_machine(host.name, results.hosts.front().name);
+        });
+    };
+    const Cell& cell = change.after == nullptr ? *change.before : *change.after;
+    return several(before) || several(after) ? " on " + cell.host : "";
+}
+
 /// Everything about a run that is not a cell, by name.
 std::map<std::string, Strings> facts_of(const Results& results) {
     std::map<std::string, Strings> facts;
@@ -135,8 +147,8 @@ std::string changes_view(const Results& before, const Results& after) {
     const std::vector<Change> changes = changes_between(before, after);
     std::vector<Section> sections;
     for (const Change& change : changes) {
-        const std::string title =
-            row_name(after, change.cell().engine) + " under " + change.cell().layer.name();
+        const std::string title = row_name(after, change.cell().engine) + " under " +
+                                  change.cell().layer.name() + where(before, after, change);
         if (sections.empty() || sections.back().title != title) {
             sections.push_back({title, {}});
         }

@@ -4,6 +4,7 @@
 #include "results/reports/explanation.hpp"
 #include "results/reports/phrases.hpp"
 #include "results/reports/tables.hpp"
+#include "results/reports/verdicts.hpp"
 #include "results/verdict.hpp"
 
 #include <array>
@@ -107,14 +108,12 @@ std::string html_evidence(const Results& results, const Cell& cell) {
 
 /// A check's labels hide its outcomes, and a gate's its regressions, so these come first.
 std::string html_verdict(const Results& results) {
-    Table table{"Changes for the worse"};
-    for (const Regression& each : results.regressions) {
-        table.notes.push_back(
-            fmt::format("{} under {}: {}", each.engine, each.layer.name(), each.text));
+    const auto verdict = overall_verdict_text(results);
+    std::string html = verdict ? "<p>" + element("strong", *verdict) + "</p>" : "";
+    for (const Table& table : verdict_tables(results)) {
+        html += html_table(table);
     }
-    return (is_check(results) ? "<p>" + element("strong", check_verdict_text(results)) + "</p>"
-                              : "") +
-           (table.notes.empty() ? "" : html_table(table));
+    return html;
 }
 
 } // namespace

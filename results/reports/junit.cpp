@@ -1,5 +1,6 @@
 #include "results/reports/junit.hpp"
 
+#include "results/hosts.hpp"
 #include "results/reports/phrases.hpp"
 #include "results/verdict.hpp"
 
@@ -12,30 +13,32 @@ namespace {
 
 struct Case {
     std::string engine;
-    CellLayer layer;
+    std::string layer;
     /// "failure", "error", "skipped" or none.
     std::string element = {};
     Strings messages = {};
     Strings output = {};
 };
 
-Case case_for(const Cell& cell, bool is_check) {
-    Case made{.engine = cell.engine, .layer = cell.layer, .output = {cell_text(cell)}};
+Case case_for(const Results& results, const Cell& cell) {
+    Case made{.engine = cell.engine, .layer = cell.layer.name(), .output = {cell_text(cell)}};
     const auto mark = [&](const char* element, const std::string& message) {
         if (made.element.empty()) {
             made.element = element;
             made.messages = {message};
         }
     };
+    const bool is_check = is_checked(results, cell);
+    const CheckVerdict verdict =
+        is_check ? judge_check({.hosts = results.hosts, .cells = {cell}}) : CheckVerdict::passed;
     for (const Trial& trial : cell.trials) {
         made.output.push_back(route_text(trial) + ": " + trial_text(trial));
-        if (trial.outcome == Outcome::inconclusive ||
-            (is_check && trial.outcome == Outcome::skipped)) {
+        if (verdict == CheckVerdict::failed) {
+            mark("failure", trial_text(trial));
+        } else if (verdict == CheckVerdict::incomplete || trial.outcome == Outcome::inconclusive) {
             mark("error", trial.detail);
         } else if (trial.outcome == Outcome::unverified) {
             mark("skipped", trial_text(trial));
-        } else if (is_check && !holds(trial)) {
-            mark("failure", trial_text(trial));
         }
     }
     if (cell.was_skipped()) {
@@ -50,13 +53,22 @@ std::vector<Case> cases_of(const Results& results) {
     std::vector<Case> cases;
     cases.reserve(results.cells.size());
     for (const Cell& cell : results.cells) {
-        cases.push_back(case_for(cell, is_check(results)));
+        cases.push_back(case_for(results, cell));
+    }
+    for (const Results& check : checks_in(results)) {
+        if (check.cells.empty()) {
+            cases.push_back({check.hosts.front().name,
+                             "check",
+                             "error",
+                             {"the results hold no cell of this host"}});
+        }
     }
     for (const Regression& regression : results.regressions) {
         auto own = std::ranges::find_if(cases, [&](const Case& each) {
-            return each.engine == regression.engine && each.layer == regression.layer;
+            return each.engine == regression.engine && each.layer == regression.layer.name();
         });
-        own = own == cases.end() ? cases.insert(own, {regression.engine, regression.layer}) : own;
+        own = own == cases.end() ? cases.insert(own, {regression.engine, regression.layer.name()})
+                                 : own;
         if (std::exchange(own->element, "failure") != "failure") {
             own->messages.clear();
         }
@@ -74,7 +86,7 @@ std::string suite_for(const std::string& name, const std::vector<Case>& cases) {
         as_xml(name), cases.size(), count("failure"), count("error"), count("skipped"));
     for (const Case& each : cases) {
         text += fmt::format("    <testcase classname=\"{}\" name=\"{}\">\n", as_xml(name),
-                            as_xml(each.layer.name()));
+                            as_xml(each.layer));
         if (!each.element.empty()) {
             text += fmt::format("      <{} message=\"{}\"/>\n", each.element,
                                 as_xml(join(each.messages, "; ")));

@@ -2,6 +2,7 @@
 
 #include "results/reports/phrases.hpp"
 #include "results/reports/tables.hpp"
+#include "results/reports/verdicts.hpp"
 
 namespace stackrig {
 namespace {
@@ -42,11 +43,13 @@ std::string bullets(const Strings& items) {
 } // namespace
 
 std::string markdown_view(const Results& results) {
-    std::vector<Table> parts{matrix_table(results)};
+    std::vector<Table> parts = verdict_tables(results);
+    parts.push_back(matrix_table(results));
     append(parts,
            results.claims.empty() ? std::vector{trials_table(results)} : claims_tables(results));
     parts.push_back(hosts_table(results));
-    std::string text = is_check(results) ? "**" + check_verdict_text(results) + "**\n\n" : "";
+    const auto verdict = overall_verdict_text(results);
+    std::string text = verdict ? "**" + as_text(*verdict) + "**\n\n" : "";
     for (const auto& [title, rows, notes] : parts) {
         text += "## " + title + "\n\n" + (rows.empty() ? "" : table(rows)) + bullets(notes);
     }

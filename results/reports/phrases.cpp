@@ -43,14 +43,6 @@ Tone tone_of(const Cell& cell) {
     return cell.label == Label::pass ? Tone::holds : Tone::open;
 }
 
-bool is_check(const Results& results) {
-    return !results.hosts.empty() && std::ranges::all_of(results.hosts, [](const HostRecord& host) {
-        return host.command == Measurement::check || host.command == Measurement::tighten;
-    }) && std::ranges::all_of(results.cells, [](const Cell& cell) {
-        return cell.trials.size() == 1;
-    });
-}
-
 std::string check_verdict_text(const Results& results) {
     const auto layers_with = [&](const auto& wanted) {
         Strings layers;

@@ -14,8 +14,6 @@ std::string cell_text(const Cell& cell);
 enum class Tone { holds, fails, open, unmeasured };
 Tone tone_of(const Cell& cell);
 
-/// Whether the results are those of stacks, each cell with one trial.
-bool is_check(const Results& results);
 /// A sentence.
 std::string check_verdict_text(const Results& results);
 
