@@ -10,8 +10,13 @@ namespace stackrig {
 namespace {
 
 /// The trial that the cell would have begun with.
-Trial first_trial(const CellPlan& cell) {
-    return cell.routes.empty() ? Trial{} : open_trial(cell.routes.front().front());
+Trial first_trial(const CellPlan& cell, Runner launcher) {
+    if (!cell.routes.empty()) {
+        return open_trial(cell.routes.front().front());
+    }
+    Trial trial;
+    trial.runner = name_of(launcher);
+    return trial;
 }
 
 } // namespace
@@ -59,7 +64,7 @@ void add_unmeasured(Results& results, const Plan& plan, const std::string& why) 
             cell.layer = wanted.layer;
             cell.host = results.hosts.at(0).name;
             cell.engine_only = each.engine.engine_only;
-            Trial& trial = cell.trials.emplace_back(first_trial(wanted));
+            Trial& trial = cell.trials.emplace_back(first_trial(wanted, each.launcher));
             trial.outcome = Outcome::inconclusive;
             trial.detail = why;
             conclude(cell);
