@@ -14,12 +14,17 @@ add_library(crash MODULE crash.cpp)
 add_executable(probe probe.cpp)
 # It is the only file of a container's image.
 target_link_options(probe PRIVATE $<$<NOT:$<BOOL:${STACKRIG_SANITIZE}>>:-static>)
+add_executable(best-effort best_effort.cpp)
+# A sanitizer's runtime would make calls of its own under each stack.
+target_compile_options(best-effort PRIVATE -O0 -fno-sanitize=all)
+target_link_options(best-effort PRIVATE -fno-sanitize=all)
 add_executable(stackrig-bench bench.cpp)
 target_link_libraries(stackrig-bench PRIVATE matrices)
 target_compile_options(stackrig-bench PRIVATE -O0)
-add_dependencies(stackrig-tests stackrig crash probe)
+add_dependencies(stackrig-tests stackrig crash probe best-effort)
 target_compile_definitions(stackrig-tests PRIVATE CRASH_LIBRARY="$<TARGET_FILE:crash>"
                            PROBE="$<TARGET_FILE:probe>"
+                           BEST_EFFORT="$<TARGET_FILE:best-effort>"
                            MICROSANDBOX_FOLDER="${PROJECT_BINARY_DIR}/microsandbox"
                            SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 
@@ -47,6 +52,7 @@ foreach(name IN LISTS here_suites)
   add_suite(${name} here COMMAND ${run_suite}=${name})
 endforeach()
 add_suite(leaks stress COMMAND ${run_suite}=leaks)
+add_suite(random stress COMMAND ${run_suite}=random)
 
 # These run inside the guest, where systemd, the LSMs and the daemons are.
 set(guest_suites trials apparmor imports daemons faults)
@@ -73,6 +79,6 @@ add_suite(lab-selinux lab ${full} ${lab_shell} --selinux -- ${run_suite}=selinux
 add_suite(lab-all-faults lab ${full} ${lab_shell} -- env ALL_FAULTS=1 ${run_suite}=faults)
 
 # A case in any other suite would never run.
-string(JOIN , suites ${here_suites} ${guest_suites} leaks busy lab selinux)
+string(JOIN , suites ${here_suites} ${guest_suites} leaks random busy lab selinux)
 add_test(NAME no-stray-suite COMMAND ${tests} --list-test-cases --test-suite-exclude=${suites})
 set_tests_properties(no-stray-suite PROPERTIES PASS_REGULAR_EXPRESSION "filters: 0\n")

@@ -1,0 +1,232 @@
+// Real stacks that weaken an engine, or that the rig could pass without having seen them.
+#include "tests/support/support.hpp"
+
+namespace stackrig::test {
+namespace {
+
+Measured check_policy(const std::string& file, const std::string& text, const Strings& more) {
+    const Scratch scratch;
+    Strings arguments{"--policy", scratch.write(file, text)};
+    append(arguments, more);
+    return measured("check", arguments);
+}
+
+std::string last_line(const Measured& run) {
+    return split(run.view, "\n").back();
+}
+
+std::string profile_refusing(const std::string& call, const std::string& action = "ERRNO") {
+    return fmt::format(
+        R"({{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{{"names": ["{}"], "action": "SCMP_ACT_{}"}}]}})",
+        call, action);
+}
+
+std::string best_effort_engine(const Scratch& scratch, const std::string& steps) {
+    return scratch.engine("exec " BEST_EFFORT " " + steps + R"( -- "$@")");
+}
+
+} // namespace
+
+TEST_SUITE("host") {
+
+    TEST_CASE("runc without CAP_SETPCAP weakens, and only that layer is to blame") {
+        const std::string policy = "[cap-drop]\ndrop = ['SETPCAP']\n[pids-max]\nmax = 64";
+        const Strings runc{"--engine=runc", "--route=cap-drop=launch", "--route=pids-max=oci"};
+        const Measured run = check_policy("p.toml", policy, runc);
+        CHECK(run.exit == 1);
+        CHECK(run.outcomes() == "weakens works");
+        const Trial& trial = run.cell("runc", "cap-drop").trials.at(0);
+        CHECK(has(trial.losses.at(0).values, "CAP_SYS_ADMIN"));
+        CHECK(trial.cause->needs == Strings{"CAP_SETPCAP"});
+        CHECK(last_line(run) == "The check failed: the stack weakens the engine.");
+
+        Strings lenient = runc;
+        lenient.emplace_back("--allow-weaker");
+        const Measured allowed = check_policy("p.toml", policy, lenient);
+        CHECK(allowed.exit == 0);
+        CHECK_CONTAINS(last_line(allowed), "weakens the engine");
+    }
+
+    TEST_CASE("tighten keeps what an engine needs to isolate itself") {
+        const Scratch scratch;
+        const Measured run =
+            measured("tighten", {"--engine", best_effort_engine(scratch, "net setuid"),
+                                 "--layer=cap-drop", "--out", scratch / "out"});
+        CHECK(run.exit == 0);
+        CHECK_CONTAINS(run.view, "keep CAP_SETUID, CAP_SYS_ADMIN:");
+    }
+
+    TEST_CASE("the gate names what a release has lost, and a second run is no change") {
+        const Scratch scratch;
+        const auto gate = [&](const std::string& steps, bool update = false) {
+            Strings words{"run",
+                          "--engine",
+                          best_effort_engine(scratch, steps),
+                          "--layer=pids-max",
+                          "--expect",
+                          scratch / "known.json"};
+            append(words, update ? Strings{"--update"} : Strings{});
+            const Finished done = run_rig(words);
+            return fmt::format("exit {}: {}", done.exit->code, join(split(done.out), " "));
+        };
+        CHECK_CONTAINS(gate("net bounding filter setuid", true), "exit 0");
+        CHECK_CONTAINS(gate("net bounding filter setuid"), "No cell has changed.");
+        const std::string bare = gate("ipc");
+        for (const char* part :
+             {"exit 1", "gains CAP_SYS_MODULE, CAP_NET_RAW", "now allow getpriority",
+              "from 65534 to 0", "launcher's net namespace", "its own ipc namespace"}) {
+            CHECK_CONTAINS(bare, part);
+        }
+        CHECK_CONTAINS(gate("net ipc bounding filter setuid"), "exit 0");
+    }
+
+    TEST_CASE("diff compares the postures of two inspected processes") {
+        const Scratch scratch;
+        const auto inspect = [&](const std::string& file, Strings words) {
+            words.insert(words.begin(), BEST_EFFORT);
+            append(words, {"--", "sleep", "60"});
+            const Child child(becoming({words}, {}));
+            await([&] { return child.process().read("comm") == "sleep\n"; });
+            run_rig({"inspect", std::to_string(child.process().pid()), "--filters", "--json",
+                     scratch / file});
+        };
+        inspect("tight", {"filter", "bounding"});
+        inspect("again", {"filter", "bounding"});
+        inspect("loose", {"bounding"});
+        CHECK(run_rig({"diff", scratch / "tight", scratch / "again"}).out ==
+              "No cell has changed.\n");
+        const Finished worse = run_rig({"diff", scratch / "tight", scratch / "loose"});
+        CHECK(worse.exit->code == 1);
+        CHECK_CONTAINS(worse.out, "now allow getpriority");
+    }
+
+    TEST_CASE("every descendant of a command is read, however it came to be") {
+        const std::string policy = "[cap-drop]\ndrop = ['SYS_MODULE']";
+        const char* const from_a_thread =
+            "import os, threading; threading.Thread(target=lambda: os.execvp('unshare', "
+            "['unshare', '-Ur', 'true'])).start()";
+        for (const Strings& command :
+             std::vector<Strings>{{"--", "timeout", "30", "unshare", "-Ur", "true"},
+                                  {"--", "sh", "-c", "(sleep 0.1; unshare -Ur true) & exit 0"},
+                                  {"--", "/usr/bin/python3", "-c", from_a_thread}}) {
+            CHECK_MESSAGE(check_policy("p.toml", policy, command).outcomes() == "not-landed",
+                          command.back());
+        }
+        CHECK(check_policy("p.toml", policy, {"--", "timeout", "30", "true"}).outcomes() ==
+              "works");
+    }
+
+    TEST_CASE("a command that traces its own children still runs, and is not passed unseen") {
+        const Scratch scratch;
+        const Strings command{"--",
+                              "timeout",
+                              "60",
+                              "runsc",
+                              "--root",
+                              scratch / "state",
+                              "--network=none",
+                              "--ignore-cgroups",
+                              "do",
+                              "true"};
+        CHECK(check_policy("p.toml", "[no-new-privs]", command).outcomes() == "works");
+        CHECK(check_policy("p.toml", "[cap-drop]\ndrop = ['SYS_BOOT']", command).exit != 0);
+    }
+
+    TEST_CASE("a daemon that fails after its parent has passed is a break") {
+        const std::string policy = "[seccomp]\ndeny = ['uname']";
+        const Measured run =
+            check_policy("p.toml", policy, {"--", "sh", "-c", "(sleep 0.1; exec uname) & exit 0"});
+        CHECK(run.outcomes() == "breaks");
+        CHECK(run.only().trials.at(0).cause->needs == Strings{"uname"});
+        const Measured endless =
+            check_policy("p.toml", policy, {"--timeout=1", "--", "sh", "-c", "sleep 60 & exit 0"});
+        CHECK(endless.exit == 3);
+        CHECK_CONTAINS(endless.only().trials.at(0).detail, "it left sleep running");
+    }
+
+    TEST_CASE("a process that the policy kills in the middle of a workload is a break") {
+        const std::string policy = "[seccomp]\ndeny = ['sync']\naction = 'kill'";
+        CHECK(check_policy("p.toml", policy,
+                           {"--engine=bwrap", "--route=flags", "--workload=sync | cat"})
+                  .outcomes() == "breaks");
+        CHECK(check_policy("p.toml", policy, {"--", "sh", "-c", "sync; true"}).outcomes() ==
+              "breaks");
+        CHECK(check_policy("p.toml", policy, {"--engine=bwrap", "--route=flags"}).outcomes() ==
+              "works");
+    }
+
+    TEST_CASE("a container's profile that the guest does not get has not landed") {
+        const Measured run =
+            check_policy("p.json", profile_refusing("mkdir"), {"--engine=runsc", "--route=oci"});
+        CHECK(run.outcomes() == "not-landed");
+        CHECK(run.only().trials.at(0).proof == Proof::probed);
+    }
+
+    TEST_CASE("a workload that runs beside the layer has not got it, and a helper is named") {
+        const Scratch scratch;
+        fs::create_symlink("/bin/sh", scratch / "vmm");
+        const std::string script = scratch.write(
+            "engine",
+            "#!/bin/sh\n[ $1 = --flag ] && shift && under='setpriv --no-new-privs'\nmkfifo up "
+            "done; exec 3<&0\n{ read _ <up; \"$@\" <&3; echo >done; } &\nexec $under " +
+                scratch / "vmm" + " -c 'echo >up; read _ <done; rm up done'\n",
+            0755);
+        const std::string engine = scratch.write(
+            "e.toml", "[commands]\nrun = ['" + script +
+                          "', '{options}', '{workload}']\n[process]\ncomm = 'vmm'\n[[route]]\nkind "
+                          "= 'flags'\nno-new-privs.flags = ['--flag']");
+        const Measured beside = check_policy("p.toml", "[no-new-privs]", {"--engine", engine});
+        CHECK(beside.outcomes() == "not-landed");
+        CHECK_CONTAINS(beside.only().trials.at(0).detail, "the workload runs outside");
+
+        const Measured inside =
+            check_policy("p.toml", "[pids-max]\nmax = 64", {"--engine=runc", "--route=oci"});
+        CHECK(inside.exit == 0);
+        CHECK(has(inside.only().trials.at(0).findings,
+                  Finding{Finding::Kind::helper_lacks, LayerId::pids_max, {"runc"}}));
+    }
+
+    TEST_CASE("a deny list that io_uring gets round says so") {
+        const auto says_so = [](const std::string& calls) {
+            const Measured run =
+                check_policy("p.toml", "[seccomp]\ndeny = [" + calls + "]", {"--", "true"});
+            return has_finding(run.only().trials.at(0).findings, Finding::Kind::io_uring_open);
+        };
+        CHECK(says_so("'mkdir', 'mkdirat'") ==
+              (trim(read_file("/proc/sys/kernel/io_uring_disabled").value_or("")) != "2"));
+        CHECK_FALSE(says_so("'mkdirat', 'io_uring_setup'"));
+        CHECK_FALSE(says_so("'reboot'"));
+    }
+
+    TEST_CASE("reading a thread's filters does not make it call restart_syscall") {
+        for (const char* action : {"KILL_PROCESS", "ERRNO"}) {
+            CHECK(check_policy("p.json", profile_refusing("restart_syscall", action),
+                               {"--engine=runc", "--route=oci"})
+                      .outcomes() == "works");
+        }
+    }
+
+    TEST_CASE(
+        "a namespace whose map leaves out host root does not hide a process that is still it") {
+        const Scratch scratch;
+        const Measured run = measured(
+            "run", {"--layer=user-ns", "--engine", scratch.engine(R"(exec unshare -U "$@")")});
+        CHECK(has_finding(run.only().findings, Finding::Kind::host_root));
+    }
+
+    TEST_CASE("check's last line tells an enforced stack from one that changes nothing") {
+        CHECK(last_line(check_policy("p.toml", "[no-new-privs]", {"--", "true"})) ==
+              "The check passed: the stack is enforced.");
+        CHECK_CONTAINS(last_line(check_policy("p.toml", "[no-new-privs]", {"--engine=bwrap"})),
+                       "it changes nothing here");
+    }
+
+    TEST_CASE("when a stack breaks, the layers that are not to blame get their own outcomes") {
+        const Measured run =
+            check_policy("p.toml", "[seccomp]\ndeny = ['uname']\n[no-new-privs]", {"--", "uname"});
+        CHECK(run.exit == 1);
+        CHECK(run.outcomes() == "breaks works");
+        CHECK_FALSE(run.cell("uname", "no-new-privs").trials.at(0).cause.has_value());
+    }
+}
+} // namespace stackrig::test

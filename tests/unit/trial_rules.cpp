@@ -1,0 +1,176 @@
+// The rules of a trial and of its read-back, on scripted launches.
+#include "results/verdict.hpp"
+#include "tests/support/scripted_target.hpp"
+#include "tests/support/support.hpp"
+
+#include <csignal>
+
+namespace stackrig::test {
+namespace {
+
+using Edit = std::function<void(Thread&)>;
+
+Thread edited(const Edit& edit, bool with_flag = false) {
+    Thread thread = bare_thread();
+    thread.no_new_privs = with_flag;
+    edit(thread);
+    return thread;
+}
+
+const Edit unchanged = [](Thread&) {};
+const Placement flag_placement = on_launch(NoNewPrivsRule{});
+const TrialOptions usual_options;
+
+/// no_new_privs lands, and the engine goes from one posture to the other with it.
+Trial trial_between(const Edit& before, const Edit& after,
+                    const TrialOptions& options = usual_options) {
+    return ScriptedTarget(options, passing(edited(before)),
+                          [&](int) { return passing(edited(after, true)); })
+        .trial_of(flag_placement);
+}
+
+std::string outcome_of(const std::vector<Attempt>& launches) {
+    ScriptedTarget target(usual_options, passing(bare_thread()),
+                          [&](int done) { return launches.at(done); });
+    const std::string word = word_for(target.trial_of(flag_placement).outcome);
+    return target.reliable() ? word : word + ", for all cells";
+}
+
+} // namespace
+
+TEST_SUITE("unit") {
+
+    TEST_CASE("a failure is a break only if it repeats, and chance spoils only its own cell") {
+        const Attempt flagged = passing(edited(unchanged, true));
+        const Attempt hung = failing(Attempt::End::timed_out);
+        CHECK(outcome_of({flagged}) == "works");
+        CHECK(outcome_of({passing(bare_thread())}) == "not-landed");
+        CHECK(outcome_of({failing(), failing()}) == "breaks");
+        CHECK(outcome_of({hung, hung}) == "hangs");
+        CHECK(outcome_of({hung, failing()}) == "breaks");
+        CHECK(outcome_of({failing(Attempt::End::rejected)}) == "rejected");
+        CHECK(outcome_of({failing(), flagged}) == "inconclusive");
+        CHECK(outcome_of({Attempt{}}) == "inconclusive");
+
+        ScriptedTarget worn(usual_options, passing(bare_thread()), [](int) { return failing(); });
+        worn.baseline(Runner::direct);
+        worn.without_stack = failing();
+        CHECK(worn.trial_of(flag_placement).outcome == Outcome::inconclusive);
+        CHECK_FALSE(worn.reliable());
+    }
+
+    TEST_CASE(
+        "each protection that an engine loses makes a trial weakens, and each gain does not") {
+        using Mode = Posture::AppArmor::Mode;
+        const auto isolated = [](const Strings& spaces, bool root) -> Edit {
+            return [=](Thread& t) { t.own = Posture::Isolation{spaces, root}; };
+        };
+        const std::vector<std::tuple<Edit, Edit, std::string>> cases{
+            {[](Thread& t) { t.capabilities.bounding &= ~1ULL; }, unchanged,
+             "bounding set gains CAP_CHOWN"},
+            {unchanged, [](Thread& t) { t.capabilities.ambient = 1; }, "now holds CAP_CHOWN"},
+            {[](Thread& t) { t.seccomp = {2, 1, {}}; }, unchanged, "filters goes from 1 to 0"},
+            {[](Thread& t) { t.apparmor = {{{"p"}, Mode::enforce}, "p (enforce)"}; },
+             [](Thread& t) { t.apparmor = {{{"p"}, Mode::other}, "p (complain)"}; },
+             "to p (complain)"},
+            {[](Thread& t) { t.selinux = {"", "box_t", true}; },
+             [](Thread& t) { t.selinux = {"", "spc_t", false}; }, "from box_t to spc_t"},
+            {[](Thread& t) { t.pids_max = 64; }, [](Thread& t) { t.pids_max = 65; },
+             "from 64 to 65"},
+            {[](Thread& t) { t.pids_max = 64; }, unchanged, "from 64 to none"},
+            {[](Thread& t) { t.ids.uids = {7, 7}; }, [](Thread& t) { t.ids.uids = {7, 0}; },
+             "from 7 to 7/0, which is root"},
+            {[](Thread& t) { t.ids.gids = {7}; }, [](Thread& t) { t.ids = {{0}, {7}, {0}}; },
+             "with root's"},
+            {isolated({"net", "pid"}, true), isolated({"pid"}, true), "launcher's net namespace"},
+            {isolated({}, true), isolated({}, false), "launcher's root directory"}};
+        for (const auto& [safer, weaker, words] : cases) {
+            const Trial trial = trial_between(safer, weaker);
+            CHECK_MESSAGE(trial.outcome == Outcome::weakens, words);
+            CHECK_CONTAINS(trial.detail, words);
+            CHECK_FALSE(holds(trial));
+            CHECK(trial.launches.size() == 2);
+            CHECK_MESSAGE(trial_between(weaker, safer).outcome == Outcome::works, words);
+        }
+    }
+
+    TEST_CASE("a loss that is allowed passes, and one that comes now and then is inconclusive") {
+        const Edit limited = [](Thread& t) { t.pids_max = 64; };
+        TrialOptions lenient;
+        lenient.allow_weaker = true;
+        const Trial allowed = trial_between(limited, unchanged, lenient);
+        CHECK(allowed.outcome == Outcome::weakens);
+        CHECK(holds(allowed));
+
+        ScriptedTarget target(usual_options, passing(edited(limited)), [&](int done) {
+            return passing(edited(done == 0 ? unchanged : limited, true));
+        });
+        CHECK(target.trial_of(flag_placement).outcome == Outcome::inconclusive);
+    }
+
+    TEST_CASE("a new namespace is excused only the capabilities that its maker never had") {
+        const auto outcome = [](CapabilitySet engine_lacks, int depth) {
+            const Thread before =
+                edited([&](Thread& t) { t.capabilities.bounding &= ~engine_lacks; });
+            ScriptedTarget target(usual_options, passing(before), [&](int) {
+                return passing(edited([&](Thread& t) { t.user_ns.depth = depth; }, true));
+            });
+            target.canary.capabilities.bounding &= ~1ULL;
+            return target.trial_of(flag_placement).outcome;
+        };
+        CHECK(outcome(1, 1) == Outcome::works);
+        CHECK(outcome(1, 0) == Outcome::weakens);
+        CHECK(outcome(3, 1) == Outcome::weakens);
+    }
+
+    TEST_CASE("a thread is held against its namesakes, and a new name hides no loss") {
+        const Thread worker = edited([](Thread& t) { t.ids.uids = {33}; });
+        const auto kind = [](const char* name, const Posture& posture) {
+            return ThreadKind{Role::engine, "server", name, posture};
+        };
+        const ThreadKinds server{kind("server", bare_thread()), kind("server", worker)};
+        CHECK(compare_threads({server}, server).differences.empty());
+        CHECK(losses_in(compare_threads({server}, {server[0]}).differences).size() == 1);
+        CHECK(compare_threads({server, {server[0]}}, {server[0]}).differences.empty());
+        CHECK(compare_threads({{kind("vcpu0", worker)}}, {kind("vcpu7", worker)}).unpaired.empty());
+        const ThreadComparison renamed =
+            compare_threads({{server[1]}}, {kind("fallback", bare_thread())});
+        CHECK(losses_in(renamed.differences).size() == 1);
+        CHECK(renamed.unpaired == Strings{"server/fallback", "server"});
+    }
+
+    TEST_CASE("a filter that was only counted, or a control that does not bite, is no pass") {
+        const Thread counted = edited([](Thread& t) {
+            t.seccomp = {2, 1, {}};
+            t.filters.reset();
+        });
+        ScriptedTarget target(usual_options, passing(bare_thread()),
+                              [&](int) { return passing(counted); });
+        const Trial trial = target.trial_of(on_launch(SeccompRule{.calls = {"uname"}}));
+        CHECK(trial.outcome == Outcome::inconclusive);
+        CHECK(trial.proof == Proof::counted);
+
+        ScriptedTarget toothless(usual_options, passing(bare_thread()),
+                                 [](int) { return passing(edited(unchanged, true)); });
+        toothless.canary_control.result = Control::Result::does_not_bite;
+        CHECK(toothless.trial_of(flag_placement).outcome == Outcome::inconclusive);
+    }
+
+    TEST_CASE("a process that dies under the stack is a break, unless the baseline's does too") {
+        const auto outcome = [](const Casualty& casualty, bool in_baseline) {
+            Attempt bare = passing(bare_thread());
+            Attempt stacked = passing(edited(unchanged, true));
+            stacked.casualties = {casualty};
+            bare.casualties = in_baseline ? stacked.casualties : bare.casualties;
+            return ScriptedTarget(usual_options, bare, [&](int) { return stacked; })
+                .trial_of(flag_placement)
+                .outcome;
+        };
+        CHECK(outcome({"ip", {.signal = SIGSYS}}, false) == Outcome::breaks);
+        CHECK(outcome({"ip", {.signal = SIGSYS}}, true) == Outcome::works);
+        CHECK(outcome({"daemon", {.code = 1}, true}, false) == Outcome::breaks);
+        CHECK(outcome({"grep", {.code = 1}, false}, false) == Outcome::works);
+        CHECK(outcome({"helper", {.signal = SIGTERM}, true}, false) == Outcome::works);
+    }
+}
+} // namespace stackrig::test
