@@ -113,7 +113,7 @@ TEST_SUITE("host") {
              scratch.write("p.toml",
                            "[seccomp]\ndeny = ['unshare']\n[no-new-privs]\n[pids-max]\nmax = 99")});
         CHECK(run.exit == 1);
-        CHECK(run.outcomes() == "breaks breaks breaks");
+        CHECK(run.outcomes() == "breaks breaks works");
         CHECK_CONTAINS(run.view, "seccomp and no-new-privs conflict");
     }
 

@@ -67,13 +67,13 @@ TEST_SUITE("trials") {
         }
     }
 
-    TEST_CASE("a failure that does not repeat is no break, and takes back the other verdicts") {
+    TEST_CASE("a failure that does not repeat is no break, and spoils only its own cell") {
         const Scratch scratch;
         const Measured run =
             measured("run", {"--layer", "cap-drop", "--layer", "no-new-privs", "--engine",
                              scratch.engine(under_layer + " && mkdir " + scratch / "once" +
                                             R"( && exit 1; exec "$@")")});
-        CHECK(run.outcomes() == "inconclusive inconclusive");
+        CHECK(run.outcomes() == "works inconclusive");
     }
 
     TEST_CASE("an engine that exits 0 without running the workload does not work") {
