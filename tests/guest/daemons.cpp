@@ -51,6 +51,19 @@ TEST_SUITE("daemons") {
         CHECK(host_state() == before);
     }
 
+    TEST_CASE("a deny list that replaces Docker's profile weakens it, and works merged with it") {
+        const Scratch scratch;
+        const Measured run = measured(
+            "run",
+            {"--engine=docker", "--route=flags", "--policy",
+             scratch.write("p.toml", "[seccomp]\nname = 'short'\ndeny = ['reboot', 'mincore']")});
+        REQUIRE_MESSAGE(run.story("docker", "seccomp", "flags") == "short weakens, short+own works",
+                        run.view);
+        const Strings& freed = run.only().trials.at(0).losses.at(0).values;
+        CHECK(has(freed, "io_uring_setup"));
+        CHECK(has(freed, "add_key"));
+    }
+
     TEST_CASE("a profile reaches the Sentry through containerd, and not through Docker's flag") {
         const Scratch scratch;
         const Measured run = measured(
