@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 #include <functional>
 #include <iterator>
-#include <linux/seccomp.h>
 
 namespace stackrig {
 namespace {
@@ -51,11 +50,11 @@ std::string map_text(const Posture::UserNs& space) {
 void compare_filters(const Posture::Seccomp& before, const Posture::Seccomp& after,
                      const std::function<void(Aspect, Strings)>& lost) {
     // Strict mode allows less than any filter that an engine could run under.
-    if (after.mode == SECCOMP_MODE_STRICT || (before == after)) {
+    if (after.is_strict() || (before == after)) {
         return;
     }
-    if (before.mode == SECCOMP_MODE_STRICT || !before.refused || !after.refused) {
-        if (before.mode == SECCOMP_MODE_STRICT || after.filters < before.filters) {
+    if (before.is_strict() || !before.refused || !after.refused) {
+        if (before.is_strict() || after.filters < before.filters) {
             lost(Aspect::filters, {std::to_string(before.filters), std::to_string(after.filters)});
         }
         return;

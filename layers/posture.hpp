@@ -44,6 +44,8 @@ struct Posture {
         /// Missing if there are filters, and they were only counted.
         Interned<RefusedCalls> refused;
 
+        [[nodiscard]] bool is_strict() const { return mode == 1; }
+
         bool operator==(const Seccomp&) const = default;
     } seccomp;
 

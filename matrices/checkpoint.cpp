@@ -9,6 +9,7 @@
 #include "lab/image.hpp"
 #include "policies/export.hpp"
 #include "results/json.hpp"
+#include "results/verdict.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -115,7 +116,11 @@ std::optional<Trial> Checkpoint::recall(const Engine& engine, const Placement& p
         return std::nullopt;
     }
     const auto found = trials->second.find(key_for(engine, placement));
-    return found == trials->second.end() ? std::nullopt : std::optional(found->second);
+    // A pass of stackrig 0.1.0 has no proof, and was never checked for losses.
+    if (found == trials->second.end() || (holds(found->second) && !found->second.proof)) {
+        return std::nullopt;
+    }
+    return found->second;
 }
 
 void Checkpoint::note(const Engine& engine, const Placement& placement, const Trial& trial) const {

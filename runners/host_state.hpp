@@ -51,7 +51,7 @@ private:
     /// Those that have read the edited files, and must read them again when they change.
     struct Readers {
         Strings services;
-        bool systemd = false;
+        bool systemd;
     };
 
     /// The files are written, and their readers run under them. With no edits, both are empty.

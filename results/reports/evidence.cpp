@@ -5,14 +5,13 @@
 
 #include <algorithm>
 #include <fmt/format.h>
-#include <linux/seccomp.h>
 
 namespace stackrig {
 namespace {
 
 std::string filters_text(const Posture::Seccomp& seccomp) {
-    if (seccomp.mode != SECCOMP_MODE_FILTER) {
-        return seccomp.mode == SECCOMP_MODE_STRICT ? "strict mode" : "no filter";
+    if (seccomp.filters == 0) {
+        return seccomp.is_strict() ? "strict mode" : "no filter";
     }
     const std::string text =
         fmt::format("{} filter{}", seccomp.filters, seccomp.filters == 1 ? "" : "s");

@@ -96,7 +96,12 @@ within(*(json.load(open(name)) for name in sys.argv[1:]), ""))",
         CHECK(list_directory(old / "state/journal").empty());
     }
 
-    TEST_CASE("a checkpoint of version 0.1.0 is found and resumed") {
+    TEST_CASE("a checkpoint of version 0.1.0 is resumed, and only its passes are tried again") {
+        std::string outcome = "works";
+        SUBCASE("a pass") {}
+        SUBCASE("any other verdict") {
+            outcome = "not-landed";
+        }
         const OldFiles old;
         // Its name and key hash this machine's paths and kernel, so they are made here as that
         // version made them.
@@ -109,7 +114,7 @@ within(*(json.load(open(name)) for name in sys.argv[1:]), ""))",
             "[seccomp]\ndeny = [\"mkdir\", \"mkdirat\"]\naction = \"EPERM\"\n"));
         fs::create_directory(old / "notes");
         old.write("notes/" + name,
-                  replace_all(read_input(old / "checkpoint"),
+                  replace_all(replace_all(read_input(old / "checkpoint"), "works", outcome),
                               "bd90507bc3cf8b1310d3afe9fe7c96cfe76e0b397229855e9043db1a34077bc5",
                               key));
         old.write("go", "");
@@ -118,8 +123,8 @@ within(*(json.load(open(name)) for name in sys.argv[1:]), ""))",
             old.rig({"run", "--resume", "--runner", "direct", "--timeout=600", "--policy",
                      "gate.toml", "--json=new.json", "--", "sh", "stall.sh"});
         REQUIRE_MESSAGE(resumed.ok(), resumed.out, resumed.err);
-        CHECK_FALSE(is_present(old / "filtered"));
-        CHECK(read_results(old / "new.json").cells.at(0).trials.at(0).outcome == Outcome::works);
+        CHECK(is_present(old / "filtered") == (outcome == "works"));
+        CHECK(word_for(read_results(old / "new.json").cells.at(0).trials.at(0).outcome) == outcome);
         CHECK(list_directory(old / "notes").empty());
     }
 }
