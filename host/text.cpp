@@ -144,16 +144,6 @@ std::string printable(std::string_view text) {
     return safe;
 }
 
-std::string last_words(std::string_view output, std::size_t longest) {
-    const std::string line = join(split(output), " ");
-    if (line.size() <= longest) {
-        return printable(line);
-    }
-    const std::size_t cut = line.size() - longest;
-    const std::size_t blank = line.find(' ', cut);
-    return printable("..." + line.substr(blank < cut + (longest / 2) ? blank + 1 : cut));
-}
-
 std::string random_hex(std::size_t digits) {
     std::random_device source;
     std::string text;

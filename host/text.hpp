@@ -83,7 +83,8 @@ std::string shell_line(const Strings& words);
 /// engine's output cannot drive a terminal or break a document.
 std::string printable(std::string_view text);
 
-/// The end of what a program wrote, on one line, for a message.
+/// What a failed program gave as its reason, on one line, for a message. That is the end of its
+/// output, less any usage text or stack trace, and with the first of its last errors.
 std::string last_words(std::string_view output, std::size_t longest = 300);
 
 std::string random_hex(std::size_t digits);
