@@ -95,6 +95,8 @@ struct Engine {
     std::optional<Step> stop;
     /// Removes what a failed launch has left with a daemon.
     Template cleanup;
+    /// Whether that is `stop`, for want of a command of its own.
+    bool cleans_up_by_stop = false;
     /// Prints something if other people's sandboxes are running.
     Template neighbours;
     /// Writes the engine's default config.json.

@@ -158,6 +158,7 @@ void read_commands(const Node& table, const Strings& placeholders, Engine& engin
         std::ranges::all_of(placeholders_in(join(*stop, " ")),
                             [&](const std::string& name) { return has(placeholders, name); })) {
         engine.cleanup = *stop;
+        engine.cleans_up_by_stop = true;
     }
     engine.neighbours = read_template(table, "neighbours", {});
     engine.oci_spec = read_template(table, "oci-spec", {});

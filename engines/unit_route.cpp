@@ -1,11 +1,48 @@
 // A drop-in for a service or a scope that the host has.
 #include "engines/route_file.hpp"
 #include "engines/unit_export.hpp"
+#include "host/files.hpp"
 
 #include <algorithm>
+#include <fmt/format.h>
 
 namespace stackrig {
 namespace {
+
+/// An operator's file replaces an installed one of its name. A part of it must not, or trying one
+/// layer would take the installed file's other layers away. So a part is read just after that file.
+std::string name_suffix(const DropIns& drop_ins, const Stack& placed) {
+    const bool whole = std::ranges::all_of(drop_ins.layers, [&](LayerId layer) {
+        return std::ranges::any_of(placed, [&](const Placement& each) {
+            return each.policy.layer() == layer &&
+                   each.policy.origin.drop_ins.names == drop_ins.names;
+        });
+    });
+    return whole ? "" : ".part.conf";
+}
+
+/// Sorts the lines of an operator's policy into the files that they came from.
+void add_to_own_files(const Policy& policy, const std::string& suffix,
+                      std::map<std::string, UnitPart>& files) {
+    const DropIns& drop_ins = policy.origin.drop_ins;
+    // Even a file that gives no line replaces the installed one.
+    for (const std::string& name : suffix.empty() ? drop_ins.names : Strings{}) {
+        files.try_emplace(name);
+    }
+    if (const auto* others = std::get_if<SettingsRule>(&policy.rule)) {
+        for (const OtherSetting& each : others->settings) {
+            files[(each.drop_in.empty() ? drop_ins.names.back() : each.drop_in) + suffix]
+                .lines.push_back(each.text());
+        }
+    } else if (policy.origin.lines.empty()) {
+        // A search has put a rule of its own in the place of the lines.
+        files[drop_ins.of_lines.back() + suffix].rules.push_back(policy.rule);
+    } else {
+        for (std::size_t i = 0; i < policy.origin.lines.size(); ++i) {
+            files[drop_ins.of_lines.at(i) + suffix].lines.push_back(policy.origin.lines[i]);
+        }
+    }
+}
 
 class UnitRoute final : public RouteKind {
 public:
@@ -39,15 +76,37 @@ public:
 
     void add_host_change(const Stack& placed, const HostView& host,
                          HostChange& change) const override {
-        UnitPart part;
+        UnitPart translated;
+        std::map<std::string, UnitPart> own_files;
         for (const Placement& placement : placed) {
-            part.add(placement);
+            const DropIns& drop_ins = placement.policy.origin.drop_ins;
+            if (drop_ins.names.empty()) {
+                translated.add(placement);
+            } else {
+                add_to_own_files(placement.policy, name_suffix(drop_ins, placed), own_files);
+            }
         }
-        // Under /run it is gone after a reboot, and by this name it is read after the unit's
-        // others.
-        const std::string text = drop_in_text(unit_, part);
-        change.files.push_back(
-            {host.services.runtime_directory() / (unit_ + ".d/zz-stackrig.conf"), text, text});
+        const UnitDirectories directories = host.services.directories();
+        const auto write = [&](const fs::path& directory, const std::string& name,
+                               const UnitPart& part) {
+            const std::string text = drop_in_text(unit_, part);
+            change.files.push_back({directory / (unit_ + ".d") / name, text, text});
+        };
+        for (const auto& [name, part] : own_files) {
+            write(directories.overriding, name, part);
+            for (const fs::path& directory : directories.above_etc) {
+                if (const fs::path rival = directory / (unit_ + ".d") / name; is_present(rival)) {
+                    change.allowed =
+                        because(fmt::format("systemd would read {} in the place of a file of that "
+                                            "name under /etc; rename your file",
+                                            rival.string()));
+                }
+            }
+        }
+        if (!translated.rules.empty() || !translated.lines.empty()) {
+            // By this name it is read after the unit's others.
+            write(directories.runtime, "zz-stackrig.conf", translated);
+        }
         change.reloads_units = true;
         if (is_service()) {
             add_once(change.restarts, unit_);

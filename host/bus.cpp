@@ -3,6 +3,7 @@
 #include "host/error.hpp"
 #include "host/overloaded.hpp"
 
+#include <sys/mount.h>
 #include <systemd/sd-bus.h>
 
 namespace stackrig {
@@ -59,6 +60,10 @@ void Message::add_value(const property::Value& value) {
             [&](const std::string& text) { whole("s", text.c_str()); },
             [&](const property::Descriptor& file) { whole("h", file.fd); },
             [&](const property::RequiredFile& file) { whole("a(sb)", 1, file.path.c_str(), 0); },
+            [&](const property::BindMount& mount) {
+                whole("a(ssbt)", 1, mount.path.c_str(), mount.path.c_str(), 0,
+                      std::uint64_t{MS_REC});
+            },
             [&](const property::FlaggedText& pair) {
                 whole("(bs)", int{pair.flag}, pair.text.c_str());
             },
@@ -100,6 +105,21 @@ std::string Message::read_variant() {
     check_bus(sd_bus_message_enter_container(get(), 'v', signature.c_str()));
     if (signature == "s") {
         return read_text();
+    }
+    if (signature == "(bs)") {
+        const char* text = "";
+        check_bus(sd_bus_message_read(get(), "(bs)", nullptr, &text));
+        return text;
+    }
+    if (signature.starts_with("a(sas")) {
+        check_bus(sd_bus_message_enter_container(get(), 'a', nullptr));
+        return check_bus(sd_bus_message_enter_container(get(), 'r', nullptr)) > 0 ? read_text()
+                                                                                  : "";
+    }
+    if (signature == "t") {
+        std::uint64_t wide = 0;
+        check_bus(sd_bus_message_read_basic(get(), 't', &wide));
+        return std::to_string(wide);
     }
     if (signature != "i" && signature != "u" && signature != "b") {
         throw Error("systemd answered with the unexpected type " + signature);

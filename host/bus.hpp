@@ -24,16 +24,20 @@ struct FlaggedList {
     bool flag;
     Strings list;
 };
-/// A command whose `$` stays text.
 struct RequiredFile {
     std::string path;
 };
+/// A directory, with the mounts below it, at its own path.
+struct BindMount {
+    std::string path;
+};
+/// A command whose `$` stays text.
 struct Exec {
     std::string program;
     Strings words;
 };
 using Value = std::variant<bool, std::int32_t, std::uint64_t, std::string, Strings, Descriptor,
-                           RequiredFile, FlaggedText, FlaggedList, Exec>;
+                           RequiredFile, BindMount, FlaggedText, FlaggedList, Exec>;
 } // namespace property
 
 struct Property {
@@ -54,7 +58,9 @@ public:
 
     /// Reads a string or an object path.
     std::string read_text();
-    /// Reads a variant that holds a string or a number.
+    /// Reads a variant that holds a string or a number. Of a flagged string it reads the string,
+    /// and
+    /// of a list of commands the first one's program.
     std::string read_variant();
 
 private:

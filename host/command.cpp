@@ -4,6 +4,7 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 
+#include <algorithm>
 #include <array>
 #include <fcntl.h>
 #include <unistd.h>
@@ -27,6 +28,15 @@ Strings with_environment(const Command& command) {
     append(words, command.environment);
     append(words, command.words);
     return words;
+}
+
+Strings without_environment(const Strings& words) {
+    if (words.size() < 2 || words[0] != "env" || words[1] != "-i") {
+        return words;
+    }
+    return {std::find_if(words.begin() + 2, words.end(),
+                         [](const std::string& word) { return !contains(word, "="); }),
+            words.end()};
 }
 
 Executable::Executable(Command command)

@@ -16,6 +16,8 @@ struct Command {
 
 /// Words that run the command in its environment, whatever the caller's is.
 Strings with_environment(const Command& command);
+/// The command's own words again, to show.
+Strings without_environment(const Strings& words);
 
 /// The descriptors that become a program's standard streams. -1 is /dev/null.
 struct Streams {

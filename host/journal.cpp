@@ -16,10 +16,6 @@
 namespace stackrig {
 namespace {
 
-undo::Step read_step(const Journal::Entry& entry) {
-    return parse_step(read_file(entry.file).value_or(""), entry.file);
-}
-
 std::vector<Journal::Entry> entries_in(const fs::path& folder) {
     std::vector<Journal::Entry> entries;
     for (const fs::path& file : list_directory(folder)) {
@@ -30,21 +26,23 @@ std::vector<Journal::Entry> entries_in(const fs::path& folder) {
     return entries;
 }
 
-std::string conflict_text(const undo::Step& step) {
+std::string conflict_text(const undo::Step& step, const Journal::Entry& entry) {
     const auto& file = std::get<undo::RestoreFile>(step);
-    return fmt::format("someone else changed {} while it held the rig's edit. It stays as they "
-                       "left it, and {}. Take the rig's setting out by hand, and restart what "
-                       "reads the file",
-                       file.path,
-                       file.kept.empty() ? "it did not exist before the run"
-                                         : "the original is kept as " + file.kept);
+    return fmt::format(
+        "someone else changed {} while it held the rig's edit. It stays as they "
+        "left it, and {}. Take the rig's setting out of it by hand, save any data "
+        "that you want from the directories below, and delete {} to say that it is done",
+        file.path,
+        file.kept.empty() ? "it did not exist before the run"
+                          : "the original is kept as " + file.kept,
+        file.kept.empty() ? entry.file.string() : "the original");
 }
 
 } // namespace
 
 fs::path state_directory() {
     const std::string chosen = environment_variable("STACKRIG_STATE_DIR");
-    return chosen.empty() ? "/var/lib/stackrig" : fs::absolute(chosen);
+    return chosen.empty() ? "/var/lib/stackrig" : fs::weakly_canonical(fs::absolute(chosen));
 }
 
 std::size_t unfinished_steps() {
@@ -70,7 +68,7 @@ Journal::Journal(const fs::path& state, ServiceManager& services)
     }
 }
 
-Journal::Entry Journal::record(const undo::Step& step) {
+Journal::Entry Journal::record(const undo::Step& step) const {
     // A journal starts empty, so all its entries come from one boot, and this clock orders them.
     const auto now = Clock::now().time_since_epoch().count();
     Entry entry{folder_ / fmt::format("{:020}-{}.json", now, getpid())};
@@ -78,20 +76,46 @@ Journal::Entry Journal::record(const undo::Step& step) {
     return entry;
 }
 
+undo::Step Journal::read(const Entry& entry) {
+    return parse_step(read_file(entry.file).value_or(""), entry.file);
+}
+
+std::vector<undo::Step> Journal::readable_steps() const {
+    std::vector<undo::Step> steps;
+    for (const Entry& entry : entries()) {
+        try {
+            steps.push_back(read(entry));
+        } catch (const Error&) {
+            // The replay reports it.
+            continue;
+        }
+    }
+    return steps;
+}
+
+void Journal::insist_on(const Entry& entry) const {
+    undo(entry);
+    if (is_present(entry.file)) {
+        auto step = std::get<undo::CleanUp>(read(entry));
+        step.must_pass = true;
+        write_durably(entry.file, format_step(step), 0600);
+    }
+}
+
 void Journal::undo(const Entry& entry) const {
-    const undo::Step step = read_step(entry);
+    const undo::Step step = read(entry);
     undo::Result result{};
     try {
-        result = undo::perform(step, services_);
+        result = undo::perform(step, *this);
     } catch (const Error& error) {
         throw UndoError(error.what());
     }
-    // The last replay meets a failed clean-up again, once the daemons are back.
-    if (result != undo::Result::worth_repeating) {
-        forget(entry);
-    }
+    // The step stays, or the next replay would go on to what this one holds back.
     if (result == undo::Result::conflict) {
-        throw UndoError(conflict_text(step));
+        throw UndoError(conflict_text(step, entry));
+    }
+    if (result == undo::Result::done) {
+        forget(entry);
     }
 }
 
@@ -109,39 +133,6 @@ void Journal::require_finished() const {
         throw UndoError(fmt::format("an earlier run left {} changes on this host, listed in {}. "
                                     "Run `stackrig restore` first",
                                     count, folder_.string()));
-    }
-}
-
-void Journal::replay(const std::function<void(const std::string&)>& announce) const {
-    Strings failures;
-    std::vector<Entry> again;
-    std::vector<Entry> newest_first = entries();
-    std::ranges::reverse(newest_first);
-    for (const Entry& entry : newest_first) {
-        try {
-            if (announce) {
-                announce(undo::describe(read_step(entry)));
-            }
-            undo(entry);
-            if (is_present(entry.file)) {
-                again.push_back(entry);
-            }
-        } catch (const Error& error) {
-            failures.emplace_back(error.what());
-        }
-    }
-    for (const Entry& entry : again) {
-        undo::perform(read_step(entry), services_);
-        forget(entry);
-    }
-    for (const fs::path& file : list_directory(folder_)) {
-        if (file.extension() == draft_of("step").extension()) {
-            fs::remove(file);
-        }
-    }
-    if (!failures.empty()) {
-        throw UndoError(join(failures, "\n") +
-                        (entries().empty() ? "" : "\nMend that, then run `stackrig restore`"));
     }
 }
 

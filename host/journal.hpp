@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/fd.hpp"
+#include "host/service_manager.hpp"
 #include "host/undo.hpp"
 
 #include <functional>
@@ -27,18 +28,26 @@ public:
     };
 
     /// Returns once the step is on disk. Call it before the change that the step undoes.
-    Entry record(const undo::Step& step);
-    /// Performs one step now. Throws UndoError.
+    Entry record(const undo::Step& step) const;
+    /// Throws Error if the file holds no step.
+    static undo::Step read(const Entry& entry);
+    /// Performs one step now. Throws UndoError. A clean-up that fails is left for `replay`.
     void undo(const Entry& entry) const;
+    /// The same for a clean-up that is now known to have something to remove, so that `replay`
+    /// fails if it never passes.
+    void insist_on(const Entry& entry) const;
     /// Drops a step that is no longer owed.
     static void forget(const Entry& entry);
 
     /// Oldest first.
     [[nodiscard]] std::vector<Entry> entries() const;
+    [[nodiscard]] std::vector<undo::Step> readable_steps() const;
     /// Throws UndoError if an earlier run left steps.
     void require_finished() const;
-    /// Performs every step, newest first, going on past those that fail. Throws UndoError.
-    void replay(const std::function<void(const std::string&)>& announce = {}) const;
+    /// Performs every step, newest first. It goes on past one that fails, but holds back what would
+    /// then destroy something in use, and throws UndoError. False, after a warning, if a clean-up
+    /// failed that may have had nothing to remove.
+    bool replay(const std::function<void(const std::string&)>& announce_step = {}) const;
 
     /// Makes a folder and its missing parents, to be removed again.
     void make_directories(const fs::path& path);

@@ -13,9 +13,50 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RemoveTree, path)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RemoveEmpty, path)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RestoreFile, path, kept, written)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RestoreUnit, unit, active)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UnloadAppArmor, profile)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RemoveSELinux, module)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CleanUp, command)
+
+// A journal of format 1 may lack all but the first key of these three steps.
+
+inline void to_json(nlohmann::json& json, const UnloadAppArmor& step) {
+    json["profile"] = step.profile;
+    if (!step.source.empty()) {
+        json["source"] = step.source;
+    }
+}
+
+inline void from_json(const nlohmann::json& json, UnloadAppArmor& step) {
+    step = {json.at("profile").get<std::string>(), json.value("source", "")};
+}
+
+inline void to_json(nlohmann::json& json, const RemoveSELinux& step) {
+    json["module"] = step.module;
+    if (!step.source.empty()) {
+        json["source"] = step.source;
+    }
+}
+
+inline void from_json(const nlohmann::json& json, RemoveSELinux& step) {
+    step = {json.at("module").get<std::string>(), json.value("source", "")};
+}
+
+inline void to_json(nlohmann::json& json, const CleanUp& step) {
+    json["command"] = step.command;
+    if (!step.key.empty()) {
+        json["key"] = step.key;
+    }
+    if (step.timeout != CleanUp::usual_timeout) {
+        json["milliseconds"] = step.timeout.count();
+    }
+    if (step.must_pass) {
+        json["must-pass"] = true;
+    }
+}
+
+inline void from_json(const nlohmann::json& json, CleanUp& step) {
+    step = {.command = json.at("command").get<Strings>(),
+            .key = json.value("key", ""),
+            .timeout = Milliseconds{json.value("milliseconds", CleanUp::usual_timeout.count())},
+            .must_pass = json.value("must-pass", false)};
+}
 
 inline void to_json(nlohmann::json& json, const ReloadUnits& /*step*/) {
     json = nlohmann::json::object();

@@ -1,9 +1,10 @@
 #include "host/systemd.hpp"
 
-#include "host/command.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
-#include "host/tracer.hpp"
+
+#include "host/cgroups.hpp"
+#include "host/process_tree.hpp"
 
 #include <fmt/format.h>
 #include <systemd/sd-bus.h>
@@ -88,6 +89,7 @@ void Systemd::connect() {
     bus_ = opening.release();
     owner_ = getpid();
     jobs_.clear();
+    last_jobs_.clear();
     send(request("Subscribe"));
 }
 
@@ -147,19 +149,19 @@ int Systemd::fd() {
 
 JobResult Systemd::run_job(const char* method, const std::string& unit, Milliseconds timeout) {
     const Job job = queue(request(method).add(unit).add("replace"));
+    // systemd merges a job into one of the same kind, and then gives that one's path again.
+    if (const Job last = std::exchange(last_jobs_[unit], job); last.path != job.path) {
+        jobs_.erase(last.path);
+    }
+    return wait(unit, timeout);
+}
+
+JobResult Systemd::wait(const std::string& unit, Milliseconds timeout) {
+    const Job& job = last_jobs_.at(unit);
     const Deadline deadline = after(timeout);
     while (!result_of(job) && wait_readable({fd()}, deadline)) {
     }
-    return jobs_.extract(job.path).mapped().value_or(result_named("timeout"));
-}
-
-JobResult Systemd::restart(const std::string& unit, Milliseconds timeout) {
-    // Quick restarts run into the start limit, and a service that hits it fails its socket too.
-    reset_failed(unit);
-    for (const std::string& trigger : related_units(unit, "TriggeredBy")) {
-        reset_failed(trigger);
-    }
-    JobResult result = run_job("RestartUnit", unit, timeout);
+    JobResult result = jobs_[job.path].value_or(JobResult{JobResult::Kind::pending, "pending"});
     // The job of a simple service is done at the fork, while its process is still systemd's own
     // and carries none of the unit's settings.
     const auto has_begun = [&] {
@@ -172,13 +174,32 @@ JobResult Systemd::restart(const std::string& unit, Milliseconds timeout) {
     return result;
 }
 
+UnitDirectories Systemd::directories() const {
+    const fs::path run = "/run/systemd";
+    return {.runtime = runtime_units,
+            .overriding = run / "system.control",
+            .above_etc = {"/etc/systemd/system.control", run / "system.control", run / "transient",
+                          run / "generator.early"}};
+}
+
+JobResult Systemd::restart(const std::string& unit, Milliseconds timeout) {
+    // Quick restarts run into the start limit, and a service that hits it fails its socket too.
+    reset_failed(unit);
+    for (const std::string& trigger : related_units(unit, "TriggeredBy")) {
+        reset_failed(trigger);
+    }
+    return run_job("RestartUnit", unit, timeout);
+}
+
 JobResult Systemd::stop(const std::string& unit, Milliseconds timeout) {
     return run_job("StopUnit", unit, timeout);
 }
 
-void Systemd::kill(const std::string& unit) {
-    if (const auto process = main_process(unit)) {
-        kill_outright(*process);
+void Systemd::repeat_stop_signal(const std::string& unit) {
+    if (const auto main = main_process(unit);
+        main && property(unit, "Unit", "SubState") == "stop-sigterm" &&
+        property(unit, "Service", "KillSignal") == std::to_string(SIGTERM)) {
+        main->signal(SIGTERM);
     }
 }
 
@@ -236,6 +257,39 @@ std::optional<Process> Systemd::main_process(const std::string& unit) {
     return Process::open(parse_number<pid_t>(property(unit, "Service", "MainPID")).value_or(0));
 }
 
+bool Systemd::is_stopping(const std::string& unit) {
+    return unit.ends_with(".service") && property(unit, "Unit", "ActiveState") == "deactivating";
+}
+
+std::optional<Milliseconds> Systemd::stop_timeout(const std::string& unit) {
+    // Infinity is the greatest unsigned number, and so does not parse.
+    const auto time = unit.ends_with(".service")
+                          ? parse_number<std::int64_t>(property(unit, "Service", "TimeoutStopUSec"))
+                          : std::nullopt;
+    return time ? std::optional(Milliseconds{*time / 1000}) : std::nullopt;
+}
+
+std::vector<Process> Systemd::processes(const std::string& unit) {
+    const std::string cgroup = property(unit, "Service", "ControlGroup");
+    if (cgroup.empty()) {
+        return {};
+    }
+    return find_process_tree({.ids = {":" + cgroup + "\n", ":" + cgroup + "/"}});
+}
+
+std::optional<fs::path> Systemd::pids_max_file(const std::string& unit) {
+    const auto& hierarchy = PidsHierarchy::of_host();
+    const std::string cgroup = property(unit, "Service", "ControlGroup");
+    if (!hierarchy || cgroup.empty()) {
+        return std::nullopt;
+    }
+    // systemd gives a unit the same path in every hierarchy.
+    const auto folder = hierarchy->folder_of(fmt::format("1:pids:{0}\n0::{0}\n", cgroup));
+    return folder && parse_number<std::uint64_t>(trim(read_file(*folder / "pids.max").value_or("")))
+               ? std::optional(*folder / "pids.max")
+               : std::nullopt;
+}
+
 Strings Systemd::command_line(const std::string& unit) {
     const auto main = main_process(unit);
     return main ? main->arguments() : Strings{};
@@ -263,40 +317,6 @@ std::optional<Exit> Systemd::main_exit(const std::string& unit) {
     }
     const int status = number("ExecMainStatus");
     return how == CLD_EXITED ? Exit{.code = status} : Exit{.signal = status};
-}
-
-std::string Systemd::last_log_lines(const std::string& unit) {
-    const auto logged = [&](const std::string& match) {
-        return last_words(run({{"journalctl", "--no-pager", "--output=cat", "--lines=2", "--boot",
-                                "_SYSTEMD_UNIT=" + unit, match}})
-                              .out);
-    };
-    run({{"journalctl", "--sync"}});
-    std::string of_main = logged("_PID=" + property(unit, "Service", "ExecMainPID"));
-    if (!of_main.empty()) {
-        return of_main;
-    }
-    // What failed may have come before the main process, as ExecStartPre= does.
-    const Finished start =
-        run({{"systemctl", "show", "--value", "--property=InvocationID", "--", unit}});
-    const std::string of_any = logged("_SYSTEMD_INVOCATION_ID=" + trim(start.out));
-    return of_any.empty() ? "it logged nothing" : of_any;
-}
-
-Expected<> Systemd::check_set_up(const std::string& unit) {
-    const Exit exit = main_exit(unit).value_or(Exit{});
-    if (exit.code < 200 || exit.code > 245) {
-        return {};
-    }
-    static const std::map<int, std::string> steps{
-        {203, "execute the program"},     {217, "set up the user namespace"},
-        {218, "set the capabilities"},    {227, "set no_new_privs"},
-        {228, "load the filter"},         {229, "set the SELinux context"},
-        {231, "set the AppArmor profile"}};
-    const auto step = steps.find(exit.code);
-    return because(fmt::format("systemd could not {} (status {})",
-                               step == steps.end() ? "set the service up" : step->second,
-                               exit.code));
 }
 
 } // namespace stackrig

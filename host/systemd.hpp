@@ -13,6 +13,9 @@ inline const fs::path runtime_units = "/run/systemd/system";
 /// A connection to this host's service manager. Every method throws Error if systemd refuses.
 class Systemd final : public ServiceManager {
 public:
+    /// The exit status of a service whose working directory cannot be entered.
+    static constexpr int chdir_status = 200;
+
     static bool is_running();
     /// It connects when it is first used, and again in a forked child.
     static Systemd& connection();
@@ -29,10 +32,11 @@ public:
     int fd();
 
     [[nodiscard]] bool is_available() const override { return is_running(); }
-    [[nodiscard]] fs::path runtime_directory() const override { return runtime_units; }
+    [[nodiscard]] UnitDirectories directories() const override;
     JobResult restart(const std::string& unit, Milliseconds timeout) override;
     JobResult stop(const std::string& unit, Milliseconds timeout) override;
-    void kill(const std::string& unit) override;
+    JobResult wait(const std::string& unit, Milliseconds timeout) override;
+    void repeat_stop_signal(const std::string& unit) override;
     void discard(const std::string& unit) override;
     void reset_failed(const std::string& unit) override;
     void reload() override;
@@ -40,9 +44,14 @@ public:
     Strings related_units(const std::string& unit, const std::string& name) override;
     bool is_loaded(const std::string& unit) override;
     bool is_active(const std::string& unit) override;
+    bool is_stopping(const std::string& unit) override;
+    std::optional<Milliseconds> stop_timeout(const std::string& unit) override;
+    std::vector<Process> processes(const std::string& unit) override;
+    std::optional<fs::path> pids_max_file(const std::string& unit) override;
     Strings command_line(const std::string& unit) override;
     JobResult last_run(const std::string& unit) override;
     Expected<> check_set_up(const std::string& unit) override;
+    Expected<> check_exec(const std::string& unit) override;
     std::string last_log_lines(const std::string& unit) override;
 
     int version();
@@ -63,11 +72,13 @@ private:
     Message get(const std::string& unit, const std::string& interface, const std::string& name);
     Job queue(const Message& message);
     JobResult run_job(const char* method, const std::string& unit, Milliseconds timeout);
+    std::string executors_words(const std::string& unit);
 
     /// Never freed: sd-bus forbids a forked child to touch its parent's connection.
     sd_bus* bus_ = nullptr;
     pid_t owner_ = 0;
     std::map<std::string, std::optional<JobResult>> jobs_;
+    std::map<std::string, Job> last_jobs_;
 };
 
 } // namespace stackrig

@@ -8,7 +8,9 @@
 #include "host/mounts.hpp"
 #include "host/overloaded.hpp"
 #include "host/process_tree.hpp"
+#include "host/service_control.hpp"
 
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,7 +24,8 @@ bool same_inode(const std::string& one, const std::string& other) {
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-Result take(const Sweep& step, ServiceManager& services) {
+Result take(const Sweep& step, const Journal& journal) {
+    ServiceManager& services = journal.services();
     sweep(step.id);
     if (services.is_available()) {
         if (const Strings units = services.loaded_units("*" + step.id + "*"); !units.empty()) {
@@ -31,7 +34,7 @@ Result take(const Sweep& step, ServiceManager& services) {
             }
             sweep(step.id);
         }
-        for (const fs::path& drop_ins : list_directory(services.runtime_directory())) {
+        for (const fs::path& drop_ins : list_directory(services.directories().runtime)) {
             if (drop_ins.filename().native().starts_with(step.id)) {
                 remove_tree(drop_ins);
             }
@@ -62,7 +65,8 @@ Result take(const RestoreFile& step) {
     }
     if (existed && same_inode(step.kept, step.path)) {
         fs::remove(step.kept);
-    } else if (sha256_of_file(step.path) != step.written) {
+    } else if (sha256_of_file(step.path) != step.written &&
+               !(existed && read_file(step.path) && read_file(step.path) == read_file(step.kept))) {
         return Result::conflict;
     } else if (existed) {
         fs::rename(step.kept, step.path);
@@ -73,18 +77,21 @@ Result take(const RestoreFile& step) {
     return Result::done;
 }
 
-Result take(const ReloadUnits& /*step*/, ServiceManager& services) {
-    services.reload();
+Result take(const ReloadUnits& /*step*/, const Journal& journal) {
+    journal.services().reload();
     return Result::done;
 }
 
-Result take(const RestoreUnit& step, ServiceManager& services) {
-    const JobResult job = step.active ? services.restart(step.unit, ServiceManager::patience)
-                                      : services.stop(step.unit, ServiceManager::patience);
+Result take(const RestoreUnit& step, const Journal& journal) {
+    constexpr auto patience = ServiceManager::patience;
+    const JobResult job = step.active ? restart_service(journal, step.unit, patience)
+                                      : stop_service(journal, step.unit, patience).job;
     if (!job.ok()) {
-        throw Error("its job ended as '" + job.word + "'; see `journalctl -u " + step.unit + "`");
+        throw Error(
+            (job.pending() ? "its job has not ended" : "its job ended as '" + job.word + "'") +
+            "; see `journalctl -u " + step.unit + "`");
     }
-    services.reset_failed(step.unit);
+    journal.services().reset_failed(step.unit);
     return Result::done;
 }
 
@@ -99,18 +106,28 @@ Result take(const RemoveSELinux& step) {
 }
 
 Result take(const CleanUp& step) {
-    return run({step.command}).ok() ? Result::done : Result::worth_repeating;
+    return run_clean_up(step) ? Result::done : Result::worth_repeating;
 }
 
 } // namespace
 
-Result perform(const Step& step, ServiceManager& services) {
+Expected<> run_clean_up(const CleanUp& step) {
+    const SignalBlocker blocker;
+    const Finished finished = run({step.command}, step.timeout);
+    return require(finished.ok(),
+                   fmt::format("{} failed ({}): {}",
+                               step.key.empty() ? "a clean-up" : "the engine's " + step.key,
+                               finished.complaint(),
+                               shell_line(without_environment(step.command))));
+}
+
+Result perform(const Step& step, const Journal& journal) {
     const SignalBlocker blocker;
     try {
         return std::visit(
             [&](const auto& each) {
-                if constexpr (requires { take(each, services); }) {
-                    return take(each, services);
+                if constexpr (requires { take(each, journal); }) {
+                    return take(each, journal);
                 } else {
                     return take(each);
                 }

@@ -1,9 +1,14 @@
 #pragma once
 
-#include "host/service_manager.hpp"
+#include "host/expected.hpp"
 #include "host/text.hpp"
+#include "host/wait.hpp"
 
 #include <variant>
+
+namespace stackrig {
+class Journal;
+} // namespace stackrig
 
 namespace stackrig::undo {
 
@@ -42,15 +47,26 @@ struct RestoreUnit {
 
 struct UnloadAppArmor {
     std::string profile;
+    /// The file that it was loaded from.
+    std::string source = {};
 };
 
 struct RemoveSELinux {
     std::string module;
+    /// The file that it was installed from.
+    std::string source = {};
 };
 
-/// An engine's own clean-up command. It may well fail when there is nothing to clean.
+/// A command that takes something back, such as an engine's own.
 struct CleanUp {
+    static constexpr Milliseconds usual_timeout = Seconds{120};
+
     Strings command;
+    /// Its key in the engine file.
+    std::string key = {};
+    Milliseconds timeout = usual_timeout;
+    /// Whether there is known to be something to remove. If not, it may fail for that reason.
+    bool must_pass = false;
 };
 
 using Step = std::variant<Sweep, RemoveTree, RemoveEmpty, RestoreFile, ReloadUnits, RestoreUnit,
@@ -58,14 +74,17 @@ using Step = std::variant<Sweep, RemoveTree, RemoveEmpty, RestoreFile, ReloadUni
 
 enum class Result {
     done,
-    /// An engine's clean-up failed, perhaps because its daemon is not back yet.
+    /// A clean-up failed, perhaps because its daemon is not back yet.
     worth_repeating,
     /// Someone else changed the file. Both versions are kept, and a person must choose.
     conflict,
 };
 
 /// Throws Error if the step fails and is still owed.
-Result perform(const Step& step, ServiceManager& services);
+Result perform(const Step& step, const Journal& journal);
+
+/// Says why it failed.
+Expected<> run_clean_up(const CleanUp& step);
 
 std::string describe(const Step& step);
 

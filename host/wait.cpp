@@ -13,10 +13,12 @@ namespace {
 constexpr std::array stop_signals{SIGINT, SIGTERM, SIGHUP};
 
 volatile std::sig_atomic_t caught = 0;
+volatile std::sig_atomic_t heard = 0;
 int blockers = 0;
 
 extern "C" void note_signal(int number) {
     caught = number;
+    heard = heard + 1;
 }
 
 /// Holds stop signals back between the look at `caught` and ppoll, so that none is missed.
@@ -69,6 +71,10 @@ void throw_if_interrupted() {
     if (caught != 0 && blockers == 0) {
         throw Interrupted(caught);
     }
+}
+
+int stop_signals_heard() {
+    return heard;
 }
 
 SignalBlocker::SignalBlocker() {

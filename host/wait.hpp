@@ -31,6 +31,9 @@ std::optional<int> caught_signal();
 
 void throw_if_interrupted();
 
+/// How many have come, which lets a long wait inside an undo hear a further one.
+int stop_signals_heard();
+
 /// While one exists, waits ignore stop signals, so that an undo runs to its end.
 class SignalBlocker {
 public:

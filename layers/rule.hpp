@@ -125,6 +125,8 @@ struct OtherSetting {
     std::string value;
     /// FILE:LINE
     std::string place;
+    /// The name that its drop-in is tried under.
+    std::string drop_in = {};
 
     [[nodiscard]] std::string text() const { return key + "=" + value; }
     /// Whether it acts on a unit's cgroup, and so on no process that has left that.
@@ -156,6 +158,16 @@ inline const LsmSource* source_of(const Rule& rule) {
         rule);
 }
 
+/// The systemd files that were read together. Their names decide which of a unit's lines win.
+struct DropIns {
+    /// The name that each is tried under.
+    Strings names;
+    /// For each of a policy's lines, the name of its file.
+    Strings of_lines;
+    /// The layers of all the policies that they gave.
+    std::set<LayerId> layers;
+};
+
 /// The kind of file that a policy came from, which says where it would be deployed.
 struct Origin {
     enum class Form { own, unit, drop_in, seccomp_profile, daemon_json, lsm };
@@ -164,6 +176,7 @@ struct Origin {
     std::string unit = {};
     /// systemd gets these, and not the rule, so that they merge as they would when deployed.
     Strings lines = {};
+    DropIns drop_ins = {};
 
     [[nodiscard]] bool is_systemds() const { return form == Form::unit || form == Form::drop_in; }
 };

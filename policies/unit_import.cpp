@@ -28,9 +28,30 @@ bool describes_the_program(const std::string& key) {
     return starts_with_any(key, starts);
 }
 
+bool ends_as_a_unit(const fs::path& name) {
+    return name.extension() == ".service" || name.extension() == ".scope";
+}
+
+/// A whole unit is read before all of its drop-ins, and + sorts before digits and letters.
+std::string drop_in_name(const fs::path& file) {
+    const std::string name = file.filename();
+    if (ends_as_a_unit(file)) {
+        return "+" + name + ".conf";
+    }
+    return file.extension() == ".conf" ? name : name + ".conf";
+}
+
 class UnitImport {
 public:
     explicit UnitImport(Origin origin) : origin_(std::move(origin)) {}
+
+    void take_file(const Source& source) {
+        add_once(origin_.drop_ins.names, drop_in_name(source.file));
+        for (const Assignment& line : parse_unit_syntax(source)) {
+            drop_in_at_[line.place] = drop_in_name(source.file);
+            take(line, ends_as_a_unit(source.file));
+        }
+    }
 
     void take(Assignment line, bool whole_unit) {
         const auto layer = layer_keys.find(line.key);
@@ -55,6 +76,7 @@ public:
             Origin origin = origin_;
             for (const Assignment& line : lines) {
                 origin.lines.push_back(line.key + "=" + line.value);
+                origin.drop_ins.of_lines.push_back(drop_in_at_.at(line.place));
                 // On a unit that has the layer, even a line that turns it off must be deployed.
                 if (!rules_[layer]) {
                     note(unread_.contains(layer) ? OtherSetting::Kind::confines
@@ -78,6 +100,11 @@ public:
                 file_.policies.push_back({name.filename(), rule, {}, origin_});
             }
         }
+        for (Policy& policy : file_.policies) {
+            for (const Policy& other : file_.policies) {
+                policy.origin.drop_ins.layers.insert(other.layer());
+            }
+        }
         if (!programs_own_.empty()) {
             file_.warnings.push_back(
                 fmt::format("{}: these are about the unit's own program, and are left out: {}",
@@ -88,7 +115,8 @@ public:
 
 private:
     void note(OtherSetting::Kind kind, const Assignment& line) {
-        others_.settings.push_back({kind, line.key, line.value, line.place});
+        others_.settings.push_back(
+            {kind, line.key, line.value, line.place, drop_in_at_.at(line.place)});
     }
 
     void take_other(const Assignment& line, bool whole_unit) {
@@ -224,15 +252,12 @@ private:
     CapabilitySet kept_ = ~CapabilitySet{0};
     std::map<LayerId, std::optional<Rule>> rules_;
     std::map<LayerId, std::vector<Assignment>> lines_;
+    std::map<std::string, std::string> drop_in_at_;
     std::set<LayerId> unread_;
     SettingsRule others_;
     SettingsRule impossible_;
     std::set<std::string> programs_own_;
 };
-
-bool ends_as_a_unit(const fs::path& name) {
-    return name.extension() == ".service" || name.extension() == ".scope";
-}
 
 } // namespace
 
@@ -256,9 +281,7 @@ PolicyFile parse_unit_files(const std::vector<Source>& sources) {
     }
     UnitImport unit(origin);
     for (const Source& source : sources) {
-        for (const Assignment& line : parse_unit_syntax(source)) {
-            unit.take(line, ends_as_a_unit(source.file));
-        }
+        unit.take_file(source);
     }
     return unit.finish(first);
 }

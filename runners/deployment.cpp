@@ -69,7 +69,9 @@ Stack as_written(Stack stack, const fs::path& folder) {
         policy.origin = {};
         if (placement.runner == Runner::systemd) {
             const fs::path drop_in = route_files({placement}, folder).front().path;
-            policy.origin.lines = read_back(drop_in, policy.layer()).origin.lines;
+            const Origin written = read_back(drop_in, policy.layer()).origin;
+            policy.origin.lines = written.lines;
+            policy.origin.drop_ins = written.drop_ins;
         }
     }
     std::ranges::sort(stack, {}, [](const Placement& each) { return each.policy.layer(); });

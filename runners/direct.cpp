@@ -1,4 +1,6 @@
+#include "host/files.hpp"
 #include "host/process_tree.hpp"
+#include "host/selinux_transition.hpp"
 #include "host/shared.hpp"
 #include "host/tracer.hpp"
 #include "runners/confinement.hpp"
@@ -29,6 +31,15 @@ int receive(const Pipe& pipe) {
     return number;
 }
 
+std::string context_in(const std::vector<Rule>& rules) {
+    for (const Rule& rule : rules) {
+        if (const auto* selinux = std::get_if<SELinuxRule>(&rule)) {
+            return selinux->context;
+        }
+    }
+    return "";
+}
+
 void kill_descendants() {
     // No child is left only when every descendant is gone, since orphans come to this process.
     while (waitpid(-1, nullptr, WNOHANG) >= 0) {
@@ -50,7 +61,9 @@ void kill_descendants() {
 class DirectLaunch final : public Running {
 public:
     explicit DirectLaunch(const Launch& launch)
-        : confinement_(launch.rules, launch.id), executable_(launch.command),
+        : context_(context_in(launch.rules)),
+          program_(find_program(launch.command.words.at(0)).value_or("")),
+          confinement_(launch.rules, launch.id), executable_(launch.command),
           keeper_([&] { return keep(launch); }, SIGTERM) {
         news_.write.close();
         const pid_t pid = receive(news_);
@@ -66,7 +79,8 @@ public:
             if (report_->failure[0] != '\0') {
                 ending_->set_up = because(report_->failure.data());
             } else if (report_->exec_errno != 0) {
-                ending_->set_up =
+                ending_->set_up = check_selinux_transition(getpid(), context_, program_);
+                ending_->executed =
                     because("cannot execute the program: " + errno_text(report_->exec_errno));
             }
         }
@@ -125,6 +139,8 @@ private:
         _exit(127);
     }
 
+    std::string context_;
+    fs::path program_;
     Confinement confinement_;
     Executable executable_;
     Shared<Report> report_;

@@ -17,32 +17,20 @@ std::string key_of(const Stack& stack) {
         if (route.host_wide()) {
             key += (route.unit.empty() && route.file.empty() ? route.name : route.unit) +
                    route.file.string() + policy_table(policy.rule) +
-                   join(policy.origin.lines, "\n");
+                   join(policy.origin.lines, "\n") + join(policy.origin.drop_ins.names, "/") +
+                   join(policy.origin.drop_ins.of_lines, "/");
         }
     }
     return key;
 }
 
 ApplyFailure failure_of(const JobResult& job, std::string detail) {
-    return {job.kind == JobResult::Kind::timed_out ? ApplyFailure::Kind::timed_out
-                                                   : ApplyFailure::Kind::failed,
+    return {job.kind == JobResult::Kind::timed_out || job.pending() ? ApplyFailure::Kind::timed_out
+                                                                    : ApplyFailure::Kind::failed,
             std::move(detail)};
 }
 
 } // namespace
-
-Strings dependants_of(const std::string& unit, ServiceManager& services) {
-    Strings units;
-    for (const char* relation :
-         {"RequiredBy", "RequisiteOf", "BoundBy", "ConsistsOf", "PropagatesStopTo"}) {
-        for (const std::string& other : services.related_units(unit, relation)) {
-            if (services.is_active(other)) {
-                add_once(units, other);
-            }
-        }
-    }
-    return units;
-}
 
 bool HostState::differs_from(const Stack& stack) const {
     return key_of(stack) != key_;
@@ -160,10 +148,10 @@ void HostState::take_back(Entries files) {
 void HostState::bring_back(const Readers& readers) {
     try {
         if (readers.systemd) {
-            undo::perform(undo::ReloadUnits{}, services_);
+            undo::perform(undo::ReloadUnits{}, journal_);
         }
         for (const std::string& unit : readers.services) {
-            undo::perform(undo::RestoreUnit{.unit = unit, .active = true}, services_);
+            undo::perform(undo::RestoreUnit{.unit = unit, .active = true}, journal_);
         }
     } catch (const Error& error) {
         throw UndoError(std::string("the original files are back, but the rig ") + error.what());
@@ -172,16 +160,17 @@ void HostState::bring_back(const Readers& readers) {
 
 std::optional<ApplyFailure> HostState::restart_under_policy(const std::string& unit,
                                                             bool by_drop_in, Milliseconds timeout) {
-    const JobResult job = services_.restart(unit, timeout);
+    const JobResult job = restart_service(journal_, unit, timeout);
     const Expected<> set_up = services_.check_set_up(unit);
-    if (job.ok() && set_up) {
+    const Expected<> started = set_up ? services_.check_exec(unit) : set_up;
+    if (job.ok() && started) {
         return std::nullopt;
     }
-    const std::string detail = fmt::format(
-        "{} did not come back: {}", unit, set_up ? services_.last_log_lines(unit) : set_up.error());
+    const std::string detail =
+        fmt::format("{} did not come back: {}", unit,
+                    started ? services_.last_log_lines(unit) : started.error());
     // Left alone, it would go on restarting beside the next trial.
-    services_.kill(unit);
-    services_.stop(unit, ServiceManager::patience);
+    stop_service(journal_, unit, timeout);
     if (!set_up || !by_drop_in) {
         return ApplyFailure{ApplyFailure::Kind::rejected, detail};
     }
@@ -215,7 +204,14 @@ std::optional<ApplyFailure> HostState::stop_and_start(const std::string& unit,
     if (edits == nullptr || !has(edits->readers.services, unit)) {
         owed = journal_.record(undo::RestoreUnit{.unit = unit, .active = true});
     }
-    services_.stop(unit, ServiceManager::patience);
+    // A stop that is slow anyway must not be taken for one that the policy blocks.
+    Milliseconds& usual = usual_stops_[unit];
+    const auto asked = Clock::now();
+    const Strings relief =
+        stop_service(journal_, unit, timeout, std::max(timeout / 4, usual * 3)).relief;
+    if (key_.empty()) {
+        usual = std::max(usual, since(asked));
+    }
     const JobResult stopped = services_.last_run(unit);
     auto failed = restart_under_policy(unit, true, timeout);
     if (owed) {
@@ -223,6 +219,11 @@ std::optional<ApplyFailure> HostState::stop_and_start(const std::string& unit,
         Journal::forget(*owed);
     } else if (failed) {
         state_ = Down{*edits, *failed};
+    }
+    if (!failed && !relief.empty()) {
+        return ApplyFailure{
+            ApplyFailure::Kind::timed_out,
+            fmt::format("{} did not stop until the rig had {}", unit, join(relief, " and "))};
     }
     if (!failed && !stopped.ok()) {
         return failure_of(stopped, fmt::format("{} did not stop cleanly; systemd's result is '{}'",
@@ -233,7 +234,7 @@ std::optional<ApplyFailure> HostState::stop_and_start(const std::string& unit,
 
 Expected<> HostState::start_service(const std::string& unit) {
     note_stopped(unit);
-    if (!services_.restart(unit, ServiceManager::patience).ok()) {
+    if (!restart_service(journal_, unit, ServiceManager::patience).ok()) {
         return because(unit + " does not start: " + services_.last_log_lines(unit));
     }
     return {};

@@ -2,8 +2,11 @@
 
 #include "host/expected.hpp"
 #include "host/journal.hpp"
+#include "host/service_control.hpp"
 #include "host/wait.hpp"
 #include "runners/placement.hpp"
+
+#include <map>
 
 namespace stackrig {
 
@@ -30,7 +33,7 @@ public:
 
     /// Whether going to this stack's edits would change anything.
     [[nodiscard]] bool differs_from(const Stack& stack) const;
-    /// Throws UndoError if a service does not come back from the edits before.
+    /// Throws UndoError if a service does not come back from the edits before, or will not stop.
     std::optional<ApplyFailure> move_to(const Stack& stack, Milliseconds timeout);
     [[nodiscard]] bool has_failed() const { return failure().has_value(); }
     /// Counts the moves. An image may be gone after one.
@@ -94,9 +97,8 @@ private:
     State state_ = InForce{{}, {{}, false}};
     /// The restarts and the reload that the journal owes once the files are back.
     Entries owed_;
+    /// The longest that each service has taken to stop with no edit in force.
+    std::map<std::string, Milliseconds> usual_stops_;
 };
-
-/// The active units that would stop with this one, and not start with it again.
-Strings dependants_of(const std::string& unit, ServiceManager& services = host_services());
 
 } // namespace stackrig

@@ -28,6 +28,8 @@ struct Ending {
     Exit exit;
     /// Why the runner failed before the command's exec, which is never the engine's fault.
     Expected<> set_up = {};
+    /// Why the kernel refused the exec itself. Under a layer, that is a break like any other.
+    Expected<> executed = {};
 };
 
 /// A launch under way. Destroying it kills what it can reach.

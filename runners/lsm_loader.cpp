@@ -64,8 +64,11 @@ void LsmLoader::load(const AppArmorRule& rule) {
             throw Error(rule.source->name + " would replace the profile " + name + "; rename it");
         }
     }
+    // They are loaded from it again if they have to be lifted from a service that cannot stop.
+    const fs::path source = folder_ / (random_hex(8) + ".apparmor");
+    create_file(source, rule.source->text, 0600);
     for (const std::string& name : names) {
-        journal_.record(undo::UnloadAppArmor{name});
+        journal_.record(undo::UnloadAppArmor{name, source});
     }
     load_apparmor_profiles(rule.source->text);
     loaded_.insert(rule.source->text);
@@ -79,7 +82,7 @@ void LsmLoader::load(const SELinuxRule& rule) {
                         rule.context + "; mend the context, or rename the file");
         }
         write_durably(folder_ / rule.source->name, rule.source->text);
-        journal_.record(undo::RemoveSELinux{module});
+        journal_.record(undo::RemoveSELinux{module, folder_ / rule.source->name});
         const auto started = Clock::now();
         install_selinux_module(folder_ / rule.source->name);
         relink_time_ = since(started);

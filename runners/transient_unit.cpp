@@ -2,6 +2,7 @@
 #include "host/files.hpp"
 #include "host/systemd.hpp"
 #include "runners/launch.hpp"
+#include "runners/unit_directory.hpp"
 #include "runners/unit_settings.hpp"
 
 #include <fcntl.h>
@@ -38,7 +39,7 @@ std::vector<Property> properties_of(const Launch& launch) {
         {"IgnoreSIGPIPE", false},
         {"LimitCORE", std::uint64_t{0}},
         {"LimitCORESoft", std::uint64_t{0}},
-        {"WorkingDirectory", launch.command.directory.string()},
+
         {"Environment", launch.command.environment},
     };
     for (const auto& [name, fd] : {std::pair{"StandardInputFileDescriptor", launch.streams.in},
@@ -56,7 +57,12 @@ std::vector<Property> properties_of(const Launch& launch) {
 
 class UnitLaunch final : public Running {
 public:
-    explicit UnitLaunch(const Launch& launch) : unit_(launch.id + ".service") {
+    explicit UnitLaunch(const Launch& launch)
+        : unit_(launch.id + ".service"),
+          directory_fix_(
+              launch.command.directory == launch.scratch
+                  ? "; set STACKRIG_STATE_DIR to a directory that the unit's settings leave open"
+                  : "; run the rig from a directory that the unit's settings leave open") {
         std::vector<Property> properties = properties_of(launch);
         if (!launch.command.secrets.empty()) {
             properties.push_back(
@@ -73,15 +79,12 @@ public:
             properties.push_back({"StandardInputFile", gate.string()});
         }
         try {
+            append(properties, directory_properties(launch));
             if (!launch.lines.empty()) {
-                // No D-Bus property takes a line of a unit file, but a transient unit reads
-                // drop-ins.
-                fs::create_directory(drop_ins_ = runtime_units / (unit_ + ".d"));
-                create_file(drop_ins_ / "policy.conf", drop_in_text(unit_, {{}, launch.lines}));
+                drop_in_.emplace(unit_, launch.lines);
             }
             job_ = systemd_.start_transient(unit_, properties);
-            if (!drop_ins_.empty() &&
-                !has(systemd_.related_units(unit_, "DropInPaths"), drop_ins_ / "policy.conf")) {
+            if (drop_in_ && !has(systemd_.related_units(unit_, "DropInPaths"), drop_in_->file())) {
                 throw Error("this systemd reads no drop-in for a transient unit; use --unit");
             }
         } catch (const Error& error) {
@@ -99,7 +102,7 @@ public:
     ~UnitLaunch() override {
         const SignalBlocker blocker;
         std::error_code ignored;
-        fs::remove_all(drop_ins_, ignored);
+        drop_in_.reset();
         for (const fs::path& file : scratch_files_) {
             fs::remove(file, ignored);
         }
@@ -120,7 +123,14 @@ public:
         main_ = systemd_.main_process(unit_);
         if (const auto exit = systemd_.main_exit(unit_)) {
             // A command may exit with systemd's numbers by itself, but then its job is done.
-            ending_ = {*exit, result->ok() ? Expected<>() : systemd_.check_set_up(unit_)};
+            ending_ = Ending{*exit};
+            if (!result->ok()) {
+                ending_->set_up =
+                    systemd_.check_set_up(unit_).map_error([&](const std::string& why) {
+                        return exit->code == Systemd::chdir_status ? why + directory_fix_ : why;
+                    });
+                ending_->executed = ending_->set_up ? systemd_.check_exec(unit_) : Expected<>();
+            }
         } else if (!result->ok()) {
             ending_ = Ending{.exit = {},
                              .set_up = because("systemd's job ended as '" + result->word + "'")};
@@ -154,7 +164,16 @@ private:
                        status_field(child->read("status"), "State").starts_with('S');
             },
             deadline);
-        launch.before_exec(child->pid());
+        try {
+            launch.before_exec(child->pid());
+        } catch (const Error&) {
+            // Some steps of the set-up come before the gate, and their failure says more than this.
+            if (!wait_readable({child->fd()}, after(Seconds{1}))) {
+                throw;
+            }
+            wait_until([&] { return ending().has_value(); }, deadline);
+            return;
+        }
         // The FIFO opens for writing once the child waits at its other end.
         const auto opened = [&] {
             return Fd(open(gate.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)) || !child->alive();
@@ -164,7 +183,8 @@ private:
 
     Systemd& systemd_ = Systemd::connection();
     std::string unit_;
-    fs::path drop_ins_;
+    std::string directory_fix_;
+    std::optional<TransientDropIn> drop_in_;
     /// They must not pass for state that the engine has left in its folder.
     std::vector<fs::path> scratch_files_;
     Systemd::Job job_;

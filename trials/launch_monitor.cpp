@@ -178,6 +178,8 @@ void LaunchMonitor::judge(const std::optional<Ending>& ending) {
                                   std::chrono::duration<double>(timeout_).count()));
     } else if (!ending->set_up) {
         attempt_.fail(Attempt::End::rejected, ending->set_up.error());
+    } else if (!ending->executed) {
+        attempt_.fail(Attempt::End::failed, ending->executed.error());
     } else if (!ending->exit.ok()) {
         attempt_.fail(Attempt::End::failed, ending->exit.text());
     }

@@ -47,22 +47,24 @@ public:
     Attempt run() {
         attempt_.sandbox_id = context_.id;
         attempt_.runner = name_of(spec_.launcher);
-        const auto tidy = owe(engine_.tidy);
-        const auto cleanup = owe(engine_.cleanup);
-        if (prepare()) {
+        const auto tidy = owe(engine_.tidy, "tidy");
+        const auto cleanup = owe(engine_.cleanup, engine_.cleans_up_by_stop ? "stop" : "cleanup");
+        const bool prepared = prepare();
+        if (prepared) {
             LaunchMonitor monitor(attempt_, spec_.timeout, protocol_, context_.secrets,
                                   spec_.output);
             drive(monitor);
             monitor.close();
         }
         if (cleanup && !attempt_.passed()) {
-            rig_.journal().undo(*cleanup);
+            // A stop is written for a sandbox that runs, and this one may never have started.
+            take_back(*cleanup, prepared && !engine_.cleans_up_by_stop);
         } else if (cleanup) {
             Journal::forget(*cleanup);
         }
         sweep(context_.id);
         if (tidy) {
-            rig_.journal().undo(*tidy);
+            take_back(*tidy, attempt_.passed() || (prepared && !engine_.prepare.empty()));
         }
         take_back_files();
         hide_secrets();
@@ -70,11 +72,20 @@ public:
     }
 
 private:
-    std::optional<Journal::Entry> owe(const Template& words) {
+    std::optional<Journal::Entry> owe(const Template& words, const std::string& key) {
         if (words.empty()) {
             return std::nullopt;
         }
-        return rig_.journal().record(undo::CleanUp{with_environment(context_.command(words))});
+        return rig_.journal().record(
+            undo::CleanUp{with_environment(context_.command(words)), key, spec_.timeout});
+    }
+
+    void take_back(const Journal::Entry& entry, bool must_pass) {
+        if (must_pass) {
+            rig_.journal().insist_on(entry);
+        } else {
+            rig_.journal().undo(entry);
+        }
     }
 
     void write_files() {

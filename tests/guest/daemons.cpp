@@ -195,7 +195,7 @@ TEST_SUITE("daemons") {
         "if someone else edits the file meanwhile, both versions are kept and the exit is 4") {
         const Meanwhile kept("cp -p /etc/docker/daemon.json /root/kept",
                              "rm /etc/docker/daemon.json.*; mv /root/kept /etc/docker/daemon.json; "
-                             "systemctl reset-failed; systemctl restart docker");
+                             "stackrig restore");
         Child rig(becoming(rig_command(edit_daemon), {}));
         await([] { return contains(read_file(daemon_json).value_or(""), "no-new-privileges"); });
         shell("echo >>" + daemon_json);
@@ -205,6 +205,7 @@ TEST_SUITE("daemons") {
         // The edit kept the runtime that the file had.
         CHECK_CONTAINS(theirs.value_or(""), "runsc");
         CHECK(shell("cat /etc/docker/daemon.json.stackrig-original-*") == read_file("/root/kept"));
+        CHECK_CONTAINS(run_rig({"restore"}).err, "held back");
     }
 }
 } // namespace stackrig::test

@@ -55,14 +55,14 @@ TEST_SUITE("host") {
         CHECK(join(launches, ", ") == "trial failed, confirm without passed, confirm with failed");
     }
 
-    TEST_CASE("a filter that forbids the exec itself is the route's failure, not the engine's") {
+    TEST_CASE("a filter that forbids the exec itself is a break, and execve is its cause") {
         const Scratch scratch;
         const Measured run =
             measured("run", {"--runner", "direct", "--policy",
                              scratch.write("p.toml", "[seccomp]\ndeny = ['execve', 'write']"), "--",
                              "true"});
-        CHECK(run.outcomes() == "rejected");
-        CHECK(run.exit == 3);
+        CHECK(run.outcomes() == "breaks");
+        CHECK(run.only().trials.at(0).cause.value().needs == Strings{"execve"});
     }
 
     TEST_CASE("the user's own root and workload are used, and the root is left as it was") {

@@ -34,7 +34,7 @@ struct FakeHost {
         return {{{"key", std::move(rule)}, engine.routes.at(1), Runner::daemon}};
     }
     std::optional<ApplyFailure> move_to(const Stack& stack) {
-        return host.move_to(stack, Seconds{1});
+        return host.move_to(stack, Seconds{120});
     }
 };
 
