@@ -30,6 +30,8 @@ struct HostChange {
     Strings validate;
     bool reloads_units = false;
     Strings restarts;
+    /// The units whose tasks it limits.
+    Strings limited;
     /// Why it must not be tried.
     Expected<> allowed;
 };

@@ -91,6 +91,9 @@ public:
                                const UnitPart& part) {
             const std::string text = drop_in_text(unit_, part);
             change.files.push_back({directory / (unit_ + ".d") / name, text, text});
+            if (contains(text, "\nTasksMax=")) {
+                add_once(change.limited, unit_);
+            }
         };
         for (const auto& [name, part] : own_files) {
             write(directories.overriding, name, part);

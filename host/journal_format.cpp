@@ -12,9 +12,22 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sweep, id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RemoveTree, path)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RemoveEmpty, path)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RestoreFile, path, kept, written)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RestoreUnit, unit, active)
 
-// A journal of format 1 may lack all but the first key of these three steps.
+// These steps have keys that a journal of format 1 may lack.
+
+inline void to_json(nlohmann::json& json, const RestoreUnit& step) {
+    json["unit"] = step.unit;
+    json["active"] = step.active;
+    if (step.limited) {
+        json["limited"] = true;
+    }
+}
+
+inline void from_json(const nlohmann::json& json, RestoreUnit& step) {
+    step = {.unit = json.at("unit").get<std::string>(),
+            .active = json.at("active").get<bool>(),
+            .limited = json.value("limited", false)};
+}
 
 inline void to_json(nlohmann::json& json, const UnloadAppArmor& step) {
     json["profile"] = step.profile;

@@ -8,11 +8,10 @@
 namespace stackrig {
 namespace {
 
-bool rig_limits_tasks(const Strings& drop_ins, const std::vector<undo::Step>& steps) {
+bool rig_limits_tasks(const std::string& unit, const std::vector<undo::Step>& steps) {
     return std::ranges::any_of(steps, [&](const undo::Step& step) {
-        const auto* file = std::get_if<undo::RestoreFile>(&step);
-        return file != nullptr && has(drop_ins, file->path) &&
-               contains(read_file(file->path).value_or(""), "\nTasksMax=");
+        const auto* owed = std::get_if<undo::RestoreUnit>(&step);
+        return owed != nullptr && owed->unit == unit && owed->limited;
     });
 }
 
@@ -31,7 +30,7 @@ Relief::Relief(const Journal& journal, const std::string& unit) : journal_(journ
             add_once(profiles_, loaded->profile);
         }
     }
-    if (rig_limits_tasks(services.related_units(unit, "DropInPaths"), steps)) {
+    if (rig_limits_tasks(unit, steps)) {
         pids_max_ = services.pids_max_file(unit);
     }
     if (pids_max_) {

@@ -64,7 +64,7 @@ public:
     /// How long a stop may take before systemd kills the service. Nothing if it never does.
     virtual std::optional<Milliseconds> stop_timeout(const std::string& unit) = 0;
     virtual std::vector<Process> processes(const std::string& unit) = 0;
-    /// The pids.max of the unit's own cgroup, if that holds a limit.
+    /// The pids.max of the unit's own cgroup, if it has one.
     virtual std::optional<fs::path> pids_max_file(const std::string& unit) = 0;
     /// The words of the service's main process, with variables filled in. None if it has none.
     virtual Strings command_line(const std::string& unit) = 0;

@@ -285,9 +285,8 @@ std::optional<fs::path> Systemd::pids_max_file(const std::string& unit) {
     }
     // systemd gives a unit the same path in every hierarchy.
     const auto folder = hierarchy->folder_of(fmt::format("1:pids:{0}\n0::{0}\n", cgroup));
-    return folder && parse_number<std::uint64_t>(trim(read_file(*folder / "pids.max").value_or("")))
-               ? std::optional(*folder / "pids.max")
-               : std::nullopt;
+    return folder && is_present(*folder / "pids.max") ? std::optional(*folder / "pids.max")
+                                                      : std::nullopt;
 }
 
 Strings Systemd::command_line(const std::string& unit) {

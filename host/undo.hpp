@@ -43,6 +43,9 @@ struct ReloadUnits {};
 struct RestoreUnit {
     std::string unit;
     bool active = false;
+    /// Whether the rig has limited its tasks. Taking the drop-in away is not enough to free a
+    /// running service from that.
+    bool limited = false;
 };
 
 struct UnloadAppArmor {

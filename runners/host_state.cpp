@@ -102,7 +102,8 @@ void HostState::owe_restarts(const HostChange& change, const Readers& stale) {
         if (!has(stale.services, unit)) {
             note_stopped(unit);
         }
-        owed_.push_back(journal_.record(undo::RestoreUnit{.unit = unit, .active = true}));
+        owed_.push_back(journal_.record(
+            undo::RestoreUnit{.unit = unit, .active = true, .limited = has(change.limited, unit)}));
     }
     if (change.reloads_units) {
         owed_.push_back(journal_.record(undo::ReloadUnits{}));

@@ -34,7 +34,7 @@ struct StuckService : FakeHost {
 
     StuckService() {
         REQUIRE_FALSE(move_to(limit(1)));
-        services.relations["a.service DropInPaths"] = {services.watched};
+
         services.watched.clear();
         services.pids_max = limit_file;
         services.can_stop = [this] { return read_file(limit_file) == "max"; };
@@ -89,6 +89,13 @@ TEST_SUITE("unit") {
         CHECK_CONTAINS(services.told(), "signal a.service; restart a.service");
     }
 
+    TEST_CASE_FIXTURE(StuckService,
+                      "a stuck service: the limit is raised after its drop-in has gone") {
+        journal.replay();
+        CHECK(read_file(limit_file) == "max");
+        CHECK(services.active.contains("a.service"));
+    }
+
     TEST_CASE_FIXTURE(StuckService, "a stuck service: it is helped before systemd would kill it") {
         services.kills_after = Seconds{15};
         CHECK(host.stop_and_start("a.service", Seconds{120}));
@@ -106,7 +113,10 @@ TEST_SUITE("unit") {
 
     TEST_CASE_FIXTURE(StuckService,
                       "a stuck service: a limit that is not the rig's stays, and the wait ends") {
-        services.relations.clear();
+        services.can_stop = [] { return true; };
+        REQUIRE_FALSE(move_to(in_config()));
+        services.can_stop = [] { return false; };
+        services.told();
         const std::string said =
             undo_error([&] { host.stop_and_start("a.service", Seconds{120}); });
         CHECK_CONTAINS(said, "a.service is stuck");
