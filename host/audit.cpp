@@ -1,39 +1,87 @@
 #include "host/audit.hpp"
 
+#include "host/files.hpp"
 #include "host/wait.hpp"
 
 #include <array>
+#include <cerrno>
 #include <linux/audit.h>
 #include <linux/netlink.h>
 #include <sys/socket.h>
 
 namespace stackrig {
+namespace {
 
-AuditStream::AuditStream() : socket_(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_AUDIT)) {
-    // Nothing reads while the engine runs, so the kernel must hold all of a launch's records.
-    const int room = 64 << 20;
-    setsockopt(socket_.get(), SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof room);
+Fd audit_socket() {
+    return Fd(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_AUDIT));
+}
+
+std::optional<audit_status> kernel_status() {
+    const Fd control = audit_socket();
+    const nlmsghdr request{.nlmsg_len = NLMSG_HDRLEN,
+                           .nlmsg_type = AUDIT_GET,
+                           .nlmsg_flags = NLM_F_REQUEST,
+                           .nlmsg_seq = 1,
+                           .nlmsg_pid = 0};
+    struct {
+        nlmsghdr header;
+        audit_status status;
+    } reply{};
+    if (send(control.get(), &request, sizeof request, 0) < 0 ||
+        !wait_readable({control.get()}, after(Seconds{5})) ||
+        recv(control.get(), &reply, sizeof reply, MSG_DONTWAIT) < 0 ||
+        reply.header.nlmsg_type != AUDIT_GET) {
+        return std::nullopt;
+    }
+    return reply.status;
+}
+
+/// Booted with audit=1, the kernel keeps each record for an auditd to come, after it has sent it
+/// to readers like the rig. Once that queue is full, it counts each as lost.
+bool counts_delivered_records(const audit_status& status) {
+    const Strings options = split(read_file("/proc/cmdline").value_or(""));
+    return status.pid == 0 && (has(options, "audit=1") || has(options, "audit=on"));
+}
+
+} // namespace
+
+AuditStream::AuditStream(AuditLimits limits) : limits_(limits), socket_(audit_socket()) {
+    setsockopt(socket_.get(), SOL_SOCKET, SO_RCVBUFFORCE, &limits_.socket_bytes,
+               sizeof limits_.socket_bytes);
     sockaddr_nl address{};
     address.nl_family = AF_NETLINK;
     address.nl_groups = AUDIT_NLGRP_READLOG;
     if (bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
         socket_.close();
+    } else if (const auto status = kernel_status()) {
+        lost_before_ = status->lost;
     }
 }
 
-Strings AuditStream::drain() {
+AuditRecords AuditStream::drain() {
     // A kernel thread sends the records, a moment after the events.
     constexpr Milliseconds lag{50};
-    constexpr std::size_t most_records = 50'000;
-    Strings records;
+    AuditRecords read;
     std::array<char, 9000> buffer{};
-    while (socket_ && records.size() < most_records && wait_readable({socket_.get()}, after(lag))) {
+    while (socket_ && wait_readable({socket_.get()}, after(lag))) {
+        if (read.records.size() == limits_.records) {
+            read.lost = true;
+            break;
+        }
         const ssize_t length = recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
         if (length > NLMSG_HDRLEN) {
-            records.emplace_back(buffer.begin() + NLMSG_HDRLEN, buffer.begin() + length);
+            read.records.emplace_back(buffer.begin() + NLMSG_HDRLEN, buffer.begin() + length);
+        } else if (length < 0 && errno == ENOBUFS) {
+            read.lost = true;
         }
     }
-    return records;
+    if (const auto status = lost_before_ ? kernel_status() : std::nullopt) {
+        const std::size_t harmless = counts_delivered_records(*status) ? read.records.size() : 0;
+        const std::uint32_t counted = status->lost - *lost_before_;
+        read.lost = read.lost || counted > harmless;
+        lost_before_ = status->lost;
+    }
+    return read;
 }
 
 std::string audit_field(std::string_view record, std::string_view key) {

@@ -5,17 +5,32 @@
 
 namespace stackrig {
 
-/// The kernel's audit records from now on. It reads beside auditd, and needs none. Records are
-/// lost under load, and some are other processes', so they only ever name suspects.
+struct AuditRecords {
+    Strings records;
+    /// Whether the kernel or the rig dropped any. What is not among the rest may have happened.
+    bool lost = false;
+};
+
+struct AuditLimits {
+    /// Nothing reads while the engine runs, so the kernel must hold all of a launch's records.
+    int socket_bytes = 64 << 20;
+    std::size_t records = 50'000;
+};
+
+/// The kernel's audit records from now on. It reads beside auditd, and needs none. Some are other
+/// processes', so they only ever name suspects.
 class AuditStream {
 public:
-    AuditStream();
+    explicit AuditStream(AuditLimits limits = {});
 
-    /// The records that have come. Empty if this host gives the rig none.
-    Strings drain();
+    /// The records that have come. None if this host gives the rig none.
+    AuditRecords drain();
 
 private:
+    AuditLimits limits_;
     Fd socket_;
+    /// The kernel's count of the records that it has lost, if it tells.
+    std::optional<std::uint32_t> lost_before_;
 };
 
 /// The value of `key=` in a record, without its quotes.

@@ -81,6 +81,7 @@ void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, 
                    [](const NoNewPrivsRule&) {},
                },
                stack.at(place).policy.rule);
+    variation.note_lost_records(cause);
 }
 
 /// The least set of the stack's layers that misses the goal.

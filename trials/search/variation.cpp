@@ -9,9 +9,26 @@
 
 namespace stackrig {
 
+void LearningRounds::add(int launches, bool news, bool lost_records) {
+    launches_ += launches;
+    if (news || lost_records) {
+        quiet_launches_ = 0;
+        lost_records_ = lost_records;
+    } else {
+        quiet_launches_ += launches;
+    }
+}
+
+bool LearningRounds::settled() const {
+    // Some things happen only when threads race.
+    constexpr int enough = 4;
+    return quiet_launches_ >= enough;
+}
+
 std::string LearningRounds::text() const {
-    return fmt::format("{} launches{}", launches,
-                       settled ? "" : ", which were still adding to them, so some may be missing");
+    const char* doubt = lost_records_ ? ", which lost audit records, so some may be missing"
+                                      : ", which were still adding to them, so some may be missing";
+    return fmt::format("{} launches{}", launches_, settled() ? "" : doubt);
 }
 
 bool meets(Goal goal, TrialTarget& target, const Stack& stack, Runner launcher,
@@ -27,29 +44,34 @@ void Variation::require_time(Milliseconds time) const {
 }
 
 LearningRounds Variation::learn(const std::function<bool()>& round) {
-    // Some things happen only when threads race, and the kernel drops records under load.
-    constexpr int quiet_launches = 4;
     constexpr int most_rounds = 20;
     target_.rig().files().renew_rootfs();
-    const int first = target_.launches();
-    int last_news = first;
-    const auto settled = [&] { return target_.launches() - last_news >= quiet_launches; };
-    for (int done = 0; done < most_rounds && !settled(); ++done) {
+    LearningRounds rounds;
+    for (int done = 0; done < most_rounds && !rounds.settled(); ++done) {
         // A trial's output goes to pipes, and a service's to the journal's sockets, for which an
         // engine may make other calls.
         output_ = done % 2 == 0 ? Capture::Channel::pipe : Capture::Channel::socket;
-        if (round()) {
-            last_news = target_.launches();
-        }
+        const int launches = target_.launches();
+        const int lossy = lossy_reruns_;
+        const bool news = round();
+        rounds.add(target_.launches() - launches, news, lossy_reruns_ > lossy);
     }
     output_ = Capture::Channel::pipe;
-    return {target_.launches() - first, settled()};
+    return rounds;
 }
 
 Strings Variation::audited(const Rule& rule) {
     AuditStream audit;
     attempt(rule);
-    return audit.drain();
+    AuditRecords read = audit.drain();
+    lossy_reruns_ += read.lost ? 1 : 0;
+    return std::move(read.records);
+}
+
+void Variation::note_lost_records(Cause& cause) const {
+    if (lossy_reruns_ > 0 && !cause.proven) {
+        cause.summary += " (audit records were lost, so the engine may need more than is named)";
+    }
 }
 
 void Variation::put(const Rule& rule) {

@@ -7,12 +7,21 @@ namespace stackrig {
 /// A search has used up its time.
 struct OutOfTime : std::exception {};
 
-struct LearningRounds {
-    int launches = 0;
-    /// False if the engine was still doing new things when learning had to stop.
-    bool settled = false;
+/// How far learning has come.
+class LearningRounds {
+public:
+    /// A round that lost audit records is not quiet, since its news may have been among them.
+    void add(int launches, bool news, bool lost_records);
 
+    /// Whether several launches in a row have been seen whole, and showed nothing new.
+    [[nodiscard]] bool settled() const;
     [[nodiscard]] std::string text() const;
+
+private:
+    int launches_ = 0;
+    int quiet_launches_ = 0;
+    /// Whether the last round that was not quiet lost records.
+    bool lost_records_ = false;
 };
 
 /// What a rerun must do to pass.
@@ -52,6 +61,8 @@ public:
     void require_time(Milliseconds time) const;
     /// The audit records of a rerun.
     Strings audited(const Rule& rule);
+    /// Says so in a cause that rests on a rerun which lost records, and that no rerun has proven.
+    void note_lost_records(Cause& cause) const;
 
     /// The syscalls that the rule forbids and the engine makes, in any thread or child, as the
     /// kernel logs them in a run that refuses none.
@@ -66,6 +77,7 @@ private:
     Goal goal_;
     Deadline deadline_;
     Capture::Channel output_ = Capture::Channel::pipe;
+    int lossy_reruns_ = 0;
 };
 
 /// The rule, but no longer forbidding the named syscalls or capabilities.
