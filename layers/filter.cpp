@@ -2,6 +2,8 @@
 
 #include "host/error.hpp"
 #include "host/fd.hpp"
+#include "host/wait.hpp"
+#include "layers/newer_syscalls.hpp"
 #include "layers/seccomp_profile.hpp"
 
 #include <cstring>
@@ -31,7 +33,8 @@ public:
     bool may_refuse(const Call& call) { return may_end(call, Answer::refuse); }
 
 private:
-    enum class Answer { allow, refuse };
+    /// An agent may do either.
+    enum class Answer { allow, refuse, ask_agent };
     using Value = std::optional<std::uint32_t>;
     using State = std::pair<std::size_t, Value>;
 
@@ -41,7 +44,7 @@ private:
         while (!forks_.empty()) {
             const State state = forks_.back();
             forks_.pop_back();
-            if (follow(call, state) == answer) {
+            if (const auto end = follow(call, state); end == answer || end == Answer::ask_agent) {
                 return true;
             }
         }
@@ -76,6 +79,9 @@ private:
                         sizeof word);
             return word;
         }
+        if (step.code == (BPF_LD | BPF_IMM)) {
+            return step.k;
+        }
         if (step.code == (BPF_ALU | BPF_AND | BPF_K) && value) {
             return *value & step.k;
         }
@@ -89,6 +95,9 @@ private:
             if (BPF_CLASS(step.code) == BPF_RET) {
                 const std::uint32_t action =
                     BPF_RVAL(step.code) == BPF_K ? step.k : value.value_or(SECCOMP_RET_ALLOW);
+                if ((action & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_USER_NOTIF) {
+                    return Answer::ask_agent;
+                }
                 return refuses(action) ? Answer::refuse : Answer::allow;
             }
             if (BPF_CLASS(step.code) != BPF_JMP) {
@@ -116,10 +125,8 @@ private:
     std::set<State> seen_;
 };
 
-} // namespace
-
-Filter compile_filter(const SeccompRule& rule, CapabilitySet held) {
-    const SeccompProfile profile = profile_of(for_capabilities(rule, held));
+/// It leaves out the calls that libseccomp cannot name.
+Filter compile_by_name(const SeccompProfile& profile) {
     const std::unique_ptr<void, void (*)(scmp_filter_ctx)> context(seccomp_init(profile.fallback),
                                                                    seccomp_release);
     for (const std::uint32_t arch : profile.architectures) {
@@ -131,9 +138,12 @@ Filter compile_filter(const SeccompRule& rule, CapabilitySet held) {
         for (const auto& [argument, operation, value, second] : clause.tests) {
             tests.push_back({argument, static_cast<scmp_compare>(operation + 1), value, second});
         }
-        // libseccomp takes no rule that says what the fallback does.
-        for (const std::string& call :
-             clause.action == profile.fallback ? Strings{} : on_this_host(clause.calls)) {
+        for (const std::string& call : clause.calls) {
+            throw_if_interrupted();
+            // libseccomp takes no rule that says what the fallback does.
+            if (clause.action == profile.fallback || !libseccomp_knows(call)) {
+                continue;
+            }
             check_seccomp(seccomp_rule_add_array(context.get(), clause.action,
                                                  seccomp_syscall_resolve_name(call.c_str()),
                                                  static_cast<unsigned>(tests.size()), tests.data()),
@@ -143,6 +153,82 @@ Filter compile_filter(const SeccompRule& rule, CapabilitySet held) {
     const Fd file = memory_file();
     check_seccomp(seccomp_export_bpf(context.get(), file.get()), "compile the filter");
     return filter_from(read_from_start(file));
+}
+
+/// What the clauses do to one call, as a program that never looks at its number. libseccomp
+/// compiles them for a call that it knows, and the program is then told that it has that one.
+Filter compile_for_any_number(SeccompProfile profile, std::uint32_t arch) {
+    for (SeccompProfile::Clause& clause : profile.clauses) {
+        clause.calls = {reference_call};
+    }
+    Filter filter = compile_by_name(profile);
+    const auto number =
+        static_cast<std::uint32_t>(seccomp_syscall_resolve_name_arch(arch, reference_call));
+    for (sock_filter& step : filter) {
+        if (step.code == (BPF_LD | BPF_W | BPF_ABS) && step.k == offsetof(seccomp_data, nr)) {
+            step = BPF_STMT(BPF_LD | BPF_IMM, number);
+        }
+    }
+    return filter;
+}
+
+/// Runs `body`, which must return, for these calls. The others go on to whatever follows.
+Filter only_for(std::uint32_t arch, const std::vector<int>& numbers, const Filter& body) {
+    const auto jump = [](std::size_t steps) { return static_cast<std::uint8_t>(steps); };
+    Filter filter{
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, audit_arch_of(arch), 0, jump(numbers.size() + 1)),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
+    for (std::size_t left = numbers.size(); const int number : numbers) {
+        filter.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<std::uint32_t>(number),
+                                  jump(left--), 0));
+    }
+    filter.push_back(BPF_STMT(BPF_JMP | BPF_JA, static_cast<std::uint32_t>(body.size())));
+    append(filter, body);
+    return filter;
+}
+
+/// The start of a filter, for an architecture's calls that libseccomp cannot name.
+Filter compile_by_number(const SeccompProfile& profile, std::uint32_t arch) {
+    const std::map<int, std::string> names = newer_calls(arch);
+    // Calls that are in the same clauses share their code.
+    std::map<std::vector<std::size_t>, std::vector<int>> numbers_by_clauses;
+    for (const int number : unnamed_numbers(arch)) {
+        std::vector<std::size_t> clauses;
+        for (std::size_t i = 0; names.contains(number) && i < profile.clauses.size(); ++i) {
+            if (profile.clauses[i].calls.contains(names.at(number))) {
+                clauses.push_back(i);
+            }
+        }
+        numbers_by_clauses[clauses].push_back(number);
+    }
+    Filter filter;
+    for (const auto& [clauses, numbers] : numbers_by_clauses) {
+        SeccompProfile part{.fallback = profile.fallback, .architectures = profile.architectures};
+        for (const std::size_t i : clauses) {
+            part.clauses.push_back(profile.clauses[i]);
+        }
+        if (!clauses.empty()) {
+            append(filter, only_for(arch, numbers, compile_for_any_number(part, arch)));
+        } else if (refuses(profile.fallback)) {
+            // As under systemd and runc, a program that tries a new call can turn to an older one.
+            append(filter, only_for(arch, numbers,
+                                    {BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS)}));
+        }
+    }
+    return filter;
+}
+
+} // namespace
+
+Filter compile_filter(const SeccompRule& rule, CapabilitySet held) {
+    const SeccompProfile profile = profile_of(for_capabilities(rule, held));
+    Filter filter;
+    for (const std::uint32_t arch : profile.architectures) {
+        append(filter, compile_by_number(profile, arch));
+    }
+    append(filter, compile_by_name(profile));
+    return filter;
 }
 
 bool install_filter(const Filter& filter) {

@@ -2,6 +2,7 @@
 #include "layers/capabilities.hpp"
 #include "layers/layer.hpp"
 #include "layers/seccomp_demand.hpp"
+#include "layers/seccomp_profile.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -102,7 +103,8 @@ public:
         // The canary itself needs the first two, and the kernel lets the others past any filter.
         const Strings unfit{"seccomp", "exit_group", "uretprobe", "uprobe"};
         const auto call = std::ranges::find_if(host_calls(), [&](const Call& each) {
-            return each.native && has(refused, each.name) && !has(unfit, each.name);
+            return each.native && has(refused, each.name) && !has(unfit, each.name) &&
+                   !leaves_to_a_tracer(std::get<SeccompRule>(rule), each.name);
         });
         if (call == host_calls().end()) {
             return std::nullopt;

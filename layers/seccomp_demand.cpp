@@ -1,5 +1,6 @@
 #include "layers/seccomp_demand.hpp"
 
+#include "layers/newer_syscalls.hpp"
 #include "layers/seccomp_profile.hpp"
 
 #include <algorithm>
@@ -35,7 +36,7 @@ std::vector<Arguments> around(const std::vector<SeccompProfile::Test>& tests) {
 Demand Demand::of(const SeccompRule& rule, CapabilitySet held) {
     Demand demand;
     if (!rule.profile) {
-        demand.always_ = forbidden_by(rule);
+        demand.always_ = forbidden_by(rule) & ~absent_calls();
         return demand;
     }
     // Each thread asks, and compiling a profile takes a while.
@@ -44,7 +45,8 @@ Demand Demand::of(const SeccompRule& rule, CapabilitySet held) {
     if (fresh) {
         const Filter filter = compile_filter(rule, held);
         // An engine may take more architectures than the profile lists, and filter those too.
-        entry->second.always_ = refused_by(filter) & forbidden_by(for_capabilities(rule, held));
+        entry->second.always_ =
+            refused_by(filter) & forbidden_by(for_capabilities(rule, held)) & ~absent_calls();
         entry->second.add_samples(*rule.profile, filter);
     }
     return entry->second;
@@ -53,8 +55,9 @@ Demand Demand::of(const SeccompRule& rule, CapabilitySet held) {
 void Demand::add_samples(const SeccompProfile& profile, const Filter& filter) {
     for (const SeccompProfile::Clause& clause : profile.clauses) {
         for (std::size_t i = 0; const Call& call : host_calls()) {
-            if (always_[i++] || !call.native || clause.tests.empty() ||
-                !clause.calls.contains(call.name)) {
+            if (const std::size_t at = i++; always_[at] || absent_calls()[at] || !call.native ||
+                                            clause.tests.empty() ||
+                                            !clause.calls.contains(call.name)) {
                 continue;
             }
             for (const Arguments& arguments : around(clause.tests)) {

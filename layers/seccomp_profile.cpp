@@ -8,8 +8,27 @@ namespace stackrig {
 
 bool refuses(std::uint32_t action) {
     const std::uint32_t kind = action & SECCOMP_RET_ACTION_FULL;
-    return kind == SECCOMP_RET_KILL_PROCESS || kind == SECCOMP_RET_KILL_THREAD ||
-           kind == SECCOMP_RET_TRAP || kind == SECCOMP_RET_ERRNO;
+    // The kernel kills for an action that it does not know.
+    return kind != SECCOMP_RET_ALLOW && kind != SECCOMP_RET_LOG && kind != SECCOMP_RET_USER_NOTIF;
+}
+
+bool leaves_to_a_tracer(const SeccompRule& rule, const std::string& call) {
+    const auto traces = [](std::uint32_t action) {
+        return (action & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_TRACE;
+    };
+    if (!rule.profile) {
+        return false;
+    }
+    bool decided = false;
+    for (const SeccompProfile::Clause& clause : rule.profile->clauses) {
+        if (clause.calls.contains(call)) {
+            if (traces(clause.action)) {
+                return true;
+            }
+            decided = decided || !clause.is_conditional();
+        }
+    }
+    return !decided && traces(rule.profile->fallback);
 }
 
 SeccompProfile profile_of(const SeccompRule& rule) {

@@ -42,8 +42,12 @@ struct SeccompProfile {
     std::string text = {};
 };
 
-/// Whether the kernel keeps a call from running under this action.
+/// Whether the kernel keeps a call from running under this action. With no tracer, a traced call
+/// fails with ENOSYS, and a thread whose filters the rig could read has none. An agent that is
+/// notified may let the call run.
 bool refuses(std::uint32_t action);
+/// Whether the rule may answer the call with SCMP_ACT_TRACE, which any other filter's errno hides.
+bool leaves_to_a_tracer(const SeccompRule& rule, const std::string& call);
 
 /// The rule's profile, or one that says what its list does.
 SeccompProfile profile_of(const SeccompRule& rule);

@@ -1,6 +1,7 @@
 #include "layers/syscalls.hpp"
 
 #include "host/embedded.hpp"
+#include "layers/newer_syscalls.hpp"
 
 #include <linux/audit.h>
 #include <memory>
@@ -14,15 +15,16 @@ std::vector<Call> list_calls() {
     constexpr int highest = 600;
     std::vector<Call> calls;
     for (const std::uint32_t arch : host_architectures()) {
-        const bool x32 = arch == SCMP_ARCH_X32;
-        const int base = x32 ? x32_bit : 0;
+        const int base = arch == SCMP_ARCH_X32 ? x32_bit : 0;
+        const std::map<int, std::string> newer = newer_calls(arch);
         for (int number = base; number < base + highest; ++number) {
             const std::unique_ptr<char, void (*)(void*)> name(
                 seccomp_syscall_resolve_num_arch(arch, number), std::free);
             // libseccomp files the calls that i386 multiplexes under other numbers.
-            if (name && seccomp_syscall_resolve_name_arch(arch, name.get()) == number) {
-                calls.push_back({.name = name.get(),
-                                 .audit_arch = x32 ? AUDIT_ARCH_X86_64 : arch,
+            if (name ? seccomp_syscall_resolve_name_arch(arch, name.get()) == number
+                     : newer.contains(number)) {
+                calls.push_back({.name = name ? name.get() : newer.at(number),
+                                 .audit_arch = audit_arch_of(arch),
                                  .number = number,
                                  .native = arch == seccomp_arch_native()});
             }
@@ -77,6 +79,10 @@ const std::vector<std::uint32_t>& host_architectures() {
     return architectures;
 }
 
+std::uint32_t audit_arch_of(std::uint32_t token) {
+    return token == SCMP_ARCH_X32 ? AUDIT_ARCH_X86_64 : token;
+}
+
 const std::vector<Call>& host_calls() {
     static const std::vector<Call> calls = list_calls();
     return calls;
@@ -108,10 +114,13 @@ const std::map<std::string, Syscalls>& syscall_groups() {
     return groups;
 }
 
+bool libseccomp_knows(const std::string& name) {
+    return !contains(name, {"\0", 1}) &&
+           seccomp_syscall_resolve_name(name.c_str()) != __NR_SCMP_ERROR;
+}
+
 bool is_syscall(const std::string& name) {
-    return syscall_groups().at("@known").contains(name) ||
-           (!contains(name, {"\0", 1}) &&
-            seccomp_syscall_resolve_name(name.c_str()) != __NR_SCMP_ERROR);
+    return syscall_groups().at("@known").contains(name) || libseccomp_knows(name);
 }
 
 std::optional<Syscalls> syscalls_named(const std::string& name) {
@@ -144,7 +153,7 @@ bool is_host_call(const std::string& name) {
 Strings on_this_host(const Syscalls& calls) {
     Strings known;
     for (const std::string& call : calls) {
-        if (seccomp_syscall_resolve_name(call.c_str()) != __NR_SCMP_ERROR) {
+        if (is_host_call(call) || libseccomp_knows(call)) {
             known.push_back(call);
         }
     }

@@ -18,6 +18,8 @@ struct Call {
 
 /// libseccomp's tokens for the architectures that this host runs, the native one first.
 const std::vector<std::uint32_t>& host_architectures();
+/// What a filter sees as the architecture, for one of those tokens.
+std::uint32_t audit_arch_of(std::uint32_t token);
 const std::vector<Call>& host_calls();
 
 /// One bit for each of host_calls().
@@ -35,9 +37,11 @@ bool is_syscall(const std::string& name);
 std::optional<Syscalls> syscalls_named(const std::string& name);
 /// A message for a name that is neither.
 std::string unknown_syscall(const std::string& name);
-/// Whether an architecture of this host's has the call, and libseccomp knows it.
+/// Whether an architecture of this host's has the call.
 bool is_host_call(const std::string& name);
-/// Those of `calls` that libseccomp can filter on this host.
+/// Whether libseccomp can name the call, on any architecture.
+bool libseccomp_knows(const std::string& name);
+/// Those of `calls` that are worth handing to another program, whose libseccomp may be newer.
 Strings on_this_host(const Syscalls& calls);
 
 } // namespace stackrig

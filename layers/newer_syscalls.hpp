@@ -1,0 +1,21 @@
+#pragma once
+
+#include "layers/syscalls.hpp"
+
+namespace stackrig {
+
+// Since Linux 5.1, a new syscall has the same number on every architecture, apart from an offset
+// such as x32's. That lets the rig filter the calls that the host's libseccomp is too old to name.
+
+/// One of those calls that every libseccomp 2.5 can name.
+inline constexpr const char* reference_call = "pidfd_open";
+
+/// The names of the calls that some libseccomp 2.5 lacks, by their numbers on an architecture.
+std::map<int, std::string> newer_calls(std::uint32_t arch);
+/// The numbers that libseccomp cannot name there: some of those above, and those of future calls.
+std::vector<int> unnamed_numbers(std::uint32_t arch);
+
+/// The newer calls that this kernel does not have. A filter that misses them leaves nothing open.
+const CallSet& absent_calls();
+
+} // namespace stackrig
