@@ -1,4 +1,5 @@
 #include "host/error.hpp"
+#include "host/wait.hpp"
 #include "policies/import.hpp"
 
 #include <algorithm>
@@ -107,6 +108,7 @@ PolicyFile parse_apparmor_file(const Source& source) {
     std::istringstream lines(text);
     std::string line;
     for (int number = 1; std::getline(lines, line); ++number) {
+        throw_if_interrupted();
         if (const Strings words = apparmor_words(line); !words.empty()) {
             finder.take(words, fmt::format("{}:{}", source.file.string(), number));
         }

@@ -1,4 +1,5 @@
 #include "host/error.hpp"
+#include "host/wait.hpp"
 #include "policies/import.hpp"
 
 #include <algorithm>
@@ -15,6 +16,7 @@ public:
 
     Strings find() {
         while (at_ < text_.size()) {
+            throw_if_interrupted();
             step();
         }
         if (!open_.empty()) {
@@ -34,6 +36,8 @@ public:
     }
 
 private:
+    static constexpr std::size_t longest_name = 2048;
+
     struct List {
         std::size_t start = 0;
         Strings words = {};
@@ -63,6 +67,9 @@ private:
             close();
         } else {
             at_ = std::min(text_.find_first_of("(); \t\n\"", at_), text_.size());
+            if (at_ - start > longest_name) {
+                fail(start, "this name is over 2048 letters; shorten it");
+            }
             open_.back().words.emplace_back(text_.substr(start, at_ - start));
         }
     }
@@ -76,9 +83,13 @@ private:
             block +=
                 outer.words.size() > 1 && outer.words[0] == "block" ? outer.words[1] + "." : "";
         }
-        constexpr std::size_t longest_name = 2048;
         if (block.size() > longest_name) {
             fail(list.start, "the block's name is over 2048 letters; shorten it");
+        }
+        constexpr std::size_t most_letters = 64U << 20U;
+        letters_ += block.size() * std::max<std::size_t>(words.size(), 1);
+        if (letters_ > most_letters) {
+            fail(list.start, "with their blocks, its names are over 64 MiB; shorten the blocks'");
         }
         if (!open_.empty() && open_.back().words.size() == 2 &&
             open_.back().words[0] == "typeattributeset") {
@@ -98,6 +109,7 @@ private:
     std::string_view text_;
     const fs::path& file_;
     std::size_t at_ = 0;
+    std::size_t letters_ = 0;
     std::vector<List> open_;
     Strings types_;
     std::set<std::string> runnable_{"domain"};

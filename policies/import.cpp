@@ -31,13 +31,17 @@ std::string plain_text(const Source& source) {
     return plain;
 }
 
+OtherSetting unknown_refusal(const std::string& name, const std::string& place) {
+    return {OtherSetting::Kind::impossible, name.substr(0, 80),
+            "nothing would be refused for it: " + unknown_syscall(name), place};
+}
+
 void warn_of_foreign_calls(const Syscalls& calls, const fs::path& file, Strings& warnings) {
     Strings foreign;
     std::ranges::remove_copy_if(calls, std::back_inserter(foreign), is_host_call);
     if (!foreign.empty()) {
-        constexpr std::size_t most_named = 100;
         warnings.push_back(fmt::format("{}: these syscalls are left out, being of another "
-                                       "architecture, newer than this libseccomp, or misspelt: {}",
+                                       "architecture, newer than this stackrig, or misspelt: {}",
                                        file.string(), first_few(foreign, most_named)));
     }
 }

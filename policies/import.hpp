@@ -21,6 +21,12 @@ std::string unit_of(const fs::path& file);
 /// The text without a BOM, and with plain line ends. It refuses what is too large, or no text.
 std::string plain_text(const Source& source);
 
+/// A file that has more faults of one kind is reported by the first of them.
+inline constexpr std::size_t most_named = 100;
+
+/// Keeps a check from passing a file that means to refuse a call by a name that no call has.
+OtherSetting unknown_refusal(const std::string& name, const std::string& place);
+
 /// Adds a warning that names those of `calls` that this host cannot filter.
 void warn_of_foreign_calls(const Syscalls& calls, const fs::path& file, Strings& warnings);
 

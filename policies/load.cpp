@@ -3,10 +3,12 @@
 #include "host/command.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/wait.hpp"
 #include "layers/selinux.hpp"
 #include "policies/document.hpp"
 #include "policies/export.hpp"
 #include "policies/import.hpp"
+#include "policies/other_forms.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -17,6 +19,9 @@ namespace {
 enum class Syntax { toml, unit, json, apparmor, cil, compiled_module };
 
 Syntax syntax_of(const Source& source) {
+    if (source.file.extension() != ".pp") {
+        refuse_other_form(source);
+    }
     static const std::map<std::string, Syntax> by_extension{
         {".toml", Syntax::toml}, {".service", Syntax::unit},      {".scope", Syntax::unit},
         {".json", Syntax::json}, {".cil", Syntax::cil},           {".apparmor", Syntax::apparmor},
@@ -144,9 +149,11 @@ PolicyFile parse_any_policy(const Source& source) {
         return parse_unit_files({source});
     case Syntax::json: {
         const Node root = parse_json(plain_text(source), source.file).root;
-        const bool is_profile =
-            root.find("defaultAction") != nullptr || root.find("syscalls") != nullptr;
-        return is_profile ? parse_seccomp_profile(source) : parse_daemon_json(source);
+        if (root.find("defaultAction") != nullptr || root.find("syscalls") != nullptr) {
+            return parse_seccomp_profile(source);
+        }
+        refuse_other_json(root, source.file);
+        return parse_daemon_json(source);
     }
     case Syntax::apparmor:
         return parse_apparmor_file(source);
@@ -167,8 +174,9 @@ PolicyFile load_policies(const Strings& names, PolicyUse use) {
         PolicyFile file = group.sources.size() == 1 ? parse_any_policy(group.sources[0])
                                                     : parse_unit_files(group.sources);
         for (Policy& policy : file.policies) {
+            throw_if_interrupted();
             const auto same = std::ranges::find_if(all.policies, [&](const Policy& other) {
-                return is_same_policy(policy, other) && !has(other.files, group.names[0]);
+                return !has(other.files, group.names[0]) && is_same_policy(policy, other);
             });
             if (same != all.policies.end()) {
                 append(same->files, group.names);

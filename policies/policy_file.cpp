@@ -3,6 +3,7 @@
 #include "host/embedded.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/wait.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/selinux.hpp"
 #include "layers/syscalls.hpp"
@@ -31,7 +32,11 @@ const Node& one_of(const Node& table, const char* one, const char* other) {
 
 Syscalls read_syscalls(const Node& list) {
     Syscalls calls;
+    Syscalls seen;
     for (const Node& item : list.list()) {
+        if (!seen.insert(item.text()).second) {
+            continue;
+        }
         auto named = syscalls_named(item.text());
         if (!named) {
             item.fail(unknown_syscall(item.text()));
@@ -58,12 +63,18 @@ void read_action(const Node& action, SeccompRule& rule) {
     }
 }
 
-Policy read_seccomp(const Node& table) {
+Policy read_seccomp(const Node& table, PolicyFile& file) {
     table.allow_keys({"name", "allow", "deny", "action", "profile"});
     if (const Node* profile = table.find("profile")) {
         table.allow_keys({"name", "profile"});
         const Source inner{profile->place() + ": profile", profile->text()};
-        return {"profile", parse_seccomp_profile(inner).policies.front().rule};
+        const PolicyFile read = parse_seccomp_profile(inner);
+        if (const auto* rest = std::get_if<SettingsRule>(&read.policies.back().rule)) {
+            profile->fail(fmt::format("the profile's {} cannot be applied: {}",
+                                      rest->settings.at(0).key, rest->settings.at(0).value));
+        }
+        append(file.warnings, read.warnings);
+        return {"profile", read.policies.front().rule};
     }
     const Node& list = one_of(table, "allow", "deny");
     SeccompRule rule;
@@ -98,11 +109,22 @@ std::optional<LsmSource> read_attachment(const Node& table, const Source& source
     }
     const fs::path path = source.file.parent_path() / node->text();
     file.attachments.push_back(path);
+    LsmSource attached{.name = path.filename(), .text = {}};
     try {
-        return LsmSource{.name = path.filename(), .text = read_input(path)};
+        attached.text = read_input(path);
     } catch (const InputError& error) {
         node->fail(error.what());
     }
+    constexpr std::size_t most_bytes = 64U << 20U;
+    std::size_t bytes = attached.text.size();
+    for (const Policy& earlier : file.policies) {
+        const LsmSource* text = source_of(earlier.rule);
+        bytes += text == nullptr ? 0 : text->text.size();
+    }
+    if (bytes > most_bytes) {
+        node->fail("the files that this one names add up to over 64 MiB; name fewer");
+    }
+    return attached;
 }
 
 Policy read_apparmor(const Node& table, std::optional<LsmSource> attached) {
@@ -167,7 +189,7 @@ Policy read_cap_drop(const Node& table) {
 Policy read_policy(LayerId layer, const Node& table, const Source& source, PolicyFile& file) {
     switch (layer) {
     case LayerId::seccomp:
-        return read_seccomp(table);
+        return read_seccomp(table, file);
     case LayerId::apparmor:
         table.allow_keys({"name", "profile", "file", "probe"});
         return read_apparmor(table, read_attachment(table, source, file));
@@ -203,6 +225,11 @@ PolicyFile parse_policy_file(const Source& source) {
     for (const LayerId layer : all_layers) {
         const Node* node = root.find(name_of(layer));
         for (const Node* table : node == nullptr ? std::vector<const Node*>{} : node->tables()) {
+            throw_if_interrupted();
+            constexpr std::size_t most_policies = 1000;
+            if (file.policies.size() == most_policies) {
+                table->fail("over 1000 policies; keep those that you mean to try");
+            }
             Policy policy = read_policy(layer, *table, source, file);
             policy.name = table->text_or("name", policy.name);
             file.policies.push_back(std::move(policy));

@@ -1,5 +1,6 @@
 #include "host/error.hpp"
 #include "host/identity.hpp"
+#include "host/wait.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/seccomp_profile.hpp"
 #include "layers/syscalls.hpp"
@@ -36,6 +37,24 @@ Strings strings_at(const Node& table, std::string_view key) {
     return list == nullptr ? Strings{} : list->strings();
 }
 
+/// For words that a runtime skips or refuses, if it does not know them.
+Strings choices_at(const Node& table, std::string_view key, std::string_view kind,
+                   const Strings& valid) {
+    Strings chosen;
+    for (const Node& item : items_at(table, key)) {
+        add_once(chosen, valid[item.choice(kind, valid)]);
+    }
+    return chosen;
+}
+
+const Strings& seccomp_architectures() {
+    static const Strings names = split(replace_all(
+        " X86 X86_64 X32 ARM AARCH64 LOONGARCH64 M68K MIPS MIPS64 MIPS64N32 MIPSEL MIPSEL64 "
+        "MIPSEL64N32 PPC PPC64 PPC64LE S390 S390X PARISC PARISC64 RISCV64 SH SHEB",
+        " ", " SCMP_ARCH_"));
+    return names;
+}
+
 /// `keys` are those of the action, of its errno as a number, and as Podman's name.
 std::uint32_t profile_action(const Node& table, const std::array<const char*, 3>& keys) {
     Strings names;
@@ -60,15 +79,18 @@ std::uint32_t profile_action(const Node& table, const std::array<const char*, 3>
 }
 
 std::vector<std::uint32_t> profile_architectures(const Node& root) {
-    Strings listed = strings_at(root, "architectures");
+    Strings listed = choices_at(root, "architectures", "architecture", seccomp_architectures());
     const std::uint32_t native = host_architectures().front();
     for (const Node& entry : items_at(root, "archMap")) {
         allow_profile_keys(entry, {"architecture", "subArchitectures"});
         if (!items_at(root, "architectures").empty()) {
             entry.fail("Docker takes either 'architectures' or 'archMap'; remove one");
         }
-        if (entry.at("architecture").text() == names_of_architecture(native).seccomp) {
-            append(listed, strings_at(entry, "subArchitectures"));
+        const Strings& valid = seccomp_architectures();
+        if (valid[entry.at("architecture").choice("architecture", valid)] ==
+            names_of_architecture(native).seccomp) {
+            append(listed,
+                   choices_at(entry, "subArchitectures", "architecture", seccomp_architectures()));
         }
     }
     std::vector<std::uint32_t> tokens = host_architectures();
@@ -95,7 +117,12 @@ struct Conditions {
             return;
         }
         allow_profile_keys(*table, {"arches", "caps", "minKernel"});
-        if (const Strings arches = strings_at(*table, "arches"); !arches.empty()) {
+        static const Strings go_names =
+            split("386 x86 amd64 x32 arm arm64 loong64 loongarch64 m68k mips mipsel mipsle mips64 "
+                  "mips64le mipsel64 mips64n32 mipsel64n32 mips3l64n32 ppc ppc64 ppc64le riscv64 "
+                  "s390 s390x");
+        if (const Strings arches = choices_at(*table, "arches", "architecture", go_names);
+            !arches.empty()) {
             of_host.push_back(has(arches, names_of_architecture(host_architectures().front()).go));
         }
         if (const Node* least = table->find("minKernel"); least != nullptr && !least->is_blank()) {
@@ -145,13 +172,18 @@ public:
             profile_action(root, {"defaultAction", "defaultErrnoRet", "defaultErrno"});
         note_agent(root.at("defaultAction"), profile_.fallback);
         profile_.architectures = profile_architectures(root);
-        profile_.flags = strings_at(root, "flags");
+        profile_.flags = choices_at(root, "flags", "flag",
+                                    {"SECCOMP_FILTER_FLAG_TSYNC", "SECCOMP_FILTER_FLAG_LOG",
+                                     "SECCOMP_FILTER_FLAG_SPEC_ALLOW",
+                                     "SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV"});
         for (const Node& entry : items_at(root, "syscalls")) {
+            throw_if_interrupted();
             take(entry);
         }
         if (!refuses(profile_.fallback) &&
             std::ranges::none_of(profile_.clauses, refuses, &Clause::action)) {
-            root.fail("the profile refuses no syscall on this host; name one that it should");
+            root.fail("the profile refuses no syscall on this host: SCMP_ACT_LOG lets a call run, "
+                      "and SCMP_ACT_NOTIFY needs an agent. Give one call SCMP_ACT_ERRNO");
         }
         if (document_.has_comments || source_.text.starts_with("\xEF")) {
             file_.warnings.push_back(
@@ -172,8 +204,26 @@ private:
         if (action == SECCOMP_RET_USER_NOTIF) {
             action = SECCOMP_RET_ALLOW;
             profile_.text.clear();
-            impossible_.settings = {{OtherSetting::Kind::impossible, "SCMP_ACT_NOTIFY",
-                                     "it needs an agent that answers the calls", node.place()}};
+            note("SCMP_ACT_NOTIFY", "it needs an agent that answers the calls", node);
+        }
+    }
+
+    void note(const std::string& key, const std::string& why, const Node& node) {
+        if (std::ranges::count(impossible_.settings, key, &OtherSetting::key) == 0) {
+            impossible_.settings.push_back(
+                {OtherSetting::Kind::impossible, key, why, node.place()});
+        }
+    }
+
+    void note_unknown_names(const Clause& clause, const Node& entry) {
+        // Where the fallback refuses, a call is refused whether or not its name is known.
+        if (refuses(profile_.fallback) || !refuses(clause.action)) {
+            return;
+        }
+        for (const std::string& name : clause.calls) {
+            if (!is_syscall(name) && impossible_.settings.size() < most_named) {
+                impossible_.settings.push_back(unknown_refusal(name, entry.place()));
+            }
         }
     }
 
@@ -188,9 +238,10 @@ private:
         const Conditions excludes(entry.find("excludes"));
         if (includes.is_lenient || excludes.is_lenient) {
             profile_.text.clear();
-            file_.warnings.push_back(entry.place() +
-                                     ": Docker knows a capability only as in "
-                                     "CAP_SYS_ADMIN; write it so before you deploy");
+            const std::string fix =
+                "Docker knows a capability only as in CAP_SYS_ADMIN; write it so before you deploy";
+            file_.warnings.push_back(entry.place() + ": " + fix);
+            note("caps", fix, entry);
         }
         Clause clause{.calls = {names.begin(), names.end()},
                       .action = profile_action(entry, {"action", "errnoRet", "errno"}),
@@ -207,9 +258,16 @@ private:
         if (tests_ > most_tests) {
             entry.fail("over 2000 tests of arguments, more than a filter can hold; remove some");
         }
+        // libseccomp's time grows with the square of a filter's rules.
+        constexpr std::size_t most_names = 2000;
+        names_ += std::max<std::size_t>(names.size(), 1);
+        if (names_ > most_names) {
+            entry.fail("over 2000 names of syscalls; name each once");
+        }
         if (has(includes.of_host, false) || has(excludes.of_host, true)) {
             return;
         }
+        note_unknown_names(clause, entry);
         named_.insert(names.begin(), names.end());
         if (arguments.size() == clause.tests.size()) {
             profile_.clauses.push_back(clause);
@@ -228,6 +286,7 @@ private:
     PolicyFile file_;
     Syscalls named_;
     std::size_t tests_ = 0;
+    std::size_t names_ = 0;
 };
 
 } // namespace

@@ -32,18 +32,26 @@
 namespace stackrig {
 namespace {
 
-/// toml++ bounds the nesting of values, but recurses once for each part of a dotted key.
+/// toml++ bounds the nesting of values, but recurses once for each part of a dotted key, and its
+/// time grows with the square of the tables that headers and dotted keys make.
 void check_size(std::string_view text, const std::string& file) {
     constexpr std::size_t largest = 4U << 20U;
     constexpr int most_dots = 1000;
     if (text.size() > largest) {
         throw InputError(file + ":1: the file is over 4 MiB; is it the one that you meant?");
     }
+    constexpr int most_marks = 20'000;
+    int marks = 0;
     int line = 1;
     int dots = 0;
     for (const char letter : text) {
         line += letter == '\n' ? 1 : 0;
         dots = letter == '\n' ? 0 : dots + (letter == '.' ? 1 : 0);
+        marks += letter == '.' || letter == '[' ? 1 : 0;
+        if (marks > most_marks) {
+            throw InputError(fmt::format("{}:{}: over {} dots and opening brackets; split the file",
+                                         file, line, most_marks));
+        }
         if (dots > most_dots) {
             throw InputError(
                 fmt::format("{}:{}: over {} dots on a line; split it", file, line, most_dots));

@@ -1,5 +1,6 @@
 #include "policies/unit_filter.hpp"
 
+#include "host/wait.hpp"
 #include "layers/seccomp_profile.hpp"
 #include "layers/syscalls.hpp"
 #include "policies/policy_file.hpp"
@@ -34,6 +35,7 @@ void UnitFilter::take_list(const Assignment& line) {
     if (line.value.empty()) {
         list_.reset();
         calls_.clear();
+        unknown_.clear();
         return;
     }
     if (!list_) {
@@ -44,6 +46,7 @@ void UnitFilter::take_list(const Assignment& line) {
         }
     }
     for (const std::string& word : line.words()) {
+        throw_if_interrupted();
         const auto colon = word.find(':');
         const std::string name = word.substr(0, colon);
         const auto action = colon == std::string::npos
@@ -61,6 +64,9 @@ void UnitFilter::take_list(const Assignment& line) {
         }
         if (!name.starts_with('@')) {
             named_.insert(name);
+        }
+        if (line.inverts() && !name.starts_with('@') && !is_syscall(name)) {
+            unknown_.emplace(name, line.place);
         }
         const bool adds = action || line.inverts() == (list_ == SeccompRule::List::deny);
         for (const std::string& call : syscalls_named(name).value_or(Syscalls{})) {

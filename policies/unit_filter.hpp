@@ -17,6 +17,8 @@ public:
     [[nodiscard]] std::optional<SeccompRule> rule() const;
     /// The syscalls that the lines name, outside any group.
     [[nodiscard]] const Syscalls& named() const { return named_; }
+    /// The names after a ~ that no syscall has, each with its FILE:LINE.
+    [[nodiscard]] const std::map<std::string, std::string>& unknown() const { return unknown_; }
 
 private:
     /// The first list decides which kind the filter is.
@@ -25,6 +27,7 @@ private:
     std::map<std::string, std::optional<std::uint32_t>> calls_;
     std::optional<std::uint32_t> refusal_;
     Syscalls named_;
+    std::map<std::string, std::string> unknown_;
     std::size_t words_ = 0;
 };
 

@@ -1,4 +1,5 @@
 #include "host/error.hpp"
+#include "host/wait.hpp"
 #include "layers/capabilities.hpp"
 #include "policies/import.hpp"
 #include "policies/unit_filter.hpp"
@@ -41,6 +42,22 @@ std::string drop_in_name(const fs::path& file) {
     return file.extension() == ".conf" ? name : name + ".conf";
 }
 
+/// Whether systemd would skip the line for being in the wrong section, and it may be meant to
+/// confine. Sections of the user's own are skipped on purpose, so they may hold other keys.
+bool is_misplaced(const Assignment& line) {
+    static const Strings of_unit_and_install = split(
+        "After Alias AllowIsolate Also Assert Before BindsTo BindTo CollectMode Condition "
+        "Conflicts Default Description Documentation FailureAction IgnoreOn Job JoinsNamespaceOf "
+        "OnFailure OnSuccess PartOf Propagate RebootArgument RefuseManual ReloadPropagatedFrom "
+        "Require Requisite SourcePath StartLimit Stop SuccessAction SurviveFinalKillSignal Uph "
+        "Want X-");
+    if (line.section.starts_with("X-")) {
+        return layer_keys.contains(line.key) ||
+               starts_with_any(line.key, {"Protect", "Restrict", "Private"});
+    }
+    return !starts_with_any(line.key, of_unit_and_install);
+}
+
 class UnitImport {
 public:
     explicit UnitImport(Origin origin) : origin_(std::move(origin)) {}
@@ -56,11 +73,13 @@ public:
     void take(Assignment line, bool whole_unit) {
         const auto layer = layer_keys.find(line.key);
         if (line.section != "Service" && line.section != "Scope") {
-            if (layer != layer_keys.end() || line.key.starts_with("Protect") ||
-                line.key.starts_with("Restrict") || line.key.starts_with("Private")) {
-                line.fail(fmt::format("systemd ignores {} in [{}]; move it to [Service]", line.key,
-                                      line.section));
+            if (is_misplaced(line)) {
+                line.fail(fmt::format("systemd ignores {} in [{}]; move it to [{}], or remove it",
+                                      line.key, line.section, own_section()));
             }
+        } else if (!origin_.unit.empty() && line.section != own_section()) {
+            line.fail(fmt::format("systemd ignores [{}] in {}; write [{}]", line.section,
+                                  origin_.unit, own_section()));
         } else if (layer != layer_keys.end()) {
             take_layer(layer->second, line);
             lines_[layer->second].push_back(line);
@@ -88,13 +107,22 @@ public:
                 file_.policies.push_back({name.filename(), *rules_[layer], {}, origin});
             }
         }
+        for (const auto& [word, place] : filter_.unknown()) {
+            if (skipped_.size() < most_named) {
+                skipped_.push_back(unknown_refusal(word, place));
+            }
+        }
         const auto confines = [](const OtherSetting& each) {
             return each.kind == OtherSetting::Kind::confines;
         };
         if (file_.policies.empty() && std::ranges::none_of(others_.settings, confines)) {
+            if (!skipped_.empty()) {
+                throw InputError(skipped_[0].place + ": " + skipped_[0].value);
+            }
             throw InputError(name.string() + ":1: it hardens nothing; add a setting such as "
                                              "NoNewPrivileges=yes under [Service]");
         }
+        append(impossible_.settings, skipped_);
         for (const SettingsRule& rule : {others_, impossible_}) {
             if (!rule.settings.empty()) {
                 file_.policies.push_back({name.filename(), rule, {}, origin_});
@@ -114,6 +142,10 @@ public:
     }
 
 private:
+    [[nodiscard]] const char* own_section() const {
+        return origin_.unit.ends_with(".scope") ? "Scope" : "Service";
+    }
+
     void note(OtherSetting::Kind kind, const Assignment& line) {
         others_.settings.push_back(
             {kind, line.key, line.value, line.place, drop_in_at_.at(line.place)});
@@ -207,16 +239,20 @@ private:
     std::optional<Rule> capability_rule(Assignment& line) {
         CapabilitySet named = 0;
         for (const std::string& word : line.words()) {
+            throw_if_interrupted();
             const unsigned number = parse_number<unsigned>(word).value_or(64);
             const auto bit = number < 64 ? capability_bit(number) : capability_named(word);
             if (!bit) {
                 line.fail(unknown_name("capability", upper_case(word),
                                        capability_names(all_capabilities())));
             }
-            if (number == 64 && !upper_case(word).starts_with("CAP_")) {
-                file_.warnings.push_back(
-                    fmt::format("{}: systemd would ignore '{}'; write CAP_{} before you deploy it",
-                                line.place, word, upper_case(word)));
+            if (number == 64 && !upper_case(word).starts_with("CAP_") &&
+                skipped_.size() < most_named) {
+                const std::string fix =
+                    fmt::format("systemd would ignore '{}'; write CAP_{} before you deploy it",
+                                word, upper_case(word));
+                file_.warnings.push_back(line.place + ": " + fix);
+                skipped_.push_back({OtherSetting::Kind::impossible, line.key, fix, line.place});
             }
             named |= *bit;
         }
@@ -256,6 +292,8 @@ private:
     std::set<LayerId> unread_;
     SettingsRule others_;
     SettingsRule impossible_;
+    /// Words that systemd would skip, so that the deployed file would not be the one tried.
+    std::vector<OtherSetting> skipped_;
     std::set<std::string> programs_own_;
 };
 

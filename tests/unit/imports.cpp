@@ -47,8 +47,8 @@ TEST_SUITE("unit") {
                      "\xEF\xBB\xBF# caf\xE9\r\n[Unit]\r\nDescription=x\r\n[Service]\r\n"
                      "SystemCallFilter=~mount \\\r\n; between\r\n   reboot\r\n"
                      "  NoNewPrivileges = no\r\nNoNewPrivileges=On\r\nTasksMax=1\r\nTasksMax=9\r\n"
-                     "CapabilityBoundingSet=chown\r\nCapabilityBoundingSet=\"cap_kill\"\r\n"
-                     "SystemCallFilter=~a_call_of_the_future") ==
+                     "CapabilityBoundingSet=Cap_Chown\r\nCapabilityBoundingSet=\"cap_kill\"\r\n"
+                     "SystemCallFilter=~mount") ==
             service("SystemCallFilter=~mount reboot\nCapabilityBoundingSet=CAP_CHOWN CAP_KILL\n"
                     "NoNewPrivileges=yes\nTasksMax=9\n"));
         const PolicyFile file = parse_any_policy(
