@@ -3,6 +3,7 @@
 #include "host/embedded.hpp"
 #include "layers/newer_syscalls.hpp"
 
+#include <algorithm>
 #include <linux/audit.h>
 #include <memory>
 #include <seccomp.h>
@@ -117,6 +118,12 @@ const std::map<std::string, Syscalls>& syscall_groups() {
 bool libseccomp_knows(const std::string& name) {
     return !contains(name, {"\0", 1}) &&
            seccomp_syscall_resolve_name(name.c_str()) != __NR_SCMP_ERROR;
+}
+
+bool could_name_a_syscall(const std::string& name) {
+    return !name.empty() && std::ranges::all_of(name, [](unsigned char letter) {
+        return std::islower(letter) != 0 || std::isdigit(letter) != 0 || letter == '_';
+    });
 }
 
 bool is_syscall(const std::string& name) {

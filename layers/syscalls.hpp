@@ -31,6 +31,8 @@ Strings names_in(const CallSet& calls);
 
 /// systemd's groups, with their @, each expanded in full.
 const std::map<std::string, Syscalls>& syscall_groups();
+/// Whether it is spelt as syscalls are, so that a later kernel could have it.
+bool could_name_a_syscall(const std::string& name);
 /// Whether any architecture has this syscall.
 bool is_syscall(const std::string& name);
 /// The one syscall, or a group's. Nothing if there is no such name.

@@ -234,6 +234,11 @@ private:
         if (const Node* name = entry.find("name"); name != nullptr && !name->is_blank()) {
             names.push_back(name->text());
         }
+        for (const std::string& name : names) {
+            if (!could_name_a_syscall(name)) {
+                entry.fail(printable(unknown_syscall(name)));
+            }
+        }
         const Conditions includes(entry.find("includes"));
         const Conditions excludes(entry.find("excludes"));
         if (includes.is_lenient || excludes.is_lenient) {

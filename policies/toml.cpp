@@ -1,5 +1,6 @@
 // The one file that includes toml++, which is slow to compile.
 #include "host/error.hpp"
+#include "host/wait.hpp"
 #include "policies/document.hpp"
 
 #include <algorithm>
@@ -70,6 +71,7 @@ toml::table parse(std::string_view text, const std::string& file) {
 }
 
 Node convert(const toml::node& node, const std::string& key, const std::string& file) {
+    throw_if_interrupted();
     const std::string place = fmt::format("{}:{}", file, std::max(node.source().begin.line, 1U));
     Node::Value value;
     if (const auto* table = node.as_table()) {

@@ -5,7 +5,6 @@
 #include "layers/syscalls.hpp"
 #include "policies/policy_file.hpp"
 
-#include <algorithm>
 #include <linux/seccomp.h>
 
 namespace stackrig {
@@ -21,12 +20,6 @@ std::uint32_t unit_action(const Assignment& line, const std::string& word) {
         line.fail("'" + word + "' is no action; write kill, or an errno such as EPERM");
     }
     return SECCOMP_RET_ERRNO | static_cast<std::uint32_t>(number);
-}
-
-bool could_name_a_syscall(const std::string& name) {
-    return !name.empty() && std::ranges::all_of(name, [](unsigned char letter) {
-        return std::islower(letter) != 0 || std::isdigit(letter) != 0 || letter == '_';
-    });
 }
 
 } // namespace

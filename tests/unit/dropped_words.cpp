@@ -74,6 +74,9 @@ TEST_SUITE("unit") {
         CHECK_CONTAINS(why_not_loaded("p.json", R"({"defaultAction": "SCMP_ACT_ERRNO",
             "architectures": ["SCMP_ARCH_X68"]})"),
                        "unknown architecture");
+        CHECK_CONTAINS(why_not_loaded("p.json", profile_with(R"({"name": " mount\u001b",
+            "action": "SCMP_ACT_KILL"})")),
+                       R"(unknown syscall ' mount\x1b'; did you mean 'mount')");
         const std::string notifying =
             profile_with(R"({"name": "mount", "action": "SCMP_ACT_NOTIFY"})");
         CHECK_CONTAINS(cannot_apply("p.json", notifying), "SCMP_ACT_NOTIFY");
