@@ -37,7 +37,7 @@ Meanwhile docker_drop_in(const std::string& lines) {
 
 TEST_SUITE("daemons") {
 
-    TEST_CASE("[short] some routes reach a container, and some only look as if they do") {
+    TEST_CASE("some routes reach a container, and some only look as if they do") {
         shell(docker_works);
         const std::string before = host_state();
         const Measured run = measured(

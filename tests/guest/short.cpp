@@ -4,6 +4,20 @@
 
 namespace stackrig::test {
 
+TEST_SUITE("daemons") {
+
+    TEST_CASE("[short] a drop-in for a daemon's scopes reaches its container") {
+        shell(docker_works);
+        const std::string before = host_state();
+        const Measured run =
+            measured("run", {"--engine=docker-privileged", "--policy=study", "--cause-time=0",
+                             "--layer=pids-max", "--route=pids-max=docker-.scope"});
+        CHECK_MESSAGE(run.story("docker-privileged", "pids-max", "docker-.scope") == "1024 works",
+                      run.view);
+        CHECK(host_state() == before);
+    }
+}
+
 TEST_SUITE("faults") {
 
     TEST_CASE("[short] killed with daemon.json edited, the rig can put the host back") {
