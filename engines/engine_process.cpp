@@ -4,6 +4,8 @@
 #include "host/systemd.hpp"
 #include "layers/filter_dump.hpp"
 
+#include <algorithm>
+
 namespace stackrig {
 namespace {
 
@@ -19,6 +21,18 @@ bool matches(const ProcessMatch& match, const Process& process) {
     return is(match.argv0, argv0) && is(match.comm.substr(0, 15), comm) && is(match.exe, exe) &&
            (is(match.name, argv0) || is(match.name, comm) || is(match.name, exe)) &&
            (!match.init || process.is_init());
+}
+
+/// A launcher has the script among its words too, but not as a shell's first operand.
+bool runs_script(const Process& process, const std::string& script) {
+    const Strings words = process.arguments();
+    if (words.empty() || !(words[0].ends_with("sh") || words[0].ends_with("busybox"))) {
+        return false;
+    }
+    const auto operand = std::find_if(words.begin() + 1, words.end(), [](const std::string& word) {
+        return !word.starts_with('-') && word != "sh";
+    });
+    return operand != words.end() && contains(*operand, script);
 }
 
 std::vector<Process> processes_of_sandbox(const Engine& engine, const SandboxQuery& query) {
@@ -52,7 +66,7 @@ Reading read_sandbox(const Engine& engine, const SandboxQuery& query) {
 
     const bool service = engine.shape == Engine::Shape::service;
     const auto main = service ? Systemd::connection().main_process(engine.unit) : std::nullopt;
-    Reading reading{.engine = {}, .workload_on_host = service || engine.process.init};
+    Reading reading{.engine = {}, .saw_workload = service};
     for (const Process& process :
          service ? processes_of_service(engine.unit) : processes_of_sandbox(engine, query)) {
         const bool is_engine = engine.process.empty() ? main && main->pid() == process.pid()
@@ -61,17 +75,21 @@ Reading read_sandbox(const Engine& engine, const SandboxQuery& query) {
         if (!posture) {
             continue;
         }
-        const Strings words = process.arguments();
-        const bool is_shell = words.size() == 3 && words[2] == query.script;
-        reading.workload_on_host = reading.workload_on_host || is_shell;
+        const bool is_shell = runs_script(process, query.script);
+        reading.saw_workload = reading.saw_workload || is_shell;
+        if (is_engine || is_shell || query.with_helpers_filters) {
+            read_filters(*posture);
+        }
         if (!is_engine && !is_shell) {
             reading.helpers.push_back(std::move(*posture));
             continue;
         }
-        read_filters(*posture);
         posture->cgroups = units_cgroups(process);
         (is_engine ? reading.engine : reading.workload).push_back(std::move(*posture));
     }
+    // A workload that takes no input has ended by now, and may have run in a container's init's
+    // place.
+    reading.in_guest = !reading.saw_workload && (engine.exec_takes_input || !engine.process.init);
     return reading;
 }
 

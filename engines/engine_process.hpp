@@ -14,8 +14,10 @@ struct Reading {
     std::vector<ProcessPosture> workload = {};
     /// The rest, such as a gofer or a shim. They prove nothing about the engine.
     std::vector<ProcessPosture> helpers = {};
-    /// False if the workload runs on a kernel of its own, where the host's filters do not bind it.
-    bool workload_on_host = true;
+    /// Whether the workload's shell is among these.
+    bool saw_workload = true;
+    /// Whether the workload runs on a kernel of its own, where the host's layers do not bind it.
+    bool in_guest = false;
     /// False at an exec, after which a program may still be setting itself up.
     bool settled = true;
 };
@@ -27,6 +29,8 @@ struct SandboxQuery {
     std::vector<pid_t> keepers;
     /// What the workload's shell runs.
     std::string script;
+    /// Reading a filter stops its thread, so the helpers' are read only once.
+    bool with_helpers_filters = false;
 };
 
 /// Reads this sandbox's processes, and no neighbour's.

@@ -66,6 +66,8 @@ void ProcessEvents::drain() {
             event.what == EventKind::PROC_EVENT_FORK && fork.child_pid == fork.child_tgid) {
             heard_ = true;
             parents_[fork.child_tgid] = fork.parent_tgid;
+        } else if (event.what == EventKind::PROC_EVENT_EXEC) {
+            have_execed_.insert(event.event_data.exec.process_tgid);
         } else if (const auto& end = event.event_data.exit;
                    event.what == EventKind::PROC_EVENT_EXIT) {
             if (const Exit exit = Exit::from_wait_status(static_cast<int>(end.exit_code));
@@ -76,20 +78,33 @@ void ProcessEvents::drain() {
     }
 }
 
+bool ProcessEvents::descends_from(pid_t pid, const std::set<pid_t>& roots) const {
+    // A PID that was used again could close a loop.
+    std::set<pid_t> line;
+    while (!roots.contains(pid) && parents_.contains(pid) && line.insert(pid).second) {
+        pid = parents_.at(pid);
+    }
+    return roots.contains(pid);
+}
+
 std::vector<Exit> ProcessEvents::killed_among(const std::set<pid_t>& roots) const {
     std::vector<Exit> exits;
     for (const auto& [pid, exit] : killed_) {
-        // A PID that was used again could close a loop.
-        std::set<pid_t> line;
-        pid_t at = pid;
-        while (!roots.contains(at) && parents_.contains(at) && line.insert(at).second) {
-            at = parents_.at(at);
-        }
-        if (roots.contains(at)) {
+        if (descends_from(pid, roots)) {
             exits.push_back(exit);
         }
     }
     return exits;
+}
+
+std::map<pid_t, bool> ProcessEvents::descendants_of(pid_t root) const {
+    std::map<pid_t, bool> descendants;
+    for (const auto& [pid, parent] : parents_) {
+        if (descends_from(parent, {root})) {
+            descendants[pid] = have_execed_.contains(pid);
+        }
+    }
+    return descendants;
 }
 
 } // namespace stackrig

@@ -23,13 +23,18 @@ public:
     /// How each of `roots`, their threads and their descendants that a signal has killed ended.
     [[nodiscard]] std::vector<Exit> killed_among(const std::set<pid_t>& roots) const;
 
+    /// The descendants of `root`, and whether each has made an exec.
+    [[nodiscard]] std::map<pid_t, bool> descendants_of(pid_t root) const;
+
 private:
+    [[nodiscard]] bool descends_from(pid_t pid, const std::set<pid_t>& roots) const;
     [[nodiscard]] bool subscribe(bool listen) const;
 
     Fd socket_;
     std::map<pid_t, pid_t> parents_;
     /// By process. A kill of a whole process is reported for each of its threads.
     std::map<pid_t, Exit> killed_;
+    std::set<pid_t> have_execed_;
     bool heard_ = false;
     bool overflowed_ = false;
 };

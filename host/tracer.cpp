@@ -31,14 +31,17 @@ void let_go(pid_t pid) {
 
 } // namespace
 
-Tracer::Tracer(pid_t pid, bool with_descendants) : pid_(pid), threads_{pid} {
+bool Casualty::crashed() const {
+    return has(std::array{SIGSYS, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP}, exit.signal);
+}
+
+Tracer::Tracer(pid_t pid) : pid_(pid), threads_{pid} {
     // A pidfd reports only the end of a process. Stops are announced by SIGCHLD alone.
     const sigset_t set = child_signal();
     sigprocmask(SIG_BLOCK, &set, nullptr);
     events_ = Fd(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
     const long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_EXITKILL |
-                         PTRACE_O_TRACECLONE |
-                         (with_descendants ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : 0);
+                         PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
     if (!events_ || ptrace(PTRACE_SEIZE, pid, nullptr, options) != 0) {
         throw_errno("trace the command, which is how it is read at exec");
     }
@@ -98,6 +101,7 @@ std::optional<Tracer::Stop> Tracer::next_stop() {
 
 std::optional<Tracer::Stop> Tracer::take_stop(pid_t thread, int status) {
     threads_.insert(thread);
+    followed_.insert(thread);
     const unsigned event = static_cast<unsigned>(status) >> 16U;
     unsigned long message = 0;
     ptrace(PTRACE_GETEVENTMSG, thread, nullptr, &message);
@@ -109,6 +113,7 @@ std::optional<Tracer::Stop> Tracer::take_stop(pid_t thread, int status) {
             threads_.erase(other);
         }
         exiting_.erase(thread);
+        have_execed_.insert(thread);
         begun_ = true;
         return Stop{thread, false};
     case PTRACE_EVENT_EXIT:
@@ -134,6 +139,16 @@ std::optional<Tracer::Stop> Tracer::take_stop(pid_t thread, int status) {
         }
         break;
     default:
+        // A child that is stopped before any exec waits for its parent to trace it, and a process
+        // can have only one tracer.
+        if (WSTOPSIG(status) == SIGSTOP && !have_execed_.contains(thread) &&
+            Process::open(thread)) {
+            ptrace(PTRACE_DETACH, thread, nullptr, long{SIGSTOP});
+            threads_.erase(thread);
+            followed_.erase(thread);
+            has_let_go_ = true;
+            return std::nullopt;
+        }
         // A signal that is ignored wakes a thread only because it is traced.
         restart_unnoticed(thread);
         ptrace(PTRACE_CONT, thread, nullptr, long{WSTOPSIG(status)});

@@ -15,18 +15,21 @@ struct Casualty {
     /// Whether no process of the command took its status, as none does a daemon's.
     bool unwaited = false;
 
+    /// Whether a filter has killed it, or a fault of its own.
+    [[nodiscard]] bool crashed() const;
     bool operator==(const Casualty& other) const {
         return program == other.program && exit.code == other.exit.code &&
                exit.signal == other.exit.signal;
     }
 };
 
-/// Stops a process's threads at each exec and at their exit, so that they can be read however short
-/// their lives. While one exists, it takes the wait status of any child of this process.
+/// Stops a process's threads and descendants at each exec and at their exit, so that they can be
+/// read however short their lives. While one exists, it takes the wait status of any child of this
+/// process.
 class Tracer {
 public:
     /// Throws Error if the process cannot be traced.
-    Tracer(pid_t pid, bool with_descendants);
+    explicit Tracer(pid_t pid);
     ~Tracer();
     Tracer(const Tracer&) = delete;
     Tracer& operator=(const Tracer&) = delete;
@@ -39,8 +42,12 @@ public:
     [[nodiscard]] pid_t pid() const { return pid_; }
     /// The programs that still run.
     [[nodiscard]] Strings running() const;
-    [[nodiscard]] bool gone() const { return threads_.empty(); }
+
     [[nodiscard]] const std::vector<Casualty>& casualties() const { return casualties_; }
+    /// Those that it has followed to their end, or follows still.
+    [[nodiscard]] const std::set<pid_t>& followed() const { return followed_; }
+    /// Whether it has left a child to a tracer of the command's own.
+    [[nodiscard]] bool has_let_go() const { return has_let_go_; }
     /// Readable when there may be a stop.
     [[nodiscard]] int fd() const { return events_.get(); }
 
@@ -62,6 +69,9 @@ private:
     pid_t pid_;
     Fd events_;
     std::set<pid_t> threads_;
+    std::set<pid_t> followed_;
+    std::set<pid_t> have_execed_;
+    bool has_let_go_ = false;
     bool begun_ = false;
     std::map<pid_t, Exiting> exiting_;
     /// For each casualty whose parent may yet wait for it: its PID and its place, by that parent.

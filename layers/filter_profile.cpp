@@ -4,6 +4,8 @@
 #include <bit>
 #include <cerrno>
 #include <cstddef>
+#include <fmt/format.h>
+#include <functional>
 #include <linux/seccomp.h>
 #include <seccomp.h>
 #include <utility>
@@ -151,7 +153,60 @@ std::vector<SeccompProfile::Test> tests_for(const Pattern& pattern) {
     return tests;
 }
 
+/// What the filters answer together, where they allow the call.
+std::vector<Pattern> allowed_by(const SeenFilters& filters, const Call& call,
+                                const std::function<void(std::uint32_t)>& on_refusal) {
+    std::vector<Pattern> patterns(1);
+    for (const auto& filter : filters) {
+        for (const Pattern& pattern : std::exchange(patterns, {})) {
+            for (const auto& [part, action] : Splitter(filter->program, call).answers_to(pattern)) {
+                if (refuses(action)) {
+                    on_refusal(action);
+                } else {
+                    patterns.push_back(part);
+                }
+            }
+        }
+    }
+    return patterns;
+}
+
+std::optional<Pattern> first_refused(const SeenFilters& filters, const Call& call,
+                                     const std::vector<Pattern>& patterns) {
+    for (const auto& filter : filters) {
+        for (const Pattern& pattern : patterns) {
+            for (const auto& [part, action] : Splitter(filter->program, call).answers_to(pattern)) {
+                if (refuses(action)) {
+                    return part;
+                }
+            }
+        }
+    }
+    return std::nullopt;
+}
+
 } // namespace
+
+Strings arguments_freed(const SeenFilters& before, const SeenFilters& after) {
+    const CallSet checked =
+        guarded_by_any(before) & ~refused_by_any(before) & guarded_by_any(after);
+    Strings freed;
+    for (std::size_t i = 0; const Call& call : host_calls()) {
+        const auto witness =
+            checked[i++] && call.native
+                ? first_refused(before, call, allowed_by(after, call, [](std::uint32_t) {}))
+                : std::nullopt;
+        Strings values;
+        for (const SeccompProfile::Test& test :
+             witness ? tests_for(*witness) : std::vector<SeccompProfile::Test>{}) {
+            values.push_back(fmt::format("arg{}={:#x}", test.argument, test.second));
+        }
+        if (witness) {
+            freed.push_back(call.name + "(" + join(values, ",") + ")");
+        }
+    }
+    return freed;
+}
 
 SeccompProfile profile_within(const SeenFilters& filters, const SeccompRule& rule) {
     constexpr std::uint32_t enosys = SECCOMP_RET_ERRNO | ENOSYS;
@@ -170,19 +225,12 @@ SeccompProfile profile_within(const SeenFilters& filters, const SeccompRule& rul
         if (!decided.insert(call.name).second) {
             continue;
         }
-        std::vector<Pattern> patterns(rule.forbids(call.name) ? 0 : 1);
         bool is_missing = call.name == "clone3" && rule.clone3_gets_enosys();
-        for (const auto& filter : filters) {
-            for (const Pattern& pattern : std::exchange(patterns, {})) {
-                for (const auto& [part, action] :
-                     Splitter(filter->program, call).answers_to(pattern)) {
-                    is_missing = is_missing || action == enosys;
-                    if (!refuses(action)) {
-                        patterns.push_back(part);
-                    }
-                }
-            }
-        }
+        const std::vector<Pattern> patterns =
+            rule.forbids(call.name) ? std::vector<Pattern>{}
+                                    : allowed_by(filters, call, [&](std::uint32_t action) {
+                                          is_missing = is_missing || action == enosys;
+                                      });
         if (patterns.empty() && is_missing) {
             missing.calls.insert(call.name);
         }

@@ -9,4 +9,8 @@ namespace stackrig {
 /// filter checks the upper half of an argument, the profile allows only the value that it names.
 SeccompProfile profile_within(const SeenFilters& filters, const SeccompRule& rule);
 
+/// For each call that `before` refuses with some arguments that `after` allows: one such case,
+/// named as in RefusedCalls.
+Strings arguments_freed(const SeenFilters& before, const SeenFilters& after);
+
 } // namespace stackrig

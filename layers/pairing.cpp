@@ -66,7 +66,12 @@ Kinds those_of(const ThreadKinds& kinds, const Wanted& wanted) {
 }
 
 Kinds partners_in(const ThreadKinds& kinds, const ThreadKind& thread) {
-    return those_of(kinds, [&](const ThreadKind& each) { return are_paired(each, thread); });
+    Kinds alike = those_of(kinds, [&](const ThreadKind& each) { return are_paired(each, thread); });
+    Kinds same = alike;
+    std::erase_if(same, [&](const ThreadKind* each) {
+        return each->name != thread.name || each->program != thread.program;
+    });
+    return same.empty() ? alike : same;
 }
 
 std::string thread_name(const ThreadKind& kind) {
@@ -148,7 +153,18 @@ ThreadComparison compare_threads(const std::vector<ThreadKinds>& before, const T
             }));
     for (const ThreadKind& old : earlier) {
         const auto has_it = [&](const ThreadKinds& all) { return !partners_in(all, old).empty(); };
-        if (old.role != Role::helper && !has_it(after) && std::ranges::all_of(before, has_it)) {
+        if (has_it(after) || !std::ranges::all_of(before, has_it)) {
+            continue;
+        }
+        // Where one thread has gone and others have come, those do its work now.
+        const Kinds successors = those_of(after, [&](const ThreadKind& each) {
+            return each.role == old.role && partners_in(earlier, each).empty();
+        });
+        add_all(result.differences, losses_in(common_to(successors, [&](const ThreadKind* now) {
+                    return common_to(partners_in(earlier, old),
+                                     [&](const ThreadKind* each) { return between(*each, *now); });
+                })));
+        if (old.role != Role::helper || !successors.empty()) {
             add_once(result.unpaired, thread_name(old));
         }
     }

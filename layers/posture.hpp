@@ -68,8 +68,13 @@ struct Posture {
         /// How many namespaces below the rig's it is.
         int depth = 0;
         std::vector<IdRange> map;
+        std::vector<IdRange> gid_map;
 
-        [[nodiscard]] bool maps_host_root() const;
+        [[nodiscard]] bool maps_host_root() const { return maps_zero(map); }
+        [[nodiscard]] bool maps_roots_group() const { return maps_zero(gid_map); }
+        static bool maps_zero(const std::vector<IdRange>& ranges) {
+            return std::ranges::count(ranges, 0U, &IdRange::outside) > 0;
+        }
         bool operator==(const UserNs&) const = default;
     } user_ns;
 
@@ -105,7 +110,8 @@ struct Posture {
 
     /// What it does not share with its launcher.
     struct Isolation {
-        /// By their names in /proc/PID/ns.
+        /// By their names in /proc/PID/ns. One that lies within another of the sandbox's is there
+        /// again, as in "inner net".
         Strings namespaces;
         bool root_directory = false;
 
@@ -117,10 +123,6 @@ struct Posture {
     [[nodiscard]] bool was_read(LayerId layer) const { return !has(unread, layer); }
     bool operator==(const Posture&) const = default;
 };
-
-inline bool Posture::UserNs::maps_host_root() const {
-    return std::ranges::count(map, 0U, &IdRange::outside) > 0;
-}
 
 /// What a process is to its sandbox. A workload's shell that is the engine process counts as that.
 enum class Role { engine, workload, helper };

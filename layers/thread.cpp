@@ -7,6 +7,7 @@
 #include <array>
 #include <map>
 #include <sys/stat.h>
+#include <unistd.h>
 
 namespace stackrig {
 namespace {
@@ -32,6 +33,25 @@ std::optional<Inode> inode_of(const fs::path& path) {
                                           : std::nullopt;
 }
 
+/// The /proc folders of the processes above it, nearest first.
+std::vector<fs::path> ancestors_of(const fs::path& folder) {
+    std::vector<fs::path> ancestors;
+    for (auto stat = parse_stat(read_file(folder / "stat").value_or(""));
+         stat && stat->parent > 1 && stat->parent != getpid();
+         stat = parse_stat(read_file(ancestors.back() / "stat").value_or(""))) {
+        ancestors.push_back(proc_path(stat->parent));
+    }
+    return ancestors;
+}
+
+/// Whether a process above has another namespace of that kind, which is not a launcher's.
+bool is_nested(const Inode& inode, const std::string& link, const std::vector<fs::path>& ancestors, const std::vector<std::optional<Inode>>& launchers) {
+return std::ranges::any_of(ancestors, [&](const fs::path& above) {
+const auto outer = inode_of(above / link);
+return outer && outer != inode && !has(launchers, outer);
+});
+}
+
 /// An engine is launched by the rig or by the service manager, so what either has is not its own.
 std::optional<Posture::Isolation> read_isolation(const fs::path& folder) {
     static const std::map<std::string, std::vector<std::optional<Inode>>> launchers = [] {
@@ -46,6 +66,7 @@ std::optional<Posture::Isolation> read_isolation(const fs::path& folder) {
         return all;
     }();
     Posture::Isolation own;
+    std::optional<std::vector<fs::path>> ancestors;
     for (const auto& [link, theirs] : launchers) {
         const auto inode = inode_of(folder / link);
         if (!inode) {
@@ -54,7 +75,12 @@ std::optional<Posture::Isolation> read_isolation(const fs::path& folder) {
         if (link == "root") {
             own.root_directory = !has(theirs, inode);
         } else if (!has(theirs, inode)) {
-            own.namespaces.push_back(fs::path(link).filename());
+            const std::string name = fs::path(link).filename();
+            own.namespaces.push_back(name);
+            ancestors = ancestors ? ancestors : ancestors_of(folder);
+            if (is_nested(*inode, link, *ancestors, theirs)) {
+                own.namespaces.push_back("inner " + name);
+            }
         }
     }
     return own;

@@ -44,6 +44,7 @@ public:
             ++thread.user_ns.depth;
         }
         thread.user_ns.map = parse_map(*map);
+        thread.user_ns.gid_map = parse_map(read_file(task.folder / "gid_map").value_or(""));
         return true;
     }
 
@@ -56,8 +57,8 @@ public:
     }
 
     [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
-        const auto& [depth, map] = thread.user_ns;
-        if (depth == 0) {
+        const std::vector<IdRange>& map = thread.user_ns.map;
+if (thread.user_ns.depth == 0) {
             return Fit::misses;
         }
         const UserNsRule::Map wanted = std::get<UserNsRule>(rule).map;
@@ -68,8 +69,8 @@ public:
         }
         // A process keeps the IDs that it came with, even if the map leaves them out.
         return fit_if(wanted == UserNsRule::Map::identity ||
-                      !(thread.user_ns.maps_host_root() || thread.ids.is_root() ||
-                        thread.ids.in_roots_group()));
+                      !(thread.user_ns.maps_host_root() || thread.user_ns.maps_roots_group() ||
+                        thread.ids.is_root() || thread.ids.in_roots_group()));
     }
 
     [[nodiscard]] bool adds(const Rule& /*rule*/, const Thread& thread,

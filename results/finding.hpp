@@ -31,6 +31,8 @@ struct Finding {
         unpaired_threads,
         /// The forbidden calls whose work io_uring can do.
         io_uring_open,
+        /// The workload is no process of the host's, so the layer binds the engine around it.
+        engine_alone,
         no_control,
         exit_status_only,
         /// The policy's file, whose text was not tried since the host had its label already.

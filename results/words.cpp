@@ -21,10 +21,11 @@ STACKRIG_WORDS(Evidence, "measured inferred")
 STACKRIG_WORDS(Measurement, "inspect run check tighten")
 STACKRIG_WORDS(Control::Result, "bites does-not-bite no-probe")
 STACKRIG_WORDS(Proof, "read probed counted asserted")
-STACKRIG_WORDS(Finding::Kind,
-               "host-root capabilities-in-namespace side-effect label-replaced helper-lacks "
-               "unpaired-threads io-uring-open no-control exit-status-only label-preloaded "
-               "first-launches-only stop-not-tried other-lsm tried-without unverified")
+STACKRIG_WORDS(
+    Finding::Kind,
+    "host-root capabilities-in-namespace side-effect label-replaced helper-lacks "
+    "unpaired-threads io-uring-open engine-alone no-control exit-status-only label-preloaded "
+    "first-launches-only stop-not-tried other-lsm tried-without unverified")
 STACKRIG_WORDS(LayerId, join(layer_names, " ") + " " + name_of(LayerId::settings))
 STACKRIG_WORDS(Role, "engine workload helper")
 STACKRIG_WORDS(Posture::AppArmor::Mode, "enforce kill mixed other")

@@ -32,9 +32,9 @@ struct Attempt {
     /// Until the workload was ready to start.
     std::int64_t start_up_milliseconds = 0;
     std::vector<Reading> readings;
-    /// Whether it is a command, and whether its descendants could only be sampled.
+    /// Whether it is a command, and whether any of its descendants got away unread.
     bool traced = false;
-    bool sampled = false;
+    bool missed_descendants = false;
     std::vector<Casualty> casualties;
     bool saw_every_death = true;
     /// Whether the engine left anything in its folder.

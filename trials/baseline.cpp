@@ -1,4 +1,5 @@
 #include "trials/baseline.hpp"
+#include "layers/filter_profile.hpp"
 
 #include <algorithm>
 #include <csignal>
@@ -10,6 +11,27 @@ namespace {
 /// A process may end in any of these ways because its sandbox is being taken down.
 bool is_teardown(const Exit& exit) {
     return has(std::array{SIGKILL, SIGTERM, SIGHUP, SIGINT, SIGPIPE}, exit.signal);
+}
+
+/// A container's profile takes the place of another, whose arguments the user chose as freely. So
+/// these are compared whole, and not only by the values that a posture holds.
+Differences freed_by_replacement(const Stack& stack, const Attempt& bare, const Attempt& attempt) {
+    const bool replaces = std::ranges::any_of(stack, [](const Placement& each) {
+        return each.policy.layer() == LayerId::seccomp &&
+               each.route.target() == PolicyTarget::sandbox;
+    });
+    const Threads before = bare.settled_threads();
+    const Threads after = attempt.settled_threads();
+    if (!replaces || before.empty() || after.empty() || attempt.readings.back().in_guest ||
+        !before[0].filters || !after[0].filters) {
+        return {};
+    }
+    const Strings freed = arguments_freed(*before[0].filters, *after[0].filters);
+    return freed.empty() ? Differences{}
+                         : Differences{{Difference::Aspect::arguments,
+                                        Difference::Direction::lost,
+                                        freed,
+                                        {attempt.kinds().at(0).program}}};
 }
 
 /// A profile in kill mode sends SIGKILL, and so does a limit on memory.
@@ -60,9 +82,8 @@ ThreadKinds Baseline::typical_kinds() const {
 void Baseline::judge_casualties(const Stack& stack, Attempt& attempt) const {
     for (const Attempt* launch : attempt.launches()) {
         for (const Casualty& casualty : launch->casualties) {
-            const bool killed =
-                casualty.exit.signal == SIGSYS ||
-                (casualty.exit.signal == SIGKILL && may_send_sigkill(stack, *launch));
+            const bool killed = casualty.crashed() || (casualty.exit.signal == SIGKILL &&
+                                                       may_send_sigkill(stack, *launch));
             const auto as_many = [&](const Attempt& run) {
                 return std::ranges::count(run.casualties, casualty) >=
                        std::ranges::count(launch->casualties, casualty);
@@ -74,7 +95,7 @@ void Baseline::judge_casualties(const Stack& stack, Attempt& attempt) const {
                              fmt::format("{} {} ({}), though the {} passed{}",
                                          casualty.program.empty() ? "a process"
                                                                   : printable(casualty.program),
-                                         killed ? "was killed" : "failed in the background",
+                                         killed ? "died" : "failed in the background",
                                          casualty.exit.text(),
                                          casualty.program.empty() ? "workload" : "command",
                                          said.empty() ? "" : ": " + said));
@@ -95,6 +116,7 @@ ThreadComparison Baseline::compare(const Stack& stack, const Attempt& attempt) c
         const ThreadComparison own =
             compare_threads(before, launch->kinds(), allowance_for(stack, inherited));
         add_all(all.differences, own.differences);
+        add_all(all.differences, freed_by_replacement(stack, runs.front(), *launch));
         for (const std::string& name : own.unpaired) {
             add_once(all.unpaired, name);
         }

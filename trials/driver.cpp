@@ -35,6 +35,7 @@ void Driver::drive(Launch launch, Runner runner) {
     }
     if (engine_.stop) {
         take(*engine_.stop);
+        monitor_.note_ending(*launched_);
     }
     launched_.reset();
 }
@@ -142,7 +143,8 @@ Reading Driver::read(const Running* also) const {
     if (also != nullptr) {
         append(keepers, also->keepers());
     }
-    return read_sandbox(engine_, {context_.id, context_.folder, keepers, protocol_.script()});
+    return read_sandbox(engine_, {context_.id, context_.folder, keepers, protocol_.script(),
+                                  !attempt_.readings.empty()});
 }
 
 } // namespace stackrig

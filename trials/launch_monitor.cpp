@@ -7,10 +7,23 @@
 #include <algorithm>
 #include <csignal>
 #include <fmt/format.h>
-#include <span>
+
 #include <unistd.h>
 
 namespace stackrig {
+
+namespace {
+
+/// What a command's own tracer drives, and never runs another program, is a part of that tracer.
+bool has_missed_any(const Tracer& tracer, const ProcessEvents& events) {
+    return (tracer.has_let_go() && !events.complete()) ||
+           std::ranges::any_of(events.descendants_of(tracer.pid()), [&](const auto& each) {
+               const auto [pid, has_execed] = each;
+               return !tracer.followed().contains(pid) && (has_execed || !tracer.has_let_go());
+           });
+}
+
+} // namespace
 
 LaunchMonitor::LaunchMonitor(Attempt& attempt, Milliseconds timeout, WorkloadProtocol& protocol,
                              const Secrets& secrets, Capture::Channel channel)
@@ -113,17 +126,14 @@ void LaunchMonitor::follow(Running& running, Pipe& input, const std::function<Re
     attempt_.readings.resize(attempt_.passed() ? 2 : attempt_.readings.size());
 }
 
-void LaunchMonitor::trace(Launch launch, Runner runner, const std::string& expected,
-                          Tracing tracing) {
-    constexpr Milliseconds between_samples{10};
+void LaunchMonitor::trace(Launch launch, Runner runner, const std::string& expected) {
     constexpr Seconds least_grace{3};
     attempt_.traced = true;
-    attempt_.sampled = tracing == Tracing::first_process;
-    const std::string id = launch.id;
+
     // The tracer must go first: the launch cannot end while its process is held at a stop.
     std::unique_ptr<Running> running;
     std::optional<Tracer> tracer;
-    launch.before_exec = [&](pid_t pid) { tracer.emplace(pid, !attempt_.sampled); };
+    launch.before_exec = [&](pid_t pid) { tracer.emplace(pid); };
     running = start(std::move(launch), runner);
 
     TracedReadings traced(attempt_.readings);
@@ -135,12 +145,7 @@ void LaunchMonitor::trace(Launch launch, Runner runner, const std::string& expec
             traced.take(*stop);
             Tracer::resume(stop->thread);
         }
-        std::vector<Process> untraced =
-            attempt_.sampled ? find_process_tree({.ids = {id}, .ancestors = running->keepers()})
-                             : std::vector<Process>{};
-        std::erase_if(untraced,
-                      [&](const Process& each) { return has(running->keepers(), each.pid()); });
-        traced.sample(untraced);
+
         if (!ending && (ending = running->ending())) {
             // What it has left in the background gets time to end, so that its end can be judged.
             until = timeout_ == first_timeout
@@ -148,18 +153,19 @@ void LaunchMonitor::trace(Launch launch, Runner runner, const std::string& expec
                         : until;
         }
         left = ending ? tracer->running() : Strings{};
-        for (const Process& each : ending ? std::span(untraced) : std::span<Process>()) {
-            add_once(left, printable(program_in(proc_path(each.pid()))));
-        }
+
         if (ending && (left.empty() || !ending->exit.ok())) {
             break;
         }
-        finder.feed(
-            step(*running, attempt_.sampled ? after(between_samples) : until, tracer->fd()));
+        finder.feed(step(*running, until, tracer->fd()));
     }
     finder.feed(out_.drain());
     judge(ending ? ending : running->ending());
-    attempt_.casualties = tracer ? tracer->casualties() : std::vector<Casualty>{};
+    if (tracer) {
+        attempt_.casualties = tracer->casualties();
+        events_.drain();
+        attempt_.missed_descendants = has_missed_any(*tracer, events_);
+    }
     if (!left.empty()) {
         attempt_.fail(Attempt::End::failed,
                       "it left " + first_few(left) +
@@ -168,6 +174,13 @@ void LaunchMonitor::trace(Launch launch, Runner runner, const std::string& expec
     }
     if (!finder.found()) {
         attempt_.fail(Attempt::End::failed, "it did not print '" + expected + "'");
+    }
+}
+
+void LaunchMonitor::note_ending(Running& server) {
+    constexpr Milliseconds patience{250};
+    if (const auto ending = wait_for(server, after(patience)); ending && ending->exit.code != 0) {
+        attempt_.casualties.push_back({"the server", ending->exit, true});
     }
 }
 
@@ -188,11 +201,10 @@ void LaunchMonitor::judge(const std::optional<Ending>& ending) {
 void LaunchMonitor::close() {
     out_.drain();
     err_.drain();
-    if (!attempt_.traced || attempt_.sampled) {
-        std::erase_if(attempt_.casualties,
-                      [](const Casualty& each) { return each.exit.signal == SIGSYS; });
+    if (!attempt_.traced) {
+        std::erase_if(attempt_.casualties, std::mem_fn(&Casualty::crashed));
         std::ranges::copy_if(casualties_so_far(), std::back_inserter(attempt_.casualties),
-                             [](const Casualty& each) { return each.exit.signal == SIGSYS; });
+                             &Casualty::crashed);
         attempt_.saw_every_death = events_.complete();
     }
     attempt_.milliseconds = since(started_).count();

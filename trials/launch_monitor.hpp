@@ -31,7 +31,10 @@ public:
 
     /// Runs a command that is its own engine process, and reads each of its descendants at every
     /// exec and at its exit.
-    void trace(Launch launch, Runner runner, const std::string& expected, Tracing tracing);
+    void trace(Launch launch, Runner runner, const std::string& expected);
+
+    /// For a server that has been told to stop.
+    void note_ending(Running& server);
 
     /// Takes in output for a while. The ending, if the launch has ended by then.
     std::optional<Ending> wait_for(Running& running, Deadline until);

@@ -30,8 +30,7 @@ Strings open_through_io_uring(const SeccompRule& rule, const Thread& thread) {
     return open;
 }
 
-/// A helper's filters are not read, which would stop it. It lacks a new one if it has no more than
-/// it had.
+/// A helper lacks a new filter if it has no more than it had.
 bool helper_lacks(const Rule& rule, const ThreadKind& helper, const ThreadKinds& before) {
     const LayerId id = layer_of(rule);
     if (id != LayerId::seccomp) {
@@ -76,6 +75,9 @@ Findings findings_on(const Placement& placement, const Attempt& attempt, const B
             !open.empty()) {
             add_once(findings, {Finding::Kind::io_uring_open, id, open});
         }
+    }
+    if (attempt.readings.back().in_guest) {
+        findings.push_back({Finding::Kind::engine_alone, id});
     }
     Strings helpers;
     const ThreadKinds before = baseline.runs.front().kinds();

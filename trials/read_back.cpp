@@ -97,13 +97,9 @@ bool can_kill(const Rule& rule, const Thread& thread) {
 
 /// Whether all that could speak against a pass would have been seen.
 Expected<> saw_enough(const Rule& rule, const Attempt& attempt, const Thread& thread) {
-    const LayerId id = layer_of(rule);
-    const bool is_for_good =
-        id == LayerId::seccomp || id == LayerId::no_new_privs || id == LayerId::user_ns;
-    if (attempt.sampled && !is_for_good) {
-        return because(
-            "the command traces its own children, so the rig could only sample them, and one may "
-            "have shed the layer unseen; describe it in an engine file (see `stackrig init`)");
+    if (attempt.missed_descendants) {
+        return because("a process of the command could not be traced, and so was not read; "
+                       "describe the command in an engine file (see `stackrig init`)");
     }
     return require(attempt.saw_every_death || !can_kill(rule, thread),
                    "the policy kills, and this host did not tell the rig whether it killed a "

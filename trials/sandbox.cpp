@@ -177,7 +177,7 @@ private:
 
     void drive(LaunchMonitor& monitor) {
         if (engine_.shape == Engine::Shape::command) {
-            monitor.trace(wrapped(), spec_.launcher, spec_.workload.expected, spec_.tracing);
+            monitor.trace(wrapped(), spec_.launcher, spec_.workload.expected);
         } else {
             Driver(context_, attempt_, protocol_, monitor).drive(wrapped(), spec_.launcher);
         }

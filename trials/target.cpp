@@ -23,8 +23,7 @@ LaunchRequest TrialTarget::request_for(const Stack& stack, Runner launcher) cons
     return {.stack = stack,
             .launcher = launcher,
             .workload = options_.workload,
-            .timeout = options_.timeout.value_or(usual),
-            .tracing = tracing_};
+            .timeout = options_.timeout.value_or(usual)};
 }
 
 Attempt TrialTarget::judged(const LaunchRequest& request) {
@@ -59,23 +58,6 @@ Differences TrialTarget::losses(const Stack& stack, Runner launcher, const Attem
     return losses_in(baseline(launcher).compare(stack, attempt).differences);
 }
 
-/// The rig's tracing must not be what breaks a command.
-Attempt TrialTarget::first_launch(Runner launcher) {
-    Attempt traced = launch({}, launcher);
-    if (!traced.broke() || engine_.shape != Engine::Shape::command ||
-        tracing_ == Tracing::first_process) {
-        return traced;
-    }
-    tracing_ = Tracing::first_process;
-    Attempt sampled = launch({}, launcher);
-    tracing_ = Tracing::every_descendant;
-    if (!sampled.passed() || launch({}, launcher).passed()) {
-        return traced;
-    }
-    tracing_ = Tracing::first_process;
-    return sampled;
-}
-
 void TrialTarget::measure(Baseline& baseline, Runner launcher) {
     // Flakiness shows only in numbers, so a quick engine gets more runs than a slow one.
     constexpr std::size_t fewest_runs = 3;
@@ -84,13 +66,15 @@ void TrialTarget::measure(Baseline& baseline, Runner launcher) {
     Milliseconds slowest{};
     for (auto& runs = baseline.runs;
          baseline.sound && runs.size() < (Clock::now() < enough ? most_runs : fewest_runs);) {
-        const Attempt& run =
-            runs.emplace_back(runs.empty() ? first_launch(launcher) : launch({}, launcher));
+        const Attempt& run = runs.emplace_back(launch({}, launcher));
         slowest = std::max(slowest, Milliseconds{run.milliseconds});
         if (!run.passed()) {
             baseline.sound = because((runs.size() == 1 ? "the baseline fails, with no layer added: "
                                                        : "the baseline fails now and then: ") +
-                                     run.detail);
+                                     run.detail +
+                                     (run.traced ? ". The rig traces a command, so one that uses "
+                                                   "ptrace itself needs an engine file"
+                                                 : ""));
         } else if (!run.saw_engine()) {
             baseline.sound =
                 because("no process of the baseline is the engine process; check [process] in the "

@@ -58,7 +58,7 @@ private:
 
     [[nodiscard]] LaunchRequest request_for(const Stack& stack, Runner launcher) const;
     Attempt judged(const LaunchRequest& request);
-    Attempt first_launch(Runner launcher);
+
     void measure(Baseline& baseline, Runner launcher);
     [[nodiscard]] bool may_relaunch(const Baseline& baseline);
     void try_relaunch(Baseline& baseline, Runner launcher);
@@ -72,7 +72,6 @@ private:
     std::optional<Finding> no_relaunch_;
     int launches_ = 0;
     bool relaunches_ = false;
-    Tracing tracing_ = Tracing::every_descendant;
 };
 
 } // namespace stackrig

@@ -15,9 +15,7 @@ void TracedReadings::take(const Tracer::Stop& stop) {
     if (const auto filters = thread->filters ? std::nullopt : filters_of_stopped(stop.thread)) {
         thread->set_filters(*filters);
     }
-    if (readings_.empty()) {
-        inherited_filters_ = thread->filters;
-    }
+
     const pid_t pid =
         parse_number<pid_t>(status_field(read_file(folder / "status").value_or(""), "Tgid"))
             .value_or(0);
@@ -28,33 +26,6 @@ void TracedReadings::take(const Tracer::Stop& stop) {
           .threads = {*thread},
           .cgroups = process ? units_cgroups(*process) : Strings{}},
          stop.at_exit);
-}
-
-void TracedReadings::sample(const std::vector<Process>& processes) {
-    // A process that has stayed the same for this long is no longer setting itself up.
-    constexpr Milliseconds settling{20};
-    for (const Process& process : processes) {
-        auto posture = readings_.empty() ? std::nullopt : read_posture(process);
-        if (!posture) {
-            continue;
-        }
-        for (Thread& thread : posture->threads) {
-            if (inherited_filters_ && std::ssize(*inherited_filters_) == thread.seccomp.filters) {
-                thread.set_filters(*inherited_filters_);
-            } else {
-                thread.filters = inherited_filters_;
-            }
-        }
-        ThreadKinds kinds;
-        add_kinds(kinds, Role::engine, *posture);
-        if (auto& [earlier, start] = unchanged_since_[process.pid()]; earlier != kinds) {
-            earlier = kinds;
-            start = Clock::now();
-        } else if (since(start) >= settling) {
-            posture->cgroups = units_cgroups(process);
-            keep(std::move(*posture), true);
-        }
-    }
 }
 
 void TracedReadings::keep(ProcessPosture process, bool settled) {

@@ -11,8 +11,6 @@ public:
     explicit TracedReadings(std::vector<Reading>& readings) : readings_(readings) {}
 
     void take(const Tracer::Stop& stop);
-    /// Reads processes that are not traced, without stopping them.
-    void sample(const std::vector<Process>& processes);
 
 private:
     void keep(ProcessPosture process, bool settled);
@@ -20,9 +18,6 @@ private:
     std::vector<Reading>& readings_;
     /// What each reading holds. A long life must not fill the memory, so none is kept twice.
     std::vector<std::tuple<bool, ThreadKinds, Strings>> kept_;
-    /// No filter is ever removed, so those at the first exec are on every descendant.
-    std::optional<SeenFilters> inherited_filters_;
-    std::map<pid_t, std::pair<ThreadKinds, Clock::time_point>> unchanged_since_;
 };
 
 } // namespace stackrig

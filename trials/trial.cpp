@@ -4,6 +4,7 @@
 #include "results/verdict.hpp"
 #include "trials/policy_findings.hpp"
 #include "trials/read_back.hpp"
+#include "trials/workload_question.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -66,7 +67,9 @@ public:
             note_changes(done > 0);
         }
         if (first_.passed()) {
-            ask_guests();
+            for (std::size_t i = 0; i < stack_.size(); ++i) {
+                question_workload(target_, stack_, stack_[i], first_, trials_[i]);
+            }
             judge_losses();
         }
         if (first_.end == Attempt::End::rejected) {
@@ -180,37 +183,6 @@ private:
                     finding.kind == Finding::Kind::side_effect) {
                     add_finding(trials_[i], finding);
                 }
-            }
-        }
-    }
-
-    /// The host's filters say nothing of code that runs on a guest's kernel, so that is asked.
-    void ask_guests() {
-        const Workload unfiltered{
-            R"(while read -r k v; do [ "$k$v" = Seccomp:0 ] && exit 0; done </proc/self/status; exit 1)",
-            ""};
-        for (std::size_t i = 0; i < stack_.size(); ++i) {
-            const auto& [policy, route, runner] = stack_[i];
-            Trial& trial = trials_[i];
-            // A VMM may take a filter of its own by a flag, which then shows on top of what it had.
-            const bool is_for_guest =
-                route.target() == PolicyTarget::sandbox &&
-                (trial.outcome == Outcome::already || policy.origin.form != Origin::Form::own);
-            if (policy.layer() != LayerId::seccomp || !holds(trial) || !is_for_guest ||
-                first_.readings.back().workload_on_host) {
-                continue;
-            }
-            if (target_.launch_with(unfiltered, stack_, launcher_).passed()) {
-                trial.outcome = Outcome::not_landed;
-                trial.proof = Proof::probed;
-                trial.threads = {};
-                trial.detail = "the code inside the sandbox has no filter; the engine's own is on "
-                               "the host, and does not bind it";
-            } else {
-                trial.outcome = Outcome::inconclusive;
-                trial.proof.reset();
-                trial.detail = "the workload runs on a kernel of its own, whose filters cannot be "
-                               "read from the host";
             }
         }
     }

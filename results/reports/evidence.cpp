@@ -29,11 +29,11 @@ std::string user_ns_text(const Posture& posture) {
     for (const IdRange& range : posture.user_ns.map) {
         ranges.push_back(fmt::format("{}->{} x{}", range.inside, range.outside, range.count));
     }
-    const bool mapped = posture.user_ns.maps_host_root();
+    const bool with_group = posture.ids.in_roots_group() || posture.user_ns.maps_roots_group();
     const char* kept = posture.ids.is_root() ? ", and the IDs of host root" : ", and root's group";
     return fmt::format(
         "depth {}, map {}{}", posture.user_ns.depth, ranges.empty() ? "none" : join(ranges, ", "),
-        !mapped && (posture.ids.is_root() || posture.ids.in_roots_group()) ? kept : "");
+        !posture.user_ns.maps_host_root() && (posture.ids.is_root() || with_group) ? kept : "");
 }
 
 /// The most dangerous come first, and a 32-bit call only if its native twin is not there.
@@ -143,6 +143,8 @@ std::string finding_text(const Finding& finding) {
     case Kind::io_uring_open:
         return "io_uring is still allowed, and can do the work of " + values +
                "; deny io_uring_setup too";
+    case Kind::engine_alone:
+        return "it binds the engine, and not the code in its guest";
     case Kind::no_control:
         return "the policy has no probe, so it was not seen to bite";
     case Kind::exit_status_only:

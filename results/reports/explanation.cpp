@@ -159,7 +159,9 @@ std::string check_view(const Results& results) {
                           : wrapped("Lost: ", differences_text(trial.losses, most_lost));
             const std::string culprit =
                 cause->layers.size() == 1 ? name_of(cause->layers[0]) + ": " : "";
-            causes += wrapped("Cause: ", culprit + cause_text(*cause, cause->needs.size()));
+            if (trial.losses.empty() || !cause->needs.empty() || cause->layers.size() > 1) {
+                causes += wrapped("Cause: ", culprit + cause_text(*cause, cause->needs.size()));
+            }
         }
     }
     std::string text = listing({section}) + "\n" + causes;

@@ -79,13 +79,17 @@ std::string check_verdict_text(const Results& results) {
     }
     const Strings already = having(Outcome::already);
     const bool adds = !having(Outcome::works).empty();
+    const bool has_guest = !layers_with([](const Trial& trial) {
+                                return has_finding(trial.findings, Finding::Kind::engine_alone);
+                            }).empty();
+    const std::string where = has_guest ? " on the engine, and not inside its guest" : "";
     Strings parts;
     if (weaker) {
         parts.emplace_back("the stack weakens the engine, which --allow-weaker accepts");
     } else if (already.empty() && unverified.empty()) {
-        parts.emplace_back("the stack is enforced");
+        parts.push_back("the stack is enforced" + where);
     } else if (adds) {
-        parts.push_back("it enforces " + join(having(Outcome::works), ", "));
+        parts.push_back("it enforces " + join(having(Outcome::works), ", ") + where);
     }
     if (!already.empty()) {
         parts.push_back(adds || weaker || !unverified.empty()

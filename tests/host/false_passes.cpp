@@ -132,6 +132,80 @@ TEST_SUITE("host") {
         CHECK(check_policy("p.toml", "[cap-drop]\ndrop = ['SYS_BOOT']", command).exit != 0);
     }
 
+    TEST_CASE("a child that gets away from the tracer is not passed unseen") {
+        const char* const untraced =
+            "import ctypes, os; os._exit(0) if ctypes.CDLL(None).syscall(56, 0x800011, 0, 0, 0, 0) "
+            "== 0 else os.wait()";
+        CHECK(check_policy("p.toml", "[no-new-privs]", {"--", "/usr/bin/python3", "-c", untraced})
+                  .outcomes() == "inconclusive");
+    }
+
+    TEST_CASE("a helper, or a sandbox within its supervisor's namespace, can be weakened too") {
+        const Scratch scratch;
+        const std::string nested =
+            scratch.engine("exec unshare --net --fork " BEST_EFFORT R"( net -- "$@")");
+        CHECK(check_policy("p.toml", "[no-new-privs]", {"--engine", nested}).outcomes() == "works");
+        const std::string inner = scratch.engine(
+            R"(grep -q 'NoNewPrivs:.1' /proc/self/status && s=ipc || s=net; exec unshare --net --fork )" BEST_EFFORT
+            R"( $s -- "$@")");
+        CHECK_CONTAINS(check_policy("p.toml", "[no-new-privs]", {"--engine", inner})
+                           .only()
+                           .trials.at(0)
+                           .detail,
+                       "inner net namespace");
+
+        const std::string helped = scratch.engine(
+            BEST_EFFORT
+            R"( filter -- sleep 9 & until grep -q sleep /proc/$!/comm; do :; done; exec "$@")");
+        const Measured run =
+            check_policy("p.toml", "[seccomp]\ndeny = ['seccomp', 'reboot']", {"--engine", helped});
+        CHECK_CONTAINS(run.only().trials.at(0).detail, "sleep: its filters now allow getpriority");
+    }
+
+    TEST_CASE("a crash under the stack, or a server's failed stop, is a break") {
+        const Scratch scratch;
+        const std::string flagged = "grep -q 'NoNewPrivs:.1' /proc/self/status";
+        const std::string crashing =
+            scratch.engine(flagged + R"( && sh -c 'ulimit -c 0; kill -SEGV $$'; exec "$@")");
+        CHECK(check_policy("p.toml", "[no-new-privs]", {"--engine", crashing}).outcomes() ==
+              "breaks");
+
+        fs::create_symlink("/bin/sh", scratch / "server");
+        const std::string server =
+            scratch.write("server.toml", fmt::format(R"(
+            [commands]
+            start = ["{}", "-c", "mkfifo stop; read _ <stop; rm stop; ! {}"]
+            ready = ["test", "-p", "{{dir}}/stop"]
+            exec = ["{{workload}}"]
+            stop = ["sh", "-c", "echo >{{dir}}/stop"]
+            [process]
+            comm = "server")",
+                                                     scratch / "server", flagged));
+        CHECK(check_policy("p.toml", "[no-new-privs]", {"--engine", server}).outcomes() ==
+              "breaks");
+    }
+
+    TEST_CASE("a workload that cannot be read is asked whether it has a layer meant for it") {
+        const Scratch scratch;
+        const std::string engine = scratch.write("e.toml", R"(
+            [commands]
+            start = ["setpriv", "{options}", "sh", "-c", "echo $$ >pid; exec sleep 60"]
+            ready = ["sh", "-c", "grep -qx sleep /proc/$(cat {dir}/pid)/comm"]
+            exec = ["{workload}"]
+            exec-takes-input = false
+            stop = ["sh", "-c", "kill $(cat {dir}/pid); rm {dir}/pid"]
+            [process]
+            comm = "sleep"
+            [[route]]
+            kind = "flags"
+            no-new-privs.flags = ["--no-new-privs"])");
+        CHECK(check_policy("p.toml", "[no-new-privs]", {"--engine", engine}).outcomes() ==
+              "not-landed");
+        CHECK_CONTAINS(last_line(check_policy("p.toml", "[pids-max]\nmax = 100",
+                                              {"--engine=runsc", "--route=oci"})),
+                       "not inside its guest");
+    }
+
     TEST_CASE("a daemon that fails after its parent has passed is a break") {
         const std::string policy = "[seccomp]\ndeny = ['uname']";
         const Measured run =

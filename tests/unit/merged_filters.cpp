@@ -42,6 +42,13 @@ TEST_SUITE("unit") {
               "its filters now allow socket(arg0=0x28); its filters now refuse socket(arg0=0x29)");
     }
 
+    TEST_CASE("any argument that one profile refuses and another allows is found") {
+        const Thread one = thread_under(allowing_socket_unless(1000));
+        CHECK(arguments_freed(*one.filters, *thread_under(allowing_socket_unless(1001)).filters) ==
+              Strings{"socket(arg0=0x3e8)"});
+        CHECK(arguments_freed(*one.filters, *one.filters).empty());
+    }
+
     TEST_CASE(
         "a list that is merged with an engine's filter takes away its own calls, and no more") {
         const Thread own = thread_under(allowing_socket_unless(40));

@@ -136,6 +136,15 @@ TEST_SUITE("unit") {
         const ThreadComparison renamed =
             compare_threads({{server[1]}}, {kind("fallback", bare_thread())});
         CHECK(losses_in(renamed.differences).size() == 1);
+        const ThreadKinds workers{server[0], kind("worker-0", worker), kind("worker-1", worker)};
+        CHECK(losses_in(compare_threads({workers},
+                                        {server[0], kind("worker-0", bare_thread()), workers[2]})
+                            .differences)
+                  .size() == 1);
+        CHECK(losses_in(compare_threads({{server[0], kind("jailed", worker)}},
+                                        {server[0], kind("plain", bare_thread())})
+                            .differences)
+                  .size() == 1);
         CHECK(renamed.unpaired == Strings{"server/fallback", "server"});
     }
 
