@@ -22,10 +22,12 @@ std::string option_value(const fs::path& path) {
 Strings machine(Boot boot) {
     const bool kvm = has_kvm();
     // Emulation is slow enough without mitigations, and fixed addresses let QEMU reuse the code
-    // that it has translated. None of these bears on a layer.
+    // that it has translated. None of these bears on a layer. An emulated kernel now and then
+    // panics
+    // as it patches its own code at boot, and then starts again by itself.
     const std::string kernel_flags =
         fmt::format("root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off nokaslr "
-                    "norandmaps init_on_alloc=0 {}",
+                    "norandmaps init_on_alloc=0 panic=1 {}",
                     boot == Boot::selinux ? "security=selinux apparmor=0 enforcing=1" : "");
     // With erms, the guest copies and clears memory with instructions that QEMU runs byte by byte.
     const char* cpu = kvm ? "host" : "max,la57=off,erms=off";
