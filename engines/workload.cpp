@@ -49,10 +49,12 @@ WorkloadProtocol::WorkloadProtocol(const Workload& workload)
 WorkloadProtocol::WorkloadProtocol(const Workload& workload, std::uint32_t left,
                                    std::uint32_t right)
     : halves_{fmt::format("echo \"[ready $(({}+{}))]\"", left, right),
-              fmt::format("/bin/sh -c {} </dev/null; s=$?; echo \"[done $(({}+{})) $s]\"",
-                          shell_quote(workload.command), left, right)},
-      expected_text_(workload.expected), ready_(fmt::format("[ready {}]", left + right)),
-      expected_(workload.expected), done_(fmt::format("[done {} ", left + right)) {}
+              fmt::format("{}/bin/sh -c {} </dev/null; s=$?; echo \"[done $(({}+{})) $s]\"",
+                          workload.in_place ? "exec " : "", shell_quote(workload.command), left,
+                          right)},
+      expected_text_(workload.expected), in_place_(workload.in_place),
+      ready_(fmt::format("[ready {}]", left + right)), expected_(workload.expected),
+      done_(fmt::format("[done {} ", left + right)) {}
 
 std::string WorkloadProtocol::script() const {
     return fmt::format("{}; read -r _; {}; read -r _; exit $s", halves_[0], halves_[1]);
@@ -76,7 +78,7 @@ std::optional<int> WorkloadProtocol::status() const {
 }
 
 Expected<> WorkloadProtocol::check() const {
-    const auto code = status();
+    const auto code = in_place_ && ready() ? 0 : status();
     if (!code) {
         return because(ready() ? "the workload did not finish" : "the workload never started");
     }

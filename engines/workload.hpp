@@ -13,6 +13,8 @@ struct Workload {
     std::string command;
     /// What its output must hold, if anything.
     std::string expected;
+    /// It takes the place of the rig's shell, which then starts no process and reports no status.
+    bool in_place = false;
 
     [[nodiscard]] Workload or_default() const {
         if (!command.empty()) {
@@ -71,6 +73,7 @@ private:
 
     std::array<std::string, 2> halves_;
     std::string expected_text_;
+    bool in_place_;
     Finder ready_;
     Finder expected_;
     Finder done_;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace stackrig {
@@ -10,6 +11,8 @@ namespace stackrig {
 Capture::Capture(std::size_t kept_bytes, Channel channel)
     : pipe_(channel == Channel::pipe ? Pipe() : Pipe::of_sockets()), kept_(kept_bytes / 2) {
     fcntl(reader(), F_SETFL, O_NONBLOCK);
+    // A sandbox whose root is not the host's must be able to open /dev/stdout, as it could before.
+    fchmod(writer(), 0666);
 }
 
 std::string Capture::drain() {

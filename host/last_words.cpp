@@ -109,7 +109,7 @@ std::string last_words(std::string_view output, std::size_t longest) {
     }
     // A chain of errors on one line has its cause at the end, so both ends are kept.
     const std::size_t own = on_one_line(first, first + 1).size();
-    const std::string head = head_of(rest, own < longest ? own : longest / 2);
+    const std::string head = head_of(rest, own < longest ? own : longest * 3 / 8);
     return printable(head + " ... " + tail_of(rest, longest - head.size()));
 }
 

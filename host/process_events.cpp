@@ -87,7 +87,22 @@ bool ProcessEvents::descends_from(pid_t pid, const std::set<pid_t>& roots) const
     return roots.contains(pid);
 }
 
-std::vector<Exit> ProcessEvents::killed_among(const std::set<pid_t>& roots) const {
+pid_t ProcessEvents::first_in_line(pid_t pid) const {
+    std::set<pid_t> line;
+    while (parents_.contains(pid) && parents_.contains(parents_.at(pid)) &&
+           line.insert(pid).second) {
+        pid = parents_.at(pid);
+    }
+    return pid;
+}
+
+std::vector<Exit> ProcessEvents::killed_among(const std::set<pid_t>& members) const {
+    // What started the members may have ended before they were found, and so may its other
+    // children.
+    std::set<pid_t> roots;
+    for (const pid_t member : members) {
+        roots.insert(first_in_line(member));
+    }
     std::vector<Exit> exits;
     for (const auto& [pid, exit] : killed_) {
         if (descends_from(pid, roots)) {

@@ -20,13 +20,16 @@ public:
     void drain();
     /// False if events were lost, or this host gives the rig none, as in a container.
     [[nodiscard]] bool complete() const { return heard_ && !overflowed_; }
-    /// How each of `roots`, their threads and their descendants that a signal has killed ended.
-    [[nodiscard]] std::vector<Exit> killed_among(const std::set<pid_t>& roots) const;
+    /// How each process ended that a signal has killed, of `members` and all that were launched
+    /// with them.
+    [[nodiscard]] std::vector<Exit> killed_among(const std::set<pid_t>& members) const;
 
     /// The descendants of `root`, and whether each has made an exec.
     [[nodiscard]] std::map<pid_t, bool> descendants_of(pid_t root) const;
 
 private:
+    /// The oldest of a process and its ancestors whose fork was heard.
+    [[nodiscard]] pid_t first_in_line(pid_t pid) const;
     [[nodiscard]] bool descends_from(pid_t pid, const std::set<pid_t>& roots) const;
     [[nodiscard]] bool subscribe(bool listen) const;
 

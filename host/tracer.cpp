@@ -22,6 +22,14 @@ sigset_t child_signal() {
     return set;
 }
 
+/// The kernel reaps such a process's children, and their status goes to no one.
+bool ignores_children(pid_t pid) {
+    const std::string status = read_file(proc_path(pid) / "status").value_or("");
+    const auto ignored =
+        parse_number<std::uint64_t>(status_field(status, "SigIgn"), 16).value_or(0);
+    return (ignored & (1U << (SIGCHLD - 1U))) != 0;
+}
+
 /// Only a tracee that is stopped can be detached.
 void let_go(pid_t pid) {
     ptrace(PTRACE_INTERRUPT, pid, nullptr, 0L);
@@ -186,7 +194,8 @@ void Tracer::note_death(pid_t thread, const Exit& exit) {
         return;
     }
     const auto& [program, parent] = process.mapped();
-    const bool orphan = !threads_.contains(parent) || exiting_.contains(parent);
+    const bool orphan =
+        !threads_.contains(parent) || exiting_.contains(parent) || ignores_children(parent);
     if (!orphan) {
         unclaimed_.emplace(parent, std::pair(thread, casualties_.size()));
     }

@@ -39,6 +39,14 @@ std::string groups_text(const Posture::Ids& ids) {
     return ids_text(ids.gids) + (ids.groups.empty() ? "" : "+" + ids_text(ids.groups, ","));
 }
 
+/// Whether any of the real, effective, saved and file system IDs has become 0.
+bool any_became_root(const std::vector<std::uint32_t>& before,
+                     const std::vector<std::uint32_t>& after) {
+    return !std::ranges::equal(before, after, [](std::uint32_t old, std::uint32_t now) {
+        return old == 0 || now != 0;
+    }) && before.size() == after.size();
+}
+
 std::string map_text(const Posture::UserNs& space) {
     Strings ranges;
     for (const IdRange& range : space.map) {
@@ -102,10 +110,12 @@ Differences protection_lost(const Posture& before, const Posture& after) {
         lost(Aspect::pids_max, {std::to_string(*before.pids_max),
                                 after.pids_max ? std::to_string(*after.pids_max) : "none"});
     }
-    if (!before.ids.is_root() && after.ids.is_root()) {
+    if (any_became_root(before.ids.uids, after.ids.uids)) {
         lost(Aspect::uid, {ids_text(before.ids.uids), ids_text(after.ids.uids)});
     }
-    if (!before.ids.in_roots_group() && after.ids.in_roots_group()) {
+    if (!before.ids.in_roots_group()
+            ? after.ids.in_roots_group()
+            : !has(before.ids.groups, 0U) && any_became_root(before.ids.gids, after.ids.gids)) {
         lost(Aspect::gid, {groups_text(before.ids), groups_text(after.ids)});
     }
     if (before.own && after.own) {

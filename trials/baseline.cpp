@@ -42,12 +42,21 @@ bool may_send_sigkill(const Stack& stack, const Attempt& attempt) {
            });
 }
 
-/// Takes out of a baseline's posture what no stack is to blame for losing.
+/// Makes of a baseline's posture what the engine should still have under this stack.
 Allowance allowance_for(const Stack& stack, const Posture& inherited) {
     const bool moves_cgroup = std::ranges::any_of(stack, [](const Placement& each) {
         return each.runner == Runner::direct && each.policy.layer() == LayerId::pids_max;
     });
+    const bool wraps_in_namespace = std::ranges::any_of(stack, [](const Placement& each) {
+        return each.route.wraps_launch() && each.policy.layer() == LayerId::user_ns;
+    });
     return [=](Posture& before, const Posture& after) {
+        // The stack's namespace is the launcher's too, and is no stand-in for the engine's own.
+        if (wraps_in_namespace && before.own && before.user_ns.depth > inherited.user_ns.depth &&
+            after.user_ns.depth == before.user_ns.depth &&
+            after.user_ns.map != before.user_ns.map) {
+            add_once(before.own->namespaces, std::string("inner user"));
+        }
         // A new user namespace starts with full sets, even where its maker's were not.
         if (after.user_ns.depth > before.user_ns.depth) {
             const CapabilitySet never_had = ~inherited.capabilities.bounding;

@@ -4,6 +4,7 @@
 #include "results/verdict.hpp"
 #include "trials/policy_findings.hpp"
 #include "trials/read_back.hpp"
+#include "trials/rig_limits.hpp"
 #include "trials/workload_question.hpp"
 
 #include <algorithm>
@@ -93,6 +94,8 @@ public:
             give_up("it failed with the layer, and then passed: " + first_.detail);
         } else if (!again.broke()) {
             decide(Outcome::inconclusive, "the failure could not be repeated: " + again.detail);
+        } else if (const auto fair = rule_out_rig_limits(target_, stack_, again); !fair) {
+            decide(Outcome::inconclusive, fair.error());
         } else {
             // A launch that fails outright once has not shown that it hangs.
             const bool hangs = first_.end == again.end && again.end == Attempt::End::timed_out;

@@ -127,7 +127,7 @@ std::string trial_text(const Trial& trial) {
         remarks.push_back(cause_text(*trial.cause, 4));
     } else if (trial.cause && trial.losses.empty()) {
         // An engine's error ends with the operation that failed.
-        constexpr std::size_t longest = 160;
+        constexpr std::size_t longest = 200;
         remarks.push_back(last_words(trial.cause->summary, longest));
     } else if (trial.outcome == Outcome::not_landed && trial.threads.covered > 0) {
         remarks.push_back(

@@ -218,6 +218,37 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(endless.only().trials.at(0).detail, "it left sleep running");
     }
 
+    TEST_CASE("a child whose status goes to no one cannot fail unseen") {
+        const char* const heedless =
+            "import os, signal, time; signal.signal(signal.SIGCHLD, signal.SIG_IGN); "
+            "os.posix_spawnp('uname', ['uname'], {}); time.sleep(0.3)";
+        CHECK(check_policy("p.toml", "[seccomp]\ndeny = ['uname']",
+                           {"--cause-time=0", "--", "/usr/bin/python3", "-c", heedless})
+                  .outcomes() == "breaks");
+    }
+
+    TEST_CASE("a process that the policy kills during a start that has ended is a break") {
+        const Scratch scratch;
+        const std::string engine = scratch.write("e.toml", R"(
+            [commands]
+            start = ["sh", "-c", "sync; sleep 60 & echo $! >pid"]
+            exec = ["{workload}"]
+            stop = ["sh", "-c", "kill $(cat {dir}/pid); rm {dir}/pid"]
+            [process]
+            comm = "sleep")");
+        CHECK(check_policy("p.toml", "[seccomp]\ndeny = ['sync']\naction = 'kill'",
+                           {"--cause-time=0", "--engine", engine})
+                  .outcomes() == "breaks");
+    }
+
+    TEST_CASE("the stack's user namespace does not stand in for the engine's own") {
+        const Scratch scratch;
+        const std::string engine = scratch.engine(
+            R"(grep -q 4294967295 /proc/self/uid_map && exec unshare -Ur "$@"; exec "$@")");
+        CHECK(check_policy("p.toml", "user-ns.map = 'shifted'", {"--engine", engine}).outcomes() ==
+              "weakens");
+    }
+
     TEST_CASE("a process that the policy kills in the middle of a workload is a break") {
         const std::string policy = "[seccomp]\ndeny = ['sync']\naction = 'kill'";
         CHECK(check_policy("p.toml", policy,

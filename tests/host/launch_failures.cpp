@@ -35,6 +35,32 @@ TEST_SUITE("host") {
         CHECK(run_with_commands("cleanup = ['true']", breaks_under_the_layer).exit->code == 0);
     }
 
+    TEST_CASE("the rig's own shell, pipes and files are not held against an engine") {
+        const Scratch scratch;
+        const auto outcome = [&](const std::string& policy, const std::string& route,
+                                 const std::string& workload) {
+            return measured("check",
+                            {"--engine=bwrap", "--cause-time=0", "--route=" + route,
+                             "--workload=" + workload, "--policy", scratch.write("p.toml", policy)})
+                .outcomes();
+        };
+        const std::string no_fork = "seccomp.deny = ['clone', 'clone3', 'fork', 'vfork']";
+        CHECK(outcome(no_fork, "flags", "echo one") == "inconclusive");
+        CHECK(outcome(no_fork, "flags", "echo one | cat") == "breaks");
+        const std::string shifted = "user-ns.map = 'shifted'";
+        CHECK(outcome(shifted, "launch", "echo one >/proc/self/fd/1") == "works");
+
+        fs::create_directory(scratch / "private");
+        fs::permissions(scratch / "private", fs::perms::owner_all);
+        Command command = rig_command({"check", "--engine=runc", "--route=oci", "--policy",
+                                       scratch.write("p.toml", shifted)});
+        command.words.insert(command.words.begin(),
+                             {"env", "STACKRIG_STATE_DIR=" + scratch / "private/state"});
+        const Finished hidden = run(command);
+        CHECK(hidden.exit->code == 3);
+        CHECK_CONTAINS(hidden.out, "STACKRIG_STATE_DIR");
+    }
+
     TEST_CASE("a tidy that fails after a failed prepare is only a warning") {
         const Finished run =
             run_with_commands("prepare = ['false']\ntidy = ['false']", R"(exec "$@")");

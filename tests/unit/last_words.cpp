@@ -50,7 +50,7 @@ TEST_SUITE("unit") {
         CHECK(last_words(" a\n b\n") == "a b");
         CHECK(last_words("").empty());
         CHECK(last_words(many("one two\n") + "end", 11) == "...two end");
-        CHECK(last_words(std::string(500, 'x'), 10) == "xxxxx ... xxxxx");
+        CHECK(last_words(std::string(500, 'x'), 10) == "xxx ... xxxxxxx");
     }
 }
 } // namespace stackrig::test

@@ -68,6 +68,8 @@ TEST_SUITE("unit") {
         const std::vector<std::tuple<Edit, Edit, std::string>> cases{
             {[](Thread& t) { t.capabilities.bounding &= ~1ULL; }, unchanged,
              "bounding set gains CAP_CHOWN"},
+            {[](Thread& t) { t.ids.uids = {9, 9, 0, 9}; },
+             [](Thread& t) { t.ids.uids = {0, 0, 0, 0}; }, "from 9/0 to 0"},
             {unchanged, [](Thread& t) { t.capabilities.ambient = 1; }, "now holds CAP_CHOWN"},
             {[](Thread& t) { t.seccomp = {2, 1, {}}; }, unchanged, "filters goes from 1 to 0"},
             {[](Thread& t) { t.apparmor = {{{"p"}, Mode::enforce}, "p (enforce)"}; },
