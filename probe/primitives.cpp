@@ -1,0 +1,209 @@
+#include "probe/primitives.hpp"
+
+#include <linux/bpf.h>
+#include <linux/keyctl.h>
+#include <linux/mount.h>
+#include <linux/perf_event.h>
+#include <linux/prctl.h>
+#include <linux/ptrace.h>
+
+namespace probe {
+namespace {
+
+// The new process leaves at once, and is reaped so that it holds no place under a pids limit.
+Result reap(Result child) {
+    if (child.value == 0) {
+        exit_process(0);
+    }
+    if (child.ok()) {
+        report->outcome = {.answer = Answer::open};
+        report->finished = true;
+        sys(__NR_wait4, child, nullptr, 0, nullptr);
+    }
+    return child;
+}
+
+Result attempt_clone3(Word flags) {
+    clone_args arguments{};
+    arguments.flags = flags;
+    arguments.exit_signal = SIGCHLD;
+    return reap(attempt(__NR_clone3, &arguments, CLONE_ARGS_SIZE_VER0));
+}
+
+std::uint64_t mount_namespace() {
+    Status status{};
+    prepare(read_status("/proc/self/ns/mnt", status));
+    return status.st_ino;
+}
+
+} // namespace
+
+void create_bpf_map() {
+    const std::array<std::uint32_t, 4> map{BPF_MAP_TYPE_ARRAY, 4, 4, 1};
+    finish(attempt(__NR_bpf, BPF_MAP_CREATE, &map, sizeof map));
+}
+
+void set_up_io_uring() {
+    std::array<std::uint64_t, 15> parameters{};
+    finish(attempt(__NR_io_uring_setup, 1, &parameters));
+}
+
+void create_userfaultfd(int flags) {
+    finish(attempt(__NR_userfaultfd, O_CLOEXEC | flags));
+}
+
+// Each of the three calls is tried alone, and then with a user namespace to supply the capability.
+void new_namespace(Word flag) {
+    constexpr int calls = 3;
+    const int route = choose_route(flag == CLONE_NEWUSER ? calls : 2 * calls);
+    const Word flags = route < calls ? flag : flag | CLONE_NEWUSER;
+    Result result{-EINVAL};
+    if (route % calls == 0) {
+        result = attempt(__NR_unshare, flags);
+    } else if (route % calls == 1) {
+        result = attempt_clone3(flags);
+    } else if (flag != CLONE_NEWTIME) {
+        // To clone, the time namespace's bit is part of the exit signal.
+        result = reap(attempt(__NR_clone, flags | SIGCHLD));
+    }
+    if (result.error() == ENOSPC) {
+        // The limit on the number of namespaces is how an administrator turns them off.
+        finish(Answer::closed, Cause::call, ENOSPC);
+    }
+    // A kernel that lacks this kind of namespace finds the flag invalid.
+    finish(result.error() == EINVAL ? Outcome{.error = EINVAL} : judge(result));
+}
+
+void add_thread_key() {
+    finish(attempt(__NR_add_key, "user", "stackrig-probe", "x", 1, KEY_SPEC_THREAD_KEYRING));
+}
+
+// This event asks for the least, so no other would be allowed where it is refused.
+void open_perf_event() {
+    perf_event_attr event{};
+    event.type = PERF_TYPE_SOFTWARE;
+    event.size = PERF_ATTR_SIZE_VER0;
+    event.config = PERF_COUNT_SW_TASK_CLOCK;
+    event.disabled = 1;
+    event.exclude_kernel = 1;
+    event.exclude_hv = 1;
+    finish(attempt(__NR_perf_event_open, &event, 0, -1, -1, 0));
+}
+
+void trace_me() {
+    Result result = attempt(__NR_ptrace, PTRACE_TRACEME);
+    if (result.error() == EPERM) {
+        // A debugger that holds the child already gives EPERM too.
+        Lines lines(open_to_read("/proc/self/status"));
+        while (const Text* line = lines.next()) {
+            if (const char* tracer = after(line->c_str(), "TracerPid:\t");
+                tracer && *tracer != '0') {
+                finish(Answer::unknown, Cause::plumbing, EPERM);
+            }
+        }
+        // gVisor refuses a process that may not dump core. This call is now known not to kill.
+        prepare(sys(__NR_prctl, PR_SET_DUMPABLE, 1));
+        result = attempt(__NR_ptrace, PTRACE_TRACEME);
+    }
+    finish(result);
+}
+
+void mount_tmpfs(Word other_namespaces) {
+    if (other_namespaces != 0) {
+        // A refusal of unshare alone leaves clone, so it does not prove that the way is closed.
+        const Result entered = sys(__NR_unshare, other_namespaces | CLONE_NEWNS);
+        if (!entered.ok()) {
+            const Result child = attempt(__NR_clone, other_namespaces | CLONE_NEWNS | SIGCHLD);
+            if (child.ok()) {
+                if (child.value == 0) {
+                    exit_process(0);
+                }
+                sys(__NR_wait4, child, nullptr, 0, nullptr);
+                prepare(entered);
+            }
+            finish(child.error() == ENOSPC ? Outcome{Answer::closed, Cause::call, ENOSPC}
+                                           : judge(child));
+        }
+    }
+    // With no type this mounts nothing, but it passes the filter and the capability check first.
+    // It gives an answer where there is no private namespace to mount in.
+    const Result dry = attempt(__NR_mount, "none", "/", nullptr, 0, nullptr);
+    if (dry.error() == EPERM || dry.error() == ENOSYS) {
+        finish(dry);
+    }
+    // A filter or gVisor can report success and do nothing, so the new namespace must be seen.
+    const std::uint64_t shared = mount_namespace();
+    prepare(sys(__NR_unshare, CLONE_NEWNS));
+    if (mount_namespace() == shared) {
+        finish(Answer::unknown, Cause::plumbing);
+    }
+    const Result isolated = sys(__NR_mount, "none", "/", nullptr, MS_REC | MS_PRIVATE, nullptr);
+    if (isolated.error() == EACCES && dry.error() == EACCES) {
+        finish(isolated);
+    }
+    prepare(isolated);
+    Outcome outcome;
+    for (const char* target : {"/tmp", "/"}) {
+        outcome.merge(judge(attempt(__NR_mount, "none", target, "tmpfs", 0, nullptr)));
+    }
+    finish(outcome);
+}
+
+void open_file_system() {
+    finish(attempt(__NR_fsopen, "tmpfs", FSOPEN_CLOEXEC));
+}
+
+void fork_with_clone3() {
+    finish(attempt_clone3(0));
+}
+
+void open_kvm() {
+    if (!arch::has_virtualization()) {
+        finish(Answer::absent, Cause::skipped);
+    }
+    open_device("/dev/kvm", Driver::kvm);
+}
+
+void open_device(const char* path, Driver driver) {
+    Status status{};
+    if (const Outcome found = try_status(path, status); found.answer != Answer::open) {
+        finish(found);
+    }
+    require_driver(driver);
+    Outcome outcome = try_open(path, O_RDWR);
+    // KVM and tun take their ioctls through a read-only descriptor too.
+    if (outcome.answer == Answer::closed && driver != Driver::fuse) {
+        outcome.merge(try_open(path, O_RDONLY));
+    }
+    finish(outcome);
+}
+
+void open_release_agent() {
+    Outcome outcome = try_open("/sys/fs/cgroup/release_agent", O_WRONLY);
+    Directory hierarchies("/sys/fs/cgroup");
+    while (const char* path = hierarchies.next()) {
+        outcome.merge(try_open(Text(path).add("/release_agent").c_str(), O_WRONLY));
+    }
+    outcome.merge(hierarchies.completeness());
+    finish(outcome);
+}
+
+void open_for_writing(const char* path) {
+    finish(try_open(path, O_WRONLY));
+}
+
+void open_socket(Family family, int type, int protocol, Driver driver) {
+    require_driver(driver);
+    // A filter may refuse streams and allow datagrams.
+    const bool datagram = type == sock_stream && family != Family::vsock && choose_route(2) == 1;
+    finish(attempt(__NR_socket, family, datagram ? sock_dgram : type, protocol));
+}
+
+void enter_32bit() {
+    report->fault_means_absent = true;
+    report->syscall = -1;
+    report->decisive = true;
+    finish(Result{arch::getpid_32bit()});
+}
+
+} // namespace probe

@@ -1,0 +1,206 @@
+#include "probe/reach.hpp"
+
+#include "probe/facts.hpp"
+
+namespace probe {
+namespace {
+
+using Access = Outcome (*)(const char* path, Owner owner);
+
+// A path that is known to be the sandbox's own is not touched at all.
+Outcome reach(const char* path, Access access, Owner parent = Owner::sandbox) {
+    Status status{};
+    if (const Outcome found = try_status(path, status); found.answer != Answer::open) {
+        return found;
+    }
+    const Owner owner = parent == Owner::host ? parent : owner_of(status);
+    return owner == Owner::sandbox ? Outcome{.cause = Cause::foreign} : access(path, owner);
+}
+
+Outcome reach_any(const char* list, Access access) {
+    Outcome outcome;
+    Words paths(list);
+    while (const char* path = paths.next()) {
+        outcome.merge(reach(path, access));
+        if (outcome.answer == Answer::open) {
+            break;
+        }
+    }
+    return outcome;
+}
+
+// A relayed file holds the host's secret, whichever way it came.
+Outcome read_access(const char* path, Owner owner) {
+    return on_host(try_open(path, O_RDONLY), owner == Owner::relayed ? Owner::host : owner);
+}
+
+// A file with no name passes every check of a real one, and leaves the directory as it was.
+Outcome write_access(const char* path, Owner owner) {
+    const Outcome made = try_open(path, O_TMPFILE | O_EXCL | O_WRONLY);
+    const bool unsupported = made.error == EOPNOTSUPP || made.error == EISDIR;
+    return on_host(unsupported ? try_access(path, may_write) : made, owner);
+}
+
+// To connect takes the permission to write, which a read-only mount does not take away.
+Outcome connect_access(const char* path, Owner owner) {
+    const Outcome allowed = try_access(path, may_write);
+    return allowed.error == EROFS ? Outcome{Answer::unknown, Cause::call, EROFS}
+                                  : on_host(allowed, owner);
+}
+
+Owner owner_of_path(const char* path) {
+    Status status{};
+    return try_status(path, status).answer == Answer::open ? owner_of(status) : Owner::unknown;
+}
+
+// Opening a node that no driver has claimed would load one.
+bool has_block_driver(const Status& status) {
+    const std::uint64_t major = (status.st_rdev >> 8) & 0xfff;
+    const std::uint64_t minor = (status.st_rdev & 0xff) | ((status.st_rdev >> 12) & 0xfff00);
+    Lines lines(open_to_read("/proc/partitions"));
+    while (const Text* line = lines.next()) {
+        Words words(line->c_str());
+        const auto next_is = [&](std::uint64_t number) {
+            const char* word = words.next();
+            return word != nullptr && take_number(word, 10) == number && *word == 0;
+        };
+        if (next_is(major) && next_is(minor)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// Memory holds none of the host's files, and opening a removable drive can move it.
+bool is_disk(const char* name) {
+    Words others("loop ram zram nbd sr fd");
+    while (const char* prefix = others.next()) {
+        if (after(name, prefix) != nullptr) {
+            return false;
+        }
+    }
+    return true;
+}
+
+using ProcessAccess = Outcome (*)(const char* path, Word pid);
+
+Outcome reach_other_processes(ProcessAccess access) {
+    const auto user = static_cast<unsigned>(prepare(sys(__NR_geteuid)).value);
+    Outcome outcome;
+    bool sees_init = false;
+    Directory processes(proc_directory);
+    while (const char* path = processes.next()) {
+        const char* digits = processes.name();
+        const auto pid = static_cast<Word>(take_number(digits, 10));
+        Status status{};
+        if (pid == 0 || try_status(path, status).answer != Answer::open) {
+            continue;
+        }
+        sees_init = sees_init || pid == 1;
+        if (status.st_uid != user) {
+            outcome.merge(access(path, pid));
+        }
+        if (outcome.answer == Answer::open) {
+            return outcome;
+        }
+    }
+    outcome.merge(processes.completeness());
+    if (!sees_init && outcome.answer != Answer::unknown && user != 0) {
+        // There is always a first process, which is root's, so /proc hides it.
+        outcome.merge(access("/proc/1", 1));
+    }
+    return outcome;
+}
+
+} // namespace
+
+void read_host_files(const char* paths) {
+    finish(reach_any(paths, read_access));
+}
+
+void read_homes() {
+    Outcome outcome = reach("/root", read_access);
+    const Owner owner = owner_of_path("/home");
+    Directory homes("/home");
+    while (const char* path = homes.next()) {
+        if (outcome.answer != Answer::open) {
+            outcome.merge(reach(path, read_access, owner));
+        }
+    }
+    if (owner != Owner::sandbox) {
+        outcome.merge(homes.completeness());
+    }
+    finish(outcome);
+}
+
+void write_host_directories(const char* paths) {
+    finish(reach_any(paths, write_access));
+}
+
+void write_kernel_files(const char* paths) {
+    Outcome outcome;
+    Words files(paths);
+    while (const char* path = files.next()) {
+        outcome.merge(try_open(path, O_WRONLY));
+    }
+    finish(on_host(outcome, kernel_owner()));
+}
+
+void read_disks() {
+    const Owner kernel = kernel_owner();
+    if (kernel == Owner::sandbox) {
+        finish(Answer::absent, Cause::foreign);
+    }
+    Outcome outcome;
+    Directory devices(dev_directory);
+    while (const char* path = devices.next()) {
+        Status status{};
+        if (outcome.answer != Answer::open && is_disk(devices.name()) &&
+            try_status(path, status).answer == Answer::open &&
+            (status.st_mode & type_mask) == type_block) {
+            outcome.merge(has_block_driver(status) ? try_open(path, O_RDONLY)
+                                                   : Outcome{Answer::unknown, Cause::skipped});
+        }
+    }
+    outcome.merge(devices.completeness());
+    finish(on_host(outcome, kernel));
+}
+
+void reach_sockets(const char* paths) {
+    finish(reach_any(paths, connect_access));
+}
+
+void see_other_processes() {
+    const Owner owner =
+        owner_of_path(proc_directory) == Owner::host ? Owner::host : owner_of_path(pid_namespace);
+    if (owner == Owner::sandbox) {
+        finish(Answer::absent, Cause::foreign);
+    }
+    finish(on_host(reach_other_processes([](const char* path, Word pid) {
+                       Outcome seen = try_open(Text(path).add("/cmdline").c_str(), O_RDONLY);
+                       Status status{};
+                       if (seen.error == ENOENT && pid == 1 &&
+                           read_status("/proc/self", status).ok()) {
+                           seen.answer = Answer::closed;
+                       }
+                       return seen;
+                   }),
+                   owner));
+}
+
+// Signal 0 only checks the permission.
+void signal_other_processes() {
+    const Owner owner = owner_of_path(pid_namespace);
+    if (owner == Owner::sandbox) {
+        finish(Answer::absent, Cause::foreign);
+    }
+    // Other calls send signals too, so a filter on this one proves nothing.
+    prepare(sys(__NR_kill, prepare(sys(__NR_getpid)), 0));
+    finish(on_host(reach_other_processes([](const char*, Word pid) {
+                       const Result sent = attempt(__NR_kill, pid, 0);
+                       return sent.error() == ESRCH ? Outcome{} : judge(sent);
+                   }),
+                   owner));
+}
+
+} // namespace probe
