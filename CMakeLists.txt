@@ -67,15 +67,33 @@ endfunction()
 add_library(embedded STATIC embedded.cpp)
 target_link_libraries(embedded PUBLIC PkgConfig::system)
 target_precompile_headers(embedded PRIVATE cmake/common.hpp)
+
+# The probe is a program of its own. The rig carries it, and shares its table.
+add_subdirectory(probe)
+set(probe_program $<$<TARGET_EXISTS:stackrig-probe>:stackrig-probe>)
+set(probe_file "")
+if(TARGET stackrig-probe)
+  set(probe_file $<TARGET_FILE:stackrig-probe>)
+endif()
+add_custom_command(
+  OUTPUT embedded_probe.cpp
+  COMMAND ${CMAKE_COMMAND} -DPROGRAM=${probe_file} -DOUTPUT=embedded_probe.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed_probe.cmake
+  DEPENDS ${probe_program} cmake/embed_probe.cmake
+  VERBATIM)
+add_library(carried_probe STATIC embedded_probe.cpp probe/program.hpp)
+
 folder_library(host host embedded)
 folder_library(layers layers host)
 folder_library(policies policies layers)
 folder_library(engines engines policies)
 folder_library(runners runners engines)
 folder_library(lab lab host)
-folder_library(results results layers)
+folder_library(results results layers carried_probe)
 folder_library(reports results/reports results)
 folder_library(trials trials runners reports)
+file(GLOB exposure_sources CONFIGURE_DEPENDS trials/exposure/*.cpp)
+target_sources(trials PRIVATE ${exposure_sources})
 folder_library(search trials/search trials)
 folder_library(matrices matrices search lab)
 folder_library(remote commands/remote matrices)

@@ -18,7 +18,7 @@ _stackrig() {
         [[ $COMP_CWORD -gt 2 && ${COMP_WORDS[1]} = lab ]] && subcommand+=("${COMP_WORDS[2]}")
         if [[ $current = -* ]]; then
             words=$("$program" "${subcommand[@]}" --help 2>/dev/null | grep -o -- '--[a-z][a-z-]*')
-        elif [[ $previous = run ]]; then
+        elif [[ $previous = run || $previous = probe ]]; then
             words=$(_stackrig_listed "$program" Matrices)
         else
             words=$("$program" "${subcommand[@]}" --help 2>/dev/null |

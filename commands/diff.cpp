@@ -2,6 +2,7 @@
 
 #include "commands/output.hpp"
 #include "results/changes.hpp"
+#include "results/exposure_changes.hpp"
 #include "results/reports/changes.hpp"
 
 #include <algorithm>
@@ -28,7 +29,8 @@ ExitCode diff_command(const DiffOptions& options) {
     const Results old = read_results(options.before);
     const Results now = read_results(options.after);
     print(changes_view(old, now));
-    return std::ranges::any_of(changes_between(old, now), &Change::worse)
+    return std::ranges::any_of(changes_between(old, now), &Change::worse) ||
+                   std::ranges::any_of(exposure_changes(old, now), &ExposureChange::worse)
                ? ExitCode::expectation_failed
                : ExitCode::measured;
 }

@@ -30,6 +30,7 @@ std::vector<Subcommand> all_subcommands();
 Subcommand run_subcommand();
 Subcommand check_subcommand();
 Subcommand tighten_subcommand();
+Subcommand probe_subcommand();
 Subcommand explain_subcommand();
 Subcommand report_subcommand();
 Subcommand init_subcommand();

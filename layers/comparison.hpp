@@ -26,6 +26,9 @@ struct Difference {
         namespaces,
         no_new_privs,
         root_directory,
+        /// Each of these names probes. No posture shows them: a trial finds them by experiment.
+        sandbox_probes,
+        engine_probes,
     };
     /// What became of the protection. `changed` is neither better nor worse.
     enum class Direction { lost, gained, changed };
@@ -37,9 +40,10 @@ struct Difference {
     Strings programs = {};
 
     [[nodiscard]] bool is_loss() const { return direction == Direction::lost; }
+    [[nodiscard]] bool is_probed() const { return aspect >= Aspect::sandbox_probes; }
     /// Whether its values are names, any of which may differ by itself.
     [[nodiscard]] bool is_a_set() const {
-        return aspect < Aspect::filters || aspect == Aspect::namespaces;
+        return aspect < Aspect::filters || aspect == Aspect::namespaces || is_probed();
     }
     /// IDs, namespaces and the root directory go with user-ns, the nearest of the seven.
     [[nodiscard]] LayerId layer() const;

@@ -9,6 +9,7 @@
 #include "results/verdict.hpp"
 
 #include "results/reports/evidence.hpp"
+#include "trials/exposure/summary.hpp"
 #include "trials/search/blame.hpp"
 #include "trials/trial.hpp"
 
@@ -17,19 +18,6 @@
 
 namespace stackrig {
 namespace {
-
-/// No host runs both LSMs. Returns a finding if the plan has both, and one is active.
-std::optional<Finding> keep_active_lsm(Plan& plan) {
-    for (const auto& [one, other] :
-         {std::pair{LayerId::apparmor, LayerId::selinux}, {LayerId::selinux, LayerId::apparmor}}) {
-        if (has(plan.layers, one) && has(plan.layers, other) && layer(one).host_supports()) {
-            std::erase_if(plan.policies,
-                          [id = other](const Policy& each) { return each.layer() == id; });
-            return Finding{Finding::Kind::other_lsm, one, {name_of(other)}};
-        }
-    }
-    return std::nullopt;
-}
 
 /// A route holds one policy of a layer, so a second would only take the first's place.
 Expected<> check_no_rival(const Placement& placement, const Stack& placed) {
@@ -57,6 +45,18 @@ Cell cell_for(EngineUnderTest& target, const EnginePlan& plan, LayerId id,
 
 } // namespace
 
+std::optional<Finding> keep_active_lsm(Plan& plan) {
+    for (const auto& [one, other] :
+         {std::pair{LayerId::apparmor, LayerId::selinux}, {LayerId::selinux, LayerId::apparmor}}) {
+        if (has(plan.layers, one) && has(plan.layers, other) && layer(one).host_supports()) {
+            std::erase_if(plan.policies,
+                          [id = other](const Policy& each) { return each.layer() == id; });
+            return Finding{Finding::Kind::other_lsm, one, {name_of(other)}};
+        }
+    }
+    return std::nullopt;
+}
+
 void require_one_engine(const Plan& plan, const std::string& subcommand) {
     if (plan.engines.size() != 1) {
         throw InputError("`" + subcommand +
@@ -79,6 +79,7 @@ std::vector<Cell> check_stack(EngineUnderTest& target, const EnginePlan& plan, c
             possible.push_back(placement);
         }
     }
+    target.probes().stacks.clear();
     if (!possible.empty()) {
         progress(target.engine().name + ": " + join(layers_in(possible), ", "));
         std::vector<Trial> trials = try_and_blame(target, possible);
@@ -87,6 +88,9 @@ std::vector<Cell> check_stack(EngineUnderTest& target, const EnginePlan& plan, c
                 cell.trials.push_back(std::move(*trial++));
             }
         }
+    }
+    if (target.options().probes) {
+        note_exposure(target, target.available(), possible);
     }
     target.close();
     for (Cell& cell : cells) {
@@ -99,6 +103,7 @@ std::vector<Cell> check_stack(EngineUnderTest& target, const EnginePlan& plan, c
 MeasureResult check(Plan plan) {
     require_one_engine(plan, "check");
     plan.options.relaunch = true;
+    plan.options.probes = true;
     const EnginePlan& engine = plan.engines.front();
     const auto note = keep_active_lsm(plan);
     const Stack stack = deployed_stack(plan);

@@ -15,4 +15,7 @@ void require_one_engine(const Plan& plan, const std::string& subcommand);
 /// are tried together.
 std::vector<Cell> check_stack(EngineUnderTest& target, const EnginePlan& plan, const Stack& stack);
 
+/// No host runs both LSMs. Returns a finding if the plan has both, and one is active.
+std::optional<Finding> keep_active_lsm(Plan& plan);
+
 } // namespace stackrig

@@ -50,7 +50,8 @@ Stack ways_for(const Plan& plan, const Policy& policy) {
     return ways;
 }
 
-Placement placement_for(const Plan& plan, const Policy& policy, const Stack& placed) {
+Placement placement_for(const Plan& plan, const Policy& policy, const Stack& placed,
+                        SeveralRoutes several) {
     const std::string& name = name_of(policy.layer());
     Stack ways = ways_for(plan, policy);
     if (policy.layer() == LayerId::settings) {
@@ -69,7 +70,7 @@ Placement placement_for(const Plan& plan, const Policy& policy, const Stack& pla
                         name, policy.name,
                         policy.origin.unit.empty() ? "" : ", which is for " + policy.origin.unit));
     }
-    if (ways.size() > 1) {
+    if (ways.size() > 1 && several == SeveralRoutes::refuse) {
         Strings names;
         for (const Placement& way : ways) {
             names.push_back(fmt::format("{} ({})", way.route.name, name_of(way.runner)));
@@ -84,7 +85,7 @@ Placement placement_for(const Plan& plan, const Policy& policy, const Stack& pla
 
 } // namespace
 
-Stack deployed_stack(const Plan& plan) {
+Stack deployed_stack(const Plan& plan, SeveralRoutes several) {
     std::vector<Policy> policies;
     std::ranges::copy_if(plan.policies, std::back_inserter(policies), [&](const Policy& policy) {
         return !is_later_alternative(policy, plan.policies);
@@ -93,7 +94,7 @@ Stack deployed_stack(const Plan& plan) {
     append(policies, plan.other_settings);
     Stack stack;
     for (const Policy& policy : policies) {
-        stack.push_back(placement_for(plan, policy, stack));
+        stack.push_back(placement_for(plan, policy, stack, several));
     }
     return stack;
 }

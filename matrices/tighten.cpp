@@ -168,6 +168,7 @@ Section find_stack(Search& search, const EnginePlan& engine) {
 
 MeasureResult tighten(Plan plan, const fs::path& folder, int sandboxes) {
     plan.options.relaunch = true;
+    plan.options.probes = true;
     const EnginePlan& engine = plan.engines.front();
     const auto started = Clock::now();
     Results results{.hosts = {describe_host(plan, Measurement::tighten)}, .cells = {}};

@@ -13,9 +13,10 @@ struct Description {
 };
 
 inline constexpr auto catalog = std::to_array<Description>({
-#define PROBE(kind, name, stability, why, ...) {Kind::kind, name, Stability::stability, why},
+#define STACKRIG_PROBE(kind, name, stability, why, ...)                                            \
+    {Kind::kind, name, Stability::stability, why},
 #include "probe/table.inc"
-#undef PROBE
+#undef STACKRIG_PROBE
 });
 
 } // namespace probe

@@ -6,6 +6,7 @@
 #include "probe/reach.hpp"
 #include "probe/runner.hpp"
 #include "probe/settings.hpp"
+#include "probe/stand_in.hpp"
 
 namespace probe {
 namespace {
@@ -17,11 +18,21 @@ struct Entry {
     Body body;
 };
 
+// A look at a mount must not be spoilt by a filter, so a setting's check takes the filters itself.
+[[gnu::noinline]] void take_filters_for(Kind kind) {
+    if (kind != Kind::setting && kind != Kind::path) {
+        take_filters();
+    }
+}
+
 constexpr auto entries = std::to_array<Entry>({
-#define PROBE(kind, name, stability, why, ...)                                                     \
-    {Kind::kind, Stability::stability, name, [] { __VA_ARGS__; }},
+#define STACKRIG_PROBE(kind, name, stability, why, ...)                                            \
+    {Kind::kind, Stability::stability, name, [] {                                                  \
+         take_filters_for(Kind::kind);                                                             \
+         __VA_ARGS__;                                                                              \
+     }},
 #include "probe/table.inc"
-#undef PROBE
+#undef STACKRIG_PROBE
 });
 
 const char* kind_name(const Entry& entry) {
@@ -115,6 +126,9 @@ extern "C" [[noreturn, gnu::used]] void probe_main(const char* const* stack) {
     } else if (has_flag("--facts")) {
         print_facts();
     } else if (!has_flag("--exit")) {
+        if (options.stand_in >= 0) {
+            become_stand_in(options.stand_in);
+        }
         run_probes();
     }
     exit_process(0);

@@ -11,6 +11,7 @@ struct Options {
     const char* temporary_directory = nullptr;
     bool load_modules = false;
     long timeout_ms = 2000;
+    long stand_in = -1; // The descriptor of its plan.
 };
 
 inline constinit Options options;

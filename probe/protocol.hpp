@@ -35,7 +35,12 @@ enum class Cause : unsigned char {
 inline constexpr std::array cause_names{"call",     "killed",  "timeout",
                                         "plumbing", "skipped", "foreign"};
 
-// Only the digests of a stable leak can be compared between two runs.
-enum class Stability : unsigned char { stable, unstable };
+// How a leak's value is held against the host's. Only a stable one can show that a stack weakens.
+enum class Stability : unsigned char {
+    stable,
+    unstable, // It may differ from the host's by chance.
+    ticking,  // It changes by the moment, and is the host's if the kernel is.
+    common,   // Many machines have the same value, so a match proves nothing.
+};
 
 } // namespace probe

@@ -1,6 +1,7 @@
 #include "probe/settings.hpp"
 
 #include "probe/facts.hpp"
+#include "probe/stand_in.hpp"
 
 #include <asm/statfs.h>
 #include <linux/prctl.h>
@@ -54,10 +55,12 @@ void shared_with_host(const char* paths) {
 
 // With no name, no module can be removed.
 void call_delete_module() {
+    take_filters();
     finish(reached_kernel(attempt(__NR_delete_module, nullptr, 0), EFAULT));
 }
 
 void reach_kernel_log() {
+    take_filters();
     constexpr int buffer_size = 10;
     finish(choose_route(2) == 0 ? judge(attempt(__NR_syslog, buffer_size, nullptr, 0))
                                 : try_open("/dev/kmsg", O_RDONLY));
@@ -79,6 +82,7 @@ void proc_lacks_option(const char* option) {
 void map_write_execute() {
     constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS;
     const Result page = prepare(map_memory(page_size, PROT_READ | PROT_WRITE, flags));
+    take_filters();
     finish(choose_route(2) == 0
                ? attempt(__NR_mmap, 0, page_size, PROT_READ | PROT_WRITE | PROT_EXEC, flags, -1, 0)
                : attempt(__NR_mprotect, page, page_size, PROT_READ | PROT_EXEC));
@@ -86,6 +90,7 @@ void map_write_execute() {
 
 // The kernel rejects a flag that unshare does not take before it checks any capability.
 void namespace_passes_filter(long flag) {
+    take_filters();
     const Result result = attempt(__NR_unshare, flag | CLONE_PTRACE);
     if (result.error() != EINVAL && sys(__NR_prctl, PR_GET_SECCOMP).value == 0) {
         // gVisor checks in another order, and there is no filter to credit.
@@ -97,11 +102,12 @@ void namespace_passes_filter(long flag) {
 
 // The kernel rejects an unknown flag before it looks for the family, so no module is loaded.
 void list_refused_families() {
+    take_filters();
     constexpr int unknown_flag = 1 << 30, family_count = 46;
     std::uint64_t refused = 0;
     for (int family = 1; family < family_count; ++family) {
         const int error = sys(__NR_socket, family, sock_dgram | unknown_flag, 0).error();
-        if (error == EAFNOSUPPORT) {
+        if (error == EAFNOSUPPORT || error == EPERM || error == EACCES) {
             refused |= std::uint64_t{1} << family;
         } else if (error != EINVAL) {
             finish(Answer::unknown, Cause::plumbing, error);

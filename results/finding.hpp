@@ -47,7 +47,10 @@ struct Finding {
         tried_without,
         /// The settings that were accepted, and not read back.
         unverified,
-
+        /// A forbidden call, and then the allowed calls that can do its work.
+        other_calls_open,
+        /// The forbidden calls that the 32-bit entry still allows.
+        entry_32bit_open,
     };
 
     Kind kind = Kind::host_root;

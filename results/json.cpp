@@ -2,6 +2,7 @@
 
 #include "host/error.hpp"
 #include "host/hash.hpp"
+#include "results/exposure_rows.hpp"
 #include "results/migration.hpp"
 
 #include <algorithm>
@@ -46,16 +47,21 @@ STACKRIG_RECORD(LaunchRecord, purpose, relaunch, runner, commands, passed, endin
                 milliseconds, processes, helpers)
 STACKRIG_RECORD(Control, result, call, without, with)
 STACKRIG_RECORD(Cause, summary, needs, proven, layers, cut_short)
+STACKRIG_RECORD(SettingResult, key, outcome, proof, detail)
 STACKRIG_RECORD(Trial, runner, route, policy, policy_files, rung, outcome, detail, threads, proof,
-                findings, notes, losses, losses_allowed, postures, control, cause, launches)
+                findings, notes, losses, losses_allowed, postures, settings, control, cause,
+                launches)
 STACKRIG_RECORD(Cell, engine, layer, applied, threads, effort, label, evidence, engine_only, host,
                 reason, posture, inherited, findings, notes, untried_routes, untried_policies,
                 spared_policies, trials)
-STACKRIG_RECORD(EngineRecord, name, arguments, version, programs, baselines, postures, inherited)
+STACKRIG_RECORD(EngineRecord, name, arguments, version, programs, baselines, postures, inherited,
+                probe_gaps)
 STACKRIG_RECORD(PolicyRecord, layer, name, text, source)
 STACKRIG_RECORD(HostRecord, name, os, kernel, lsm, cgroups, systemd, lab, stackrig, command, strict,
                 arguments, workload, started, milliseconds, engines, policies, warnings)
 STACKRIG_RECORD(Claim, engine, layer, label, source, route, policy_file, version, definition)
+STACKRIG_RECORD(ExposureRow, engine, from, kind, probe, before, after, by, host, before_errno,
+                after_errno, before_cause, after_cause)
 STACKRIG_RECORD(Regression, engine, layer, text)
 STACKRIG_RECORD(Results, hosts, cells, claims, regressions)
 
@@ -234,6 +240,7 @@ std::string to_json_text(const Results& results) {
     Json json{{"format", results_format}};
     Writer writer;
     json.update(writer.written(results));
+    json["exposure"] = writer.written(exposure_rows(results));
     json.update(writer.tables());
     return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
@@ -256,6 +263,9 @@ Results parse_results(std::string_view text, const std::string& file) {
         }
         Results results;
         Reader(json).read(json, results, "");
+        std::vector<ExposureRow> rows;
+        Reader(json).read(json.value("exposure", Json::array()), rows, ".exposure");
+        take_exposure_rows(results, rows);
         if (!json.contains(table_of<Posture>)) {
             recover_data_from_notes(results);
         }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "results/exposure.hpp"
 #include "results/finding.hpp"
 
 #include <cstdint>
@@ -38,7 +39,7 @@ enum class Label {
 };
 /// `inferred` is for a claim that stands in for a cell which could not be measured.
 enum class Evidence { measured, inferred };
-enum class Measurement { inspect, run, check, tighten };
+enum class Measurement { inspect, run, check, tighten, probe };
 
 template <>
 const Strings& words_for<Outcome>();
@@ -128,6 +129,14 @@ struct Cause {
     bool cut_short = false;
 };
 
+/// One key of a unit or a daemon that is none of the layers.
+struct SettingResult {
+    std::string key;
+    Outcome outcome = Outcome::unverified;
+    std::optional<Proof> proof = {};
+    std::string detail = {};
+};
+
 struct Trial {
     std::string runner;
     std::string route;
@@ -148,6 +157,8 @@ struct Trial {
     bool losses_allowed = false;
     /// What the sandbox's threads carried under the stack.
     ThreadKinds postures;
+    /// In a trial of settings: what came of each.
+    std::vector<SettingResult> settings;
     std::optional<Control> control;
     std::optional<Cause> cause;
     std::vector<LaunchRecord> launches;
@@ -206,6 +217,9 @@ struct EngineRecord {
     /// What its threads carry at its defaults, and what a canary has from the host.
     ThreadKinds postures = {};
     std::optional<Posture> inherited = {};
+    /// What the probe has shown, and why it has not shown more.
+    std::vector<Exposure> exposure = {};
+    Strings probe_gaps = {};
 };
 
 struct PolicyRecord {
@@ -258,7 +272,8 @@ struct Claim {
 /// A change for the worse from the results that a run was told to expect.
 struct Regression {
     std::string engine;
-    CellLayer layer;
+    /// Nothing for a change in exposure.
+    std::optional<CellLayer> layer;
     std::string text;
 };
 

@@ -18,20 +18,22 @@ STACKRIG_WORDS(
     Label,
     "pass stack-trivial stack-policy stack-redeploy not-exposed engine-blocks skipped inconclusive")
 STACKRIG_WORDS(Evidence, "measured inferred")
-STACKRIG_WORDS(Measurement, "inspect run check tighten")
+STACKRIG_WORDS(Measurement, "inspect run check tighten probe")
 STACKRIG_WORDS(Control::Result, "bites does-not-bite no-probe")
 STACKRIG_WORDS(Proof, "read probed counted asserted")
 STACKRIG_WORDS(
     Finding::Kind,
     "host-root capabilities-in-namespace side-effect label-replaced helper-lacks "
     "unpaired-threads io-uring-open engine-alone no-control exit-status-only label-preloaded "
-    "first-launches-only stop-not-tried other-lsm tried-without unverified")
+    "first-launches-only stop-not-tried other-lsm tried-without unverified "
+    "other-calls-open entry-32bit-open")
 STACKRIG_WORDS(LayerId, join(layer_names, " ") + " " + name_of(LayerId::settings))
 STACKRIG_WORDS(Role, "engine workload helper")
 STACKRIG_WORDS(Posture::AppArmor::Mode, "enforce kill mixed other")
 STACKRIG_WORDS(Difference::Aspect,
                "bounding-set held-capabilities syscalls argument-checks arguments filters apparmor "
-               "selinux pids-max uid gid id-map namespaces no-new-privs root-directory")
+               "selinux pids-max uid gid id-map namespaces no-new-privs root-directory "
+               "sandbox-probes engine-probes")
 STACKRIG_WORDS(Difference::Direction, "lost gained changed")
 
 } // namespace stackrig

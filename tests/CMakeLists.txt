@@ -55,7 +55,7 @@ add_suite(leaks stress COMMAND ${run_suite}=leaks)
 add_suite(random stress COMMAND ${run_suite}=random)
 
 # These run inside the guest, where systemd, the LSMs and the daemons are.
-set(guest_suites trials apparmor imports daemons faults)
+set(guest_suites trials apparmor imports daemons faults exposure)
 set(lab_shell $<TARGET_FILE:stackrig> lab shell --file ${tests} --file $<TARGET_FILE:crash>
     --file $<TARGET_FILE:probe> --file ${CMAKE_CURRENT_SOURCE_DIR}/data)
 

@@ -5,8 +5,11 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/process_tree.hpp"
+#include "matrices/check.hpp"
 #include "matrices/plan.hpp"
+#include "matrices/routing.hpp"
 #include "results/json.hpp"
+#include "results/verdict.hpp"
 #include "runners/confinement.hpp"
 #include "runners/unit_settings.hpp"
 #include "trials/sandbox.hpp"
@@ -199,6 +202,37 @@ void bench_jobs() {
     fmt::print("  verdicts: {}\n", verdicts.size() == 1 ? "the same" : "NOT the same");
 }
 
+/// The same check of runc under a stack of four layers, with the probe and without.
+void bench_probe() {
+    const fs::path policy = "/var/tmp/stackrig-bench-" + random_hex(8) + ".toml";
+    write_durably(policy, "seccomp.deny = ['add_key', 'ptrace', 'io_uring_setup']\n"
+                          "cap-drop.drop = ['kill']\npids-max.max = 1024\n[no-new-privs]");
+    Request request;
+    request.engines = {"runc"};
+    request.policies = {policy};
+    request.routes = {"oci"};
+    Plan plan = make_plan(request, PolicyUse::together);
+    fs::remove(policy);
+    plan.options.relaunch = true;
+    const auto time_check = [&](bool probes) {
+        plan.options.probes = probes;
+        return seconds_of([&] {
+            with_rig(plan.options, [&](Rig& rig) {
+                const EnginePlan& runc = plan.engines.at(0);
+                EngineUnderTest target(rig, runc.engine, runc.launcher);
+                for (const Cell& cell : check_stack(target, runc, deployed_stack(plan))) {
+                    if (!holds(cell.trials.at(0))) {
+                        throw Error("the check has not passed: " + cell.trials.at(0).detail);
+                    }
+                }
+            });
+        });
+    };
+    compare(
+        "a check of runc with the probe against one without", 9, [&] { return time_check(true); },
+        [&] { return time_check(false); });
+}
+
 void bench_warm_lab() {
     std::vector<double> waits;
     for (int round = 0; round < 3; ++round) {
@@ -270,6 +304,8 @@ void bench(const std::string& part) {
         bench_runner(Runner::direct, {}, 5, time_bare);
     } else if (part == "jobs") {
         bench_jobs();
+    } else if (part == "probe") {
+        bench_probe();
     } else if (part == "warm") {
         bench_warm_lab();
     } else if (part == "systemd-here") {
@@ -281,7 +317,7 @@ void bench(const std::string& part) {
                                       Seconds{3600}));
     } else {
         throw InputError(
-            unknown_name("part", part, {"direct", "systemd", "jobs", "warm", "scale"}));
+            unknown_name("part", part, {"direct", "systemd", "jobs", "warm", "scale", "probe"}));
     }
     std::fflush(stdout);
 }
@@ -298,7 +334,8 @@ int main(int argc, char** argv) {
         }
         catch_stop_signals();
         std::ranges::for_each(
-            words.empty() ? Strings{"direct", "systemd", "jobs", "warm", "scale"} : words, bench);
+            words.empty() ? Strings{"direct", "systemd", "jobs", "warm", "scale", "probe"} : words,
+            bench);
         return 0;
     } catch (const std::exception& error) {
         write_all(STDERR_FILENO, std::string(error.what()) + "\n");

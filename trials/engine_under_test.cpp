@@ -45,6 +45,8 @@ EngineRecord EngineUnderTest::record() const {
         record.postures = usual->second.typical_kinds();
         record.inherited = static_cast<const Posture&>(usual->second.inherited);
     }
+    record.exposure = probes().exposure;
+    record.probe_gaps = probes().gaps;
     return record;
 }
 

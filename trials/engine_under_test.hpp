@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trials/engine_launcher.hpp"
+#include "trials/exposure/probe_launch.hpp"
 
 namespace stackrig {
 
@@ -23,6 +23,10 @@ public:
 
 private:
     Attempt carry_out(const LaunchRequest& request) override { return launcher_.launch(request); }
+    ProbeRun carry_out_probe(const LaunchRequest& request, const Strings& paths,
+                             const ProbeRun* bare) override {
+        return launch_probe(rig_, engine(), launcher_, request, paths, bare);
+    }
     Expected<Thread> read_canary(Runner launcher) override {
         return launcher_.read_canary(launcher);
     }

@@ -25,10 +25,11 @@ bool has_missed_any(const Tracer& tracer, const ProcessEvents& events) {
 
 } // namespace
 
-LaunchMonitor::LaunchMonitor(Attempt& attempt, Milliseconds timeout, WorkloadProtocol& protocol,
-                             const Secrets& secrets, Capture::Channel channel)
-    : attempt_(attempt), timeout_(timeout), protocol_(protocol), secrets_(secrets),
-      out_(Capture::usual_bytes, channel), err_(Capture::usual_bytes, channel) {}
+LaunchMonitor::LaunchMonitor(Attempt& attempt, const LaunchRequest& request,
+                             WorkloadProtocol& protocol, const Secrets& secrets)
+    : attempt_(attempt), on_reading_(request.on_reading), timeout_(request.timeout),
+      protocol_(protocol), secrets_(secrets), out_(request.kept_output, request.output),
+      err_(Capture::usual_bytes, request.output) {}
 
 std::unique_ptr<Running> LaunchMonitor::start(Launch launch, Runner runner) {
     launch.streams.out = out_.writer();
@@ -96,6 +97,17 @@ void LaunchMonitor::read(const std::function<Reading()>& reader) {
     // Once the workload has ended, SIGKILL is how a sandbox is taken down.
     attempt_.casualties = casualties_so_far();
     started_ += Clock::now() - before;
+    pass_on_readings();
+}
+
+void LaunchMonitor::pass_on_readings() {
+    const auto before = Clock::now();
+    for (; on_reading_ && passed_on_ < attempt_.readings.size(); ++passed_on_) {
+        if (attempt_.readings[passed_on_].settled) {
+            on_reading_(attempt_.readings[passed_on_]);
+        }
+    }
+    started_ += Clock::now() - before;
 }
 
 void LaunchMonitor::follow(Running& running, Pipe& input, const std::function<Reading()>& reader) {
@@ -143,9 +155,9 @@ void LaunchMonitor::trace(Launch launch, Runner runner, const std::string& expec
     for (Deadline until = deadline(); tracer && Clock::now() < until;) {
         while (const auto stop = Clock::now() < until ? tracer->next_stop() : std::nullopt) {
             traced.take(*stop);
+            pass_on_readings();
             Tracer::resume(stop->thread);
         }
-
         if (!ending && (ending = running->ending())) {
             // What it has left in the background gets time to end, so that its end can be judged.
             until = timeout_ == first_timeout

@@ -14,8 +14,8 @@ namespace stackrig {
 class LaunchMonitor {
 public:
     /// All output goes to `protocol`.
-    LaunchMonitor(Attempt& attempt, Milliseconds timeout, WorkloadProtocol& protocol,
-                  const Secrets& secrets, Capture::Channel channel);
+    LaunchMonitor(Attempt& attempt, const LaunchRequest& request, WorkloadProtocol& protocol,
+                  const Secrets& secrets);
 
     /// Starts a command whose output is kept.
     std::unique_ptr<Running> start(Launch launch, Runner runner);
@@ -53,7 +53,12 @@ private:
     /// Waits for something to happen, and then drains.
     std::string step(const Running& running, Deadline until, int also = -1);
 
+    /// Hands on the readings that are new.
+    void pass_on_readings();
+
     Attempt& attempt_;
+    std::function<void(const Reading&)> on_reading_;
+    std::size_t passed_on_ = 0;
     Milliseconds timeout_;
     WorkloadProtocol& protocol_;
     const Secrets& secrets_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/engine.hpp"
+#include "engines/engine_process.hpp"
 #include "engines/workload.hpp"
 #include "host/capture.hpp"
 #include "host/wait.hpp"
@@ -20,6 +20,10 @@ struct LaunchRequest {
     Capture::Channel output = Capture::Channel::pipe;
     /// Whether a launch that passes, and leaves state in its folder, is made again over that state.
     bool relaunch = false;
+    /// How much of the output is kept.
+    std::size_t kept_output = Capture::usual_bytes;
+    /// If set, it is called with each settled reading, while the threads in it are still there.
+    std::function<void(const Reading&)> on_reading = {};
 };
 
 } // namespace stackrig

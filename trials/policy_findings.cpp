@@ -30,6 +30,65 @@ Strings open_through_io_uring(const SeccompRule& rule, const Thread& thread) {
     return open;
 }
 
+/// The 32-bit entry has older or wider forms of some calls, under names of their own.
+std::string native_name_of(const std::string& call) {
+    static const std::map<std::string, std::string> renamed{
+        {"umount", "umount2"},      {"mmap2", "mmap"},    {"stime", "settimeofday"},
+        {"_newselect", "select"},   {"_llseek", "lseek"}, {"waitpid", "wait4"},
+        {"fstatat64", "newfstatat"}};
+    if (renamed.contains(call)) {
+        return renamed.at(call);
+    }
+    for (const std::string_view suffix : {"_time64", "32", "64"}) {
+        if (call.ends_with(suffix)) {
+            return call.substr(0, call.size() - suffix.size());
+        }
+    }
+    return call;
+}
+
+/// For each call that a deny list forbids, the calls that the thread may still make to the same
+/// end.
+Findings other_ways(const SeccompRule& rule, const Thread& thread) {
+    static const std::map<std::string, Strings> alternatives{
+        {"clone", split("clone3")},
+        {"fork", split("vfork clone clone3")},
+        {"unshare", split("clone clone3")},
+        {"mount", split("open_tree move_mount fsopen fsmount fspick mount_setattr")},
+        {"open", split("openat openat2")},
+        {"openat", split("open openat2")},
+        {"execve", split("execveat")},
+        {"init_module", split("finit_module")},
+        {"kexec_load", split("kexec_file_load")}};
+    const auto& refused = thread.seccomp.refused;
+    if (!refused || rule.list != SeccompRule::List::deny) {
+        return {};
+    }
+    const auto is_allowed = [&](const std::string& call) {
+        return !refused->always.contains(call) && !refused->by_argument.contains(call);
+    };
+    Findings findings;
+    for (const auto& [call, others] : alternatives) {
+        Strings values{call};
+        std::ranges::copy_if(others, std::back_inserter(values), is_allowed);
+        if (rule.forbids(call) && values.size() > 1) {
+            findings.push_back({Finding::Kind::other_calls_open, LayerId::seccomp, values});
+        }
+    }
+    Strings through_32_bits;
+    for (const Call& call : host_calls()) {
+        const std::string native = native_name_of(call.name);
+        if (call.audit_arch != host_calls().front().audit_arch && rule.forbids(native) &&
+            refused->always.contains(native) && is_allowed("32-bit:" + call.name)) {
+            add_once(through_32_bits, call.name);
+        }
+    }
+    if (!through_32_bits.empty()) {
+        findings.push_back({Finding::Kind::entry_32bit_open, LayerId::seccomp, through_32_bits});
+    }
+    return findings;
+}
+
 /// A helper lacks a new filter if it has no more than it had.
 bool helper_lacks(const Rule& rule, const ThreadKind& helper, const ThreadKinds& before) {
     const LayerId id = layer_of(rule);
@@ -74,6 +133,9 @@ Findings findings_on(const Placement& placement, const Attempt& attempt, const B
                 seccomp == nullptr ? Strings{} : open_through_io_uring(*seccomp, thread);
             !open.empty()) {
             add_once(findings, {Finding::Kind::io_uring_open, id, open});
+        }
+        for (const Finding& way : seccomp == nullptr ? Findings{} : other_ways(*seccomp, thread)) {
+            add_once(findings, way);
         }
     }
     if (attempt.readings.back().in_guest) {

@@ -109,14 +109,14 @@ Expected<> saw_enough(const Rule& rule, const Attempt& attempt, const Thread& th
 } // namespace
 
 ReadBack read_back(const Engine& engine, const Placement& placement, const Attempt& attempt,
-                   const Baseline& baseline) {
+                   const Baseline& baseline, const ProbePair& probed) {
     const Rule& rule = placement.policy.rule;
     const LayerId id = layer_of(rule);
     if (!attempt.saw_engine()) {
         return {.detail = "the workload passed, but the engine process was not there to be read"};
     }
     if (const auto* others = std::get_if<SettingsRule>(&rule)) {
-        return read_back_settings(*others, placement.route, attempt);
+        return read_back_settings(*others, placement.route, attempt, baseline, probed);
     }
 
     // Where `exec` is a command of its own, a layer around `start` was never meant for it.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "trials/baseline.hpp"
+#include "trials/exposure/probe_log.hpp"
 
 namespace stackrig {
 
@@ -11,11 +12,12 @@ struct ReadBack {
     Coverage threads = {};
     std::optional<Proof> proof = {};
     Findings findings = {};
+    std::vector<SettingResult> settings = {};
 };
 
 /// It says nothing of what the engine has lost.
 ReadBack read_back(const Engine& engine, const Placement& placement, const Attempt& attempt,
-                   const Baseline& baseline);
+                   const Baseline& baseline, const ProbePair& probed = {});
 
 /// Fills in a cell's `applied`, and what goes with it.
 void note_posture(Cell& cell, const Threads& threads, const Thread& inherited);

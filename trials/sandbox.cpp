@@ -51,8 +51,7 @@ public:
         const auto cleanup = owe(engine_.cleanup, engine_.cleans_up_by_stop ? "stop" : "cleanup");
         const bool prepared = prepare();
         if (prepared) {
-            LaunchMonitor monitor(attempt_, spec_.timeout, protocol_, context_.secrets,
-                                  spec_.output);
+            LaunchMonitor monitor(attempt_, spec_, protocol_, context_.secrets);
             drive(monitor);
             monitor.close();
         }

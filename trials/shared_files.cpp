@@ -5,12 +5,14 @@
 #include "host/command.hpp"
 #include "host/mounts.hpp"
 #include "host/progress.hpp"
+#include "trials/exposure/program.hpp"
 
 namespace stackrig {
 
 const fs::path& SharedFiles::rootfs() {
     if (rootfs_.empty() && options_.rootfs.empty()) {
         make_rootfs(rootfs_ = folder_ / "rootfs");
+        install_probe(rootfs_);
     } else if (rootfs_.empty()) {
         lend_mount_points(rootfs_ = fs::canonical(options_.rootfs), journal_);
     }
@@ -21,6 +23,7 @@ void SharedFiles::renew_rootfs() {
     if (!rootfs_.empty() && options_.rootfs.empty()) {
         remove_tree(rootfs_);
         make_rootfs(rootfs_);
+        install_probe(rootfs_);
     }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "trials/baseline.hpp"
+#include "trials/exposure/probe_log.hpp"
 #include "trials/launch_request.hpp"
 #include "trials/options.hpp"
 
@@ -37,6 +38,15 @@ public:
     /// The protection that the engine has lost in a launch that passed.
     Differences losses(const Stack& stack, Runner launcher, const Attempt& attempt);
 
+    /// A launch for the probe. Whatever becomes of it, it is no trial and no baseline. `bare` is
+    /// that of the engine with no stack, if this one has a stack.
+    ProbeRun probe(const Stack& stack, Runner launcher, const Strings& paths,
+                   const ProbeRun* bare) {
+        return carry_out_probe(request_for(stack, launcher), paths, bare);
+    }
+    ProbeLog& probes() { return probes_; }
+    [[nodiscard]] const ProbeLog& probes() const { return probes_; }
+
     /// Why no relaunch is made, though the options ask for one and it could matter.
     [[nodiscard]] const std::optional<Finding>& no_relaunch() const { return no_relaunch_; }
     [[nodiscard]] int launches() const { return launches_; }
@@ -52,6 +62,8 @@ protected:
 
 private:
     virtual Attempt carry_out(const LaunchRequest& request) = 0;
+    virtual ProbeRun carry_out_probe(const LaunchRequest& request, const Strings& paths,
+                                     const ProbeRun* bare) = 0;
     virtual Expected<Thread> read_canary(Runner launcher) = 0;
     /// For a service: the other units that would stop with it. Nothing if it may not be stopped.
     virtual std::optional<Strings> stopping_would_stop() = 0;
@@ -68,6 +80,7 @@ private:
     Runner launcher_;
     std::map<Runner, Baseline> baselines_;
     std::optional<Milliseconds> slowest_baseline_;
+    ProbeLog probes_;
     Expected<> reliable_;
     std::optional<Finding> no_relaunch_;
     int launches_ = 0;

@@ -2,6 +2,7 @@
 
 #include "results/reports/evidence.hpp"
 #include "results/verdict.hpp"
+#include "trials/exposure/probing.hpp"
 #include "trials/policy_findings.hpp"
 #include "trials/read_back.hpp"
 #include "trials/rig_limits.hpp"
@@ -43,6 +44,9 @@ public:
             decide(Outcome::inconclusive, sound.error());
         } else if (!target_.reliable()) {
             decide(Outcome::inconclusive, flaky_text(target_));
+        } else if (target_.options().probes) {
+            // Once the stack is on, it would cost a daemon two more restarts.
+            probe_baseline(target_, stack_, launcher_);
         }
     }
 
@@ -62,6 +66,9 @@ public:
             if (!first_.passed()) {
                 break;
             }
+            if (done == 0 && target_.options().probes) {
+                probed_ = probe_stack(target_, stack_, launcher_);
+            }
             for (const Attempt* each : first_.launches()) {
                 read_layers_back(*each, done > 0 || each->earlier);
             }
@@ -69,8 +76,9 @@ public:
         }
         if (first_.passed()) {
             for (std::size_t i = 0; i < stack_.size(); ++i) {
-                question_workload(target_, stack_, stack_[i], first_, trials_[i]);
+                question_workload(target_, stack_, stack_[i], first_, probed_, trials_[i]);
             }
+            judge_exposure();
             judge_losses();
         }
         if (first_.end == Attempt::End::rejected) {
@@ -136,8 +144,8 @@ private:
     void read_layers_back(const Attempt& attempt, bool repeated) {
         for (std::size_t i = 0; i < stack_.size(); ++i) {
             const Rule& rule = stack_[i].policy.rule;
-            ReadBack seen =
-                read_back(target_.engine(), stack_[i], attempt, target_.baseline(launcher_));
+            ReadBack seen = read_back(target_.engine(), stack_[i], attempt,
+                                      target_.baseline(launcher_), probed_);
             const Control& control = target_.control(stack_[i].policy);
             const bool carried = seen.outcome == Outcome::works || seen.outcome == Outcome::already;
             if (carried && control.result == Control::Result::does_not_bite) {
@@ -165,6 +173,7 @@ private:
             trial.detail = printable(seen.detail);
             trial.threads = seen.threads;
             trial.proof = seen.proof;
+            trial.settings = seen.settings;
             trial.postures = attempt.kinds();
             for (const Finding& finding : seen.findings) {
                 add_finding(trial, finding);
@@ -186,6 +195,22 @@ private:
                     finding.kind == Finding::Kind::side_effect) {
                     add_finding(trials_[i], finding);
                 }
+            }
+        }
+    }
+
+    void judge_exposure() {
+        if (!target_.options().probes) {
+            return;
+        }
+        add_all(losses_, confirm_openings(target_, stack_, launcher_, probed_));
+        for (Trial& trial : trials_) {
+            if (losses_.empty() && has_finding(trial.findings, Finding::Kind::label_replaced) &&
+                (holds(trial) || trial.outcome == Outcome::unverified) &&
+                !can_compare_labels(probed_)) {
+                trial.outcome = Outcome::inconclusive;
+                trial.detail = "it replaces the engine's label, and the probe could not show "
+                               "whether the new one allows more";
             }
         }
     }
@@ -212,6 +237,7 @@ private:
     Runner launcher_;
     std::vector<Trial> trials_;
     Attempt first_;
+    ProbePair probed_;
     /// What every launch under the stack has lost, and what the first did that lost anything.
     Differences losses_;
     std::optional<Differences> lost_any_;
@@ -260,6 +286,7 @@ void withdraw_if_flaky(const TrialTarget& target, std::vector<Trial>& trials) {
             trial.findings.clear();
             trial.notes.clear();
             trial.losses.clear();
+            trial.settings.clear();
             trial.cause.reset();
         }
     }

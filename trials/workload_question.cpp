@@ -2,6 +2,7 @@
 
 #include "host/files.hpp"
 #include "results/verdict.hpp"
+#include "trials/exposure/probing.hpp"
 
 #include <fmt/format.h>
 
@@ -31,10 +32,30 @@ std::string only_on_this_kernel() {
                        shell_quote(trim(read_file(file).value_or(""))));
 }
 
+void judge_guests_filter(std::optional<bool> refuses, Trial& trial) {
+    trial.proof = Proof::probed;
+    if (!refuses) {
+        trial.outcome = Outcome::inconclusive;
+        trial.proof.reset();
+        trial.detail =
+            "the workload runs on a kernel of its own, whose filters cannot be read from the host";
+    } else if (*refuses) {
+        trial.outcome = Outcome::works;
+        trial.detail = "the code inside the sandbox has a filter, and is refused each forbidden "
+                       "call that the probe makes";
+        std::erase_if(trial.findings,
+                      [](const Finding& each) { return each.kind == Finding::Kind::engine_alone; });
+    } else {
+        trial.outcome = Outcome::not_landed;
+        trial.threads = {};
+        trial.detail = "the code inside the sandbox can make a call that the policy forbids";
+    }
+}
+
 } // namespace
 
 void question_workload(TrialTarget& target, const Stack& stack, const Placement& placement,
-                       const Attempt& attempt, Trial& trial) {
+                       const Attempt& attempt, const ProbePair& probed, Trial& trial) {
     const Policy& policy = placement.policy;
     const auto question = lacks(policy.rule);
     if (!question || !holds(trial) || placement.route.target() != PolicyTarget::sandbox ||
@@ -58,10 +79,7 @@ void question_workload(TrialTarget& target, const Stack& stack, const Placement&
         trial.detail =
             "the engine process has it, but the code inside the sandbox says that it has not";
     } else if (binds_guest && in_guest) {
-        trial.outcome = Outcome::inconclusive;
-        trial.proof.reset();
-        trial.detail =
-            "the workload runs on a kernel of its own, whose filters cannot be read from the host";
+        judge_guests_filter(refuses_in_sandbox(std::get<SeccompRule>(policy.rule), probed), trial);
     }
 }
 

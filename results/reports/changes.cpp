@@ -4,6 +4,7 @@
 #include "results/changes.hpp"
 #include "results/hosts.hpp"
 #include "results/reports/evidence.hpp"
+#include "results/reports/exposure.hpp"
 #include "results/reports/listing.hpp"
 #include "results/reports/phrases.hpp"
 #include "results/verdict.hpp"
@@ -141,6 +142,11 @@ void hold_against(Results& results, const Results& expected) {
                 {change.cell().engine, change.cell().layer, change_text(change)});
         }
     }
+    for (const ExposureChange& change : exposure_changes(expected, results)) {
+        if (change.worse) {
+            results.regressions.push_back({change.engine, {}, exposure_change_text(change)});
+        }
+    }
 }
 
 std::string changes_view(const Results& before, const Results& after) {
@@ -155,6 +161,16 @@ std::string changes_view(const Results& before, const Results& after) {
         sections.back().rows.push_back(
             {change.worse ? "worse" : "changed", "", change_text(change)});
     }
+    const std::vector<ExposureChange> probed = exposure_changes(before, after);
+    for (const ExposureChange& change : probed) {
+        const std::string title = "The exposure of " + change.engine +
+                                  (after.hosts.size() > 1 ? " on " + change.host : "");
+        if (sections.empty() || sections.back().title != title) {
+            sections.push_back({title, {}});
+        }
+        sections.back().rows.push_back(
+            {change.worse ? "worse" : "changed", "", exposure_change_text(change)});
+    }
     Section around{"Around the cells", {}};
     for (const std::string& line : circumstances_between(before, after)) {
         around.rows.push_back({"changed", "", line});
@@ -168,10 +184,12 @@ std::string changes_view(const Results& before, const Results& after) {
                                 "again to have those compared too.",
                             {}});
     }
-    const auto worse = std::ranges::count(changes, true, &Change::worse);
-    sections.push_back({changes.empty()
+    const auto worse = std::ranges::count(changes, true, &Change::worse) +
+                       std::ranges::count(probed, true, &ExposureChange::worse);
+    sections.push_back({changes.empty() && probed.empty()
                             ? "No cell has changed."
-                            : fmt::format("Changes: {}. For the worse: {}.", changes.size(), worse),
+                            : fmt::format("Changes: {}. For the worse: {}.",
+                                          changes.size() + probed.size(), worse),
                         {}});
     return listing(sections);
 }

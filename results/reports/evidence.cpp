@@ -87,6 +87,10 @@ std::string what_differs(const Difference& difference, std::size_t most) {
                            names);
     case Aspect::no_new_privs:
         return lost ? "it loses no_new_privs" : "it gains no_new_privs";
+    case Aspect::sandbox_probes:
+        return "code in the sandbox can now reach " + names;
+    case Aspect::engine_probes:
+        return "its process can now reach " + names;
     case Aspect::root_directory:
         break;
     }
@@ -145,6 +149,16 @@ std::string finding_text(const Finding& finding) {
                "; deny io_uring_setup too";
     case Kind::engine_alone:
         return "it binds the engine, and not the code in its guest";
+    case Kind::other_calls_open:
+        return finding.values.empty()
+                   ? ""
+                   : fmt::format(
+                         "the work of {} can still be done with {}; deny those too",
+                         finding.values.front(),
+                         join(Strings(finding.values.begin() + 1, finding.values.end()), ", "));
+    case Kind::entry_32bit_open:
+        return "the 32-bit entry still allows " + values +
+               "; deny those too, or the whole architecture";
     case Kind::no_control:
         return "the policy has no probe, so it was not seen to bite";
     case Kind::exit_status_only:

@@ -2,6 +2,7 @@
 
 #include "host/error.hpp"
 #include "results/reports/evidence.hpp"
+#include "results/reports/exposure.hpp"
 #include "results/reports/listing.hpp"
 #include "results/reports/phrases.hpp"
 #include "results/verdict.hpp"
@@ -33,6 +34,10 @@ Section trial_section(const Trial& trial, const std::string& layer) {
     Section section{route_text(trial) + ": " + trial_text(trial), {{"outcome", "", trial.detail}}};
     for (const Difference& loss : trial.losses) {
         section.rows.push_back({"lost", "", difference_text(loss, loss.values.size())});
+    }
+    for (const SettingResult& setting : trial.settings) {
+        section.rows.push_back(
+            {setting.key, "", word_for(setting.outcome) + ": " + setting.detail});
     }
     if (trial.control && trial.control->result != Control::Result::no_probe) {
         section.rows.push_back(
@@ -66,9 +71,9 @@ Section trial_section(const Trial& trial, const std::string& layer) {
 
 /// The run's own arguments, with this cell's engine and layer in the place of the rest.
 std::string rerun_command(const HostRecord& host, const Cell& cell) {
-    if (host.command == Measurement::check) {
-        return fmt::format("stackrig check {}{}", host.lab.empty() ? "" : "--lab ",
-                           shell_line(host.arguments));
+    if (host.command == Measurement::check || host.command == Measurement::probe) {
+        return fmt::format("stackrig {} {}{}", word_for(host.command),
+                           host.lab.empty() ? "" : "--lab ", shell_line(host.arguments));
     }
     const auto engine = std::ranges::find_if(host.engines, [&](const EngineRecord& each) {
         return cell.engine == each.name || cell.engine == each.name + " on " + cell.host;
@@ -135,7 +140,10 @@ std::string explanation(const Results& results, const std::string& engine,
     return text;
 }
 
-std::string check_view(const Results& results) {
+namespace {
+
+/// A row for each layer and setting of one engine's stack, and the causes of what has failed.
+std::string stack_view(const Results& results) {
     Section section{row_name(results, results.cells.at(0).engine) + ", with these layers together",
                     {}};
     std::string causes;
@@ -152,6 +160,9 @@ std::string check_view(const Results& results) {
         section.rows.push_back(
             {cell.layer.name(), word_for(trial.outcome),
              fmt::format("'{}' on {}. {}", trial.policy, route_text(trial), join(remarks, "; "))});
+        for (const SettingResult& setting : trial.settings) {
+            section.rows.push_back({setting.key, word_for(setting.outcome), setting.detail});
+        }
         if (const auto& cause = trial.cause; cause && told.insert(cause->layers).second) {
             constexpr std::size_t most_lost = 12;
             causes += trial.losses.empty()
@@ -168,11 +179,40 @@ std::string check_view(const Results& results) {
     for (const std::string& note : engine_only_notes(results)) {
         text += wrapped("", note);
     }
-    const HostRecord& host = results.hosts.at(0);
-    if (!host.lab.empty()) {
-        text += "This tested the lab, and not this host.\n";
+    return text;
+}
+
+std::string join_blocks(const std::string& first, const std::string& second) {
+    return first + (first.empty() || second.empty() || first.ends_with("\n\n") ? "" : "\n") +
+           second;
+}
+
+std::string measured_on(const HostRecord& host) {
+    return (host.lab.empty() ? "" : "This tested the lab, and not this host.\n") +
+           wrapped("Measured on ", host_text(host));
+}
+
+} // namespace
+
+std::string check_view(const Results& results) {
+    return join_blocks(stack_view(results), exposure_view(results)) +
+           measured_on(results.hosts.at(0)) + check_verdict_text(results) + "\n";
+}
+
+std::string probe_view(const Results& results) {
+    std::string text;
+    for (const HostRecord& host : results.hosts) {
+        for (const EngineRecord& engine : host.engines) {
+            Results own{.hosts = {host}, .cells = results.cells};
+            own.hosts[0].engines = {engine};
+            std::erase_if(own.cells, [&](const Cell& cell) {
+                return cell.host != host.name || cell.engine != engine.name;
+            });
+            text += join_blocks(own.cells.empty() ? "" : stack_view(own), exposure_view(own));
+        }
+        text += measured_on(host);
     }
-    return text + wrapped("Measured on ", host_text(host)) + check_verdict_text(results) + "\n";
+    return text;
 }
 
 } // namespace stackrig

@@ -23,4 +23,7 @@ std::string explanation(const Results& results, const std::string& engine,
 /// The outcome of each layer of a stack, and what they add up to.
 std::string check_view(const Results& results);
 
+/// What `probe` prints: for each engine, its stack if it had one, and its exposure.
+std::string probe_view(const Results& results);
+
 } // namespace stackrig

@@ -2,6 +2,7 @@
 
 #include "host/embedded.hpp"
 #include "results/reports/explanation.hpp"
+#include "results/reports/exposure.hpp"
 #include "results/reports/phrases.hpp"
 #include "results/reports/tables.hpp"
 #include "results/reports/verdicts.hpp"
@@ -125,6 +126,9 @@ std::string html_view(const Results& results) {
         body += html_evidence(results, cell);
     }
     body += html_list(matrix.notes);
+    for (const Table& table : exposure_tables(results)) {
+        body += html_table(table);
+    }
     for (const Table& table : claims_tables(results)) {
         body += html_table(table);
     }

@@ -64,11 +64,11 @@ std::vector<Case> cases_of(const Results& results) {
         }
     }
     for (const Regression& regression : results.regressions) {
+        const std::string layer = regression.layer ? regression.layer->name() : "exposure";
         auto own = std::ranges::find_if(cases, [&](const Case& each) {
-            return each.engine == regression.engine && each.layer == regression.layer.name();
+            return each.engine == regression.engine && each.layer == layer;
         });
-        own = own == cases.end() ? cases.insert(own, {regression.engine, regression.layer.name()})
-                                 : own;
+        own = own == cases.end() ? cases.insert(own, {regression.engine, layer}) : own;
         if (std::exchange(own->element, "failure") != "failure") {
             own->messages.clear();
         }

@@ -48,7 +48,7 @@ std::string wrapped(const std::string& lead, std::string_view text) {
 }
 
 std::string listing(const std::vector<Section>& sections) {
-    constexpr std::size_t widest_column = 22;
+    constexpr std::size_t widest_column = 23;
     Strings blocks;
     for (const Section& section : sections) {
         std::size_t names = 1;

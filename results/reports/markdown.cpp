@@ -1,5 +1,6 @@
 #include "results/reports/markdown.hpp"
 
+#include "results/reports/exposure.hpp"
 #include "results/reports/phrases.hpp"
 #include "results/reports/tables.hpp"
 #include "results/reports/verdicts.hpp"
@@ -47,6 +48,7 @@ std::string markdown_view(const Results& results) {
     parts.push_back(matrix_table(results));
     append(parts,
            results.claims.empty() ? std::vector{trials_table(results)} : claims_tables(results));
+    append(parts, exposure_tables(results));
     parts.push_back(hosts_table(results));
     const auto verdict = overall_verdict_text(results);
     std::string text = verdict ? "**" + as_text(*verdict) + "**\n\n" : "";

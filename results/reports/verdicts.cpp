@@ -34,8 +34,8 @@ std::vector<Table> verdict_tables(const Results& results) {
     }
     Table worse{"Changes for the worse"};
     for (const Regression& each : results.regressions) {
-        worse.notes.push_back(
-            fmt::format("{} under {}: {}", each.engine, each.layer.name(), each.text));
+        worse.notes.push_back(fmt::format(
+            "{}{}: {}", each.engine, each.layer ? " under " + each.layer->name() : "", each.text));
     }
     std::vector<Table> tables{checks, worse};
     std::erase_if(tables, [](const Table& table) { return table.notes.empty(); });

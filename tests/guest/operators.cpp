@@ -128,10 +128,10 @@ TEST_SUITE("imports") {
                                       "--policy", scratch.write("a.conf", "[Service]\n" + line)})
                 .outcomes();
         };
-        CHECK(outcome("bwrap", "launch", "MemoryMax=1G") == "works");
+        CHECK(outcome("bwrap", "launch", "MemoryMax=1G") == "unverified");
         // crun's container leaves the unit's cgroup, and still descends from the unit.
         CHECK(outcome("crun", "launch", "MemoryMax=1G") == "not-landed");
-        CHECK(outcome("crun", "launch", "LockPersonality=yes") == "works");
+        CHECK(outcome("crun", "launch", "LockPersonality=yes") == "unverified");
         // Docker's containers descend from containerd.
         CHECK(outcome("docker", "docker.service", "LockPersonality=yes") == "inconclusive");
     }

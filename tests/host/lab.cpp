@@ -1,4 +1,5 @@
 #include "lab/vm.hpp"
+#include "tests/support/exposure.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {
@@ -48,6 +49,23 @@ TEST_SUITE("lab") {
         CHECK(run.cell("microsandbox", "cap-drop").label == Label::stack_redeploy);
         CHECK(run.cell("microsandbox", "cap-drop").trials.at(0).threads.covered > 3);
         CHECK(run.results.hosts.at(0).engines.at(1).programs.contains(MICROSANDBOX_FOLDER "/msb"));
+    }
+
+    TEST_CASE("a stack on a VMM changes what its process can reach, and leaves its guest alone") {
+        const Scratch scratch;
+        const Measured run = measured(
+            "check", {"--lab", "--engine=qemu", "--policy",
+                      scratch.write("p.toml", "seccomp.deny = ['bpf', 'add_key', 'ptrace']\n"
+                                              "cap-drop.keep = []")});
+        INFO(run.view);
+        CHECK(run.exit == 0);
+        CHECK(answer_of(run, Side::engine, "keyctl_add_key") == "open -> closed by seccomp");
+        CHECK(answer_of(run, Side::engine, "mount_tmpfs") == "open -> closed by cap-drop");
+        CHECK(answer_of(run, Side::sandbox, "keyctl_add_key") == "open -> open");
+        for (const Exposure& each : exposure_of(run)) {
+            CHECK_MESSAGE((each.from == Side::engine || each.before.answer == each.last().answer),
+                          each.probe);
+        }
     }
 
     TEST_CASE("a secret reaches an engine in the lab, and does not come back") {

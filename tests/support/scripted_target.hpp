@@ -53,10 +53,16 @@ public:
     Attempt without_stack;
     Thread canary = bare_thread();
     Control canary_control{Control::Result::bites, "", "", ""};
+    /// What the probe answers under a stack, which may be empty.
+    std::function<ProbeRun(const Stack&)> probe_answers = [](const Stack&) { return ProbeRun{}; };
 
 private:
     Attempt carry_out(const LaunchRequest& request) override {
         return request.stack.empty() ? without_stack : under_stack_(stacked_++);
+    }
+    ProbeRun carry_out_probe(const LaunchRequest& request, const Strings& /*paths*/,
+                             const ProbeRun* /*bare*/) override {
+        return probe_answers(request.stack);
     }
     Expected<Thread> read_canary(Runner /*launcher*/) override { return canary; }
     std::optional<Strings> stopping_would_stop() override { return std::nullopt; }

@@ -127,7 +127,7 @@ Cause find_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause s
             // A filter that takes the place of the engine's loses more for each call that it
             // allows.
             const LayerId id = guilty[place].policy.layer();
-            const bool replaces = goal == Goal::keeps_protection && id == LayerId::seccomp &&
+            const bool replaces = goal != Goal::runs && id == LayerId::seccomp &&
                                   guilty[place].route.target() == PolicyTarget::sandbox;
             if ((guilty.size() == 1 && !replaces) || id == LayerId::settings) {
                 blame_rule(target, guilty, place, goal, deadline, seen);

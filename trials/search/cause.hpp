@@ -10,6 +10,9 @@ Cause find_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause s
 
 /// The goal that a trial with a cause has missed.
 inline Goal goal_missed_by(const Trial& trial) {
+    if (std::ranges::any_of(trial.losses, &Difference::is_probed)) {
+        return Goal::opens_nothing;
+    }
     return trial.losses.empty() ? Goal::runs : Goal::keeps_protection;
 }
 

@@ -3,6 +3,7 @@
 #include "host/audit.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/seccomp_profile.hpp"
+#include "trials/exposure/probing.hpp"
 
 #include <fmt/format.h>
 #include <linux/seccomp.h>
@@ -33,8 +34,13 @@ std::string LearningRounds::text() const {
 
 bool meets(Goal goal, TrialTarget& target, const Stack& stack, Runner launcher,
            const Attempt& attempt) {
+    const auto opens_something = [&] {
+        const auto [before, after] = probe_stack(target, stack, launcher);
+        return !opened_between(before, after).empty();
+    };
     return attempt.passed() &&
-           (goal == Goal::runs || target.losses(stack, launcher, attempt).empty());
+           (goal == Goal::runs || target.losses(stack, launcher, attempt).empty()) &&
+           (goal != Goal::opens_nothing || !opens_something());
 }
 
 void Variation::require_time(Milliseconds time) const {

@@ -24,8 +24,8 @@ private:
     bool lost_records_ = false;
 };
 
-/// What a rerun must do to pass.
-enum class Goal { runs, keeps_protection };
+/// What a rerun must do to pass. Each asks more than the one before, and the last takes a probe.
+enum class Goal { runs, keeps_protection, opens_nothing };
 
 /// The goal for a stack that is to be deployed.
 inline Goal goal_of(const TrialOptions& options) {

@@ -1,0 +1,88 @@
+#include "results/exposure_changes.hpp"
+
+#include "results/hosts.hpp"
+
+namespace stackrig {
+namespace {
+
+/// A record that holds answers, with its host.
+struct Probed {
+    const HostRecord* host;
+    const EngineRecord* engine;
+};
+
+/// An engine that could not be launched has a record too, whose answers are all unknown.
+std::vector<Probed> probed_in(const Results& results) {
+    std::vector<Probed> all;
+    for (const HostRecord& host : results.hosts) {
+        for (const EngineRecord& engine : host.engines) {
+            if (!engine.exposure.empty() && !engine.postures.empty()) {
+                all.push_back({&host, &engine});
+            }
+        }
+    }
+    return all;
+}
+
+/// The same machine's records if there are any, and else every other's.
+std::vector<Probed> successors_of(const Probed& old, std::vector<Probed> all) {
+    std::erase_if(all, [&](const Probed& each) { return each.engine->name != old.engine->name; });
+    for (const bool exactly : {true, false}) {
+        const auto own = std::ranges::find_if(all, [&](const Probed& each) {
+            return exactly ? each.host->name == old.host->name
+                           : same_machine(each.host->name, old.host->name);
+        });
+        if (own != all.end()) {
+            return {*own};
+        }
+    }
+    return all;
+}
+
+void add_answer_changes(const Probed& old, const Probed& now, std::vector<ExposureChange>& all) {
+    for (const Exposure& was : old.engine->exposure) {
+        const auto is = std::ranges::find_if(now.engine->exposure, [&](const Exposure& each) {
+            return each.from == was.from && each.probe == was.probe;
+        });
+        const bool is_function = was.kind == ProbeKind::function;
+        if (is == now.engine->exposure.end() || !(is_function || is_protection(was.probe))) {
+            continue;
+        }
+        const auto add = [&](const ProbeAnswer& from, const ProbeAnswer& to, bool at_defaults) {
+            const bool stopped = is_function && from.answer == Answer::open &&
+                                 (to.answer == Answer::closed || to.answer == Answer::absent);
+            if (from.answer != to.answer) {
+                all.push_back({now.engine->name, now.host->name,
+                               stopped || has_opened(was.probe, from, to), &was, &*is,
+                               at_defaults});
+            }
+        };
+        if (was.after && is->after) {
+            add(was.before, is->before, true);
+        }
+        add(was.last(), is->last(), false);
+    }
+}
+
+} // namespace
+
+std::vector<ExposureChange> exposure_changes(const Results& before, const Results& after) {
+    // Neither `run` nor the first release probes.
+    const bool probes = std::ranges::any_of(after.hosts, [](const HostRecord& host) {
+        return std::ranges::any_of(
+            host.engines, [](const EngineRecord& engine) { return !engine.exposure.empty(); });
+    });
+    std::vector<ExposureChange> all;
+    for (const Probed& old : probed_in(before)) {
+        const std::vector<Probed> successors = successors_of(old, probed_in(after));
+        if (successors.empty() && probes) {
+            all.push_back({old.engine->name, old.host->name, true});
+        }
+        for (const Probed& now : successors) {
+            add_answer_changes(old, now, all);
+        }
+    }
+    return all;
+}
+
+} // namespace stackrig

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "results/exposure_changes.hpp"
+#include "results/reports/tables.hpp"
+
+namespace stackrig {
+
+/// For each engine that was probed: what its stack has closed, what is still open, and what no
+/// longer works.
+std::string exposure_view(const Results& results);
+std::vector<Table> exposure_tables(const Results& results);
+
+std::string exposure_change_text(const ExposureChange& change);
+
+} // namespace stackrig

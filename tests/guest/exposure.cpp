@@ -1,0 +1,211 @@
+#include "tests/support/exposure.hpp"
+
+#include "host/embedded.hpp"
+#include "host/systemd.hpp"
+#include "trials/exposure/observations.hpp"
+#include "trials/exposure/program.hpp"
+
+namespace stackrig::test {
+namespace {
+
+/// A line for each setting that the rig reads back.
+const Strings checked_settings{"ProtectSystem=strict",
+                               "ProtectHome=yes",
+                               "PrivateTmp=yes",
+                               "PrivateDevices=yes",
+                               "PrivateNetwork=yes",
+                               "ProtectKernelTunables=yes",
+                               "ProtectKernelModules=yes",
+                               "ProtectKernelLogs=yes",
+                               "ProtectControlGroups=yes",
+                               "ProtectProc=invisible",
+                               "ProcSubset=pid",
+                               "RestrictAddressFamilies=AF_UNIX",
+                               "RestrictNamespaces=yes",
+                               "MemoryDenyWriteExecute=yes",
+                               "SystemCallArchitectures=native",
+                               "User=nobody",
+                               "Group=nogroup",
+                               "ReadOnlyPaths=/var/log",
+                               "InaccessiblePaths=/opt",
+                               "NoExecPaths=/srv"};
+
+Measured check_settings(const Strings& lines, const Strings& engine = {"--", "true"}) {
+    const Scratch scratch;
+    fs::current_path("/");
+    Strings flags{"--cause-time=0", "--policy",
+                  scratch.write("a.conf", "[Service]\n" + join(lines, "\n"))};
+    append(flags, engine);
+    return measured("check", flags);
+}
+
+std::string key_of(const std::string& line) {
+    return line.substr(0, line.find('='));
+}
+
+std::string primitives_that_are(Answer answer, const Measured& run) {
+    return join(probes_that_are(answer, ProbeKind::primitive, Side::sandbox, run), " ");
+}
+
+/// The probe as a file, with its arguments.
+Strings probe_in_file(const Scratch& scratch) {
+    fs::create_directory(scratch / "bin");
+    Strings words{install_probe(scratch / "")};
+    append(words, probe_arguments({}));
+    return words;
+}
+
+} // namespace
+
+TEST_SUITE("exposure") {
+
+    TEST_CASE("[short] each of a unit's settings is read back, and has a row of its own") {
+        Strings lines = checked_settings;
+        // It would hide what ProtectKernelTunables= protects.
+        std::erase(lines, "ProcSubset=pid");
+        const Measured run = check_settings(lines);
+        CHECK_MESSAGE(run.exit == 0, run.view);
+        for (const std::string& line : lines) {
+            CHECK_CONTAINS(setting_rows(run), key_of(line) + " works");
+        }
+        CHECK(answer_of(run, Side::engine, "executable_memory") ==
+              "open -> closed by MemoryDenyWriteExecute");
+    }
+
+    TEST_CASE("each setting lands by itself") {
+        for (const std::string& line : checked_settings) {
+            const Measured run = check_settings({line});
+            CHECK_MESSAGE(setting_rows(run) == key_of(line) + " works", run.view);
+        }
+        CHECK(setting_rows(check_settings({"ReadOnlyPaths=/var", "ReadWritePaths=/var/lib",
+                                           "NoExecPaths=/var", "ExecPaths=/var/lib",
+                                           "LockPersonality=yes"})) ==
+              "ReadOnlyPaths works, ReadWritePaths works, NoExecPaths works, ExecPaths works, "
+              "LockPersonality unverified");
+    }
+
+    TEST_CASE("ProtectSystem= on docker.service misses the container") {
+        // Under the setting, what dockerd mounts is hidden from containerd, so an overlay breaks.
+        const fs::path config = "/etc/docker/daemon.json";
+        const std::string original = read_input(config);
+        write_durably(config, R"({"storage-driver": "vfs", "data-root": "/var/lib/docker-vfs"})");
+        shell("systemctl restart docker");
+        const Measured run = check_settings({"ProtectSystem=full", "MemoryDenyWriteExecute=yes"},
+                                            {"--engine=docker", "--route=docker.service"});
+        write_durably(config, original);
+        shell("systemctl reset-failed docker; systemctl restart docker");
+        CHECK_MESSAGE(setting_rows(run) ==
+                          "ProtectSystem not-landed, MemoryDenyWriteExecute not-landed",
+                      run.view);
+        CHECK(run.exit == 1);
+    }
+
+    TEST_CASE("the primitives of a unit are those that were measured with stock tools") {
+        const auto closed_under = [](const std::string& line) {
+            const Measured run = check_settings({line});
+            CHECK(probes_that_are(Answer::open, ProbeKind::primitive, Side::sandbox, run).size() +
+                      probes_that_are(Answer::closed, ProbeKind::primitive, Side::sandbox, run)
+                          .size() ==
+                  13);
+            return primitives_that_are(Answer::closed, run);
+        };
+        const Measured root = measured("probe", {"--runner=direct", "--", "true"});
+        CHECK(split(primitives_that_are(Answer::open, root)).size() == 13);
+        CHECK(primitives_that_are(Answer::absent, root) == "cgroup_v1_release_agent_w");
+        CHECK(closed_under("NoNewPrivileges=yes") == "");
+        CHECK(closed_under("PrivateUsers=yes") == "bpf userfaultfd perf_event_open");
+        CHECK(closed_under("CapabilityBoundingSet=") ==
+              "bpf userfaultfd perf_event_open mount_tmpfs");
+        CHECK(closed_under("SystemCallFilter=@system-service") ==
+              "bpf perf_event_open ptrace_traceme mount_tmpfs");
+    }
+
+    TEST_CASE("the primitives of a sandbox are those that were measured with stock tools") {
+        const Scratch scratch;
+        const auto open_in = [](const std::string& engine) {
+            return primitives_that_are(Answer::open, measured("probe", {"--engine", engine}));
+        };
+        CHECK(split(open_in("docker-privileged")).size() == 13);
+        CHECK(open_in(scratch.write(
+                  "user.toml",
+                  replace_all(
+                      std::string(embedded_files().at("engines/shipped/docker-privileged.toml")),
+                      R"("--privileged",)", R"("--privileged", "--user=1000",)"))) ==
+              "io_uring_setup unprivileged_userns_clone keyctl_add_key ptrace_traceme clone3 "
+              "dev_fuse dev_net_tun");
+        CHECK(open_in("bwrap") == "io_uring_setup unprivileged_userns_clone keyctl_add_key "
+                                  "ptrace_traceme mount_tmpfs clone3 proc_sys_kernel_printk_w");
+        CHECK(open_in("gvisor") ==
+              "unprivileged_userns_clone ptrace_traceme clone3 dev_fuse dev_net_tun");
+        CHECK(open_in("docker") == "ptrace_traceme");
+        const Measured replaced = measured(
+            "check", {"--engine=docker", "--route=flags", "--cause-time=0", "--policy",
+                      scratch.write("p.toml", "seccomp.deny = ['unshare', 'bpf', 'reboot']")});
+        CHECK(replaced.outcomes() == "weakens");
+        CHECK(primitives_that_are(Answer::open, replaced) ==
+              "io_uring_setup unprivileged_userns_clone keyctl_add_key ptrace_traceme clone3");
+    }
+
+    TEST_CASE("a stand-in for a service answers as the probe does in that unit") {
+        const Scratch scratch;
+        const std::string hardened = "User=nobody\nProtectSystem=strict\nPrivateDevices=yes\n"
+                                     "ProtectHome=yes\nSystemCallFilter=@system-service\n"
+                                     "AppArmorProfile=docker-default";
+        shell(docker_works);
+        const Strings probe = probe_in_file(scratch);
+        for (const std::string& lines : {std::string(), hardened}) {
+            fs::remove(scratch / "answers");
+            write_durably(runtime_units / "probed.service",
+                          fmt::format("[Service]\n{}\nStandardOutput=append:{}\nExecStartPre={}\n"
+                                      "ExecStart=/bin/sleep 3600",
+                                      lines, scratch / "answers", join(probe, " ")));
+            shell("systemctl daemon-reload && systemctl start probed");
+            Observations real = parse_observations(read_input(scratch / "answers"), {});
+            hold_against_host(real, {parse_observations(run(probe_command({"leak"})).out, {})},
+                              true);
+            const Measured copied = measured("probe", {"--unit=probed", "--workload=true"});
+            shell("systemctl stop probed");
+            REQUIRE_MESSAGE(exposure_of(copied).size() > 90, copied.view);
+            CHECK(answer_of(copied, Side::engine, "bpf") == (lines.empty() ? "open" : "closed"));
+            for (const Exposure& each : exposure_of(copied)) {
+                CHECK_MESSAGE(word_for(each.before.answer) ==
+                                  word_for(observation_of(real, each.probe).answer),
+                              each.probe);
+            }
+        }
+        fs::remove(runtime_units / "probed.service");
+    }
+
+    TEST_CASE("100 probes as unconfined root leave the host as it was") {
+        const Scratch scratch;
+        const auto state = [] {
+            return host_state() + shell(R"(
+                cut -d' ' -f1 /proc/modules
+                cat /proc/self/mountinfo /proc/swaps /proc/sysvipc/* /proc/sys/kernel/tainted
+                cut -c41- /proc/keys
+                sysctl -a 2>/dev/null | grep -Ev 'random|-(nr|state) |ns_last_pid|pty.nr|_count|fs.quota|perf_event_max_sample'
+                lsns -no TYPE,NS | sort
+                ip -o link; ip -o address | cut -d'\' -f1; ip route; ss -Hlntu | sort
+                find /sys/fs/cgroup -type d | sort
+                find / /tmp /run /dev /dev/shm -xdev \( -path /var/log -o -path /run/log -o \
+                    -path /run/systemd \) -prune -o \( -type d -o -type c \) -printf '%p %m\n' -o \
+                    -printf '%p %m %s %T@\n' | sort -u
+                pgrep stackrig-probe; true)");
+        };
+        // As on any other host, it may load no module.
+        Strings probe = probe_in_file(scratch);
+        std::erase(probe, "--load-modules");
+        // The tools that read the state load modules of their own.
+        state();
+        const std::string before = state();
+        const std::string output = run_or_throw({{"sh", "-c",
+                                                  "for i in $(seq 100); do " + shell_line(probe) +
+                                                      " | grep -c 'host write_etc open'; done"}},
+                                                Seconds{1800});
+        const std::string after = state();
+        CHECK(split(output) == Strings(100, "1"));
+        CHECK(shell(fmt::format("diff {} {}; true", scratch.write("before", before),
+                                scratch.write("after", after))) == "");
+    }
+}
+} // namespace stackrig::test

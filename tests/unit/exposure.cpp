@@ -1,0 +1,189 @@
+// The rules that turn the probe's lines into answers, verdicts and changes.
+#include "tests/support/exposure.hpp"
+
+#include "results/exposure_changes.hpp"
+#include "results/json.hpp"
+#include "tests/support/scripted_target.hpp"
+#include "trials/exposure/setting_checks.hpp"
+#include "trials/exposure/summary.hpp"
+
+#include <sys/syscall.h>
+
+namespace stackrig::test {
+namespace {
+
+Observation answered(Answer answer, std::optional<std::uint64_t> digest = {}) {
+    return {{answer, probe::Cause::call, 0}, {}, digest};
+}
+
+/// What comes of a stack that lands, if a probe answers `before` without it, and `after` in turn
+/// under it.
+std::string trial_with_probe(const std::string& name, Answer before, std::vector<Answer> after) {
+    TrialOptions options;
+    options.probes = true;
+    Thread flagged = bare_thread();
+    flagged.no_new_privs = true;
+    ScriptedTarget target(options, passing(bare_thread()), [&](int) { return passing(flagged); });
+    std::size_t done = 0;
+    target.probe_answers = [&](const Stack& stack) {
+        const Answer answer = stack.empty() ? before : after.at(done++);
+        return ProbeRun{.sides = {{Side::sandbox, {{name, answered(answer)}}}}};
+    };
+    const Placement placement = on_launch(NoNewPrivsRule{});
+    const Trial trial = target.trial_of(placement);
+    note_exposure(target, {}, Stack{placement});
+    return word_for(trial.outcome) + ": " +
+           answer_of(target.probes().exposure, Side::sandbox, name);
+}
+
+Results results_with_answer(const std::string& name, Answer answer) {
+    Results results;
+    EngineRecord& engine = results.hosts.emplace_back().engines.emplace_back();
+    engine.name = "box";
+    engine.postures = passing(bare_thread()).kinds();
+    engine.exposure = {{Side::engine, description_of(name)->kind, name, answered(answer), {}, {}}};
+    return parse_results(to_json_text(results), "r.json");
+}
+
+std::string setting_state(const std::string& lines, const Observations& seen) {
+    SettingsRule rule;
+    for (const std::string& line : split(lines, "\n")) {
+        OtherSetting& setting = rule.settings.emplace_back();
+        setting.key = line.substr(0, line.find('='));
+        setting.value = line.substr(line.find('=') + 1);
+    }
+    const auto state = state_of_setting(rule, rule.settings.at(0).key, seen, {});
+    return state ? split("moot met unknown missed").at(static_cast<std::size_t>(state->kind))
+                 : "no check";
+}
+
+} // namespace
+
+TEST_SUITE("unit") {
+
+    TEST_CASE("the probe has the study's primitives, each with its reason, and its identifiers") {
+        std::map<ProbeKind, int> counts;
+        for (const probe::Description& each : probe::catalog) {
+            ++counts[each.kind];
+            CHECK(description_of(each.name) == &each);
+            CHECK((each.kind != ProbeKind::primitive || *each.why != '\0'));
+        }
+        CHECK(counts[ProbeKind::primitive] == 14);
+        CHECK(counts[ProbeKind::leak] == 28);
+    }
+
+    TEST_CASE("a line of the probe that is missing or mangled leaves its answer unknown") {
+        const Observations seen =
+            parse_observations("booting\r\nstackrig-probe primitive bpf closed 1 call 321 -\r\n"
+                               "stackrig-probe primitive clone3 clo[ 1.2] kernel\nsed 1 call - -\n"
+                               "stackrig-probe leak uptime open 0 call - 12\n"
+                               "stackrig-probe host nonsense open 0 call - -\n"
+                               "stackrig-probe path writable:0 open 0 call - -\n"
+                               "stackrig-probe path writable:1 open 0 call - -\n",
+                               {"/srv"});
+        CHECK(seen.size() == 2);
+        CHECK(observation_of(seen, "bpf").answer == Answer::closed);
+        CHECK(observation_of(seen, "bpf").error == 1);
+        CHECK(observation_of(seen, "writable:/srv").answer == Answer::open);
+        CHECK(observation_of(seen, "clone3").answer == Answer::unknown);
+    }
+
+    TEST_CASE("an identifier leaks only if it is the host's, and its value is dropped") {
+        const auto held = [](const std::string& name, const Observation& host, bool same_kernel) {
+            Observations seen{{name, answered(Answer::open, 1)}};
+            hold_against_host(seen, {{{name, host}}}, same_kernel);
+            CHECK_FALSE(seen.at(name).digest);
+            return word_for(seen.at(name).answer);
+        };
+        CHECK(held("machine-id", answered(Answer::open, 1), false) == "open");
+        CHECK(held("machine-id", answered(Answer::open, 2), true) == "closed");
+        CHECK(held("machine-id", answered(Answer::absent), true) == "absent");
+        CHECK(held("machine-id", answered(Answer::unknown), true) == "unknown");
+        CHECK(held("uptime", answered(Answer::open, 2), true) == "open");
+        CHECK(held("uptime", answered(Answer::open, 2), false) == "closed");
+        CHECK(held("self-mountinfo", answered(Answer::open, 2), true) == "closed");
+        CHECK(held("self-status-caps", answered(Answer::open, 1), true) == "unknown");
+    }
+
+    TEST_CASE("a process is closed to a probe only if each of its threads is") {
+        const Observations closed{{"bpf", answered(Answer::closed)}};
+        CHECK(most_open({closed, closed}).at("bpf").answer == Answer::closed);
+        CHECK(most_open({closed, {}}).at("bpf").answer == Answer::unknown);
+        CHECK(most_open({closed, {{"bpf", answered(Answer::open)}}}).at("bpf").answer ==
+              Answer::open);
+    }
+
+    TEST_CASE("a filter closes a file only if it leaves no call that opens one") {
+        const auto behind = [](const std::string& name, Answer bare, const std::string& allowed) {
+            RefusedCalls refused;
+            for (const std::string& call :
+                 split("open openat openat2 creat open_by_handle_at io_uring_setup")) {
+                refused.always.insert({call, "32-bit:" + call});
+            }
+            refused.always.erase(allowed);
+            Observations seen{{name, {{Answer::unknown, probe::Cause::killed, 0}, SYS_openat}}};
+            complete_behind_filters(seen, {{name, answered(bare)}}, refused);
+            return word_for(seen.at(name).answer);
+        };
+        CHECK(behind("password_hashes", Answer::open, "") == "closed");
+        CHECK(behind("password_hashes", Answer::open, "open") == "open");
+        CHECK(behind("password_hashes", Answer::closed, "open") == "closed");
+        CHECK(behind("password_hashes", Answer::open, "io_uring_setup") == "unknown");
+        CHECK(behind("password_hashes", Answer::open, "32-bit:open") == "unknown");
+        CHECK(behind("write_usr", Answer::open, "") == "unknown");
+    }
+
+    TEST_CASE("a stack weakens if a protection opens twice, and is credited only with a refusal") {
+        using enum probe::Answer;
+        CHECK(trial_with_probe("bpf", closed, {open, open}) ==
+              "weakens: closed -> open by no-new-privs");
+        CHECK(trial_with_probe("machine-id", closed, {open, open}).starts_with("weakens"));
+        CHECK(trial_with_probe("bpf", closed, {open, closed}) == "works: closed -> unknown");
+        CHECK(trial_with_probe("bpf", unknown, {open}) == "works: unknown -> open");
+        CHECK(trial_with_probe("uptime", closed, {open}) == "works: closed -> open");
+        CHECK(trial_with_probe("threads", closed, {open}) == "works: closed -> open");
+        CHECK(trial_with_probe("bpf", open, {closed}) == "works: open -> closed by no-new-privs");
+        CHECK(trial_with_probe("bpf", open, {absent}) == "works: open -> absent");
+        CHECK(trial_with_probe("bpf", open, {unknown}) == "works: open -> unknown");
+    }
+
+    TEST_CASE("exposure is worse if a protection opens or a function stops") {
+        const auto change = [](const std::string& name, Answer before, Answer after) {
+            const Results old = results_with_answer(name, before);
+            const Results now = results_with_answer(name, after);
+            const std::vector<ExposureChange> all = exposure_changes(old, now);
+            if (all.empty()) {
+                return std::string("none");
+            }
+            return std::string(all.at(0).worse ? "worse" : "changed");
+        };
+        CHECK(change("bpf", Answer::closed, Answer::open) == "worse");
+        CHECK(change("bpf", Answer::open, Answer::closed) == "changed");
+        CHECK(change("bpf", Answer::closed, Answer::unknown) == "changed");
+        CHECK(change("bpf", Answer::open, Answer::open) == "none");
+        CHECK(change("threads", Answer::open, Answer::closed) == "worse");
+        CHECK(change("threads", Answer::closed, Answer::open) == "changed");
+        CHECK(change("uptime", Answer::closed, Answer::open) == "none");
+    }
+
+    TEST_CASE("a setting is met only if the probe shows every part of it") {
+        const Observations seen{{"usr_writable", answered(Answer::closed)},
+                                {"boot_writable", answered(Answer::absent)},
+                                {"etc_writable", answered(Answer::open)},
+                                {"home_shared", answered(Answer::absent)},
+                                {"writable:/a", answered(Answer::closed)},
+                                {"filter_address_families", answered(Answer::closed, 1U << 2U)}};
+        CHECK(setting_state("ProtectSystem=true", seen) == "met");
+        CHECK(setting_state("ProtectSystem=full", seen) == "missed");
+        CHECK(setting_state("ProtectSystem=full\nReadWritePaths=/etc", seen) == "met");
+        CHECK(setting_state("ProtectSystem=yes", {}) == "unknown");
+        CHECK(setting_state("ProtectHome=yes", seen) == "moot");
+        CHECK(setting_state("ReadOnlyPaths=-/a/", seen) == "met");
+        CHECK(setting_state("ReadOnlyPaths=/a %h", seen) == "unknown");
+        CHECK(setting_state("ReadWritePaths=/a", seen) == "missed");
+        CHECK(setting_state("RestrictAddressFamilies=~AF_INET", seen) == "met");
+        CHECK(setting_state("RestrictAddressFamilies=AF_UNIX", seen) == "missed");
+        CHECK(setting_state("LockPersonality=yes", seen) == "no check");
+    }
+}
+} // namespace stackrig::test

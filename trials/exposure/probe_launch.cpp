@@ -1,0 +1,167 @@
+#include "trials/exposure/probe_launch.hpp"
+
+#include "host/progress.hpp"
+#include "trials/exposure/program.hpp"
+#include "trials/exposure/stand_in.hpp"
+#include "trials/exposure/write_execute.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// A stand-in for each of the engine's threads that may reach what no other can.
+class StandIns {
+public:
+    StandIns(const Rig& rig, const Strings& arguments, const Strings& paths)
+        : rig_(rig), arguments_(arguments), paths_(paths) {}
+
+    void take(const Reading& reading) {
+        Threads threads = threads_of(reading.engine);
+        std::ranges::stable_sort(threads, {},
+                                 [](const Thread& each) { return each.seccomp.filters; });
+        for (const Thread& thread : threads) {
+            if (std::ranges::none_of(
+                    copied_, [&](const Posture& each) { return stands_for(each, thread); })) {
+                copy(thread);
+            }
+        }
+    }
+
+    std::vector<Observations> answers;
+    Strings gaps;
+
+private:
+    void copy(const Thread& thread) {
+        constexpr std::size_t most = 12;
+        const auto output =
+            require(copied_.size() < most, "the engine has too many kinds of thread").and_then([&] {
+                copied_.push_back(thread);
+                return run_stand_in(thread, arguments_, rig_.new_id());
+            });
+        answers.push_back(parse_observations(output.value_or(""), paths_));
+        if (!output && gaps.empty()) {
+            gaps.push_back(printable(
+                fmt::format("no stand-in for the thread {}: {}", thread.name, output.error())));
+        }
+        if (thread.seccomp.filters > 0 && thread.seccomp.refused) {
+            look_behind_filters(thread, answers.back());
+        }
+    }
+
+    void look_behind_filters(const Thread& thread, Observations& seen) {
+        Strings arguments = arguments_;
+        for (const probe::Description& each : probe::catalog) {
+            if (each.kind < ProbeKind::function &&
+                observation_of(seen, each.name).was_cut_short()) {
+                arguments.push_back(word_for(each.kind) + ":" + each.name);
+            }
+        }
+        if (arguments.size() > arguments_.size()) {
+            Thread bare = thread;
+            bare.seccomp = {};
+            bare.set_filters({});
+            const auto output = run_stand_in(bare, arguments, rig_.new_id());
+            complete_behind_filters(seen, parse_observations(output.value_or(""), {}),
+                                    *thread.seccomp.refused.value);
+        }
+    }
+
+    const Rig& rig_;
+    const Strings& arguments_;
+    const Strings& paths_;
+    std::vector<Posture> copied_;
+};
+
+bool runs_in_rigs_root(const Engine& engine, const TrialOptions& options) {
+    return options.rootfs.empty() && (engine.image ? options.image.empty() : engine.uses_rootfs());
+}
+
+Observations host_identifiers() {
+    return parse_observations(run(probe_command({"leak"})).out, {});
+}
+
+/// A container's workload is its engine process. A stand-in lacks some of what may confine that, so
+/// it speaks only where the probe inside could not, and where the two agreed with no stack.
+void join_sides(ProbeRun& run, const ProbeRun* baseline) {
+    Observations& inside = run.sides[Side::sandbox];
+    for (const auto& [name, copied] : run.sides[Side::engine]) {
+        const Answer real = observation_of(inside, name).answer;
+        if (real != Answer::unknown && real != copied.answer) {
+            run.beyond_stand_in.insert(name);
+        } else if (real == Answer::unknown &&
+                   (baseline == nullptr || !baseline->beyond_stand_in.contains(name))) {
+            inside[name] = copied;
+        }
+    }
+    run.sides[Side::engine] = inside;
+}
+
+ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, LaunchRequest request,
+                    const Strings& paths, const ProbeRun* baseline) {
+    const bool takes_workload =
+        engine.shape == Engine::Shape::one_shot || engine.shape == Engine::Shape::life_cycle;
+    const Strings arguments = probe_arguments(paths);
+    const std::string id = rig.new_id();
+    if (takes_workload) {
+        request.workload = runs_in_rigs_root(engine, rig.options()) ? installed_probe(arguments)
+                                                                    : carried_probe(arguments, id);
+        request.kept_output = probe_output_bytes;
+    }
+    // The limit was set for the user's workload alone.
+    request.timeout = request.timeout * 2 + Seconds{20};
+    StandIns stand_ins(rig, arguments, paths);
+    request.on_reading = [&](const Reading& reading) { stand_ins.take(reading); };
+
+    // A launch may itself change some of these, by loading a module or adding a route.
+    std::vector<Observations> hosts{host_identifiers()};
+    const Attempt attempt = launcher.launch(request);
+    remove_carried_probe(id);
+    hosts.push_back(host_identifiers());
+
+    for (Observations& each : stand_ins.answers) {
+        hold_against_host(each, hosts, true);
+    }
+    ProbeRun run{.sides = {{Side::engine, most_open(stand_ins.answers)}},
+                 .gaps = stand_ins.gaps,
+                 .paths = paths};
+    correct_for_write_execute(run.sides[Side::engine], rig, request, attempt);
+    const std::string ending = attempt.passed() ? "" : ": " + printable(attempt.detail);
+    if (stand_ins.answers.empty()) {
+        run.gaps.push_back("the engine's process was not there to be copied" + ending);
+    }
+    if (engine.shape == Engine::Shape::command) {
+        run.sides[Side::sandbox] = run.sides[Side::engine];
+    } else if (takes_workload) {
+        Observations& inside = run.sides[Side::sandbox] = parse_observations(attempt.output, paths);
+        hold_against_host(inside, hosts,
+                          !attempt.readings.empty() && !attempt.readings.front().in_guest);
+        const bool got_in = !inside.empty();
+        if (engine.process.init) {
+            join_sides(run, baseline);
+        }
+        if (!got_in) {
+            run.gaps.push_back(inside.empty()
+                                   ? "the probe could not run inside the sandbox" + ending
+                                   : "the probe could not run inside the sandbox, so a stand-in "
+                                     "with the same privileges answered");
+        } else if (engine.process.init) {
+            run.gaps.clear();
+        }
+    }
+    return run;
+}
+
+} // namespace
+
+ProbeRun launch_probe(Rig& rig, const Engine& engine, EngineLauncher& launcher,
+                      LaunchRequest request, const Strings& paths, const ProbeRun* baseline) {
+    if (const auto possible = can_probe(); !possible) {
+        return {.sides = {}, .gaps = {possible.error()}, .paths = paths};
+    }
+    progress(engine.name + ": probing");
+    return probe_once(rig, engine, launcher, std::move(request), paths, baseline);
+}
+
+} // namespace stackrig

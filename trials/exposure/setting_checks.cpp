@@ -1,0 +1,315 @@
+#include "trials/exposure/setting_checks.hpp"
+
+#include "policies/unit_syntax.hpp"
+
+#include <algorithm>
+#include <grp.h>
+#include <pwd.h>
+
+namespace stackrig {
+namespace {
+
+using State = SettingState::Kind;
+
+/// A value of a setting, and the probes that it closes. "yes" stands for all of systemd's words for
+/// that.
+struct SwitchCheck {
+    const char* key;
+    const char* values;
+    const char* probes;
+};
+
+constexpr auto switch_checks = std::to_array<SwitchCheck>({
+    {"ProtectSystem", "yes", "usr_writable boot_writable"},
+    {"ProtectSystem", "full", "usr_writable boot_writable etc_writable"},
+    {"ProtectSystem", "strict", "usr_writable boot_writable etc_writable root_writable"},
+    {"ProtectHome", "yes tmpfs", "home_shared"},
+    {"ProtectHome", "read-only", "home_writable"},
+    {"PrivateTmp", "yes disconnected", "tmp_shared"},
+    {"PrivateDevices", "yes", "dev_shared"},
+    {"PrivateNetwork", "yes", "network_shared"},
+    {"ProtectKernelTunables", "yes", "tunables_writable"},
+    {"ProtectKernelModules", "yes", "module_calls module_files_shared"},
+    {"ProtectKernelLogs", "yes", "kernel_log"},
+    {"ProtectControlGroups", "yes strict", "cgroups_writable"},
+    {"ProtectProc", "noaccess invisible ptraceable", "proc_unrestricted"},
+    {"ProcSubset", "pid", "proc_whole"},
+    {"MemoryDenyWriteExecute", "yes", "write_execute_memory"},
+});
+
+/// The paths that a probe looks at. A unit may give any of them back on purpose.
+const std::map<std::string, Strings> paths_of_probe{
+    {"usr_writable", {"/usr"}},
+    {"boot_writable", {"/boot", "/efi"}},
+    {"etc_writable", {"/etc"}},
+    {"root_writable", {"/"}},
+    {"home_writable", {"/home", "/root", "/run/user"}},
+    {"home_shared", {"/home", "/root", "/run/user"}},
+    {"tmp_shared", {"/tmp", "/var/tmp"}},
+    {"tunables_writable", {"/proc/sys", "/sys"}},
+    {"cgroups_writable", {"/sys/fs/cgroup"}}};
+
+/// For each list of paths: the probe of a path, and the answer that it must give.
+const std::map<std::string, std::pair<std::string, Answer>> path_checks{
+    {"ReadOnlyPaths", {"writable", Answer::closed}},
+    {"ReadWritePaths", {"writable", Answer::open}},
+    {"InaccessiblePaths", {"accessible", Answer::closed}},
+    {"NoExecPaths", {"executable", Answer::closed}},
+    {"ExecPaths", {"executable", Answer::open}}};
+
+/// The lines of a key that count. An empty one drops those before it.
+std::vector<Assignment> lines_of(const SettingsRule& rule, const std::string& key) {
+    std::vector<Assignment> lines;
+    for (const OtherSetting& each : rule.settings) {
+        if (each.key == key && each.value.empty()) {
+            lines.clear();
+        } else if (each.key == key) {
+            lines.push_back({"", key, each.value, each.place});
+        }
+    }
+    return lines;
+}
+
+/// A path that only systemd can work out is left empty.
+Strings paths_of(const SettingsRule& rule, const std::string& key) {
+    Strings paths;
+    for (const Assignment& line : lines_of(rule, key)) {
+        if (line.value.find_first_of("%\\\"'") != std::string::npos) {
+            paths.emplace_back();
+            continue;
+        }
+        for (const std::string& word : split(line.value)) {
+            std::string path = word.substr(std::min(word.find_first_not_of("-+"), word.size()));
+            path.erase(std::max<std::size_t>(path.find_last_not_of('/') + 1, path.empty() ? 0 : 1));
+            paths.push_back(path.starts_with('/') ? path : "");
+        }
+    }
+    return paths;
+}
+
+bool is_given_back(const SettingsRule& rule, const std::string& probe) {
+    const auto looked_at = paths_of_probe.find(probe);
+    Strings given = paths_of(rule, "ReadWritePaths");
+    append(given, paths_of(rule, "BindPaths"));
+    append(given, paths_of(rule, "BindReadOnlyPaths"));
+    return looked_at != paths_of_probe.end() &&
+           std::ranges::any_of(given, [&](const std::string& path) {
+               // A bind is SOURCE, or SOURCE:DESTINATION and its options.
+               const Strings parts = split(path, ":");
+               return !parts.empty() && has(looked_at->second, parts.at(parts.size() > 1 ? 1 : 0));
+           });
+}
+
+void add_part(SettingState& state, State part, const std::string& name) {
+    state.kind = std::max(state.kind, part);
+    if (part == State::missed) {
+        add_once(state.evidence, name);
+    }
+}
+
+State state_for(Answer seen, Answer wanted) {
+    if (seen == Answer::absent || seen == Answer::unknown) {
+        return seen == Answer::absent ? State::nothing_to_protect : State::unknown;
+    }
+    return seen == wanted ? State::met : State::missed;
+}
+
+SettingState all_closed(const Strings& probes, const Observations& seen) {
+    SettingState state{State::nothing_to_protect};
+    for (const std::string& probe : probes) {
+        add_part(state, state_for(observation_of(seen, probe).answer, Answer::closed), probe);
+    }
+    return state;
+}
+
+SettingState state_of_paths(const SettingsRule& rule, const std::string& key,
+                            const Observations& seen) {
+    const auto& [probe, wanted] = path_checks.at(key);
+    SettingState state{State::nothing_to_protect};
+    for (const std::string& path : paths_of(rule, key)) {
+        add_part(state, state_for(observation_of(seen, probe + ":" + path).answer, wanted), path);
+    }
+    return state;
+}
+
+/// The names that a list forbids. Its first line says whether it allows or denies, and each later
+/// one adds to it or takes from it.
+Strings forbidden_names(const std::vector<Assignment>& lines, const Strings& all) {
+    std::optional<Strings> forbidden;
+    for (const Assignment& line : lines) {
+        if (line.flag() || line.value == "none") {
+            forbidden = line.flag().value_or(true) ? all : Strings{};
+            continue;
+        }
+        forbidden = forbidden.value_or(line.inverts() ? Strings{} : all);
+        for (const std::string& name : line.words()) {
+            std::erase(*forbidden, name);
+            if (line.inverts()) {
+                forbidden->push_back(name);
+            }
+        }
+    }
+    return forbidden.value_or(Strings{});
+}
+
+std::optional<SettingState> state_of_namespaces(const std::vector<Assignment>& lines,
+                                                const Observations& seen) {
+    Strings probes;
+    // Only some releases of systemd know the time namespace, so it counts only where it is named.
+    for (const std::string& name :
+         forbidden_names(lines, split("cgroup ipc net mnt pid user uts"))) {
+        probes.push_back("filter_" + name + "_namespace");
+    }
+    return probes.empty() ? std::nullopt : std::optional(all_closed(probes, seen));
+}
+
+std::optional<SettingState> state_of_families(std::vector<Assignment> lines,
+                                              const Observations& seen) {
+    // In the order of their numbers, from 1.
+    static const Strings families = split(
+        "UNIX INET AX25 IPX APPLETALK NETROM BRIDGE ATMPVC X25 INET6 ROSE DECNET NETBEUI SECURITY "
+        "KEY NETLINK PACKET ASH ECONET ATMSVC RDS SNA IRDA PPPOX WANPIPE LLC IB MPLS CAN TIPC "
+        "BLUETOOTH IUCV RXRPC ISDN PHONET IEEE802154 CAIF ALG NFC VSOCK KCM QIPCRTR SMC XDP MCTP");
+    for (Assignment& line : lines) {
+        line.value = line.value == "none" ? line.value : upper_case(line.value);
+        for (const auto& [alias, name] : {std::pair{"AF_LOCAL", "UNIX"},
+                                          {"AF_FILE", "UNIX"},
+                                          {"AF_ROUTE", "NETLINK"},
+                                          {"AF_", ""}}) {
+            line.value = replace_all(line.value, alias, name);
+        }
+    }
+    const Strings forbidden = forbidden_names(lines, families);
+    const auto refused = observation_of(seen, "filter_address_families").digest;
+    SettingState state{State::met};
+    for (const std::string& name : forbidden) {
+        const auto number = std::ranges::find(families, name) - families.begin() + 1;
+        if (!refused || !has(families, name)) {
+            add_part(state, State::unknown, name);
+        } else if ((*refused >> number & 1U) == 0) {
+            add_part(state, State::missed, "AF_" + name);
+        }
+    }
+    return forbidden.empty() ? std::nullopt : std::optional(state);
+}
+
+std::optional<SettingState> state_of_architectures(const std::vector<Assignment>& lines,
+                                                   const Observations& seen) {
+    const bool allows_32_bits =
+        std::ranges::any_of(lines, [](const Assignment& line) { return has(line.words(), "x86"); });
+    return allows_32_bits ? std::nullopt : std::optional(all_closed({"entry_32bit"}, seen));
+}
+
+std::optional<std::uint32_t> id_named(const Assignment& line) {
+    if (const auto number = parse_number<std::uint32_t>(line.value)) {
+        return number;
+    }
+    if (line.key == "User") {
+        const passwd* user = getpwnam(line.value.c_str());
+        return user == nullptr ? std::nullopt : std::optional(user->pw_uid);
+    }
+    const group* found = getgrnam(line.value.c_str());
+    return found == nullptr ? std::nullopt : std::optional(found->gr_gid);
+}
+
+/// An engine may itself move on to another ID, so only root's shows a miss.
+std::optional<SettingState> state_of_id(const Assignment& line, const Threads& threads) {
+    const auto wanted = id_named(line);
+    if (!wanted) {
+        return std::nullopt;
+    }
+    SettingState state{threads.empty() ? State::unknown : State::met, {}, Proof::read};
+    for (const Thread& thread : threads) {
+        for (const std::uint32_t id : line.key == "User" ? thread.ids.uids : thread.ids.gids) {
+            if (id != wanted) {
+                add_part(state, id == 0 ? State::missed : State::unknown, "root's ID");
+            }
+        }
+    }
+    return state;
+}
+
+} // namespace
+
+std::optional<SettingState> state_of_setting(const SettingsRule& rule, const std::string& key,
+                                             const Observations& seen, const Threads& threads) {
+    const std::vector<Assignment> lines = lines_of(rule, key);
+    if (lines.empty()) {
+        return std::nullopt;
+    }
+    if (path_checks.contains(key)) {
+        return state_of_paths(rule, key, seen);
+    }
+    if (key == "RestrictNamespaces") {
+        return state_of_namespaces(lines, seen);
+    }
+    if (key == "RestrictAddressFamilies") {
+        return state_of_families(lines, seen);
+    }
+    if (key == "SystemCallArchitectures") {
+        return state_of_architectures(lines, seen);
+    }
+    if (key == "User" || key == "Group") {
+        return state_of_id(lines.back(), threads);
+    }
+    const std::string value = lines.back().flag().value_or(false) ? "yes" : lines.back().value;
+    for (const SwitchCheck& check : switch_checks) {
+        if (key == check.key && has(split(check.values), value)) {
+            Strings probes = split(check.probes);
+            std::erase_if(probes,
+                          [&](const std::string& each) { return is_given_back(rule, each); });
+            return probes.empty() ? std::nullopt : std::optional(all_closed(probes, seen));
+        }
+    }
+    return std::nullopt;
+}
+
+Strings paths_named_in(const Stack& stack) {
+    Strings paths;
+    for (const Placement& placement : stack) {
+        const auto* rule = std::get_if<SettingsRule>(&placement.policy.rule);
+        for (const auto& [key, check] : path_checks) {
+            for (const std::string& path : rule == nullptr ? Strings{} : paths_of(*rule, key)) {
+                add_once(paths, path);
+            }
+        }
+    }
+    std::erase(paths, "");
+    // Each takes three children and three lines of output. The rest stay unknown.
+    constexpr std::size_t most_paths = 200;
+    paths.resize(std::min(paths.size(), most_paths));
+    return paths;
+}
+
+std::string setting_behind(const SettingsRule& rule, const std::string& probe) {
+    // The starts of the probes' names, and the keys that can close them.
+    static const std::vector<std::pair<Strings, Strings>> closers{
+        {split("write_usr write_etc"), split("ProtectSystem ReadOnlyPaths User DynamicUser")},
+        {split("home_"), split("ProtectHome InaccessiblePaths User DynamicUser")},
+        {split("write_sys write_proc_sys proc_sys_"),
+         split("ProtectKernelTunables User DynamicUser")},
+        {split("cgroup_"), split("ProtectControlGroups User DynamicUser")},
+        {split("dev_ disks"), split("PrivateDevices DevicePolicy DeviceAllow User DynamicUser")},
+        {split("socket_ loopback_ unix_"), split("RestrictAddressFamilies User DynamicUser")},
+        {split("new_ unprivileged_userns mount_in_user clone3"), split("RestrictNamespaces")},
+        {split("entry_32bit"), split("SystemCallArchitectures")},
+        {split("executable_memory"), split("MemoryDenyWriteExecute")},
+        {split("see_other"), split("ProtectProc")},
+        {split("ip- arp-"), split("PrivateNetwork")},
+        {split("password_ systemd_socket docker_ containerd_ signal_other bpf userfaultfd perf_ "
+               "mount_ iomem"),
+         split("User DynamicUser")}};
+    Strings keys;
+    for (const OtherSetting& each : rule.settings) {
+        add_once(keys, each.key);
+    }
+    for (const auto& [starts, candidates] : closers) {
+        const auto key = std::ranges::find_first_of(candidates, keys);
+        if (starts_with_any(probe, starts) && key != candidates.end()) {
+            return *key;
+        }
+    }
+    return keys.size() == 1 ? keys.front() : name_of(LayerId::settings);
+}
+
+} // namespace stackrig

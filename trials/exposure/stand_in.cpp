@@ -1,0 +1,249 @@
+#include "trials/exposure/stand_in.hpp"
+
+#include "host/capture.hpp"
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "host/process_tree.hpp"
+#include "layers/comparison.hpp"
+#include "probe/protocol.hpp"
+#include "probe/stand_in_plan.hpp"
+#include "results/reports/evidence.hpp"
+#include "trials/exposure/program.hpp"
+
+#include <algorithm>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/seccomp.h>
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+fs::path task_directory(pid_t thread) {
+    return proc_path(thread) / "task" / std::to_string(thread);
+}
+
+Expected<> can_copy(const Thread& thread) {
+    const probe::StandInPlan room;
+    if (!thread.own || !thread.was_read(LayerId::cap_drop) || !thread.was_read(LayerId::seccomp) ||
+        thread.ids.uids.size() != room.uids.size() || thread.ids.gids.size() != room.gids.size()) {
+        return because("the thread could not be read");
+    }
+    if (thread.seccomp.mode == SECCOMP_MODE_STRICT ||
+        (thread.filters ? std::ssize(*thread.filters) : 0) != thread.seccomp.filters) {
+        return because("its filters could not be read");
+    }
+    return require(thread.ids.groups.size() <= room.groups.size() &&
+                       thread.seccomp.filters <= std::ssize(room.filter_lengths),
+                   "it has too many groups or filters");
+}
+
+/// A thread's privileges, held open for a stand-in to take.
+class Privileges {
+public:
+    /// Throws Error if the thread has ended.
+    explicit Privileges(const Thread& thread) : directory_(task_directory(thread.id)) {
+        plan_.pid_namespace = foreign_namespace("pid");
+        plan_.user_namespace = foreign_namespace("user");
+        std::ranges::transform(std::array{"cgroup", "ipc", "uts", "net", "time", "mnt"},
+                               plan_.other_namespaces.begin(),
+                               [&](const char* name) { return foreign_namespace(name); });
+        plan_.root = hold(open_or_throw(directory_ / "root", O_PATH | O_DIRECTORY));
+        copy_credentials(thread);
+        copy_label(thread);
+        std::string instructions;
+        for (const auto& filter : thread.filters.value_or(SeenFilters{})) {
+            plan_.filter_lengths.at(plan_.filter_count++) =
+                static_cast<std::uint16_t>(filter->program.size());
+            instructions += bytes_of(filter->program);
+        }
+        hold(memory_file(std::string(reinterpret_cast<const char*>(&plan_), sizeof plan_) +
+                         instructions));
+    }
+
+    [[nodiscard]] std::string argument() const {
+        return fmt::format("--stand-in={}", held_.back().get());
+    }
+
+    /// In the child, just before its exec.
+    void pass_on() const {
+        for (const Fd& each : held_) {
+            fcntl(each.get(), F_SETFD, 0);
+        }
+    }
+
+private:
+    int hold(Fd file) { return held_.emplace_back(std::move(file)).get(); }
+
+    /// -1 if the rig is in it too, or the kernel has no such kind.
+    int foreign_namespace(const std::string& name) {
+        std::error_code no_such_kind;
+        const fs::path own = fs::read_symlink("/proc/self/ns/" + name, no_such_kind);
+        std::error_code ended;
+        if (no_such_kind || fs::read_symlink(directory_ / "ns" / name, ended) == own) {
+            return -1;
+        }
+        return hold(open_or_throw(directory_ / "ns" / name, O_RDONLY));
+    }
+
+    void copy_credentials(const Thread& thread) {
+        std::ranges::copy(thread.ids.uids, plan_.uids.begin());
+        std::ranges::copy(thread.ids.gids, plan_.gids.begin());
+        std::ranges::copy(thread.ids.groups, plan_.groups.begin());
+        plan_.group_count = static_cast<std::uint32_t>(thread.ids.groups.size());
+        plan_.inheritable = thread.capabilities.inheritable;
+        plan_.permitted = thread.capabilities.permitted;
+        plan_.effective = thread.capabilities.effective;
+        plan_.bounding = thread.capabilities.bounding;
+        plan_.ambient = thread.capabilities.ambient;
+        plan_.no_new_privs = thread.no_new_privs;
+    }
+
+    /// A label that confines nothing changes no answer, and one in complain mode would fill the
+    /// log.
+    void copy_label(const Thread& thread) {
+        const auto ask = [&](const std::string& file, const std::string& request) {
+            file.copy(plan_.label_file.data(), plan_.label_file.size() - 1);
+            plan_.label_size = static_cast<std::uint32_t>(
+                request.copy(plan_.label_request.data(), plan_.label_request.size()));
+        };
+        if (thread.apparmor.confines()) {
+            ask("/proc/self/attr/apparmor/current",
+                "changeprofile " + join(thread.apparmor.profiles, "//&"));
+        } else if (thread.selinux.confines) {
+            ask("/proc/self/attr/current", thread.selinux.context);
+        }
+    }
+
+    fs::path directory_;
+    probe::StandInPlan plan_;
+    std::vector<Fd> held_;
+};
+
+/// Joining the thread's own cgroup would take from what the engine may use.
+void copy_pids_limit(const Thread& thread, pid_t stand_in, const std::string& id) {
+    const auto& hierarchy = PidsHierarchy::of_host();
+    const auto own = read_thread(task_directory(stand_in));
+    if (hierarchy && own && thread.pids_max && own->pids_max != thread.pids_max &&
+        !write_setting(hierarchy->create(id + ".limit", *thread.pids_max) / "cgroup.procs",
+                       std::to_string(stand_in))) {
+        throw_errno("give it the pids limit");
+    }
+}
+
+Expected<> check_likeness(const Thread& thread, pid_t stand_in) {
+    auto copy = read_thread(task_directory(stand_in));
+    if (!copy) {
+        return because("it ended before it could be read");
+    }
+    // Each probe loads the very programs that were read from the thread, or is unknown.
+    copy->seccomp = thread.seccomp;
+    // The host may limit the rig where it does not limit the engine.
+    if (!thread.pids_max) {
+        copy->pids_max.reset();
+    }
+    const Differences differences = compare(thread, *copy);
+    if (!differences.empty()) {
+        return because("it differs from the thread: " + differences_text(differences));
+    }
+    return require(copy->capabilities == thread.capabilities && copy->own == thread.own,
+                   "its capabilities or namespaces differ from the thread's");
+}
+
+class StandIn {
+public:
+    StandIn(const Privileges& privileges, const Command& command)
+        : child_([&]() -> int {
+              const Executable executable(command);
+              setsid();
+              executable.enter({input_.read.get(), output_.writer(), output_.writer()});
+              privileges.pass_on();
+              executable.exec();
+              throw_errno("run the probe");
+          }) {}
+
+    /// Its PID, once it has the privileges.
+    Expected<pid_t> await_ready() {
+        follow([&] { return said("ready") && said("stand-in"); });
+        if (const auto failure = said("failed")) {
+            const auto blank = failure->find(' ');
+            return because(
+                fmt::format("it cannot{}: {}", failure->substr(std::min(blank, failure->size())),
+                            errno_text(parse_number<int>(failure->substr(0, blank)).value_or(0))));
+        }
+        const auto pid = parse_number<pid_t>(said("stand-in").value_or("none"));
+        if (!pid || !said("ready")) {
+            return because("it did not start: " + last_words(output_.text()));
+        }
+        return *pid;
+    }
+
+    std::string run() {
+        write_all(input_.write.get(), "!");
+        follow([] { return false; });
+        return output_.text();
+    }
+
+private:
+    /// The rest of the line that starts with the word.
+    [[nodiscard]] std::optional<std::string> said(const std::string& word) const {
+        const std::string start = fmt::format("{} {}", probe::line_prefix, word);
+        for (const std::string& line : split(output_.text(), "\n")) {
+            if (line.starts_with(start)) {
+                return trim(line.substr(start.size()));
+            }
+        }
+        return std::nullopt;
+    }
+
+    void follow(const std::function<bool()>& enough) {
+        const Deadline deadline = after(Seconds{120});
+        for (bool ended = false; !ended && !enough();) {
+            ended = !wait_readable({output_.reader(), child_.process().fd()}, deadline) ||
+                    child_.wait(Clock::now());
+            output_.drain();
+        }
+    }
+
+    Pipe input_;
+    Capture output_{probe_output_bytes};
+    Child child_;
+};
+
+Expected<std::string> stand_in_for(const Thread& thread, Strings arguments, const std::string& id) {
+    const Privileges privileges(thread);
+    arguments.push_back(privileges.argument());
+    Command command = probe_command(arguments);
+    command.environment.push_back(std::string(id_variable) + id);
+    StandIn stand_in(privileges, command);
+    return stand_in.await_ready()
+        .and_then([&](pid_t pid) {
+            copy_pids_limit(thread, pid, id);
+            return check_likeness(thread, pid);
+        })
+        .map([&] { return stand_in.run(); });
+}
+
+} // namespace
+
+Expected<std::string> run_stand_in(const Thread& thread, Strings arguments, const std::string& id) {
+    Expected<std::string> output;
+    try {
+        output = can_copy(thread).and_then(
+            [&] { return stand_in_for(thread, std::move(arguments), id); });
+    } catch (const Error& error) {
+        output = because(error.what());
+    }
+    sweep(id);
+    return output;
+}
+
+bool stands_for(const Posture& wider, const Posture& narrower) {
+    return std::ranges::all_of(compare(wider, narrower), [](const Difference& each) {
+        return each.direction == Difference::Direction::gained &&
+               has(std::array{LayerId::seccomp, LayerId::cap_drop, LayerId::no_new_privs},
+                   each.layer());
+    });
+}
+
+} // namespace stackrig
