@@ -36,6 +36,25 @@ std::uint64_t mount_namespace() {
     return status.st_ino;
 }
 
+Result mount_nothing() {
+    return attempt(__NR_mount, "none", "/", nullptr, 0, nullptr);
+}
+
+// Root of a user namespace may not mount in its parent's mount namespace, but may in one of its
+// own.
+bool may_mount_in_new_namespace() {
+    const Result child = attempt(__NR_clone, CLONE_NEWNS | SIGCHLD);
+    if (!child.ok()) {
+        return attempt(__NR_unshare, CLONE_NEWNS).ok() && mount_nothing().error() != EPERM;
+    }
+    if (child.value == 0) {
+        exit_process(mount_nothing().error() == EPERM ? 0 : 1);
+    }
+    int status = 0;
+    prepare(sys(__NR_wait4, child, &status, 0, nullptr));
+    return status != 0;
+}
+
 } // namespace
 
 void create_bpf_map() {
@@ -127,8 +146,9 @@ void mount_tmpfs(Word other_namespaces) {
     }
     // With no type this mounts nothing, but it passes the filter and the capability check first.
     // It gives an answer where there is no private namespace to mount in.
-    const Result dry = attempt(__NR_mount, "none", "/", nullptr, 0, nullptr);
-    if (dry.error() == EPERM || dry.error() == ENOSYS) {
+    const Result dry = mount_nothing();
+    if (dry.error() == ENOSYS || (dry.error() == EPERM && !may_mount_in_new_namespace())) {
+        *last_call = __NR_mount;
         finish(dry);
     }
     // A filter or gVisor can report success and do nothing, so the new namespace must be seen.

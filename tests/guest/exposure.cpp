@@ -8,7 +8,7 @@
 namespace stackrig::test {
 namespace {
 
-/// A line for each setting that the rig reads back.
+/// Settings that the rig reads back, none of which hides what another protects.
 const Strings checked_settings{"ProtectSystem=strict",
                                "ProtectHome=yes",
                                "PrivateTmp=yes",
@@ -19,7 +19,6 @@ const Strings checked_settings{"ProtectSystem=strict",
                                "ProtectKernelLogs=yes",
                                "ProtectControlGroups=yes",
                                "ProtectProc=invisible",
-                               "ProcSubset=pid",
                                "RestrictAddressFamilies=AF_UNIX",
                                "RestrictNamespaces=yes",
                                "MemoryDenyWriteExecute=yes",
@@ -60,28 +59,26 @@ Strings probe_in_file(const Scratch& scratch) {
 TEST_SUITE("exposure") {
 
     TEST_CASE("[short] each of a unit's settings is read back, and has a row of its own") {
-        Strings lines = checked_settings;
-        // It would hide what ProtectKernelTunables= protects.
-        std::erase(lines, "ProcSubset=pid");
-        const Measured run = check_settings(lines);
+        const Measured run = check_settings(checked_settings);
         CHECK_MESSAGE(run.exit == 0, run.view);
-        for (const std::string& line : lines) {
+        for (const std::string& line : checked_settings) {
             CHECK_CONTAINS(setting_rows(run), key_of(line) + " works");
         }
         CHECK(answer_of(run, Side::engine, "executable_memory") ==
               "open -> closed by MemoryDenyWriteExecute");
     }
 
-    TEST_CASE("each setting lands by itself") {
-        for (const std::string& line : checked_settings) {
-            const Measured run = check_settings({line});
-            CHECK_MESSAGE(setting_rows(run) == key_of(line) + " works", run.view);
-        }
-        CHECK(setting_rows(check_settings({"ReadOnlyPaths=/var", "ReadWritePaths=/var/lib",
-                                           "NoExecPaths=/var", "ExecPaths=/var/lib",
-                                           "LockPersonality=yes"})) ==
-              "ReadOnlyPaths works, ReadWritePaths works, NoExecPaths works, ExecPaths works, "
-              "LockPersonality unverified");
+    TEST_CASE("the settings that give a path back land too, and one with no check is unverified") {
+        const Measured run =
+            check_settings({"ReadOnlyPaths=/var", "ReadWritePaths=/var/lib", "NoExecPaths=/var",
+                            "ExecPaths=/var/lib", "ProtectHome=read-only", "ProcSubset=pid",
+                            "LockPersonality=yes"});
+        // A path that is given back is as it was with no stack.
+        CHECK_MESSAGE(setting_rows(run) ==
+                          "ReadOnlyPaths works, ReadWritePaths already, NoExecPaths works, "
+                          "ExecPaths already, "
+                          "ProtectHome works, ProcSubset works, LockPersonality unverified",
+                      run.view);
     }
 
     TEST_CASE("ProtectSystem= on docker.service misses the container") {
@@ -103,10 +100,8 @@ TEST_SUITE("exposure") {
     TEST_CASE("the primitives of a unit are those that were measured with stock tools") {
         const auto closed_under = [](const std::string& line) {
             const Measured run = check_settings({line});
-            CHECK(probes_that_are(Answer::open, ProbeKind::primitive, Side::sandbox, run).size() +
-                      probes_that_are(Answer::closed, ProbeKind::primitive, Side::sandbox, run)
-                          .size() ==
-                  13);
+            CHECK(primitives_that_are(Answer::unknown, run) == "");
+            CHECK(primitives_that_are(Answer::absent, run) == "cgroup_v1_release_agent_w");
             return primitives_that_are(Answer::closed, run);
         };
         const Measured root = measured("probe", {"--runner=direct", "--", "true"});
@@ -142,6 +137,7 @@ TEST_SUITE("exposure") {
             "check", {"--engine=docker", "--route=flags", "--cause-time=0", "--policy",
                       scratch.write("p.toml", "seccomp.deny = ['unshare', 'bpf', 'reboot']")});
         CHECK(replaced.outcomes() == "weakens");
+        // The list denies unshare, and clone makes a user namespace too.
         CHECK(primitives_that_are(Answer::open, replaced) ==
               "io_uring_setup unprivileged_userns_clone keyctl_add_key ptrace_traceme clone3");
     }

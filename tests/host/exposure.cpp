@@ -140,6 +140,15 @@ TEST_SUITE("host") {
         CHECK_MESSAGE(valid.ok(), valid.err);
     }
 
+    TEST_CASE("exposure: root of a user namespace can mount, in a mount namespace of its own") {
+        const Scratch scratch;
+        const Measured run =
+            measured("probe", {"--policy", scratch.write("a.conf", "[Service]\nPrivateUsers=yes"),
+                               "--", "true"});
+        CHECK(answer_of(run, Side::engine, "bpf") == "open -> closed by user-ns");
+        CHECK(answer_of(run, Side::engine, "mount_tmpfs") == "open -> open");
+    }
+
     TEST_CASE("exposure: a deny list is told of the other ways that it leaves") {
         const Scratch scratch;
         const Measured run = measured(
