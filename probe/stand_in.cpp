@@ -121,7 +121,7 @@ void become_stand_in(long plan_descriptor) {
     keep_private();
     Status status{};
     must("read its plan", sys(__NR_fstat, plan_descriptor, &status));
-    if (status.st_size < static_cast<long>(sizeof(StandInPlan))) {
+    if (status.st_size < long{sizeof(StandInPlan)}) {
         must("read its plan", {-EINVAL});
     }
     plan =

@@ -18,7 +18,7 @@ std::optional<Enum> value_for(const std::string& word) {
 /// Nothing unless the rig knows the probe, and asked for the path.
 std::optional<std::string> probe_named(const std::string& word, const Strings& paths) {
     const auto colon = word.find(':');
-    const std::string name = word.substr(0, colon);
+    std::string name = word.substr(0, colon);
     if (description_of(name) == nullptr) {
         return std::nullopt;
     }

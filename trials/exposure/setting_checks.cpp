@@ -127,7 +127,8 @@ SettingState state_of_paths(const SettingsRule& rule, const std::string& key,
     const auto& [probe, wanted] = path_checks.at(key);
     SettingState state{State::nothing_to_protect};
     for (const std::string& path : paths_of(rule, key)) {
-        add_part(state, state_for(observation_of(seen, probe + ":" + path).answer, wanted), path);
+        const Answer answer = observation_of(seen, join({probe, path}, ":")).answer;
+        add_part(state, state_for(answer, wanted), path);
     }
     return state;
 }
