@@ -18,5 +18,5 @@ mkdir "$build/headers"
 files '*.cpp' '*.hpp' | each tests/alone.sh "clang++-$version" "$build"
 
 # clang-tidy reads the units that the compiler does, each of which takes in a whole folder.
-sed -n 's/^ *"file": "\(.*\)",\{0,1\}$/\1/p' "$build/compile_commands.json" | grep -v embedded.cpp |
+sed -n 's/^ *"file": "\(.*\)",\{0,1\}$/\1/p' "$build/compile_commands.json" | grep -v /embedded |
     each "clang-tidy-$version" --quiet -p "$build" --config-file=.clang-tidy
