@@ -3,6 +3,7 @@
 #include "layers/filter.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace stackrig {
 namespace {

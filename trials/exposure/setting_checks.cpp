@@ -127,7 +127,7 @@ SettingState state_of_paths(const SettingsRule& rule, const std::string& key,
     const auto& [probe, wanted] = path_checks.at(key);
     SettingState state{State::nothing_to_protect};
     for (const std::string& path : paths_of(rule, key)) {
-        const Answer answer = observation_of(seen, join({probe, path}, ":")).answer;
+        const Answer answer = observation_of(seen, join(Strings{probe, path}, ":")).answer;
         add_part(state, state_for(answer, wanted), path);
     }
     return state;
