@@ -62,6 +62,19 @@ TEST_SUITE("host") {
         }
     }
 
+    TEST_CASE(
+        "exposure: a stand-in answers for a container whose stack lets the probe do nothing") {
+        const Scratch scratch;
+        const Measured run = measured(
+            "check",
+            {"--engine=runc", "--route=oci", "--policy",
+             scratch.write("p.toml", "seccomp = {deny = ['prlimit64', 'prctl', 'add_key']}")});
+        INFO(run.view);
+        CHECK(run.exit == 0);
+        CHECK(answer_of(run, Side::sandbox, "keyctl_add_key") == "open -> closed by seccomp");
+        CHECK(answer_of(run, Side::sandbox, "bpf") == "closed -> closed");
+    }
+
     TEST_CASE("exposure: gVisor's guest and its Sentry have answers of their own") {
         const Measured run = measured("probe", {"--engine=runsc"});
         CHECK_MESSAGE(run.exit == 0, run.view);

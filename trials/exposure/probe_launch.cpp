@@ -99,7 +99,7 @@ void join_sides(ProbeRun& run, const ProbeRun* baseline) {
 }
 
 ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, LaunchRequest request,
-                    const Strings& paths, const ProbeRun* baseline) {
+                    const Strings& paths, const ProbeRun* baseline, bool with_stand_ins) {
     const bool takes_workload =
         engine.shape == Engine::Shape::one_shot || engine.shape == Engine::Shape::life_cycle;
     const Strings arguments = probe_arguments(paths);
@@ -112,7 +112,9 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
     // The limit was set for the user's workload alone.
     request.timeout = request.timeout * 2 + Seconds{20};
     StandIns stand_ins(rig, arguments, paths);
-    request.on_reading = [&](const Reading& reading) { stand_ins.take(reading); };
+    if (with_stand_ins) {
+        request.on_reading = [&](const Reading& reading) { stand_ins.take(reading); };
+    }
 
     // A launch may itself change some of these, by loading a module or adding a route.
     std::vector<Observations> hosts{host_identifiers()};
@@ -161,7 +163,23 @@ ProbeRun launch_probe(Rig& rig, const Engine& engine, EngineLauncher& launcher,
         return {.sides = {}, .gaps = {possible.error()}, .paths = paths};
     }
     progress(engine.name + ": probing");
-    return probe_once(rig, engine, launcher, std::move(request), paths, baseline);
+    // Under a stack, a container needs a stand-in only if the probe inside could not tell whether
+    // a protection has held.
+    if (engine.process.init && baseline != nullptr) {
+        ProbeRun inside = probe_once(rig, engine, launcher, request, paths, baseline, false);
+        if (std::ranges::all_of(probe::catalog,
+                                [&](const probe::Description& each) {
+                                    return !is_protection(each.name) ||
+                                           inside.of(Side::sandbox, each.name).answer !=
+                                               Answer::unknown ||
+                                           baseline->of(Side::sandbox, each.name).answer !=
+                                               Answer::closed;
+                                }) &&
+            inside.gaps.empty()) {
+            return inside;
+        }
+    }
+    return probe_once(rig, engine, launcher, std::move(request), paths, baseline, true);
 }
 
 } // namespace stackrig
