@@ -26,14 +26,17 @@ Plan probe_plan(const RunOptions& options, const Invocation& invocation) {
     return plan;
 }
 
-/// An answer that is unknown is no failure to measure, and an engine that cannot be launched is
-/// one only if none can.
+/// An answer that is unknown is no failure to measure. An engine that cannot be launched is one
+/// only if none can, and a skipped layer only if all are.
 bool was_probed(const Results& results) {
+    const auto count_of = [&](Outcome outcome) {
+        return std::ranges::count(results.cells, outcome,
+                                  [](const Cell& cell) { return cell.trials.at(0).outcome; });
+    };
     return std::ranges::any_of(results.hosts.at(0).engines,
                                [](const EngineRecord& each) { return !each.postures.empty(); }) &&
-           std::ranges::none_of(results.cells, [](const Cell& cell) {
-               return cell.trials.at(0).outcome == Outcome::inconclusive;
-           });
+           count_of(Outcome::inconclusive) == 0 &&
+           (results.cells.empty() || count_of(Outcome::skipped) < std::ssize(results.cells));
 }
 
 ExitCode probe_command(const RunOptions& options) {

@@ -121,7 +121,8 @@ std::string html_verdict(const Results& results) {
 
 std::string html_view(const Results& results) {
     const Table matrix = matrix_table(results);
-    std::string body = html_verdict(results) + html_grid(results, matrix);
+    std::string body =
+        html_verdict(results) + (results.cells.empty() ? "" : html_grid(results, matrix));
     for (const Cell& cell : results.cells) {
         body += html_evidence(results, cell);
     }

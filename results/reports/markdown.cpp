@@ -45,9 +45,12 @@ std::string bullets(const Strings& items) {
 
 std::string markdown_view(const Results& results) {
     std::vector<Table> parts = verdict_tables(results);
-    parts.push_back(matrix_table(results));
-    append(parts,
-           results.claims.empty() ? std::vector{trials_table(results)} : claims_tables(results));
+    // A probe of engines at their defaults has no cells.
+    if (!results.cells.empty() || !results.claims.empty()) {
+        parts.push_back(matrix_table(results));
+        append(parts, results.claims.empty() ? std::vector{trials_table(results)}
+                                             : claims_tables(results));
+    }
     append(parts, exposure_tables(results));
     parts.push_back(hosts_table(results));
     const auto verdict = overall_verdict_text(results);

@@ -141,6 +141,7 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(opened.out, "write_usr, from the sandbox: closed -> open");
         CHECK(run_rig({"diff", known, scratch / "new.json"}).exit->code == 1);
         CHECK(run_rig({"diff", scratch / "new.json", known}).ok());
+        CHECK(run_rig({"report", known}).out.starts_with("## plain, from inside the sandbox"));
 
         const std::string text = read_input(known);
         const Results results = parse_results(text, known);
