@@ -18,14 +18,29 @@ first_reached() {
     true
 }
 includes=$(
-    first_reached tests/support/support.hpp trials/engine_under_test.hpp results/results.hpp \
-        engines/engine.hpp layers/rule.hpp host/files.hpp host/text.hpp
+    first_reached tests/support/support.hpp matrices/plan.hpp trials/target.hpp \
+        results/results.hpp engines/engine.hpp layers/posture.hpp layers/rule.hpp host/files.hpp \
+        host/text.hpp
     first_reached fmt/format.h
 )
 if [ -z "$includes" ]; then
     compile -fsyntax-only "$file"
     exit
 fi
+
+# So is the code that copies the largest types.
+copies() {
+    echo "$reached" | grep -q "/$1$" || return 0
+    echo "#include <$1>"
+    echo "inline void copy(std::vector<stackrig::$2>& all) {
+        auto more = all; all = more; all.push_back(more[0]); all[0] = std::move(more[0]); }"
+}
+includes=$(
+    echo "$includes"
+    copies layers/rule.hpp Rule
+    copies engines/engine.hpp Engine
+    copies results/results.hpp Results
+)
 
 set=$build/headers/$(echo "$includes" | cksum | tr ' ' -)
 (
