@@ -71,8 +71,8 @@ void ProcessEvents::drain() {
         } else if (const auto& end = event.event_data.exit;
                    event.what == EventKind::PROC_EVENT_EXIT) {
             if (const Exit exit = Exit::from_wait_status(static_cast<int>(end.exit_code));
-                exit.signal != 0) {
-                killed_.try_emplace(end.process_tgid, exit);
+                exit.signal != 0 || (!exit.ok() && end.process_pid == end.process_tgid)) {
+                failed_.try_emplace(end.process_tgid, exit);
             }
         }
     }
@@ -96,17 +96,17 @@ pid_t ProcessEvents::first_in_line(pid_t pid) const {
     return pid;
 }
 
-std::vector<Exit> ProcessEvents::killed_among(const std::set<pid_t>& members) const {
+std::map<pid_t, Exit> ProcessEvents::failed_among(const std::set<pid_t>& members) const {
     // What started the members may have ended before they were found, and so may its other
     // children.
     std::set<pid_t> roots;
     for (const pid_t member : members) {
         roots.insert(first_in_line(member));
     }
-    std::vector<Exit> exits;
-    for (const auto& [pid, exit] : killed_) {
+    std::map<pid_t, Exit> exits;
+    for (const auto& [pid, exit] : failed_) {
         if (descends_from(pid, roots)) {
-            exits.push_back(exit);
+            exits[pid] = exit;
         }
     }
     return exits;

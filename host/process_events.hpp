@@ -20,9 +20,9 @@ public:
     void drain();
     /// False if events were lost, or this host gives the rig none, as in a container.
     [[nodiscard]] bool complete() const { return heard_ && !overflowed_; }
-    /// How each process ended that a signal has killed, of `members` and all that were launched
-    /// with them.
-    [[nodiscard]] std::vector<Exit> killed_among(const std::set<pid_t>& members) const;
+    /// How each process ended that has not ended well, of `members` and all that were launched with
+    /// them.
+    [[nodiscard]] std::map<pid_t, Exit> failed_among(const std::set<pid_t>& members) const;
 
     /// The descendants of `root`, and whether each has made an exec.
     [[nodiscard]] std::map<pid_t, bool> descendants_of(pid_t root) const;
@@ -36,7 +36,7 @@ private:
     Fd socket_;
     std::map<pid_t, pid_t> parents_;
     /// By process. A kill of a whole process is reported for each of its threads.
-    std::map<pid_t, Exit> killed_;
+    std::map<pid_t, Exit> failed_;
     std::set<pid_t> have_execed_;
     bool heard_ = false;
     bool overflowed_ = false;

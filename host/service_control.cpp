@@ -28,7 +28,9 @@ public:
         Milliseconds stopping{};
         for (Milliseconds waited{}; job.pending() && waited < timeout_; waited += slice) {
             job = services_.wait(unit_, slice);
-            if (job.pending() && services_.is_stopping(unit_) && (stopping += slice) > grace) {
+            const bool is_stopping = job.pending() && services_.is_stopping(unit_);
+            stopping += is_stopping ? slice : Milliseconds{};
+            if (is_stopping && stopping > grace) {
                 break;
             }
             // A Ctrl-C that comes early in an undo is no reason to leave the host half restored.

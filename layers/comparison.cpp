@@ -55,6 +55,26 @@ std::string map_text(const Posture::UserNs& space) {
     return join(ranges, ",");
 }
 
+/// What has come onto a list of allowed values. "any" stands for a list that has gone.
+Strings newly_allowed(const RefusedCalls& before, const RefusedCalls& after) {
+    const auto list_of = [](const std::string& value) {
+        return value.substr(0, value.find('=') + 1);
+    };
+    const auto lists_in = [&](const RefusedCalls& calls) {
+        Syscalls lists;
+        std::ranges::transform(calls.only_allowed, std::inserter(lists, lists.end()), list_of);
+        return lists;
+    };
+    const Syscalls old_lists = lists_in(before);
+    Strings values = except(after.only_allowed, before.only_allowed);
+    std::erase_if(values,
+                  [&](const std::string& value) { return !old_lists.contains(list_of(value)); });
+    for (const std::string& list : except(old_lists, lists_in(after))) {
+        values.push_back(list + "any)");
+    }
+    return values;
+}
+
 void compare_filters(const Posture::Seccomp& before, const Posture::Seccomp& after,
                      const std::function<void(Aspect, Strings)>& lost) {
     // Strict mode allows less than any filter that an engine could run under.
@@ -72,6 +92,9 @@ void compare_filters(const Posture::Seccomp& before, const Posture::Seccomp& aft
     lost(Aspect::argument_checks,
          except(except(before.refused->by_argument, refused), after.refused->by_argument));
     Strings freed = except(before.refused->arguments, after.refused->arguments);
+    for (const std::string& value : newly_allowed(*before.refused.value, *after.refused.value)) {
+        add_once(freed, value);
+    }
     std::erase_if(freed, [&](const std::string& sample) {
         return !after.refused->by_argument.contains(sample.substr(0, sample.find('(')));
     });
@@ -117,6 +140,13 @@ Differences protection_lost(const Posture& before, const Posture& after) {
             ? after.ids.in_roots_group()
             : !has(before.ids.groups, 0U) && any_became_root(before.ids.gids, after.ids.gids)) {
         lost(Aspect::gid, {groups_text(before.ids), groups_text(after.ids)});
+    }
+    if (before.user_ns.depth > 0 && after.user_ns.depth > 0 && !before.user_ns.maps_host_root() &&
+        after.user_ns.maps_host_root()) {
+        lost(Aspect::id_map, {map_text(before.user_ns), map_text(after.user_ns)});
+    }
+    if (before.has_guest && !after.has_guest) {
+        lost(Aspect::guest, {});
     }
     if (before.own && after.own) {
         lost(Aspect::namespaces, except(before.own->namespaces, after.own->namespaces));

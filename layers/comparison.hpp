@@ -26,6 +26,7 @@ struct Difference {
         namespaces,
         no_new_privs,
         root_directory,
+        guest,
         /// Each of these names probes. No posture shows them: a trial finds them by experiment.
         sandbox_probes,
         engine_probes,

@@ -31,7 +31,7 @@ public:
     Splitter(const Filter& filter, const Call& call) : filter_(filter), call_(call) {}
 
     std::vector<Answer> answers_to(const Pattern& pattern) {
-        constexpr std::size_t most_answers = 1024;
+        constexpr std::size_t most_answers = 16384;
         std::vector<Answer> answers;
         for (open_ = {{.pattern = pattern}}; !open_.empty() && answers.size() < most_answers;) {
             const State state = open_.back();
@@ -206,6 +206,19 @@ Strings arguments_freed(const SeenFilters& before, const SeenFilters& after) {
         }
     }
     return freed;
+}
+
+std::optional<std::set<std::uint32_t>> listed_values(const SeenFilters& filters, const Call& call,
+                                                     std::size_t argument) {
+    std::set<std::uint32_t> values;
+    for (const Pattern& pattern : allowed_by(filters, call, [](std::uint32_t) {})) {
+        const Bits& bits = pattern.at(argument * 2);
+        if (bits.known != ~0U) {
+            return std::nullopt;
+        }
+        values.insert(bits.value);
+    }
+    return values;
 }
 
 SeccompProfile profile_within(const SeenFilters& filters, const SeccompRule& rule) {

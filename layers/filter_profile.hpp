@@ -13,4 +13,9 @@ SeccompProfile profile_within(const SeenFilters& filters, const SeccompRule& rul
 /// named as in RefusedCalls.
 Strings arguments_freed(const SeenFilters& before, const SeenFilters& after);
 
+/// The lower halves of the values that the filters allow for an argument, if they allow only a
+/// list.
+std::optional<std::set<std::uint32_t>> listed_values(const SeenFilters& filters, const Call& call,
+                                                     std::size_t argument);
+
 } // namespace stackrig

@@ -66,17 +66,22 @@ Kinds those_of(const ThreadKinds& kinds, const Wanted& wanted) {
 }
 
 Kinds partners_in(const ThreadKinds& kinds, const ThreadKind& thread) {
-    Kinds alike = those_of(kinds, [&](const ThreadKind& each) { return are_paired(each, thread); });
-    Kinds same = alike;
-    std::erase_if(same, [&](const ThreadKind* each) {
-        return each->name != thread.name || each->program != thread.program;
+    const auto preferring = [](const Kinds& all, const auto& better) {
+        Kinds best;
+        std::ranges::copy_if(all, std::back_inserter(best), better);
+        return best.empty() ? all : best;
+    };
+    const Kinds alike =
+        those_of(kinds, [&](const ThreadKind& each) { return are_paired(each, thread); });
+    const Kinds same = preferring(alike, [&](const ThreadKind* each) {
+        return each->name == thread.name && each->program == thread.program;
     });
-    return same.empty() ? alike : same;
+    // A worker that has become like its master must not pass for it.
+    return preferring(same, [&](const ThreadKind* each) { return each->worker == thread.worker; });
 }
 
 std::string thread_name(const ThreadKind& kind) {
-    return kind.name == kind.program.substr(0, kind.name.size()) ? kind.program
-                                                                 : kind.program + "/" + kind.name;
+    return kind.program.starts_with(kind.name) ? kind.program : kind.program + "/" + kind.name;
 }
 
 } // namespace

@@ -16,6 +16,8 @@ struct RefusedCalls {
     /// For those of the latter whose arguments attackers care about: values that are refused, as in
     /// "socket(arg0=0x28)".
     Syscalls arguments;
+    /// Where only a list of such values is allowed: that list, named in the same way.
+    Syscalls only_allowed;
 
     bool operator==(const RefusedCalls&) const = default;
 };
@@ -111,7 +113,7 @@ struct Posture {
     /// What it does not share with its launcher.
     struct Isolation {
         /// By their names in /proc/PID/ns. One that lies within another of the sandbox's is there
-        /// again, as in "inner net".
+        /// again, as in "inner net", and so is such a root directory, as "inner root".
         Strings namespaces;
         bool root_directory = false;
 
@@ -119,6 +121,8 @@ struct Posture {
     };
     /// Missing if it could not be read.
     std::optional<Isolation> own;
+    /// For an engine's thread: whether the workload runs where the host does not see it.
+    bool has_guest = false;
 
     [[nodiscard]] bool was_read(LayerId layer) const { return !has(unread, layer); }
     bool operator==(const Posture&) const = default;
@@ -133,6 +137,8 @@ struct ThreadKind {
     std::string program;
     std::string name;
     Posture posture;
+    /// Whether its process's parent runs the same program.
+    bool worker = false;
 
     bool operator==(const ThreadKind&) const = default;
 };

@@ -1,5 +1,7 @@
 #include "layers/refused_calls.hpp"
 
+#include "layers/filter_profile.hpp"
+
 #include <algorithm>
 #include <fmt/format.h>
 #include <map>
@@ -37,6 +39,10 @@ const std::multimap<std::string, Samples>& argument_samples() {
         {"setns", each_flag(1)},
         {"personality", each_flag(0)},
         {"socket", numbers_below(64, 0)},
+        {"socket", {1, {}}},
+        {"socket", {2, {}}},
+        {"setsockopt", {2, {}}},
+        {"fcntl", {1, {}}},
         {"socketpair", numbers_below(64, 0)},
         {"prctl", numbers_below(80, 0)},
         {"ptrace", numbers_below(32, 0)},
@@ -59,16 +65,23 @@ std::string qualified_name(const Call& call) {
     return (call.audit_arch == native_arch ? "x32:" : "32-bit:") + call.name;
 }
 
-void add_refused_arguments(const SeenFilters& filters, const Call& call, Syscalls& refused) {
+void add_arguments(const SeenFilters& filters, const Call& call, RefusedCalls& refused) {
     for (auto [at, end] = argument_samples().equal_range(call.name); at != end; ++at) {
+        const std::size_t argument = at->second.argument;
+        const auto name_of = [&](std::uint64_t value) {
+            return fmt::format("{}(arg{}={:#x})", call.name, argument, value);
+        };
+        for (const std::uint32_t value :
+             listed_values(filters, call, argument).value_or(std::set<std::uint32_t>{})) {
+            refused.only_allowed.insert(name_of(value));
+        }
         for (const std::uint64_t value : at->second.values) {
             Arguments arguments{};
-            arguments.at(at->second.argument) = value;
+            arguments.at(argument) = value;
             if (std::ranges::any_of(filters, [&](const auto& filter) {
                     return is_refused(filter->program, call, arguments);
                 })) {
-                refused.insert(
-                    fmt::format("{}(arg{}={:#x})", call.name, at->second.argument, value));
+                refused.arguments.insert(name_of(value));
             }
         }
     }
@@ -88,7 +101,7 @@ RefusedCalls list_refused(const SeenFilters& filters) {
         } else if (guarded[i]) {
             refused.by_argument.insert(qualified_name(call));
             if (call.native) {
-                add_refused_arguments(filters, call, refused.arguments);
+                add_arguments(filters, call, refused);
             }
         }
     }

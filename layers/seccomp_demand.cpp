@@ -31,6 +31,20 @@ std::vector<Arguments> around(const std::vector<SeccompProfile::Test>& tests) {
     return samples;
 }
 
+/// What a clause refuses with no condition. libseccomp drops such a clause where another allows the
+/// call, and then the profile has not landed as its author meant it.
+CallSet refused_outright(const SeccompProfile& profile) {
+    CallSet calls;
+    for (const SeccompProfile::Clause& clause : profile.clauses) {
+        for (std::size_t i = 0;
+             refuses(clause.action) && !clause.is_conditional() && i < host_calls().size(); ++i) {
+            calls[i] =
+                calls[i] || (host_calls()[i].native && clause.calls.contains(host_calls()[i].name));
+        }
+    }
+    return calls;
+}
+
 } // namespace
 
 Demand Demand::of(const SeccompRule& rule, CapabilitySet held) {
@@ -45,8 +59,9 @@ Demand Demand::of(const SeccompRule& rule, CapabilitySet held) {
     if (fresh) {
         const Filter filter = compile_filter(rule, held);
         // An engine may take more architectures than the profile lists, and filter those too.
-        entry->second.always_ =
-            refused_by(filter) & forbidden_by(for_capabilities(rule, held)) & ~absent_calls();
+        entry->second.always_ = ((refused_by(filter) & forbidden_by(for_capabilities(rule, held))) |
+                                 refused_outright(*rule.profile)) &
+                                ~absent_calls();
         entry->second.add_samples(*rule.profile, filter);
     }
     return entry->second;

@@ -45,11 +45,12 @@ std::vector<fs::path> ancestors_of(const fs::path& folder) {
 }
 
 /// Whether a process above has another namespace of that kind, which is not a launcher's.
-bool is_nested(const Inode& inode, const std::string& link, const std::vector<fs::path>& ancestors, const std::vector<std::optional<Inode>>& launchers) {
-return std::ranges::any_of(ancestors, [&](const fs::path& above) {
-const auto outer = inode_of(above / link);
-return outer && outer != inode && !has(launchers, outer);
-});
+bool is_nested(const Inode& inode, const std::string& link, const std::vector<fs::path>& ancestors,
+               const std::vector<std::optional<Inode>>& launchers) {
+    return std::ranges::any_of(ancestors, [&](const fs::path& above) {
+        const auto outer = inode_of(above / link);
+        return outer && outer != inode && !has(launchers, outer);
+    });
 }
 
 /// An engine is launched by the rig or by the service manager, so what either has is not its own.
@@ -72,15 +73,18 @@ std::optional<Posture::Isolation> read_isolation(const fs::path& folder) {
         if (!inode) {
             return std::nullopt;
         }
+        if (has(theirs, inode)) {
+            continue;
+        }
+        const std::string name = fs::path(link).filename();
         if (link == "root") {
-            own.root_directory = !has(theirs, inode);
-        } else if (!has(theirs, inode)) {
-            const std::string name = fs::path(link).filename();
+            own.root_directory = true;
+        } else {
             own.namespaces.push_back(name);
-            ancestors = ancestors ? ancestors : ancestors_of(folder);
-            if (is_nested(*inode, link, *ancestors, theirs)) {
-                own.namespaces.push_back("inner " + name);
-            }
+        }
+        ancestors = ancestors ? ancestors : ancestors_of(folder);
+        if (is_nested(*inode, link, *ancestors, theirs)) {
+            own.namespaces.push_back("inner " + name);
         }
     }
     return own;
@@ -114,11 +118,17 @@ std::optional<Thread> read_thread(const fs::path& folder) {
     return thread;
 }
 
+bool is_worker(const fs::path& folder) {
+    const auto stat = parse_stat(read_file(folder / "stat").value_or(""));
+    return stat && program_in(proc_path(stat->parent)) == program_in(folder);
+}
+
 std::optional<ProcessPosture> read_posture(const Process& process) {
     ProcessPosture posture{.pid = process.pid(),
                            .program = {},
                            .command = join(process.arguments(), " "),
-                           .threads = {}};
+                           .threads = {},
+                           .worker = is_worker(proc_path(process.pid()))};
     // Threads start during a read, so list them again until no new one shows.
     constexpr int most_rounds = 4;
     std::set<std::string> seen;
@@ -152,7 +162,7 @@ Threads threads_of(const std::vector<ProcessPosture>& postures) {
 void add_kinds(ThreadKinds& kinds, Role role, const ProcessPosture& process) {
     for (const Thread& thread : process.threads) {
         add_once(kinds, {role, printable(process.program), printable(thread.name),
-                         static_cast<const Posture&>(thread)});
+                         static_cast<const Posture&>(thread), process.worker});
     }
 }
 

@@ -227,6 +227,20 @@ private:
         }
     }
 
+    void warn_of_contradiction(const Clause& clause, const Node& entry) {
+        for (const Clause& earlier : profile_.clauses) {
+            const auto both = std::ranges::find_if(clause.calls, [&](const std::string& name) {
+                return earlier.calls.contains(name);
+            });
+            if (!clause.is_conditional() && !earlier.is_conditional() &&
+                refuses(earlier.action) != refuses(clause.action) && both != clause.calls.end()) {
+                file_.warnings.push_back(
+                    entry.place() + ": one rule allows " + *both +
+                    " and another refuses it, and an engine keeps only one; name it once");
+            }
+        }
+    }
+
     void take(const Node& entry) {
         allow_profile_keys(entry, {"name", "names", "action", "errnoRet", "errno", "args",
                                    "includes", "excludes"});
@@ -273,6 +287,7 @@ private:
             return;
         }
         note_unknown_names(clause, entry);
+        warn_of_contradiction(clause, entry);
         named_.insert(names.begin(), names.end());
         if (arguments.size() == clause.tests.size()) {
             profile_.clauses.push_back(clause);

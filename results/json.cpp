@@ -27,7 +27,7 @@ constexpr int results_format = 1;
 
 STACKRIG_RECORD(Coverage, covered, total)
 STACKRIG_RECORD(IdRange, inside, outside, count)
-STACKRIG_RECORD(RefusedCalls, always, by_argument, arguments)
+STACKRIG_RECORD(RefusedCalls, always, by_argument, arguments, only_allowed)
 STACKRIG_RECORD(Posture::Seccomp, mode, filters, refused)
 STACKRIG_RECORD(Posture::AppArmor, label, profiles, mode)
 STACKRIG_RECORD(Posture::SELinux, context, type, confines)
@@ -36,8 +36,8 @@ STACKRIG_RECORD(Posture::Capabilities, inheritable, permitted, effective, boundi
 STACKRIG_RECORD(Posture::Ids, uids, gids, groups)
 STACKRIG_RECORD(Posture::Isolation, namespaces, root_directory)
 STACKRIG_RECORD(Posture, unread, seccomp, apparmor, selinux, user_ns, capabilities, no_new_privs,
-                pids_max, ids, own)
-STACKRIG_RECORD(ThreadKind, role, program, name, posture)
+                pids_max, ids, own, has_guest)
+STACKRIG_RECORD(ThreadKind, role, program, name, posture, worker)
 STACKRIG_RECORD(Difference, aspect, direction, values, programs)
 STACKRIG_RECORD(Finding, kind, layer, values)
 STACKRIG_RECORD(SparedPolicy, route, policy)
@@ -119,7 +119,7 @@ private:
     template <typename Value>
     Json stored(const Value& value) {
         Json object = object_for(value);
-        const std::string key =
+        std::string key =
             sha256(object.dump(-1, ' ', false, Json::error_handler_t::replace)).substr(0, 16);
         tables_[table_of<Value>][key] = std::move(object);
         return key;

@@ -69,9 +69,10 @@ Threads Attempt::settled_threads() const {
 std::vector<ProcessPosture> Attempt::settled_processes() const {
     std::vector<ProcessPosture> processes;
     std::set<pid_t> seen;
-    for (auto reading = readings.rbegin(); reading != readings.rend(); ++reading) {
+    for (std::size_t left = readings.size(); left > 0; --left) {
+        const Reading& reading = readings[left - 1];
         for (ProcessPosture process :
-             reading->settled ? reading->engine : std::vector<ProcessPosture>{}) {
+             reading.settled ? reading.engine : std::vector<ProcessPosture>{}) {
             std::erase_if(process.threads,
                           [&](const Thread& each) { return !seen.insert(each.id).second; });
             if (!process.threads.empty()) {
@@ -88,6 +89,9 @@ ThreadKinds Attempt::kinds() const {
         add_kinds(all, Role::engine, process);
     }
     if (!readings.empty()) {
+        for (ThreadKind& kind : all) {
+            kind.posture.has_guest = readings.back().in_guest;
+        }
         for (const ProcessPosture& process : readings.back().workload) {
             add_kinds(all, Role::workload, process);
         }

@@ -37,6 +37,8 @@ struct Attempt {
     bool missed_descendants = false;
     std::vector<Casualty> casualties;
     bool saw_every_death = true;
+    /// Whether the engine process ended after the engine's `stop` step.
+    bool stopped = false;
     /// Whether the engine left anything in its folder.
     bool left_state = false;
     /// If this is a relaunch: the launch whose state it found, which passed.

@@ -34,6 +34,12 @@ Differences freed_by_replacement(const Stack& stack, const Attempt& bare, const 
                                         {attempt.kinds().at(0).program}}};
 }
 
+std::size_t processes_at_end(const Attempt& attempt) {
+    return attempt.traced || attempt.readings.empty()
+               ? 0
+               : attempt.readings.back().engine.size() + attempt.readings.back().helpers.size();
+}
+
 /// A profile in kill mode sends SIGKILL, and so does a limit on memory.
 bool may_send_sigkill(const Stack& stack, const Attempt& attempt) {
     return has_layer(stack, LayerId::settings) ||
@@ -97,7 +103,13 @@ void Baseline::judge_casualties(const Stack& stack, Attempt& attempt) const {
                 return std::ranges::count(run.casualties, casualty) >=
                        std::ranges::count(launch->casualties, casualty);
             };
-            if ((killed || (casualty.unwaited && !is_teardown(casualty.exit))) &&
+            // Without a tracer, what shows that nothing has handled a failure is the gap that it
+            // left.
+            const bool unhandled =
+                casualty.unwaited || std::ranges::all_of(runs, [&](const Attempt& run) {
+                    return processes_at_end(*launch) < processes_at_end(run);
+                });
+            if ((killed || (unhandled && !is_teardown(casualty.exit))) &&
                 std::ranges::none_of(runs, as_many)) {
                 const std::string said = last_words(launch->errors);
                 attempt.fail(Attempt::End::failed,

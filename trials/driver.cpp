@@ -12,7 +12,7 @@ Command SandboxContext::command(const Template& words) const {
     return made;
 }
 
-void Driver::drive(Launch launch, Runner runner) {
+void Driver::drive(Launch launch, Runner runner, Milliseconds stop_patience) {
     const bool staged = engine_.shape == Engine::Shape::life_cycle;
     // Some VMMs read their guest's console only from a terminal.
     Pipe input = engine_.uses("initramfs") ? Pipe::to_terminal() : Pipe();
@@ -35,7 +35,7 @@ void Driver::drive(Launch launch, Runner runner) {
     }
     if (engine_.stop) {
         take(*engine_.stop);
-        monitor_.note_ending(*launched_);
+        monitor_.note_ending(*launched_, stop_patience);
     }
     launched_.reset();
 }

@@ -25,7 +25,7 @@ public:
           monitor_(monitor) {}
 
     /// `launch` is the one command that layers wrap.
-    void drive(Launch launch, Runner runner);
+    void drive(Launch launch, Runner runner, Milliseconds stop_patience);
 
 private:
     void await_ready();

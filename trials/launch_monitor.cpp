@@ -81,7 +81,7 @@ std::vector<Casualty> LaunchMonitor::casualties_so_far() {
     }
     events_.drain();
     std::vector<Casualty> casualties;
-    for (const Exit& exit : events_.killed_among(members)) {
+    for (const auto& [pid, exit] : events_.failed_among(members)) {
         casualties.push_back({"", exit});
     }
     return casualties;
@@ -158,7 +158,9 @@ void LaunchMonitor::trace(Launch launch, Runner runner, const std::string& expec
             pass_on_readings();
             Tracer::resume(stop->thread);
         }
-        if (!ending && (ending = running->ending())) {
+        const bool had_ended = ending.has_value();
+        ending = running->ending();
+        if (ending && !had_ended) {
             // What it has left in the background gets time to end, so that its end can be judged.
             until = timeout_ == first_timeout
                         ? std::min(until, after(least_grace + since(started_)))
@@ -189,10 +191,33 @@ void LaunchMonitor::trace(Launch launch, Runner runner, const std::string& expec
     }
 }
 
-void LaunchMonitor::note_ending(Running& server) {
-    constexpr Milliseconds patience{250};
-    if (const auto ending = wait_for(server, after(patience)); ending && ending->exit.code != 0) {
+void LaunchMonitor::note_ending(Running& server, Milliseconds patience) {
+    std::set<pid_t> engine;
+    for (const Reading& reading : attempt_.readings) {
+        std::ranges::transform(reading.engine, std::inserter(engine, engine.end()),
+                               &ProcessPosture::pid);
+    }
+    const auto has_ended = [](pid_t pid) {
+        const auto process = Process::open(pid);
+        return !process || !process->alive();
+    };
+    const auto before = Clock::now();
+    attempt_.stopped = wait_until(
+        [&] {
+            drain();
+            return std::ranges::all_of(engine, has_ended);
+        },
+        after(attempt_.passed() ? patience : Milliseconds{}));
+    started_ += Clock::now() - before;
+
+    constexpr Milliseconds moment{250};
+    if (const auto ending = wait_for(server, after(moment)); ending && ending->exit.code != 0) {
         attempt_.casualties.push_back({"the server", ending->exit, true});
+    }
+    for (const auto& [pid, exit] : events_.failed_among(engine)) {
+        if (engine.contains(pid) && exit.signal == 0) {
+            attempt_.casualties.push_back({"the engine process", exit, true});
+        }
     }
 }
 

@@ -33,8 +33,8 @@ public:
     /// exec and at its exit.
     void trace(Launch launch, Runner runner, const std::string& expected);
 
-    /// For a server that has been told to stop.
-    void note_ending(Running& server);
+    /// For a server that has been told to stop. Waits that long for the engine process to end.
+    void note_ending(Running& server, Milliseconds patience);
 
     /// Takes in output for a while. The ending, if the launch has ended by then.
     std::optional<Ending> wait_for(Running& running, Deadline until);
@@ -46,7 +46,7 @@ public:
     [[nodiscard]] Deadline deadline() const { return started_ + timeout_; }
 
 private:
-    /// The processes of the sandbox that a signal has killed.
+    /// The processes of the sandbox that have not ended well.
     std::vector<Casualty> casualties_so_far();
     /// Returns the output that has come.
     std::string drain();

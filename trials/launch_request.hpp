@@ -20,6 +20,8 @@ struct LaunchRequest {
     Capture::Channel output = Capture::Channel::pipe;
     /// Whether a launch that passes, and leaves state in its folder, is made again over that state.
     bool relaunch = false;
+    /// How long the engine process gets to end after the engine's `stop` step.
+    Milliseconds stop_patience = {};
     /// How much of the output is kept.
     std::size_t kept_output = Capture::usual_bytes;
     /// If set, it is called with each settled reading, while the threads in it are still there.

@@ -178,7 +178,8 @@ private:
         if (engine_.shape == Engine::Shape::command) {
             monitor.trace(wrapped(), spec_.launcher, spec_.workload.expected);
         } else {
-            Driver(context_, attempt_, protocol_, monitor).drive(wrapped(), spec_.launcher);
+            Driver(context_, attempt_, protocol_, monitor)
+                .drive(wrapped(), spec_.launcher, spec_.stop_patience);
         }
     }
 

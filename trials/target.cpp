@@ -20,15 +20,24 @@ LaunchRequest TrialTarget::request_for(const Stack& stack, Runner launcher) cons
     const Milliseconds usual = slowest_baseline_
                                    ? std::max<Milliseconds>(Seconds{10}, *slowest_baseline_ * slack)
                                    : first_timeout;
+    const Milliseconds timeout = options_.timeout.value_or(usual);
+    constexpr Seconds first_patience{5};
+    const Milliseconds patience = stops_ ? (*stops_ ? timeout : Milliseconds{}) : first_patience;
     return {.stack = stack,
             .launcher = launcher,
             .workload = options_.workload,
-            .timeout = options_.timeout.value_or(usual)};
+            .timeout = timeout,
+            .stop_patience = patience};
 }
 
 Attempt TrialTarget::judged(const LaunchRequest& request) {
     Attempt attempt = carry_out(request);
     launches_ += static_cast<int>(attempt.launches().size());
+    if (attempt.passed() && !stops_) {
+        stops_ = attempt.stopped;
+    } else if (stops_ == true && !attempt.stopped) {
+        attempt.fail(Attempt::End::timed_out, "the engine process did not end after `stop`");
+    }
     if (!request.stack.empty() && attempt.passed()) {
         baselines_.at(request.launcher).judge_casualties(request.stack, attempt);
     }

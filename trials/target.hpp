@@ -85,6 +85,9 @@ private:
     std::optional<Finding> no_relaunch_;
     int launches_ = 0;
     bool relaunches_ = false;
+    /// Whether the engine process ends after `stop`, as the first launch showed. Some outlive their
+    /// sandboxes.
+    std::optional<bool> stops_;
 };
 
 } // namespace stackrig

@@ -24,7 +24,8 @@ void TracedReadings::take(const Tracer::Stop& stop) {
           .program = program_in(folder),
           .command = process ? join(process->arguments(), " ") : "",
           .threads = {*thread},
-          .cgroups = process ? units_cgroups(*process) : Strings{}},
+          .cgroups = process ? units_cgroups(*process) : Strings{},
+          .worker = is_worker(folder)},
          stop.at_exit);
 }
 

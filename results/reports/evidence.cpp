@@ -81,12 +81,15 @@ std::string what_differs(const Difference& difference, std::size_t most) {
     case Aspect::gid:
         return "its groups on the host go from " + move + (lost ? ", with root's" : "");
     case Aspect::id_map:
-        return "its ID map goes from " + move;
+        return "its ID map goes from " + move + (lost ? ", which holds host root" : "");
     case Aspect::namespaces:
         return fmt::format("it now {} {} namespace", lost ? "shares its launcher's" : "has its own",
                            names);
     case Aspect::no_new_privs:
         return lost ? "it loses no_new_privs" : "it gains no_new_privs";
+    case Aspect::guest:
+        return lost ? "its workload now runs on the host's kernel, and not in a guest"
+                    : "its workload now runs in a guest";
     case Aspect::sandbox_probes:
         return "code in the sandbox can now reach " + names;
     case Aspect::engine_probes:
@@ -129,7 +132,7 @@ std::string posture_text(LayerId layer, const Thread& thread) {
 
 std::string finding_text(const Finding& finding) {
     using Kind = Finding::Kind;
-    const std::string values = first_few(finding.values);
+    std::string values = first_few(finding.values);
     const std::string layer = finding.layer ? name_of(*finding.layer) : "";
     switch (finding.kind) {
     case Kind::host_root:

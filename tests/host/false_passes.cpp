@@ -249,6 +249,47 @@ TEST_SUITE("host") {
               "weakens");
     }
 
+    TEST_CASE("a server gets time to stop, and must stop as it does with no layer") {
+        const auto outcome = [](const std::string& under_the_layer) {
+            const Scratch scratch;
+            fs::create_symlink("/bin/sh", scratch / "server");
+            const std::string engine =
+                scratch.write("e.toml", fmt::format(R"(
+                [commands]
+                start = ["sh", "-c", "mkfifo stop; \"$0\" -c \"$1\" &", "{}",
+                    "read _ <stop; rm stop; sleep 0.3; ! grep -q NoNewPrivs:.1 /proc/self/status || {}; exit"]
+                exec = ["{{workload}}"]
+                stop = ["sh", "-c", "echo >{{dir}}/stop"]
+                [process]
+                comm = "server")",
+                                                    scratch / "server", under_the_layer));
+            return check_policy("p.toml", "[no-new-privs]",
+                                {"--timeout=1", "--cause-time=0", "--engine", engine})
+                .outcomes();
+        };
+        CHECK(outcome("true") == "works");
+        CHECK(outcome("false") == "breaks");
+        CHECK(outcome("sleep 9") == "hangs");
+    }
+
+    TEST_CASE("a helper that fails and is gone is a break") {
+        const Scratch scratch;
+        const std::string engine = scratch.engine(
+            R"((grep -q NoNewPrivs:.1 /proc/self/status && exit 7; exec sleep 9) & sleep 0.1; exec "$@")");
+        CHECK(check_policy("p.toml", "[no-new-privs]", {"--cause-time=0", "--engine", engine})
+                  .outcomes() == "breaks");
+    }
+
+    TEST_CASE("a rule that another shadows has not landed") {
+        const Measured run =
+            check_policy("p.json", R"({"defaultAction": "SCMP_ACT_LOG", "syscalls": [
+            {"names": ["mkdir"], "action": "SCMP_ACT_ALLOW"},
+            {"names": ["mkdir", "sync"], "action": "SCMP_ACT_ERRNO"}]})",
+                         {"--engine=runc", "--route=oci"});
+        CHECK(run.outcomes() == "not-landed");
+        CHECK_CONTAINS(run.results.hosts.at(0).warnings.at(0), "p.json:3: one rule allows mkdir");
+    }
+
     TEST_CASE("a process that the policy kills in the middle of a workload is a break") {
         const std::string policy = "[seccomp]\ndeny = ['sync']\naction = 'kill'";
         CHECK(check_policy("p.toml", policy,

@@ -40,6 +40,28 @@ std::string outcome_of(const std::vector<Attempt>& launches) {
 
 TEST_SUITE("unit") {
 
+    TEST_CASE("a workload that leaves its guest weakens, and so does one worker of several") {
+        Attempt in_guest = passing(bare_thread());
+        in_guest.readings[0].in_guest = true;
+        ScriptedTarget fallen_back(usual_options, in_guest,
+                                   [](int) { return passing(edited(unchanged, true)); });
+        CHECK_CONTAINS(fallen_back.trial_of(flag_placement).detail, "runs on the host's kernel");
+
+        const auto pool = [](std::uint32_t last_uid, bool with_flag) {
+            Attempt attempt = passing(edited(unchanged, with_flag));
+            for (const std::uint32_t uid : {9U, last_uid}) {
+                auto& engine = attempt.readings[0].engine;
+                ProcessPosture& worker = engine.emplace_back(ProcessPosture(engine[0]));
+                worker.worker = true;
+                worker.threads[0].id = static_cast<pid_t>(engine.size());
+                worker.threads[0].ids.uids = {uid};
+            }
+            return attempt;
+        };
+        ScriptedTarget workers(usual_options, pool(9, false), [&](int) { return pool(0, true); });
+        CHECK(workers.trial_of(flag_placement).outcome == Outcome::weakens);
+    }
+
     TEST_CASE("a failure is a break only if it repeats, and chance spoils only its own cell") {
         const Attempt flagged = passing(edited(unchanged, true));
         const Attempt hung = failing(Attempt::End::timed_out);
@@ -68,6 +90,8 @@ TEST_SUITE("unit") {
         const std::vector<std::tuple<Edit, Edit, std::string>> cases{
             {[](Thread& t) { t.capabilities.bounding &= ~1ULL; }, unchanged,
              "bounding set gains CAP_CHOWN"},
+            {[](Thread& t) { t.user_ns = {1, {{0, 9, 1}}, {}}; },
+             [](Thread& t) { t.user_ns = {1, {{0, 0, 1}}, {}}; }, "holds host root"},
             {[](Thread& t) { t.ids.uids = {9, 9, 0, 9}; },
              [](Thread& t) { t.ids.uids = {0, 0, 0, 0}; }, "from 9/0 to 0"},
             {unchanged, [](Thread& t) { t.capabilities.ambient = 1; }, "now holds CAP_CHOWN"},
