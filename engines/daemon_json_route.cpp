@@ -164,8 +164,9 @@ public:
         edit_daemon_json(placed.front().route, rules_in(placed), host, change);
     }
 
-    [[nodiscard]] std::vector<FileContent> deployment_files(const Stack& placed,
-                                                            const fs::path& folder) const override {
+    [[nodiscard]] std::vector<FileContent>
+    deployment_files(const Stack& placed, const fs::path& folder,
+                     const std::string& /*oci_spec*/) const override {
         return files_to_merge(host_change_for(placed, folder), folder);
     }
 };

@@ -77,7 +77,7 @@ Reading read_sandbox(const Engine& engine, const SandboxQuery& query) {
         }
         const bool is_shell = runs_script(process, query.script);
         reading.saw_workload = reading.saw_workload || is_shell;
-        if (is_engine || is_shell || query.with_helpers_filters) {
+        if (query.with_filters && (is_engine || is_shell || query.with_helpers_filters)) {
             read_filters(*posture);
         }
         if (!is_engine && !is_shell) {

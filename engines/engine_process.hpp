@@ -27,8 +27,9 @@ struct SandboxQuery {
     fs::path directory;
     /// The rig's own processes above the launch.
     std::vector<pid_t> keepers;
-    /// What the workload's shell runs.
+    /// A part of what the workload's shell runs.
     std::string script;
+    bool with_filters = true;
     /// Reading a filter stops its thread, so the helpers' are read only once.
     bool with_helpers_filters = false;
 };

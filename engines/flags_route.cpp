@@ -112,8 +112,9 @@ public:
         }
     }
 
-    [[nodiscard]] std::vector<FileContent> deployment_files(const Stack& placed,
-                                                            const fs::path& folder) const override {
+    [[nodiscard]] std::vector<FileContent>
+    deployment_files(const Stack& placed, const fs::path& folder,
+                     const std::string& /*oci_spec*/) const override {
         Options options = options_for(placed, folder);
         const std::string before =
             options.prefix.empty() ? "" : shell_line(options.prefix) + " ENGINE ";

@@ -47,8 +47,9 @@ public:
         return {"in a transient unit: " + join(split(drop_in_text("ID.service", part), "\n"), " ")};
     }
 
-    [[nodiscard]] std::vector<FileContent> deployment_files(const Stack& placed,
-                                                            const fs::path& folder) const override {
+    [[nodiscard]] std::vector<FileContent>
+    deployment_files(const Stack& placed, const fs::path& folder,
+                     const std::string& /*oci_spec*/) const override {
         std::string summary = "a drop-in for the service that launches the engine";
         if (std::ranges::count(placed, Runner::direct, &Placement::runner) > 0) {
             summary += ". Its layers were applied directly, so `check` it where systemd runs";

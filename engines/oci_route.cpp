@@ -72,15 +72,18 @@ void set_field(OrderedJson& config, const Rule& rule) {
 }
 
 /// The rules alone, as fields to merge into a config.json.
-std::string oci_fields(const std::vector<Rule>& rules) {
+std::string oci_fields(const std::string& spec, const std::vector<Rule>& rules) {
+    const OrderedJson own = OrderedJson::parse(spec);
     OrderedJson config = OrderedJson::object();
-    for (const Rule& rule : filter_last(rules)) {
-        // With no spec to take from, the sets start full, and what is left is their upper bound.
-        if (layer_of(rule) == LayerId::cap_drop) {
-            for (const char* set : {"bounding", "effective", "permitted"}) {
-                config["process"]["capabilities"][set] = capability_names(all_capabilities());
-            }
+    // A list takes the place of the spec's when it is merged, so it starts as the spec's.
+    for (const auto& [path, layer] : {std::pair{"/process/capabilities", LayerId::cap_drop},
+                                      {"/linux/namespaces", LayerId::user_ns}}) {
+        if (const OrderedJson::json_pointer at(path);
+            own.contains(at) && std::ranges::count(rules, layer, layer_of) > 0) {
+            config[at] = own[at];
         }
+    }
+    for (const Rule& rule : filter_last(rules)) {
         set_field(config, rule);
     }
     return config.dump(2) + "\n";
@@ -121,9 +124,10 @@ public:
         return {"set in DIR/config.json: " + layer(policy.layer()).describe(policy.rule)};
     }
 
-    [[nodiscard]] std::vector<FileContent> deployment_files(const Stack& placed,
-                                                            const fs::path& folder) const override {
-        return {{folder / "config-fields.json", oci_fields(rules_in(placed)),
+    [[nodiscard]] std::vector<FileContent>
+    deployment_files(const Stack& placed, const fs::path& folder,
+                     const std::string& oci_spec) const override {
+        return {{folder / "config-fields.json", oci_fields(oci_spec, rules_in(placed)),
                  "fields to merge into the bundle's config.json"}};
     }
 };

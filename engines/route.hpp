@@ -110,9 +110,11 @@ public:
 
     /// For a dry run: what it does that shows neither in a command nor in its host change.
     [[nodiscard]] virtual Strings describe(const Placement& /*placement*/) const { return {}; }
-    /// What an operator installs. Where that is a drop-in, it comes first.
+    /// What an operator installs. Where that is a drop-in, it comes first. `oci_spec` is the
+    /// engine's default config.json, if it takes one.
     [[nodiscard]] virtual std::vector<FileContent>
-    deployment_files(const Stack& placed, const fs::path& folder) const = 0;
+    deployment_files(const Stack& placed, const fs::path& folder,
+                     const std::string& oci_spec) const = 0;
 
 private:
     RouteTraits traits_;

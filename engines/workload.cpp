@@ -1,5 +1,7 @@
 #include "engines/workload.hpp"
 
+#include "host/files.hpp"
+
 #include <fmt/format.h>
 
 namespace stackrig {
@@ -49,20 +51,37 @@ WorkloadProtocol::WorkloadProtocol(const Workload& workload)
 WorkloadProtocol::WorkloadProtocol(const Workload& workload, std::uint32_t left,
                                    std::uint32_t right)
     : halves_{fmt::format("echo \"[ready $(({}+{}))]\"", left, right),
-              fmt::format("{}/bin/sh -c {} </dev/null; s=$?; echo \"[done $(({}+{})) $s]\"",
-                          workload.in_place ? "exec " : "", shell_quote(workload.command), left,
-                          right)},
+              workload.in_place
+                  ? "exec /bin/sh -c " + shell_quote(workload.command)
+                  : fmt::format("/bin/sh -c {} </dev/null; s=$?; echo \"[done $(({}+{})) $s]\"",
+                                shell_quote(workload.command), left, right)},
       expected_text_(workload.expected), in_place_(workload.in_place),
       ready_(fmt::format("[ready {}]", left + right)), expected_(workload.expected),
       done_(fmt::format("[done {} ", left + right)) {}
 
 std::string WorkloadProtocol::script() const {
+    if (in_place_) {
+        return halves_[0] + "; " + halves_[1];
+    }
     return fmt::format("{}; read -r _; {}; read -r _; exit $s", halves_[0], halves_[1]);
+}
+
+std::array<std::string, 2> WorkloadProtocol::halves() {
+    // A reply may repeat its command, and with that the text that is expected.
+    const std::uint32_t term = random_term();
+    begun_ = Finder(fmt::format("[begun {}]", term + 1));
+    const std::string file = "/proc/sys/kernel/random/boot_id";
+    const std::string here = trim(read_file(file).value_or(""));
+    return {
+        fmt::format(
+            R"(read -r id 2>/dev/null <{0}; [ "${{id:-{1}}}" != {1} ] || {{ (trap '' HUP; sleep 60; :) </dev/null >/dev/null 2>&1 & }}; {2})",
+            file, here, halves_[0]),
+        fmt::format("echo \"[begun $(({}+1))]\"; {}", term, halves_[1])};
 }
 
 void WorkloadProtocol::feed(std::string_view output) {
     constexpr std::size_t longest_status = 8;
-    const std::string own = ready_.feed(output);
+    const std::string own = begun_.feed(ready_.feed(output));
     const bool was_done = done_.found();
     const std::string rest = done_.feed(own);
     if (!was_done) {

@@ -13,7 +13,8 @@ struct Workload {
     std::string command;
     /// What its output must hold, if anything.
     std::string expected;
-    /// It takes the place of the rig's shell, which then starts no process and reports no status.
+    /// It takes the place of the rig's shell, which then neither waits nor forks, and reports no
+    /// status.
     bool in_place = false;
 
     [[nodiscard]] Workload or_default() const {
@@ -58,8 +59,11 @@ public:
     explicit WorkloadProtocol(const Workload& workload);
 
     [[nodiscard]] std::string script() const;
-    /// The script's two halves, without the waits, for an engine that passes on no input.
-    [[nodiscard]] const std::array<std::string, 2>& halves() const { return halves_; }
+    /// The script's two halves, without the waits, for an engine that passes on no input. Unless it
+    /// runs in a guest, the first leaves a shell behind, to be read in the workload's place.
+    [[nodiscard]] std::array<std::string, 2> halves();
+    /// What the arguments of the shell that is to be read hold, and no other launch's.
+    [[nodiscard]] const std::string& signature() const { return halves_[0]; }
     void feed(std::string_view output);
 
     [[nodiscard]] bool ready() const { return ready_.found(); }
@@ -75,6 +79,8 @@ private:
     std::string expected_text_;
     bool in_place_;
     Finder ready_;
+    /// Where the workload's own output begins, if that is not at `ready_`.
+    Finder begun_{""};
     Finder expected_;
     Finder done_;
     std::string after_done_;

@@ -7,6 +7,7 @@
 #include <linux/connector.h>
 #include <linux/netlink.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 namespace stackrig {
 namespace {
@@ -68,6 +69,11 @@ void ProcessEvents::drain() {
             parents_[fork.child_tgid] = fork.parent_tgid;
         } else if (event.what == EventKind::PROC_EVENT_EXEC) {
             have_execed_.insert(event.event_data.exec.process_tgid);
+        } else if (const auto& trace = event.event_data.ptrace;
+                   event.what == EventKind::PROC_EVENT_PTRACE) {
+            if (trace.tracer_tgid != 0 && trace.tracer_tgid != getpid()) {
+                traced_by_others_.insert(trace.process_tgid);
+            }
         } else if (const auto& end = event.event_data.exit;
                    event.what == EventKind::PROC_EVENT_EXIT) {
             if (const Exit exit = Exit::from_wait_status(static_cast<int>(end.exit_code));

@@ -27,6 +27,11 @@ public:
     /// The descendants of `root`, and whether each has made an exec.
     [[nodiscard]] std::map<pid_t, bool> descendants_of(pid_t root) const;
 
+    /// Whether a process other than this one has begun to trace it.
+    [[nodiscard]] bool was_traced_by_another(pid_t pid) const {
+        return traced_by_others_.contains(pid);
+    }
+
 private:
     /// The oldest of a process and its ancestors whose fork was heard.
     [[nodiscard]] pid_t first_in_line(pid_t pid) const;
@@ -38,6 +43,7 @@ private:
     /// By process. A kill of a whole process is reported for each of its threads.
     std::map<pid_t, Exit> failed_;
     std::set<pid_t> have_execed_;
+    std::set<pid_t> traced_by_others_;
     bool heard_ = false;
     bool overflowed_ = false;
 };

@@ -22,12 +22,18 @@ sigset_t child_signal() {
     return set;
 }
 
-/// The kernel reaps such a process's children, and their status goes to no one.
-bool ignores_children(pid_t pid) {
+bool ignores(pid_t pid, unsigned signal) {
     const std::string status = read_file(proc_path(pid) / "status").value_or("");
     const auto ignored =
         parse_number<std::uint64_t>(status_field(status, "SigIgn"), 16).value_or(0);
-    return (ignored & (1U << (SIGCHLD - 1U))) != 0;
+    return (ignored & (1U << (signal - 1))) != 0;
+}
+
+/// A shell has a job that it starts with & ignore the keyboard, and reaps it whether or not the
+/// script waits.
+bool is_background_job(pid_t pid) {
+    const auto stat = parse_stat(read_file(proc_path(pid) / "stat").value_or(""));
+    return stat && ignores(pid, SIGINT) && ignores(pid, SIGQUIT) && !ignores(stat->parent, SIGINT);
 }
 
 /// Only a tracee that is stopped can be detached.
@@ -122,6 +128,9 @@ std::optional<Tracer::Stop> Tracer::take_stop(pid_t thread, int status) {
         }
         exiting_.erase(thread);
         have_execed_.insert(thread);
+        if (is_background_job(thread)) {
+            background_jobs_.insert(thread);
+        }
         begun_ = true;
         return Stop{thread, false};
     case PTRACE_EVENT_EXIT:
@@ -154,7 +163,7 @@ std::optional<Tracer::Stop> Tracer::take_stop(pid_t thread, int status) {
             ptrace(PTRACE_DETACH, thread, nullptr, long{SIGSTOP});
             threads_.erase(thread);
             followed_.erase(thread);
-            has_let_go_ = true;
+            released_.insert(thread);
             return std::nullopt;
         }
         // A signal that is ignored wakes a thread only because it is traced.
@@ -170,6 +179,9 @@ void Tracer::note_exit_stop(pid_t thread) {
     const std::string status = read_file(proc_path(thread) / "status").value_or("");
     if (status_field(status, "Tgid") != std::to_string(thread)) {
         return;
+    }
+    if (!have_execed_.contains(thread) && is_background_job(thread)) {
+        background_jobs_.insert(thread);
     }
     exiting_[thread] = {program_in(proc_path(thread)),
                         parse_number<pid_t>(status_field(status, "PPid")).value_or(0)};
@@ -194,8 +206,8 @@ void Tracer::note_death(pid_t thread, const Exit& exit) {
         return;
     }
     const auto& [program, parent] = process.mapped();
-    const bool orphan =
-        !threads_.contains(parent) || exiting_.contains(parent) || ignores_children(parent);
+    const bool orphan = !threads_.contains(parent) || exiting_.contains(parent) ||
+                        ignores(parent, SIGCHLD) || background_jobs_.contains(thread);
     if (!orphan) {
         unclaimed_.emplace(parent, std::pair(thread, casualties_.size()));
     }
@@ -213,11 +225,11 @@ void restart_unnoticed([[maybe_unused]] pid_t thread) {
     constexpr long restart_by_restart_syscall = -516;
     constexpr unsigned long long native_code_segment = 0x33;
     // These fail with EINTR after any stop, and have done nothing by then.
-    constexpr std::array<long, 16> never_restarted{
-        SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait,
-        SYS_semop,      SYS_semtimedop,  SYS_io_getevents, SYS_read,
-        SYS_readv,      SYS_recvfrom,    SYS_recvmsg,      SYS_recvmmsg,
-        SYS_accept,     SYS_accept4,     SYS_sendto,       SYS_sendmsg};
+    constexpr std::array<long, 17> never_restarted{
+        SYS_io_uring_enter, SYS_epoll_wait, SYS_epoll_pwait,  SYS_epoll_pwait2, SYS_rt_sigtimedwait,
+        SYS_semop,          SYS_semtimedop, SYS_io_getevents, SYS_read,         SYS_readv,
+        SYS_recvfrom,       SYS_recvmsg,    SYS_recvmmsg,     SYS_accept,       SYS_accept4,
+        SYS_sendto,         SYS_sendmsg};
     user_regs_struct registers{};
     if (ptrace(PTRACE_GETREGS, thread, nullptr, &registers) != 0 ||
         registers.cs != native_code_segment) {

@@ -46,8 +46,8 @@ public:
     [[nodiscard]] const std::vector<Casualty>& casualties() const { return casualties_; }
     /// Those that it has followed to their end, or follows still.
     [[nodiscard]] const std::set<pid_t>& followed() const { return followed_; }
-    /// Whether it has left a child to a tracer of the command's own.
-    [[nodiscard]] bool has_let_go() const { return has_let_go_; }
+    /// The children that it has left to a tracer of the command's own.
+    [[nodiscard]] const std::set<pid_t>& released() const { return released_; }
     /// Readable when there may be a stop.
     [[nodiscard]] int fd() const { return events_.get(); }
 
@@ -71,7 +71,8 @@ private:
     std::set<pid_t> threads_;
     std::set<pid_t> followed_;
     std::set<pid_t> have_execed_;
-    bool has_let_go_ = false;
+    std::set<pid_t> background_jobs_;
+    std::set<pid_t> released_;
     bool begun_ = false;
     std::map<pid_t, Exiting> exiting_;
     /// For each casualty whose parent may yet wait for it: its PID and its place, by that parent.

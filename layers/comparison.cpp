@@ -47,6 +47,13 @@ bool any_became_root(const std::vector<std::uint32_t>& before,
     }) && before.size() == after.size();
 }
 
+/// Root of a user namespace owns what the rest of its sandbox keeps from other users.
+bool is_root_inside(const Posture& thread) {
+    return std::ranges::any_of(thread.user_ns.map, [&](const IdRange& range) {
+        return range.inside == 0 && has(thread.ids.uids, range.outside);
+    });
+}
+
 std::string map_text(const Posture::UserNs& space) {
     Strings ranges;
     for (const IdRange& range : space.map) {
@@ -133,7 +140,9 @@ Differences protection_lost(const Posture& before, const Posture& after) {
         lost(Aspect::pids_max, {std::to_string(*before.pids_max),
                                 after.pids_max ? std::to_string(*after.pids_max) : "none"});
     }
-    if (any_became_root(before.ids.uids, after.ids.uids)) {
+    if (any_became_root(before.ids.uids, after.ids.uids) ||
+        (!before.ids.is_root() && !is_root_inside(before) && is_root_inside(after) &&
+         before.ids.uids != after.ids.uids)) {
         lost(Aspect::uid, {ids_text(before.ids.uids), ids_text(after.ids.uids)});
     }
     if (!before.ids.in_roots_group()

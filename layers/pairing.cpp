@@ -146,6 +146,20 @@ ThreadComparison compare_threads(const std::vector<ThreadKinds>& before, const T
         add_all(result.differences,
                 common_to(partners, [&](const ThreadKind* old) { return between(*old, now); }));
     }
+    // A name may hold an ID of the launch, so what is left of a program is paired with what is
+    // left.
+    for (const ThreadKind& now : after) {
+        if (partners_in(earlier, now).empty()) {
+            add_all(result.differences, common_to(before, [&](const ThreadKinds& launch) {
+                        const Kinds left = those_of(launch, [&](const ThreadKind& old) {
+                            return old.role == now.role && old.program == now.program &&
+                                   partners_in(after, old).empty();
+                        });
+                        return losses_in(common_to(
+                            left, [&](const ThreadKind* old) { return between(*old, now); }));
+                    }));
+        }
+    }
     // A server's workers have its name, so what they alone had is lost if no namesake has it now.
     add_all(result.differences, common_to(before, [&](const ThreadKinds& launch) {
                 Differences gone;

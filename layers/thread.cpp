@@ -44,13 +44,18 @@ std::vector<fs::path> ancestors_of(const fs::path& folder) {
     return ancestors;
 }
 
-/// Whether a process above has another namespace of that kind, which is not a launcher's.
-bool is_nested(const Inode& inode, const std::string& link, const std::vector<fs::path>& ancestors,
-               const std::vector<std::optional<Inode>>& launchers) {
-    return std::ranges::any_of(ancestors, [&](const fs::path& above) {
-        const auto outer = inode_of(above / link);
-        return outer && outer != inode && !has(launchers, outer);
-    });
+/// How many other namespaces of that kind the processes above have, beside the launchers'.
+std::size_t count_outer(const Inode& inode, const std::string& link,
+                        const std::vector<fs::path>& ancestors,
+                        const std::vector<std::optional<Inode>>& launchers) {
+    std::set<Inode> outer;
+    for (const fs::path& above : ancestors) {
+        if (const auto theirs = inode_of(above / link);
+            theirs && theirs != inode && !has(launchers, theirs)) {
+            outer.insert(*theirs);
+        }
+    }
+    return outer.size();
 }
 
 /// An engine is launched by the rig or by the service manager, so what either has is not its own.
@@ -76,15 +81,15 @@ std::optional<Posture::Isolation> read_isolation(const fs::path& folder) {
         if (has(theirs, inode)) {
             continue;
         }
-        const std::string name = fs::path(link).filename();
+        std::string name = fs::path(link).filename();
         if (link == "root") {
             own.root_directory = true;
         } else {
             own.namespaces.push_back(name);
         }
         ancestors = ancestors ? ancestors : ancestors_of(folder);
-        if (is_nested(*inode, link, *ancestors, theirs)) {
-            own.namespaces.push_back("inner " + name);
+        for (std::size_t left = count_outer(*inode, link, *ancestors, theirs); left > 0; --left) {
+            own.namespaces.push_back(name.insert(0, "inner "));
         }
     }
     return own;

@@ -189,7 +189,8 @@ MeasureResult tighten(Plan plan, const fs::path& folder, int sandboxes) {
         }
         Section written{"Written to " + folder.string(), {}};
         fs::create_directories(folder);
-        for (const FileContent& file : deployment_files(search.stack(), fs::absolute(folder))) {
+        for (const FileContent& file :
+             deployment_files(search.stack(), fs::absolute(folder), target.oci_spec())) {
             write_durably(file.path, file.content);
             written.rows.push_back({"", "", file.path.filename().string() + ": " + file.summary});
         }

@@ -71,6 +71,7 @@ struct JsonDocument {
     /// Each top-level member's value, as JSON.
     std::map<std::string, std::string> members;
     bool has_comments = false;
+    Strings warnings = {};
 };
 
 JsonDocument parse_json(std::string_view text, const std::string& file);

@@ -23,6 +23,8 @@ public:
         return std::move(frames_.front().items.at(0));
     }
 
+    Strings warnings;
+
     bool null() override { return frames_.size() > 1 || add({}); }
     bool boolean(bool value) override { return add(value); }
     bool number_integer(std::int64_t value) override { return add(value); }
@@ -39,6 +41,8 @@ public:
         frame.key = without_nul(name);
         if (const auto earlier = frame.places.find(name); earlier != frame.places.end()) {
             frame.superseded.insert(earlier->second);
+            warnings.push_back(frame.items.at(earlier->second).place() + ": \"" + printable(name) +
+                               "\" is given again below, and only the last counts; join them");
             frame.places.erase(earlier);
         }
         return true;
@@ -124,7 +128,9 @@ private:
 } // namespace
 
 JsonDocument parse_json(std::string_view text, const std::string& file) {
-    JsonDocument document{.root = NodeMaker(text, file).parse(), .text = {}, .members = {}};
+    NodeMaker maker(text, file);
+    JsonDocument document{.root = maker.parse(), .text = {}, .members = {}};
+    document.warnings = maker.warnings;
     if (!document.root.is_table()) {
         document.root.fail("it holds no object; put its keys between { and }");
     }

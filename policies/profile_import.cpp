@@ -168,6 +168,7 @@ public:
                            {"defaultAction", "defaultErrnoRet", "defaultErrno", "architectures",
                             "archMap", "flags", "listenerPath", "listenerMetadata", "syscalls"});
         profile_.text = document_.text;
+        file_.warnings = document_.warnings;
         profile_.fallback =
             profile_action(root, {"defaultAction", "defaultErrnoRet", "defaultErrno"});
         note_agent(root.at("defaultAction"), profile_.fallback);

@@ -63,6 +63,20 @@ public:
     explicit UnitImport(Origin origin) : origin_(std::move(origin)) {}
 
     void take_file(const Source& source) {
+        if (const auto folder = source.file.parent_path();
+            folder.extension() == ".d" && ends_as_a_unit(folder.stem())) {
+            if (source.file.extension() != ".conf") {
+                throw InputError(source.file.string() +
+                                 ": systemd reads only *.conf in this directory; rename it");
+            }
+            if (const auto [other, fresh] =
+                    installed_.try_emplace(source.file.filename(), source.file);
+                !fresh && other->second != source.file) {
+                throw InputError(fmt::format("{}: {} has the same name, and systemd reads only one "
+                                             "of them; give the one in force",
+                                             source.file.string(), other->second.string()));
+            }
+        }
         add_once(origin_.drop_ins.names, drop_in_name(source.file));
         for (const Assignment& line : parse_unit_syntax(source)) {
             drop_in_at_[line.place] = drop_in_name(source.file);
@@ -283,6 +297,8 @@ private:
     }
 
     Origin origin_;
+    /// The files from a unit's drop-in directories, by name.
+    std::map<std::string, fs::path> installed_;
     PolicyFile file_;
     UnitFilter filter_;
     CapabilitySet kept_ = ~CapabilitySet{0};

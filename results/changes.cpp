@@ -91,6 +91,13 @@ ThreadKinds without_hosts_limit(ThreadKinds kinds, const EngineRecord* engine) {
     return kinds;
 }
 
+/// One launch may catch a helper as it starts. What a helper loses under a policy is confirmed in
+/// the trial itself, which then `weakens`.
+ThreadKinds without_helpers(ThreadKinds kinds) {
+    std::erase_if(kinds, [](const ThreadKind& each) { return each.role == Role::helper; });
+    return kinds;
+}
+
 class Changes {
 public:
     Changes(const Results& before, const Results& after) : before_(before), after_(after) {}
@@ -199,7 +206,8 @@ private:
             add(Kind::cause, false, &old, now);
         }
         if (merit(old) >= 3 && merit(*now) >= 3) {
-            compare_postures(old.postures, now->postures, &old, now);
+            compare_postures(without_helpers(old.postures), without_helpers(now->postures), &old,
+                             now);
         }
     }
 
@@ -241,6 +249,21 @@ std::vector<Change> changes_between(const Results& before, const Results& after)
         }
     }
     return std::move(changes.all);
+}
+
+Strings engines_with_unread_filters(const Results& results) {
+    Strings engines;
+    for (const HostRecord& host : results.hosts) {
+        for (const EngineRecord& engine : host.engines) {
+            if (std::ranges::any_of(engine.postures, [](const ThreadKind& kind) {
+                    return kind.role == Role::engine && kind.posture.seccomp.filters > 0 &&
+                           !kind.posture.seccomp.refused;
+                })) {
+                add_once(engines, engine.name);
+            }
+        }
+    }
+    return engines;
 }
 
 Strings engines_without_postures(const Results& before, const Results& after) {

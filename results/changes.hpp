@@ -42,4 +42,7 @@ std::vector<Change> changes_between(const Results& before, const Results& after)
 /// The engines whose postures one side lacks, as results of the first release do.
 Strings engines_without_postures(const Results& before, const Results& after);
 
+/// The engines with filters that were only counted, so that their syscalls cannot be compared.
+Strings engines_with_unread_filters(const Results& results);
+
 } // namespace stackrig

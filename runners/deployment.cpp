@@ -22,18 +22,20 @@ std::string route_flags(const Stack& stack) {
     return shell_line(routes.size() == 1 ? Strings{"--route", routes[0]} : flags);
 }
 
-std::vector<FileContent> route_files(const Stack& placed, const fs::path& folder) {
-    return placed.front().route.kind->deployment_files(placed, folder);
+std::vector<FileContent> route_files(const Stack& placed, const fs::path& folder,
+                                     const std::string& oci_spec = {}) {
+    return placed.front().route.kind->deployment_files(placed, folder, oci_spec);
 }
 
 } // namespace
 
-std::vector<FileContent> deployment_files(const Stack& stack, const fs::path& folder) {
+std::vector<FileContent> deployment_files(const Stack& stack, const fs::path& folder,
+                                          const std::string& oci_spec) {
     std::vector<FileContent> files{
         {folder / policy_name, "format = 1\n", "for `stackrig check " + route_flags(stack) + "`"}};
     std::vector<FileContent> of_routes;
     for (const Stack& placed : by_route(stack)) {
-        append(of_routes, route_files(placed, folder));
+        append(of_routes, route_files(placed, folder, oci_spec));
     }
     const fs::path profile = folder / "seccomp.json";
     for (const Placement& placement : stack) {

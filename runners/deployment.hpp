@@ -6,7 +6,8 @@ namespace stackrig {
 
 /// What one installs to put the stack on: its policy file, and a file for each route in that
 /// route's own format. Files that name each other do so by their paths in `folder`.
-std::vector<FileContent> deployment_files(const Stack& stack, const fs::path& folder);
+std::vector<FileContent> deployment_files(const Stack& stack, const fs::path& folder,
+                                          const std::string& oci_spec);
 
 /// The stack as it reads from those files. Where systemd applies a layer, it gets the drop-in's own
 /// lines.

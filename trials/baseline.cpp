@@ -53,14 +53,18 @@ Allowance allowance_for(const Stack& stack, const Posture& inherited) {
     const bool moves_cgroup = std::ranges::any_of(stack, [](const Placement& each) {
         return each.runner == Runner::direct && each.policy.layer() == LayerId::pids_max;
     });
-    const bool wraps_in_namespace = std::ranges::any_of(stack, [](const Placement& each) {
-        return each.route.wraps_launch() && each.policy.layer() == LayerId::user_ns;
-    });
+    std::vector<IdRange> launchers_map;
+    for (const Placement& each : stack) {
+        const auto* rule = std::get_if<UserNsRule>(&each.policy.rule);
+        if (rule != nullptr && each.route.wraps_launch()) {
+            launchers_map = {rule->range()};
+        }
+    }
     return [=](Posture& before, const Posture& after) {
         // The stack's namespace is the launcher's too, and is no stand-in for the engine's own.
-        if (wraps_in_namespace && before.own && before.user_ns.depth > inherited.user_ns.depth &&
-            after.user_ns.depth == before.user_ns.depth &&
-            after.user_ns.map != before.user_ns.map) {
+        if (before.own && before.user_ns.depth > inherited.user_ns.depth &&
+            after.user_ns.depth == before.user_ns.depth && after.user_ns.map == launchers_map &&
+            !launchers_map.empty()) {
             add_once(before.own->namespaces, std::string("inner user"));
         }
         // A new user namespace starts with full sets, even where its maker's were not.
@@ -126,14 +130,16 @@ void Baseline::judge_casualties(const Stack& stack, Attempt& attempt) const {
 }
 
 ThreadComparison Baseline::compare(const Stack& stack, const Attempt& attempt) const {
-    std::vector<ThreadKinds> before;
-    for (const Attempt& run : runs) {
-        if (run.passed()) {
-            before.push_back(run.kinds());
-        }
-    }
     ThreadComparison all;
     for (const Attempt* launch : attempt.launches()) {
+        // An engine may confine itself only once it has state, so a relaunch is held to a relaunch.
+        std::vector<ThreadKinds> before;
+        for (const Attempt& run : runs) {
+            if (run.passed() && (run.earlier || !launch->earlier)) {
+                before.push_back(run.earlier && !launch->earlier ? run.earlier->kinds()
+                                                                 : run.kinds());
+            }
+        }
         const ThreadComparison own =
             compare_threads(before, launch->kinds(), allowance_for(stack, inherited));
         add_all(all.differences, own.differences);

@@ -12,12 +12,12 @@ Command SandboxContext::command(const Template& words) const {
     return made;
 }
 
-void Driver::drive(Launch launch, Runner runner, Milliseconds stop_patience) {
+void Driver::drive(Launch launch) {
     const bool staged = engine_.shape == Engine::Shape::life_cycle;
     // Some VMMs read their guest's console only from a terminal.
     Pipe input = engine_.uses("initramfs") ? Pipe::to_terminal() : Pipe();
     launch.streams.in = staged ? -1 : input.read.get();
-    launched_ = monitor_.start(std::move(launch), runner);
+    launched_ = monitor_.start(std::move(launch), request_.launcher);
     if (engine_.ready) {
         await_ready();
     } else if (staged) {
@@ -35,7 +35,7 @@ void Driver::drive(Launch launch, Runner runner, Milliseconds stop_patience) {
     }
     if (engine_.stop) {
         take(*engine_.stop);
-        monitor_.note_ending(*launched_, stop_patience);
+        monitor_.note_ending(*launched_, request_.stop_patience);
     }
     launched_.reset();
 }
@@ -83,18 +83,18 @@ Expected<> Driver::call(const HttpStep& step) {
     return {};
 }
 
-void Driver::take(const Step& step) {
+std::unique_ptr<Running> Driver::take(const Step& step) {
     if (!attempt_.passed()) {
-        return;
+        return nullptr;
     }
     const auto* http = std::get_if<HttpStep>(&step);
     if (http == nullptr) {
-        const auto running = monitor_.start({.id = context_.id,
-                                             .command = context_.command(std::get<Template>(step)),
-                                             .streams = {}},
-                                            Runner::direct);
+        auto running = monitor_.start({.id = context_.id,
+                                       .command = context_.command(std::get<Template>(step)),
+                                       .streams = {}},
+                                      Runner::direct);
         monitor_.judge(monitor_.wait_for(*running, monitor_.deadline()));
-        return;
+        return running;
     }
     Values shown = context_.values;
     for (const Secret& secret : engine_.secrets) {
@@ -110,6 +110,7 @@ void Driver::take(const Step& step) {
         attempt_.fail(Attempt::End::failed, fmt::format("{} {}: {}", http->request.method,
                                                         http->request.url, answered.error()));
     }
+    return nullptr;
 }
 
 void Driver::exec_with_input() {
@@ -124,14 +125,17 @@ void Driver::exec_with_input() {
 
 /// The sandbox outlives each half, so the engine is read between them and after them.
 void Driver::exec_in_halves() {
+    std::unique_ptr<Running> first;
     for (const std::string& half : protocol_.halves()) {
         context_.values["script"] = {half};
         context_.values["workload"] = {"/bin/sh", "-c", half};
-        take(engine_.exec.value());
+        if (auto running = take(engine_.exec.value()); !first) {
+            first = std::move(running);
+        }
         if (!attempt_.passed() || !protocol_.ready()) {
             break;
         }
-        monitor_.read([&] { return read(); });
+        monitor_.read([&] { return read(first.get()); });
     }
     if (const auto done = protocol_.check(); !done) {
         attempt_.fail(Attempt::End::failed, done.error());
@@ -143,8 +147,8 @@ Reading Driver::read(const Running* also) const {
     if (also != nullptr) {
         append(keepers, also->keepers());
     }
-    return read_sandbox(engine_, {context_.id, context_.folder, keepers, protocol_.script(),
-                                  !attempt_.readings.empty()});
+    return read_sandbox(engine_, {context_.id, context_.folder, keepers, protocol_.signature(),
+                                  request_.read_filters, !attempt_.readings.empty()});
 }
 
 } // namespace stackrig

@@ -2,6 +2,7 @@
 
 #include "host/expected.hpp"
 #include "trials/launch_monitor.hpp"
+#include "trials/launch_request.hpp"
 
 namespace stackrig {
 
@@ -20,17 +21,18 @@ struct SandboxContext {
 class Driver {
 public:
     Driver(SandboxContext& context, Attempt& attempt, WorkloadProtocol& protocol,
-           LaunchMonitor& monitor)
+           LaunchMonitor& monitor, const LaunchRequest& request)
         : context_(context), engine_(context.engine), attempt_(attempt), protocol_(protocol),
-          monitor_(monitor) {}
+          monitor_(monitor), request_(request) {}
 
     /// `launch` is the one command that layers wrap.
-    void drive(Launch launch, Runner runner, Milliseconds stop_patience);
+    void drive(Launch launch);
 
 private:
     void await_ready();
     bool is_ready();
-    void take(const Step& step);
+    /// If the step is a command: its launch, whose processes are killed when it goes.
+    std::unique_ptr<Running> take(const Step& step);
     /// Says what was wrong with the reply, if anything.
     Expected<> call(const HttpStep& step);
     void exec_with_input();
@@ -42,6 +44,7 @@ private:
     Attempt& attempt_;
     WorkloadProtocol& protocol_;
     LaunchMonitor& monitor_;
+    const LaunchRequest& request_;
 
     std::unique_ptr<Running> launched_;
 };

@@ -14,6 +14,8 @@ public:
     Expected<> make_ready();
     Attempt launch(const LaunchRequest& request);
     Expected<Thread> read_canary(Runner launcher);
+    /// The engine's default config.json, if it takes one.
+    [[nodiscard]] const std::string& oci_spec() const { return oci_spec_; }
 
 private:
     Expected<> read_oci_spec();

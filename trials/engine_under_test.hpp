@@ -14,6 +14,7 @@ public:
     /// Whether it can run on this host. A refusal has the fix.
     [[nodiscard]] const Expected<>& available() const { return available_; }
     [[nodiscard]] EngineRecord record() const;
+    [[nodiscard]] const std::string& oci_spec() const { return launcher_.oci_spec(); }
 
     Expected<> can_try(const Placement& placement) override;
     const Control& control(const Policy& policy) override { return rig_.control(policy); }

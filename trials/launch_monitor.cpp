@@ -16,10 +16,13 @@ namespace {
 
 /// What a command's own tracer drives, and never runs another program, is a part of that tracer.
 bool has_missed_any(const Tracer& tracer, const ProcessEvents& events) {
-    return (tracer.has_let_go() && !events.complete()) ||
+    const bool has_let_go = !tracer.released().empty();
+    return (has_let_go && !events.complete()) ||
+           !std::ranges::all_of(tracer.released(),
+                                [&](pid_t pid) { return events.was_traced_by_another(pid); }) ||
            std::ranges::any_of(events.descendants_of(tracer.pid()), [&](const auto& each) {
                const auto [pid, has_execed] = each;
-               return !tracer.followed().contains(pid) && (has_execed || !tracer.has_let_go());
+               return !tracer.followed().contains(pid) && (has_execed || !has_let_go);
            });
 }
 

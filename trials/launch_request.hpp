@@ -22,6 +22,8 @@ struct LaunchRequest {
     bool relaunch = false;
     /// How long the engine process gets to end after the engine's `stop` step.
     Milliseconds stop_patience = {};
+    /// Reading a thread's filters stops it, which cuts some calls short.
+    bool read_filters = true;
     /// How much of the output is kept.
     std::size_t kept_output = Capture::usual_bytes;
     /// If set, it is called with each settled reading, while the threads in it are still there.

@@ -120,7 +120,7 @@ std::optional<Finding> caveat_on(LayerId layer, const Posture& thread) {
 }
 
 Findings findings_on(const Placement& placement, const Attempt& attempt, const Baseline& baseline,
-                     bool workload_is_helper) {
+                     bool binds_workload) {
     const Rule& rule = placement.policy.rule;
     const LayerId id = layer_of(rule);
     Findings findings;
@@ -144,9 +144,11 @@ Findings findings_on(const Placement& placement, const Attempt& attempt, const B
     Strings helpers;
     const ThreadKinds before = baseline.runs.front().kinds();
     for (const ThreadKind& kind : attempt.kinds()) {
-        if ((kind.role == Role::helper || (kind.role == Role::workload && workload_is_helper)) &&
-            helper_lacks(rule, kind, before)) {
+        if (kind.role == Role::helper && helper_lacks(rule, kind, before)) {
             add_once(helpers, kind.program);
+        }
+        if (kind.role == Role::workload && helper_lacks(rule, kind, before) && !binds_workload) {
+            add_once(findings, {Finding::Kind::engine_alone, id, {kind.program}});
         }
     }
     if (!helpers.empty()) {

@@ -149,7 +149,7 @@ ReadBack read_back(const Engine& engine, const Placement& placement, const Attem
     }
     return {baseline_met(rule, baseline) && !on_top ? Outcome::already : Outcome::works,
             posture_text(id, thread), threads, Proof::read,
-            findings_on(placement, attempt, baseline, !binds_workload)};
+            findings_on(placement, attempt, baseline, binds_workload)};
 }
 
 void note_posture(Cell& cell, const Threads& threads, const Thread& inherited) {

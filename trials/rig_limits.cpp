@@ -27,15 +27,17 @@ Expected<> check_files_in_reach(const Engine& engine, const Stack& stack) {
     return {};
 }
 
-/// The rig's shell must fork, which a user's workload may never do. The default workload stands
-/// for any code, and so for code that forks.
+/// The rig's shell must wait for input and fork, which a user's workload may never do. The default
+/// workload stands for any code, and so for code that forks.
 bool passes_in_place(TrialTarget& target, const Stack& stack, const Attempt& broken) {
     Workload workload = target.options().workload;
     workload.in_place = true;
+    const Runner launcher = target.launcher_for(stack);
     return (has_layer(stack, LayerId::seccomp) || has_layer(stack, LayerId::pids_max)) &&
            !workload.command.empty() && target.engine().shape == Engine::Shape::one_shot &&
-           !broken.readings.empty() && broken.readings[0].saw_workload &&
-           target.launch_with(workload, stack, target.launcher_for(stack)).passed();
+           broken.readings.size() < 2 &&
+           !target.baseline(launcher).runs.front().readings.back().in_guest &&
+           target.launch_with(workload, stack, launcher).passed();
 }
 
 } // namespace

@@ -52,6 +52,13 @@ Attempt TrialTarget::attempt(const Stack& stack, Runner launcher, Capture::Chann
     return judged(request);
 }
 
+Attempt TrialTarget::attempt_undisturbed(const Stack& stack, Runner launcher) {
+    LaunchRequest request = request_for(stack, launcher);
+    request.relaunch = relaunches_;
+    request.read_filters = false;
+    return judged(request);
+}
+
 Attempt TrialTarget::launch(const Stack& stack, Runner launcher) {
     return launch_with(options_.workload, stack, launcher);
 }

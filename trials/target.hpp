@@ -32,6 +32,9 @@ public:
     /// A launch, and then a relaunch if the options ask for one and the baseline has passed one.
     Attempt attempt(const Stack& stack, Runner launcher,
                     Capture::Channel output = Capture::Channel::pipe);
+    /// The same, with no thread stopped to read its filters, to see that a break is not that
+    /// reading's doing.
+    Attempt attempt_undisturbed(const Stack& stack, Runner launcher);
     /// A launch alone.
     Attempt launch(const Stack& stack, Runner launcher);
     Attempt launch_with(const Workload& workload, const Stack& stack, Runner launcher);

@@ -97,9 +97,12 @@ public:
     }
 
     void confirm_with() {
-        const Attempt again = launch(stack_, "confirm with");
+        const Attempt again =
+            recorded(target_.attempt_undisturbed(stack_, launcher_), "confirm with");
         if (again.passed()) {
-            give_up("it failed with the layer, and then passed: " + first_.detail);
+            give_up("it failed with the layer, and then passed when no thread was stopped to be "
+                    "read: " +
+                    first_.detail);
         } else if (!again.broke()) {
             decide(Outcome::inconclusive, "the failure could not be repeated: " + again.detail);
         } else if (const auto fair = rule_out_rig_limits(target_, stack_, again); !fair) {
@@ -132,7 +135,10 @@ private:
     }
 
     Attempt launch(const Stack& stack, const std::string& purpose) {
-        Attempt attempt = target_.attempt(stack, launcher_);
+        return recorded(target_.attempt(stack, launcher_), purpose);
+    }
+
+    Attempt recorded(Attempt attempt, const std::string& purpose) {
         for (Trial& trial : trials_) {
             for (const Attempt* each : attempt.launches()) {
                 trial.launches.push_back(each->record(purpose));

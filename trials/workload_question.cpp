@@ -67,7 +67,7 @@ void question_workload(TrialTarget& target, const Stack& stack, const Placement&
     const bool binds_guest =
         policy.layer() == LayerId::seccomp &&
         (trial.outcome == Outcome::already || policy.origin.form != Origin::Form::own);
-    const bool in_guest = has_finding(trial.findings, Finding::Kind::engine_alone);
+    const bool in_guest = attempt.readings.back().in_guest;
     if (in_guest && !binds_guest && target.engine().exec_takes_input) {
         return;
     }
@@ -80,6 +80,13 @@ void question_workload(TrialTarget& target, const Stack& stack, const Placement&
             "the engine process has it, but the code inside the sandbox says that it has not";
     } else if (binds_guest && in_guest) {
         judge_guests_filter(refuses_in_sandbox(std::get<SeccompRule>(policy.rule), probed), trial);
+    } else if (!in_guest && target
+                                .launch_with({"[ ! -r /proc/self/status ]", ""}, stack,
+                                             target.launcher_for(stack))
+                                .passed()) {
+        trial.outcome = Outcome::inconclusive;
+        trial.proof.reset();
+        trial.detail = "the rig cannot read the workload, which has no /proc to be asked from";
     }
 }
 

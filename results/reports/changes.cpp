@@ -184,13 +184,22 @@ std::string changes_view(const Results& before, const Results& after) {
                                 "again to have those compared too.",
                             {}});
     }
+    Strings unread = engines_with_unread_filters(before);
+    for (const std::string& engine : engines_with_unread_filters(after)) {
+        add_once(unread, engine);
+    }
+    const std::string but =
+        unread.empty() ? ""
+                       : " The filters of " + first_few(unread) +
+                             " were only counted; `inspect --filters` reads their syscalls.";
     const auto worse = std::ranges::count(changes, true, &Change::worse) +
                        std::ranges::count(probed, true, &ExposureChange::worse);
-    sections.push_back({changes.empty() && probed.empty()
-                            ? "No cell has changed."
-                            : fmt::format("Changes: {}. For the worse: {}.",
-                                          changes.size() + probed.size(), worse),
-                        {}});
+    sections.push_back(
+        {(changes.empty() && probed.empty() ? "No cell has changed."
+                                            : fmt::format("Changes: {}. For the worse: {}.",
+                                                          changes.size() + probed.size(), worse)) +
+             but,
+         {}});
     return listing(sections);
 }
 

@@ -151,7 +151,8 @@ std::string finding_text(const Finding& finding) {
         return "io_uring is still allowed, and can do the work of " + values +
                "; deny io_uring_setup too";
     case Kind::engine_alone:
-        return "it binds the engine, and not the code in its guest";
+        return values.empty() ? "it binds the engine, and not the code in its guest"
+                              : "it binds the engine, and not the workload that `exec` starts";
     case Kind::other_calls_open:
         return finding.values.empty()
                    ? ""

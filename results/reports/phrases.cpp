@@ -79,10 +79,18 @@ std::string check_verdict_text(const Results& results) {
     }
     const Strings already = having(Outcome::already);
     const bool adds = !having(Outcome::works).empty();
-    const bool has_guest = !layers_with([](const Trial& trial) {
-                                return has_finding(trial.findings, Finding::Kind::engine_alone);
-                            }).empty();
-    const std::string where = has_guest ? " on the engine, and not inside its guest" : "";
+    std::string where;
+    for (const Cell& cell : results.cells) {
+        for (const Trial& trial : cell.trials) {
+            const auto alone =
+                std::ranges::find(trial.findings, Finding::Kind::engine_alone, &Finding::kind);
+            if (alone != trial.findings.end()) {
+                where = alone->values.empty()
+                            ? " on the engine, and not inside its guest"
+                            : " on the engine, and not on the workload that `exec` starts";
+            }
+        }
+    }
     Strings parts;
     if (weaker) {
         parts.emplace_back("the stack weakens the engine, which --allow-weaker accepts");

@@ -290,6 +290,38 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(run.results.hosts.at(0).warnings.at(0), "p.json:3: one rule allows mkdir");
     }
 
+    TEST_CASE("a loss is seen wherever the workload's shell is started from, and on a relaunch") {
+        const Scratch scratch;
+        const auto outcome = [&](const std::string& engine) {
+            return check_policy("p.toml", "cap-drop.drop = ['SYS_ADMIN']",
+                                {"--cause-time=0", "--engine", engine})
+                .outcomes();
+        };
+        CHECK(outcome(scratch.write("halves.toml", R"(
+            [commands]
+            start = ["bash", "-c", "echo $$ >pid; exec -a server sleep 60"]
+            ready = ["sh", "-c", "grep -qx sleep /proc/$(cat {dir}/pid)/comm"]
+            exec = ["sh", "-c", """grep -q 'CapBnd.*dfffff$' /proc/$(cat {dir}/pid)/status && exec "$@"
+                exec unshare --net "$@" """, "-", "{workload}"]
+            exec-takes-input = false
+            stop = ["sh", "-c", "kill $(cat {dir}/pid); rm {dir}/pid"]
+            [process]
+            argv0 = "server")")) == "weakens");
+        CHECK(outcome(scratch.engine(R"([ -e state ] && exec )" BEST_EFFORT
+                                     R"( net -- "$@"; touch state; exec "$@")")) == "weakens");
+    }
+
+    TEST_CASE("a job that a script leaves in the background cannot fail or hide") {
+        CHECK(check_policy("p.toml", "seccomp.deny = ['uname']",
+                           {"--cause-time=0", "--", "sh", "-c", "uname & sleep 0.2; true"})
+                  .outcomes() == "breaks");
+        const char* const pausing =
+            "import os, signal\nif (p := os.fork()) == 0: os.kill(os.getpid(), signal.SIGSTOP); "
+            "os._exit(0)\nos.waitpid(p, os.WUNTRACED); os.kill(p, signal.SIGCONT); os.wait()";
+        CHECK(check_policy("p.toml", "[no-new-privs]", {"--", "/usr/bin/python3", "-c", pausing})
+                  .outcomes() == "inconclusive");
+    }
+
     TEST_CASE("a process that the policy kills in the middle of a workload is a break") {
         const std::string policy = "[seccomp]\ndeny = ['sync']\naction = 'kill'";
         CHECK(check_policy("p.toml", policy,

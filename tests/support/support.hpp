@@ -73,7 +73,6 @@ void await(const std::function<bool()>& condition);
 
 /// Shows the text if it lacks the part.
 #define CHECK_CONTAINS(text, part)                                                                 \
-    do {                                                                                           \
-        const std::string checked_text = (text);                                                   \
+    [&](const std::string& checked_text) {                                                         \
         CHECK_MESSAGE(stackrig::contains(checked_text, part), checked_text);                       \
-    } while (false)
+    }(text)

@@ -40,6 +40,20 @@ std::string times(int count, const std::string& text) {
 
 TEST_SUITE("unit") {
 
+    TEST_CASE("a drop-in that systemd would not read is refused, and a repeated key is named") {
+        CHECK_CONTAINS(refusal([] {
+                           parse_any_policy(
+                               {"a.service.d/hardening", "[Service]\nNoNewPrivileges=yes"});
+                       }),
+                       "only *.conf");
+        CHECK_CONTAINS(
+            parse_any_policy(
+                {"p.json",
+                 "{\"syscalls\": [],\n\"defaultAction\": \"SCMP_ACT_ERRNO\", \"syscalls\": []}"})
+                .warnings.at(0),
+            "p.json:1: \"syscalls\" is given again");
+    }
+
     TEST_CASE("a word that would be skipped once deployed is never taken for applied") {
         CHECK_CONTAINS(cannot_apply("a.conf", "[Service]\nTasksMax=9\nSystemCallFilter=~mont"),
                        "a.conf:3: mont=nothing would be refused for it: unknown syscall 'mont'");

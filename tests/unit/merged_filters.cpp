@@ -42,6 +42,21 @@ TEST_SUITE("unit") {
               "its filters now allow socket(arg0=0x28); its filters now refuse socket(arg0=0x29)");
     }
 
+    TEST_CASE("a value that joins a list is a loss, whatever else the filter checks") {
+        const auto allowing = [](int family) {
+            const std::string text =
+                fmt::format(R"({{"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [
+                {{"names": ["socket"], "action": "SCMP_ACT_ALLOW", "args": [
+                  {{"index": 0, "op": "SCMP_CMP_EQ", "value": {}}},
+                  {{"index": 1, "op": "SCMP_CMP_EQ", "value": 1}}]}}]}})",
+                            family);
+            return thread_under(
+                std::get<SeccompRule>(parse_any_policy({"p.json", text}).policies.at(0).rule));
+        };
+        CHECK_CONTAINS(differences_text(compare(allowing(1), allowing(2))),
+                       "now allow socket(arg0=0x2)");
+    }
+
     TEST_CASE("any argument that one profile refuses and another allows is found") {
         const Thread one = thread_under(allowing_socket_unless(1000));
         CHECK(arguments_freed(*one.filters, *thread_under(allowing_socket_unless(1001)).filters) ==

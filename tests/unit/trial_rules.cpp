@@ -90,6 +90,12 @@ TEST_SUITE("unit") {
         const std::vector<std::tuple<Edit, Edit, std::string>> cases{
             {[](Thread& t) { t.capabilities.bounding &= ~1ULL; }, unchanged,
              "bounding set gains CAP_CHOWN"},
+            {[](Thread& t) { t.ids.uids = {9}; },
+             [](Thread& t) {
+                 t.ids.uids = {500};
+                 t.user_ns = {1, {{0, 500, 99}}, {}};
+             },
+             "from 9 to 500"},
             {[](Thread& t) { t.user_ns = {1, {{0, 9, 1}}, {}}; },
              [](Thread& t) { t.user_ns = {1, {{0, 0, 1}}, {}}; }, "holds host root"},
             {[](Thread& t) { t.ids.uids = {9, 9, 0, 9}; },

@@ -54,17 +54,17 @@ std::string compare_times(std::vector<std::int64_t> without, std::vector<std::in
 std::vector<std::pair<std::string, std::string>> overhead_of(EngineUnderTest& target,
                                                              const Stack& stack) {
     constexpr int pairs = 5;
-    struct Side {
+    struct Samples {
         Stack stack;
         std::vector<std::int64_t> start_up = {};
         std::vector<std::int64_t> rest = {};
         Reach reach = {};
     };
     const bool is_service = target.engine().shape == Engine::Shape::service;
-    Side without{{}};
-    Side with{stack};
+    Samples without{{}};
+    Samples with{stack};
     for (int i = 0; i < pairs; ++i) {
-        for (Side* side : {&without, &with}) {
+        for (Samples* side : {&without, &with}) {
             const auto started = Clock::now();
             const Attempt attempt = target.launch(side->stack, target.launcher_for(stack));
             if (!attempt.passed()) {
