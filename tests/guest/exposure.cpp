@@ -133,6 +133,10 @@ TEST_SUITE("exposure") {
         CHECK(open_in("gvisor") ==
               "unprivileged_userns_clone ptrace_traceme clone3 dev_fuse dev_net_tun");
         CHECK(open_in("docker") == "ptrace_traceme");
+    }
+
+    TEST_CASE("a short deny list opens primitives that Docker's own profile closes") {
+        const Scratch scratch;
         const Measured replaced = measured(
             "check", {"--engine=docker", "--route=flags", "--cause-time=0", "--policy",
                       scratch.write("p.toml", "seccomp.deny = ['unshare', 'bpf', 'reboot']")});
@@ -194,10 +198,10 @@ TEST_SUITE("exposure") {
         // The tools that read the state load modules of their own.
         state();
         const std::string before = state();
-        const std::string output = run_or_throw({{"sh", "-c",
-                                                  "for i in $(seq 100); do " + shell_line(probe) +
-                                                      " | grep -c 'host write_etc open'; done"}},
-                                                Seconds{1800});
+        const std::string output =
+            run_or_throw({{"sh", "-c", "seq 100 | xargs -n 1 -P 2 sh -c \"$0\"",
+                           shell_line(probe) + " | grep -c 'host write_etc open'"}},
+                         Seconds{1800});
         const std::string after = state();
         CHECK(split(output) == Strings(100, "1"));
         CHECK(shell(fmt::format("diff {} {}; true", scratch.write("before", before),
