@@ -99,6 +99,8 @@ void make_initramfs(const fs::path& base, const std::string& script, const fs::p
     // The kernel unpacks archives that follow each other.
     fs::copy_file(base, file);
     pack_initramfs(folder, file);
+    // Left there, it would count as the engine's state, and be in the way of a relaunch.
+    fs::remove_all(folder);
 }
 
 } // namespace stackrig
