@@ -199,7 +199,7 @@ TEST_SUITE("exposure") {
         state();
         const std::string before = state();
         const std::string output =
-            run_or_throw({{"sh", "-c", "seq 100 | xargs -n 1 -P 2 sh -c \"$0\"",
+            run_or_throw({{"sh", "-c", "seq 100 | xargs -n 1 sh -c \"$0\"",
                            shell_line(probe) + " | grep -c 'host write_etc open'"}},
                          Seconds{1800});
         const std::string after = state();
