@@ -154,9 +154,7 @@ public:
     }
 
     [[nodiscard]] Expected<> can_express(const Placement& placement) const override {
-        const auto* rule = std::get_if<UserNsRule>(&placement.policy.rule);
-        return require(rule == nullptr || rule->map == UserNsRule::Map::shifted,
-                       "it has no such map");
+        return check_map_is_shifted(placement);
     }
 
     void add_host_change(const Stack& placed, const HostView& host,

@@ -99,4 +99,9 @@ HostChange host_change_for(const Stack& stack, const fs::path& folder, ServiceMa
     return change;
 }
 
+Expected<> check_map_is_shifted(const Placement& placement) {
+    const auto* rule = std::get_if<UserNsRule>(&placement.policy.rule);
+    return require(rule == nullptr || rule->map == UserNsRule::Map::shifted, "it has no such map");
+}
+
 } // namespace stackrig

@@ -120,6 +120,9 @@ private:
     RouteTraits traits_;
 };
 
+/// For a route that can switch a user namespace on, but cannot choose its map.
+Expected<> check_map_is_shifted(const Placement& placement);
+
 /// The routes that an engine has with no [[route]] to read.
 Route launch_route();
 Route unit_route(const std::string& unit);
