@@ -28,6 +28,23 @@ WantedBy=multi-user.target
 UNIT
 systemctl enable lab-network.service
 
+# The kernel patches its scheduler when the first perf event opens and when the last one closes, and
+# on QEMU 7.2's emulated CPUs that can make it panic. The probe opens one, so one is always open.
+cat >/usr/local/sbin/hold-perf-event <<'PERL'
+#!/usr/bin/perl
+my $task_clock = pack 'L2 Q5 x16', 1, 64, 1, 0, 0, 0, 1;
+syscall(298, $task_clock, 0, -1, -1, 0) >= 0 or die "perf_event_open: $!";
+sleep;
+PERL
+chmod 755 /usr/local/sbin/hold-perf-event
+cat >/etc/systemd/system/hold-perf-event.service <<'UNIT'
+[Service]
+ExecStart=/usr/local/sbin/hold-perf-event
+[Install]
+WantedBy=multi-user.target
+UNIT
+systemctl enable hold-perf-event.service
+
 # This file tells the rig that nothing here belongs to anyone.
 : >/etc/stackrig-lab
 
