@@ -32,7 +32,16 @@ bool runs_script(const Process& process, const std::string& script) {
     const auto operand = std::find_if(words.begin() + 1, words.end(), [](const std::string& word) {
         return !word.starts_with('-') && word != "sh";
     });
-    return operand != words.end() && contains(*operand, script);
+    // An engine may have saved it to a file, which a shell keeps open as one of these.
+    const auto holds_it = [&](const char* descriptor) {
+        constexpr std::uintmax_t longest = 1 << 20;
+        const fs::path file = proc_path(process.pid()) / "fd" / descriptor;
+        std::error_code ignored;
+        return fs::file_size(file, ignored) < longest &&
+               contains(read_file(file).value_or(""), script);
+    };
+    return operand != words.end() &&
+           (contains(*operand, script) || holds_it("10") || holds_it("255"));
 }
 
 std::vector<Process> processes_of_sandbox(const Engine& engine, const SandboxQuery& query) {

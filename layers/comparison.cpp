@@ -150,8 +150,8 @@ Differences protection_lost(const Posture& before, const Posture& after) {
             : !has(before.ids.groups, 0U) && any_became_root(before.ids.gids, after.ids.gids)) {
         lost(Aspect::gid, {groups_text(before.ids), groups_text(after.ids)});
     }
-    if (before.user_ns.depth > 0 && after.user_ns.depth > 0 && !before.user_ns.maps_host_root() &&
-        after.user_ns.maps_host_root()) {
+    if (before.user_ns.depth > 0 && after.user_ns.depth > 0 && !before.ids.is_root() &&
+        !before.user_ns.maps_host_root() && after.user_ns.maps_host_root()) {
         lost(Aspect::id_map, {map_text(before.user_ns), map_text(after.user_ns)});
     }
     if (before.has_guest && !after.has_guest) {

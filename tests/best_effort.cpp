@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdio>
+#include <cstdlib>
 #include <fcntl.h>
 #include <filesystem>
 #include <fstream>
@@ -36,6 +37,8 @@ void enter_user_namespace() {
     const std::string uid = "0 " + std::to_string(geteuid()) + " 1";
     if (unshare(CLONE_NEWUSER) == 0) {
         std::ofstream("/proc/self/uid_map") << uid;
+        // From inside, one namespace cannot be told from two.
+        setenv("MADE_USER_NS", "1", 1);
     }
 }
 
@@ -68,7 +71,7 @@ void report(const std::string& folder) {
         std::cout << space << ":\t"
                   << std::filesystem::read_symlink("/proc/self/ns/" + space).string() << "\n";
     }
-    std::cout << "Refused:\t";
+    std::cout << "MadeUserNs:\t" << (std::getenv("MADE_USER_NS") != nullptr) << "\nRefused:\t";
     for (const auto& [name, call] : {std::pair<const char*, long>{"unshare", SYS_unshare},
                                      {"setuid", SYS_setuid},
                                      {"setgid", SYS_setgid},

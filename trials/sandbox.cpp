@@ -22,19 +22,16 @@ SandboxContext context_for(Rig& rig, const Engine& engine, const std::string& sc
     // A Unix socket's path has 107 letters at most, and a network device's name 15.
     const std::string short_id = id.substr(id.rfind('-') + 1);
     const fs::path folder = used.empty() ? rig.folder() / short_id : used;
-    return {
-        engine, id, folder, Secrets(engine),
-        engine_values(engine,
-                      {{"id", {id}},
-                       {"dir", {folder}},
-                       {"rootfs", {engine.uses_rootfs() ? rig.files().rootfs() : ""}},
-                       {"image", {rig.files().image()}},
-                       {"tap", {"rig-" + short_id}},
-                       {"kernel", {engine.uses("kernel") ? rig.files().kernel() : ""}},
-                       {"initramfs", {folder / "initramfs"}},
-                       // An engine may save it to a file, and the shell is known by its arguments.
-                       {"script", {"exec /bin/sh -c " + shell_quote(script)}},
-                       {"workload", {"/bin/sh", "-c", script}}})};
+    return {engine, id, folder, Secrets(engine),
+            engine_values(engine, {{"id", {id}},
+                                   {"dir", {folder}},
+                                   {"rootfs", {engine.uses_rootfs() ? rig.files().rootfs() : ""}},
+                                   {"image", {rig.files().image()}},
+                                   {"tap", {"rig-" + short_id}},
+                                   {"kernel", {engine.uses("kernel") ? rig.files().kernel() : ""}},
+                                   {"initramfs", {folder / "initramfs"}},
+                                   {"script", {script}},
+                                   {"workload", {"/bin/sh", "-c", script}}})};
 }
 
 class Sandbox {

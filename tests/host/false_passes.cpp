@@ -307,6 +307,12 @@ TEST_SUITE("host") {
             stop = ["sh", "-c", "kill $(cat {dir}/pid); rm {dir}/pid"]
             [process]
             argv0 = "server")")) == "weakens");
+        CHECK(outcome(scratch.write("file.toml", R"(
+            [commands]
+            run = ["bash", "-c", """printf %s "$1" >job; )" BEST_EFFORT
+                                                 R"( net -- sh job; rm job""", "-", "{script}"]
+            [process]
+            comm = "bash")")) == "weakens");
         CHECK(outcome(scratch.engine(R"([ -e state ] && exec )" BEST_EFFORT
                                      R"( net -- "$@"; touch state; exec "$@")")) == "weakens");
     }

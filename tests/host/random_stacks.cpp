@@ -55,7 +55,7 @@ bool is_weaker(const SelfView& before, const SelfView& after, const Stack& stack
            (before.refuses("getpriority") && !after.refuses("getpriority")) ||
            before.field("NoNewPrivs") > after.field("NoNewPrivs") || (after.root && !before.root) ||
            (after.roots_group && !before.roots_group) || lost_own("net") || lost_own("ipc") ||
-           lost_own("user");
+           lost_own("user") || before.field("MadeUserNs") > after.field("MadeUserNs");
 }
 
 bool carries_rule(const SelfView& view, const Rule& rule) {

@@ -96,7 +96,10 @@ TEST_SUITE("unit") {
                  t.user_ns = {1, {{0, 500, 99}}, {}};
              },
              "from 9 to 500"},
-            {[](Thread& t) { t.user_ns = {1, {{0, 9, 1}}, {}}; },
+            {[](Thread& t) {
+                 t.ids.uids = {9};
+                 t.user_ns = {1, {{0, 9, 1}}, {}};
+             },
              [](Thread& t) { t.user_ns = {1, {{0, 0, 1}}, {}}; }, "holds host root"},
             {[](Thread& t) { t.ids.uids = {9, 9, 0, 9}; },
              [](Thread& t) { t.ids.uids = {0, 0, 0, 0}; }, "from 9/0 to 0"},
