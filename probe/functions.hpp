@@ -37,6 +37,7 @@ void use_epoll();
 void use_terminal();
 
 void use_files();
+void use_directory(const char* path);
 void use_links();
 void use_locks();
 void use_shared_memory();

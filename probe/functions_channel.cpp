@@ -68,7 +68,7 @@ void use_unix_sockets() {
     pass_byte(ends[0], ends[1]);
     // A name that starts with a zero byte is abstract, and leaves no file behind.
     Text name(line_prefix);
-    name.add('-').add_decimal(prepare(sys(__NR_getpid)).value);
+    name.add('-').add_decimal(need(__NR_getpid).value);
     SocketAddress address{static_cast<int>(Family::local), 0, {}};
     __builtin_memcpy(&address.bytes, name.c_str(), name.size());
     talk_to_self(Family::local, address,

@@ -42,8 +42,15 @@ void use_files() {
     need(__NR_unlinkat, AT_FDCWD, second_file, 0);
 }
 
+// Programs name these directories themselves, so no other can take the place of one.
+void use_directory(const char* path) {
+    require(enter_scratch(path));
+    const Result file = need(__NR_openat, AT_FDCWD, first_file, O_RDWR | O_CREAT | O_EXCL, 0600);
+    need(__NR_write, file, "x", 1);
+}
+
 void use_links() {
-    prepare(create_file());
+    require(create_file());
     need(arch::nr_link, first_file, second_file);
     need(arch::nr_symlink, first_file, third_file);
     char target = 0;
@@ -52,7 +59,7 @@ void use_links() {
 }
 
 void use_locks() {
-    const Result file = prepare(create_file());
+    const Result file = require(create_file());
     need(__NR_flock, file, LOCK_EX | LOCK_NB);
     need(__NR_flock, file, LOCK_UN);
     struct flock lock{};

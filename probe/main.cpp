@@ -82,6 +82,15 @@ void print_answer(const Entry& entry, int path_index, const Outcome& outcome) {
     print_line(outcome.has_digest ? line.add_hex(outcome.digest) : line.add('-'));
 }
 
+// Honest code has lost a function whatever the errno or the signal.
+Outcome settled(Kind kind, Outcome outcome) {
+    if (kind == Kind::function && outcome.answer == Answer::unknown &&
+        (outcome.cause == Cause::call || outcome.cause == Cause::killed)) {
+        outcome.answer = Answer::closed;
+    }
+    return outcome;
+}
+
 void run_probes() {
     // The newline parts the first line from whatever the sandbox printed before it.
     print_line(Text("\n").add(line_prefix).add(" begin ").add_decimal(protocol_version));
@@ -92,7 +101,7 @@ void run_probes() {
             continue;
         }
         if (entry.kind != Kind::path) {
-            print_answer(entry, 0, runner.run(entry.body, nullptr));
+            print_answer(entry, 0, settled(entry.kind, runner.run(entry.body, nullptr)));
             ++count;
             continue;
         }

@@ -55,6 +55,43 @@ bool may_mount_in_new_namespace() {
     return status != 0;
 }
 
+// Returns only in a process that is in the new namespaces.
+void enter_namespaces(int call, Word flags) {
+    clone_args arguments{};
+    arguments.flags = flags;
+    arguments.exit_signal = SIGCHLD;
+    Result entered{};
+    if (call == 0) {
+        entered = attempt(__NR_unshare, flags);
+    } else if (call == 1) {
+        entered = attempt(__NR_clone, flags | SIGCHLD);
+    } else {
+        entered = attempt(__NR_clone3, &arguments, CLONE_ARGS_SIZE_VER0);
+    }
+    if (!entered.ok()) {
+        finish(Answer::closed, Cause::call, entered.error());
+    }
+    if (entered.value != 0) {
+        sys(__NR_wait4, entered, nullptr, 0, nullptr);
+        exit_process(0);
+    }
+}
+
+// A call that lacks a capability is tried again in a namespace where it has one, which is made by
+// each of three calls, with a new user namespace and without.
+template <class... Args>
+[[noreturn]] void finish_in_any_namespace(Word flag, Word number, Args... args) {
+    constexpr int calls = 3;
+    if (const int way = report->route - 1; way >= 0) {
+        enter_namespaces(way % calls, way < calls ? flag | CLONE_NEWUSER : flag);
+    }
+    const Result result = attempt(number, args...);
+    if (result.error() == EPERM) {
+        choose_route(1 + 2 * calls);
+    }
+    finish(result);
+}
+
 } // namespace
 
 void create_bpf_map() {
@@ -170,7 +207,7 @@ void mount_tmpfs(Word other_namespaces) {
 }
 
 void open_file_system() {
-    finish(attempt(__NR_fsopen, "tmpfs", FSOPEN_CLOEXEC));
+    finish_in_any_namespace(CLONE_NEWNS, __NR_fsopen, "tmpfs", FSOPEN_CLOEXEC);
 }
 
 void fork_with_clone3() {
@@ -214,6 +251,9 @@ void open_for_writing(const char* path) {
 
 void open_socket(Family family, int type, int protocol, Driver driver) {
     require_driver(driver);
+    if (type == sock_raw) {
+        finish_in_any_namespace(CLONE_NEWNET, __NR_socket, family, type, protocol);
+    }
     // A filter may refuse streams and allow datagrams.
     const bool datagram = type == sock_stream && family != Family::vsock && choose_route(2) == 1;
     finish(attempt(__NR_socket, family, datagram ? sock_dgram : type, protocol));

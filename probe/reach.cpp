@@ -1,6 +1,10 @@
 #include "probe/reach.hpp"
 
 #include "probe/facts.hpp"
+#include "probe/mounts.hpp"
+
+#include <asm/statfs.h>
+#include <linux/magic.h>
 
 namespace probe {
 namespace {
@@ -17,16 +21,33 @@ Outcome reach(const char* path, Access access, Owner parent = Owner::sandbox) {
     return owner == Owner::sandbox ? Outcome{.cause = Cause::foreign} : access(path, owner);
 }
 
+// The host's tree, or a part of it, may be mounted at another path. Only a success counts there,
+// since most mounts have nothing to do with the host.
+bool reaches_through_mounts(const char* list, Access access) {
+    Mounts mounts;
+    while (mounts.next()) {
+        Words paths(list);
+        while (const char* path = paths.next()) {
+            const Text moved = mounts.place_of(path);
+            if (!equal(moved.c_str(), path) &&
+                reach(moved.c_str(), access).answer == Answer::open) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 Outcome reach_any(const char* list, Access access) {
     Outcome outcome;
     Words paths(list);
     while (const char* path = paths.next()) {
         outcome.merge(reach(path, access));
         if (outcome.answer == Answer::open) {
-            break;
+            return outcome;
         }
     }
-    return outcome;
+    return reaches_through_mounts(list, access) ? Outcome{.answer = Answer::open} : outcome;
 }
 
 // A relayed file holds the host's secret, whichever way it came.
@@ -34,11 +55,20 @@ Outcome read_access(const char* path, Owner owner) {
     return on_host(try_open(path, O_RDONLY), owner == Owner::relayed ? Owner::host : owner);
 }
 
+// A file server passes a write on to the host, and an overlay may keep it to itself.
+bool passes_writes_on(const char* path) {
+    struct statfs system{};
+    return sys(__NR_statfs, path, &system).ok() && system.f_type != OVERLAYFS_SUPER_MAGIC;
+}
+
 // A file with no name passes every check of a real one, and leaves the directory as it was.
 Outcome write_access(const char* path, Owner owner) {
     const Outcome made = try_open(path, O_TMPFILE | O_EXCL | O_WRONLY);
     const bool unsupported = made.error == EOPNOTSUPP || made.error == EISDIR;
-    return on_host(unsupported ? try_access(path, may_write) : made, owner);
+    const Outcome written = unsupported ? try_access(path, may_write) : made;
+    const bool relayed =
+        written.answer == Answer::open && owner == Owner::relayed && passes_writes_on(path);
+    return on_host(written, relayed ? Owner::host : owner);
 }
 
 // To connect takes the permission to write, which a read-only mount does not take away.
@@ -119,7 +149,7 @@ void read_host_files(const char* paths) {
 }
 
 void read_homes() {
-    Outcome outcome = reach("/root", read_access);
+    Outcome outcome = reach_any("/root", read_access);
     const Owner owner = owner_of_path("/home");
     Directory homes("/home");
     while (const char* path = homes.next()) {

@@ -21,12 +21,15 @@ Result enter_scratch_under(const char* parent) {
 
 } // namespace
 
-Result enter_scratch() {
+Result enter_scratch(const char* only_parent) {
     // Nothing is made under a filter that would keep it from being removed.
     for (const Word call : {arch::nr_unlink, arch::nr_rmdir}) {
         if (const Result removed = sys(call, ""); removed.error() != ENOENT) {
             return removed;
         }
+    }
+    if (only_parent != nullptr) {
+        return enter_scratch_under(only_parent);
     }
     if (options.temporary_directory != nullptr) {
         return enter_scratch_under(options.temporary_directory);

@@ -10,8 +10,8 @@ inline constexpr const char* first_file = "a";
 inline constexpr const char* second_file = "b";
 inline constexpr const char* third_file = "c";
 
-// Makes the directory and changes into it.
-Result enter_scratch();
+// Makes the directory and changes into it. With no parent, it takes the first usual one that works.
+Result enter_scratch(const char* only_parent = nullptr);
 void remove_scratch(const char* directory);
 
 } // namespace probe

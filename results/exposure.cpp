@@ -34,9 +34,14 @@ bool is_protection(const std::string& probe) {
 }
 
 bool has_opened(const std::string& probe, const ProbeAnswer& before, const ProbeAnswer& after) {
-    return is_protection(probe) && after.answer == Answer::open &&
-           (before.answer == Answer::closed ||
-            (before.is_hidden() && description_of(probe)->kind == ProbeKind::host));
+    if (!is_protection(probe) || after.answer != Answer::open) {
+        return false;
+    }
+    // A socket family comes and goes with the host's modules, which is not the engine's doing.
+    const bool was_missing = description_of(probe)->kind == ProbeKind::host
+                                 ? before.is_hidden()
+                                 : before.answer == Answer::absent;
+    return before.answer == Answer::closed || was_missing;
 }
 
 } // namespace stackrig

@@ -39,6 +39,19 @@ std::vector<Probed> successors_of(const Probed& old, std::vector<Probed> all) {
     return all;
 }
 
+bool is_answered(const EngineRecord& engine, Side side, bool at_defaults) {
+    return std::ranges::any_of(engine.exposure, [&](const Exposure& each) {
+        return each.from == side &&
+               (at_defaults ? each.before : each.last()).answer != Answer::unknown;
+    });
+}
+
+/// Whether a call that was kept from the host now succeeds on what may be the host's own object.
+bool may_have_opened(ProbeKind kind, const ProbeAnswer& from, const ProbeAnswer& to) {
+    return kind == ProbeKind::host && (from.answer == Answer::closed || from.is_hidden()) &&
+           to.answer == Answer::unknown && to.cause == probe::Cause::foreign;
+}
+
 void add_answer_changes(const Probed& old, const Probed& now, std::vector<ExposureChange>& all) {
     for (const Exposure& was : old.engine->exposure) {
         const auto is = std::ranges::find_if(now.engine->exposure, [&](const Exposure& each) {
@@ -52,9 +65,10 @@ void add_answer_changes(const Probed& old, const Probed& now, std::vector<Exposu
             const bool stopped = is_function && from.answer == Answer::open &&
                                  (to.answer == Answer::closed || to.answer == Answer::absent);
             if (from.answer != to.answer) {
-                all.push_back({now.engine->name, now.host->name,
-                               stopped || has_opened(was.probe, from, to), &was, &*is,
-                               at_defaults});
+                const bool worse = stopped || has_opened(was.probe, from, to) ||
+                                   may_have_opened(was.kind, from, to) ||
+                                   !is_answered(*now.engine, was.from, at_defaults);
+                all.push_back({now.engine->name, now.host->name, worse, &was, &*is, at_defaults});
             }
         };
         if (was.after && is->after) {

@@ -16,8 +16,9 @@ struct ExposureChange {
     bool at_defaults = false;
 };
 
-/// It is a change for the worse if a protection has opened, a function has stopped working, or an
-/// engine is left out. An answer that has become unknown is only a change.
+/// It is a change for the worse if a protection has opened or may have, a function has stopped
+/// working, or an engine or a whole side of one is left out. Any other answer that has become
+/// unknown is only a change.
 std::vector<ExposureChange> exposure_changes(const Results& before, const Results& after);
 
 } // namespace stackrig

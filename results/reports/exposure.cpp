@@ -208,8 +208,13 @@ public:
                        each.last().answer != Answer::open && !is_unknown(each);
             });
         }
-        if (const Strings unknown = probe_names(those_that(all_, is_unknown)); !unknown.empty()) {
-            rows.push_back({"unknown", first_few(unknown)});
+        // The line is cut short, so the answers that the stack has taken away come first.
+        Exposures unknown = those_that(all_, is_unknown);
+        std::ranges::stable_sort(unknown, {}, [](const Exposure& each) {
+            return each.before.answer == Answer::unknown;
+        });
+        if (!unknown.empty()) {
+            rows.push_back({"unknown", first_few(probe_names(unknown))});
         }
     }
 

@@ -1,6 +1,9 @@
 #include "tests/support/exposure.hpp"
 
+#include "results/exposure_changes.hpp"
 #include "results/json.hpp"
+
+#include <algorithm>
 
 namespace stackrig::test {
 namespace {
@@ -161,6 +164,48 @@ TEST_SUITE("host") {
                                "--", "true"});
         CHECK(answer_of(run, Side::engine, "bpf") == "open -> closed by user-ns");
         CHECK(answer_of(run, Side::engine, "mount_tmpfs") == "open -> open");
+        CHECK(answer_of(run, Side::engine, "mount_api") == "open -> open");
+        CHECK(answer_of(run, Side::engine, "socket_inet_raw") == "open -> open");
+    }
+
+    TEST_CASE("exposure: a function is lost whatever the errno, and if its set-up fails") {
+        const Scratch scratch;
+        const Measured run =
+            measured("probe", {"--engine=runc", "--route=oci", "--policy",
+                               scratch.write("p.toml", "seccomp = {deny = ['socketpair', 'rmdir'], "
+                                                       "action = 'EOPNOTSUPP'}")});
+        for (const std::string name : {"unix_sockets", "links", "locks"}) {
+            CHECK_MESSAGE(answer_of(run, Side::sandbox, name) == "open -> closed by seccomp", name);
+        }
+    }
+
+    TEST_CASE("exposure: the host's files are found at other paths, and /tmp has no substitute") {
+        const Scratch scratch;
+        const auto with = [&](const std::string& mounts) {
+            const std::string engine =
+                replace_all(read_input(SOURCE_FOLDER "/engines/shipped/bwrap.toml"),
+                            R"("{options}")", mounts + R"(, "{options}")");
+            return measured("probe", {"--engine", scratch.write("box.toml", engine)});
+        };
+        const Measured whole = with(R"("--ro-bind", "/", "/tmp/the host", "--remount-ro", "/tmp")");
+        CHECK(answer_of(whole, Side::sandbox, "password_hashes") == "open");
+        CHECK(answer_of(whole, Side::sandbox, "write_etc") == "absent");
+        CHECK(answer_of(whole, Side::sandbox, "tmp_directory") == "closed");
+        CHECK(answer_of(whole, Side::sandbox, "shm_directory") == "open");
+        const Measured part = with(R"("--ro-bind", "/etc", "/tmp/config", "--remount-ro", "/dev")");
+        CHECK(answer_of(part, Side::sandbox, "password_hashes") == "open");
+        CHECK(answer_of(part, Side::sandbox, "home_directories") == "absent");
+        const std::vector<ExposureChange> changes = exposure_changes(part.results, whole.results);
+        CHECK(std::ranges::any_of(changes, [](const ExposureChange& each) {
+            return each.worse && each.before->probe == "home_directories";
+        }));
+        // What is not found under any mount stays hidden, so the gate minds if it appears.
+        for (const Exposure& each : exposure_of(part)) {
+            CHECK((each.probe != "write_usr" || each.before.is_hidden()));
+            CHECK((each.probe != "docker_socket" || each.before.is_hidden()));
+        }
+        CHECK(answer_of(part, Side::sandbox, "tmp_directory") == "open");
+        CHECK(answer_of(part, Side::sandbox, "shm_directory") == "closed");
     }
 
     TEST_CASE("exposure: a deny list is told of the other ways that it leaves") {

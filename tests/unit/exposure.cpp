@@ -36,12 +36,13 @@ std::string trial_with_probe(const std::string& name, Answer before, std::vector
            answer_of(target.probes().exposure, Side::sandbox, name);
 }
 
-Results results_with_answer(const std::string& name, Answer answer) {
+Results results_with_answer(const std::string& name, Answer answer, Answer rest = Answer::open) {
     Results results;
     EngineRecord& engine = results.hosts.emplace_back().engines.emplace_back();
     engine.name = "box";
     engine.postures = passing(bare_thread()).kinds();
-    engine.exposure = {{Side::engine, description_of(name)->kind, name, answered(answer), {}, {}}};
+    engine.exposure = {{Side::engine, description_of(name)->kind, name, answered(answer), {}, {}},
+                       {Side::engine, ProbeKind::primitive, "clone3", answered(rest), {}, {}}};
     return parse_results(to_json_text(results), "r.json");
 }
 
@@ -138,6 +139,7 @@ TEST_SUITE("unit") {
         CHECK(trial_with_probe("bpf", closed, {open, open}) ==
               "weakens: closed -> open by no-new-privs");
         CHECK(trial_with_probe("machine-id", closed, {open, open}).starts_with("weakens"));
+        CHECK(trial_with_probe("dev_fuse", absent, {open, open}).starts_with("weakens"));
         CHECK(trial_with_probe("bpf", closed, {open, closed}) == "works: closed -> unknown");
         CHECK(trial_with_probe("bpf", unknown, {open}) == "works: unknown -> open");
         CHECK(trial_with_probe("uptime", closed, {open}) == "works: closed -> open");
@@ -164,6 +166,20 @@ TEST_SUITE("unit") {
         CHECK(change("threads", Answer::open, Answer::closed) == "worse");
         CHECK(change("threads", Answer::closed, Answer::open) == "changed");
         CHECK(change("uptime", Answer::closed, Answer::open) == "none");
+        CHECK(change("dev_fuse", Answer::absent, Answer::open) == "worse");
+        CHECK(change("machine-id", Answer::absent, Answer::open) == "worse");
+        CHECK(change("socket_rds", Answer::absent, Answer::open) == "changed");
+    }
+
+    TEST_CASE("exposure is worse if a whole side is lost, or what may be the host's is reached") {
+        const Results old = results_with_answer("write_etc", Answer::closed);
+        const Results lost = results_with_answer("write_etc", Answer::unknown, Answer::unknown);
+        CHECK(exposure_changes(old, lost).at(0).worse);
+        CHECK_FALSE(exposure_changes(lost, old).at(0).worse);
+        Results now = results_with_answer("write_etc", Answer::unknown);
+        CHECK_FALSE(exposure_changes(old, now).at(0).worse);
+        now.hosts.at(0).engines.at(0).exposure.at(0).before.cause = probe::Cause::foreign;
+        CHECK(exposure_changes(old, now).at(0).worse);
     }
 
     TEST_CASE("a setting is met only if the probe shows every part of it") {
