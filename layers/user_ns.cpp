@@ -58,7 +58,7 @@ public:
 
     [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
         const std::vector<IdRange>& map = thread.user_ns.map;
-if (thread.user_ns.depth == 0) {
+        if (thread.user_ns.depth == 0) {
             return Fit::misses;
         }
         const UserNsRule::Map wanted = std::get<UserNsRule>(rule).map;
