@@ -51,7 +51,8 @@ TEST_SUITE("unit") {
             Attempt attempt = passing(edited(unchanged, with_flag));
             for (const std::uint32_t uid : {9U, last_uid}) {
                 auto& engine = attempt.readings[0].engine;
-                ProcessPosture& worker = engine.emplace_back(ProcessPosture(engine[0]));
+                engine.push_back(engine[0]);
+                ProcessPosture& worker = engine.back();
                 worker.worker = true;
                 worker.threads[0].id = static_cast<pid_t>(engine.size());
                 worker.threads[0].ids.uids = {uid};
