@@ -102,7 +102,7 @@ TEST_SUITE("lab") {
         const std::string report = read_file(scratch / "out/report.txt").value_or("");
         CHECK(report == found.view);
         CHECK_CONTAINS(report, "This tested the lab");
-        const std::string verdict = "The check passed.\n";
+        const std::string verdict = "The check passed: the stack is enforced.\n";
         CHECK(report.substr(report.find(verdict)) == verdict);
     }
 
