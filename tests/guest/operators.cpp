@@ -5,6 +5,7 @@
 #include "layers/newer_syscalls.hpp"
 #include "policies/load.hpp"
 #include "results/reports/evidence.hpp"
+#include "results/verdict.hpp"
 #include "tests/support/support.hpp"
 #include "trials/attempt.hpp"
 
@@ -48,7 +49,16 @@ TEST_SUITE("imports") {
             INFO(unit);
             const Measured run =
                 measured("check", {"--policy", unit, "--cause-time=0", "--", "true"});
-            REQUIRE_MESSAGE(run.exit == 0, run.view);
+            for (const Cell& cell : run.results.cells) {
+                const Trial& trial = cell.trials.at(0);
+                REQUIRE_MESSAGE((cell.layer == LayerId::settings || holds(trial)), run.view);
+                // The next test shows why that one may not land.
+                for (const SettingResult& each : trial.settings) {
+                    CHECK_MESSAGE((each.outcome != Outcome::not_landed ||
+                                   each.key == "ProtectKernelTunables"),
+                                  run.view);
+                }
+            }
             const Posture& imported = run.results.cells.at(0).trials.at(0).postures.at(0).posture;
             const Thread stock = posture_under(service_section(unit)).threads.at(0);
             Differences differences = compare(imported, stock);
@@ -77,6 +87,17 @@ TEST_SUITE("imports") {
             CHECK(join(differing, " ") == "");
             CHECK(thread.capabilities.bounding == kept);
         }
+    }
+
+    TEST_CASE("ProtectKernelTunables= has not landed where systemd leaves /sys writable") {
+        const Scratch scratch;
+        fs::current_path("/");
+        const std::string setting = "ProtectKernelTunables=yes";
+        const bool writable = contains(
+            shell("systemd-run -qP -p " + setting + " grep ' /sys ' /proc/self/mounts"), " rw,");
+        const Measured run = measured(
+            "check", {"--policy", scratch.write("a.conf", "[Service]\n" + setting), "--", "true"});
+        CHECK_MESSAGE(run.outcomes() == (writable ? "not-landed" : "works"), run.view);
     }
 
     TEST_CASE(
