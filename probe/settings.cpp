@@ -59,6 +59,32 @@ void call_delete_module() {
     finish(reached_kernel(attempt(__NR_delete_module, nullptr, 0), EFAULT));
 }
 
+void call_adjust_clock() {
+    take_filters();
+    finish(choose_route(2) == 0
+               ? reached_kernel(attempt(__NR_adjtimex, nullptr), EFAULT)
+               : reached_kernel(attempt(__NR_clock_settime, clock_realtime, nullptr), EFAULT));
+}
+
+// It binds this child alone, which runs no other program.
+void call_personality() {
+    take_filters();
+    constexpr int no_address_randomisation = 0x40000;
+    finish(attempt(__NR_personality, no_address_randomisation));
+}
+
+// The kernel rejects the missing parameters before it checks any capability.
+void call_set_realtime() {
+    take_filters();
+    finish(reached_kernel(attempt(__NR_sched_setscheduler, 0, SCHED_FIFO, nullptr), EINVAL));
+}
+
+void call_set_setuid_bit() {
+    take_filters();
+    constexpr int setuid_bit = 04000;
+    finish(reached_kernel(attempt(__NR_fchmod, -1, setuid_bit), EBADF));
+}
+
 void reach_kernel_log() {
     take_filters();
     constexpr int buffer_size = 10;

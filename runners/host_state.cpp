@@ -152,6 +152,7 @@ void HostState::bring_back(const Readers& readers) {
             undo::perform(undo::ReloadUnits{}, journal_);
         }
         for (const std::string& unit : readers.services) {
+            ++restarts_;
             undo::perform(undo::RestoreUnit{.unit = unit, .active = true}, journal_);
         }
     } catch (const Error& error) {
@@ -161,6 +162,7 @@ void HostState::bring_back(const Readers& readers) {
 
 std::optional<ApplyFailure> HostState::restart_under_policy(const std::string& unit,
                                                             bool by_drop_in, Milliseconds timeout) {
+    ++restarts_;
     const JobResult job = restart_service(journal_, unit, timeout);
     const Expected<> set_up = services_.check_set_up(unit);
     const Expected<> started = set_up ? services_.check_exec(unit) : set_up;
@@ -197,8 +199,8 @@ void HostState::note_stopped(const std::string& unit) {
     }
 }
 
-std::optional<ApplyFailure> HostState::stop_and_start(const std::string& unit,
-                                                      Milliseconds timeout) {
+std::optional<ApplyFailure> HostState::stop_and_start(const std::string& unit, Milliseconds timeout,
+                                                      const Interruption& interruption) {
     // Under an edit its restart is owed already, and must come after the files are back.
     const auto* edits = std::get_if<InForce>(&state_);
     std::optional<Journal::Entry> owed;
@@ -208,13 +210,21 @@ std::optional<ApplyFailure> HostState::stop_and_start(const std::string& unit,
     // A stop that is slow anyway must not be taken for one that the policy blocks.
     Milliseconds& usual = usual_stops_[unit];
     const auto asked = Clock::now();
+    for (const Process& process :
+         interruption.crash ? services_.processes(unit) : std::vector<Process>{}) {
+        process.signal(SIGKILL);
+    }
     const Strings relief =
         stop_service(journal_, unit, timeout, std::max(timeout / 4, usual * 3)).relief;
     if (key_.empty()) {
         usual = std::max(usual, since(asked));
     }
-    const JobResult stopped = services_.last_run(unit);
+    const JobResult stopped = interruption.crash ? JobResult{} : services_.last_run(unit);
+    interruption.while_stopped();
     auto failed = restart_under_policy(unit, true, timeout);
+    if (failed) {
+        interruption.if_it_stays_down();
+    }
     if (owed) {
         bring_back({failed ? Strings{unit} : Strings{}, false});
         Journal::forget(*owed);

@@ -23,6 +23,15 @@ struct ApplyFailure {
     std::string detail;
 };
 
+/// How a service is stopped before it starts again.
+struct Interruption {
+    /// Whether its processes are killed, which only the lab may do.
+    bool crash = false;
+    std::function<void()> while_stopped = [] {};
+    /// Takes that back, so that the service can run under its own files again.
+    std::function<void()> if_it_stays_down = [] {};
+};
+
 /// The host-wide edits that are in force. It goes straight from one stack's edits to the next's,
 /// so that a restart serves both an undo and an apply, and all the engines of a daemon. It uses the
 /// journal's service manager.
@@ -38,12 +47,15 @@ public:
     [[nodiscard]] bool has_failed() const { return failure().has_value(); }
     /// Counts the moves. An image may be gone after one.
     [[nodiscard]] int generation() const { return generation_; }
+    /// How often it has started a service.
+    [[nodiscard]] int restarts() const { return restarts_; }
     /// The edits in force, for the record.
     [[nodiscard]] const Strings& edits() const { return edits_; }
 
     /// Stops a service and starts it again, under the edits in force. A restart would hide how the
     /// stop went, and one that is not clean is a failure.
-    std::optional<ApplyFailure> stop_and_start(const std::string& unit, Milliseconds timeout);
+    std::optional<ApplyFailure> stop_and_start(const std::string& unit, Milliseconds timeout,
+                                               const Interruption& interruption = {});
 
     /// Starts a stopped service. The journal stops it again, and what it pulled in.
     Expected<> start_service(const std::string& unit);
@@ -93,6 +105,7 @@ private:
     fs::path folder_;
     std::string key_;
     int generation_ = 0;
+    int restarts_ = 0;
     Strings edits_;
     State state_ = InForce{{}, {{}, false}};
     /// The restarts and the reload that the journal owes once the files are back.

@@ -54,7 +54,11 @@ void Attempt::fail(const ApplyFailure& failure) {
 }
 
 std::vector<const Attempt*> Attempt::launches() const {
-    return earlier ? std::vector{earlier.get(), this} : std::vector{this};
+    std::vector<const Attempt*> all;
+    for (const Attempt* each = this; each != nullptr; each = each->earlier.get()) {
+        all.insert(all.begin(), each);
+    }
+    return all;
 }
 
 bool Attempt::saw_engine() const {
@@ -126,10 +130,13 @@ LaunchRecord Attempt::record(const std::string& purpose) const {
     return launch;
 }
 
-Attempt as_relaunch(Attempt later, Attempt earlier) {
+Attempt as_later(Attempt later, Attempt earlier, LifeEvent event) {
     if (!later.passed()) {
-        later.detail = "on a relaunch over its old state: " + later.detail;
+        const std::string when =
+            event == LifeEvent::relaunch ? "a relaunch over its old state" : phrase_for(event);
+        later.detail = "on " + when + ": " + later.detail;
     }
+    later.event = event;
     later.earlier = std::make_shared<const Attempt>(std::move(earlier));
     return later;
 }

@@ -4,6 +4,7 @@
 #include "host/tracer.hpp"
 #include "results/results.hpp"
 #include "runners/host_state.hpp"
+#include "trials/life_event.hpp"
 
 #include <memory>
 
@@ -41,8 +42,13 @@ struct Attempt {
     bool stopped = false;
     /// Whether the engine left anything in its folder.
     bool left_state = false;
-    /// If this is a relaunch: the launch whose state it found, which passed.
+    /// Unless this is a start: the launch before it, whose state it found, and which passed.
     std::shared_ptr<const Attempt> earlier;
+    LifeEvent event = LifeEvent::start;
+    /// By the clock of the audit records. It is not set for a start.
+    std::chrono::system_clock::time_point began;
+    /// At the end of a service's whole life: what it has logged of calls that were refused.
+    Strings logged_refusals;
 
     [[nodiscard]] bool passed() const { return end == End::passed; }
     [[nodiscard]] bool broke() const { return end == End::failed || end == End::timed_out; }
@@ -50,7 +56,7 @@ struct Attempt {
     void fail(End how, const std::string& why);
     void fail(const ApplyFailure& failure);
 
-    /// The earlier one, if any, and then this.
+    /// The earlier ones, if any, and then this.
     [[nodiscard]] std::vector<const Attempt*> launches() const;
 
     /// Whether the engine process was found each time that it was looked for.
@@ -63,6 +69,6 @@ struct Attempt {
     [[nodiscard]] LaunchRecord record(const std::string& purpose) const;
 };
 
-Attempt as_relaunch(Attempt later, Attempt earlier);
+Attempt as_later(Attempt later, Attempt earlier, LifeEvent event);
 
 } // namespace stackrig

@@ -136,8 +136,7 @@ ThreadComparison Baseline::compare(const Stack& stack, const Attempt& attempt) c
         std::vector<ThreadKinds> before;
         for (const Attempt& run : runs) {
             if (run.passed() && (run.earlier || !launch->earlier)) {
-                before.push_back(run.earlier && !launch->earlier ? run.earlier->kinds()
-                                                                 : run.kinds());
+                before.push_back((launch->earlier ? &run : run.launches().front())->kinds());
             }
         }
         const ThreadComparison own =

@@ -3,18 +3,12 @@
 #include "engines/needs.hpp"
 #include "engines/rootfs.hpp"
 #include "host/files.hpp"
+#include "trials/service_life.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 
 namespace stackrig {
-namespace {
-
-Milliseconds restart_timeout(const LaunchSpec& spec) {
-    return std::max<Milliseconds>(spec.timeout, first_timeout);
-}
-
-} // namespace
 
 Expected<> EngineLauncher::make_ready() {
     if (auto met = check_needs(engine_); !met) {
@@ -107,33 +101,14 @@ Attempt EngineLauncher::launch(const LaunchRequest& request) {
         generation_ = -1;
         result.fail(Attempt::End::unprepared, image.error());
     } else if (restarted && engine_.shape == Engine::Shape::service) {
-        result = await_service(spec);
+        result = await_service(rig_, spec);
     } else {
         result = run_sandbox(rig_, spec);
     }
     if (spec.relaunch && engine_.shape == Engine::Shape::service && result.passed()) {
-        result = as_relaunch(relaunch_service(spec), result);
+        result = live_through(rig_, spec, std::move(result));
     }
     result.commands.insert(result.commands.begin(), host.edits().begin(), host.edits().end());
-    return result;
-}
-
-/// systemd calls most services started before they can answer.
-Attempt EngineLauncher::await_service(const LaunchSpec& spec) {
-    Attempt result;
-    wait_until([&] { return (result = run_sandbox(rig_, spec)).passed(); },
-               after(std::min<Milliseconds>(spec.timeout, Seconds{10})));
-    return result;
-}
-
-Attempt EngineLauncher::relaunch_service(const LaunchSpec& spec) {
-    Attempt result;
-    if (const auto failure = rig_.host().stop_and_start(engine_.unit, restart_timeout(spec))) {
-        result.fail(*failure);
-    } else {
-        result = await_service(spec);
-    }
-    result.commands.insert(result.commands.begin(), "stop and start " + engine_.unit);
     return result;
 }
 

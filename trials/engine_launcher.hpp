@@ -20,8 +20,6 @@ public:
 private:
     Expected<> read_oci_spec();
     Expected<> provide_image();
-    Attempt await_service(const LaunchSpec& spec);
-    Attempt relaunch_service(const LaunchSpec& spec);
 
     Rig& rig_;
     const Engine& engine_;

@@ -32,6 +32,7 @@ private:
         return launcher_.read_canary(launcher);
     }
     std::optional<Strings> stopping_would_stop() override;
+    LifePlan possible_life() override { return plan_life(engine().unit); }
 
     Rig& rig_;
     EngineLauncher launcher_;

@@ -4,6 +4,7 @@
 #include "engines/workload.hpp"
 #include "host/capture.hpp"
 #include "host/wait.hpp"
+#include "trials/life_event.hpp"
 
 namespace stackrig {
 
@@ -20,6 +21,8 @@ struct LaunchRequest {
     Capture::Channel output = Capture::Channel::pipe;
     /// Whether a launch that passes, and leaves state in its folder, is made again over that state.
     bool relaunch = false;
+    /// What a service is put through before that.
+    std::vector<LifeEvent> events = {};
     /// How long the engine process gets to end after the engine's `stop` step.
     Milliseconds stop_patience = {};
     /// Reading a thread's filters stops it, which cuts some calls short.
@@ -29,5 +32,9 @@ struct LaunchRequest {
     /// If set, it is called with each settled reading, while the threads in it are still there.
     std::function<void(const Reading&)> on_reading = {};
 };
+
+inline Milliseconds restart_timeout(const LaunchRequest& request) {
+    return std::max<Milliseconds>(request.timeout, first_timeout);
+}
 
 } // namespace stackrig

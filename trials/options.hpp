@@ -24,6 +24,8 @@ struct TrialOptions {
     int repeat = 1;
     /// Whether an engine must also pass over the state that it has left, as a deployed one must.
     bool relaunch = false;
+    /// Whether a service must also pass a reload, log rotation, a crash and a first start.
+    bool whole_life = false;
     /// Whether each stack that runs is probed too.
     bool probes = false;
     /// How long to look for the cause of each break.

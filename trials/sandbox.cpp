@@ -223,7 +223,10 @@ Attempt run_sandbox(Rig& rig, const LaunchSpec& spec) {
     Sandbox sandbox(rig, spec);
     Attempt attempt = sandbox.run();
     if (spec.relaunch && attempt.passed() && attempt.left_state) {
-        attempt = as_relaunch(Sandbox(rig, spec, sandbox.folder()).run(), std::move(attempt));
+        const auto began = std::chrono::system_clock::now();
+        attempt = as_later(Sandbox(rig, spec, sandbox.folder()).run(), std::move(attempt),
+                           LifeEvent::relaunch);
+        attempt.began = began;
     }
     remove_tree(sandbox.folder());
     return attempt;

@@ -1,8 +1,10 @@
 #include "trials/target.hpp"
 
 #include "host/progress.hpp"
+#include "trials/service_log.hpp"
 
 #include <algorithm>
+#include <fmt/format.h>
 
 namespace stackrig {
 
@@ -27,19 +29,32 @@ LaunchRequest TrialTarget::request_for(const Stack& stack, Runner launcher) cons
             .launcher = launcher,
             .workload = options_.workload,
             .timeout = timeout,
+            .events = life_.events,
             .stop_patience = patience};
 }
 
 Attempt TrialTarget::judged(const LaunchRequest& request) {
     Attempt attempt = carry_out(request);
     launches_ += static_cast<int>(attempt.launches().size());
+    if (expected_launches_ > 0) {
+        progress(fmt::format("{}: {} launches done, of about {}", engine_.name, launches_,
+                             std::max(launches_, expected_launches_)));
+    }
     if (attempt.passed() && !stops_) {
         stops_ = attempt.stopped;
     } else if (stops_ == true && !attempt.stopped) {
         attempt.fail(Attempt::End::timed_out, "the engine process did not end after `stop`");
     }
     if (!request.stack.empty() && attempt.passed()) {
-        baselines_.at(request.launcher).judge_casualties(request.stack, attempt);
+        const Baseline& bare = baselines_.at(request.launcher);
+        bare.judge_casualties(request.stack, attempt);
+        Strings usual;
+        for (const Attempt& run : bare.runs) {
+            append(usual, run.logged_refusals);
+        }
+        if (const auto line = first_unusual(attempt.logged_refusals, usual)) {
+            attempt.fail(Attempt::End::failed, "it carried on, but logged: " + printable(*line));
+        }
     }
     return attempt;
 }
@@ -130,9 +145,17 @@ bool TrialTarget::may_relaunch(const Baseline& baseline) {
 }
 
 void TrialTarget::try_relaunch(Baseline& baseline, Runner launcher) {
+    if (options_.whole_life && engine_.shape == Engine::Shape::service) {
+        life_ = possible_life();
+    }
     LaunchRequest request = request_for({}, launcher);
     request.relaunch = true;
-    const Attempt bare = judged(request);
+    Attempt bare = judged(request);
+    while (!bare.passed() && std::erase(life_.events, bare.event) > 0) {
+        life_.untried[bare.event] = "it fails with no stack too, " + bare.detail;
+        request.events = life_.events;
+        bare = judged(request);
+    }
     if (bare.passed()) {
         relaunches_ = true;
         baseline.runs.push_back(bare);

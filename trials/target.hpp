@@ -4,6 +4,7 @@
 #include "trials/exposure/probe_log.hpp"
 #include "trials/launch_request.hpp"
 #include "trials/options.hpp"
+#include "trials/service_life.hpp"
 
 namespace stackrig {
 
@@ -52,7 +53,11 @@ public:
 
     /// Why no relaunch is made, though the options ask for one and it could matter.
     [[nodiscard]] const std::optional<Finding>& no_relaunch() const { return no_relaunch_; }
+    /// What a service's attempts put it through, once its baseline has been measured.
+    [[nodiscard]] const LifePlan& life() const { return life_; }
     [[nodiscard]] int launches() const { return launches_; }
+    /// From now on each launch shows how many are done, of about this many.
+    void expect_launches(int count) { expected_launches_ = count; }
 
     /// A workload that fails now and then with no layer makes all the engine's trials worthless.
     void note_flaky(const std::string& why);
@@ -70,6 +75,7 @@ private:
     virtual Expected<Thread> read_canary(Runner launcher) = 0;
     /// For a service: the other units that would stop with it. Nothing if it may not be stopped.
     virtual std::optional<Strings> stopping_would_stop() = 0;
+    virtual LifePlan possible_life() { return {}; }
 
     [[nodiscard]] LaunchRequest request_for(const Stack& stack, Runner launcher) const;
     Attempt judged(const LaunchRequest& request);
@@ -86,7 +92,9 @@ private:
     ProbeLog probes_;
     Expected<> reliable_;
     std::optional<Finding> no_relaunch_;
+    LifePlan life_;
     int launches_ = 0;
+    int expected_launches_ = 0;
     bool relaunches_ = false;
     /// Whether the engine process ends after `stop`, as the first launch showed. Some outlive their
     /// sandboxes.

@@ -12,7 +12,7 @@ kernel=linux-image-cloud-amd64,tiny-initramfs
 lsms=apparmor,selinux-policy-default,policycoreutils,selinux-utils
 libraries=libseccomp2,libapparmor1,libselinux1,libcap-ng0,libsystemd0
 engines=busybox-static,runc,crun,runsc,bubblewrap,docker.io,docker-cli,podman,uidmap,iptables
-services=nginx,curl
+services=nginx,curl,redis-server,logrotate
 microvms=qemu-system-x86,e2fsprogs,xz-utils,lz4,zstd
 
 # The private mount namespace keeps the chroot's /proc and /dev off the host, even after a crash.

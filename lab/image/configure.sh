@@ -51,9 +51,10 @@ systemctl enable hold-perf-event.service
 # Timers and consoles only take time from the trials.
 systemctl mask systemd-network-generator.service getty.target apt-daily.timer \
     apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service \
-    fstrim.timer systemd-tmpfiles-clean.timer selinux-autorelabel-mark.service ldconfig.service \
+    fstrim.timer logrotate.timer systemd-tmpfiles-clean.timer selinux-autorelabel-mark.service ldconfig.service \
     podman-auto-update.timer podman-auto-update.service podman-restart.service \
     podman-clean-transient.service podman.service podman.socket
+systemctl disable redis-server.service
 rm -f /.autorelabel
 
 # Under Docker's "--network none", runsc starts only if it is told the same.

@@ -2,6 +2,8 @@
 
 #include "host/progress.hpp"
 #include "trials/exposure/program.hpp"
+#include "trials/exposure/setting_checks.hpp"
+#include "trials/exposure/socket_binds.hpp"
 #include "trials/exposure/stand_in.hpp"
 #include "trials/exposure/write_execute.hpp"
 
@@ -112,9 +114,18 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
     // The limit was set for the user's workload alone.
     request.timeout = request.timeout * 2 + Seconds{20};
     StandIns stand_ins(rig, arguments, paths);
-    if (with_stand_ins) {
-        request.on_reading = [&](const Reading& reading) { stand_ins.take(reading); };
-    }
+    std::vector<Observations> binds;
+    const bool denies_binds = has_setting(request.stack, "SocketBindDeny");
+    request.on_reading = [&](const Reading& reading) {
+        if (with_stand_ins) {
+            stand_ins.take(reading);
+        }
+        for (const ProcessPosture& process : reading.engine) {
+            if (denies_binds && !process.cgroups.empty()) {
+                binds.push_back(probe_binds(process.cgroups.front()));
+            }
+        }
+    };
 
     // A launch may itself change some of these, by loading a module or adding a route.
     std::vector<Observations> hosts{host_identifiers()};
@@ -151,6 +162,9 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
         } else if (engine.process.init) {
             run.gaps.clear();
         }
+    }
+    for (const auto& [name, observation] : binds.empty() ? Observations{} : most_open(binds)) {
+        run.sides[Side::engine][name] = observation;
     }
     return run;
 }

@@ -1,6 +1,7 @@
 #include "trials/exposure/setting_checks.hpp"
 
 #include "policies/unit_syntax.hpp"
+#include "trials/exposure/socket_binds.hpp"
 
 #include <algorithm>
 #include <grp.h>
@@ -28,6 +29,12 @@ constexpr auto switch_checks = std::to_array<SwitchCheck>({
     {"PrivateTmp", "yes disconnected", "tmp_shared"},
     {"PrivateDevices", "yes", "dev_shared"},
     {"PrivateNetwork", "yes", "network_shared"},
+    {"PrivateMounts", "yes", "mounts_shared"},
+    {"ProtectHostname", "yes", "hostname_shared"},
+    {"ProtectClock", "yes", "clock_calls"},
+    {"LockPersonality", "yes", "personality_call"},
+    {"RestrictRealtime", "yes", "realtime_call"},
+    {"RestrictSUIDSGID", "yes", "setuid_bit_call"},
     {"ProtectKernelTunables", "yes", "tunables_writable"},
     {"ProtectKernelModules", "yes", "module_calls module_files_shared"},
     {"ProtectKernelLogs", "yes", "kernel_log"},
@@ -201,6 +208,23 @@ std::optional<SettingState> state_of_architectures(const std::vector<Assignment>
     return allows_32_bits ? std::nullopt : std::optional(all_closed({"entry_32bit"}, seen));
 }
 
+/// Nothing for a rule that names ports, or that has exceptions.
+std::optional<SettingState> state_of_binds(const SettingsRule& rule, const Observations& seen) {
+    Strings probes;
+    for (const Assignment& line : lines_of(rule, "SocketBindDeny")) {
+        const std::size_t before = probes.size();
+        for (const std::string& kind : socket_kinds) {
+            if (line.value == "any" || line.value == kind || has(split(kind, ":"), line.value)) {
+                probes.push_back("bind:" + kind);
+            }
+        }
+        if (probes.size() == before || !lines_of(rule, "SocketBindAllow").empty()) {
+            return std::nullopt;
+        }
+    }
+    return all_closed(probes, seen);
+}
+
 std::optional<std::uint32_t> id_named(const Assignment& line) {
     if (const auto number = parse_number<std::uint32_t>(line.value)) {
         return number;
@@ -247,6 +271,9 @@ std::optional<SettingState> state_of_setting(const SettingsRule& rule, const std
     if (key == "RestrictAddressFamilies") {
         return state_of_families(lines, seen);
     }
+    if (key == "SocketBindDeny") {
+        return state_of_binds(rule, seen);
+    }
     if (key == "SystemCallArchitectures") {
         return state_of_architectures(lines, seen);
     }
@@ -263,6 +290,13 @@ std::optional<SettingState> state_of_setting(const SettingsRule& rule, const std
         }
     }
     return std::nullopt;
+}
+
+bool has_setting(const Stack& stack, const std::string& key) {
+    return std::ranges::any_of(stack, [&](const Placement& placement) {
+        const auto* rule = std::get_if<SettingsRule>(&placement.policy.rule);
+        return rule != nullptr && !lines_of(*rule, key).empty();
+    });
 }
 
 Strings paths_named_in(const Stack& stack) {

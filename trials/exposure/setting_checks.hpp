@@ -27,6 +27,8 @@ struct SettingState {
 std::optional<SettingState> state_of_setting(const SettingsRule& rule, const std::string& key,
                                              const Observations& seen, const Threads& threads);
 
+bool has_setting(const Stack& stack, const std::string& key);
+
 /// The paths that the probe must look at, to check the stack's settings.
 Strings paths_named_in(const Stack& stack);
 

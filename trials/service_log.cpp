@@ -1,0 +1,81 @@
+#include "trials/service_log.hpp"
+
+#include "host/command.hpp"
+#include "host/files.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+constexpr std::size_t most_log_bytes = 16U << 20U;
+
+/// The service owns the directory, and may have left a link or a pipe there.
+Fd open_log(const fs::path& path) {
+    std::error_code ignored;
+    return fs::is_regular_file(fs::symlink_status(path, ignored))
+               ? Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK))
+               : Fd();
+}
+
+std::string without_digits(std::string line) {
+    std::erase_if(line, [](char each) { return each >= '0' && each <= '9'; });
+    return line;
+}
+
+} // namespace
+
+ServiceLog::ServiceLog(std::string unit, const std::vector<fs::path>& directories)
+    : unit_(std::move(unit)) {
+    for (const fs::path& directory : directories) {
+        for (const fs::path& path : list_directory(directory)) {
+            const std::string extension = path.extension();
+            const bool is_rotated = extension != without_digits(extension) || extension == ".gz";
+            if (Fd file = is_rotated ? Fd() : open_log(path)) {
+                lseek(file.get(), 0, SEEK_END);
+                files_.push_back({path, std::move(file)});
+            }
+        }
+    }
+}
+
+Strings ServiceLog::refusals() const {
+    run({{"journalctl", "--sync"}});
+    const std::chrono::duration<double> began = began_.time_since_epoch();
+    std::string text = run({{"journalctl", "--output=cat", "_SYSTEMD_UNIT=" + unit_,
+                             fmt::format("--since=@{:.6f}", began.count())}})
+                           .out;
+    for (const auto& [path, file] : files_) {
+        std::error_code ignored;
+        // A rotation has either cut the file short, or put another in its place.
+        if (lseek(file.get(), 0, SEEK_CUR) > static_cast<off_t>(fs::file_size(path, ignored)) &&
+            fs::equivalent(path, fmt::format("/proc/self/fd/{}", file.get()), ignored)) {
+            lseek(file.get(), 0, SEEK_SET);
+        }
+        read_all(file.get(), text, most_log_bytes);
+        if (!fs::equivalent(path, fmt::format("/proc/self/fd/{}", file.get()), ignored)) {
+            read_all(open_log(path).get(), text, most_log_bytes);
+        }
+    }
+    Strings lines = split(text, "\n");
+    std::erase_if(lines, [](const std::string& line) {
+        return std::ranges::none_of(
+            std::array{EPERM, EACCES, EROFS, EAFNOSUPPORT, ENOSYS},
+            [&](int error) { return contains(lower_case(line), lower_case(strerrordesc_np(error))); });
+    });
+    return lines;
+}
+
+std::optional<std::string> first_unusual(const Strings& lines, const Strings& usual) {
+    const auto found = std::ranges::find_if(lines, [&](const std::string& line) {
+        return std::ranges::count(usual, without_digits(line), without_digits) == 0;
+    });
+    return found == lines.end() ? std::nullopt : std::optional(*found);
+}
+
+} // namespace stackrig
