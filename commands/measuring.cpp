@@ -1,6 +1,7 @@
 #include "commands/measuring.hpp"
 
 #include "commands/output.hpp"
+#include "commands/remote/in_lab.hpp"
 #include "host/error.hpp"
 #include "host/progress.hpp"
 #include "matrices/check.hpp"
@@ -181,6 +182,17 @@ void require_one_stack(const Plan& plan, const std::string& subcommand) {
     if (plan.request.jobs > 1) {
         warn(plan, {"--jobs has no effect, since `" + subcommand + "` tries one stack at a time"});
     }
+}
+
+std::string dry_run_text(const Plan& plan, const MeasureOptions& options,
+                         const Invocation& invocation, const std::function<std::string()>& here) {
+    if (!options.hosts.empty()) {
+        return describe_plan_on_hosts(invocation, plan, options.hosts);
+    }
+    if (options.lab) {
+        return describe_plan_in_lab(invocation, plan);
+    }
+    return plan.request.delegated ? framed({.kind = Frame::Kind::dry_run, .text = here()}) : here();
 }
 
 ExitCode exit_for_check(const Results& results) {

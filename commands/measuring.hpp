@@ -53,6 +53,10 @@ void warn(const Plan& plan, const Strings& warnings);
 /// has more, or if that engine would ignore a flag that says what to measure.
 void require_one_stack(const Plan& plan, const std::string& subcommand);
 
+/// What a dry run prints: the answer of the host that would measure, which is `here` on that host.
+std::string dry_run_text(const Plan& plan, const MeasureOptions& options,
+                         const Invocation& invocation, const std::function<std::string()>& here);
+
 ExitCode exit_for_check(const Results& results);
 
 /// Answers the rig that asked for this run, which alone knows what to call this host.

@@ -10,21 +10,6 @@
 #include "results/reports/changes.hpp"
 
 namespace stackrig {
-namespace {
-
-std::string dry_run_text(const Plan& plan, const RunOptions& options,
-                         const Invocation& invocation) {
-    if (!options.hosts.empty()) {
-        return describe_plan_on_hosts(invocation, plan, options.hosts);
-    }
-    if (options.lab) {
-        return describe_plan_in_lab(invocation, plan);
-    }
-    const std::string text = describe_plan(plan);
-    return plan.request.delegated ? framed({.kind = Frame::Kind::dry_run, .text = text}) : text;
-}
-
-} // namespace
 
 FlagTable run_flags(RunOptions& options) {
     Request& request = options.request;
@@ -82,7 +67,7 @@ ExitCode print_dry_run(const Plan& plan, const RunOptions& options, const Invoca
     if (!options.json.empty() || !options.expect.empty()) {
         warn(plan, {"a dry run has no results, so --json, --expect and --update do nothing"});
     }
-    print(dry_run_text(plan, options, invocation));
+    print(dry_run_text(plan, options, invocation, [&] { return describe_plan(plan); }));
     return ExitCode::measured;
 }
 

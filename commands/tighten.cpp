@@ -6,6 +6,7 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "matrices/tighten.hpp"
+#include "policies/import.hpp"
 #include "results/reports/explanation.hpp"
 #include "results/reports/terminal.hpp"
 
@@ -17,6 +18,9 @@ namespace {
 struct TightenOptions : MeasureOptions {
     std::string out;
     int sandboxes = 1;
+    bool exact = false;
+    std::string extend;
+    bool dry_run = false;
 };
 
 FlagTable tighten_flags(TightenOptions& options) {
@@ -34,6 +38,20 @@ FlagTable tighten_flags(TightenOptions& options) {
                                          .help = "How many share a pids limit",
                                          .reach = Flag::Reach::other_hosts,
                                          .range = Flag::Range{1, 100000}},
+                                        {.name = "--exact",
+                                         .target = &options.exact,
+                                         .help = "Allow only what the workload did",
+                                         .reach = Flag::Reach::other_hosts},
+                                        {.name = "--extend",
+                                         .target = &options.extend,
+                                         .value_name = "POLICY",
+                                         .help = "Widen an earlier result for this workload",
+                                         .reach = Flag::Reach::other_hosts,
+                                         .path = Flag::Path::whole},
+                                        {.name = "--dry-run",
+                                         .target = &options.dry_run,
+                                         .help = "Say what would be restarted; change nothing",
+                                         .reach = Flag::Reach::other_hosts},
                                     });
 }
 
@@ -52,9 +70,37 @@ void check_sandboxes(const Plan& plan, int sandboxes) {
     }
 }
 
+/// Reads an earlier result from its directory or any of its policy files, and adds those to the
+/// plan's.
+EarlierPolicy read_earlier(const fs::path& given, Plan& plan) {
+    if (!is_present(given)) {
+        throw InputError("--extend " + given.string() +
+                         ": there is no such file; name the policy.toml of an earlier result");
+    }
+    const bool is_folder = fs::is_directory(given);
+    const fs::path folder = is_folder ? given : fs::absolute(given).parent_path();
+    // The layers of a result are whole only in its policy file, and the settings are in a drop-in.
+    const bool is_result = is_folder || given.filename() == "policy.toml" ||
+                           (given.extension() == ".conf" && is_present(folder / "policy.toml"));
+    const fs::path file = is_result ? folder / "policy.toml" : given;
+    PolicyFile earlier = load_policies({file});
+    append(plan.files, earlier.attachments);
+    plan.files.push_back(file);
+    for (const fs::path& other : is_result ? list_directory(folder) : std::vector<fs::path>{}) {
+        if (other.extension() == ".conf" &&
+            (other.filename() == "drop-in.conf" || !unit_of(other).empty())) {
+            plan.files.push_back(other);
+            std::ranges::copy_if(
+                load_policies({other}).policies, std::back_inserter(earlier.policies),
+                [](const Policy& each) { return each.layer() == LayerId::settings; });
+        }
+    }
+    return EarlierPolicy(earlier.policies);
+}
+
 ExitCode tighten_command(const TightenOptions& options) {
     const Invocation invocation = invocation_of(Measurement::tighten, options, tighten_flags);
-    const Plan plan = plan_for(options, invocation);
+    Plan plan = plan_for(options, invocation);
     require_one_stack(plan, "tighten");
     check_sandboxes(plan, options.sandboxes);
     check_empty_folder(options.out);
@@ -62,13 +108,21 @@ ExitCode tighten_command(const TightenOptions& options) {
     if (options.hosts.size() > 1) {
         throw InputError("`tighten` learns on one host; give --host once");
     }
+    const Brief brief{options.exact, options.sandboxes,
+                      options.extend.empty() ? EarlierPolicy()
+                                             : read_earlier(options.extend, plan)};
+    if (options.dry_run) {
+        print(dry_run_text(plan, options, invocation,
+                           [&] { return describe_tightening(plan, brief); }));
+        return ExitCode::measured;
+    }
     if (plan.request.delegated) {
-        return answer_caller(tighten(plan, options.out, options.sandboxes));
+        return answer_caller(tighten(plan, brief, options.out));
     }
     MeasureResult measured;
     if (options.hosts.empty()) {
         measured = options.lab ? tighten_in_lab(invocation, plan, options.out)
-                               : tighten(plan, options.out, options.sandboxes);
+                               : tighten(plan, brief, options.out);
     } else {
         measured = tighten_on_host(invocation, plan, options.hosts.front(), options.out);
     }

@@ -54,8 +54,7 @@ public:
         if (std::ranges::count(placed, Runner::direct, &Placement::runner) > 0) {
             summary += ". Its layers were applied directly, so `check` it where systemd runs";
         }
-        return {
-            {folder / "drop-in.conf", drop_in_text("launch.service", {rules_in(placed)}), summary}};
+        return {{folder / "drop-in.conf", commented_drop_in("launch.service", placed), summary}};
     }
 };
 

@@ -195,4 +195,39 @@ std::string drop_in_text(const std::string& unit, const UnitPart& part) {
     return join(lines, "\n") + "\n";
 }
 
+std::string commented_drop_in(const std::string& unit, const Stack& placed) {
+    // In the order of LayerId.
+    constexpr std::array effects{
+        "Limits the system calls that it can make.",
+        "Limits the files, sockets and capabilities that it can use. Load the profile first.",
+        "Limits the files, sockets and capabilities that it can use. Install the module first.",
+        "Keeps its capabilities from holding outside a user namespace of its own.",
+        "Drops the capabilities that it can do without.",
+        "Keeps setuid programs and file capabilities from giving it more privileges.",
+        "Stops a fork bomb."};
+    Strings lines;
+    for (const Placement& placement : placed) {
+        const Policy& policy = placement.policy;
+        lines.emplace_back();
+        if (const auto* others = std::get_if<SettingsRule>(&policy.rule)) {
+            for (const OtherSetting& each : others->settings) {
+                append(lines, {"# " + each.comment, each.text()});
+            }
+        } else if (!policy.origin.lines.empty() && policy.origin.lines.front().starts_with('#')) {
+            append(lines, policy.origin.lines);
+        } else {
+            lines.push_back(
+                fmt::format("# {}", effects.at(static_cast<std::size_t>(policy.layer()))));
+            if (!policy.comment.empty()) {
+                lines.push_back(fmt::format("# This is {}.", policy.comment));
+            }
+            for (const Setting& setting : settings_for(policy.rule)) {
+                append(lines, setting.lines);
+            }
+        }
+    }
+    return "# Written by stackrig. INSTALL.txt has the steps, and report.txt what was tried.\n" +
+           drop_in_text(unit, {{}, lines});
+}
+
 } // namespace stackrig

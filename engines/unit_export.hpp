@@ -25,4 +25,7 @@ struct UnitPart {
 /// The part as a drop-in for a service or a scope.
 std::string drop_in_text(const std::string& unit, const UnitPart& part);
 
+/// The placements as a drop-in for a person to review, with a comment on each line.
+std::string commented_drop_in(const std::string& unit, const Stack& placed);
+
 } // namespace stackrig

@@ -123,7 +123,7 @@ public:
     [[nodiscard]] std::vector<FileContent>
     deployment_files(const Stack& placed, const fs::path& folder,
                      const std::string& /*oci_spec*/) const override {
-        return {{folder / (unit_ + ".conf"), drop_in_text(unit_, {rules_in(placed)}),
+        return {{folder / (unit_ + ".conf"), commented_drop_in(unit_, placed),
                  "a drop-in for " + unit_}};
     }
 

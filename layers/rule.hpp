@@ -127,6 +127,8 @@ struct OtherSetting {
     std::string place;
     /// The name that its drop-in is tried under.
     std::string drop_in = {};
+    /// For the reviewer of a file that the rig writes.
+    std::string comment = {};
 
     [[nodiscard]] std::string text() const { return key + "=" + value; }
     /// Whether it acts on a unit's cgroup, and so on no process that has left that.
@@ -188,6 +190,8 @@ struct Policy {
     /// The policy files that hold it, as --policy names them.
     Strings files = {};
     Origin origin = {};
+    /// How a search has come by the value, for the reviewer of its files.
+    std::string comment = {};
 
     [[nodiscard]] LayerId layer() const { return layer_of(rule); }
 };

@@ -165,7 +165,7 @@ void print_facts() {
                    .add_hex(loaded_drivers()));
     for (const char* list : {password_files, usr_directories, etc_directories, home_roots,
                              tmp_directories, dev_directory, proc_directory, module_directory,
-                             net_namespace, uts_namespace, mount_namespace, pid_namespace,
+                             net_namespace, uts_namespace, mnt_namespace, pid_namespace,
                              systemd_sockets, bus_sockets, docker_sockets, containerd_sockets}) {
         Words paths(list);
         while (const char* path = paths.next()) {

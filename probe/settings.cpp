@@ -21,6 +21,14 @@ Outcome mount_lacks(const char* path, MountFlag flag) {
     return {(mount.f_flags & static_cast<int>(flag)) == 0 ? Answer::open : Answer::closed};
 }
 
+// Whether the path is on a file system that shows another's files under inodes of its own.
+bool may_be_relayed(const char* path) {
+    constexpr long overlay = 0x794c7630, fuse = 0x65735546, plan9 = 0x01021997, nfs = 0x6969;
+    struct statfs mount{};
+    return !sys(__NR_statfs, path, &mount).ok() || mount.f_type == overlay ||
+           mount.f_type == fuse || mount.f_type == plan9 || mount.f_type == nfs;
+}
+
 // The call was given an argument that the kernel rejects, so that errno shows that it got there.
 Outcome reached_kernel(Result result, int rejection) {
     return result.error() == rejection ? Outcome{Answer::open} : judge(result);
@@ -45,8 +53,10 @@ void shared_with_host(const char* paths) {
         Outcome found = try_status(path, status);
         if (found.answer == Answer::open) {
             const Owner owner = owner_of(status);
-            found = owner == Owner::sandbox ? Outcome{Answer::closed, Cause::foreign}
-                                            : on_host(found, owner);
+            // A private /tmp is made inside the host's, which gives both the same times.
+            const bool is_own =
+                owner == Owner::sandbox || (owner == Owner::relayed && !may_be_relayed(path));
+            found = is_own ? Outcome{Answer::closed, Cause::foreign} : on_host(found, owner);
         }
         outcome.merge(found);
     }

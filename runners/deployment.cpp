@@ -17,7 +17,9 @@ std::string route_flags(const Stack& stack) {
     Strings flags;
     for (const Placement& each : stack) {
         add_once(routes, each.route.name);
-        append(flags, {"--route", name_of(each.policy.layer()) + "=" + each.route.name});
+        if (each.policy.layer() != LayerId::settings) {
+            append(flags, {"--route", name_of(each.policy.layer()) + "=" + each.route.name});
+        }
     }
     return shell_line(routes.size() == 1 ? Strings{"--route", routes[0]} : flags);
 }
@@ -41,7 +43,8 @@ std::vector<FileContent> deployment_files(const Stack& stack, const fs::path& fo
     for (const Placement& placement : stack) {
         const Rule& rule = placement.policy.rule;
 
-        files[0].content += "\n" + policy_table(rule);
+        // A policy file has no table for systemd's other settings, which only the drop-in holds.
+        files[0].content += layer_of(rule) == LayerId::settings ? "" : "\n" + policy_table(rule);
         if (const LsmSource* source = source_of(rule)) {
             files.push_back(
                 {folder / source->name, source->text, "to load before the engine starts"});
@@ -67,13 +70,16 @@ Stack as_written(Stack stack, const fs::path& folder) {
     };
     for (Placement& placement : stack) {
         Policy& policy = placement.policy;
-        policy.rule = read_back(folder / policy_name, policy.layer()).rule;
+        const LayerId id = policy.layer();
         policy.origin = {};
         if (placement.runner == Runner::systemd) {
-            const fs::path drop_in = route_files({placement}, folder).front().path;
-            const Origin written = read_back(drop_in, policy.layer()).origin;
-            policy.origin.lines = written.lines;
-            policy.origin.drop_ins = written.drop_ins;
+            const Policy written = read_back(route_files({placement}, folder).front().path, id);
+            policy.rule = written.rule;
+            policy.origin.lines = written.origin.lines;
+            policy.origin.drop_ins = written.origin.drop_ins;
+        }
+        if (id != LayerId::settings) {
+            policy.rule = read_back(folder / policy_name, id).rule;
         }
     }
     std::ranges::sort(stack, {}, [](const Placement& each) { return each.policy.layer(); });

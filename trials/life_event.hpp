@@ -10,8 +10,9 @@ namespace stackrig {
 enum class LifeEvent { start, reload, log_rotation, crash, first_start, relaunch };
 
 inline const char* phrase_for(LifeEvent event) {
-    constexpr std::array phrases{"a start and its work",  "a reload",      "log rotation",
-                                 "a start after a crash", "a first start", "a stop and a new start"};
+    constexpr std::array phrases{"a start and its work", "a reload",
+                                 "log rotation",         "a start after a crash",
+                                 "a first start",        "a stop and a new start"};
     return phrases.at(static_cast<std::size_t>(event));
 }
 

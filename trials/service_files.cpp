@@ -36,8 +36,9 @@ std::vector<fs::path> ServiceFiles::rotation_configs() const {
     std::vector<fs::path> configs = list_directory("/etc/logrotate.d");
     std::erase_if(configs, [&](const fs::path& config) {
         const std::string text = read_file(config).value_or("");
-        return std::ranges::none_of(
-            logs, [&](const fs::path& directory) { return contains(text, directory.string() + "/"); });
+        return std::ranges::none_of(logs, [&](const fs::path& directory) {
+            return contains(text, directory.string() + "/");
+        });
     });
     return configs;
 }

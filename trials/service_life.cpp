@@ -128,13 +128,13 @@ LifePlan plan_life(const std::string& unit) {
     const ServiceFiles files = ServiceFiles::of(unit);
     LifePlan plan;
     const auto add = [&](LifeEvent event, const Expected<>& possible) {
-        const auto allowed =
+        const auto tried =
             require(in_lab(), "it could harm a live service, and is tried only in the lab")
                 .and_then([&] { return possible; });
-        if (allowed) {
+        if (tried) {
             plan.events.push_back(event);
         } else {
-            plan.untried[event] = allowed.error();
+            plan.untried[event] = tried.error();
         }
     };
     if (UnitProperties::of(unit)["CanReload"] == "yes") {

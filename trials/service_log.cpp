@@ -65,8 +65,9 @@ Strings ServiceLog::refusals() const {
     Strings lines = split(text, "\n");
     std::erase_if(lines, [](const std::string& line) {
         return std::ranges::none_of(
-            std::array{EPERM, EACCES, EROFS, EAFNOSUPPORT, ENOSYS},
-            [&](int error) { return contains(lower_case(line), lower_case(strerrordesc_np(error))); });
+            std::array{EPERM, EACCES, EROFS, EAFNOSUPPORT, ENOSYS}, [&](int error) {
+                return contains(lower_case(line), lower_case(strerrordesc_np(error)));
+            });
     });
     return lines;
 }

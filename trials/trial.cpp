@@ -119,6 +119,11 @@ public:
         }
     }
 
+    void accept_failure() {
+        decide(first_.end == Attempt::End::timed_out ? Outcome::hangs : Outcome::breaks,
+               first_.detail);
+    }
+
 private:
     void decide(Outcome outcome, const std::string& detail) {
         if (!std::exchange(decided_, true)) {
@@ -159,7 +164,8 @@ private:
                 seen.detail = fmt::format("the policy landed, but did not bite. The probe ({}) "
                                           "without it: {}; with it: {}",
                                           control.call, control.without, control.with);
-            } else if (carried && control.result == Control::Result::no_probe) {
+            } else if (carried && control.result == Control::Result::no_probe &&
+                       layer_of(rule) != LayerId::settings) {
                 seen.findings.push_back({Finding::Kind::no_control, layer_of(rule)});
             }
             if (target_.was_preloaded(rule)) {
@@ -270,6 +276,18 @@ std::vector<std::vector<Trial>> run_trials(const std::vector<Experiment>& experi
         trials.push_back(run.trials());
     }
     return trials;
+}
+
+std::vector<Trial> try_once(const Experiment& experiment) {
+    TrialRun run(experiment);
+    for (const auto step :
+         {&TrialRun::check_host, &TrialRun::check_baseline, &TrialRun::run_controls,
+          &TrialRun::run_workload, &TrialRun::accept_failure}) {
+        if (!run.decided()) {
+            (run.*step)();
+        }
+    }
+    return run.trials();
 }
 
 Trial open_trial(const Placement& placement) {

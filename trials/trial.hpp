@@ -14,6 +14,9 @@ struct Experiment {
 /// by side, so that engines of one daemon share its restarts.
 std::vector<std::vector<Trial>> run_trials(const std::vector<Experiment>& experiments);
 
+/// The same for one experiment, but a failure is taken as it comes, and not confirmed.
+std::vector<Trial> try_once(const Experiment& experiment);
+
 /// A trial that has no outcome yet.
 Trial open_trial(const Placement& placement);
 

@@ -27,7 +27,14 @@ const Strings checked_settings{"ProtectSystem=strict",
                                "Group=nogroup",
                                "ReadOnlyPaths=/var/log",
                                "InaccessiblePaths=/opt",
-                               "NoExecPaths=/srv"};
+                               "NoExecPaths=/srv",
+                               "PrivateMounts=yes",
+                               "ProtectHostname=yes",
+                               "ProtectClock=yes",
+                               "LockPersonality=yes",
+                               "RestrictRealtime=yes",
+                               "RestrictSUIDSGID=yes",
+                               "SocketBindDeny=any"};
 
 Measured check_settings(const Strings& lines, const Strings& engine = {"--", "true"}) {
     const Scratch scratch;
@@ -69,15 +76,14 @@ TEST_SUITE("exposure") {
     }
 
     TEST_CASE("the settings that give a path back land too, and one with no check is unverified") {
-        const Measured run =
-            check_settings({"ReadOnlyPaths=/var", "ReadWritePaths=/var/lib", "NoExecPaths=/var",
-                            "ExecPaths=/var/lib", "ProtectHome=read-only", "ProcSubset=pid",
-                            "LockPersonality=yes"});
+        const Measured run = check_settings(
+            {"ReadOnlyPaths=/var", "ReadWritePaths=/var/lib", "NoExecPaths=/var",
+             "ExecPaths=/var/lib", "ProtectHome=read-only", "ProcSubset=pid", "UMask=0077"});
         // A path that is given back is as it was with no stack.
         CHECK_MESSAGE(setting_rows(run) ==
                           "ReadOnlyPaths works, ReadWritePaths already, NoExecPaths works, "
                           "ExecPaths already, "
-                          "ProtectHome works, ProcSubset works, LockPersonality unverified",
+                          "ProtectHome works, ProcSubset works, UMask unverified",
                       run.view);
     }
 

@@ -107,8 +107,8 @@ TEST_SUITE("apparmor") {
 
     TEST_CASE("a learned profile runs the workload, and refuses a path that it did not learn") {
         const Scratch scratch;
-        const Measured run = measured("tighten", {"--layer=apparmor", "--out", scratch / "out",
-                                                  "--", "cat", "/etc/hostname"});
+        const Measured run = measured("tighten", {"--exact", "--layer=apparmor", "--out",
+                                                  scratch / "out", "--", "cat", "/etc/hostname"});
         INFO(run.view);
         REQUIRE(run.only().trials.at(0).policy == "learned");
         CHECK(run.outcomes() == "works");
@@ -128,9 +128,9 @@ TEST_SUITE("apparmor") {
         const std::string command =
             "unshare --ipc --fork chroot / sh -c 'cat /etc/hostname /proc/self/status'";
         const Measured run =
-            measured("tighten", {"--layer=seccomp", "--layer=apparmor", "--layer=cap-drop",
-                                 "--layer=no-new-privs", "--cause-time=0", "--out", scratch / "out",
-                                 "--", "sh", "-c", command});
+            measured("tighten", {"--exact", "--layer=seccomp", "--layer=apparmor",
+                                 "--layer=cap-drop", "--layer=no-new-privs", "--cause-time=0",
+                                 "--out", scratch / "out", "--", "sh", "-c", command});
         REQUIRE_MESSAGE(run.outcomes() == "works works works works", run.view);
         shell("apparmor_parser " + scratch / "out/*.apparmor");
         const fs::path unit = runtime_units / "deployed.service";

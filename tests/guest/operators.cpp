@@ -193,7 +193,8 @@ TEST_SUITE("imports") {
                                  "--layer=pids-max", "--sandboxes=3", "--out", scratch / "out"});
         CHECK_MESSAGE(found.outcomes() == "works works", found.view);
         CHECK_CONTAINS(join(split(found.view), " "), "shared by all sandboxes, and sized for 3");
-        CHECK_CONTAINS(read_file(scratch / "out/tidy.service.conf").value_or(""), " chroot ");
+        CHECK_CONTAINS(read_file(scratch / "out/tidy.service.conf").value_or(""),
+                       "SystemCallFilter=@mount");
 
         const Strings check{"--unit=tidy", "--workload=true", "--cause-time=0", "--policy",
                             scratch.write("p.toml", "cap-drop.drop = ['sys_chroot']")};

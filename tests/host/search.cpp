@@ -122,8 +122,8 @@ TEST_SUITE("host") {
         const std::string engine = scratch.engine(
             R"(if [ -e state ]; then chown 1 state && unshare -i true || exit; fi; : >state; exec "$@")");
         const Measured found =
-            measured("tighten", {"--engine", engine, "--layer=seccomp", "--layer=cap-drop",
-                                 "--runner=direct", "--out", scratch / "out"});
+            measured("tighten", {"--engine", engine, "--exact", "--layer=seccomp",
+                                 "--layer=cap-drop", "--runner=direct", "--out", scratch / "out"});
         CHECK_MESSAGE(found.outcomes() == "works works", found.view);
         const std::string policy = read_file(scratch / "out/policy.toml").value_or("");
         for (const char* need : {"\"unshare\"", "CAP_CHOWN", "CAP_SYS_ADMIN"}) {
@@ -165,8 +165,9 @@ TEST_SUITE("host") {
         const Scratch scratch;
         const std::string engine =
             scratch.engine(R"(exec unshare -r setpriv --bounding-set -all,+kill "$@")");
-        const Measured found = measured("tighten", {"--engine", engine, "--layer=cap-drop",
-                                                    "--runner=direct", "--out", scratch / "out"});
+        const Measured found =
+            measured("tighten", {"--engine", engine, "--exact", "--layer=cap-drop",
+                                 "--runner=direct", "--out", scratch / "out"});
         CHECK_MESSAGE(found.exit == 0, found.view);
         CHECK_CONTAINS(read_file(scratch / "out/policy.toml").value_or(""),
                        "keep = [\"CAP_SETFCAP\"]\nregained = [\"CAP_KILL\"]");
@@ -190,17 +191,17 @@ TEST_SUITE("host") {
         CHECK(run.cell("plain", "cap-drop").trials.at(0).outcome == Outcome::already);
     }
 
-    TEST_CASE("a stack that fails its last check leaves no report that says it works") {
+    TEST_CASE("a stack that fails its last check leaves only a report that says so") {
         const Scratch scratch;
         const std::string engine = scratch.engine(
-            "[ -e " + scratch / "out/policy.toml" +
-            R"( ] && grep -q 'NoNewPrivs:.1' /proc/self/status && exit 1; exec "$@")");
+            R"([ -e ../draft/policy.toml ] && grep -q 'NoNewPrivs:.1' /proc/self/status && exit 1; exec "$@")");
         const Measured found = measured("tighten", {"--engine", engine, "--layer=no-new-privs",
                                                     "--runner=direct", "--out", scratch / "out"});
         CHECK_MESSAGE(found.exit == 1, found.view);
         const std::string report = read_file(scratch / "out/report.txt").value_or("");
         CHECK(report.starts_with("Do not deploy this stack"));
         CHECK(report.ends_with("The check failed.\n"));
+        CHECK(list_directory(scratch / "out").size() == 1);
     }
 
     TEST_CASE("tighten takes runc at most 100 launches") {
@@ -210,6 +211,32 @@ TEST_SUITE("host") {
         const std::string lead = "This took ";
         const std::string rest = found.view.substr(found.view.find(lead) + lead.size());
         CHECK(parse_number<int>(split(rest).at(0)).value() <= 100);
+    }
+
+    TEST_CASE("a sandbox's stack keeps what other code needs, and --extend adds to that") {
+        const Scratch scratch;
+        const auto tighten = [&](const std::string& out, Strings flags) {
+            append(flags, {"--engine=bwrap", "--layer=seccomp", "--layer=pids-max", "--out",
+                           scratch / out});
+            return measured("tighten", flags);
+        };
+        const Measured first = tighten("first", {"--workload=hostname a || :"});
+        REQUIRE_MESSAGE(first.exit == 0, first.view);
+        for (const Exposure& each : first.results.hosts.at(0).engines.at(0).exposure) {
+            CHECK_MESSAGE((each.kind != ProbeKind::function || !each.was_closed_by_stack()),
+                          each.probe);
+        }
+        const Measured second =
+            tighten("second", {"--workload=dmesg || :", "--extend", scratch / "first"});
+        REQUIRE_MESSAGE(second.exit == 0, second.view);
+        CHECK_CONTAINS(second.view, "It now allows syslog.");
+        CHECK_CONTAINS(read_input(scratch / "second/drop-in.conf"),
+                       "# Needed for the earlier policy.\nSystemCallFilter=sethostname\n");
+
+        const Finished dry =
+            run_rig({"tighten", "--engine=bwrap", "--dry-run", "--out", scratch / "dry"});
+        CHECK_CONTAINS(join(split(dry.out), " "), "launches, and restart no service");
+        CHECK_FALSE(is_present(scratch / "dry"));
     }
 
     TEST_CASE("what tighten writes runs the workload, and refuses what it did not learn") {
@@ -223,7 +250,7 @@ TEST_SUITE("host") {
         const Measured found = measured(
             "tighten", with({"--out", scratch / "out", "--workload=ls /", "--workload=id"}));
         CHECK_MESSAGE(found.exit == 0, found.view);
-        CHECK_CONTAINS(found.view, "only as wide as the workload");
+        CHECK_CONTAINS(join(split(found.view), " "), "only as wide as the workload");
         CHECK(read_file(scratch / "out/report.txt") == found.view);
         CHECK_CONTAINS(read_file(scratch / "out/drop-in.conf").value_or(""),
                        "SystemCallErrorNumber=EPERM");

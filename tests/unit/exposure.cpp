@@ -199,7 +199,7 @@ TEST_SUITE("unit") {
         CHECK(setting_state("ReadWritePaths=/a", seen) == "missed");
         CHECK(setting_state("RestrictAddressFamilies=~AF_INET", seen) == "met");
         CHECK(setting_state("RestrictAddressFamilies=AF_UNIX", seen) == "missed");
-        CHECK(setting_state("LockPersonality=yes", seen) == "no check");
+        CHECK(setting_state("UMask=0077", seen) == "no check");
     }
 }
 } // namespace stackrig::test

@@ -50,6 +50,23 @@ private:
         if (thread.seccomp.filters > 0 && thread.seccomp.refused) {
             look_behind_filters(thread, answers.back());
         }
+        if (output && (thread.apparmor.confines() || thread.selinux.confines)) {
+            look_behind_label(thread, answers.back());
+        }
+    }
+
+    /// A label may hide the files that show a setting, or refuse a call in the setting's place.
+    void look_behind_label(Thread bare, Observations& seen) {
+        const Thread own = read_thread("/proc/thread-self").value_or(Thread{});
+        bare.apparmor = own.apparmor;
+        bare.selinux = own.selinux;
+        Strings arguments = arguments_;
+        append(arguments, {"setting", "path"});
+        if (const auto output = run_stand_in(bare, arguments, rig_.new_id())) {
+            for (const auto& [name, observation] : parse_observations(*output, paths_)) {
+                seen[name] = observation;
+            }
+        }
     }
 
     void look_behind_filters(const Thread& thread, Observations& seen) {

@@ -45,6 +45,18 @@ Differences confirm_openings(TrialTarget& target, const Stack& stack, Runner lau
     return confirmed;
 }
 
+Strings functions_lost(const ProbePair& pair) {
+    Strings lost;
+    for (const probe::Description& each : probe::catalog) {
+        if (each.kind == ProbeKind::function &&
+            pair.before.of(Side::sandbox, each.name).answer == Answer::open &&
+            pair.after.of(Side::sandbox, each.name).answer != Answer::open) {
+            lost.emplace_back(each.name);
+        }
+    }
+    return lost;
+}
+
 bool can_compare_labels(const ProbePair& pair) {
     bool compared = false;
     for (const probe::Description& each : probe::catalog) {

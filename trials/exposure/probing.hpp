@@ -15,6 +15,9 @@ ProbePair probe_stack(TrialTarget& target, const Stack& stack, Runner launcher);
 Differences confirm_openings(TrialTarget& target, const Stack& stack, Runner launcher,
                              ProbePair& pair);
 
+/// The functions that the code inside had, and is not seen to have under the stack.
+Strings functions_lost(const ProbePair& pair);
+
 /// Whether the probe would have shown it, if a label allows what the one before it refused.
 bool can_compare_labels(const ProbePair& pair);
 

@@ -59,6 +59,7 @@ const std::map<std::string, Strings> paths_of_probe{
 /// For each list of paths: the probe of a path, and the answer that it must give.
 const std::map<std::string, std::pair<std::string, Answer>> path_checks{
     {"ReadOnlyPaths", {"writable", Answer::closed}},
+    {"BindReadOnlyPaths", {"writable", Answer::closed}},
     {"ReadWritePaths", {"writable", Answer::open}},
     {"InaccessiblePaths", {"accessible", Answer::closed}},
     {"NoExecPaths", {"executable", Answer::closed}},
@@ -94,11 +95,17 @@ Strings paths_of(const SettingsRule& rule, const std::string& key) {
     return paths;
 }
 
+/// A bind from elsewhere is not shown by a mount's flags.
+bool has_check(const SettingsRule& rule, const std::string& key) {
+    return path_checks.contains(key) &&
+           (key != "BindReadOnlyPaths" || !contains(join(paths_of(rule, key), " "), ":"));
+}
+
 bool is_given_back(const SettingsRule& rule, const std::string& probe) {
     const auto looked_at = paths_of_probe.find(probe);
     Strings given = paths_of(rule, "ReadWritePaths");
     append(given, paths_of(rule, "BindPaths"));
-    append(given, paths_of(rule, "BindReadOnlyPaths"));
+    append(given, probe.ends_with("_writable") ? Strings{} : paths_of(rule, "BindReadOnlyPaths"));
     return looked_at != paths_of_probe.end() &&
            std::ranges::any_of(given, [&](const std::string& path) {
                // A bind is SOURCE, or SOURCE:DESTINATION and its options.
@@ -262,7 +269,7 @@ std::optional<SettingState> state_of_setting(const SettingsRule& rule, const std
     if (lines.empty()) {
         return std::nullopt;
     }
-    if (path_checks.contains(key)) {
+    if (has_check(rule, key)) {
         return state_of_paths(rule, key, seen);
     }
     if (key == "RestrictNamespaces") {

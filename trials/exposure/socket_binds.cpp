@@ -17,7 +17,8 @@ int bind_any_port(const std::string& kind) {
                          (kind.ends_with("tcp") ? SOCK_STREAM : SOCK_DGRAM) | SOCK_CLOEXEC, 0));
     sockaddr_storage address{};
     address.ss_family = is_v4 ? AF_INET : AF_INET6;
-    return file && bind(file.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0
+    return file && bind(file.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) ==
+                       0
                ? 0
                : errno;
 }

@@ -53,7 +53,11 @@ std::string compare_times(std::vector<std::int64_t> without, std::vector<std::in
 
 std::vector<std::pair<std::string, std::string>> overhead_of(EngineUnderTest& target,
                                                              const Stack& stack) {
-    constexpr int pairs = 5;
+    // Where the stack is the host's, each launch takes a restart.
+    const int pairs =
+        std::ranges::any_of(stack, [](const Placement& each) { return each.route.host_wide(); })
+            ? 3
+            : 5;
     struct Samples {
         Stack stack;
         std::vector<std::int64_t> start_up = {};

@@ -34,7 +34,7 @@ Learned learn_syscalls(EngineUnderTest& target, const Stack& stack) {
                               join(by_chance, ", "), learned, rounds.text())};
 }
 
-Learned learn_capabilities(EngineUnderTest& target, const Stack& stack) {
+Learned learn_capabilities(EngineUnderTest& target, const Stack& stack, bool keeps_functions) {
     Variation variation(target, stack, stack.size() - 1, goal_of(target.options()));
     const CapDropRule none{all_capabilities()};
     const auto least_that = [&](bool (Variation::*passes)(const Rule&)) {
@@ -48,6 +48,10 @@ Learned learn_capabilities(EngineUnderTest& target, const Stack& stack) {
     Attempt attempt = variation.attempt(least);
     if (attempt.earlier && !variation.meets_goal(attempt)) {
         least = least_that(&Variation::passes);
+        attempt = variation.attempt(least);
+    }
+    if (keeps_functions && !variation.keeps_functions(least)) {
+        least = least_that(&Variation::keeps_functions);
         attempt = variation.attempt(least);
     }
     // A policy must be true of the engine process, and a new user namespace fills its sets again.
@@ -65,31 +69,22 @@ Learned learn_capabilities(EngineUnderTest& target, const Stack& stack) {
                        : "without any one of those that are kept, it breaks or loses a protection"};
 }
 
-Learned learn_task_limit(EngineUnderTest& target, const Stack& stack, int sandboxes) {
+Expected<std::uint64_t> measure_task_peak(EngineUnderTest& target, const Stack& stack) {
     constexpr std::uint64_t roomy = 2048;
-    constexpr std::uint64_t spare = 8;
     const Attempt attempt = Variation(target, stack, stack.size() - 1).attempt(PidsMaxRule{roomy});
     if (!attempt.passed() || !attempt.saw_engine()) {
-        return {std::nullopt,
-                fmt::format("it fails even with {} tasks: {}", roomy, attempt.detail)};
+        return because(fmt::format("it fails even with {} tasks: {}", roomy, attempt.detail));
     }
     std::uint64_t peak = 0;
     for (const Attempt* launch : attempt.launches()) {
         const auto limit =
             launch->saw_engine() ? launch->settled_threads().front().pids : std::nullopt;
         if (!limit || limit->max != roomy) {
-            return {std::nullopt, "a limit does not reach the engine process"};
+            return because("a limit does not reach the engine process");
         }
         peak = std::max(peak, limit->peak);
     }
-    const bool shared = stack.back().route.kind->shares_limits();
-    const std::uint64_t each = (2 * peak) + spare;
-    return {PidsMaxRule{shared ? each * static_cast<std::uint64_t>(sandboxes) : each},
-            fmt::format("twice the peak of {} tasks, and {} more; {}", peak, spare,
-                        shared
-                            ? fmt::format("shared by all sandboxes, and sized for {} (--sandboxes)",
-                                          sandboxes)
-                            : "for one sandbox")};
+    return peak;
 }
 
 } // namespace stackrig

@@ -9,12 +9,15 @@ struct Learned {
     std::optional<Rule> rule;
     /// How it was found, or else why it was not.
     std::string account;
+    /// How a drop-in spells it, if that is not the rule's plain translation.
+    Strings lines = {};
 };
 
 /// Each learns a rule for the last place of `stack`, with the other places in force.
 Learned learn_syscalls(EngineUnderTest& target, const Stack& stack);
-Learned learn_capabilities(EngineUnderTest& target, const Stack& stack);
-/// A limit that all sandboxes share is sized for `sandboxes` of them.
-Learned learn_task_limit(EngineUnderTest& target, const Stack& stack, int sandboxes);
+Learned learn_capabilities(EngineUnderTest& target, const Stack& stack, bool keeps_functions);
+
+/// The most tasks that count against a limit in the last place of `stack`.
+Expected<std::uint64_t> measure_task_peak(EngineUnderTest& target, const Stack& stack);
 
 } // namespace stackrig

@@ -93,15 +93,24 @@ bool Variation::passes_once(const Rule& rule) {
 
 Attempt Variation::attempt(const Rule& rule) {
     put(rule);
-    return target_.attempt(stack_, target_.launcher_for(stack_), output_);
+    return last_ = target_.attempt(stack_, target_.launcher_for(stack_), output_);
+}
+
+bool Variation::keeps_functions(const Rule& rule) {
+    return passes(rule) &&
+           functions_lost(probe_stack(target_, stack_, target_.launcher_for(stack_))).empty();
 }
 
 Syscalls Variation::logged_calls(SeccompRule rule) {
     rule.action = SeccompRule::Action::log;
     rule.spare_clone3 = false;
     rule.profile.reset();
+    return calls_logged_in(audited(rule), rule);
+}
+
+Syscalls calls_logged_in(const Strings& records, const SeccompRule& rule) {
     std::set<std::pair<std::uint32_t, int>> seen;
-    for (const std::string& record : audited(rule)) {
+    for (const std::string& record : records) {
         const std::string code = audit_field(record, "code");
         if (code.starts_with("0x") &&
             parse_number<std::uint32_t>(code.substr(2), 16) == SECCOMP_RET_LOG) {

@@ -52,6 +52,9 @@ public:
     }
     /// With no relaunch.
     bool passes_once(const Rule& rule);
+    /// Whether it passes, and the code inside can still do all that the probe tries.
+    bool keeps_functions(const Rule& rule);
+    [[nodiscard]] const Attempt& last() const { return last_; }
 
     /// Repeats `round`, which reruns the engine and says whether that showed anything new, until
     /// several launches in a row have not.
@@ -78,7 +81,11 @@ private:
     Deadline deadline_;
     Capture::Channel output_ = Capture::Channel::pipe;
     int lossy_reruns_ = 0;
+    Attempt last_;
 };
+
+/// Those of the calls that the rule forbids which the records show to have been logged.
+Syscalls calls_logged_in(const Strings& records, const SeccompRule& rule);
 
 /// The rule, but no longer forbidding the named syscalls or capabilities.
 SeccompRule allowing(SeccompRule rule, const Strings& calls);

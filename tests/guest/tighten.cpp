@@ -1,0 +1,102 @@
+// What tighten writes for real services, installed by its own steps and put through everyday
+// events.
+#include "tests/support/support.hpp"
+
+namespace stackrig::test {
+namespace {
+
+/// A result that is installed as INSTALL.txt says, and rolled back with this object.
+class Deployment {
+public:
+    Deployment(const std::string& unit, const std::string& workload, Strings flags = {}) {
+        fs::current_path("/");
+        shell("systemctl start " + unit);
+        append(flags, {"--unit", unit, "--workload", workload, "--out", scratch_ / "out"});
+        const Measured found = measured("tighten", flags);
+        view = join(split(found.view), " ");
+        REQUIRE_MESSAGE(found.exit == 0, found.view);
+    }
+    ~Deployment() { run({{"sh", "-c", step("To roll it back")}}, Seconds{300}); }
+    Deployment(const Deployment&) = delete;
+    Deployment& operator=(const Deployment&) = delete;
+
+    /// The commands under a heading.
+    [[nodiscard]] std::string step(const std::string& heading) const {
+        const std::string text = read_input(scratch_ / "out/INSTALL.txt");
+        const std::size_t start = text.find("\n\n    ", text.find(heading));
+        return fmt::format("set -e; cd {}\n{}", scratch_ / "out",
+                           text.substr(start, text.find("\n\n", start + 1) - start));
+    }
+
+    [[nodiscard]] int restarts() const {
+        const Strings words = split(view);
+        return parse_number<int>(*std::prev(std::ranges::find(words, "restarts."))).value();
+    }
+
+    std::string view;
+
+private:
+    Scratch scratch_;
+};
+
+double exposure_score(const std::string& unit) {
+    return std::stod(shell("systemd-analyze security " + unit +
+                           R"( | sed -n 's/.*exposure level for [^ ]*: \([0-9.]*\).*/\1/p')"));
+}
+
+} // namespace
+
+TEST_SUITE("apparmor") {
+
+    TEST_CASE("the stack for nginx outlasts a reload, new files, an upgrade and a larger machine") {
+        const std::string works = "curl -fs localhost";
+        const Deployment nginx("nginx", works);
+        INFO(nginx.view);
+        CHECK(nginx.restarts() <= 60);
+        shell(nginx.step("To roll it out gently") + "\n" + works);
+        shell(nginx.step("To enforce it") + "\n" + works);
+        CHECK(exposure_score("nginx") <= 2.5);
+        CHECK_CONTAINS(run_rig({"inspect", "--unit=nginx"}).out, "stackrig-nginx (enforce)");
+        shell(R"(set -e; : >/var/log/nginx/error.log
+            systemctl reload nginx
+            echo second >/var/www/html/second.html; curl -fs localhost/second.html
+            cd /usr/lib/x86_64-linux-gnu; cp libz.so.1 libz.so.1.99; ln -sf libz.so.1.99 libz.so.1
+            systemctl restart nginx
+            sed -i.old 's/^worker_processes.*/worker_processes 16;/' /etc/nginx/nginx.conf
+            systemctl stop nginx; rm -r /var/lib/nginx/*; systemctl start nginx
+            timeout 60 sh -c 'until [ $(pgrep -c nginx) = 17 ]; do sleep 1; done'
+            mv /etc/nginx/nginx.conf.old /etc/nginx/nginx.conf; curl -fs localhost
+            [ -d /var/lib/nginx/body ]; ! grep -i 'fail\|denied' /var/log/nginx/error.log)");
+        shell("echo secret >/srv/secret; ln -s /srv/secret /var/www/html/link");
+        CHECK(shell("curl -so /dev/null -w '%{http_code}' localhost/link") == "403");
+    }
+
+    TEST_CASE("under the stack for Redis, it saves, and restarts with its data") {
+        {
+            const Deployment redis("redis-server", "redis-cli ping | grep PONG");
+            INFO(redis.view);
+            shell(redis.step("To enforce it"));
+            CHECK(shell("redis-cli set a b; redis-cli save; redis-cli config set appendonly yes") ==
+                  "OK\nOK\nOK\n");
+            shell("timeout 60 sh -c 'until ls /var/lib/redis/appendonlydir/*.manifest; do sleep 1; "
+                  "done'");
+            CHECK(shell("systemctl restart redis-server; redis-cli get a") == "b\n");
+        }
+        shell("systemctl stop redis-server");
+    }
+}
+
+TEST_SUITE("selinux") {
+
+    TEST_CASE("a learned domain runs nginx, and refuses a file of a type that it did not learn") {
+        const Deployment nginx("nginx", "curl -fs localhost", {"--layer=selinux"});
+        shell(nginx.step("To enforce it") + "\ncurl -fs localhost; systemctl reload nginx");
+        CHECK_CONTAINS(shell("getenforce; ps -o label= -C nginx"),
+                       "Enforcing\nsystem_u:system_r:stackrig_nginx_t:s0");
+        shell("echo secret >/var/www/html/secret");
+        const std::string status = "curl -so /dev/null -w '%{http_code}' localhost/secret";
+        CHECK(shell(status) == "200");
+        CHECK(shell("chcon -t user_home_t /var/www/html/secret; " + status) == "403");
+    }
+}
+} // namespace stackrig::test
