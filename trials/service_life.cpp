@@ -1,5 +1,6 @@
 #include "trials/service_life.hpp"
 
+#include "host/command.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"
 #include "host/unit_properties.hpp"
