@@ -109,9 +109,9 @@ Expected<> Systemd::check_set_up(const std::string& unit) {
     }
     const auto& [action, setting] = step->second;
     const std::string value = setting == nullptr ? "" : property(unit, "Service", setting);
-    return because(fmt::format("systemd could not {} ({}status {}){}", action,
-                               value.empty() ? "" : fmt::format("{}={}, ", setting, value), status,
-                               executors_words(unit)));
+    return because(fmt::format("{}systemd could not {} (status {}){}",
+                               value.empty() ? "" : fmt::format("with {}={}, ", setting, value),
+                               action, status, executors_words(unit)));
 }
 
 Expected<> Systemd::check_exec(const std::string& unit) {

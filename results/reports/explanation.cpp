@@ -154,7 +154,9 @@ std::string stack_view(const Results& results) {
         for (const std::string& note : cell.notes) {
             add_once(remarks, note);
         }
-        if (!trial.cause || !trial.losses.empty()) {
+        // An engine whose layer was rejected never ran, so it has said nothing.
+        const bool rejected = trial.outcome == Outcome::rejected;
+        if (!trial.cause || !trial.losses.empty() || rejected) {
             remarks.insert(remarks.begin(), trial.detail);
         }
         section.rows.push_back(
@@ -165,9 +167,11 @@ std::string stack_view(const Results& results) {
         }
         if (const auto& cause = trial.cause; cause && told.insert(cause->layers).second) {
             constexpr std::size_t most_lost = 12;
-            causes += trial.losses.empty()
-                          ? wrapped("It said: ", cause->summary)
-                          : wrapped("Lost: ", differences_text(trial.losses, most_lost));
+            if (!trial.losses.empty()) {
+                causes += wrapped("Lost: ", differences_text(trial.losses, most_lost));
+            } else if (!rejected || cause->summary != trial.detail) {
+                causes += wrapped("It said: ", cause->summary);
+            }
             const std::string culprit =
                 cause->layers.size() == 1 ? name_of(cause->layers[0]) + ": " : "";
             if (trial.losses.empty() || !cause->needs.empty() || cause->layers.size() > 1) {

@@ -106,6 +106,7 @@ TEST_SUITE("imports") {
                           "--", "true"});
             CHECK(run.outcomes() == "rejected");
             CHECK_CONTAINS(run.only().trials.at(0).detail, named);
+            CHECK_CONTAINS(run.view.substr(0, run.view.find("\n\n")), named);
         }
     }
 

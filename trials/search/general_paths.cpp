@@ -59,7 +59,7 @@ std::optional<std::string> own_directory_of(const std::string& path) {
             return end == std::string::npos ? std::nullopt : std::optional(path.substr(0, end));
         }
     }
-    const std::string parent = path.substr(0, path.rfind('/'));
+    std::string parent = path.substr(0, path.rfind('/'));
     const bool is_a_home = lies_under(path, {"/home"}) && split(parent, "/").size() <= 2;
     if (parent.empty() || is_a_home || lies_under(path, system_directories) ||
         has(temporary_directories, parent)) {

@@ -337,7 +337,7 @@ Proposals Proposer::for_layer(const std::vector<Placement>& candidates) {
             propose(placement, "");
         }
     }
-    if (found.empty() && !(learned && !learned->rule)) {
+    if (found.empty() && (!learned || learned->rule)) {
         draft_.note(name, "none of the policies can be deployed on " + place.route.name);
     }
     return found;
