@@ -4,12 +4,12 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/library.hpp"
+#include "host/libselinux.hpp"
 
 #include <array>
 #include <map>
 #include <memory>
 #include <selinux/context.h>
-#include <selinux/selinux.h>
 #include <sys/apparmor.h>
 
 // This header names members with two of C++'s keywords.
@@ -26,19 +26,13 @@ extern "C" {
 namespace stackrig {
 namespace {
 
-// RHEL has no libapparmor, and Arch no libselinux, so neither is linked.
+// RHEL has no libapparmor, so it is not linked.
 const Library& libapparmor() {
     static const Library library("libapparmor.so.1", "libapparmor1");
     return library;
 }
 
-const Library& libselinux() {
-    static const Library library("libselinux.so.1", "libselinux1");
-    return library;
-}
-
 #define STACKRIG_APPARMOR(name) STACKRIG_FUNCTION(libapparmor(), name)
-#define STACKRIG_SELINUX(name) STACKRIG_FUNCTION(libselinux(), name)
 
 const fs::path apparmor_folder = "/sys/kernel/security/apparmor";
 

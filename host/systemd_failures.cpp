@@ -1,6 +1,6 @@
 // Why a service did not start, from its exit status and its log.
 #include "host/command.hpp"
-#include "host/selinux_transition.hpp"
+#include "host/selinux_access.hpp"
 #include "host/systemd.hpp"
 
 #include <fmt/format.h>

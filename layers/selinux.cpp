@@ -3,6 +3,7 @@
 #include "host/command.hpp"
 #include "host/files.hpp"
 #include "host/lsm.hpp"
+#include "host/selinux_access.hpp"
 #include "layers/layer.hpp"
 
 namespace stackrig {
@@ -19,10 +20,7 @@ std::optional<bool> confines(const std::string& context) {
 }
 
 /// It opens the file in a new program, since a domain is entered at exec.
-std::optional<ControlCall> read_probe(const std::string& file) {
-    if (file.empty()) {
-        return std::nullopt;
-    }
+ControlCall read_probe(const std::string& file) {
     return ControlCall{.call = "open " + file, .make = [file]() -> std::optional<int> {
                            // Any other status means that the shell never got as far as the file.
                            const Command shell{
@@ -33,6 +31,17 @@ std::optional<ControlCall> read_probe(const std::string& file) {
                            }
                            return exit->code == 40 ? 0 : EACCES;
                        }};
+}
+
+/// For a domain that no shell may enter, as one that is written for a single service.
+ControlCall decision_probe(const std::string& file) {
+    return {.call = "the kernel's decision on reading " + file, .make = [file] {
+                const fs::path labels = "/proc/thread-self/attr";
+                const std::string next = trim(read_file(labels / "exec").value_or(""));
+                const std::string context =
+                    next.empty() ? trim(read_file(labels / "current").value_or("")) : next;
+                return selinux_refuses(context, "read", file) ? EACCES : 0;
+            }};
 }
 
 class SELinuxLayer final : public Layer {
@@ -73,7 +82,13 @@ public:
     }
 
     [[nodiscard]] std::optional<ControlCall> control_call(const Rule& rule) const override {
-        return read_probe(std::get<SELinuxRule>(rule).probe);
+        const auto& domain = std::get<SELinuxRule>(rule);
+        if (domain.probe.empty()) {
+            return std::nullopt;
+        }
+        return selinux_refuses(domain.context, "entrypoint", "/bin/sh")
+                   ? decision_probe(domain.probe)
+                   : read_probe(domain.probe);
     }
 };
 

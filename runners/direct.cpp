@@ -1,6 +1,6 @@
 #include "host/files.hpp"
 #include "host/process_tree.hpp"
-#include "host/selinux_transition.hpp"
+#include "host/selinux_access.hpp"
 #include "host/shared.hpp"
 #include "host/tracer.hpp"
 #include "runners/confinement.hpp"

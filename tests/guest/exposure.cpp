@@ -194,7 +194,7 @@ TEST_SUITE("exposure") {
                 ip -o link; ip -o address | cut -d'\' -f1; ip route; ss -Hlntu | sort
                 find /sys/fs/cgroup -type d | sort
                 find / /tmp /run /dev /dev/shm -xdev \( -path /var/log -o -path /run/log -o \
-                    -path /run/systemd \) -prune -o \( -type d -o -type c \) -printf '%p %m\n' -o \
+                    -path /run/systemd -o -path /run/docker/netns \) -prune -o \( -type d -o -type c \) -printf '%p %m\n' -o \
                     -printf '%p %m %s %T@\n' | sort -u
                 pgrep stackrig-probe; true)");
         };
