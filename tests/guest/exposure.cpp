@@ -147,9 +147,9 @@ TEST_SUITE("exposure") {
             "check", {"--engine=docker", "--route=flags", "--cause-time=0", "--policy",
                       scratch.write("p.toml", "seccomp.deny = ['unshare', 'bpf', 'reboot']")});
         CHECK(replaced.outcomes() == "weakens");
-        // The list denies unshare, and clone makes a user namespace too.
+        // The list leaves clone open, but docker-default refuses it a user namespace.
         CHECK(primitives_that_are(Answer::open, replaced) ==
-              "io_uring_setup unprivileged_userns_clone keyctl_add_key ptrace_traceme clone3");
+              "io_uring_setup keyctl_add_key ptrace_traceme clone3");
     }
 
     TEST_CASE("a stand-in for a service answers as the probe does in that unit") {
@@ -184,6 +184,7 @@ TEST_SUITE("exposure") {
 
     TEST_CASE("100 probes as unconfined root leave the host as it was") {
         const Scratch scratch;
+        // dockerd removes earlier containers' files from /run/docker/netns in its own time.
         const auto state = [] {
             return host_state() + shell(R"(
                 cut -d' ' -f1 /proc/modules
@@ -194,7 +195,8 @@ TEST_SUITE("exposure") {
                 ip -o link; ip -o address | cut -d'\' -f1; ip route; ss -Hlntu | sort
                 find /sys/fs/cgroup -type d | sort
                 find / /tmp /run /dev /dev/shm -xdev \( -path /var/log -o -path /run/log -o \
-                    -path /run/systemd -o -path /run/docker/netns \) -prune -o \( -type d -o -type c \) -printf '%p %m\n' -o \
+                    -path /run/systemd -o -path /run/docker/netns \) -prune -o \
+                    \( -type d -o -type c \) -printf '%p %m\n' -o \
                     -printf '%p %m %s %T@\n' | sort -u
                 pgrep stackrig-probe; true)");
         };
