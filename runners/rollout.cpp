@@ -135,10 +135,15 @@ std::vector<FileContent> rollout_files(const Engine& engine, const Stack& stack,
                       {"journalctl --grep 'apparmor=\"ALLOWED\"|permissive=1|code=0x7ffc0000'"});
     }
     text += step_text("To enforce it:", rollout.enforce);
-    text += step_text("To verify that each layer has reached the engine's process:",
-                      {engine.shape == Engine::Shape::service
-                           ? "stackrig inspect --unit " + shell_quote(engine.unit)
-                           : "stackrig inspect PID"});
+    text += engine.shape == Engine::Shape::service
+                ? step_text("To verify that each layer has reached the service's main process:",
+                            {fmt::format("stackrig inspect \"$(systemctl show --value "
+                                         "--property=MainPID {})\"",
+                                         shell_quote(engine.unit))})
+                : step_text(
+                      "To verify that each layer has reached the engine, set PID to the host's ID "
+                      "of a sandbox's process:",
+                      {"stackrig inspect \"$PID\""});
     text += step_text("To roll it back:", rollout.roll_back);
     rollout.files.push_back({"INSTALL.txt", text, "the steps to install, verify and roll back"});
     for (FileContent& file : rollout.files) {

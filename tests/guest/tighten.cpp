@@ -56,7 +56,7 @@ TEST_SUITE("apparmor") {
         shell(nginx.step("To roll it out gently") + "\n" + works);
         shell(nginx.step("To enforce it") + "\n" + works);
         CHECK(exposure_score("nginx") <= 2.5);
-        CHECK_CONTAINS(run_rig({"inspect", "--unit=nginx"}).out, "stackrig-nginx (enforce)");
+        CHECK_CONTAINS(shell(nginx.step("To verify")), "stackrig-nginx (enforce)");
         shell(R"(set -e; : >/var/log/nginx/error.log
             systemctl reload nginx
             echo second >/var/www/html/second.html; curl -fs localhost/second.html
