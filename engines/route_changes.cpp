@@ -33,7 +33,8 @@ std::vector<FileContent> files_to_merge(const HostChange& change, const fs::path
     files.reserve(change.files.size());
     for (const FileContent& file : change.files) {
         files.push_back(file.summary.empty()
-                            ? file
+                            ? FileContent{file.path, file.content,
+                                          "to keep at this path, which the config names"}
                             : FileContent{folder / file.path.filename(), file.summary + "\n",
                                           "to merge into " + file.path.string()});
     }

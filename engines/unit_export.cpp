@@ -226,7 +226,8 @@ std::string commented_drop_in(const std::string& unit, const Stack& placed) {
             }
         }
     }
-    return "# Written by stackrig. INSTALL.txt has the steps, and report.txt what was tried.\n" +
+    return std::string(drop_in_mark) +
+           " INSTALL.txt has the steps, and report.txt what was tried.\n" +
            drop_in_text(unit, {{}, lines});
 }
 

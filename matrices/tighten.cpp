@@ -16,14 +16,14 @@
 namespace stackrig {
 namespace {
 
-std::vector<Row> life_rows(const LifePlan& life) {
+std::vector<Row> life_rows(const LifePlan& life, const std::string& tried) {
     std::vector<Row> rows;
     rows.reserve(life.events.size() + life.untried.size());
     for (const LifeEvent event : life.events) {
-        rows.push_back({phrase_for(event), "tried", ""});
+        rows.push_back({phrase_for(event), tried, ""});
     }
     for (const auto& [event, reason] : life.untried) {
-        rows.push_back({phrase_for(event), "not tried", reason});
+        rows.push_back({phrase_for(event), "not " + tried, reason});
     }
     return rows;
 }
@@ -69,9 +69,26 @@ Section closing_words(EngineUnderTest& target, const Brief& brief) {
             {}};
 }
 
+/// The search would build on such a file, which the result then replaces.
+void require_free_drop_ins(const Plan& plan) {
+    for (const CellPlan& cell : plan.engines.front().cells) {
+        for (const Candidates& candidates : cell.routes) {
+            const std::string& unit = candidates.front().route.unit;
+            const fs::path file = fmt::format("/etc/systemd/system/{0}.d/{0}.conf", unit);
+            if (candidates.front().runner == Runner::systemd && is_present(file)) {
+                throw InputError(file.string() +
+                                 ":1: the result would replace this drop-in. If "
+                                 "`tighten` wrote it, roll it back by its INSTALL.txt first, and "
+                                 "give its policy.toml to --extend. If it is your own, rename it");
+            }
+        }
+    }
+}
+
 } // namespace
 
 MeasureResult tighten(Plan plan, const Brief& brief, const fs::path& folder) {
+    require_free_drop_ins(plan);
     plan.options.relaunch = true;
     plan.options.whole_life = !brief.exact;
     plan.options.probes = true;
@@ -94,7 +111,7 @@ MeasureResult tighten(Plan plan, const Brief& brief, const fs::path& folder) {
         if (found.empty()) {
             throw Error("no layer could be added, so nothing was written.\n" + listing(report));
         }
-        if (const auto rows = life_rows(target.life()); !rows.empty()) {
+        if (const auto rows = life_rows(target.life(), "tried"); !rows.empty()) {
             report.push_back({"Besides its start, its work and a clean stop", rows});
         }
         if (brief.earlier.exists()) {
@@ -128,6 +145,7 @@ MeasureResult tighten(Plan plan, const Brief& brief, const fs::path& folder) {
 }
 
 std::string describe_tightening(const Plan& plan, const Brief& brief) {
+    require_free_drop_ins(plan);
     const Engine& engine = plan.engines.front().engine;
     const SearchEstimate estimate = estimate_search(plan, brief);
     Section section{fmt::format("A dry run: nothing is changed. Tightening {} would take about {} "
@@ -142,9 +160,9 @@ std::string describe_tightening(const Plan& plan, const Brief& brief) {
     if (engine.shape != Engine::Shape::service || brief.exact) {
         return listing({section});
     }
-    return listing(
-        {section,
-         {"Besides its start, its work and a clean stop", life_rows(plan_life(engine.unit))}});
+    return listing({section,
+                    {"Besides its start, its work and a clean stop",
+                     life_rows(plan_life(engine.unit), "to be tried")}});
 }
 
 } // namespace stackrig

@@ -76,18 +76,37 @@ struct Rollout {
             restart.push_back(
                 trim("systemctl restart " + unit + " " + shell_line(route.then_restart)));
         }
+        const std::string mark = shell_quote("^" + std::string(drop_in_mark));
         const auto install = [&](Strings& step, const std::string& file) {
-            step.push_back(fmt::format("install -D -m 644 {} {}", shell_quote(file), installed));
+            // Another host may have a file of the operator's own by that name.
+            append(step, {fmt::format("if grep -Ls {} {} | grep .", mark, installed),
+                          "then echo 'That file is your own: rename it first.' >&2; false",
+                          fmt::format("else install -D -m 644 {} {}", shell_quote(file), installed),
+                          "fi"});
             append(step, restart);
         };
         if (const UnitPart part = logging_part(placed); !part.rules.empty()) {
-            files.push_back({name + ".log-only", drop_in_text(route.unit, part),
+            files.push_back({name + ".log-only",
+                             std::string(drop_in_mark) + "\n" + drop_in_text(route.unit, part),
                              "a drop-in that logs, and refuses nothing"});
             install(log_only, name + ".log-only");
         }
         install(enforce, name);
-        roll_back.push_back("rm " + installed);
+        roll_back.push_back(fmt::format("grep -q {0} {1} && rm {1}", mark, installed));
         append(roll_back, restart);
+    }
+
+    /// These go into files or commands of the operator's own.
+    void add_by_hand(const Route& route, const std::vector<FileContent>& written) {
+        for (const FileContent& file : written) {
+            const std::string name = file.path.filename();
+            enforce.push_back(fmt::format("# By hand: {} ({}).", name, file.summary));
+            roll_back.push_back(fmt::format("# By hand: take out what {} has added.", name));
+        }
+        if (!route.unit.empty()) {
+            enforce.push_back("systemctl restart " + shell_quote(route.unit));
+            roll_back.push_back(enforce.back());
+        }
     }
 };
 
@@ -116,12 +135,7 @@ std::vector<FileContent> rollout_files(const Engine& engine, const Stack& stack,
                                          : "";
             continue;
         }
-        for (const FileContent& file : files) {
-            const std::string name = file.path.filename();
-            rollout.enforce.push_back(
-                fmt::format("# Put {} to use on the route {}.", name, route.name));
-            rollout.roll_back.push_back(fmt::format("# Take out what {} has added.", name));
-        }
+        rollout.add_by_hand(route, files);
     }
     append(rollout.roll_back, rollout.unload);
     text += step_text(
@@ -129,10 +143,10 @@ std::vector<FileContent> rollout_files(const Engine& engine, const Stack& stack,
         "nothing. The other layers\nand settings cannot do that, and come in the next step.",
         rollout.log_only);
     if (!rollout.log_only.empty()) {
-        text +=
-            step_text("After a few days of real work, see what would have been refused. If "
-                      "there is anything, give that\nwork to `stackrig tighten --extend`.",
-                      {"journalctl --grep 'apparmor=\"ALLOWED\"|permissive=1|code=0x7ffc0000'"});
+        text += step_text(
+            "After a few days of real work, see what would have been refused. If "
+            "there is anything, roll it\nback, and give that work to `stackrig tighten --extend`.",
+            {"journalctl --grep 'apparmor=\"ALLOWED\"|permissive=1|code=0x7ffc0000'"});
     }
     text += step_text("To enforce it:", rollout.enforce);
     text += engine.shape == Engine::Shape::service

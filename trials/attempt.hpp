@@ -47,7 +47,7 @@ struct Attempt {
     LifeEvent event = LifeEvent::start;
     /// By the clock of the audit records. It is not set for a start.
     std::chrono::system_clock::time_point began;
-    /// At the end of a service's whole life: what it has logged of calls that were refused.
+    /// What a command, or a service in its whole life, has logged of calls that were refused.
     Strings logged_refusals;
 
     [[nodiscard]] bool passed() const { return end == End::passed; }

@@ -24,7 +24,8 @@ struct TrialOptions {
     int repeat = 1;
     /// Whether an engine must also pass over the state that it has left, as a deployed one must.
     bool relaunch = false;
-    /// Whether a service must also pass a reload, log rotation, a crash and a first start.
+    /// Whether a service must also pass a reload, log rotation, a crash and a first start, and
+    /// whether it or a command fails by logging a new refusal.
     bool whole_life = false;
     /// Whether each stack that runs is probed too.
     bool probes = false;

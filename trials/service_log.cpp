@@ -62,10 +62,15 @@ Strings ServiceLog::refusals() const {
             read_all(open_log(path).get(), text, most_log_bytes);
         }
     }
-    Strings lines = split(text, "\n");
+    return refusals_in(text);
+}
+
+Strings refusals_in(const std::string& log) {
+    Strings lines = split(log, "\n");
     std::erase_if(lines, [](const std::string& line) {
+        // A mount that hides a file gives ENOENT, and an ID outside a user namespace's map EINVAL.
         return std::ranges::none_of(
-            std::array{EPERM, EACCES, EROFS, EAFNOSUPPORT, ENOSYS}, [&](int error) {
+            std::array{EPERM, EACCES, EROFS, EAFNOSUPPORT, ENOSYS, ENOENT, EINVAL}, [&](int error) {
                 return contains(lower_case(line), lower_case(strerrordesc_np(error)));
             });
     });

@@ -45,6 +45,9 @@ Attempt TrialTarget::judged(const LaunchRequest& request) {
     } else if (stops_ == true && !attempt.stopped) {
         attempt.fail(Attempt::End::timed_out, "the engine process did not end after `stop`");
     }
+    if (options_.whole_life && engine_.shape == Engine::Shape::command) {
+        attempt.logged_refusals = refusals_in(attempt.errors);
+    }
     if (!request.stack.empty() && attempt.passed()) {
         const Baseline& bare = baselines_.at(request.launcher);
         bare.judge_casualties(request.stack, attempt);

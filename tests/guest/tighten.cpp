@@ -71,6 +71,23 @@ TEST_SUITE("apparmor") {
         CHECK(shell("curl -so /dev/null -w '%{http_code}' localhost/link") == "403");
     }
 
+    TEST_CASE("neither tighten nor its steps replace or remove an operator's own drop-in") {
+        const Scratch scratch;
+        const fs::path own = "/etc/systemd/system/nginx.service.d/nginx.service.conf";
+        const std::string text = "[Service]\nMemoryMax=200M\n";
+        {
+            const Deployment nginx("nginx", "true", {"--layer=no-new-privs"});
+            fs::create_directories(own.parent_path());
+            write_durably(own, text);
+            CHECK_CONTAINS(run({{"sh", "-c", nginx.step("To enforce it")}}).err, "rename it first");
+        }
+        CHECK(read_input(own) == text);
+        CHECK_CONTAINS(
+            run_rig({"tighten", "--unit=nginx", "--workload=true", "--out", scratch / "out"}).err,
+            own.string() + ":1: the result would replace");
+        fs::remove_all(own.parent_path());
+    }
+
     TEST_CASE("under the stack for Redis, it saves, and restarts with its data") {
         {
             const Deployment redis("redis-server", "redis-cli ping | grep PONG");

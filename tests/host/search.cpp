@@ -204,6 +204,17 @@ TEST_SUITE("host") {
         CHECK(list_directory(scratch / "out").size() == 1);
     }
 
+    TEST_CASE("a command that carries on after a refused step keeps what that step needs") {
+        const Scratch scratch;
+        const Measured found = measured(
+            "tighten", {"--layer=cap-drop", "--layer=user-ns", "--layer=no-new-privs", "--out",
+                        scratch / "out", "--", "sh", "-c",
+                        R"(rm -f "$0"; touch "$0"; chown 12 "$0"; true)", scratch / "made"});
+        REQUIRE_MESSAGE(found.exit == 0, found.view);
+        CHECK_CONTAINS(read_input(scratch / "out/drop-in.conf"), "CapabilityBoundingSet=CAP_CHOWN");
+        CHECK_FALSE(contains(read_input(scratch / "out/drop-in.conf"), "PrivateUsers=yes"));
+    }
+
     TEST_CASE("tighten takes runc at most 100 launches") {
         const Scratch scratch;
         const Measured found = measured("tighten", {"--engine=runc", "--out", scratch / "out"});

@@ -101,6 +101,18 @@ TEST_SUITE("unit") {
                        "ProtectSystem=strict\nReadWritePaths=-/run\nReadWritePaths=-/var/lib/a\n");
     }
 
+    TEST_CASE("PrivateTmp= is not proposed where a temporary file may be shared") {
+        Usage usage;
+        Usage::Files& files = usage.files.emplace();
+        files.used = {"/tmp/", "/tmp/no-such-scratch-file"};
+        files.changed = {{"/tmp/no-such-scratch-file", "a start"}};
+        CHECK_CONTAINS(first_settings(usage), "\nPrivateTmp=yes\n");
+        CHECK_FALSE(contains(first_settings(usage), "ReadWritePaths"));
+        files.used.insert("/var/tmp/theirs.conf");
+        CHECK_FALSE(contains(first_settings(usage), "PrivateTmp"));
+        CHECK_CONTAINS(first_settings(usage), "\nReadWritePaths=-/tmp\n");
+    }
+
     TEST_CASE("a widened rule allows all that the earlier one did") {
         const auto setting = [](const char* key, const char* value) {
             return SettingsRule{{{.key = key, .value = value, .place = ""}}};

@@ -128,8 +128,9 @@ std::string what_is_new(const Rule& earlier, const Rule& now) {
                listed("It now has", missing_from(old, lines_in(*settings)));
     }
     if (const auto old = learned_rules(earlier); old && learned_rules(now)) {
-        return replace_all(listed("It now has", missing_from(*old, *learned_rules(now))), ",,",
-                           ",");
+        return replace_all(
+            replace_all(listed("It now has", missing_from(*old, *learned_rules(now))), ",,", ","),
+            ",. ", ". ");
     }
     const Layer& own = layer(layer_of(now));
     return own.describe(earlier) == own.describe(now)

@@ -1,5 +1,6 @@
 #include "trials/search/proposer.hpp"
 
+#include "host/hash.hpp"
 #include "host/lsm.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/layer.hpp"
@@ -92,12 +93,17 @@ Strings Proposer::own_directories() const {
 
 std::string Proposer::short_name() const {
     const Engine& engine = target_.engine();
-    std::string name = engine.shape == Engine::Shape::service
-                           ? fs::path(engine.unit).stem().string()
-                           : engine.name;
+    const std::string whole = engine.shape == Engine::Shape::service
+                                  ? fs::path(engine.unit).stem().string()
+                                  : engine.name;
+    std::string name = whole;
     std::ranges::replace_if(
         name, [](char each) { return std::isalnum(static_cast<unsigned char>(each)) == 0; }, '-');
-    return name;
+    // A host has one profile of each name, so another engine's must not come out the same.
+    if (engine.shape == Engine::Shape::command) {
+        return name + "-" + sha256(shell_line(engine.arguments)).substr(0, 6);
+    }
+    return name == whole ? name : name + "-" + sha256(whole).substr(0, 6);
 }
 
 void Proposer::learn_together(const Stack& places) {
@@ -319,11 +325,14 @@ Proposals Proposer::for_layer(const std::vector<Placement>& candidates) {
             placement.policy.origin.lines = capability_lines(*cap_drop, needs);
         }
         placement.policy.comment = id == LayerId::pids_max ? learned->account : "";
-        propose(placement, ": " + learned->account);
+        const std::string account =
+            ": " + learned->account +
+            (brief_.earlier.exists() ? "; the earlier policy may add to that" : "");
+        propose(placement, account);
         // Such a route would replace the engine's own filter, which refuses some arguments too.
         if (const auto merged =
                 merged_with_own(placement, target_.baseline(target_.launcher_for({})))) {
-            propose(*merged, ": " + learned->account + ", within the engine's own filter");
+            propose(*merged, account + ", within the engine's own filter");
         }
     } else if (learned && !learned->rule) {
         draft_.note(name, "nothing learned on " + place.route.name + ": " + learned->account);

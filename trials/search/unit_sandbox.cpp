@@ -1,5 +1,6 @@
 #include "trials/search/unit_sandbox.hpp"
 
+#include "host/files.hpp"
 #include "layers/syscalls.hpp"
 #include "trials/search/general_paths.hpp"
 
@@ -103,6 +104,9 @@ constexpr auto switches = std::to_array<Switch>({
      .effect = "Closes the kernel's 32-bit entries.",
      .suits_sandboxes = true},
 });
+
+/// The directories that PrivateTmp= replaces.
+const Strings temporary_roots{"/tmp", "/var/tmp"};
 
 /// The devices that PrivateDevices= leaves.
 const Strings pseudo_devices = split("/dev/null /dev/zero /dev/full /dev/random /dev/urandom "
@@ -283,6 +287,9 @@ private:
         if ((key == "PrivateNetwork" || key == "ProcSubset") && !saw_files_) {
             return "without AppArmor's log, the rig cannot tell whether it would be missed";
         }
+        if (key == "PrivateTmp") {
+            return shared_temporary_file();
+        }
         if (key == "PrivateNetwork" && uses_the_network()) {
             return "it uses the network";
         }
@@ -300,11 +307,26 @@ private:
                                        : first_used(split(each.used));
     }
 
+    /// A file that it did not write, or that it left there, may be how it talks to others.
+    [[nodiscard]] std::optional<std::string> shared_temporary_file() const {
+        for (const std::string& path : files_.used) {
+            if (lies_under(path, temporary_roots) && !has(Strings{"/tmp/", "/var/tmp/"}, path) &&
+                (!files_.changed.contains(path) || is_present(path))) {
+                return "it uses " + path + ", which others may use too";
+            }
+        }
+        return std::nullopt;
+    }
+
     /// PrivateTmp= gives it temporary directories, and no mount protects the kernel's own.
     [[nodiscard]] Needs written_directories() const {
         Needs all;
         for (const auto& [path, reason] : files_.changed) {
-            if (!lies_under(path, split("/dev /proc /sys /tmp /var/tmp"))) {
+            if (lies_under(path, temporary_roots)) {
+                if (shared_temporary_file()) {
+                    all.try_emplace(path.starts_with("/tmp") ? "/tmp" : "/var/tmp", reason);
+                }
+            } else if (!lies_under(path, split("/dev /proc /sys"))) {
                 const std::string file = path.substr(0, path.find_last_not_of('/') + 1);
                 all.try_emplace(own_directory_of(path).value_or(fs::path(file).parent_path()),
                                 reason);
