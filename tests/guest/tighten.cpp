@@ -103,6 +103,21 @@ TEST_SUITE("apparmor") {
     }
 }
 
+TEST_SUITE("daemons") {
+
+    TEST_CASE("tighten leaves dockerd the capabilities for work that a launch does not show") {
+        const Scratch scratch;
+        const Measured found =
+            measured("tighten", {"--engine=docker-privileged", "--layer=cap-drop",
+                                 "--route=docker.service", "--out", scratch / "out"});
+        REQUIRE_MESSAGE(found.exit == 0, found.view);
+        const std::string drop_in = read_input(scratch / "out/docker.service.conf");
+        CHECK_CONTAINS(drop_in, "CapabilityBoundingSet=~");
+        CHECK_CONTAINS(drop_in, "CAP_SYS_MODULE");
+        CHECK_FALSE(contains(drop_in, "CAP_FOWNER"));
+    }
+}
+
 TEST_SUITE("selinux") {
 
     TEST_CASE("a learned domain runs nginx, and refuses a file of a type that it did not learn") {

@@ -250,6 +250,11 @@ std::optional<Learned> Proposer::learn(const Placement& place) {
     case LayerId::selinux:
         return learns_labels ? std::optional(domain(place)) : std::nullopt;
     case LayerId::cap_drop:
+        // A daemon does more than start sandboxes: with only what that takes, it imports no image.
+        if (!learns_labels && place.route.host_wide() && place.runner == Runner::systemd) {
+            return Learned{std::nullopt,
+                           "the daemon's other work may need more than a launch shows"};
+        }
         return capabilities(place);
     case LayerId::pids_max:
         return task_limit(place);
