@@ -40,8 +40,9 @@ std::string service_section(const std::string& file) {
 TEST_SUITE("imports") {
 
     TEST_CASE("each hardened unit gives the posture under our import that systemd gives it") {
-        Strings units =
-            split(shell("grep -l ^SystemCallFilter= $(find /usr/lib/systemd/system -type f)"));
+        // A unit with NoExecPaths= runs only its own program.
+        Strings units = split(shell("grep -l ^SystemCallFilter= $(find /usr/lib/systemd/system "
+                                    "-type f) | xargs grep -L ^NoExecPaths="));
         REQUIRE(units.size() > 5);
         units.push_back(hardened_unit);
         fs::current_path("/");

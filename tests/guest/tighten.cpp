@@ -128,7 +128,9 @@ TEST_SUITE("selinux") {
         shell("echo secret >/var/www/html/secret");
         const std::string status = "curl -so /dev/null -w '%{http_code}' localhost/secret";
         CHECK(shell(status) == "200");
-        CHECK(shell("chcon -t user_home_t /var/www/html/secret; " + status) == "403");
+        // Debian's site answers so for a file that nginx may not even stat.
+        CHECK(shell("chcon -t user_home_t /var/www/html/secret; " + status) == "404");
+        CHECK_CONTAINS(read_input("/var/log/nginx/error.log"), "Permission denied");
     }
 }
 } // namespace stackrig::test
