@@ -2,7 +2,6 @@
 
 #include "commands/measuring.hpp"
 #include "commands/output.hpp"
-#include "commands/remote/in_lab.hpp"
 #include "matrices/check.hpp"
 #include "results/merge.hpp"
 #include "results/reports/explanation.hpp"
@@ -37,9 +36,7 @@ ExitCode check_command(const MeasureOptions& options) {
         return answer_caller(check(plan));
     }
     const HostAnswers answers =
-        options.hosts.empty()
-            ? one_answer(options.lab ? check_in_lab(invocation, plan) : check(plan))
-            : check_on_hosts(invocation, plan, options.hosts);
+        check_where_asked(plan, options, invocation, [&] { return check(plan); });
     if (answers.answers.empty()) {
         return report_failures(answers.failures);
     }

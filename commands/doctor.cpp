@@ -1,12 +1,16 @@
 #include "commands/subcommand.hpp"
 
+#include "commands/lab_flags.hpp"
 #include "commands/output.hpp"
 #include "engines/engine_file.hpp"
 #include "engines/needs.hpp"
 #include "engines/rootfs.hpp"
+#include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/identity.hpp"
 #include "host/systemd.hpp"
 #include "lab/image.hpp"
+#include "lab/vm.hpp"
 #include "layers/layer.hpp"
 #include "matrices/host_record.hpp"
 #include "policies/shipped.hpp"
@@ -57,8 +61,10 @@ std::vector<Section> examine_host() {
          doctor_row("clean journal",
                     require(owed == 0, "a run is under way, or was cut off; if so, run "
                                        "`stackrig restore`")),
-         doctor_row("root file system", can_make_rootfs()),
-         doctor_row("lab", can_run_lab(), "--lab measures all seven layers")}};
+         doctor_row("root file system", can_make_rootfs())}};
+    if (!in_lab()) {
+        general.rows.push_back(doctor_row("lab", can_run_lab(), "--lab measures all seven layers"));
+    }
     Section layers{"Layers", {}};
     for (const LayerId id : all_layers) {
         layers.rows.push_back(layer_row(id));
@@ -75,15 +81,44 @@ std::vector<Section> examine_host() {
     return {general, layers, runners, engines};
 }
 
-ExitCode doctor_command() {
-    print(listing(examine_host()));
+struct DoctorOptions {
+    bool lab = false;
+    LabOptions system;
+};
+
+FlagTable doctor_flags(DoctorOptions& options) {
+    FlagTable flags{
+        {.name = "--lab", .target = &options.lab, .help = "Examine the lab, and not this host"}};
+    append(flags, lab_flags(options.system));
+    return flags;
+}
+
+std::string examine_lab(const LabSystem& system) {
+    Vm vm(system, Boot::apparmor);
+    const Finished finished = vm.run({vm.program(), "doctor"});
+    if (!finished.ok()) {
+        throw Error("`doctor` failed in the lab with " + finished.complaint());
+    }
+    return printable(finished.out) +
+           (system.is_own_image() ? "" : "\nThis is the AppArmor boot. Another has SELinux.\n");
+}
+
+ExitCode doctor_command(const DoctorOptions& options) {
+    if (!options.lab && !options.system.any()) {
+        print(listing(examine_host()));
+        return ExitCode::measured;
+    }
+    for (const LabSystem& system : lab_systems(options.system)) {
+        print(examine_lab(system));
+    }
     return ExitCode::measured;
 }
 
 } // namespace
 
 Subcommand doctor_subcommand() {
-    return {"doctor", "Say what this host can measure, and how to get the rest", doctor_command};
+    return with_options("doctor", "Say what this host can measure, and how to get the rest",
+                        doctor_flags, doctor_command);
 }
 
 } // namespace stackrig

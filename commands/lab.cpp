@@ -1,32 +1,44 @@
 #include "commands/subcommand.hpp"
 
+#include "commands/lab_flags.hpp"
 #include "commands/output.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"
+#include "lab/cache.hpp"
+#include "lab/image.hpp"
 #include "lab/vm.hpp"
 #include "results/reports/listing.hpp"
+
+#include <fmt/format.h>
 
 namespace stackrig {
 namespace {
 
 struct ShellOptions {
+    LabOptions system;
     bool selinux = false;
     Strings files;
     Strings command;
 };
 
 FlagTable lab_shell_flags(ShellOptions& options) {
-    return {
-        {.name = "--selinux",
-         .target = &options.selinux,
-         .help = "Use the SELinux boot, not the AppArmor one"},
-        {.name = "--file", .target = &options.files, .value_name = "PATH", .help = "Carry this in"},
-        {.name = command_flag,
-         .target = &options.command,
-         .value_name = "COMMAND",
-         .help = "A command to run in the place of the shell"},
-    };
+    FlagTable flags = lab_flags(options.system);
+    append(flags, {
+                      {.name = "--selinux",
+                       .target = &options.selinux,
+                       .help = "Use the SELinux boot, not the AppArmor one",
+                       .excludes = "--lab-image"},
+                      {.name = "--file",
+                       .target = &options.files,
+                       .value_name = "PATH",
+                       .help = "Carry this in"},
+                      {.name = command_flag,
+                       .target = &options.command,
+                       .value_name = "COMMAND",
+                       .help = "A command to run in the place of the shell"},
+                  });
+    return flags;
 }
 
 /// Returns the status of the guest's command, which may be any number.
@@ -36,30 +48,52 @@ ExitCode lab_shell_command(const ShellOptions& options) {
             throw InputError("--file " + file + ": there is no such file; check its path");
         }
     }
-    Vm vm(options.selinux ? Boot::selinux : Boot::apparmor);
+    Vm vm(one_lab_system(options.system, "lab shell"),
+          options.selinux ? Boot::selinux : Boot::apparmor);
     vm.carry_in({options.files.begin(), options.files.end()}, Vm::Existing::replace);
     const Exit exit = vm.attach(options.command);
     return ExitCode{exit.signal == 0 ? exit.code : 128 + exit.signal};
 }
 
+Section cache_section() {
+    Section section{"Images, each with its layers, in " + lab_cache().string(), {}};
+    for (const CacheEntry& entry : cache_entries()) {
+        section.rows.push_back(
+            {entry.name(), fmt::format("{} MiB", (entry.bytes >> 20U) + 1), entry.summary});
+    }
+    if (section.rows.empty()) {
+        section.rows.push_back({"none", "", ""});
+    }
+    return section;
+}
+
 ExitCode lab_status_command() {
     const auto state = [](const fs::path& path) { return is_present(path) ? "ready" : "not made"; };
     const auto possible = can_run_lab();
+    const LabSystem usual;
     Section section{"The lab",
                     {{"programs", possible ? "ready" : "missing", possible ? "" : possible.error()},
                      {"speed", has_kvm() ? "KVM" : "emulated", ""},
-                     {"image", state(image_folder()), image_folder()}}};
+                     {"image", state(image_folder(usual)), image_folder(usual)}}};
     for (const Boot boot : {Boot::apparmor, Boot::selinux}) {
-        section.rows.push_back(
-            {name_of(boot) + std::string(" snapshot"), state(Snapshot::of(boot).memory), ""});
+        const Machine machine(usual, boot);
+        section.rows.push_back({name_of(boot) + std::string(" snapshot"),
+                                state(machine.snapshot_in(machine.image).memory), ""});
     }
-    print(listing({section}));
+    print(listing({section, cache_section()}));
     return ExitCode::measured;
 }
 
-ExitCode lab_clean_command() {
-    clean_lab_cache();
-    print("The lab's images and snapshots are removed.\n");
+FlagTable lab_clean_flags(Strings& names) {
+    return {{.name = "NAME",
+             .target = &names,
+             .help = "A suite, or a name from `lab status`; with none, everything goes"}};
+}
+
+ExitCode lab_clean_command(const Strings& names) {
+    clean_lab_cache(names);
+    print(names.empty() ? "The lab's images and snapshots are removed.\n"
+                        : "Removed " + printable(join(names, ", ")) + ".\n");
     return ExitCode::measured;
 }
 
@@ -71,8 +105,9 @@ Subcommand lab_subcommand() {
         .help = "Look after the throwaway VM",
         .subcommands = {with_options("shell", "Open a shell in the lab, or run -- COMMAND there",
                                      lab_shell_flags, lab_shell_command),
-                        {"status", "Say what is cached", lab_status_command},
-                        {"clean", "Remove the images and snapshots", lab_clean_command}}};
+                        {"status", "List the cached images, with their sizes", lab_status_command},
+                        with_options("clean", "Remove the images and snapshots, or those named",
+                                     lab_clean_flags, lab_clean_command)}};
 }
 
 } // namespace stackrig

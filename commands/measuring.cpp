@@ -135,24 +135,31 @@ FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own) {
                 .help = "Write the evidence; - is the standard output",
                 .path = Flag::Path::local},
                {.name = "--lab", .target = &options.lab, .help = "Measure in a throwaway VM"},
-               {.name = "--host",
-                .target = &options.hosts,
-                .value_name = "USER@HOST",
-                .help = "Measure on another machine, through ssh",
-                .excludes = "--lab"},
-               {.name = "--delegated",
-                .target = &request.delegated,
-                .reach = Flag::Reach::other_hosts},
-               {.name = command_flag,
-                .target = &request.command,
-                .value_name = "COMMAND",
-                .help = "A command that is both engine and workload",
-                .reach = Flag::Reach::results},
            });
+    append(flags, lab_flags(options.lab_system));
+    append(flags, {
+                      {.name = "--host",
+                       .target = &options.hosts,
+                       .value_name = "USER@HOST",
+                       .help = "Measure on another machine, through ssh",
+                       .excludes = "--lab"},
+                      {.name = "--delegated",
+                       .target = &request.delegated,
+                       .reach = Flag::Reach::other_hosts},
+                      {.name = command_flag,
+                       .target = &request.command,
+                       .value_name = "COMMAND",
+                       .help = "A command that is both engine and workload",
+                       .reach = Flag::Reach::results},
+                  });
     return flags;
 }
 
 Plan plan_for(const MeasureOptions& options, const Invocation& invocation, PolicyUse use) {
+    if (options.lab_system.any() && !options.hosts.empty()) {
+        throw InputError("the --lab-… flags are for the lab, and --host for a real machine; give "
+                         "one or the other");
+    }
     Request request = options.request;
     request.workload = all_in_turn(options.workloads);
     apply_matrix(request, options.matrix);
@@ -162,7 +169,7 @@ Plan plan_for(const MeasureOptions& options, const Invocation& invocation, Polic
     warn(plan, unused_binaries(request.binaries, plan));
     // Another host reads the files again, and gives its own.
     for (const std::string& warning :
-         options.lab || !options.hosts.empty() ? Strings{} : plan.warnings) {
+         options.uses_lab() || !options.hosts.empty() ? Strings{} : plan.warnings) {
         announce("stackrig: warning: " + warning);
     }
     return plan;
@@ -189,10 +196,20 @@ std::string dry_run_text(const Plan& plan, const MeasureOptions& options,
     if (!options.hosts.empty()) {
         return describe_plan_on_hosts(invocation, plan, options.hosts);
     }
-    if (options.lab) {
-        return describe_plan_in_lab(invocation, plan);
+    if (options.uses_lab()) {
+        return describe_plan_in_labs(invocation, plan, lab_systems(options.lab_system));
     }
     return plan.request.delegated ? framed({.kind = Frame::Kind::dry_run, .text = here()}) : here();
+}
+
+HostAnswers check_where_asked(const Plan& plan, const MeasureOptions& options,
+                              const Invocation& invocation,
+                              const std::function<MeasureResult()>& here) {
+    if (!options.hosts.empty()) {
+        return check_on_hosts(invocation, plan, options.hosts);
+    }
+    return options.uses_lab() ? check_in_labs(invocation, plan, lab_systems(options.lab_system))
+                              : one_answer(here());
 }
 
 ExitCode exit_for_check(const Results& results) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "commands/lab_flags.hpp"
 #include "commands/remote/on_hosts.hpp"
 #include "commands/subcommand.hpp"
 #include "matrices/plan.hpp"
@@ -14,7 +15,10 @@ struct MeasureOptions {
     std::string matrix = "default";
     std::string json;
     bool lab = false;
+    LabOptions lab_system;
     Strings hosts;
+
+    [[nodiscard]] bool uses_lab() const { return lab || lab_system.any(); }
 };
 
 /// The flags that they share, with a subcommand's own among them. A checkpoint is found by these
@@ -56,6 +60,11 @@ void require_one_stack(const Plan& plan, const std::string& subcommand);
 /// What a dry run prints: the answer of the host that would measure, which is `here` on that host.
 std::string dry_run_text(const Plan& plan, const MeasureOptions& options,
                          const Invocation& invocation, const std::function<std::string()>& here);
+
+/// For a verdict on one stack: the answers of the hosts or labs that were named, or else `here`'s.
+HostAnswers check_where_asked(const Plan& plan, const MeasureOptions& options,
+                              const Invocation& invocation,
+                              const std::function<MeasureResult()>& here);
 
 ExitCode exit_for_check(const Results& results);
 

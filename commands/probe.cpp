@@ -1,6 +1,5 @@
 #include "commands/subcommand.hpp"
 
-#include "commands/remote/in_lab.hpp"
 #include "commands/run_options.hpp"
 #include "host/error.hpp"
 #include "matrices/probe.hpp"
@@ -55,9 +54,7 @@ ExitCode probe_command(const RunOptions& options) {
         return answer_caller(probe_engines(plan));
     }
     const HostAnswers answers =
-        options.hosts.empty()
-            ? one_answer(options.lab ? check_in_lab(invocation, plan) : probe_engines(plan))
-            : check_on_hosts(invocation, plan, options.hosts);
+        check_where_asked(plan, options, invocation, [&] { return probe_engines(plan); });
     if (answers.answers.empty()) {
         return report_failures(answers.failures);
     }

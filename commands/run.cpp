@@ -8,6 +8,7 @@
 #include "matrices/unused_input.hpp"
 #include "results/claims.hpp"
 #include "results/merge.hpp"
+#include "results/reports/side_by_side.hpp"
 #include "results/reports/terminal.hpp"
 #include "results/verdict.hpp"
 
@@ -15,6 +16,25 @@
 
 namespace stackrig {
 namespace {
+
+HostAnswers measure_where_asked(const Plan& plan, const RunOptions& options,
+                                const Invocation& invocation, const LabSystems& systems) {
+    if (!options.hosts.empty()) {
+        return measure_on_hosts(invocation, plan, options.hosts);
+    }
+    return options.uses_lab() ? measure_in_labs(invocation, plan, systems)
+                              : one_answer(measure(plan));
+}
+
+std::string suites_view(const LabSystems& systems, const HostAnswers& answers,
+                        const std::vector<Claim>& claims) {
+    std::vector<SystemResults> columns;
+    for (std::size_t i = 0; i < systems.size(); ++i) {
+        columns.push_back({systems[i].suite, answers.answers.at(i)});
+        attach_claims(columns.back().results, claims);
+    }
+    return side_by_side_view(columns, wants_colour());
+}
 
 ExitCode run_command(const RunOptions& options) {
     const Invocation invocation = invocation_of(Measurement::run, options, run_flags);
@@ -28,10 +48,8 @@ ExitCode run_command(const RunOptions& options) {
     if (plan.request.delegated) {
         return answer_caller(measure(plan));
     }
-    HostAnswers answers =
-        options.hosts.empty()
-            ? one_answer(options.lab ? measure_in_lab(invocation, plan) : measure(plan))
-            : measure_on_hosts(invocation, plan, options.hosts);
+    const LabSystems systems = lab_systems(options.lab_system);
+    HostAnswers answers = measure_where_asked(plan, options, invocation, systems);
     if (answers.answers.empty()) {
         return report_failures(answers.failures);
     }
@@ -42,6 +60,9 @@ ExitCode run_command(const RunOptions& options) {
     attach_claims(results, claims);
     const ExitCode code =
         deliver_gated(std::move(results), whole, options, expected, [&](const Results& all) {
+            if (systems.size() > 1) {
+                return suites_view(systems, answers, claims);
+            }
             return matrix_view(several ? with_disagreements_apart(all) : all, wants_colour());
         });
     return worse_of(code, report_failures(answers.failures));

@@ -108,6 +108,7 @@ ExitCode tighten_command(const TightenOptions& options) {
     if (options.hosts.size() > 1) {
         throw InputError("`tighten` learns on one host; give --host once");
     }
+    const LabSystem system = one_lab_system(options.lab_system, "tighten");
     const Brief brief{options.exact, options.sandboxes,
                       options.extend.empty() ? EarlierPolicy()
                                              : read_earlier(options.extend, plan)};
@@ -121,8 +122,8 @@ ExitCode tighten_command(const TightenOptions& options) {
     }
     MeasureResult measured;
     if (options.hosts.empty()) {
-        measured = options.lab ? tighten_in_lab(invocation, plan, options.out)
-                               : tighten(plan, brief, options.out);
+        measured = options.uses_lab() ? tighten_in_lab(invocation, plan, system, options.out)
+                                      : tighten(plan, brief, options.out);
     } else {
         measured = tighten_on_host(invocation, plan, options.hosts.front(), options.out);
     }

@@ -1,26 +1,17 @@
 #pragma once
 
 #include "host/expected.hpp"
-#include "host/fd.hpp"
-#include "host/text.hpp"
+#include "lab/system.hpp"
 
 namespace stackrig {
 
 /// Why the lab cannot run on this host, with the fix.
-Expected<> can_run_lab();
+Expected<> can_run_lab(const LabSystem& system = {});
 
-fs::path lab_cache();
+/// The folder of the system's image, without the user's software. It may not be there yet.
+fs::path image_folder(const LabSystem& system);
 
-/// The folder of the image that this release's recipe makes. It may not be there yet.
-fs::path image_folder();
-
-/// Builds the image unless the cache has it.
-void provide_image();
-
-/// Held while the cache is written to.
-Fd lock_lab_cache();
-
-/// Removes every image and snapshot.
-void clean_lab_cache();
+/// Fills that folder unless the cache has it. The caller holds the cache's lock.
+void provide_image(const LabSystem& system);
 
 } // namespace stackrig

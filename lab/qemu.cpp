@@ -2,67 +2,31 @@
 
 #include "host/error.hpp"
 #include "host/files.hpp"
-#include "host/hash.hpp"
-#include "host/identity.hpp"
-#include "lab/image.hpp"
+#include "lab/cache.hpp"
 
+#include <array>
 #include <fmt/format.h>
 #include <unistd.h>
 
 namespace stackrig {
-namespace {
 
-constexpr const char* program = "qemu-system-x86_64";
-
-/// In QEMU's options a comma ends a value, unless it is doubled.
-std::string option_value(const fs::path& path) {
-    return replace_all(path, ",", ",,");
+void create_overlay(const fs::path& disk, const BaseDisk& base) {
+    Strings words{"qemu-img", "create", "-f", "qcow2", "-F", base.format, "-b", base.file, disk};
+    if (base.bytes != 0) {
+        words.push_back(std::to_string(base.bytes));
+    }
+    run_or_throw({words});
 }
 
-Strings machine(Boot boot) {
-    const bool kvm = has_kvm();
-    // Emulation is slow enough without mitigations, and fixed addresses let QEMU reuse the code
-    // that it has translated. None of these bears on a layer. An emulated kernel now and then
-    // panics
-    // as it patches its own code at boot, and then starts again by itself.
-    const std::string kernel_flags =
-        fmt::format("root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off nokaslr "
-                    "norandmaps init_on_alloc=0 panic=1 {}",
-                    boot == Boot::selinux ? "security=selinux apparmor=0 enforcing=1" : "");
-    // With erms, the guest copies and clears memory with instructions that QEMU runs byte by byte.
-    const char* cpu = kvm ? "host" : "max,la57=off,erms=off";
-    return {program, "-nodefaults", "-no-user-config", "-display", "none", "-machine", "q35",
-            "-accel", kvm ? "kvm" : "tcg,thread=multi", "-cpu", cpu, "-smp", "2", "-m", "4096",
-            "-kernel", image_folder() / "kernel", "-initrd", image_folder() / "initrd", "-append",
-            kernel_flags,
-            // With restrict=on the guest reaches nothing. Port 0 has the kernel choose a free one.
-            "-netdev", "user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:0-:22", "-device",
-            "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci", "-serial",
-            "file:/dev/stderr", "-chardev", "socket,id=monitor,fd=0", "-mon", "monitor"};
-}
-
-} // namespace
-
-Snapshot Snapshot::of(Boot boot) {
-    const fs::path binary = find_program(program).value_or(program);
-    std::error_code ignored;
-    const std::string stamp =
-        sha256(fmt::format("{} {}", join(machine(boot), " "),
-                           fs::last_write_time(binary, ignored).time_since_epoch().count()));
-    const fs::path stem = image_folder() / fmt::format("{}-{}", name_of(boot), stamp.substr(0, 8));
-    return {.disk = stem.string() + ".qcow2", .memory = stem.string() + ".memory"};
-}
-
-Qemu::Qemu(Boot boot, bool resume) : boot_(boot) {
-    const Snapshot snapshot = Snapshot::of(boot);
-    Strings words = machine(boot);
-    append(words, {"-drive", fmt::format("file={},if=virtio,format=qcow2,cache=unsafe,snapshot={}",
-                                         option_value(snapshot.disk), resume ? "on" : "off")});
+Qemu::Qemu(const Machine& machine, const fs::path& disk, Writes writes, const fs::path& memory) {
+    const bool resume = !memory.empty();
+    Strings words = machine.words;
+    append(words, {"-drive",
+                   fmt::format("file={},if=none,id=root,format=qcow2,cache=unsafe,snapshot={}",
+                               qemu_option_value(disk), writes == Writes::discard ? "on" : "off"),
+                   "-device", "virtio-blk-pci,drive=root,bootindex=0"});
     if (resume) {
-        append(words, {"-incoming", "exec:cat " + shell_quote(snapshot.memory.string())});
-    } else {
-        run_or_throw(
-            {{"qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", "disk.raw", snapshot.disk}});
+        append(words, {"-incoming", "exec:cat " + shell_quote(memory.string())});
     }
     {
         Pipe ends = Pipe::of_sockets();
@@ -88,16 +52,26 @@ Qemu::Qemu(Boot boot, bool resume) : boot_(boot) {
     }
 }
 
-std::string Qemu::last_words() const {
-    return stackrig::last_words(
-        read_file(fmt::format("/proc/self/fd/{}", log_.get())).value_or(""));
+std::string Qemu::console() const {
+    return read_file(fmt::format("/proc/self/fd/{}", log_.get())).value_or("");
+}
+
+std::uint64_t Qemu::bytes_read() {
+    // The line reads: root: rd_bytes=COUNT ...
+    const Strings words = split(ask("info blockstats"), " =\r\n");
+    for (std::size_t i = 0; i + 2 < words.size(); ++i) {
+        if (words[i] == "root:") {
+            return parse_number<std::uint64_t>(words[i + 2]).value_or(0);
+        }
+    }
+    return 0;
 }
 
 void Qemu::require_alive() {
     if (const auto exit = process_->wait(Clock::now())) {
         throw Error(fmt::format("the lab's QEMU ended with {}: {}. `stackrig lab clean` starts "
                                 "afresh",
-                                exit->text(), last_words()));
+                                exit->text(), last_words(console())));
     }
 }
 
@@ -122,9 +96,8 @@ std::string Qemu::ask(const std::string& command) {
     return answer;
 }
 
-void Qemu::save() {
-    const Snapshot snapshot = Snapshot::of(boot_);
-    const fs::path draft = draft_of(snapshot.memory);
+void Qemu::save(const fs::path& memory) {
+    const fs::path draft = draft_of(memory);
     ask("stop");
     ask("migrate_set_parameter max-bandwidth 100G");
     // The monitor has quoting of its own, on top of the shell's.
@@ -136,7 +109,7 @@ void Qemu::save() {
     }
     write_all(monitor_.get(), "quit\n");
     process_->wait(after(Seconds{60}));
-    fs::rename(draft, snapshot.memory);
+    fs::rename(draft, memory);
 }
 
 void Qemu::reset() {

@@ -3,7 +3,12 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"
+#include "host/mounts.hpp"
 #include "host/progress.hpp"
+#include "lab/boot_wait.hpp"
+#include "lab/cache.hpp"
+#include "lab/image.hpp"
+#include "lab/software.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -11,22 +16,90 @@
 
 namespace stackrig {
 
-Vm::Vm(Boot boot, const fs::path& stackrig) {
-    provide_image();
-    if (const Fd lock = lock_lab_cache(); !is_present(Snapshot::of(boot).memory)) {
-        announce(fmt::format("lab: booting with {}, once, to take a snapshot", name_of(boot)));
-        qemu_ = std::make_unique<Qemu>(boot, false);
-        await_boot();
-        qemu_->save();
+Vm::Vm(const LabSystem& system, Boot boot, const fs::path& stackrig) : machine_(system, boot) {
+    require_root("the lab");
+    if (const auto possible = can_run_lab(system); !possible) {
+        throw Error(possible.error());
     }
-    progress(fmt::format("lab: resuming the {} boot", name_of(boot)));
-    qemu_ = std::make_unique<Qemu>(boot, true);
-    // The guest's clock stood still in the snapshot.
-    run_script(fmt::format("date -s @{} >/dev/null && cat >/usr/local/bin/stackrig && "
-                           "chmod 755 /usr/local/bin/stackrig",
-                           std::time(nullptr)),
-               open_or_throw(stackrig, O_RDONLY).get());
+    const fs::path folder = top_folder(system);
+    const Snapshot snapshot = machine_.snapshot_in(folder);
+    if (!is_present(snapshot.memory)) {
+        const Fd lock = lock_lab_cache();
+        provide_image(system);
+        if (!is_present(machine_.snapshot_in(machine_.image).memory)) {
+            take_first_snapshot(system);
+        }
+        if (!is_present(snapshot.memory)) {
+            take_layer_snapshot(system.software, folder);
+        }
+    }
+    progress(fmt::format("lab: resuming the {} boot of {}", name_of(machine_.boot), system.name()));
+    resume(snapshot.disk, Qemu::Writes::discard, snapshot.memory);
+    install(stackrig);
     clear_progress();
+}
+
+void Vm::take_first_snapshot(const LabSystem& system) {
+    announce(
+        fmt::format("lab: booting {}{}, once, to take a snapshot", system.name(),
+                    system.is_own_image() ? "" : std::string(" with ") + name_of(machine_.boot)));
+    const Snapshot snapshot = machine_.snapshot_in(machine_.image);
+    try {
+        create_overlay(snapshot.disk, system.is_own_image() ? examine_own_image(system.image)
+                                                            : BaseDisk{"disk.raw", "raw"});
+        qemu_ = std::make_unique<Qemu>(machine_, snapshot.disk, Qemu::Writes::keep);
+        await_boot();
+        // This file tells the rig that nothing here belongs to anyone.
+        run_script(": >/etc/stackrig-lab && sync");
+        qemu_->save(snapshot.memory);
+    } catch (...) {
+        // The folder of the user's image holds nothing that took time to make.
+        if (system.is_own_image()) {
+            remove_tree(machine_.image);
+        }
+        throw;
+    }
+}
+
+void Vm::take_layer_snapshot(const Software& software, const fs::path& layer) {
+    announce("lab: adding your software, once, to take a snapshot");
+    const Snapshot base = machine_.snapshot_in(machine_.image);
+    const Snapshot snapshot = machine_.snapshot_in(layer);
+    const bool is_new = !is_present(layer);
+    // The layer's folder is filled from what the guest has, so the disk starts outside it.
+    const fs::path disk = draft_of(base.disk);
+    try {
+        create_overlay(disk, {base.disk, "qcow2"});
+        resume(disk, Qemu::Writes::keep, base.memory);
+        add_software(*this, software, layer);
+        run_script("sync");
+        fs::rename(disk, snapshot.disk);
+        qemu_->save(snapshot.memory);
+    } catch (...) {
+        fs::remove(disk);
+        if (is_new) {
+            remove_tree(layer);
+        }
+        throw;
+    }
+}
+
+void Vm::resume(const fs::path& disk, Qemu::Writes writes, const fs::path& memory) {
+    qemu_ = std::make_unique<Qemu>(machine_, disk, writes, memory);
+    // The guest's clock stood still in the snapshot.
+    run_script(fmt::format("date -s @{} >/dev/null", std::time(nullptr)));
+}
+
+void Vm::install(const fs::path& stackrig) {
+    try {
+        run_script("mkdir -p /usr/local/bin && cd /usr/local/bin && cat >stackrig && "
+                   "chmod 755 stackrig && ./stackrig --version",
+                   open_or_throw(stackrig, O_RDONLY).get());
+    } catch (const Error& error) {
+        throw Error(fmt::format("stackrig cannot start in the lab, whose system must be x86-64 "
+                                "with glibc 2.34 or later: {}",
+                                error.what()));
+    }
 }
 
 Command Vm::ssh_with(const std::string& script, const Strings& flags) const {
@@ -40,7 +113,7 @@ Command Vm::ssh_with(const std::string& script, const Strings& flags) const {
     }
     append(words, flags);
     append(words, {"root@127.0.0.1", script});
-    return {.words = words, .directory = image_folder()};
+    return {.words = words, .directory = machine_.image};
 }
 
 std::string Vm::run_script(const std::string& script, int input) {
@@ -53,29 +126,19 @@ std::string Vm::run_script(const std::string& script, int input) {
 }
 
 void Vm::await_boot() {
-    const auto started = Clock::now();
-    const auto answers = [&] {
-        qemu_->require_alive();
-        progress(fmt::format("lab: booting, {} s", since(started).count() / 1000));
-        return stackrig::run(ssh_with("true", {"-o", "ConnectTimeout=5"})).ok();
-    };
-    // Now and then an emulated kernel sticks as it boots, so it gets a second, longer try. A
-    // sound boot on a slow and busy host can take two minutes.
-    for (Seconds patience{180}; !wait_until(answers, after(patience)); patience *= 2) {
-        const std::string stuck = "the lab does not boot. Its console says: " + qemu_->last_words();
-        if (patience > Seconds{300}) {
-            throw Error(stuck + ". `stackrig lab clean` starts afresh");
-        }
-        announce(stuck + ". Trying again");
-        qemu_->reset();
+    const auto knock = [&] { return stackrig::run(ssh_with("true", {"-o", "ConnectTimeout=20"})); };
+    if (machine_.boot == Boot::own) {
+        await_own_image(*qemu_, knock);
+    } else {
+        await_suite(*qemu_, knock);
     }
-    // A unit that has failed is no reason to give up: the trials check what they need.
-    run_script("systemctl is-system-running --wait >/dev/null; sync");
+    // A unit that has failed or hangs is no reason to give up: the trials check what they need.
+    run_script("timeout 300 systemctl is-system-running --wait >/dev/null; sync");
 }
 
 void Vm::expect_guests() {
     // On two emulated CPUs, QEMU 7.2 lets a few nested VMs corrupt the lab's kernel.
-    if (!has_kvm()) {
+    if (!has_kvm() && machine_.boot != Boot::own) {
         run_script("echo 0 >/sys/devices/system/cpu/cpu1/online");
     }
 }

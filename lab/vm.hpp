@@ -1,6 +1,5 @@
 #pragma once
 
-#include "lab/image.hpp"
 #include "lab/qemu.hpp"
 #include "lab/remote.hpp"
 
@@ -10,8 +9,9 @@ namespace stackrig {
 /// has the same path as the caller's. Nothing of it outlasts this object.
 class Vm final : public Remote {
 public:
-    /// Builds the image and the snapshot first, if the cache lacks them.
-    explicit Vm(Boot boot, const fs::path& stackrig = "/proc/self/exe");
+    /// Builds the image and the snapshots first, if the cache lacks them. The user's own image
+    /// ignores `boot`.
+    Vm(const LabSystem& system, Boot boot, const fs::path& stackrig = "/proc/self/exe");
 
     /// Call it before the guest runs VMs of its own.
     void expect_guests();
@@ -31,8 +31,13 @@ private:
     }
     [[nodiscard]] Command ssh_with(const std::string& script, const Strings& flags) const;
     std::string run_script(const std::string& script, int input = -1) override;
+    void take_first_snapshot(const LabSystem& system);
+    void take_layer_snapshot(const Software& software, const fs::path& layer);
+    void resume(const fs::path& disk, Qemu::Writes writes, const fs::path& memory);
+    void install(const fs::path& stackrig);
     void await_boot();
 
+    Machine machine_;
     std::unique_ptr<Qemu> qemu_;
 };
 

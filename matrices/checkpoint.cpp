@@ -6,7 +6,7 @@
 #include "host/hash.hpp"
 #include "host/identity.hpp"
 #include "host/progress.hpp"
-#include "lab/image.hpp"
+#include "lab/cache.hpp"
 #include "policies/export.hpp"
 #include "results/json.hpp"
 #include "results/verdict.hpp"

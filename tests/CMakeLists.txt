@@ -26,6 +26,7 @@ target_compile_definitions(stackrig-tests PRIVATE CRASH_LIBRARY="$<TARGET_FILE:c
                            PROBE="$<TARGET_FILE:probe>"
                            BEST_EFFORT="$<TARGET_FILE:best-effort>"
                            MICROSANDBOX_FOLDER="${PROJECT_BINARY_DIR}/microsandbox"
+                           CLOUD_IMAGE="${PROJECT_BINARY_DIR}/cloud.qcow2"
                            SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 
 # Without libFuzzer it is only compiled, so that it is kept in step and linted.
@@ -64,6 +65,7 @@ set(lab_shell $<TARGET_FILE:stackrig> lab shell --file ${tests} --file $<TARGET_
 set(short "--test-case=[short]*")
 set(each_suite ${CMAKE_CURRENT_SOURCE_DIR}/short.sh)
 add_suite(short-lab lab COMMAND ${run_suite}=lab ${short})
+add_suite(short-systems lab COMMAND ${run_suite}=systems ${short})
 add_suite(short-apparmor lab
           COMMAND ${lab_shell} --file ${each_suite} -- ${each_suite} ${tests} ${guest_suites})
 add_suite(short-selinux lab COMMAND ${lab_shell} --selinux -- ${run_suite}=selinux ${short})
@@ -72,13 +74,15 @@ add_suite(short-selinux lab COMMAND ${lab_shell} --selinux -- ${run_suite}=selin
 set(full CONFIGURATIONS full COMMAND)
 add_suite(busy stress ${full} ${run_suite}=busy)
 add_suite(lab lab ${full} ${run_suite}=lab)
+add_suite(systems lab ${full} ${run_suite}=systems)
 foreach(name IN LISTS guest_suites)
-  add_suite(lab-${name} lab ${full} ${lab_shell} -- ${run_suite}=${name})
+  add_suite(lab-${name} lab ${full} ${lab_shell} --lab-package redis-server --
+            ${run_suite}=${name})
 endforeach()
 add_suite(lab-selinux lab ${full} ${lab_shell} --selinux -- ${run_suite}=selinux)
 add_suite(lab-all-faults lab ${full} ${lab_shell} -- env ALL_FAULTS=1 ${run_suite}=faults)
 
 # A case in any other suite would never run.
-string(JOIN , suites ${here_suites} ${guest_suites} leaks random busy lab selinux)
+string(JOIN , suites ${here_suites} ${guest_suites} leaks random busy lab systems selinux)
 add_test(NAME no-stray-suite COMMAND ${tests} --list-test-cases --test-suite-exclude=${suites})
 set_tests_properties(no-stray-suite PROPERTIES PASS_REGULAR_EXPRESSION "filters: 0\n")

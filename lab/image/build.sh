@@ -1,19 +1,30 @@
 #!/bin/sh
-# Builds the lab's disk, kernel and initrd into the folder $1, from Debian 13.
-# configure.sh must lie beside this script.
+# Builds the lab's disk, kernel and initrd into the folder $1, from the Debian suite $2.
+# That folder holds configure.sh and the keys.
 set -eu
 
 out=$1
-here=$(dirname "$0")
+suite=$2
 tree=$out/tree
 
 system=systemd,systemd-sysv,udev,dbus,kmod,procps,iproute2,openssh-server,less,strace,jq
 kernel=linux-image-cloud-amd64,tiny-initramfs
 lsms=apparmor,selinux-policy-default,policycoreutils,selinux-utils
 libraries=libseccomp2,libapparmor1,libselinux1,libcap-ng0,libsystemd0
-engines=busybox-static,runc,crun,runsc,bubblewrap,docker.io,docker-cli,podman,uidmap,iptables
-services=nginx,curl,redis-server,logrotate
+engines=busybox-static,runc,crun,runsc,bubblewrap,docker.io,podman,uidmap,iptables
+[ "$suite" = bookworm ] || engines=$engines,docker-cli
+services=nginx,curl,logrotate
 microvms=qemu-system-x86,e2fsprogs,xz-utils,lz4,zstd
+
+explain_failure() {
+    if grep -qE 'NO_PUBKEY|Missing key|is not signed' "$out/build.log"; then
+        echo "Error: this host lacks the keys that sign $suite. Install a newer" \
+            "debian-archive-keyring, such as the .deb of Debian's current release."
+    else
+        echo "It needs a Debian mirror and 3 GiB of disk."
+    fi
+    exit 1
+}
 
 # The private mount namespace keeps the chroot's /proc and /dev off the host, even after a crash.
 # shellcheck disable=SC2016 # mmdebstrap expands $1 in its hooks.
@@ -24,9 +35,10 @@ unshare --mount --propagation private mmdebstrap --mode=root --variant=apt --arc
     --dpkgopt='path-exclude=/usr/share/locale/*' \
     --dpkgopt='path-exclude=/usr/share/man/*' \
     --customize-hook="upload '$out/key.pub' /lab-key.pub" \
-    --customize-hook="upload '$here/configure.sh' /configure.sh" \
+    --customize-hook="upload '$out/host-key' /lab-host-key" \
+    --customize-hook="upload '$out/configure.sh' /configure.sh" \
     --customize-hook='chroot "$1" sh /configure.sh' \
-    trixie "$tree"
+    "$suite" "$tree" || explain_failure
 
 # Labels go on last, so that nothing is written after them. mke2fs -d keeps them.
 chroot "$tree" setfiles -F -c "$(chroot "$tree" sh -c 'ls /etc/selinux/default/policy/policy.*')" \
@@ -34,6 +46,5 @@ chroot "$tree" setfiles -F -c "$(chroot "$tree" sh -c 'ls /etc/selinux/default/p
 
 cp "$tree"/boot/vmlinuz-* "$out/kernel"
 cp "$tree/boot/lab-initrd" "$out/initrd"
-sed 's/^/lab /' "$tree/etc/ssh/ssh_host_ed25519_key.pub" >"$out/known-hosts"
 mke2fs -q -t ext4 -E lazy_itable_init=0 -d "$tree" "$out/disk.raw" 12G
 rm -rf --one-file-system "$tree"

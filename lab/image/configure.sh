@@ -9,6 +9,8 @@ echo '/dev/vda / ext4 rw,noatime 0 0' >/etc/fstab
 systemd-machine-id-setup
 
 install -D -m 600 /lab-key.pub /root/.ssh/authorized_keys
+install -m 600 /lab-host-key /etc/ssh/ssh_host_ed25519_key
+rm /etc/ssh/ssh_host_ed25519_key.pub
 printf '%s\n' 'UseDNS no' 'PrintMotd no' 'PrintLastLog no' >/etc/ssh/sshd_config.d/lab.conf
 sed -i '/pam_motd\|pam_mail/d' /etc/pam.d/sshd
 
@@ -45,16 +47,12 @@ WantedBy=multi-user.target
 UNIT
 systemctl enable hold-perf-event.service
 
-# This file tells the rig that nothing here belongs to anyone.
-: >/etc/stackrig-lab
-
 # Timers and consoles only take time from the trials.
 systemctl mask systemd-network-generator.service getty.target apt-daily.timer \
     apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service \
     fstrim.timer logrotate.timer systemd-tmpfiles-clean.timer selinux-autorelabel-mark.service ldconfig.service \
     podman-auto-update.timer podman-auto-update.service podman-restart.service \
     podman-clean-transient.service podman.service podman.socket
-systemctl disable redis-server.service
 rm -f /.autorelabel
 
 # Under Docker's "--network none", runsc starts only if it is told the same.
@@ -84,4 +82,4 @@ sed -i 's/container_engine_exec_t/bin_t/' /etc/selinux/default/contexts/files/fi
 rm -f /etc/selinux/default/contexts/files/file_contexts.bin
 
 mktirfs -o /boot/lab-initrd -m no -M no --include-modules=virtio_pci,virtio_blk "$(ls /usr/lib/modules)"
-rm /lab.cil /lab-key.pub /configure.sh
+rm /lab.cil /lab-key.pub /lab-host-key /configure.sh

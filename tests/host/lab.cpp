@@ -125,18 +125,8 @@ TEST_SUITE("lab") {
         CHECK_CONTAINS(join(split(run_rig({"lab", "status"}).out), " "), "apparmor snapshot ready");
     }
 
-    TEST_CASE("lab clean removes images, and nothing else") {
-        const Scratch scratch;
-        fs::create_directories(scratch / "image-old/deep");
-        scratch.write("mine", "");
-        Strings words{"env", "STACKRIG_CACHE_DIR=" + scratch / ""};
-        append(words, rig_command({"lab", "clean"}).words);
-        CHECK(run({words}).ok());
-        CHECK(list_directory(scratch / "").size() == 1);
-    }
-
     TEST_CASE("after a reset in the middle of an edit, restore puts the host back") {
-        Vm vm(Boot::apparmor, *find_program(rig_command({}).words[0]));
+        Vm vm({}, Boot::apparmor, *find_program(rig_command({}).words[0]));
         CHECK(in_guest(vm, "ip route show default").empty());
         in_guest(vm, docker_works);
         const std::string before = in_guest(vm, host_state_script() + "; sync");

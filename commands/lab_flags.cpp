@@ -1,0 +1,100 @@
+#include "commands/lab_flags.hpp"
+
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "lab/own_image.hpp"
+#include "policies/import.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+namespace stackrig {
+namespace {
+
+/// NAME or NAME=VERSION. apt would take other words for options, patterns or removals.
+bool is_package_name(const std::string& word) {
+    const auto is_alphanumeric = [](unsigned char sign) { return std::isalnum(sign) != 0; };
+    return is_alphanumeric(word.front()) && !word.ends_with('-') &&
+           std::ranges::all_of(word, [&](char sign) {
+               return is_alphanumeric(sign) || contains("+.-=:~", {&sign, 1});
+           });
+}
+
+Software software_of(const LabOptions& options) {
+    Software software;
+    for (const std::string& package : options.packages) {
+        if (package.ends_with(".deb")) {
+            if (!fs::is_regular_file(package)) {
+                throw InputError("--lab-package " + package +
+                                 ": there is no such file; check its path");
+            }
+            add_once(software.package_files, fs::absolute(package));
+        } else if (!package.empty() && is_package_name(package)) {
+            add_once(software.package_names, package);
+        } else {
+            throw InputError("--lab-package '" + package +
+                             "': give one package's name, or a .deb file, with each flag");
+        }
+    }
+    std::ranges::sort(software.package_names);
+    for (const std::string& script : options.scripts) {
+        software.scripts.push_back(
+            {fs::absolute(script), plain_text({.file = script, .text = read_input(script)})});
+    }
+    return software;
+}
+
+} // namespace
+
+FlagTable lab_flags(LabOptions& options) {
+    return {
+        {.name = "--lab-suite",
+         .target = &options.suites,
+         .value_name = "NAME",
+         .help = "The lab's Debian: bookworm, trixie or sid"},
+        {.name = "--lab-package",
+         .target = &options.packages,
+         .value_name = "NAME|FILE.deb",
+         .help = "Install this in the lab"},
+        {.name = "--lab-setup",
+         .target = &options.scripts,
+         .value_name = "SCRIPT",
+         .help = "Run this in the lab first, as root",
+         .path = Flag::Path::local},
+        {.name = "--lab-image",
+         .target = &options.image,
+         .value_name = "FILE",
+         .help = "Boot the lab from this cloud image, qcow2 or raw",
+         .path = Flag::Path::local,
+         .excludes = "--lab-suite"},
+    };
+}
+
+std::vector<LabSystem> lab_systems(const LabOptions& options) {
+    LabSystem system{.software = software_of(options)};
+    if (!options.image.empty()) {
+        examine_own_image(options.image);
+        system.image = fs::canonical(options.image);
+    }
+    std::vector<LabSystem> systems;
+    for (const std::string& suite : options.suites) {
+        if (!has(lab_suites, suite)) {
+            throw InputError("--lab-suite: the lab has no suite '" + suite + "'; choose from " +
+                             join(lab_suites, ", ") + ", or give --lab-image");
+        }
+        if (std::ranges::count(systems, suite, &LabSystem::suite) == 0) {
+            systems.emplace_back(system).suite = suite;
+        }
+    }
+    return systems.empty() ? std::vector{system} : systems;
+}
+
+LabSystem one_lab_system(const LabOptions& options, const std::string& subcommand) {
+    const std::vector<LabSystem> systems = lab_systems(options);
+    if (systems.size() > 1) {
+        throw InputError("`" + subcommand + "` takes one system; give --lab-suite once");
+    }
+    return systems.front();
+}
+
+} // namespace stackrig

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "host/expected.hpp"
+#include "host/fd.hpp"
+#include "host/text.hpp"
+
+namespace stackrig {
+
+/// The text of a file in lab/image.
+std::string_view lab_script(const std::string& name);
+
+/// Runs one of those on this host, with `folder` and then `arguments`, for as long as it takes.
+/// `doing` is for the progress line. If it fails, the reason is its last words.
+Expected<> run_host_script(const std::string& name, const fs::path& folder,
+                           const Strings& arguments, const std::string& doing);
+
+} // namespace stackrig

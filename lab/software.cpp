@@ -1,0 +1,135 @@
+#include "lab/software.hpp"
+
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "host/hash.hpp"
+#include "host/progress.hpp"
+#include "lab/boot_wait.hpp"
+#include "lab/cache.hpp"
+#include "lab/host_script.hpp"
+#include "lab/image.hpp"
+
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// The part of a layer's folder that goes into the guest.
+constexpr const char* carried = "software";
+
+std::string summary_of(const Software& software) {
+    Strings names = software.package_names;
+    for (const fs::path& file : software.package_files) {
+        names.push_back(file.filename());
+    }
+    for (const SetupScript& script : software.scripts) {
+        names.push_back(script.file.filename());
+    }
+    return "with " + join(names, ", ");
+}
+
+/// The guest reaches no network, so the host fetches what it lacks.
+void download_packages(Remote& guest, const Software& software, const fs::path& draft) {
+    const Finished release = guest.run({"sh", "-c", R"sh(test -f /var/lib/dpkg/status || exit
+        . /etc/os-release
+        case $PRETTY_NAME in */sid) VERSION_CODENAME=sid ;; esac
+        echo "$ID $VERSION_CODENAME" && cat /var/lib/dpkg/status)sh"});
+    const std::size_t line_end = release.out.find('\n');
+    Strings arguments = split(release.out.substr(0, line_end));
+    if (!release.ok() || arguments.size() != 2) {
+        throw InputError("--lab-package needs an image of Debian or Ubuntu; for another system, "
+                         "give programs with --binary, or an image that has them");
+    }
+    create_file(draft / "status", release.out.substr(line_end + 1));
+    append(arguments, software.package_names);
+    for (std::size_t i = 0; const fs::path& file : software.package_files) {
+        const fs::path copy =
+            draft / carried / fmt::format("given-{}-{}", ++i, file.filename().string());
+        fs::copy_file(file, copy);
+        arguments.push_back(copy);
+    }
+    if (const auto done = run_host_script("download.sh", draft, arguments, "downloading packages");
+        !done) {
+        throw InputError(
+            fmt::format("--lab-package: the packages could not be had for {}; check "
+                        "their names, and that this host reaches a mirror. apt said: {}",
+                        arguments.at(1), done.error()));
+    }
+}
+
+/// The output goes to a file, since a daemon that the command leaves would keep ssh's pipe open.
+void run_in_guest(Remote& guest, const Strings& command, const std::string& failure) {
+    Strings words{"sh", "-c", R"sh(log=$(mktemp) && cd / || exit
+        DEBIAN_FRONTEND=noninteractive "$@" </dev/null >"$log" 2>&1
+        status=$?; tail -c 8000 "$log"; rm "$log"; exit $status)sh",
+                  "sh"};
+    append(words, command);
+    if (const Finished finished = guest.run(words); !finished.ok()) {
+        const std::string lines = last_console_lines(finished.out);
+        throw InputError(fmt::format("{} in the lab, which reaches no network, with {}{}", failure,
+                                     finished.exit.value().text(),
+                                     lines.empty() ? "" : ". Its last lines are:\n" + lines));
+    }
+}
+
+} // namespace
+
+fs::path top_folder(const LabSystem& system) {
+    const Software& software = system.software;
+    std::string recipe = join(software.package_names, " ");
+    for (const fs::path& file : software.package_files) {
+        recipe += "\npackage " + sha256_of_file(file);
+    }
+    for (const SetupScript& script : software.scripts) {
+        recipe += "\nscript " + sha256(script.text);
+    }
+    return software.empty() ? image_folder(system) : layer_folder_for(image_folder(system), recipe);
+}
+
+void add_software(Remote& guest, const Software& software, const fs::path& layer) {
+    const auto script_name = [](std::size_t index) { return fmt::format("setup-{}", index + 1); };
+    if (!is_present(layer)) {
+        fill_cache_folder(layer, summary_of(software), [&](const fs::path& draft) {
+            fs::create_directory(draft / carried);
+            if (software.has_packages()) {
+                download_packages(guest, software, draft);
+            }
+            for (std::size_t i = 0; i < software.scripts.size(); ++i) {
+                create_file(draft / carried / script_name(i), software.scripts[i].text, 0755);
+            }
+        });
+    }
+    const fs::path folder = layer / carried;
+    guest.carry_in({folder}, Remote::Existing::replace);
+    Strings packages;
+    for (const fs::path& file : list_directory(folder)) {
+        if (file.extension() == ".deb") {
+            packages.push_back(file);
+        }
+    }
+    if (!packages.empty()) {
+        announce("lab: installing the packages");
+        // The lab's own edits of a package's settings stay.
+        Strings install{"apt-get",
+                        "install",
+                        "--yes",
+                        "--quiet",
+                        "--no-install-recommends",
+                        "--allow-downgrades",
+                        "--reinstall",
+                        "-o",
+                        "Dpkg::Options::=--force-confold",
+                        "-o",
+                        "Dpkg::Lock::Timeout=600"};
+        append(install, packages);
+        run_in_guest(guest, install, "--lab-package: apt failed");
+    }
+    for (std::size_t i = 0; i < software.scripts.size(); ++i) {
+        const std::string name = software.scripts[i].file;
+        announce("lab: running " + name);
+        run_in_guest(guest, {folder / script_name(i)}, "--lab-setup " + name + ": it failed");
+    }
+    run_in_guest(guest, {"rm", "-rf", folder}, "removing the packages' files failed");
+}
+
+} // namespace stackrig

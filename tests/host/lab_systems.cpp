@@ -1,0 +1,171 @@
+#include "host/hash.hpp"
+#include "results/json.hpp"
+#include "tests/support/support.hpp"
+
+namespace stackrig::test {
+namespace {
+
+/// It waits as long as an image takes to build.
+Finished run_slowly(const Strings& arguments) {
+    return run(rig_command(arguments), Seconds{3600});
+}
+
+/// Removes the layer or image that `lab status` lists with this summary.
+void forget(const std::string& summary) {
+    CHECK(run_rig({"lab", "clean", summary}).ok());
+}
+
+std::string cloud_image() {
+    run_or_throw({{SOURCE_FOLDER "/tests/cloud_image.sh", CLOUD_IMAGE}}, Seconds{3600});
+    return CLOUD_IMAGE;
+}
+
+} // namespace
+
+TEST_SUITE("host") {
+
+    TEST_CASE("lab status lists images and layers, and lab clean removes those named") {
+        const Scratch scratch;
+        const auto lab = [&](const Strings& arguments) {
+            Strings words{"env", "STACKRIG_CACHE_DIR=" + scratch / ""};
+            append(words, rig_command({"lab"}).words);
+            append(words, arguments);
+            return run({words});
+        };
+        for (const char* folder : {"image-a/layer-b", "image-a/layer-c", "image-d/layer-e"}) {
+            fs::create_directories(scratch / folder);
+        }
+        scratch.write("image-d/summary", "sid");
+        scratch.write("image-d/layer-e/summary", "with redis-server");
+        scratch.write("image-d/layer-e/disk", random_hex(5U << 19U));
+        scratch.write("mine", "");
+        CHECK_CONTAINS(join(split(lab({"status"}).out), " "),
+                       "image-d 1 MiB sid layer-e 3 MiB with redis-server");
+
+        for (const char* unknown : {"mine", "", "..", "bookworm"}) {
+            CHECK(lab({"clean", "layer-b", unknown}).exit->code == 2);
+        }
+        CHECK(list_directory(scratch / "image-a").size() == 2);
+        CHECK(lab({"clean", "layer-b", "sid"}).ok());
+        CHECK(list_directory(scratch / "image-a").size() == 1);
+        CHECK_FALSE(is_present(scratch / "image-d"));
+        CHECK(lab({"clean"}).ok());
+        CHECK(list_directory(scratch / "") == std::vector<fs::path>{scratch / "mine"});
+    }
+}
+
+TEST_SUITE("systems") {
+
+    TEST_CASE("[short] the user's package and script go into the lab once, and not onto the host") {
+        const Scratch scratch;
+        const std::string mark = "/etc/stackrig-test-" + random_hex(8);
+        fs::create_directories(scratch / "p/DEBIAN");
+        scratch.write("p/DEBIAN/control", "Package: mine\nVersion: 1\nArchitecture: all\n"
+                                          "Maintainer: none\nDescription: none\nDepends: hello\n");
+        scratch.write("p/DEBIAN/postinst", "#!/bin/sh\necho installed >" + mark, 0755);
+        const std::string package = scratch / "it's mine.deb";
+        shell(shell_line({"dpkg-deb", "--build", scratch / "p", package}));
+        const std::string script =
+            scratch.write("set up.sh", "hello >>" + mark + "\r\nsleep 1000 &\r\n");
+        for (const bool first : {true, false}) {
+            const Finished shown = run_slowly({"lab", "shell", "--lab-package", package,
+                                               "--lab-setup", script, "--", "cat", mark});
+            INFO(shown.err);
+            CHECK(shown.out == "installed\nHello, world!\n");
+            CHECK(contains(shown.err, "installing") == first);
+        }
+        CHECK_FALSE(is_present(mark));
+        CHECK_FALSE(run_slowly({"lab", "shell", "--", "test", "-e", mark}).ok());
+        forget("with it's mine.deb, set up.sh");
+    }
+
+    TEST_CASE("a package or script that fails is named, and leaves no layer") {
+        const Scratch scratch;
+        REQUIRE(run_slowly({"lab", "shell", "--", "true"}).ok());
+        const std::string before = run_rig({"lab", "status"}).out;
+        const Finished script = run_slowly(
+            {"run", "--lab-setup", scratch.write("bad.sh", "echo out of cheese; exit 7")});
+        CHECK(script.exit->code == 2);
+        CHECK_CONTAINS(script.err, "bad.sh: it failed");
+        CHECK_CONTAINS(script.err, "out of cheese");
+        const Finished package = run_slowly({"run", "--lab-package=no-such.package"});
+        CHECK(package.exit->code == 2);
+        CHECK_CONTAINS(package.err, "no-such.package");
+        CHECK(run_rig({"lab", "status"}).out == before);
+    }
+
+    TEST_CASE("one command checks a service that the lab lacks") {
+        const Scratch scratch;
+        const Measured run =
+            measured("check", {"--lab", "--lab-package=redis-server", "--unit=redis-server",
+                               "--workload=redis-cli ping", "--expect-output=PONG", "--policy",
+                               scratch.write("a.conf", "[Service]\nTasksMax=200\n")});
+        CHECK_MESSAGE(run.exit == 0, run.view);
+        CHECK(has(run.results.hosts.at(0).arguments, "--lab-package=redis-server"));
+    }
+
+    TEST_CASE("each suite measures the whole default matrix") {
+        const Finished finished = run_slowly({"run", "--lab-suite=bookworm", "--lab-suite=trixie",
+                                              "--lab-suite=sid", "--cause-time=0", "--json=-"});
+        REQUIRE_MESSAGE(finished.ok(), finished.err);
+        const Results results = parse_results(finished.out, "results");
+        CHECK(results.cells.size() == 84);
+        for (const Cell& cell : results.cells) {
+            CHECK_MESSAGE((cell.label != Label::skipped && cell.label != Label::inconclusive),
+                          cell.host, " ", cell.engine, ": ", cell.reason);
+        }
+        std::set<std::string> systemds;
+        for (const HostRecord& host : results.hosts) {
+            systemds.insert(host.systemd);
+        }
+        CHECK(systemds.size() == 3);
+    }
+
+    TEST_CASE("on each suite, @system-service lands, and so does Docker's daemon.json") {
+        const Scratch scratch;
+        const std::string unit =
+            scratch.write("a.conf", "[Service]\nSystemCallFilter=@system-service\n");
+        const std::string daemon = scratch.write("daemon.json", R"({"no-new-privileges": true})");
+        for (const char* suite :
+             {"--lab-suite=bookworm", "--lab-suite=trixie", "--lab-suite=sid"}) {
+            for (const Strings& stack : {Strings{suite, "--policy", unit, "--", "true"},
+                                         Strings{suite, "--policy", daemon, "--engine=docker"}}) {
+                const Measured run = measured("check", stack);
+                CHECK_MESSAGE(run.outcomes() == "works", run.view);
+            }
+        }
+    }
+
+    TEST_CASE("the user's image measures runc with its own LSM, and stays as it was") {
+        const std::string image = cloud_image();
+        const std::string hash = sha256_of_file(image);
+        const Finished doctor = run_slowly({"doctor", "--lab-image", image});
+        REQUIRE_MESSAGE(doctor.ok(), doctor.err);
+        for (const char* row : {"apparmor yes", "selinux no", "runc yes", "crun no"}) {
+            CHECK_CONTAINS(join(split(doctor.out), " "), row);
+        }
+        const Measured run =
+            measured("run", {"--lab-image", image, "--engine=runc", "--cause-time=0"});
+        CHECK_MESSAGE(run.exit == 0, run.view);
+        CHECK(run.results.cells.size() == 7);
+        for (const Cell& cell : run.results.cells) {
+            CHECK((cell.label == Label::skipped) == (cell.layer == LayerId::selinux));
+        }
+        CHECK(run_slowly({"lab", "shell", "--lab-image", image, "--lab-package=hello", "--", "sh",
+                          "-c", "hello && ip route show default"})
+                  .out == "Hello, world!\n");
+        CHECK(sha256_of_file(image) == hash);
+        forget(image);
+    }
+
+    TEST_CASE("an image that does not boot gets its console's last lines") {
+        const Scratch scratch;
+        shell("qemu-img create -f qcow2 " + scratch / "blank 1G");
+        const Finished finished = run_slowly({"doctor", "--lab-image", scratch / "blank"});
+        CHECK(finished.exit->code == 3);
+        CHECK_CONTAINS(finished.err, "the BIOS finds no boot loader");
+        CHECK_CONTAINS(finished.err, "No bootable device");
+        CHECK_FALSE(contains(run_rig({"lab", "status"}).out, "blank"));
+    }
+}
+} // namespace stackrig::test
