@@ -11,6 +11,17 @@
 namespace stackrig {
 namespace {
 
+/// How this host's apt reaches a mirror: its proxy, and whether a frozen copy will do.
+std::string host_apt_settings() {
+    std::string settings;
+    for (const std::string& line : split(run({{"apt-config", "dump"}}).out, "\n")) {
+        if (starts_with_any(line, {"Acquire::http::Proxy", "Acquire::Check-Valid-Until"})) {
+            settings += line + "\n";
+        }
+    }
+    return settings;
+}
+
 Exit wait_with_progress(const Strings& words, const Fd& log, const std::string& doing) {
     Child child(becoming({words}, {.out = log.get(), .err = log.get()}));
     const auto started = Clock::now();
@@ -30,6 +41,7 @@ std::string_view lab_script(const std::string& name) {
 Expected<> run_host_script(const std::string& name, const fs::path& folder,
                            const Strings& arguments, const std::string& doing) {
     create_file(folder / name, lab_script(name));
+    create_file(folder / "host-apt.conf", host_apt_settings());
     const fs::path log = folder / fs::path(name).replace_extension(".log");
     const std::string id = "stackrig-" + random_hex(8);
     Strings words{"env", std::string(id_variable) + id, "LC_ALL=C.UTF-8", "sh", folder / name,

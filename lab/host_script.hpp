@@ -10,6 +10,7 @@ namespace stackrig {
 std::string_view lab_script(const std::string& name);
 
 /// Runs one of those on this host, with `folder` and then `arguments`, for as long as it takes.
+/// It finds host-apt.conf in the folder.
 /// `doing` is for the progress line. If it fails, the reason is its last words.
 Expected<> run_host_script(const std::string& name, const fs::path& folder,
                            const Strings& arguments, const std::string& doing);

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Builds the lab's disk, kernel and initrd into the folder $1, from the Debian suite $2.
-# That folder holds configure.sh and the keys.
+# That folder holds configure.sh, the keys and host-apt.conf.
 set -eu
 
 out=$1
@@ -30,6 +30,7 @@ explain_failure() {
 # shellcheck disable=SC2016 # mmdebstrap expands $1 in its hooks.
 unshare --mount --propagation private mmdebstrap --mode=root --variant=apt --architectures=amd64 \
     --include="$system,$kernel,$lsms,$libraries,$engines,$services,$microvms" \
+    --aptopt="$out/host-apt.conf" \
     --dpkgopt='force-unsafe-io' \
     --dpkgopt='path-exclude=/usr/share/doc/*' \
     --dpkgopt='path-exclude=/usr/share/locale/*' \

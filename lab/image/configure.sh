@@ -82,4 +82,5 @@ sed -i 's/container_engine_exec_t/bin_t/' /etc/selinux/default/contexts/files/fi
 rm -f /etc/selinux/default/contexts/files/file_contexts.bin
 
 mktirfs -o /boot/lab-initrd -m no -M no --include-modules=virtio_pci,virtio_blk "$(ls /usr/lib/modules)"
+rm -f /etc/apt/apt.conf.d/99mmdebstrap
 rm /lab.cil /lab-key.pub /lab-host-key /configure.sh

@@ -41,7 +41,7 @@ mkdir -p "$root/etc/apt/apt.conf.d" "$root/etc/apt/preferences.d" "$root/var/lib
     "$root/var/lib/apt/lists/partial" "$root/var/cache/apt/archives/partial"
 echo "$sources" >"$root/etc/apt/sources.list"
 mv "$out/status" "$root/var/lib/dpkg/status"
-cat >"$root/apt.conf" <<CONF
+cat "$out/host-apt.conf" - >"$root/apt.conf" <<CONF
 Dir "$root";
 Dir::State::status "$root/var/lib/dpkg/status";
 APT::Architecture "amd64";
