@@ -1,5 +1,7 @@
 // The keys of Docker's daemon.json. The file's other keys stay.
+#include "engines/engine_commands.hpp"
 #include "engines/route_file.hpp"
+#include "host/command.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/overloaded.hpp"
@@ -7,6 +9,7 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <map>
 #include <nlohmann/json.hpp>
 
 namespace stackrig {
@@ -73,6 +76,18 @@ std::string remap_user(const IdRange& range, const fs::path& data_root, HostChan
     return user + ":" + user;
 }
 
+/// dockerd has had --validate since 23.0. To see whether the flag passes would not do: it also
+/// fails over a file that is wrong already, and the daemon would not come back from a restart then.
+bool can_validate(const Strings& command) {
+    static std::map<Strings, bool> known;
+    const auto [entry, fresh] = known.try_emplace(command);
+    if (fresh) {
+        const Finished help = run({with(command, {"--help"})});
+        entry->second = !help.ok() || contains(help.out + help.err, "--validate");
+    }
+    return entry->second;
+}
+
 void edit_daemon_json(const Route& route, const std::vector<Rule>& rules, const HostView& host,
                       HostChange& change) {
     OrderedJson config = read_config(route.file);
@@ -132,7 +147,8 @@ void edit_daemon_json(const Route& route, const std::vector<Rule>& rules, const 
     }
     change.files.push_back({route.file, config.dump(4) + "\n", added.dump()});
     add_once(change.restarts, route.unit);
-    if (!command.empty()) {
+    change.edits_daemon_config = true;
+    if (!command.empty() && can_validate(command)) {
         // With the unit's own flags, since a key that is also a flag stops the daemon.
         change.validate = command;
         change.validate.emplace_back("--validate");

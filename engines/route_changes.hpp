@@ -28,6 +28,8 @@ struct HostChange {
     std::vector<fs::path> new_folders;
     /// A command that must pass, once the files are written, before anything restarts.
     Strings validate;
+    /// If so, a daemon that does not come back has refused the edit, and no policy has broken it.
+    bool edits_daemon_config = false;
     bool reloads_units = false;
     Strings restarts;
     /// The units whose tasks it limits.

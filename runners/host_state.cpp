@@ -73,10 +73,15 @@ std::optional<ApplyFailure> HostState::move_to(const Stack& stack, Milliseconds 
     return failure();
 }
 
+void HostState::owe_before_next_move(const undo::CleanUp& step) {
+    std::get<InForce>(state_).clean_ups.push_back(journal_.record(step));
+}
+
 /// Puts the original files back, and returns those that still run under the edited ones.
 HostState::Readers HostState::withdraw() {
     State last = std::exchange(state_, InForce{});
     if (auto* edits = std::get_if<InForce>(&last)) {
+        take_back(edits->clean_ups);
         take_back(edits->files);
         return edits->readers;
     }
@@ -133,16 +138,16 @@ HostState::State HostState::restart_under(const HostChange& change, Entries file
     bring_back(stale);
     InForce edits{std::move(files), {change.restarts, change.reloads_units}};
     for (const std::string& unit : change.restarts) {
-        if (auto failed = restart_under_policy(unit, change.validate.empty(), timeout)) {
+        if (auto failed = restart_under_policy(unit, !change.edits_daemon_config, timeout)) {
             return Down{std::move(edits), std::move(*failed)};
         }
     }
     return edits;
 }
 
-void HostState::take_back(Entries files) {
-    for (; !files.empty(); files.pop_back()) {
-        journal_.undo(files.back());
+void HostState::take_back(Entries entries) {
+    for (; !entries.empty(); entries.pop_back()) {
+        journal_.undo(entries.back());
     }
 }
 

@@ -51,6 +51,9 @@ public:
     [[nodiscard]] int restarts() const { return restarts_; }
     /// The edits in force, for the record.
     [[nodiscard]] const Strings& edits() const { return edits_; }
+    /// Removes something that a daemon can see only under the edits in force, before they are taken
+    /// back. The last move must not have failed.
+    void owe_before_next_move(const undo::CleanUp& step);
 
     /// Stops a service and starts it again, under the edits in force. A restart would hide how the
     /// stop went, and one that is not clean is a failure.
@@ -73,6 +76,8 @@ private:
     struct InForce {
         Entries files;
         Readers readers;
+        /// These run while the readers still have the edits.
+        Entries clean_ups = {};
     };
     /// The edits were turned down before anything restarted. All runs under the original files.
     struct Refused {
@@ -94,7 +99,7 @@ private:
     State restart_under(const HostChange& change, Entries files, Readers stale,
                         Milliseconds timeout);
 
-    void take_back(Entries files);
+    void take_back(Entries entries);
     void bring_back(const Readers& readers);
     void note_stopped(const std::string& unit);
     std::optional<ApplyFailure> restart_under_policy(const std::string& unit, bool by_drop_in,

@@ -80,9 +80,12 @@ Expected<> EngineLauncher::provide_image() {
                         "tar archive of a root file system",
                         rig_.files().image(), found.complaint()));
     }
-    // A later import goes to a data root that a route has moved, and is removed with that.
-    if (!std::exchange(image_journalled_, true) && rig_.host().edits().empty()) {
-        rig_.journal().record(undo::CleanUp{with_environment(command(engine_.image->remove))});
+    const undo::CleanUp removal{with_environment(command(engine_.image->remove))};
+    if (!rig_.host().edits().empty()) {
+        // An edit may give the daemon another store of images, which need not be in its data root.
+        rig_.host().owe_before_next_move(removal);
+    } else if (!std::exchange(image_journalled_, true)) {
+        rig_.journal().record(removal);
     }
     const Finished imported =
         run(command(engine_.image->import, rig_.files().archive()), Seconds{1800});
