@@ -13,7 +13,10 @@ option(STACKRIG_LINT "Configure for tests/lint.sh, and not for a build" OFF)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(system REQUIRED IMPORTED_TARGET
-                  libseccomp libcap-ng libsystemd libmd zlib)
+                  libseccomp libcap-ng libsystemd zlib)
+# Few systems have libmd installed, so it is linked in.
+find_library(MD_LIBRARY NAMES libmd.a md REQUIRED)
+target_link_libraries(PkgConfig::system INTERFACE ${MD_LIBRARY})
 
 # The rig spends its time waiting for engines, so it is optimised for a quick build.
 if(STACKRIG_SANITIZE)
@@ -37,7 +40,7 @@ add_compile_definitions(_GLIBCXX_ASSERTIONS STACKRIG_VERSION="${PROJECT_VERSION}
 if(STACKRIG_SANITIZE OR STACKRIG_LINT)
   target_link_libraries(PkgConfig::system INTERFACE fmt)
 else()
-  # The binary is carried into the lab, whose libfmt and libstdc++ are not this host's.
+  # The binary is carried to other systems, whose libfmt and libstdc++ are not this host's.
   add_compile_definitions(FMT_HEADER_ONLY)
   add_link_options(-static-libstdc++ -static-libgcc)
 endif()
@@ -112,6 +115,7 @@ if(STACKRIG_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+include(cmake/portable.cmake)
 if(STACKRIG_LINT)
   include(cmake/lint.cmake)
 endif()
