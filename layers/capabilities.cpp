@@ -6,6 +6,27 @@
 #include <cap-ng.h>
 
 namespace stackrig {
+namespace {
+
+std::string name_of_capability(unsigned number) {
+    // libcap-ng knows those of the kernel that it was built for, and 0.7.9 lacks these.
+    switch (number) {
+    case CAP_PERFMON:
+        return "CAP_PERFMON";
+    case CAP_BPF:
+        return "CAP_BPF";
+    case CAP_CHECKPOINT_RESTORE:
+        return "CAP_CHECKPOINT_RESTORE";
+    default:
+        break;
+    }
+    // For one that it does not know, it gives nothing or "cap_NUMBER".
+    const char* name = capng_capability_to_name(number);
+    const bool known = name != nullptr && !std::string_view(name).starts_with("cap_");
+    return "CAP_" + (known ? upper_case(name) : std::to_string(number));
+}
+
+} // namespace
 
 CapabilitySet all_capabilities() {
     static const unsigned last =
@@ -32,8 +53,7 @@ std::vector<unsigned> capability_numbers(CapabilitySet set) {
 Strings capability_names(CapabilitySet set) {
     Strings names;
     for (const unsigned number : capability_numbers(set)) {
-        const char* name = capng_capability_to_name(number);
-        names.push_back("CAP_" + (name == nullptr ? std::to_string(number) : upper_case(name)));
+        names.push_back(name_of_capability(number));
     }
     return names;
 }
