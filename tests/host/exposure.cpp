@@ -1,4 +1,5 @@
 #include "tests/support/exposure.hpp"
+#include "engines/rootfs.hpp"
 
 #include "results/exposure_changes.hpp"
 #include "results/json.hpp"
@@ -91,10 +92,10 @@ TEST_SUITE("host") {
     TEST_CASE("exposure: the probe gets into a user's root, and leaves its files as they were") {
         const Scratch scratch;
         const std::string root = scratch / "root";
-        shell(fmt::format(
-            "mkdir -p {0}/bin {0}/proc {0}/dev {0}/tmp && touch {0}/dev/null && cd {0}/bin && cp "
-            "/bin/busybox . && for a in sh base64 chmod rm; do ln -s busybox $a; done",
-            root));
+        make_rootfs(root);
+        shell(fmt::format("touch {0}/dev/null && cd {0}/bin && find . -type l -delete && "
+                          "for a in sh base64 chmod rm; do ln -s busybox $a; done",
+                          root));
         const std::string listing = "find " + root + " -mindepth 1 -printf '%p %s %m %T@\\n'";
         const std::string before = shell(listing);
         const Measured run = measured("probe", {"--engine=bwrap", "--rootfs", root});
