@@ -11,12 +11,7 @@ option(STACKRIG_SANITIZE "Build with ASan and UBSan" OFF)
 option(STACKRIG_FUZZ "Build the fuzzer too, which needs Clang and STACKRIG_SANITIZE" OFF)
 option(STACKRIG_LINT "Configure for tests/lint.sh, and not for a build" OFF)
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(system REQUIRED IMPORTED_TARGET
-                  libseccomp libcap-ng libsystemd zlib)
-# Few systems have libmd installed, so it is linked in.
-find_library(MD_LIBRARY NAMES libmd.a md REQUIRED)
-target_link_libraries(PkgConfig::system INTERFACE ${MD_LIBRARY})
+include(cmake/dependencies.cmake)
 
 # The rig spends its time waiting for engines, so it is optimised for a quick build.
 if(STACKRIG_SANITIZE)
@@ -114,6 +109,11 @@ include(cmake/package.cmake)
 if(STACKRIG_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  if(NOT STACKRIG_SANITIZE)
+    add_test(NAME missing-package COMMAND ${PROJECT_SOURCE_DIR}/tests/missing_package.sh
+                                          ${DIRECTORY_OF_toml___toml_h}/toml++)
+    set_tests_properties(missing-package PROPERTIES LABELS here RUN_SERIAL ON)
+  endif()
 endif()
 include(cmake/portable.cmake)
 if(STACKRIG_LINT)

@@ -1,0 +1,40 @@
+# Stops before anything is compiled if a library's headers are missing, and names all that are.
+set(missing "")
+function(need_header header package project)
+  string(MAKE_C_IDENTIFIER "DIRECTORY_OF_${header}" directory)
+  find_path(${directory} ${header} HINTS ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
+  if(NOT ${directory})
+    set(missing "${missing}  ${package}, for <${header}> of ${project}\n" PARENT_SCOPE)
+  elseif(NOT ${directory} IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+    include_directories(SYSTEM ${${directory}})
+  endif()
+endfunction()
+
+need_header(seccomp.h libseccomp-dev libseccomp)
+need_header(cap-ng.h libcap-ng-dev libcap-ng)
+need_header(systemd/sd-bus.h libsystemd-dev systemd)
+need_header(sha2.h libmd-dev libmd)
+need_header(zlib.h zlib1g-dev zlib)
+need_header(curl/curl.h libcurl4-openssl-dev curl)
+need_header(sys/apparmor.h libapparmor-dev AppArmor)
+need_header(selinux/selinux.h libselinux1-dev libselinux)
+need_header(fmt/format.h libfmt-dev fmt)
+need_header(toml++/toml.h libtomlplusplus-dev "toml++ 3")
+need_header(CLI/CLI.hpp libcli11-dev CLI11)
+need_header(nlohmann/json.hpp nlohmann-json3-dev nlohmann/json)
+need_header(tl/expected.hpp libexpected-dev tl::expected)
+if(STACKRIG_TESTS)
+  need_header(doctest/doctest.h doctest-dev doctest)
+endif()
+if(missing)
+  message(FATAL_ERROR "The build needs these packages, as Debian calls them:\n${missing}"
+          "If this system has no such package, copy that project's headers into "
+          "/usr/local/include. Or run `./dev package` on Debian 12 or later, and install the .deb "
+          "or copy build/stackrig here: it runs on any x86-64 Linux with glibc 2.34.")
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(system REQUIRED IMPORTED_TARGET libseccomp libcap-ng libsystemd zlib)
+# Few systems have libmd installed, so it is linked in.
+find_library(MD_LIBRARY NAMES libmd.a md REQUIRED)
+target_link_libraries(PkgConfig::system INTERFACE ${MD_LIBRARY})
