@@ -9,6 +9,7 @@
 #include "policies/oci_names.hpp"
 
 #include <algorithm>
+#include <fmt/format.h>
 
 namespace stackrig {
 namespace {
@@ -56,7 +57,8 @@ const Strings& seccomp_architectures() {
 }
 
 /// `keys` are those of the action, of its errno as a number, and as Podman's name.
-std::uint32_t profile_action(const Node& table, const std::array<const char*, 3>& keys) {
+std::uint32_t profile_action(const Node& table, const std::array<const char*, 3>& keys,
+                             Strings& warnings) {
     Strings names;
     for (const auto& [name, action] : oci_actions) {
         names.push_back(name);
@@ -66,13 +68,18 @@ std::uint32_t profile_action(const Node& table, const std::array<const char*, 3>
         return action;
     }
     constexpr int highest_errno = 4094;
-    std::int64_t number = EPERM;
-    if (const Node* given = table.find(keys[1])) {
-        number = given->integer(0, highest_errno);
-    } else if (const Node* name = table.find(keys[2]); name != nullptr && !name->is_blank()) {
+    const Node* given = table.find(keys[1]);
+    const std::int64_t dockers = given == nullptr ? EPERM : given->integer(0, highest_errno);
+    std::int64_t number = dockers;
+    if (const Node* name = table.find(keys[2]); name != nullptr && !name->is_blank()) {
         number = errno_named(name->text()).value_or(parse_number<int>(name->text()).value_or(-1));
         if (number < 0 || number > highest_errno) {
             name->fail("'" + name->text() + "' is no errno; write one such as EPERM");
+        }
+        if (given != nullptr && number != dockers) {
+            warnings.push_back(fmt::format("{}: Podman and the rig take '{}', but Docker takes "
+                                           "'{}', which differs; make the two agree",
+                                           name->place(), keys[2], keys[1]));
         }
     }
     return action | static_cast<std::uint32_t>(number);
@@ -169,8 +176,8 @@ public:
                             "archMap", "flags", "listenerPath", "listenerMetadata", "syscalls"});
         profile_.text = document_.text;
         file_.warnings = document_.warnings;
-        profile_.fallback =
-            profile_action(root, {"defaultAction", "defaultErrnoRet", "defaultErrno"});
+        profile_.fallback = profile_action(
+            root, {"defaultAction", "defaultErrnoRet", "defaultErrno"}, file_.warnings);
         note_agent(root.at("defaultAction"), profile_.fallback);
         profile_.architectures = profile_architectures(root);
         profile_.flags = choices_at(root, "flags", "flag",
@@ -264,7 +271,8 @@ private:
             note("caps", fix, entry);
         }
         Clause clause{.calls = {names.begin(), names.end()},
-                      .action = profile_action(entry, {"action", "errnoRet", "errno"}),
+                      .action =
+                          profile_action(entry, {"action", "errnoRet", "errno"}, file_.warnings),
                       .with_all = includes.capabilities,
                       .with_none = excludes.capabilities};
         note_agent(entry, clause.action);
