@@ -93,6 +93,9 @@ Reading read_sandbox(const Engine& engine, const SandboxQuery& query) {
             reading.helpers.push_back(std::move(*posture));
             continue;
         }
+        if (const auto program = is_shell ? std::nullopt : running_program(process)) {
+            reading.programs.push_back(*program);
+        }
         posture->cgroups = units_cgroups(process);
         (is_engine ? reading.engine : reading.workload).push_back(std::move(*posture));
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engines/engine.hpp"
+#include "engines/running_program.hpp"
 #include "host/process_tree.hpp"
 #include "layers/thread.hpp"
 
@@ -20,6 +21,8 @@ struct Reading {
     bool in_guest = false;
     /// False at an exec, after which a program may still be setting itself up.
     bool settled = true;
+    /// Those of the engine processes, but for the workload's shell.
+    std::vector<RunningProgram> programs = {};
 };
 
 struct SandboxQuery {

@@ -4,7 +4,31 @@
 #include "engines/needs.hpp"
 #include "host/hash.hpp"
 
+#include <algorithm>
+#include <set>
+
 namespace stackrig {
+namespace {
+
+/// A launcher may hand over to another file, as runsc does to gvisor_sentry. A copy of a file that
+/// is recorded already adds nothing.
+void add_running_programs(const Attempt& run, std::set<std::string>& seen,
+                          std::map<std::string, std::string>& programs) {
+    for (const Reading& reading : run.readings) {
+        for (const RunningProgram& program : reading.programs) {
+            const std::string name = printable(program.name);
+            const std::string hash =
+                seen.insert(name).second && !programs.contains(name) ? program.hash() : "";
+            if (!hash.empty() && std::ranges::none_of(programs, [&](const auto& each) {
+                    return each.second == hash;
+                })) {
+                programs[name] = hash;
+            }
+        }
+    }
+}
+
+} // namespace
 
 EngineUnderTest::EngineUnderTest(Rig& rig, Engine engine, Runner launcher)
     : TrialTarget(std::move(engine), rig.options(), launcher), rig_(rig),
@@ -35,9 +59,11 @@ EngineRecord EngineUnderTest::record() const {
     for (const fs::path& program : available_ ? programs_of(engine()) : std::vector<fs::path>{}) {
         record.programs[program] = sha256_of_file(program);
     }
+    std::set<std::string> seen;
     for (const auto& [launcher, baseline] : baselines()) {
         for (const Attempt& run : baseline.runs) {
             record.baselines.push_back(run.record("baseline"));
+            add_running_programs(run, seen, record.programs);
         }
     }
     if (const auto usual = baselines().find(launcher_for({}));
