@@ -55,11 +55,15 @@ std::optional<Payload> payload_of(const std::string& image) {
 } // namespace
 
 Expected<> can_make_kernel() {
+    if (!is_x86_64) {
+        return because("a guest's kernel is made only on x86-64; use such a host, or give the "
+                       "engine a kernel of your own in the place of {kernel}");
+    }
     static const std::string unpacker =
         payload_of(read_file(installed_kernel()).value_or("")).value_or(Payload{}).unpacker;
     if (unpacker.empty()) {
-        return because(
-            "/boot has no kernel for a guest: install linux-image-cloud-amd64, or use --lab");
+        return because("/boot has no kernel for a guest: install linux-image-cloud-amd64, or " +
+                       use_lab());
     }
     if (!find_program(unpacker)) {
         return because("the kernel in /boot cannot be unpacked for a guest: install " + unpacker);

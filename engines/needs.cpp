@@ -19,7 +19,8 @@ Expected<> check_need(const Engine& engine, const Need& need) {
         return require(path_of(need).has_value(), "no --binary gives " + name);
     case Need::Kind::service:
         if (!Systemd::is_running()) {
-            return because(name + " needs systemd, which does not run here (--lab has it)");
+            return because(name + " needs systemd, which does not run here" +
+                           (is_x86_64 ? " (--lab has it)" : ""));
         }
         if (Systemd::connection().property(name, "Unit", "LoadState") != "loaded") {
             return because("there is no unit " + name);
@@ -35,7 +36,7 @@ Expected<> check_need(const Engine& engine, const Need& need) {
 
 Expected<> check_means(const Engine& engine) {
     if (engine.needs_kvm && !has_kvm()) {
-        return because("it needs KVM, which this host lacks; use --lab");
+        return because("it needs KVM, which this host lacks; " + use_lab());
     }
     for (const Secret& secret : engine.secrets) {
         if (!secret.invent && environment_variable(secret.variable.c_str()).empty()) {
@@ -54,11 +55,11 @@ Expected<> check_means(const Engine& engine) {
 
 Expected<> check_needs(const Engine& engine) {
     if (!engine.lab_only.empty() && !in_lab()) {
-        return because("it runs only in the lab, since " + engine.lab_only + "; use --lab");
+        return because("it runs only in the lab, since " + engine.lab_only + "; " + use_lab());
     }
     for (const Need& need : engine.needs) {
         if (const auto met = check_need(engine, need); !met) {
-            return because(met.error() + ": " + need.fix);
+            return because(met.error() + ": " + replace_all(need.fix, use_lab(true), use_lab()));
         }
     }
     if (engine.shape == Engine::Shape::one_shot || engine.shape == Engine::Shape::life_cycle) {

@@ -38,10 +38,15 @@ bool in_lab() {
     return is_present("/etc/stackrig-lab");
 }
 
+std::string use_lab(bool has_lab) {
+    return has_lab ? "use --lab" : "use another host, since the lab is supported only on x86-64";
+}
+
 bool has_kvm() {
-    // Some hosts offer a /dev/kvm that their CPU does not back.
+    // Some hosts offer a /dev/kvm that their CPU does not back. Only x86 has flags that show it.
     const Strings flags = split(read_file("/proc/cpuinfo").value_or(""));
-    return (has(flags, "vmx") || has(flags, "svm")) && access("/dev/kvm", R_OK | W_OK) == 0;
+    return (!is_x86_64 || has(flags, "vmx") || has(flags, "svm")) &&
+           access("/dev/kvm", R_OK | W_OK) == 0;
 }
 
 void require_root(const std::string& what) {

@@ -12,6 +12,16 @@ std::string active_lsm();
 /// Whether this is the lab's throwaway guest, where nothing belongs to anyone.
 bool in_lab();
 
+/// The lab, the probe and the guests' kernels exist for x86-64 alone.
+#ifdef __x86_64__
+inline constexpr bool is_x86_64 = true;
+#else
+inline constexpr bool is_x86_64 = false;
+#endif
+
+/// The way round something that this host lacks, to end a message with.
+std::string use_lab(bool has_lab = is_x86_64);
+
 /// Whether this host can run a VM with the CPU's help.
 bool has_kvm();
 

@@ -3,6 +3,7 @@
 #include "engines/engine_process.hpp"
 #include "engines/needs.hpp"
 #include "host/files.hpp"
+#include "host/identity.hpp"
 #include "host/systemd.hpp"
 
 #include <algorithm>
@@ -34,7 +35,7 @@ Expected<> check_no_neighbours(const Engine& engine, const std::string& run_id) 
         return {};
     }
     return because("it would touch sandboxes that the rig did not start (" + first_few(others, 3) +
-                   "); stop them, or use --lab");
+                   "); stop them, or " + use_lab());
 }
 
 Expected<> check_no_sandboxes(const std::string& unit) {
@@ -44,8 +45,8 @@ Expected<> check_no_sandboxes(const std::string& unit) {
         if (runs_a_vm(process) || (!is_main && process.is_init())) {
             return because(
                 fmt::format("restarting {} would touch a container or VM that the rig did not "
-                            "start (PID {}); stop it, or use --lab",
-                            unit, process.pid()));
+                            "start (PID {}); stop it, or {}",
+                            unit, process.pid(), use_lab()));
         }
     }
     return {};

@@ -1,5 +1,6 @@
 #include "runners/placement.hpp"
 
+#include "host/identity.hpp"
 #include "host/systemd.hpp"
 
 #include <algorithm>
@@ -11,7 +12,7 @@ namespace {
 Expected<> can_apply_settings(const Placement& placement, const SettingsRule& rule) {
     const auto& [policy, route, runner] = placement;
     const bool at_home = is_home(route, policy.origin) && runner != Runner::direct;
-    std::string why = policy.origin.is_systemds() ? "only systemd applies these; use --lab"
+    std::string why = policy.origin.is_systemds() ? "only systemd applies these; " + use_lab()
                                                   : "only dockerd applies these";
     Strings named;
     std::string place;
@@ -58,7 +59,7 @@ Expected<> runner_supports(const Placement& placement) {
     }
     if ((placement.runner == Runner::systemd || !placement.route.unit.empty()) &&
         !Systemd::is_running()) {
-        return because("systemd does not run on this host; use --lab");
+        return because("systemd does not run on this host; " + use_lab());
     }
     return {};
 }

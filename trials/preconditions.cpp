@@ -1,5 +1,6 @@
 #include "trials/preconditions.hpp"
 
+#include "host/identity.hpp"
 #include "layers/layer.hpp"
 #include "policies/export.hpp"
 #include "runners/neighbours.hpp"
@@ -31,20 +32,21 @@ Expected<> Preconditions::can_try(const Engine& engine, const Placement& placeme
 
 Expected<> Preconditions::host_supports(const Policy& policy) {
     if (const auto supported = layer(policy.layer()).host_supports(); !supported) {
-        return because(supported.error() + "; use --lab");
+        return because(supported.error() + "; " + use_lab());
     }
     const LsmSource* source = source_of(policy.rule);
     if (source != nullptr && source->attaches && !options_.allow_restart) {
         return because(source->name +
                        " would confine every run of the program that it names; allow that "
-                       "with --allow-restart, or use --lab");
+                       "with --allow-restart, or " +
+                       use_lab());
     }
     if (auto loaded = lsm_.provide(policy.rule); !loaded) {
         return loaded;
     }
     if (source != nullptr && source->must_load && lsm_.was_preloaded(policy.rule)) {
         return because("this host has loaded a policy of that name, so the text of " +
-                       source->name + " cannot be tried; rename it in the file, or use --lab");
+                       source->name + " cannot be tried; rename it in the file, or " + use_lab());
     }
     return {};
 }
@@ -54,7 +56,8 @@ Expected<> Preconditions::verify_settings(const SettingsRule& rule) {
         if (each.key == "RemoveIPC" && !options_.allow_restart) {
             return because("not applied: RemoveIPC (" + each.place +
                            ") removes what its user's other "
-                           "programs share; allow that with --allow-restart, or use --lab");
+                           "programs share; allow that with --allow-restart, or " +
+                           use_lab());
         }
     }
     const auto [entry, fresh] = objections_.try_emplace(policy_table(rule));

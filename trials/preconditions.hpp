@@ -1,12 +1,13 @@
 #pragma once
 
+#include "host/identity.hpp"
 #include "runners/host_state.hpp"
 #include "runners/lsm_loader.hpp"
 #include "trials/options.hpp"
 
 namespace stackrig {
 
-inline const std::string needs_consent = "; allow that with --allow-restart, or use --lab";
+inline const std::string needs_consent = "; allow that with --allow-restart, or " + use_lab();
 
 /// Decides whether this host can take a placement, and whether the rig may put it there.
 class Preconditions {

@@ -1,5 +1,6 @@
 #include "trials/read_back.hpp"
 
+#include "host/identity.hpp"
 #include "layers/layer.hpp"
 #include "layers/seccomp_profile.hpp"
 #include "results/reports/evidence.hpp"
@@ -103,7 +104,8 @@ Expected<> saw_enough(const Rule& rule, const Attempt& attempt, const Thread& th
     }
     return require(attempt.saw_every_death || !can_kill(rule, thread),
                    "the policy kills, and this host did not tell the rig whether it killed a "
-                   "process of the workload; have it return an error, or use --lab");
+                   "process of the workload; have it return an error, or " +
+                       use_lab());
 }
 
 } // namespace
@@ -137,7 +139,8 @@ ReadBack read_back(const Engine& engine, const Placement& placement, const Attem
         if (id == LayerId::seccomp && on_top) {
             return {Outcome::inconclusive,
                     "the engine has one more filter, but the kernel shows no filter to a rig that "
-                    "is filtered itself, as in a container; run it on the host, or use --lab",
+                    "is filtered itself, as in a container; run it on the host, or " +
+                        use_lab(),
                     threads, Proof::counted};
         }
         return {Outcome::inconclusive, "the layer could not be read from the engine process",

@@ -40,7 +40,7 @@ Fd sealed_program() {
 
 Expected<> can_probe() {
     if (probe::program_bytes().empty()) {
-        return because("there is no probe for this architecture");
+        return because("the probe is supported only on x86-64");
     }
     static const Finished trial = run(probe_command({"--exit"}));
     return require(trial.ok(), "this host does not let the probe run: " + trial.complaint());

@@ -1,6 +1,7 @@
 #include "trials/search/proposer.hpp"
 
 #include "host/hash.hpp"
+#include "host/identity.hpp"
 #include "host/lsm.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/layer.hpp"
@@ -282,7 +283,7 @@ Expected<> Proposer::is_worth_trying(const Placement& place) {
     // A policy of an LSM would be loaded for nothing.
     const Placement stand_in{{"", NoNewPrivsRule{}}, place.route, place.runner};
     const auto supported = layer(id).host_supports();
-    return supported ? target_.can_try(stand_in) : because(supported.error() + "; use --lab");
+    return supported ? target_.can_try(stand_in) : because(supported.error() + "; " + use_lab());
 }
 
 bool Proposer::may_fall_back_on(const Placement& placement) const {
