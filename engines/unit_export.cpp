@@ -60,6 +60,20 @@ SeccompProfile loadable_by_systemd(SeccompProfile profile) {
     return profile;
 }
 
+Setting refusal_of(const Strings& words) {
+    return {{"SystemCallFilter", property::FlaggedList{false, words}},
+            {"SystemCallFilter=~" + join(words, " ")}};
+}
+
+/// The calls that systemd would add to an allow list, and that the rule forbids. The list may be
+/// deployed on another host, so the rig's own @default counts too.
+Strings unwanted_defaults(const SeccompRule& rule) {
+    Syscalls implied = unit_groups().at("@default");
+    implied.merge(Syscalls(syscall_groups().at("@default")));
+    std::erase_if(implied, [&](const std::string& call) { return !rule.forbids(call); });
+    return on_this_host(implied);
+}
+
 Settings seccomp_settings(const SeccompRule& rule) {
     const bool allow = rule.list == SeccompRule::List::allow;
     const Strings calls = on_this_host(rule.calls);
@@ -73,6 +87,9 @@ Settings seccomp_settings(const SeccompRule& rule) {
         // Allow lists merge, so the unit's own is cleared first.
         settings.push_back({{"SystemCallFilter", property::FlaggedList{true, calls}},
                             {"SystemCallFilter=", "SystemCallFilter=" + join(calls, " ")}});
+        if (const Strings unwanted = unwanted_defaults(rule); !unwanted.empty()) {
+            settings.push_back(refusal_of(unwanted));
+        }
         if (profile.fallback != SECCOMP_RET_KILL_PROCESS) {
             const auto number = static_cast<std::int32_t>(profile.fallback & SECCOMP_RET_DATA);
             settings.push_back({{"SystemCallErrorNumber", number},
@@ -88,8 +105,7 @@ Settings seccomp_settings(const SeccompRule& rule) {
         }
     }
     if (!refused.empty()) {
-        settings.push_back({{"SystemCallFilter", property::FlaggedList{false, refused}},
-                            {"SystemCallFilter=~" + join(refused, " ")}});
+        settings.push_back(refusal_of(refused));
     }
     return settings;
 }

@@ -53,6 +53,7 @@ const std::map<int, std::string>& shared_numbers() {
         {469, "file_setattr"},
         {470, "listns"},
         {471, "rseq_slice_yield"},
+        {472, "fchroot"},
     };
     return names;
 }

@@ -15,6 +15,11 @@ std::map<int, std::string> newer_calls(std::uint32_t arch);
 /// The numbers that libseccomp cannot name there: some of those above, and those of future calls.
 std::vector<int> unnamed_numbers(std::uint32_t arch);
 
+/// The kernel's own probes make these calls, so it asks no filter about them.
+inline bool passes_every_filter(const std::string& name) {
+    return name == "uretprobe" || name == "uprobe";
+}
+
 /// The newer calls that this kernel does not have. A filter that misses them leaves nothing open.
 const CallSet& absent_calls();
 

@@ -1,6 +1,8 @@
 #include "layers/syscalls.hpp"
 
+#include "host/command.hpp"
 #include "host/embedded.hpp"
+#include "host/files.hpp"
 #include "layers/newer_syscalls.hpp"
 
 #include <algorithm>
@@ -34,19 +36,31 @@ std::vector<Call> list_calls() {
     return calls;
 }
 
-void expand(const std::map<std::string, Strings>& members, const std::string& name,
-            Syscalls& calls) {
-    if (!name.starts_with('@')) {
-        calls.insert(name);
-        return;
+/// Each group's calls, and the other groups that it takes in.
+using GroupMembers = std::map<std::string, Strings>;
+
+Expected<SyscallGroups> expand_groups(const GroupMembers& members) {
+    SyscallGroups groups;
+    for (const auto& [name, listed] : members) {
+        Syscalls& calls = groups[name];
+        std::set<std::string> taken_in;
+        for (Strings left = listed; !left.empty();) {
+            const std::string word = left.back();
+            left.pop_back();
+            if (!word.starts_with('@')) {
+                calls.insert(word);
+            } else if (!members.contains(word)) {
+                return because("it does not list " + printable(word));
+            } else if (taken_in.insert(word).second) {
+                append(left, members.at(word));
+            }
+        }
     }
-    for (const std::string& member : members.at(name)) {
-        expand(members, member, calls);
-    }
+    return groups;
 }
 
-std::map<std::string, Syscalls> read_groups() {
-    std::map<std::string, Strings> members;
+SyscallGroups read_own_groups() {
+    GroupMembers members;
     std::string group;
     for (const std::string& line : split(embedded_files().at("layers/syscall-groups.txt"), "\n")) {
         for (const std::string& word : line.starts_with('#') ? Strings{} : split(line)) {
@@ -57,11 +71,19 @@ std::map<std::string, Syscalls> read_groups() {
             }
         }
     }
-    std::map<std::string, Syscalls> groups;
-    for (const auto& [name, listed] : members) {
-        expand(members, name, groups[name]);
+    return expand_groups(members).value();
+}
+
+Expected<SyscallGroups> ask_systemd_for_groups() {
+    if (!find_program("systemd-analyze")) {
+        return because("this host has no systemd-analyze");
     }
-    return groups;
+    const Finished listed = run({.words = {"systemd-analyze", "--no-pager", "syscall-filter"},
+                                 .environment = {"SYSTEMD_COLORS=0"}});
+    return (listed.ok() ? parse_systemd_groups(listed.out) : because(listed.complaint()))
+        .map_error([](const std::string& why) {
+            return "`systemd-analyze syscall-filter` gave no groups: " + why;
+        });
 }
 
 } // namespace
@@ -110,8 +132,45 @@ Strings names_in(const CallSet& calls) {
     return names;
 }
 
-const std::map<std::string, Syscalls>& syscall_groups() {
-    static const std::map<std::string, Syscalls> groups = read_groups();
+const SyscallGroups& syscall_groups() {
+    static const SyscallGroups groups = read_own_groups();
+    return groups;
+}
+
+Expected<SyscallGroups> parse_systemd_groups(std::string_view listing) {
+    GroupMembers members;
+    Strings* group = nullptr;
+    for (const std::string& line : split(listing, "\n")) {
+        const std::string word = trim(line);
+        if (word.empty() || word.starts_with('#')) {
+            continue;
+        }
+        // A group's members are indented below its name.
+        if (line.starts_with('@')) {
+            group = &members[word];
+        } else if (group != nullptr && (word.starts_with('@') || could_name_a_syscall(word))) {
+            group->push_back(word);
+        } else {
+            return because("'" + printable(word) + "' is no member of a group");
+        }
+    }
+    if (!members.contains("@default")) {
+        return because("it does not list @default");
+    }
+    return expand_groups(members);
+}
+
+const Expected<SyscallGroups>& systemd_groups() {
+    static const Expected<SyscallGroups> groups = ask_systemd_for_groups();
+    return groups;
+}
+
+const SyscallGroups& unit_groups() {
+    static const SyscallGroups groups = [] {
+        SyscallGroups all = systemd_groups().value_or(SyscallGroups{});
+        all.insert(syscall_groups().begin(), syscall_groups().end());
+        return all;
+    }();
     return groups;
 }
 
@@ -130,8 +189,8 @@ bool is_syscall(const std::string& name) {
     return syscall_groups().at("@known").contains(name) || libseccomp_knows(name);
 }
 
-std::optional<Syscalls> syscalls_named(const std::string& name) {
-    if (const auto group = syscall_groups().find(name); group != syscall_groups().end()) {
+std::optional<Syscalls> syscalls_named(const std::string& name, const SyscallGroups& groups) {
+    if (const auto group = groups.find(name); group != groups.end()) {
         return group->second;
     }
     return is_syscall(name) ? std::optional(Syscalls{name}) : std::nullopt;

@@ -2,7 +2,6 @@
 
 #include "host/wait.hpp"
 #include "layers/seccomp_profile.hpp"
-#include "layers/syscalls.hpp"
 #include "policies/policy_file.hpp"
 
 #include <linux/seccomp.h>
@@ -24,17 +23,25 @@ std::uint32_t unit_action(const Assignment& line, const std::string& word) {
 
 } // namespace
 
+std::optional<Syscalls> UnitFilter::expand(const std::string& name) const {
+    if (!name.starts_with('@')) {
+        return syscalls_named(name);
+    }
+    return syscalls_named(name, groups_ == nullptr ? unit_groups() : *groups_);
+}
+
 void UnitFilter::take_list(const Assignment& line) {
     if (line.value.empty()) {
         list_.reset();
         calls_.clear();
         unknown_.clear();
+        named_groups_.clear();
         return;
     }
     if (!list_) {
         list_ = line.inverts() ? SeccompRule::List::deny : SeccompRule::List::allow;
-        for (const std::string& call :
-             line.inverts() ? Syscalls{} : syscall_groups().at("@default")) {
+        const Syscalls implied = line.inverts() ? Syscalls{} : expand("@default").value();
+        for (const std::string& call : implied) {
             calls_[call];
         }
     }
@@ -45,7 +52,8 @@ void UnitFilter::take_list(const Assignment& line) {
         const auto action = colon == std::string::npos
                                 ? std::nullopt
                                 : std::optional(unit_action(line, word.substr(colon + 1)));
-        if (!syscall_groups().contains(name) && !could_name_a_syscall(name)) {
+        const std::optional<Syscalls> calls = expand(name);
+        if (!calls && !could_name_a_syscall(name)) {
             line.fail(unknown_syscall(name) + " A comment needs a line of its own");
         }
         if (action && !line.inverts()) {
@@ -55,14 +63,16 @@ void UnitFilter::take_list(const Assignment& line) {
         if (++words_ > most_words) {
             line.fail("the filter has over 10000 words; name each syscall once");
         }
-        if (!name.starts_with('@')) {
+        if (name.starts_with('@')) {
+            named_groups_.emplace(name, line.place);
+        } else {
             named_.insert(name);
         }
-        if (line.inverts() && !name.starts_with('@') && !is_syscall(name)) {
+        if (line.inverts() && !calls) {
             unknown_.emplace(name, line.place);
         }
         const bool adds = action || line.inverts() == (list_ == SeccompRule::List::deny);
-        for (const std::string& call : syscalls_named(name).value_or(Syscalls{})) {
+        for (const std::string& call : calls.value_or(Syscalls{})) {
             if (adds) {
                 calls_[call] = action;
             } else {

@@ -105,6 +105,7 @@ public:
     PolicyFile finish(const fs::path& name) {
         rules_[LayerId::seccomp] = filter_.rule();
         warn_of_foreign_calls(filter_.named(), name, file_.warnings);
+        warn_of_groups();
         for (const auto& [layer, lines] : lines_) {
             Origin origin = origin_;
             for (const Assignment& line : lines) {
@@ -158,6 +159,23 @@ public:
 private:
     [[nodiscard]] const char* own_section() const {
         return origin_.unit.ends_with(".scope") ? "Scope" : "Service";
+    }
+
+    void warn_of_groups() {
+        for (const auto& [group, place] : filter_.named_groups()) {
+            if (!systemd_groups()) {
+                file_.warnings.push_back(fmt::format("{}: groups are read as systemd 257 has them, "
+                                                     "because {}",
+                                                     place, systemd_groups().error()));
+                return;
+            }
+            if (!systemd_groups()->contains(group)) {
+                file_.warnings.push_back(
+                    fmt::format("{}: this host's systemd has no group {}, and skips it; name its "
+                                "calls: {}",
+                                place, group, join(unit_groups().at(group), " ")));
+            }
+        }
     }
 
     void note(OtherSetting::Kind kind, const Assignment& line) {

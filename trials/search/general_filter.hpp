@@ -1,5 +1,6 @@
 #pragma once
 
+#include "layers/syscalls.hpp"
 #include "trials/search/usage.hpp"
 
 namespace stackrig {
@@ -18,7 +19,8 @@ struct FilterBrief {
 };
 
 /// A filter in systemd's groups, with its lines and their comments. Nothing if the unit's own
-/// refuses all that this would.
-std::optional<Policy> general_filter(const FilterBrief& brief);
+/// refuses all that this would. `groups` are those of the systemd that is to read the lines.
+std::optional<Policy> general_filter(const FilterBrief& brief,
+                                     const SyscallGroups& groups = unit_groups());
 
 } // namespace stackrig
