@@ -2,6 +2,7 @@
 
 #include "host/child.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <seccomp.h>
@@ -64,20 +65,43 @@ int offset_on(std::uint32_t arch) {
 
 /// Distributions backport calls, so the kernel's version does not tell. Each call is made with
 /// arguments that none accepts, in a child, which a filter on the rig itself may kill.
-Strings names_the_kernel_lacks() {
-    const auto ask = [] {
-        Strings lacking;
-        for (const auto& [number, name] : shared_numbers()) {
-            if (syscall(number + offset_on(seccomp_arch_native()), -1L, -1L, -1L, -1L, -1L, -1L) <
-                    0 &&
-                errno == ENOSYS) {
-                lacking.push_back(name);
+std::set<int> numbers_the_kernel_lacks(const std::vector<int>& numbers) {
+    const auto ask = [&]() -> std::string {
+        // The rig does not know what the newest calls do, so they are not made as root.
+        constexpr uid_t nobody = 65534;
+        if (setuid(nobody) != 0 && errno != EPERM && errno != EINVAL) {
+            return "";
+        }
+        std::string lacking;
+        for (const int number : numbers) {
+            if (syscall(number, -1L, -1L, -1L, -1L, -1L, -1L) < 0 && errno == ENOSYS) {
+                lacking += std::to_string(number) + " ";
             }
         }
-        return join(lacking, " ");
+        return lacking;
     };
-    // The words of a failure name no call, so then all of them count as present.
-    return split(answer_from_child(ask, Seconds{30}));
+    // The words of a failure hold none of the numbers, so then all of them count as present.
+    const Strings words = split(answer_from_child(ask, Seconds{30}));
+    std::set<int> lacking;
+    std::ranges::copy_if(numbers, std::inserter(lacking, lacking.end()),
+                         [&](int number) { return has(words, std::to_string(number)); });
+    return lacking;
+}
+
+/// The native numbers of the newer calls, by name. libseccomp may name some that the table lacks.
+const std::map<std::string, int>& native_newer_calls() {
+    static const std::map<std::string, int> numbers = [] {
+        std::map<std::string, int> all;
+        for (const Call& call : host_calls()) {
+            const int shared = call.number - offset_on(seccomp_arch_native());
+            if (call.native && shared >= shared_numbers().begin()->first &&
+                shared <= last_shared_number) {
+                all.emplace(call.name, call.number);
+            }
+        }
+        return all;
+    }();
+    return numbers;
 }
 
 } // namespace
@@ -112,16 +136,45 @@ std::vector<int> unnamed_numbers(std::uint32_t arch) {
     return unnamed;
 }
 
+bool is_newer_call(const std::string& name) {
+    return native_newer_calls().contains(name);
+}
+
 const CallSet& absent_calls() {
     static const CallSet absent = [] {
-        const Strings lacking = names_the_kernel_lacks();
+        std::vector<int> numbers;
+        for (const auto& [name, number] : native_newer_calls()) {
+            numbers.push_back(number);
+        }
+        const std::set<int> lacking = numbers_the_kernel_lacks(numbers);
         CallSet set;
         for (std::size_t i = 0; const Call& call : host_calls()) {
-            set[i++] = has(lacking, call.name);
+            set[i++] =
+                passes_every_filter(call.name) ||
+                (is_newer_call(call.name) && lacking.contains(native_newer_calls().at(call.name)));
         }
         return set;
     }();
     return absent;
+}
+
+const std::vector<Call>& nameless_calls() {
+    static const std::vector<Call> calls = [] {
+        const std::uint32_t arch = seccomp_arch_native();
+        std::vector<int> numbers = unnamed_numbers(arch);
+        std::erase_if(numbers,
+                      [known = newer_calls(arch)](int each) { return known.contains(each); });
+        const std::set<int> lacking = numbers_the_kernel_lacks(numbers);
+        std::vector<Call> present;
+        for (const int number : numbers) {
+            if (!lacking.contains(number)) {
+                present.push_back(
+                    {.name = {}, .audit_arch = arch, .number = number, .native = true});
+            }
+        }
+        return present;
+    }();
+    return calls;
 }
 
 } // namespace stackrig

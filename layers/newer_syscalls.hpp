@@ -20,7 +20,13 @@ inline bool passes_every_filter(const std::string& name) {
     return name == "uretprobe" || name == "uprobe";
 }
 
-/// The newer calls that this kernel does not have. A filter that misses them leaves nothing open.
+/// Whether a program's libseccomp may be too old to name the call.
+bool is_newer_call(const std::string& name);
+
+/// The newer calls that this kernel does not have, or lets past every filter. A filter that misses
+/// them leaves nothing more open.
 const CallSet& absent_calls();
+/// The native calls that this kernel has, and that neither the rig nor its libseccomp can name.
+const std::vector<Call>& nameless_calls();
 
 } // namespace stackrig

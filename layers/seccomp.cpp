@@ -62,15 +62,16 @@ public:
     }
 
     [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
-        if (thread.seccomp.filters == 0) {
-            return Fit::misses;
-        }
         // A count says nothing of whose filters they are.
-        if (!thread.filters) {
+        if (thread.seccomp.filters > 0 && !thread.filters) {
             return Fit::unknown;
         }
+        const SeenFilters filters = thread.filters.value_or(SeenFilters{});
         const Demand demand = demand_on(thread, rule);
-        return fit_if(!demand.empty() && demand.is_met_by(*thread.filters));
+        if (!demand.can_judge(filters)) {
+            return Fit::unknown;
+        }
+        return fit_if(!demand.empty() && demand.is_met_by(filters));
     }
 
     [[nodiscard]] bool adds(const Rule& rule, const Thread& thread,
@@ -100,8 +101,8 @@ public:
     [[nodiscard]] std::optional<ControlCall> control_call(const Rule& rule) const override {
         const Strings refused =
             names_in(Demand::of(std::get<SeccompRule>(rule), own_bounding_set()).always());
-        // The canary itself needs the first two, and the kernel lets the others past any filter.
-        const Strings unfit{"seccomp", "exit_group", "uretprobe", "uprobe"};
+        // The canary itself needs these.
+        const Strings unfit{"seccomp", "exit_group"};
         const auto call = std::ranges::find_if(host_calls(), [&](const Call& each) {
             return each.native && has(refused, each.name) && !has(unfit, each.name) &&
                    !leaves_to_a_tracer(std::get<SeccompRule>(rule), each.name);

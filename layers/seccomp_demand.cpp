@@ -1,6 +1,5 @@
 #include "layers/seccomp_demand.hpp"
 
-#include "layers/newer_syscalls.hpp"
 #include "layers/seccomp_profile.hpp"
 
 #include <algorithm>
@@ -45,12 +44,22 @@ CallSet refused_outright(const SeccompProfile& profile) {
     return calls;
 }
 
+Strings unnumbered_refusals(const SeccompRule& rule) {
+    Strings names;
+    if (rule.list == SeccompRule::List::deny) {
+        std::ranges::remove_copy_if(rule.calls, std::back_inserter(names), is_syscall);
+    }
+    return names;
+}
+
 } // namespace
 
 Demand Demand::of(const SeccompRule& rule, CapabilitySet held) {
     Demand demand;
     if (!rule.profile) {
-        demand.always_ = forbidden_by(rule) & ~absent_calls();
+        demand.always_ = forbidden_by(rule);
+        demand.leave_out_absent_calls();
+        demand.unnumbered_ = unnumbered_refusals(rule);
         return demand;
     }
     // Each thread asks, and compiling a profile takes a while.
@@ -59,10 +68,11 @@ Demand Demand::of(const SeccompRule& rule, CapabilitySet held) {
     if (fresh) {
         const Filter filter = compile_filter(rule, held);
         // An engine may take more architectures than the profile lists, and filter those too.
-        entry->second.always_ = ((refused_by(filter) & forbidden_by(for_capabilities(rule, held))) |
-                                 refused_outright(*rule.profile)) &
-                                ~absent_calls();
+        entry->second.always_ = (refused_by(filter) & forbidden_by(for_capabilities(rule, held))) |
+                                refused_outright(*rule.profile);
         entry->second.add_samples(*rule.profile, filter);
+        entry->second.leave_out_absent_calls();
+        entry->second.unnumbered_ = unnumbered_refusals(rule);
     }
     return entry->second;
 }
@@ -82,6 +92,57 @@ void Demand::add_samples(const SeccompProfile& profile, const Filter& filter) {
             }
         }
     }
+}
+
+void Demand::leave_out_absent_calls() {
+    const CallSet present = always_ & ~absent_calls();
+    is_moot_ = always_.any() && present.none() && samples_.empty();
+    for (std::size_t i = 0; i < host_calls().size(); ++i) {
+        always_[i] =
+            is_moot_ ? always_[i] && !passes_every_filter(host_calls()[i].name) : present[i];
+    }
+}
+
+Expected<> Demand::can_judge(const SeenFilters& filters,
+                             const std::vector<Call>& (*nameless)()) const {
+    if (empty() || !is_met_by(filters)) {
+        return require(!is_moot_, "this kernel has no call that the policy forbids and that a "
+                                  "filter can refuse, so nothing shows whether it would land");
+    }
+    const auto is_open = [&](const Call& call) {
+        return std::ranges::none_of(
+            filters, [&](const auto& filter) { return is_refused(filter->program, call, {}); });
+    };
+    return require(unnumbered_.empty() || std::ranges::none_of(nameless(), is_open),
+                   "the policy forbids " + first_few(unnumbered_) +
+                       ", which may be among the calls of this kernel that stackrig cannot name; "
+                       "use a newer stackrig or libseccomp");
+}
+
+Strings Demand::skipped_by(const SeenFilters& filters) const {
+    const CallSet open = always_ & ~refused_by_any(filters);
+    Strings names;
+    for (std::size_t i = 0; const Call& call : host_calls()) {
+        if (open[i++]) {
+            add_once(names, call.name);
+        }
+    }
+    return std::ranges::all_of(names, is_newer_call) ? names : Strings{};
+}
+
+std::string remark_on_filters(const SeccompRule& rule, const Thread& thread) {
+    if (!thread.filters) {
+        return "";
+    }
+    const Demand demand = Demand::of(rule, thread.capabilities.bounding);
+    if (const auto judged = demand.can_judge(*thread.filters); !judged) {
+        return judged.error();
+    }
+    const Strings skipped = demand.skipped_by(*thread.filters);
+    return skipped.empty() ? ""
+                           : "it may still call " + first_few(skipped) +
+                                 ", which systemd and engines leave out of a filter if their "
+                                 "libseccomp is too old to name it";
 }
 
 bool Demand::is_met_by(const SeenFilters& filters) const {
