@@ -13,6 +13,10 @@
 namespace stackrig {
 namespace {
 
+/// The releases of systemd that brought these values of PrivateUsers=.
+constexpr int first_with_identity = 257;
+constexpr int first_with_managed = 260;
+
 /// One setting, in both of systemd's spellings.
 struct Setting {
     Property property;
@@ -132,9 +136,13 @@ Settings settings_for(const Rule& rule) {
                 if (r.map == UserNsRule::Map::root) {
                     return {{{"PrivateUsers", true}, {"PrivateUsers=yes"}}};
                 }
-                return {{{"PrivateUsersEx", r.map_name()},
-                         {"# Before version 257, systemd skips the next line.",
-                          "PrivateUsers=" + r.map_name()}}};
+                // A shifted map gets here only from an operator's PrivateUsers=managed.
+                const bool shifts = r.map == UserNsRule::Map::shifted;
+                const std::string value = shifts ? "managed" : "identity";
+                return {{{"PrivateUsersEx", value},
+                         {fmt::format("# Before version {}, systemd skips the next line.",
+                                      shifts ? first_with_managed : first_with_identity),
+                          "PrivateUsers=" + value}}};
             },
             [](const CapDropRule& r) -> Settings {
                 // Lists merge by OR, and lists with ~ by AND: only these can never widen a unit's.
@@ -155,7 +163,6 @@ Settings settings_for(const Rule& rule) {
 } // namespace
 
 Expected<> unit_can_express(const Rule& rule) {
-    constexpr int first_with_identity = 257;
     if (const auto* seccomp = std::get_if<SeccompRule>(&rule);
         seccomp != nullptr && !systemd_has_filter(profile_of(*seccomp))) {
         return because(seccomp->profile ? "systemd's filters have no arguments or conditions"

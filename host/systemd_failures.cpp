@@ -59,8 +59,9 @@ const std::map<int, SetUpStep> set_up_steps{
     {241, {"make the configuration directory"}},
     {242, {"set the NUMA policy"}},
     {243, {"load the credentials"}},
-    {244, {"set up memory merging"}},
-    {245, {"apply the BPF restrictions"}}};
+    {244, {"apply the BPF restrictions"}},
+    {245, {"set up memory merging"}},
+    {246, {"apply MemoryTHP="}}};
 
 std::string logged(const Strings& matches) {
     Strings words{"journalctl", "--no-pager", "--output=cat", "--lines=2", "--boot"};

@@ -25,7 +25,8 @@ bool describes_the_program(const std::string& key) {
         "FinalKill SendSIG ReloadSignal SuccessExitStatus FailureAction StartLimit OOMPolicy "
         "Standard Syslog TTY Utmp Sockets NonBlocking FileDescriptorStore OpenFile EnvironmentFile "
         "WorkingDirectory RuntimeDirectory StateDirectory CacheDirectory LogsDirectory "
-        "ConfigurationDirectory LoadCredential SetCredential ImportCredential");
+        "ConfigurationDirectory LoadCredential SetCredential ImportCredential RefreshOnReload "
+        "LUOSession");
     return starts_with_any(key, starts);
 }
 
@@ -259,11 +260,16 @@ private:
         if (line.value == "identity") {
             return UserNsRule{UserNsRule::Map::identity};
         }
+        // systemd picks the range, but as under the rig's own shift, root is no one on the host.
+        if (line.value == "managed") {
+            return UserNsRule{UserNsRule::Map::shifted};
+        }
         if (line.value == "full") {
             return leave_unread(LayerId::user_ns);
         }
         if (!line.flag() && line.value != "self") {
-            line.fail("write yes, no, self or identity; a comment needs a line of its own");
+            line.fail("write yes, no, self, identity, full or managed; a comment needs a line of "
+                      "its own");
         }
         return line.flag().value_or(true) ? std::optional<Rule>(UserNsRule{}) : std::nullopt;
     }

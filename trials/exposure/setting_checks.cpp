@@ -30,7 +30,7 @@ constexpr auto switch_checks = std::to_array<SwitchCheck>({
     {"PrivateDevices", "yes", "dev_shared"},
     {"PrivateNetwork", "yes", "network_shared"},
     {"PrivateMounts", "yes", "mounts_shared"},
-    {"ProtectHostname", "yes", "hostname_shared"},
+    {"ProtectHostname", "yes private", "hostname_shared"},
     {"ProtectClock", "yes", "clock_calls"},
     {"LockPersonality", "yes", "personality_call"},
     {"RestrictRealtime", "yes", "realtime_call"},
@@ -261,6 +261,35 @@ std::optional<SettingState> state_of_id(const Assignment& line, const Threads& t
     return state;
 }
 
+/// For a setting that gives the engine a namespace which its launcher does not have. An engine may
+/// make one of its own too, and then the baseline shows the same.
+SettingState state_of_namespace(const std::string& name, const Threads& threads) {
+    SettingState state{threads.empty() ? State::unknown : State::met, {}, Proof::read};
+    for (const Thread& thread : threads) {
+        if (!thread.own) {
+            add_part(state, State::unknown, name);
+        } else if (!has(thread.own->namespaces, name)) {
+            add_part(state, State::missed, "the host's " + name + " namespace");
+        }
+    }
+    return state;
+}
+
+/// The values of settings that no probe checks, and the namespace that each makes.
+const std::map<std::string, std::string> namespace_checks{
+    {"PrivatePIDs=yes", "pid"},
+    {"PrivateUsers=full", "user"},
+    {"ProtectControlGroups=private", "cgroup"}};
+
+/// A line's value, with "yes" for all of systemd's words for that.
+std::string plain_value(Assignment line) {
+    // A name for the host may follow.
+    if (line.key == "ProtectHostname") {
+        line.value = line.value.substr(0, line.value.find(':'));
+    }
+    return line.flag().value_or(false) ? "yes" : line.value;
+}
+
 } // namespace
 
 std::optional<SettingState> state_of_setting(const SettingsRule& rule, const std::string& key,
@@ -287,7 +316,11 @@ std::optional<SettingState> state_of_setting(const SettingsRule& rule, const std
     if (key == "User" || key == "Group") {
         return state_of_id(lines.back(), threads);
     }
-    const std::string value = lines.back().flag().value_or(false) ? "yes" : lines.back().value;
+    const std::string value = plain_value(lines.back());
+    if (const auto check = namespace_checks.find(key + "=" + value);
+        check != namespace_checks.end()) {
+        return state_of_namespace(check->second, threads);
+    }
     for (const SwitchCheck& check : switch_checks) {
         if (key == check.key && has(split(check.values), value)) {
             Strings probes = split(check.probes);
