@@ -42,7 +42,7 @@ bool OtherSetting::is_of_the_cgroup() const {
     static const Strings starts = split(
         "CPUQuota CPUWeight Allowed MemoryM MemoryHigh MemoryLow MemorySwap MemoryZSwap Tasks "
         "IOWeight IODevice IORead IOWrite IPAddress IPIngress IPEgress Device SocketBind "
-        "RestrictNetworkInterfaces");
+        "RestrictNetworkInterfaces BindNetworkInterface CPUSetPartition");
     return starts_with_any(key, starts);
 }
 

@@ -15,7 +15,9 @@ Expected<> verify_unit_settings(const SettingsRule& rule, const fs::path& file) 
     // systemd names a key that it does not know, which shows that it has read this far.
     lines.emplace_back("EndOfTheSettings=1");
     write_durably(file, join(lines, "\n") + "\n");
-    const Finished verify = run({{"systemd-analyze", "verify", "--man=no", file}});
+    // The caller's SYSTEMD_ variables could colour its remarks, or hide them.
+    const Finished verify = run({.words = {"systemd-analyze", "verify", "--man=no", file},
+                                 .environment = {"SYSTEMD_COLORS=0"}});
     Strings objections;
     for (const std::string& line : split(verify.err, "\n")) {
         const Strings parts = split(line.substr(std::min(file.native().size(), line.size())), ":");

@@ -2,6 +2,7 @@
 
 #include "host/files.hpp"
 #include "layers/layer.hpp"
+#include "layers/newer_syscalls.hpp"
 
 #include <algorithm>
 
@@ -54,7 +55,8 @@ Findings other_ways(const SeccompRule& rule, const Thread& thread) {
         {"clone", split("clone3")},
         {"fork", split("vfork clone clone3")},
         {"unshare", split("clone clone3")},
-        {"mount", split("open_tree move_mount fsopen fsmount fspick mount_setattr")},
+        {"mount", split("open_tree move_mount fsopen fsmount fspick mount_setattr open_tree_attr")},
+        {"chroot", split("fchroot")},
         {"open", split("openat openat2")},
         {"openat", split("open openat2")},
         {"execve", split("execveat")},
@@ -64,8 +66,10 @@ Findings other_ways(const SeccompRule& rule, const Thread& thread) {
     if (!refused || rule.list != SeccompRule::List::deny) {
         return {};
     }
+    const Strings absent = names_in(absent_calls());
     const auto is_allowed = [&](const std::string& call) {
-        return !refused->always.contains(call) && !refused->by_argument.contains(call);
+        return !has(absent, call) && !refused->always.contains(call) &&
+               !refused->by_argument.contains(call);
     };
     Findings findings;
     for (const auto& [call, others] : alternatives) {

@@ -2,6 +2,7 @@
 
 #include "host/identity.hpp"
 #include "layers/layer.hpp"
+#include "layers/syscalls.hpp"
 #include "policies/export.hpp"
 #include "runners/neighbours.hpp"
 #include "runners/unit_settings.hpp"
@@ -11,9 +12,8 @@ namespace stackrig {
 Expected<> Preconditions::can_try(const Engine& engine, const Placement& placement) {
     auto possible =
         host_supports(placement.policy).and_then([&] { return runner_supports(placement); });
-    if (const auto* others = std::get_if<SettingsRule>(&placement.policy.rule);
-        possible && others != nullptr && placement.runner == Runner::systemd) {
-        possible = verify_settings(*others);
+    if (possible && placement.runner == Runner::systemd) {
+        possible = systemd_takes(placement.policy);
     }
     if (!possible || !placement.route.host_wide()) {
         return possible;
@@ -47,6 +47,23 @@ Expected<> Preconditions::host_supports(const Policy& policy) {
     if (source != nullptr && source->must_load && lsm_.was_preloaded(policy.rule)) {
         return because("this host has loaded a policy of that name, so the text of " +
                        source->name + " cannot be tried; rename it in the file, or " + use_lab());
+    }
+    return {};
+}
+
+Expected<> Preconditions::systemd_takes(const Policy& policy) {
+    if (const auto* others = std::get_if<SettingsRule>(&policy.rule)) {
+        return verify_settings(*others);
+    }
+    const Strings& lines = policy.origin.lines;
+    if (policy.layer() == LayerId::user_ns && !lines.empty()) {
+        // Each value but yes and no is one that an older systemd skips.
+        const std::string value = lines.back().substr(lines.back().find('=') + 1);
+        return verify_settings({{{.key = "PrivateUsers", .value = value, .place = policy.name}}});
+    }
+    if (policy.layer() == LayerId::seccomp && contains(join(lines, " "), "@") &&
+        !systemd_groups()) {
+        return because("the filter cannot be read back: " + systemd_groups().error());
     }
     return {};
 }

@@ -24,6 +24,8 @@ public:
 
 private:
     Expected<> host_supports(const Policy& policy);
+    /// Whether this host's systemd reads an operator's lines as the rig has.
+    Expected<> systemd_takes(const Policy& policy);
     /// Whether systemd would apply all of a unit's other settings, and may.
     Expected<> verify_settings(const SettingsRule& rule);
 

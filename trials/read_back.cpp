@@ -2,6 +2,7 @@
 
 #include "host/identity.hpp"
 #include "layers/layer.hpp"
+#include "layers/seccomp_demand.hpp"
 #include "layers/seccomp_profile.hpp"
 #include "results/reports/evidence.hpp"
 #include "results/verdict.hpp"
@@ -18,6 +19,12 @@ namespace {
 Fit fit_of(const Rule& rule, const Thread& thread) {
     const LayerId id = layer_of(rule);
     return thread.was_read(id) ? layer(id).fit(rule, thread) : Fit::unknown;
+}
+
+/// Empty if the posture says it all.
+std::string remark_on(const Rule& rule, const Thread& thread) {
+    const auto* seccomp = std::get_if<SeccompRule>(&rule);
+    return seccomp == nullptr ? "" : remark_on_filters(*seccomp, thread);
 }
 
 /// Whether some run of the baseline may have met the rule in every thread.
@@ -132,10 +139,15 @@ ReadBack read_back(const Engine& engine, const Placement& placement, const Attem
     }
     if (const auto bare = examples.find(Fit::misses); bare != examples.end()) {
         const auto& [thread, who] = bare->second;
-        return {Outcome::not_landed, who + " has " + posture_text(id, thread), threads,
-                Proof::read};
+        const std::string remark = remark_on(rule, thread);
+        return {Outcome::not_landed,
+                who + " has " + posture_text(id, thread) + (remark.empty() ? "" : "; " + remark),
+                threads, Proof::read};
     }
-    if (examples.contains(Fit::unknown)) {
+    if (const auto unread = examples.find(Fit::unknown); unread != examples.end()) {
+        if (std::string remark = remark_on(rule, unread->second.first); !remark.empty()) {
+            return {Outcome::inconclusive, std::move(remark), threads};
+        }
         if (id == LayerId::seccomp && on_top) {
             return {Outcome::inconclusive,
                     "the engine has one more filter, but the kernel shows no filter to a rig that "

@@ -88,6 +88,8 @@ TEST_SUITE("host") {
         const Measured run =
             measured("check", {"--engine=runc", "--route=oci", "--policy", policy});
         CHECK_MESSAGE(run.outcomes() == (in_kernel && !named ? "not-landed" : "works"), run.view);
+        CHECK_MESSAGE(contains(run.view, "may still call open_tree_attr") == (in_kernel && !named),
+                      run.view);
         CHECK(
             measured("check", {"--engine=bwrap", "--route=flags", "--policy", policy}).outcomes() ==
             "works");

@@ -271,7 +271,7 @@ private:
 
     [[nodiscard]] std::optional<std::string> use_against(const Switch& each) const {
         for (const std::string& word : split(each.calls)) {
-            const Syscalls calls = syscalls_named(word).value();
+            const Syscalls calls = syscalls_named(word, unit_groups()).value();
             for (const std::string& call : calls) {
                 if (brief_.usage.calls && brief_.usage.calls->contains(call)) {
                     return "it calls " + call;
