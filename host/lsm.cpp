@@ -5,6 +5,7 @@
 #include "host/files.hpp"
 #include "host/library.hpp"
 #include "host/libselinux.hpp"
+#include "host/selinux_access.hpp"
 
 #include <array>
 #include <map>
@@ -211,10 +212,7 @@ bool selinux_module_is_installed(const std::string& name) {
 
 void install_selinux_module(const std::string& file) {
     // semodule runs in a domain of its own, which may map little but the files of its store.
-    if (char* label = nullptr; STACKRIG_SELINUX(getfilecon_raw)("/var/lib/selinux", &label) > 0) {
-        STACKRIG_SELINUX(setfilecon_raw)(file.c_str(), label);
-        STACKRIG_SELINUX(freecon)(label);
-    }
+    label_like(file, "/var/lib/selinux");
     run_or_throw({{"semodule", "--install", file}}, relink_time);
 }
 

@@ -1,5 +1,6 @@
 #include "host/selinux_access.hpp"
 
+#include "host/files.hpp"
 #include "host/libselinux.hpp"
 #include "host/lsm.hpp"
 
@@ -18,6 +19,13 @@ std::string label_of(auto get, auto subject) {
 
 std::string file_label(const fs::path& file) {
     return label_of(STACKRIG_SELINUX(getfilecon_raw), file.c_str());
+}
+
+void set_label(const fs::path& file, const std::string& label) {
+    // Root may set a label that the policy does not know, and then next to no one may use the file.
+    if (selinux_context_is_valid(label)) {
+        STACKRIG_SELINUX(setfilecon_raw)(file.c_str(), label.c_str());
+    }
 }
 
 bool refuses(const std::string& source, const std::string& target, const char* kind,
@@ -53,6 +61,32 @@ Expected<> check_selinux_transition(pid_t launcher, const std::string& context,
                    fmt::format("the SELinux policy does not make {} ({}) an entrypoint of {}",
                                program.string(), selinux_type(file_label(program)),
                                selinux_type(context)));
+}
+
+void label_like(const fs::path& file, const fs::path& model) {
+    if (selinux_is_active()) {
+        set_label(file, file_label(model));
+    }
+}
+
+void label_for_systemd(const fs::path& file) {
+    label_like(file, "/run/systemd");
+}
+
+void label_for_containers(const fs::path& directory) {
+    if (selinux_is_active()) {
+        const fs::path contexts = STACKRIG_SELINUX(selinux_lxc_contexts_path)();
+        set_label(directory, container_file_label(read_file(contexts).value_or("")));
+    }
+}
+
+std::string container_file_label(const std::string& contexts) {
+    for (const std::string& line : split(contexts, "\n")) {
+        if (const Strings words = split(line, " \t=\""); words.size() == 2 && words[0] == "file") {
+            return words[1];
+        }
+    }
+    return "";
 }
 
 } // namespace stackrig

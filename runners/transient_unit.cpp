@@ -1,5 +1,6 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/selinux_access.hpp"
 #include "host/systemd.hpp"
 #include "runners/launch.hpp"
 #include "runners/unit_directory.hpp"
@@ -21,6 +22,7 @@ fs::path write_secrets(const Launch& launch) {
     }
     fs::path file = launch.scratch / "secrets";
     create_file(file, text, 0600);
+    label_for_systemd(file);
     return file;
 }
 
@@ -76,6 +78,7 @@ public:
                 throw_errno("make " + gate.string());
             }
             scratch_files_.push_back(gate);
+            label_for_systemd(gate);
             properties.push_back({"StandardInputFile", gate.string()});
         }
         try {

@@ -5,14 +5,24 @@
 #include "host/command.hpp"
 #include "host/mounts.hpp"
 #include "host/progress.hpp"
+#include "host/selinux_access.hpp"
 #include "trials/exposure/program.hpp"
 
 namespace stackrig {
+namespace {
+
+void make_own_root(const fs::path& root) {
+    fs::create_directory(root);
+    label_for_containers(root);
+    make_rootfs(root);
+    install_probe(root);
+}
+
+} // namespace
 
 const fs::path& SharedFiles::rootfs() {
     if (rootfs_.empty() && options_.rootfs.empty()) {
-        make_rootfs(rootfs_ = folder_ / "rootfs");
-        install_probe(rootfs_);
+        make_own_root(rootfs_ = folder_ / "rootfs");
     } else if (rootfs_.empty()) {
         lend_mount_points(rootfs_ = fs::canonical(options_.rootfs), journal_);
     }
@@ -22,8 +32,7 @@ const fs::path& SharedFiles::rootfs() {
 void SharedFiles::renew_rootfs() {
     if (!rootfs_.empty() && options_.rootfs.empty()) {
         remove_tree(rootfs_);
-        make_rootfs(rootfs_);
-        install_probe(rootfs_);
+        make_own_root(rootfs_);
     }
 }
 

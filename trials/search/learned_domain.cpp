@@ -32,13 +32,24 @@ SELinuxRule domain_with(const std::string& name, const std::string& statements) 
     const std::string text = fmt::format(
         "; Learned by stackrig. Each comment says what the rule was first needed for.\n"
         "(type {0}_t)\n(typeattributeset domain ({0}_t))\n(roletype system_r {0}_t)\n\n"
-        "; The ways in: from systemd, and from an administrator's shell.\n"
+        "; The ways in: from systemd, an administrator's shell, an unconfined service, and a\n"
+        "; container engine.\n"
         "(typeattribute {0}_launcher)\n(typeattributeset {0}_launcher (init_t initrc_t))\n"
         "(optional {0}_from_shell (typeattributeset {0}_launcher (unconfined_t))\n"
         "  (roleallow unconfined_r system_r))\n"
+        "(optional {0}_from_unconfined\n"
+        "  (typeattributeset {0}_launcher (unconfined_domain_type)))\n"
+        "(optional {0}_from_runtime\n"
+        "  (typeattributeset {0}_launcher (container_runtime_domain)))\n"
+        "(optional {0}_from_engine\n"
+        "  (typeattributeset {0}_launcher (container_engine_system_domain)))\n"
         "(allow {0}_launcher {0}_t (process (all)))\n"
         "(allow {0}_launcher {0}_t (process2 (nnp_transition nosuid_transition)))\n"
-        "(allow {0}_launcher {0}_t (key (all)))\n\n{1}",
+        "(allow {0}_launcher {0}_t (key (all)))\n"
+        "; systemd makes the sockets of a socket-activated service under that service's label.\n"
+        "(allow init_t {0}_t (tcp_socket (all)))\n(allow init_t {0}_t (udp_socket (all)))\n"
+        "(allow init_t {0}_t (unix_stream_socket (all)))\n"
+        "(allow init_t {0}_t (unix_dgram_socket (all)))\n\n{1}",
         name, statements);
     return {.context = fmt::format("system_u:system_r:{}_t:s0", name),
             .source = LsmSource{name + ".cil", text}};
@@ -49,10 +60,10 @@ SELinuxRule domain_with(const std::string& name, const std::string& statements) 
 SELinuxRule permissive_domain(const std::string& name) {
     // A stock policy gives an administrator no access to the audit stream.
     return domain_with(
-        name,
-        fmt::format("(typepermissive {0}_t)\n"
-                    "(optional {0}_log (allow unconfined_t self (capability2 (audit_read))))\n",
-                    name));
+        name, fmt::format("(typepermissive {0}_t)\n"
+                          "(optional {0}_log\n"
+                          "  (allow unconfined_domain_type self (capability2 (audit_read))))\n",
+                          name));
 }
 
 SELinuxRule learned_domain(const std::string& name, const Needs& denials) {
