@@ -16,7 +16,7 @@ unshare --mount --propagation private mmdebstrap --mode=root --variant=apt --arc
     trixie "$tree"
 
 # The disk has a FAT partition at 1 MiB, which can be filled without a mount, and the root at 64.
-chroot "$tree" sh -eu <<'SCRIPT'
+unshare --mount-proc="$tree/proc" chroot "$tree" sh -eu <<'SCRIPT'
 echo '/dev/vda2 / ext4 defaults 0 0' >/etc/fstab
 echo 'system_info: {network: {renderers: [networkd]}}' >/etc/cloud/cloud.cfg.d/network.cfg
 systemctl enable systemd-networkd.service

@@ -7,9 +7,9 @@ out=$1
 suite=$2
 tree=$out/tree
 
-system=systemd,systemd-sysv,udev,dbus,kmod,procps,iproute2,openssh-server,less,strace,jq
+system=systemd,systemd-sysv,udev,mount,dbus,kmod,procps,iproute2,openssh-server,less,strace,jq
 kernel=linux-image-cloud-amd64,tiny-initramfs
-lsms=apparmor,selinux-policy-default,policycoreutils,selinux-utils
+lsms=apparmor,policycoreutils,selinux-utils
 libraries=libseccomp2,libapparmor1,libselinux1,libcap-ng0,libsystemd0
 engines=busybox-static,runc,crun,runsc,bubblewrap,docker.io,podman,uidmap,iptables
 [ "$suite" = bookworm ] || engines=$engines,docker-cli
@@ -42,8 +42,9 @@ unshare --mount --propagation private mmdebstrap --mode=root --variant=apt --arc
     "$suite" "$tree" || explain_failure
 
 # Labels go on last, so that nothing is written after them. mke2fs -d keeps them.
-chroot "$tree" setfiles -F -c "$(chroot "$tree" sh -c 'ls /etc/selinux/default/policy/policy.*')" \
-    /etc/selinux/default/contexts/files/file_contexts /
+# Debian 12's setfiles reaches each file through /proc.
+unshare --mount-proc="$tree/proc" chroot "$tree" sh -euc 'cd /etc/selinux/default
+    setfiles -m -F -e /proc -c policy/policy.* contexts/files/file_contexts /'
 
 cp "$tree"/boot/vmlinuz-* "$out/kernel"
 cp "$tree/boot/lab-initrd" "$out/initrd"

@@ -2,6 +2,14 @@
 # Turns a fresh Debian tree into the lab's guest. It runs inside that tree.
 set -eu
 
+# This package's script disables some modules by name, and fails on one that it no longer ships.
+# The lab chooses its own modules below.
+apt-get download -qq selinux-policy-default
+dpkg --unpack selinux-policy-default_*.deb
+rm selinux-policy-default_*.deb
+sed -i 's/ [$]to_disable ||/ ||/' /var/lib/dpkg/info/selinux-policy-default.postinst
+dpkg --configure selinux-policy-default
+
 echo stackrig-lab >/etc/hostname
 echo '127.0.0.1 localhost stackrig-lab' >/etc/hosts
 echo '/dev/vda / ext4 rw,noatime 0 0' >/etc/fstab

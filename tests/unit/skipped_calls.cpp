@@ -8,7 +8,7 @@
 namespace stackrig::test {
 namespace {
 
-Thread thread_under(const SeccompRule& rule) {
+Thread thread_filtered_by(const SeccompRule& rule) {
     const Filter filter = compile_filter(rule, 0);
     Thread thread;
     thread.seccomp.filters = 1;
@@ -21,7 +21,7 @@ Thread thread_under(const SeccompRule& rule) {
 TEST_SUITE("unit") {
 
     TEST_CASE("skipped: a newer call is a miss if the kernel has it, and else is no evidence") {
-        const Thread skipping = thread_under({.calls = {"reboot"}});
+        const Thread skipping = thread_filtered_by({.calls = {"reboot"}});
         for (const Call& call : host_calls()) {
             if (!call.native || !is_newer_call(call.name)) {
                 continue;
@@ -31,7 +31,7 @@ TEST_SUITE("unit") {
                 syscall(call.number, -1L, -1L, -1L, -1L, -1L, -1L) < 0 && errno == ENOSYS;
             const SeccompRule alone{.calls = {call.name}};
             const SeccompRule with_another{.calls = {"reboot", call.name}};
-            CHECK(seccomp_layer().fit(alone, thread_under(alone)) == Fit::satisfies);
+            CHECK(seccomp_layer().fit(alone, thread_filtered_by(alone)) == Fit::satisfies);
             CHECK(seccomp_layer().fit(alone, skipping) == (lacks ? Fit::unknown : Fit::misses));
             CHECK(seccomp_layer().fit(with_another, skipping) ==
                   (lacks ? Fit::satisfies : Fit::misses));
@@ -44,9 +44,9 @@ TEST_SUITE("unit") {
 #ifdef __x86_64__
     TEST_CASE("skipped: a call that passes every filter is neither a pass nor a miss") {
         const SeccompRule probes{.calls = {"uprobe", "uretprobe"}};
-        CHECK(seccomp_layer().fit(probes, thread_under(probes)) == Fit::unknown);
+        CHECK(seccomp_layer().fit(probes, thread_filtered_by(probes)) == Fit::unknown);
         CHECK(seccomp_layer().fit(SeccompRule{.calls = {"reboot", "uprobe"}},
-                                  thread_under({.calls = {"reboot"}})) == Fit::satisfies);
+                                  thread_filtered_by({.calls = {"reboot"}})) == Fit::satisfies);
     }
 #endif
 
@@ -59,13 +59,13 @@ TEST_SUITE("unit") {
             static const std::vector<Call> calls;
             return calls;
         };
-        const SeenFilters filters = thread_under({.calls = {"reboot"}}).filters.value();
+        const SeenFilters filters = thread_filtered_by({.calls = {"reboot"}}).filters.value();
         const Demand demand = Demand::of({.calls = {"reboot", "future_mount"}}, 0);
         CHECK_CONTAINS(demand.can_judge(filters, one_nameless_call).error(), "future_mount");
         CHECK(demand.can_judge(filters, none));
         CHECK(Demand::of({.calls = {"reboot"}}, 0).can_judge(filters, one_nameless_call));
         const SeccompRule allow_list{.list = SeccompRule::List::allow, .calls = {"read"}};
-        CHECK(demand.can_judge(thread_under(allow_list).filters.value(), one_nameless_call));
+        CHECK(demand.can_judge(thread_filtered_by(allow_list).filters.value(), one_nameless_call));
         for (const Call& call : nameless_calls()) {
             CHECK(call.number > 472);
         }

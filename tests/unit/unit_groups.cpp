@@ -40,7 +40,7 @@ SeccompRule read_with(const SyscallGroups& groups, const Strings& lines) {
     return filter.rule().value();
 }
 
-SeccompRule filter_in(const Source& source) {
+SeccompRule filter_of_source(const Source& source) {
     return std::get<SeccompRule>(parse_any_policy(source).policies.at(0).rule);
 }
 
@@ -67,9 +67,9 @@ TEST_SUITE("unit") {
     TEST_CASE("groups: a unit file has the host's, and a policy file has the rig's own") {
         const Strings listed =
             split(shell("systemd-analyze syscall-filter @mount | grep -v '[#@]'"));
-        CHECK(filter_in({"a.conf", "[Service]\nSystemCallFilter=~@mount"}).calls ==
+        CHECK(filter_of_source({"a.conf", "[Service]\nSystemCallFilter=~@mount"}).calls ==
               Syscalls(listed.begin(), listed.end()));
-        CHECK(filter_in({"a.toml", "seccomp = {deny = ['@mount']}"}).calls ==
+        CHECK(filter_of_source({"a.toml", "seccomp = {deny = ['@mount']}"}).calls ==
               syscall_groups().at("@mount"));
         const Strings lines{"SystemCallFilter=@system-service"};
         CHECK(differing_calls(read_with(groups_of_a_newer_systemd(), lines),
@@ -82,7 +82,7 @@ TEST_SUITE("unit") {
         for (const Source& source : {Source{"a.toml", "seccomp = {allow = ['@system-service']}"},
                                      {"a.toml", "seccomp = {deny = ['@mount', '@privileged']}"},
                                      {"a.json", without_defaults}}) {
-            const SeccompRule rule = filter_in(source);
+            const SeccompRule rule = filter_of_source(source);
             const Strings lines = split(drop_in_text("a.service", {{rule}}), "\n");
             for (const SyscallGroups& groups :
                  {groups_of_a_newer_systemd(), groups_of_an_older_systemd(), unit_groups()}) {
