@@ -53,10 +53,12 @@ std::string settings_lines(const SettingsRule& rule) {
 }
 
 std::string seccomp_keys(const SeccompRule& rule) {
-    // A list cannot say that clone3 gets the same errno as all that it leaves out.
-    const bool plain_clone3 =
-        rule.spare_clone3 || !rule.forbids("clone3") || rule.list == SeccompRule::List::deny;
-    if (rule.profile || !plain_clone3) {
+    // An allow list cannot say that clone3 gets the same errno as all that it leaves out, nor leave
+    // out a call of @default.
+    const bool fits_a_list = rule.list == SeccompRule::List::deny ||
+                             ((rule.spare_clone3 || !rule.forbids("clone3")) &&
+                              std::ranges::includes(rule.calls, syscall_groups().at("@default")));
+    if (rule.profile || !fits_a_list) {
         return "profile = " + toml_quote(oci_seccomp_profile(rule)) + "\n";
     }
     const Strings calls(rule.calls.begin(), rule.calls.end());

@@ -82,6 +82,13 @@ TEST_SUITE("unit") {
         }
     }
 
+    TEST_CASE("an allow list that leaves out a call of @default does so after export too") {
+        const std::string unit = "[Service]\nSystemCallFilter=read\nSystemCallFilter=~getpid\n";
+        const Rule rule = parse_any_policy({"a.conf", unit}).policies.at(0).rule;
+        const Rule again = parse_any_policy({"a.toml", policy_table(rule)}).policies.at(0).rule;
+        CHECK(has(names_in(forbidden_by(std::get<SeccompRule>(again))), "getpid"));
+    }
+
     TEST_CASE("a unit's filter is the same after export as a profile, a policy file or a drop-in") {
         Dice dice(2);
         for (int round = 0; round < 25; ++round) {

@@ -171,6 +171,10 @@ private:
                 reason = fmt::format("{} ({})", need.mapped(), call);
             }
         }
+        // What only the rig's own group has is named later, as a difference between releases.
+        for (const std::string& call : reason ? expanded(job.words) : Syscalls{}) {
+            rest_.erase(call);
+        }
         return reason;
     }
 
