@@ -24,7 +24,7 @@ Qemu::Qemu(const Machine& machine, const fs::path& disk, Writes writes, const fs
     append(words, {"-drive",
                    fmt::format("file={},if=none,id=root,format=qcow2,cache=unsafe,snapshot={}",
                                qemu_option_value(disk), writes == Writes::discard ? "on" : "off"),
-                   "-device", "virtio-blk-pci,drive=root,bootindex=0"});
+                   "-device", "virtio-blk-pci,drive=root,bootindex=1"});
     if (resume) {
         append(words, {"-incoming", "exec:cat " + shell_quote(memory.string())});
     }
