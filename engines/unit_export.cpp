@@ -162,6 +162,14 @@ Settings settings_for(const Rule& rule) {
 
 } // namespace
 
+Expected<> systemd_is_new_enough(const Rule& rule) {
+    const auto* user_ns = std::get_if<UserNsRule>(&rule);
+    return require(user_ns == nullptr || user_ns->map != UserNsRule::Map::identity ||
+                       !Systemd::is_running() ||
+                       Systemd::connection().version() >= first_with_identity,
+                   "that map needs systemd 257");
+}
+
 Expected<> unit_can_express(const Rule& rule) {
     if (const auto* seccomp = std::get_if<SeccompRule>(&rule);
         seccomp != nullptr && !systemd_has_filter(profile_of(*seccomp))) {
@@ -175,10 +183,7 @@ Expected<> unit_can_express(const Rule& rule) {
     if (user_ns->map == UserNsRule::Map::shifted) {
         return because("systemd has no such map");
     }
-    if (Systemd::is_running() && Systemd::connection().version() < first_with_identity) {
-        return because("that map needs systemd 257");
-    }
-    return {};
+    return systemd_is_new_enough(rule);
 }
 
 Expected<> unit_can_express(const Policy& policy) {

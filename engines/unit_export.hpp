@@ -9,6 +9,8 @@ namespace stackrig {
 /// Starts each drop-in that is to be deployed, which tells it from an operator's own.
 inline constexpr std::string_view drop_in_mark = "# Written by stackrig.";
 
+/// Why a later systemd has a setting for the rule, and this host's has none.
+Expected<> systemd_is_new_enough(const Rule& rule);
 /// Why this host's systemd has no setting for the rule.
 Expected<> unit_can_express(const Rule& rule);
 /// A policy that was written for systemd needs no translation.

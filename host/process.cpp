@@ -46,8 +46,14 @@ fs::path proc_path(pid_t pid) {
 
 std::string program_in(const fs::path& folder) {
     std::error_code ignored;
-    // The kernel marks a program that an upgrade has replaced, or that is only in memory.
-    return replace_all(fs::read_symlink(folder / "exe", ignored).filename(), " (deleted)", "");
+    const fs::path file = fs::read_symlink(folder / "exe", ignored);
+    // A runtime may guard its file by running a copy in memory, or from a detached mount.
+    if (file == "/" || file.native().starts_with("/memfd:")) {
+        const std::string command = read_file(folder / "cmdline").value_or("");
+        return fs::path(command.substr(0, command.find('\0'))).filename();
+    }
+    // The kernel marks a program that an upgrade has replaced.
+    return replace_all(file.filename(), " (deleted)", "");
 }
 
 std::vector<pid_t> all_pids() {

@@ -24,10 +24,11 @@ std::string without_escapes(std::string_view line) {
     for (std::size_t i = 0; i < line.size(); ++i) {
         if (line[i] != '\033') {
             text += line[i];
-        } else if (++i < line.size() && line[i] == '[') {
+        } else if (line.substr(i + 1).starts_with('[')) {
             // Such a sequence ends with its first letter.
-            while (++i < line.size() && line[i] < '@') {
-            }
+            i = std::min(line.find_first_not_of("0123456789;?=! ", i + 2), line.size());
+        } else {
+            ++i;
         }
     }
     return text;

@@ -1,5 +1,6 @@
 #include "matrices/cell_plan.hpp"
 
+#include "engines/unit_export.hpp"
 #include "matrices/route_choice.hpp"
 
 #include <fmt/format.h>
@@ -24,7 +25,11 @@ CellPlan plan_cell(const Plan& plan, const Engine& engine, LayerId layer) {
                 if (policy.layer() != layer) {
                     continue;
                 }
-                if (const auto possible = can_express(placement); !possible) {
+                // What only this host lacks is a skipped trial, so that the engine is not blamed
+                // for failing under the stricter policies.
+                const bool host_lacks =
+                    runner == Runner::systemd && !systemd_is_new_enough(policy.rule);
+                if (const auto possible = can_express(placement); !possible && !host_lacks) {
                     cell.untried_policies.push_back(
                         fmt::format("{}: {} ({})", route.name, policy.name, possible.error()));
                 } else {

@@ -1,5 +1,6 @@
 #include "runners/placement.hpp"
 
+#include "engines/unit_export.hpp"
 #include "host/identity.hpp"
 #include "host/systemd.hpp"
 
@@ -61,7 +62,8 @@ Expected<> runner_supports(const Placement& placement) {
         !Systemd::is_running()) {
         return because("systemd does not run on this host; " + use_lab());
     }
-    return {};
+    return placement.runner == Runner::systemd ? systemd_is_new_enough(placement.policy.rule)
+                                               : Expected<>();
 }
 
 } // namespace stackrig

@@ -14,6 +14,11 @@ TEST_SUITE("host") {
         CHECK(shell("chroot " + scratch / "root" + " /bin/busybox it runs") == "it runs\n");
     }
 
+    TEST_CASE("other systems: a runtime that runs a nameless copy of itself keeps its name") {
+        const Measured run = measured("run", {"--engine=crun", "--layer=no-new-privs"});
+        CHECK_CONTAINS(run.view, "lack it: crun");
+    }
+
     TEST_CASE("other systems: the engine process's program is recorded, though no file names it") {
         const Scratch scratch;
         const std::string sentry = scratch / "sentry";
