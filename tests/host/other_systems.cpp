@@ -1,5 +1,8 @@
 #include "engines/rootfs.hpp"
+#include "host/child.hpp"
 #include "host/hash.hpp"
+#include "host/process.hpp"
+#include "host/wait.hpp"
 #include "policies/document.hpp"
 #include "tests/support/support.hpp"
 
@@ -15,8 +18,11 @@ TEST_SUITE("host") {
     }
 
     TEST_CASE("other systems: a runtime that runs a nameless copy of itself keeps its name") {
-        const Measured run = measured("run", {"--engine=crun", "--layer=no-new-privs"});
-        CHECK_CONTAINS(run.view, "lack it: crun");
+        const Fd copy = memory_file(read_input(find_program("sleep").value()));
+        const Child child(becoming({{"bash", "-c", "exec -a /bin/runtime /proc/self/fd/0 60"}},
+                                   {.in = copy.get()}));
+        CHECK(wait_until([&] { return program_in(proc_path(child.process().pid())) == "runtime"; },
+                         after(Seconds{10})));
     }
 
     TEST_CASE("other systems: the engine process's program is recorded, though no file names it") {
