@@ -97,19 +97,17 @@ std::string Qemu::ask(const std::string& command) {
 }
 
 void Qemu::save(const fs::path& memory) {
-    const fs::path draft = draft_of(memory);
     ask("stop");
     ask("migrate_set_parameter max-bandwidth 100G");
     // The monitor has quoting of its own, on top of the shell's.
-    const std::string target = "exec:cat >" + shell_quote(draft.string());
+    const std::string target = "exec:cat >" + shell_quote(memory.string());
     ask("migrate \"" + replace_all(replace_all(target, "\\", "\\\\"), "\"", "\\\"") + "\"");
     if (!contains(ask("info migrate"), "completed")) {
-        throw Error("the lab's snapshot could not be written; is " + lab_cache().string() +
-                    " full?");
+        throw Error(fmt::format("the lab's snapshot could not be written; is {} full? {}",
+                                lab_cache().string(), last_words(console())));
     }
     write_all(monitor_.get(), "quit\n");
     process_->wait(after(Seconds{60}));
-    fs::rename(draft, memory);
 }
 
 void Qemu::reset() {

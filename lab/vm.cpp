@@ -51,7 +51,8 @@ void Vm::take_first_snapshot(const LabSystem& system) {
         await_boot();
         // This file tells the rig that nothing here belongs to anyone.
         run_script(": >/etc/stackrig-lab && sync");
-        qemu_->save(snapshot.memory);
+        qemu_->save(draft_of(snapshot.memory));
+        fs::rename(draft_of(snapshot.memory), snapshot.memory);
     } catch (...) {
         // The folder of the user's image holds nothing that took time to make.
         if (system.is_own_image()) {
@@ -73,8 +74,11 @@ void Vm::take_layer_snapshot(const Software& software, const fs::path& layer) {
         resume(disk, Qemu::Writes::keep, base.memory);
         add_software(*this, software, layer);
         run_script("sync");
+        // QEMU opens the disk again by its name as it saves. The memory's file says that all is
+        // ready.
+        qemu_->save(draft_of(snapshot.memory));
         fs::rename(disk, snapshot.disk);
-        qemu_->save(snapshot.memory);
+        fs::rename(draft_of(snapshot.memory), snapshot.memory);
     } catch (...) {
         fs::remove(disk);
         if (is_new) {
