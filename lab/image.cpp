@@ -76,6 +76,7 @@ void provide_image(const LabSystem& system) {
     fill_cache_folder(image_folder(system), system.name(), [&](const fs::path& draft) {
         make_keys(draft);
         if (system.is_own_image()) {
+            require_intact(examine_own_image(system.image));
             write_cloud_init_seed(draft);
         } else {
             build_suite(system.suite, draft);

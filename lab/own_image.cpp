@@ -1,5 +1,6 @@
 #include "lab/own_image.hpp"
 
+#include "host/command.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/text.hpp"
@@ -68,6 +69,18 @@ BaseDisk examine_own_image(const fs::path& file) {
                      "is compressed, or convert it with `qemu-img convert -O qcow2`");
     }
     return {file, "raw", static_cast<std::uint64_t>(info.st_size) + room};
+}
+
+void require_intact(const BaseDisk& image) {
+    if (image.format != "qcow2") {
+        return;
+    }
+    constexpr int only_wastes_space = 3;
+    const Finished check = run({{"qemu-img", "check", "-f", "qcow2", image.file}}, Seconds{600});
+    if (check.exit && !check.ok() && check.exit->code != only_wastes_space) {
+        refuse(image.file, "it is cut short or damaged, so copy it again. qemu-img says: " +
+                               last_words(check.err));
+    }
 }
 
 std::string own_image_stamp(const fs::path& file) {

@@ -16,6 +16,9 @@ struct BaseDisk {
 /// whole in this one file: a name inside it would let its maker show the guest any file of ours.
 BaseDisk examine_own_image(const fs::path& file);
 
+/// Throws InputError if a qcow2 image is cut short or damaged. It reads all the image's tables.
+void require_intact(const BaseDisk& image);
+
 /// Changes when the file does. Hashing gigabytes would take longer than resuming the lab.
 std::string own_image_stamp(const fs::path& file);
 

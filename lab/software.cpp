@@ -72,6 +72,22 @@ void run_in_guest(Remote& guest, const Strings& command, const std::string& fail
     }
 }
 
+/// dpkg puts a package's settings beside a file that the lab has already. Either may be the one
+/// that the user wants measured.
+void require_settings_installed(Remote& guest, const fs::path& since) {
+    const Strings files = split(guest
+                                    .run({"find", "/etc", "-cnewer", since, "(", "-name",
+                                          "*.dpkg-dist", "-o", "-name", "*.ucf-dist", ")"})
+                                    .out,
+                                "\n");
+    if (!files.empty()) {
+        throw InputError(fmt::format(
+            "--lab-package: the lab has files of its own where a package has settings, which were "
+            "left as {}; in a --lab-setup script, move each into place or remove it",
+            join(files, ", ")));
+    }
+}
+
 } // namespace
 
 fs::path top_folder(const LabSystem& system) {
@@ -101,6 +117,8 @@ void add_software(Remote& guest, const Software& software, const fs::path& layer
     }
     const fs::path folder = layer / carried;
     guest.carry_in({folder}, Remote::Existing::replace);
+    const fs::path started = folder / "started";
+    run_in_guest(guest, {"touch", started}, "noting the time failed");
     Strings packages;
     for (const fs::path& file : list_directory(folder)) {
         if (file.extension() == ".deb") {
@@ -109,7 +127,6 @@ void add_software(Remote& guest, const Software& software, const fs::path& layer
     }
     if (!packages.empty()) {
         announce("lab: installing the packages");
-        // The lab's own edits of a package's settings stay.
         Strings install{"apt-get",
                         "install",
                         "--yes",
@@ -129,6 +146,7 @@ void add_software(Remote& guest, const Software& software, const fs::path& layer
         announce("lab: running " + name);
         run_in_guest(guest, {folder / script_name(i)}, "--lab-setup " + name + ": it failed");
     }
+    require_settings_installed(guest, started);
     run_in_guest(guest, {"rm", "-rf", folder}, "removing the packages' files failed");
 }
 

@@ -40,6 +40,30 @@ std::vector<const Cell*> machines_at(const Results& results, const Cell& place) 
     return cells;
 }
 
+/// The cells of the machines that were asked for this engine and layer, and gave no answer.
+std::vector<const Cell*> gaps_at(const Results& results, const Cell& place) {
+    std::vector<const Cell*> gaps;
+    auto known = machines_at(results, place);
+    for (const Cell& cell : results.cells) {
+        const auto alike = [&](const Cell* each) { return same_machine(each->host, cell.host); };
+        if (cell.engine == place.engine && cell.layer == place.layer &&
+            std::ranges::none_of(known, alike)) {
+            gaps.push_back(&cell);
+            known.push_back(&cell);
+        }
+    }
+    return gaps;
+}
+
+/// A new machine that leaves the cell unmeasured, unless it takes the place of one that did too.
+const Cell* new_gap(const Results& before, const Results& after, const Cell& place) {
+    const auto gaps = gaps_at(after, place);
+    const auto found = std::ranges::find_if(gaps, [&](const Cell* gap) {
+        return !same_machine(counterpart(before, *gap)->host, gap->host);
+    });
+    return found != gaps.end() && gaps.size() > gaps_at(before, place).size() ? *found : nullptr;
+}
+
 /// What has become of an old cell. Workers come and go, so another machine may stand in for its
 /// own, but only if there are no fewer of them than before.
 const Cell* successor(const Results& before, const Results& after, const Cell& old) {
@@ -232,6 +256,10 @@ std::vector<Change> changes_between(const Results& before, const Results& after)
             changes.all.push_back({Kind::no_longer_measured, true, &old, now});
         } else {
             changes.compare(old, *now);
+            if (const Cell* gap = new_gap(before, after, old);
+                gap != nullptr && machines_at(before, old).front() == &old) {
+                changes.all.push_back({Kind::no_longer_measured, true, &old, gap});
+            }
         }
         // A host that is new is held against what the first of the old ones gave.
         for (const Cell& other : after.cells) {

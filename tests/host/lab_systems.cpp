@@ -5,6 +5,9 @@
 namespace stackrig::test {
 namespace {
 
+constexpr const char* control_file =
+    "Package: mine\nVersion: 1\nArchitecture: all\nMaintainer: none\nDescription: none\n";
+
 /// It waits as long as an image takes to build.
 Finished run_slowly(const Strings& arguments) {
     return run(rig_command(arguments), Seconds{3600});
@@ -60,8 +63,7 @@ TEST_SUITE("systems") {
         const Scratch scratch;
         const std::string mark = "/etc/stackrig-test-" + random_hex(8);
         fs::create_directories(scratch / "p/DEBIAN");
-        scratch.write("p/DEBIAN/control", "Package: mine\nVersion: 1\nArchitecture: all\n"
-                                          "Maintainer: none\nDescription: none\nDepends: hello\n");
+        scratch.write("p/DEBIAN/control", std::string(control_file) + "Depends: hello\n");
         scratch.write("p/DEBIAN/postinst", "#!/bin/sh\necho installed >" + mark, 0755);
         const std::string package = scratch / "it's mine.deb";
         shell(shell_line({"dpkg-deb", "--build", scratch / "p", package}));
@@ -92,6 +94,38 @@ TEST_SUITE("systems") {
         CHECK(package.exit->code == 2);
         CHECK_CONTAINS(package.err, "no-such.package");
         CHECK(run_rig({"lab", "status"}).out == before);
+    }
+
+    TEST_CASE("a package's settings never give way to the lab's without a word") {
+        const Scratch scratch;
+        const std::string file = "/etc/docker/daemon.json";
+        fs::create_directories(scratch / "p/DEBIAN");
+        fs::create_directories(scratch / "p/etc/docker");
+        scratch.write("p/DEBIAN/control", control_file);
+        scratch.write("p/DEBIAN/conffiles", file + "\n");
+        scratch.write("p" + file, "{}");
+        const std::string package = scratch / "mine.deb";
+        shell(shell_line({"dpkg-deb", "--build", scratch / "p", package}));
+        const Finished alone = run_slowly({"lab", "shell", "--lab-package", package, "--", "true"});
+        CHECK(alone.exit->code == 2);
+        CHECK_CONTAINS(alone.err, file + ".dpkg-dist");
+        const std::string script = scratch.write("mv.sh", "mv " + file + ".dpkg-dist " + file);
+        CHECK(run_slowly({"lab", "shell", "--lab-package", package, "--lab-setup", script, "--",
+                          "cat", file})
+                  .out == "{}");
+        forget("with mine.deb, mv.sh");
+    }
+
+    TEST_CASE("a setting does not pass on a systemd that was built without it") {
+        const Scratch scratch;
+        const std::string unit = scratch.write("a.conf", "[Service]\nRestrictFileSystems=~vfat\n");
+        const auto check = [&](const char* suite) {
+            return measured("check", {suite, "--policy", unit, "--", "true"});
+        };
+        const Measured old = check("--lab-suite=bookworm");
+        CHECK(old.exit == 3);
+        CHECK_CONTAINS(join(split(old.view), " "), "built without BPF_FRAMEWORK");
+        CHECK(check("--lab-suite=trixie").outcomes() == "unverified");
     }
 
     TEST_CASE("one command checks a service that the lab lacks") {

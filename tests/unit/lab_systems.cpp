@@ -98,6 +98,18 @@ TEST_SUITE("unit") {
         CHECK_CONTAINS(why("gone"), "check its path");
     }
 
+    TEST_CASE("an image that is cut short is called so") {
+        const Scratch scratch;
+        shell("cd " + scratch / "" +
+              " && yes | head -c 4M >raw && qemu-img convert -O qcow2 raw whole && "
+              "head -c 100 whole >header && head -c 1M whole >part");
+        CHECK_NOTHROW(require_intact(examine_own_image(scratch / "whole")));
+        for (const char* name : {"header", "part"}) {
+            CHECK_CONTAINS(refusal([&] { require_intact(examine_own_image(scratch / name)); }),
+                           "cut short");
+        }
+    }
+
     TEST_CASE("a console's last lines cannot drive a terminal") {
         CHECK(
             last_console_lines("first\r\n\033c\033[2J\r\n[\033[0;32m OK \033[0m] a\a\n\nlast\033[",

@@ -114,6 +114,11 @@ TEST_SUITE("unit") {
         CHECK_FALSE(worse(both, runs_on({"b", "a"})));
         CHECK_FALSE(worse(both, runs_on({"c", "d"})));
         CHECK_FALSE(worse(runs_on({"a", "a"}), runs_on({"c"})));
+        // A host that is added must measure what the old ones did.
+        CHECK_CONTAINS(changes_view(runs_on({"a"}), runs_on({"b"}, {"c"})), "no longer measured");
+        CHECK(worse(runs_on({"a"}), runs_on({"a"}, {"c"})));
+        CHECK(worse(runs_on({"a"}, {"b"}), runs_on({"a"}, {"b", "c"})));
+        CHECK_FALSE(worse(runs_on({"a"}, {"b"}), runs_on({"c"}, {"d"})));
     }
 }
 } // namespace stackrig::test
