@@ -24,8 +24,9 @@ std::vector<Probed> probed_in(const Results& results) {
     return all;
 }
 
-/// The same machine's records if there are any, and else every other's.
-std::vector<Probed> successors_of(const Probed& old, std::vector<Probed> all) {
+/// The same machine's record and those of new machines, or every other's if it has none.
+std::vector<Probed> successors_of(const Probed& old, const Results& before,
+                                  std::vector<Probed> all) {
     std::erase_if(all, [&](const Probed& each) { return each.engine->name != old.engine->name; });
     for (const bool exactly : {true, false}) {
         const auto own = std::ranges::find_if(all, [&](const Probed& each) {
@@ -33,7 +34,13 @@ std::vector<Probed> successors_of(const Probed& old, std::vector<Probed> all) {
                            : same_machine(each.host->name, old.host->name);
         });
         if (own != all.end()) {
-            return {*own};
+            std::vector<Probed> successors{*own};
+            std::ranges::copy_if(all, std::back_inserter(successors), [&](const Probed& each) {
+                return std::ranges::none_of(before.hosts, [&](const HostRecord& host) {
+                    return same_machine(host.name, each.host->name);
+                });
+            });
+            return successors;
         }
     }
     return all;
@@ -88,7 +95,7 @@ std::vector<ExposureChange> exposure_changes(const Results& before, const Result
     });
     std::vector<ExposureChange> all;
     for (const Probed& old : probed_in(before)) {
-        const std::vector<Probed> successors = successors_of(old, probed_in(after));
+        const std::vector<Probed> successors = successors_of(old, before, probed_in(after));
         if (successors.empty() && probes) {
             all.push_back({old.engine->name, old.host->name, true});
         }

@@ -182,6 +182,15 @@ TEST_SUITE("unit") {
         CHECK(exposure_changes(old, now).at(0).worse);
     }
 
+    TEST_CASE("a machine that is added is held to the exposure of the old ones") {
+        const Results old = results_with_answer("bpf", Answer::closed);
+        Results now = old;
+        now.hosts.push_back(results_with_answer("bpf", Answer::open).hosts.at(0));
+        now.hosts.back().name = "added";
+        CHECK(exposure_changes(old, now).at(0).worse);
+        CHECK(exposure_changes(now, now).empty());
+    }
+
     TEST_CASE("a setting is met only if the probe shows every part of it") {
         const Observations seen{{"usr_writable", answered(Answer::closed)},
                                 {"boot_writable", answered(Answer::absent)},
