@@ -79,8 +79,10 @@ void call_adjust_clock() {
 // It binds this child alone, which runs no other program.
 void call_personality() {
     take_filters();
-    constexpr int no_address_randomisation = 0x40000;
-    finish(attempt(__NR_personality, no_address_randomisation));
+    // A container's usual filter refuses the first, and allows the second.
+    constexpr int no_address_randomisation = 0x40000, linux_32_bit = 8;
+    finish(
+        attempt(__NR_personality, choose_route(2) == 0 ? no_address_randomisation : linux_32_bit));
 }
 
 // The kernel rejects the missing parameters before it checks any capability.

@@ -48,8 +48,9 @@ TEST_SUITE("imports") {
         fs::current_path("/");
         for (const std::string& unit : units) {
             INFO(unit);
-            const Measured run =
-                measured("check", {"--policy", unit, "--cause-time=0", "--", "true"});
+            // A unit may lift the host's limit on tasks.
+            const Measured run = measured(
+                "check", {"--policy", unit, "--cause-time=0", "--allow-weaker", "--", "true"});
             for (const Cell& cell : run.results.cells) {
                 const Trial& trial = cell.trials.at(0);
                 REQUIRE_MESSAGE((cell.layer == LayerId::settings || holds(trial)), run.view);
@@ -153,9 +154,11 @@ TEST_SUITE("imports") {
         CHECK(outcome("bwrap", "launch", "MemoryMax=1G") == "unverified");
         // crun's container leaves the unit's cgroup, and still descends from the unit.
         CHECK(outcome("crun", "launch", "MemoryMax=1G") == "not-landed");
-        CHECK(outcome("crun", "launch", "LockPersonality=yes") == "unverified");
-        // Docker's containers descend from containerd.
-        CHECK(outcome("docker", "docker.service", "LockPersonality=yes") == "inconclusive");
+        CHECK(outcome("crun", "launch", "KeyringMode=private") == "unverified");
+        CHECK(outcome("crun", "launch", "LockPersonality=yes") == "works");
+        // Docker's containers descend from containerd, and their own filter allows some personas.
+        CHECK(outcome("docker", "docker.service", "KeyringMode=private") == "inconclusive");
+        CHECK(outcome("docker", "docker.service", "LockPersonality=yes") == "not-landed");
     }
 
     TEST_CASE("a drop-in that the unit's own lines would widen does not land") {
