@@ -42,7 +42,7 @@ TEST_SUITE("imports") {
     TEST_CASE("each hardened unit gives the posture under our import that systemd gives it") {
         // A unit with NoExecPaths= runs only its own program.
         Strings units = split(shell("grep -l ^SystemCallFilter= $(find /usr/lib/systemd/system "
-                                    "-type f) | xargs grep -L ^NoExecPaths="));
+                                    "-type f) | xargs grep -L ^NoExecPaths= | sort"));
         REQUIRE(units.size() > 5);
         units.push_back(hardened_unit);
         fs::current_path("/");
