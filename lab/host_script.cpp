@@ -43,7 +43,7 @@ Expected<> run_host_script(const std::string& name, const fs::path& folder,
     create_file(folder / name, lab_script(name));
     create_file(folder / "host-apt.conf", host_apt_settings());
     const fs::path log = folder / fs::path(name).replace_extension(".log");
-    const std::string id = "stackrig-" + random_hex(8);
+    const std::string id = "stackrig-lab-" + random_hex(8);
     Strings words{"env", std::string(id_variable) + id, "LC_ALL=C.UTF-8", "sh", folder / name,
                   folder};
     append(words, arguments);

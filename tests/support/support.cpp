@@ -107,7 +107,8 @@ std::string host_state_script() {
         find /sys/fs/cgroup -type d \( -name '*stackrig*' -o -name 'docker-*' -o -name 'libpod-*' \)
         find /var/lib/stackrig -mindepth 1 ! -name journal
         grep stackrig /proc/self/mountinfo
-        grep -las STACKRIG_SANDBOX /proc/[0-9]*/environ
+        # A lab's tests may be downloading packages at the same time.
+        grep -las STACKRIG_SANDBOX /proc/[0-9]*/environ | xargs -r grep -La =stackrig-lab-
         pgrep -x launch-keeper
         sort /sys/kernel/security/apparmor/profiles | grep -v containers-default
         [ -e /sys/fs/selinux/enforce ] && semodule -l
