@@ -40,6 +40,7 @@ ExitCode run_command(const RunOptions& options) {
     const Invocation invocation = invocation_of(Measurement::run, options, run_flags);
     const Plan plan = plan_for(options, invocation);
     const std::vector<Claim> claims = matrix_claims(options.matrix);
+    const std::vector<ClaimedTotals> totals = matrix_totals(options.matrix);
     const std::optional<Results> expected = expectation_for(options);
     warn(plan, unused_flags(plan));
     if (options.dry_run) {
@@ -58,6 +59,7 @@ ExitCode run_command(const RunOptions& options) {
     const bool several = answers.answers.size() > 1;
     Results results = several ? merge_results(answers.answers) : std::move(answers.answers.front());
     attach_claims(results, claims);
+    results.claimed_totals = totals;
     const ExitCode code =
         deliver_gated(std::move(results), whole, options, expected, [&](const Results& all) {
             if (systems.size() > 1) {

@@ -1,6 +1,7 @@
 #include "engines/engine.hpp"
 
 #include "host/error.hpp"
+#include "policies/unit_syntax.hpp"
 
 #include <algorithm>
 
@@ -73,7 +74,7 @@ bool is_unit_name(std::string_view name) {
         return std::isalnum(letter) != 0 ||
                contains(":_.@-\\", std::string(1, static_cast<char>(letter)));
     };
-    return (name.ends_with(".service") || name.ends_with(".scope")) && !name.starts_with('.') &&
+    return !section_of_unit(name).empty() && !name.starts_with('.') &&
            std::ranges::all_of(name, plain);
 }
 

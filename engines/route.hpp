@@ -52,10 +52,14 @@ struct Route {
     std::string unit = {};
     /// Services that talk to `unit`, and so restart after it.
     Strings then_restart = {};
-    /// The host's file that it edits, if any.
+    /// The host's file or cgroup that it edits, if any.
     fs::path file = {};
     /// Whether its options belong to a server that all sandboxes share, and so take a redeploy.
     bool redeploys = false;
+    /// What it sets on the host whatever the policy, where the policy itself goes into flags.
+    std::string edit = {};
+    /// Whether a stack goes on it only if it is named, or if there is no other way.
+    bool last_resort = false;
 
     [[nodiscard]] bool wraps_launch() const;
     [[nodiscard]] bool host_wide() const;

@@ -16,6 +16,9 @@ Strings describe(const HostChange& change) {
                                     file.summary.empty() ? "" : ": ",
                                     join(split(file.summary), " ")));
     }
+    for (const auto& [folder, max] : change.limits) {
+        lines.push_back(fmt::format("write {}: {}", (folder / "pids.max").string(), max));
+    }
     if (!change.validate.empty()) {
         lines.push_back(shell_line(change.validate));
     }

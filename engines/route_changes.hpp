@@ -21,9 +21,16 @@ struct Options {
     std::vector<FileContent> files;
 };
 
+/// A value for pids.max, on a cgroup that systemd does not manage.
+struct CgroupLimit {
+    fs::path folder;
+    std::uint64_t max;
+};
+
 /// What a stack's host-wide routes would do to the host. Working it out changes nothing.
 struct HostChange {
     std::vector<FileContent> files;
+    std::vector<CgroupLimit> limits;
     /// Folders that a daemon will make for itself.
     std::vector<fs::path> new_folders;
     /// A command that must pass, once the files are written, before anything restarts.

@@ -10,7 +10,7 @@ Route read_route(const Node& table, const Engine& engine) {
 #define STACKRIG_FORMAT(name) name##_route_format(),
     static const std::vector<RouteFormat> formats{STACKRIG_ROUTE_KINDS(STACKRIG_FORMAT)};
 #undef STACKRIG_FORMAT
-    const Strings common{"name", "kind"};
+    const Strings common{"name", "kind", "last-resort"};
     Strings kinds;
     Strings any_keys = common;
     for (const RouteFormat& format : formats) {
@@ -26,6 +26,7 @@ Route read_route(const Node& table, const Engine& engine) {
 
     Route route = format.read(table, engine);
     route.name = table.text_or("name", route.name.empty() ? format.kind : route.name);
+    route.last_resort = table.flag_at("last-resort");
     if (std::ranges::count(engine.routes, route.name, &Route::name) > 0) {
         table.fail("two routes are called '" + route.name + "'; give one another 'name'");
     }
@@ -34,7 +35,8 @@ Route read_route(const Node& table, const Engine& engine) {
 
 std::string read_unit(const Node& node) {
     if (!is_unit_name(node.text())) {
-        node.fail("'" + node.text() + "' is no unit; write a name that ends in .service or .scope");
+        node.fail("'" + node.text() +
+                  "' is no unit; write a name that ends in .service, .scope or .slice");
     }
     return node.text();
 }

@@ -9,7 +9,7 @@ namespace stackrig {
 struct RouteFormat {
     /// The value of `kind`, and the route's name unless `read` or the file gives another.
     std::string kind;
-    /// Beside `kind` and `name`.
+    /// Beside those that every kind has.
     Strings keys;
     /// `engine` has all but its routes. Throws InputError.
     Route (*read)(const Node& table, const Engine& engine);
@@ -28,6 +28,8 @@ fs::path read_config_path(const Node& table);
     KIND(oci)                                                                                      \
     KIND(flags)                                                                                    \
     KIND(unit)                                                                                     \
+    KIND(cgroup)                                                                                   \
+    KIND(daemon_flags)                                                                             \
     KIND(daemon_json)                                                                              \
     KIND(containers_conf)
 

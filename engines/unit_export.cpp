@@ -5,6 +5,7 @@
 #include "layers/capabilities.hpp"
 #include "layers/seccomp_profile.hpp"
 #include "layers/syscalls.hpp"
+#include "policies/unit_syntax.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -213,7 +214,8 @@ void UnitPart::add(const Placement& placement) {
 }
 
 std::string drop_in_text(const std::string& unit, const UnitPart& part) {
-    Strings lines{unit.ends_with(".scope") ? "[Scope]" : "[Service]"};
+    const std::string section = section_of_unit(unit);
+    Strings lines{"[" + (section.empty() ? "Service" : section) + "]"};
     for (const Rule& rule : part.rules) {
         for (const Setting& setting : settings_for(rule)) {
             append(lines, setting.lines);

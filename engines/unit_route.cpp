@@ -1,4 +1,4 @@
-// A drop-in for a service or a scope that the host has.
+// A drop-in for a service, a scope or a slice that the host has.
 #include "engines/route_file.hpp"
 #include "engines/unit_export.hpp"
 #include "host/files.hpp"
@@ -53,14 +53,14 @@ public:
                      .home_of = {Origin::Form::unit, Origin::Form::drop_in}}),
           unit_(std::move(unit)) {}
 
-    // systemd starts nothing in a scope, and ignores all of its settings but those for its cgroup.
+    // systemd starts nothing in a scope or a slice, and takes only the settings of its cgroup.
     [[nodiscard]] bool carries(LayerId layer) const override {
         return is_service() || layer == LayerId::pids_max;
     }
 
     [[nodiscard]] Expected<> takes(const OtherSetting& setting) const override {
         return require(is_service() || setting.is_of_the_cgroup(),
-                       "a scope takes only limits on resources");
+                       "a scope or a slice takes only limits on resources");
     }
 
     [[nodiscard]] Expected<> can_express(const Placement& placement) const override {
@@ -72,7 +72,7 @@ public:
         return unit_;
     }
 
-    [[nodiscard]] bool shares_limits() const override { return is_service(); }
+    [[nodiscard]] bool shares_limits() const override { return !unit_.ends_with(".scope"); }
 
     void add_host_change(const Stack& placed, const HostView& host,
                          HostChange& change) const override {

@@ -14,6 +14,7 @@ public:
     /// This host's, or nothing if it has none.
     static const std::optional<PidsHierarchy>& of_host();
 
+    [[nodiscard]] const fs::path& top() const { return mount_.point; }
     /// The folder of the cgroup that `membership`, the text of /proc/PID/cgroup, names.
     [[nodiscard]] std::optional<fs::path> folder_of(std::string_view membership) const;
 

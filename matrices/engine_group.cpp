@@ -114,7 +114,7 @@ void try_merged_with_own(const std::vector<Turn>& weakening, const Checkpoint& c
     run_turns(turns, checkpoint);
 }
 
-/// They are on the same route, so they have the same policies.
+/// They are on the same route, so their policies take the same edits.
 void try_together(std::vector<RouteProgress> pending, const Checkpoint& checkpoint) {
     std::erase_if(pending, [](const RouteProgress& route_progress) {
         const bool spared = can_spare(route_progress);
@@ -124,8 +124,9 @@ void try_together(std::vector<RouteProgress> pending, const Checkpoint& checkpoi
         }
         return spared;
     });
-    for (std::size_t step = 0; !pending.empty() && step < pending.front().candidates->size();
-         ++step) {
+    for (std::size_t step = 0; !pending.empty(); ++step) {
+        std::erase_if(pending,
+                      [&](const RouteProgress& each) { return step == each.candidates->size(); });
         std::vector<Turn> turns;
         for (RouteProgress& route_progress : pending) {
             const auto& [policy, route, runner] = route_progress.candidates->at(step);
@@ -144,8 +145,9 @@ void try_together(std::vector<RouteProgress> pending, const Checkpoint& checkpoi
 /// Routes with the same key are tried together.
 std::string key_of(const Candidates& candidates, const std::string& engine) {
     const auto& [policy, route, runner] = candidates.front();
-    return fmt::format("{} {} {} {} {}", name_of(policy.layer()), name_of(runner), route.unit,
-                       route.file.string(), route.host_wide() ? "" : engine + " " + route.name);
+    return fmt::format("{} {} {} {} {} {}", name_of(policy.layer()), name_of(runner), route.unit,
+                       route.file.string(), route.edit,
+                       route.host_wide() ? "" : engine + " " + route.name);
 }
 
 } // namespace
@@ -185,9 +187,10 @@ std::vector<Cell> measure_group(const EngineGroup& group, const Checkpoint& chec
         }
     }
     // One route's edits follow each other, so that a single restart takes one off and the next on.
+    // Routes whose edit is the same for every policy cost the fewest restarts, and go first.
     std::ranges::stable_sort(groups, {}, [](const auto& each) {
         const Route& route = each.second.front().candidates->front().route;
-        return std::pair(route.host_wide(), route.unit);
+        return std::tuple(route.host_wide(), route.edit.empty(), route.unit);
     });
     for (const auto& [key, pending] : groups) {
         try_together(pending, checkpoint);

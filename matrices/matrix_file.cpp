@@ -12,7 +12,7 @@ Node read_matrix(const Source& source) {
     Node root = parse_toml(source.text, source.file);
     root.require_format(1);
     root.allow_keys({"format", "summary", "engines", "policies", "layers", "runners", "routes",
-                     "workload", "expect-output", "load", "fewer-restarts", "claims"});
+                     "workload", "expect-output", "load", "fewer-restarts", "stacks", "claims"});
     return root;
 }
 
@@ -85,6 +85,7 @@ void apply_matrix(Request& request, const std::string& matrix) {
         }
     }
     request.fewer_restarts = request.fewer_restarts || root.flag_at("fewer-restarts");
+    request.stacks = request.stacks || root.flag_at("stacks");
     fill(request.expect_output, root.text_or("expect-output"));
 }
 
@@ -104,7 +105,7 @@ std::vector<Claim> matrix_claims(const std::string& matrix) {
     Claim common{.engine = {}, .layer = {}, .label = {}, .source = table->at("source").text()};
     common.policy_file = beside(source, table->text_or("policy"));
     for (const Node& row : table->at("engines").members()) {
-        Strings keys{"version", "route"};
+        Strings keys{"version", "route", "totals"};
         append(keys, layer_names);
         row.allow_keys(keys);
         common.engine = row.key();
@@ -117,6 +118,23 @@ std::vector<Claim> matrix_claims(const std::string& matrix) {
         }
     }
     return claims;
+}
+
+std::vector<ClaimedTotals> matrix_totals(const std::string& matrix) {
+    const Node root = read_matrix(find_source("matrices", "matrix", matrix));
+    std::vector<ClaimedTotals> all;
+    const Node* claims = root.find("claims");
+    for (const Node& row :
+         claims == nullptr ? std::vector<Node>{} : claims->members_at("engines")) {
+        if (const Node* totals = row.find("totals")) {
+            totals->allow_keys({"primitives", "leaks"});
+            const auto count = [&](const char* key) {
+                return static_cast<int>(totals->at(key).integer(0, std::ssize(probe::catalog)));
+            };
+            all.push_back({row.key(), count("primitives"), count("leaks")});
+        }
+    }
+    return all;
 }
 
 } // namespace stackrig

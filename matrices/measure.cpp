@@ -1,24 +1,40 @@
 #include "matrices/measure.hpp"
 
+#include "matrices/earned_label.hpp"
 #include "matrices/host_record.hpp"
 #include "matrices/jobs.hpp"
+#include "matrices/working_stack.hpp"
 #include "results/verdict.hpp"
 #include "trials/trial.hpp"
 
+#include <algorithm>
 #include <list>
 
 namespace stackrig {
 namespace {
 
-/// Runs each engine's baseline a last time, and draws the conclusions that then stand.
-void settle(const EngineGroup& group, std::vector<Cell> cells, const Checkpoint& checkpoint,
-            Results& results) {
-    for (const auto& [plans, target] : group) {
+/// Makes the trials that depend on all of a cell's others, runs each engine's baseline a last time,
+/// and draws the conclusions that then stand. No job runs meanwhile.
+void settle(const EngineGroup& group, std::vector<Cell> cells, const Plan& plan,
+            const Checkpoint& checkpoint, Results& results) {
+    for (const GroupMember& member : group) {
+        EngineUnderTest* target = member.target;
+        for (Cell& cell : cells) {
+            const auto planned = std::ranges::find(member.cells, cell.layer.id, &CellPlan::layer);
+            if (cell.engine == target->engine().name) {
+                earn_label(*target, **planned, cell, checkpoint);
+            }
+        }
+        std::optional<StackRecord> stack;
+        if (plan.request.stacks && target->available() && target->reliable()) {
+            stack = measure_working_stack(member, cells);
+        }
         target->close();
         if (!target->reliable()) {
             checkpoint.retract(target->engine());
         }
-        results.hosts.at(0).engines.push_back(target->record());
+        results.hosts.at(0).engines.emplace_back(target->record()).stack =
+            target->reliable() ? stack : std::nullopt;
         for (Cell& cell : cells) {
             if (cell.engine == target->engine().name) {
                 withdraw_if_flaky(*target, cell.trials);
@@ -43,14 +59,15 @@ void measure_with(Rig& rig, const Plan& plan, Results& results) {
             .push_back(member);
     }
     if (const auto jobs = static_cast<std::size_t>(plan.request.jobs); jobs > 1) {
-        settle(separate, measure_side_by_side(separate, jobs, checkpoint), checkpoint, results);
+        settle(separate, measure_side_by_side(separate, jobs, checkpoint), plan, checkpoint,
+               results);
     } else {
         for (const GroupMember& member : separate) {
-            settle({member}, measure_group({member}, checkpoint), checkpoint, results);
+            settle({member}, measure_group({member}, checkpoint), plan, checkpoint, results);
         }
     }
     // What touches host-wide state runs with nothing beside it.
-    settle(sharing, measure_group(sharing, checkpoint), checkpoint, results);
+    settle(sharing, measure_group(sharing, checkpoint), plan, checkpoint, results);
     checkpoint.discard();
 }
 

@@ -31,6 +31,8 @@ struct Request {
     bool allow_weaker = false;
     bool strict = false;
     bool fewer_restarts = false;
+    /// Whether each engine is also tried with all that works on it at once, and probed.
+    bool stacks = false;
     bool resume = false;
     /// Whether a rig on another host asked for this, and so reads frames from the output.
     bool delegated = false;

@@ -63,6 +63,7 @@ Placement placement_for(const Plan& plan, const Policy& policy, const Stack& pla
         });
     }
     std::erase_if(ways, [](const Placement& each) { return !can_express(each); });
+    narrow_to(ways, [](const Placement& way) { return !way.route.last_resort; });
     if (ways.empty()) {
         throw InputError(
             fmt::format("no route that was chosen can take the {} policy '{}'{}; choose "

@@ -56,7 +56,8 @@ void add_layer(const CellPlan& cell, Proposer& proposer, Draft& draft) {
 /// The first place of the stack on which systemd starts the engine, or a process above it.
 std::optional<Placement> place_for_settings(const Stack& stack) {
     const auto found = std::ranges::find_if(stack, [](const Placement& each) {
-        return each.runner == Runner::systemd && !each.route.unit.ends_with(".scope");
+        return each.runner == Runner::systemd &&
+               (each.route.wraps_launch() || each.route.unit.ends_with(".service"));
     });
     return found == stack.end() ? std::nullopt : std::optional(*found);
 }

@@ -23,9 +23,9 @@ Syntax syntax_of(const Source& source) {
         refuse_other_form(source);
     }
     static const std::map<std::string, Syntax> by_extension{
-        {".toml", Syntax::toml}, {".service", Syntax::unit},      {".scope", Syntax::unit},
-        {".json", Syntax::json}, {".cil", Syntax::cil},           {".apparmor", Syntax::apparmor},
-        {".conf", Syntax::unit}, {".pp", Syntax::compiled_module}};
+        {".toml", Syntax::toml}, {".service", Syntax::unit}, {".scope", Syntax::unit},
+        {".json", Syntax::json}, {".cil", Syntax::cil},      {".apparmor", Syntax::apparmor},
+        {".conf", Syntax::unit}, {".slice", Syntax::unit},   {".pp", Syntax::compiled_module}};
     if (const auto known = by_extension.find(source.file.extension());
         known != by_extension.end()) {
         return known->second;

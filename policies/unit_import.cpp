@@ -31,7 +31,7 @@ bool describes_the_program(const std::string& key) {
 }
 
 bool ends_as_a_unit(const fs::path& name) {
-    return name.extension() == ".service" || name.extension() == ".scope";
+    return !section_of_unit(name.extension().native()).empty();
 }
 
 /// A whole unit is read before all of its drop-ins, and + sorts before digits and letters.
@@ -87,7 +87,7 @@ public:
 
     void take(Assignment line, bool whole_unit) {
         const auto layer = layer_keys.find(line.key);
-        if (line.section != "Service" && line.section != "Scope") {
+        if (!has(Strings{"Service", "Scope", "Slice"}, line.section)) {
             if (is_misplaced(line)) {
                 line.fail(fmt::format("systemd ignores {} in [{}]; move it to [{}], or remove it",
                                       line.key, line.section, own_section()));
@@ -158,8 +158,8 @@ public:
     }
 
 private:
-    [[nodiscard]] const char* own_section() const {
-        return origin_.unit.ends_with(".scope") ? "Scope" : "Service";
+    [[nodiscard]] std::string own_section() const {
+        return origin_.unit.empty() ? "Service" : section_of_unit(origin_.unit);
     }
 
     void warn_of_groups() {

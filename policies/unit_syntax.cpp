@@ -23,7 +23,7 @@ public:
             next.fail("the line holds a control character, or is not UTF-8; save it as UTF-8");
         }
         if (line.starts_with('[') && line.ends_with(']')) {
-            static const Strings sections{"Service", "Scope", "Unit", "Install"};
+            static const Strings sections{"Service", "Scope", "Slice", "Unit", "Install"};
             section_ = line.substr(1, line.size() - 2);
             if (!has(sections, section_) && !section_.starts_with("X-")) {
                 next.fail(unknown_name("section", section_, sections));
@@ -100,6 +100,16 @@ std::vector<Assignment> parse_unit_syntax(const Source& source) {
         }
     }
     return std::move(reader.assignments);
+}
+
+std::string section_of_unit(std::string_view name) {
+    for (const auto& [suffix, section] :
+         {std::pair{".service", "Service"}, {".scope", "Scope"}, {".slice", "Slice"}}) {
+        if (name.ends_with(suffix)) {
+            return section;
+        }
+    }
+    return "";
 }
 
 } // namespace stackrig

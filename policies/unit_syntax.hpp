@@ -24,4 +24,8 @@ struct Assignment {
 /// As systemd.syntax(7) has it, but a line that systemd would skip is an InputError.
 std::vector<Assignment> parse_unit_syntax(const Source& source);
 
+/// The section that holds a unit's own settings, such as "Scope". It is empty for the kinds of unit
+/// that no process is in.
+std::string section_of_unit(std::string_view name);
+
 } // namespace stackrig

@@ -133,8 +133,13 @@ public:
         compare_coverage();
         if (old.effort != now.effort) {
             // Of two known efforts the higher is worse, and so is losing or ruling out a route.
-            add(Kind::effort, old.effort ? !now.effort || now.effort > old.effort
-                                         : now.effort > Effort::redeploy);
+            // A launch that misses the engine is the same finding as `not-exposed`, worded truly.
+            const auto effort_of = [](const Cell& cell) {
+                return is_beyond_launch(cell) ? Effort::not_exposed : cell.effort;
+            };
+            const auto was = effort_of(old);
+            const auto is = effort_of(now);
+            add(Kind::effort, was ? !is || is > was : is > Effort::redeploy);
         }
         for (const Trial& trial : old.trials) {
             compare_trial(trial);
@@ -207,6 +212,11 @@ private:
 
     /// Whether the rig left the trial out because an earlier policy on its route holds now.
     [[nodiscard]] bool is_outdone(const Trial& trial) const {
+        // The rig eases a policy only while none works, and the cell's effort tells of the rest.
+        if (has_finding(trial.findings, Finding::Kind::had_to_allow)) {
+            return now_->effort <= Effort::redeploy && now_->effort &&
+                   eased_answer(*now_) == nullptr;
+        }
         return has(now_->spared_policies, SparedPolicy{trial.route, trial.policy}) &&
                std::ranges::any_of(now_->trials, [&](const Trial& each) {
                    return each.route == trial.route && each.runner == trial.runner && holds(each);

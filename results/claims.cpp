@@ -35,7 +35,7 @@ void find_answers(Comparison& comparison) {
         if (proposed && trial.route == claim.route && comparison.theirs == nullptr) {
             comparison.theirs = &trial;
         }
-        if (trial.outcome == Outcome::works && trial.policy_files.size() > (proposed ? 1U : 0U) &&
+        if (trial.outcome == Outcome::works && trial.policy_files != Strings{claim.policy_file} &&
             (comparison.ours == nullptr || trial.rung < comparison.ours->rung)) {
             comparison.ours = &trial;
         }

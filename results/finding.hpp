@@ -51,6 +51,15 @@ struct Finding {
         other_calls_open,
         /// The forbidden calls that the 32-bit entry still allows.
         entry_32bit_open,
+        /// No policy that was given worked, and this one is the rig's. The values are what it
+        /// allows beyond the one that it was made from; with none, it is a shipped one.
+        had_to_allow,
+        /// The primitives that the probe finds open under such a policy.
+        still_open,
+        /// Why the probe has not said that.
+        not_probed,
+        /// The layer missed the engine, whose file lists no route but the launch.
+        launch_only,
     };
 
     Kind kind = Kind::host_root;

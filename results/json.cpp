@@ -54,8 +54,10 @@ STACKRIG_RECORD(Trial, runner, route, policy, policy_files, rung, outcome, detai
 STACKRIG_RECORD(Cell, engine, layer, applied, threads, effort, label, evidence, engine_only, host,
                 reason, posture, inherited, findings, notes, untried_routes, untried_policies,
                 spared_policies, trials)
+STACKRIG_RECORD(StackedPolicy, layer, policy, route)
+STACKRIG_RECORD(StackRecord, layers, left_out, postures, milliseconds_without, milliseconds_with)
 STACKRIG_RECORD(EngineRecord, name, arguments, version, programs, baselines, postures, inherited,
-                probe_gaps)
+                probe_gaps, stack)
 STACKRIG_RECORD(PolicyRecord, layer, name, text, source)
 STACKRIG_RECORD(HostRecord, name, os, kernel, lsm, cgroups, systemd, lab, stackrig, command, strict,
                 arguments, workload, started, milliseconds, engines, policies, warnings)
@@ -63,7 +65,8 @@ STACKRIG_RECORD(Claim, engine, layer, label, source, route, policy_file, version
 STACKRIG_RECORD(ExposureRow, engine, from, kind, probe, before, after, by, host, before_errno,
                 after_errno, before_cause, after_cause)
 STACKRIG_RECORD(Regression, engine, layer, text)
-STACKRIG_RECORD(Results, hosts, cells, claims, regressions)
+STACKRIG_RECORD(ClaimedTotals, engine, primitives, leaks)
+STACKRIG_RECORD(Results, hosts, cells, claims, regressions, claimed_totals)
 
 template <typename Value>
 concept Optional = requires(Value value) { value.has_value(); };

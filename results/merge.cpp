@@ -41,6 +41,12 @@ Results merge_results(const std::vector<Results>& runs) {
                 all.claims.push_back(claim);
             }
         }
+        for (const ClaimedTotals& totals : run.claimed_totals) {
+            if (std::ranges::count(all.claimed_totals, totals.engine, &ClaimedTotals::engine) ==
+                0) {
+                all.claimed_totals.push_back(totals);
+            }
+        }
         append(all.regressions, run.regressions);
     }
     const std::vector<Cell> every = all.cells;

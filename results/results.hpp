@@ -206,6 +206,24 @@ struct Cell {
     [[nodiscard]] bool was_skipped() const { return label == Label::skipped || !is_measured(); }
 };
 
+struct StackedPolicy {
+    LayerId layer = LayerId::seccomp;
+    std::string policy;
+    std::string route;
+};
+
+/// The strictest policies of a run that work on an engine all at once.
+struct StackRecord {
+    std::vector<StackedPolicy> layers;
+    /// In words: "LAYER: why", for each that works alone and not with the others.
+    Strings left_out;
+    /// What the sandbox's threads carried under it.
+    ThreadKinds postures;
+    /// Of whole launches, made in turns.
+    std::vector<std::int64_t> milliseconds_without;
+    std::vector<std::int64_t> milliseconds_with;
+};
+
 struct EngineRecord {
     std::string name;
     /// The words that name it on a command line.
@@ -220,6 +238,8 @@ struct EngineRecord {
     /// What the probe has shown, and why it has not shown more.
     std::vector<Exposure> exposure = {};
     Strings probe_gaps = {};
+    /// In a run with --stacks.
+    std::optional<StackRecord> stack = {};
 };
 
 struct PolicyRecord {
@@ -269,6 +289,13 @@ struct Claim {
     std::string definition = {};
 };
 
+/// What someone has counted from inside an engine's sandbox, at its defaults.
+struct ClaimedTotals {
+    std::string engine;
+    int primitives = 0;
+    int leaks = 0;
+};
+
 /// A change for the worse from the results that a run was told to expect.
 struct Regression {
     std::string engine;
@@ -282,6 +309,7 @@ struct Results {
     std::vector<Cell> cells;
     std::vector<Claim> claims = {};
     std::vector<Regression> regressions = {};
+    std::vector<ClaimedTotals> claimed_totals = {};
 };
 
 /// Adds a part of the same run. Parts from one host share its record.

@@ -56,6 +56,8 @@ void decide_effort(Cell& cell) {
     const auto blocks = [&](const Trial& trial) { return harms(trial) && !misses(trial); };
     if (std::ranges::any_of(cell.trials, blocks)) {
         cell.effort = Effort::engine_blocks;
+    } else if (is_beyond_launch(cell)) {
+        cell.reason = "not reached by the launch";
     } else if (!cell.trials.empty() && cell.untried_routes.empty() &&
                std::ranges::all_of(cell.trials, misses)) {
         cell.effort = Effort::not_exposed;
@@ -99,9 +101,22 @@ void conclude(Cell& cell) {
     cell.label = label_of(cell);
 }
 
+bool is_beyond_launch(const Cell& cell) {
+    return has_finding(cell.findings, Finding::Kind::launch_only) &&
+           first_with(cell, Outcome::inconclusive) == nullptr;
+}
+
+const Trial* eased_answer(const Cell& cell) {
+    const auto found = std::ranges::find_if(cell.trials, [](const Trial& trial) {
+        return holds(trial) && trial.outcome != Outcome::already &&
+               has_finding(trial.findings, Finding::Kind::had_to_allow);
+    });
+    return found == cell.trials.end() ? nullptr : &*found;
+}
+
 bool could_not_measure(const Results& results) {
     const auto open = [](const Cell& cell) {
-        return cell.label == Label::inconclusive ||
+        return (cell.label == Label::inconclusive && !is_beyond_launch(cell)) ||
                first_with(cell, Outcome::inconclusive) != nullptr;
     };
 

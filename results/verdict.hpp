@@ -9,6 +9,13 @@ Applied applied_from(const Coverage& threads);
 /// Sets the cell's effort, reason and label from its trials and its `applied`.
 void conclude(Cell& cell);
 
+/// Whether the layer missed an engine whose other routes the rig was not told of. That is measured
+/// as far as it can be, and shows nothing about those routes.
+bool is_beyond_launch(const Cell& cell);
+
+/// The trial that gives the cell its effort, if the rig had to ease a policy for it. Else null.
+const Trial* eased_answer(const Cell& cell);
+
 /// Whether the run failed to measure: something is inconclusive, or everything was skipped.
 bool could_not_measure(const Results& results);
 

@@ -14,7 +14,9 @@ namespace {
 std::string key_of(const Stack& stack) {
     std::string key;
     for (const auto& [policy, route, runner] : stack) {
-        if (route.host_wide()) {
+        if (!route.edit.empty()) {
+            key += route.unit + route.file.string() + route.edit;
+        } else if (route.host_wide()) {
             key += (route.unit.empty() && route.file.empty() ? route.name : route.unit) +
                    route.file.string() + policy_table(policy.rule) +
                    join(policy.origin.lines, "\n") + join(policy.origin.drop_ins.names, "/") +
@@ -28,6 +30,32 @@ ApplyFailure failure_of(const JobResult& job, std::string detail) {
     return {job.kind == JobResult::Kind::timed_out || job.pending() ? ApplyFailure::Kind::timed_out
                                                                     : ApplyFailure::Kind::failed,
             std::move(detail)};
+}
+
+/// Adds to `entries` what takes it back. The engine may not have made its cgroup yet.
+Expected<> set_limit(const CgroupLimit& limit, Journal& journal,
+                     std::vector<Journal::Entry>& entries) {
+    fs::path folder;
+    for (const fs::path& part : limit.folder) {
+        if (folder /= part; !is_present(folder)) {
+            // It stays if the engine has put something in it meanwhile.
+            entries.push_back(
+                journal.record(undo::CleanUp{{"sh", "-c", R"(rmdir "$0"; true)", folder}}));
+            std::error_code ignored;
+            fs::create_directory(folder, ignored);
+        }
+    }
+    const fs::path file = folder / "pids.max";
+    const auto before = read_file(file);
+    if (!before) {
+        return because(folder.string() + " has no pids.max; add +pids to cgroup.subtree_control "
+                                         "in each cgroup above it");
+    }
+    entries.push_back(journal.record(undo::CleanUp{
+        .command = {"sh", "-c", R"(test ! -e "$0" || echo "$1" >"$0")", file, trim(*before)},
+        .must_pass = true}));
+    return require(write_setting(file, std::to_string(limit.max)),
+                   file.string() + " does not take the limit");
 }
 
 } // namespace
@@ -120,6 +148,12 @@ Expected<HostState::Entries> HostState::write(const HostChange& change) {
     Entries files;
     for (const FileContent& file : change.files) {
         files.push_back(journal_.replace_file(file.path, file.content));
+    }
+    for (const CgroupLimit& limit : change.limits) {
+        if (const auto set = set_limit(limit, journal_, files); !set) {
+            take_back(files);
+            return because(set.error());
+        }
     }
     if (!change.validate.empty()) {
         if (const Finished check = run({change.validate}); !check.ok()) {

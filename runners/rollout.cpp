@@ -72,7 +72,7 @@ struct Rollout {
         const std::string installed =
             fmt::format("/etc/systemd/system/{}.d/{}", unit, shell_quote(name));
         Strings restart{"systemctl daemon-reload"};
-        if (!route.unit.ends_with(".scope")) {
+        if (route.wraps_launch() || route.unit.ends_with(".service")) {
             restart.push_back(
                 trim("systemctl restart " + unit + " " + shell_line(route.then_restart)));
         }

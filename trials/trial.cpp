@@ -23,7 +23,8 @@ class TrialRun {
 public:
     explicit TrialRun(const Experiment& experiment)
         : target_(*experiment.target), stack_(experiment.stack),
-          launcher_(target_.launcher_for(stack_)) {
+          launcher_(target_.launcher_for(stack_)),
+          probes_(experiment.probes || target_.options().probes) {
         std::ranges::transform(stack_, std::back_inserter(trials_), open_trial);
     }
 
@@ -44,7 +45,7 @@ public:
             decide(Outcome::inconclusive, sound.error());
         } else if (!target_.reliable()) {
             decide(Outcome::inconclusive, flaky_text(target_));
-        } else if (target_.options().probes) {
+        } else if (probes_) {
             // Once the stack is on, it would cost a daemon two more restarts.
             probe_baseline(target_, stack_, launcher_);
         }
@@ -66,7 +67,7 @@ public:
             if (!first_.passed()) {
                 break;
             }
-            if (done == 0 && target_.options().probes) {
+            if (done == 0 && probes_) {
                 probed_ = probe_stack(target_, stack_, launcher_);
             }
             for (const Attempt* each : first_.launches()) {
@@ -212,7 +213,7 @@ private:
     }
 
     void judge_exposure() {
-        if (!target_.options().probes) {
+        if (!probes_) {
             return;
         }
         add_all(losses_, confirm_openings(target_, stack_, launcher_, probed_));
@@ -247,6 +248,7 @@ private:
     TrialTarget& target_;
     Stack stack_;
     Runner launcher_;
+    bool probes_;
     std::vector<Trial> trials_;
     Attempt first_;
     ProbePair probed_;

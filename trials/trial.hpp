@@ -8,6 +8,8 @@ namespace stackrig {
 struct Experiment {
     TrialTarget* target;
     Stack stack;
+    /// Whether to probe it even if the run probes no other.
+    bool probes = false;
 };
 
 /// For each experiment, a trial for each of its placements. Experiments go through each step side

@@ -61,9 +61,11 @@ MeasureResult measure_in_lab(const Invocation& invocation, const Plan& plan,
     for (const bool selinux : {false, true}) {
         // MicroVMs get a lab of their own, since it is a slower one.
         for (const bool kvm : {false, true}) {
-            const Plan part = part_of(
+            Plan part = part_of(
                 plan, [&](LayerId layer) { return needs_selinux_boot(layer) == selinux; },
                 [&](const Engine& engine) { return engine.needs_kvm == kvm; });
+            // One layer is no stack, and the other boot has all the rest.
+            part.request.stacks = plan.request.stacks && (!selinux || plan.layers.size() == 1);
             if (!part.layers.empty() && !part.engines.empty()) {
                 const MeasureResult measured =
                     from_lab(run_remotely(*lab_for(system, part), invocation, part, &checkpoint));

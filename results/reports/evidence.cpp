@@ -175,6 +175,22 @@ std::string finding_text(const Finding& finding) {
         return "its stop was not tried, since that would stop " + values;
     case Kind::other_lsm:
         return fmt::format("{} is this host's LSM, so the policy's {} was left out", layer, values);
+    case Kind::had_to_allow:
+        return values.empty() ? "the rig's own policy, since none that was given works"
+                              : "had to allow " + first_few(finding.values, 8) +
+                                    (finding.layer == LayerId::pids_max ? " tasks" : "");
+    case Kind::still_open:
+        return "primitives still open to the engine's process: " +
+               (values.empty() ? "none" : join(finding.values, ", "));
+    case Kind::not_probed:
+        return "what is still open is not known: " + join(finding.values, "; ");
+    case Kind::launch_only:
+        return std::string(
+                   "not reached by the launch; add the engine's other routes to its file: ") +
+               (finding.layer == LayerId::pids_max
+                    ? "its flags, its config.json, or the scope, slice or cgroup that it runs in"
+                    : "its flags, its config.json, its daemon's settings, or the service that it "
+                      "descends from");
     case Kind::unverified:
         return values;
     case Kind::tried_without:

@@ -71,13 +71,14 @@ Strings exposure_lines(const Exposures& exposures) {
     return lines;
 }
 
+constexpr std::size_t usual_listed = 16;
+
 /// A long list is cut down to the calls that attackers want most.
-std::string syscalls_line(Strings calls) {
+std::string syscalls_line(Strings calls, std::size_t most_listed = usual_listed) {
     static const Strings wanted = split(
         "io_uring_setup bpf add_key keyctl userfaultfd perf_event_open ptrace unshare setns clone3 "
         "mount open_tree pivot_root chroot init_module finit_module kexec_load open_by_handle_at "
         "process_vm_writev reboot");
-    constexpr std::size_t most_listed = 16;
     std::erase_if(calls, std::not_fn(is_native_call));
     const std::size_t count = calls.size();
     std::ranges::stable_sort(
@@ -107,7 +108,8 @@ CapabilitySet reachable_by(const ThreadKinds& threads) {
     return reachable;
 }
 
-Strings closed_by_posture(const ThreadKinds& before, ThreadKinds after) {
+Strings closed_by_posture(const ThreadKinds& before, ThreadKinds after,
+                          std::size_t most_listed = usual_listed) {
     std::erase_if(after, [](const ThreadKind& each) { return each.role == Role::helper; });
     Strings calls;
     for (const Difference& each : compare_threads({before}, after).differences) {
@@ -118,7 +120,7 @@ Strings closed_by_posture(const ThreadKinds& before, ThreadKinds after) {
             }
         }
     }
-    return {syscalls_line(calls),
+    return {syscalls_line(calls, most_listed),
             capabilities_line(capability_names(reachable_by(before) & ~reachable_by(after)))};
 }
 
@@ -149,6 +151,9 @@ Strings open_by_posture(const ThreadKinds& threads) {
 /// What the engine's threads carried under its whole stack, or nothing if that did not run.
 ThreadKinds postures_under_stack(const Results& results, const HostRecord& host,
                                  const EngineRecord& engine) {
+    if (engine.stack) {
+        return engine.stack->postures;
+    }
     for (const Cell& cell : results.cells) {
         if (cell.host != host.name ||
             (cell.engine != engine.name && cell.engine != engine.name + " on " + host.name)) {
@@ -287,6 +292,12 @@ std::vector<Table> lists_of(const Results& results) {
 }
 
 } // namespace
+
+std::string closed_by_posture_text(const ThreadKinds& before, const ThreadKinds& after) {
+    Strings parts = closed_by_posture(before, after, 3);
+    std::erase(parts, "");
+    return parts.empty() ? "no syscall or capability" : join(parts, "; ");
+}
 
 std::string exposure_view(const Results& results) {
     constexpr std::size_t name_width = 15;

@@ -10,6 +10,9 @@ namespace stackrig {
 std::string exposure_view(const Results& results);
 std::vector<Table> exposure_tables(const Results& results);
 
+/// The syscalls and capabilities that a stack has taken from an engine's threads, in short.
+std::string closed_by_posture_text(const ThreadKinds& before, const ThreadKinds& after);
+
 std::string exposure_change_text(const ExposureChange& change);
 
 } // namespace stackrig

@@ -4,6 +4,7 @@
 #include "results/reports/explanation.hpp"
 #include "results/reports/exposure.hpp"
 #include "results/reports/phrases.hpp"
+#include "results/reports/stacks.hpp"
 #include "results/reports/tables.hpp"
 #include "results/reports/verdicts.hpp"
 #include "results/verdict.hpp"
@@ -127,11 +128,10 @@ std::string html_view(const Results& results) {
         body += html_evidence(results, cell);
     }
     body += html_list(matrix.notes);
-    for (const Table& table : exposure_tables(results)) {
-        body += html_table(table);
-    }
-    for (const Table& table : claims_tables(results)) {
-        body += html_table(table);
+    for (const auto tables_of : {stack_tables, exposure_tables, claims_tables}) {
+        for (const Table& table : tables_of(results)) {
+            body += html_table(table);
+        }
     }
     return fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">

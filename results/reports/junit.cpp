@@ -41,7 +41,7 @@ Case case_for(const Results& results, const Cell& cell) {
             mark("skipped", trial_text(trial));
         }
     }
-    if (cell.was_skipped()) {
+    if (cell.was_skipped() || (cell.label == Label::inconclusive && is_beyond_launch(cell))) {
         mark("skipped", cell.reason);
     } else if (cell.label == Label::inconclusive && !is_check) {
         mark("error", cell.reason);

@@ -2,6 +2,7 @@
 
 #include "results/reports/exposure.hpp"
 #include "results/reports/phrases.hpp"
+#include "results/reports/stacks.hpp"
 #include "results/reports/tables.hpp"
 #include "results/reports/verdicts.hpp"
 
@@ -51,7 +52,8 @@ std::string markdown_view(const Results& results) {
         append(parts, results.claims.empty() ? std::vector{trials_table(results)}
                                              : claims_tables(results));
     }
-    append(parts, exposure_tables(results));
+    const std::vector<Table> stacks = stack_tables(results);
+    append(parts, stacks.empty() ? exposure_tables(results) : stacks);
     parts.push_back(hosts_table(results));
     const auto verdict = overall_verdict_text(results);
     std::string text = verdict ? "**" + as_text(*verdict) + "**\n\n" : "";

@@ -24,12 +24,15 @@ std::string as_xml(std::string_view raw) {
 }
 
 std::string cell_text(const Cell& cell) {
-    std::string text = word_for(cell.label);
+    std::string text = cell.label == Label::inconclusive && is_beyond_launch(cell)
+                           ? cell.reason
+                           : word_for(cell.label);
     if (cell.label == Label::pass && cell.is_measured()) {
         text += cell.applied == Applied::partial ? "~ " : " ";
         text += "(" + (cell.effort ? word_for(*cell.effort) : "?") + ")";
     }
     text += leaves_host_root(cell) ? "*" : "";
+    text += eased_answer(cell) == nullptr ? "" : "+";
     return cell.is_measured() ? text : "[" + text + "]";
 }
 
@@ -202,8 +205,11 @@ std::vector<std::pair<std::string, std::string>> legend_for(const Results& resul
         {"skipped", "not measured here"},
         {"inconclusive", "the evidence is missing: neither a pass nor a fail"}};
     Strings labels;
-    std::ranges::transform(distinct(results, &Cell::label), std::back_inserter(labels),
-                           word_for<Label>);
+    for (const Cell& cell : results.cells) {
+        if (cell.label != Label::inconclusive || !is_beyond_launch(cell)) {
+            add_once(labels, word_for(cell.label));
+        }
+    }
     std::erase_if(entries, [&](const auto& entry) { return !has(labels, split(entry.first)[0]); });
     const auto mark = [&](const char* sign, const char* meaning, auto applies) {
         if (std::ranges::any_of(results.cells, applies)) {
@@ -213,6 +219,8 @@ std::vector<std::pair<std::string, std::string>> legend_for(const Results& resul
     mark("~", "only some threads have it",
          [](const Cell& cell) { return cell.applied == Applied::partial; });
     mark("*", "the user namespace leaves root as host root", leaves_host_root);
+    mark("+", "no policy that was given works there, and a milder one does",
+         [](const Cell& cell) { return eased_answer(cell) != nullptr; });
     mark("[ ]", "inferred, not measured", [](const Cell& cell) { return !cell.is_measured(); });
     return entries;
 }

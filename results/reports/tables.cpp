@@ -3,10 +3,32 @@
 #include "results/reports/claims.hpp"
 #include "results/reports/evidence.hpp"
 #include "results/reports/phrases.hpp"
+#include "results/verdict.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace stackrig {
+namespace {
+
+/// For each cell that is out of reach, what became of the last policy on each route.
+Table causes_table(const Results& results) {
+    Table table{"Why a layer is out of reach",
+                {{"product", "layer", "route", "last policy tried"}}};
+    for (const Cell& cell : results.cells) {
+        for (auto trial = cell.trials.begin(); trial != cell.trials.end(); ++trial) {
+            if (cell.effort > Effort::redeploy &&
+                std::ranges::count(trial + 1, cell.trials.end(), trial->route, &Trial::route) ==
+                    0) {
+                table.rows.push_back({row_name(results, cell.engine), cell.layer.name(),
+                                      trial->route, trial_text(*trial)});
+            }
+        }
+    }
+    return table;
+}
+
+} // namespace
 
 Table matrix_table(const Results& results) {
     const std::vector<CellLayer> layers = distinct(results, &Cell::layer);
@@ -22,6 +44,15 @@ Table matrix_table(const Results& results) {
     Strings notes;
     for (const auto& [sign, meaning] : legend_for(results)) {
         notes.push_back(fmt::format("{}: {}", sign, meaning));
+    }
+    for (const Cell& cell : results.cells) {
+        if (const Trial* trial = eased_answer(cell)) {
+            notes.push_back(fmt::format("{} {}, on {}: {}", cell.engine, cell.layer.name(),
+                                        trial->route, trial_text(*trial)));
+        } else if (is_beyond_launch(cell)) {
+            notes.push_back(
+                fmt::format("{} {}: {}", cell.engine, cell.layer.name(), join(cell.notes, "; ")));
+        }
     }
     append(notes, engine_only_notes(results));
     return {"The matrix", rows, notes};
@@ -43,8 +74,12 @@ std::vector<Table> claims_tables(const Results& results) {
         add_once(grades,
                  name + ", " + qualification_text(qualify(comparisons, each.claim->engine)));
     }
-    return {{"Claims and measurements", rows, claim_notes(comparisons)},
-            {"Qualification", {}, grades}};
+    std::vector<Table> tables{{"Claims and measurements", rows, claim_notes(comparisons)},
+                              {"Qualification", {}, grades}};
+    if (const Table causes = causes_table(results); causes.rows.size() > 1) {
+        tables.insert(tables.begin(), causes);
+    }
+    return tables;
 }
 
 Table trials_table(const Results& results) {

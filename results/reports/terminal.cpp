@@ -3,6 +3,8 @@
 #include "results/reports/claims.hpp"
 #include "results/reports/listing.hpp"
 #include "results/reports/phrases.hpp"
+#include "results/reports/stacks.hpp"
+#include "results/verdict.hpp"
 
 #include <algorithm>
 #include <array>
@@ -75,7 +77,8 @@ Strings story_of(const Cell& cell, Strings& reasons) {
     for (const std::string& route : routes) {
         lines.push_back(route + ": " + join(told[route], ", "));
     }
-    if (cell.label == Label::inconclusive && !has(reasons, cell.reason)) {
+    if (cell.label == Label::inconclusive && !is_beyond_launch(cell) &&
+        !has(reasons, cell.reason)) {
         lines.push_back(cell.reason);
     }
     return lines;
@@ -137,13 +140,16 @@ std::size_t column_width(const Results& results) {
     for (const std::string& engine : distinct(results, &Cell::engine)) {
         width = std::clamp(row_name(results, engine).size(), width, widest);
     }
+    for (const Cell& cell : results.cells) {
+        width = std::clamp(cell_text(cell).size(), width, widest);
+    }
     return width;
 }
 
 } // namespace
 
 std::string matrix_view(const Results& results, bool colour) {
-    std::string text = stories(results) + claims_view(results);
+    std::string text = stories(results) + claims_view(results) + stacks_view(results);
     const std::size_t width = column_width(results);
     const auto engines_across =
         static_cast<std::ptrdiff_t>((line_width - layer_width) / (width + 1));

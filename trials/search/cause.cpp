@@ -107,15 +107,9 @@ Stack least_breaking(EngineUnderTest& target, const Stack& stack, Goal goal, Dea
     }));
 }
 
-} // namespace
-
-Cause find_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause seen) {
-    const Milliseconds allowed = target.rig().options().cause_time;
-    if (allowed == Milliseconds::zero()) {
-        return seen;
-    }
+Cause search_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause seen,
+                   Deadline deadline) {
     progress(target.engine().name + ": looking for the cause");
-    const Deadline deadline = after(allowed);
     try {
         const Stack guilty =
             stack.size() == 1 ? stack : least_breaking(target, stack, goal, deadline);
@@ -138,6 +132,19 @@ Cause find_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause s
     }
     std::ranges::sort(seen.needs);
     return seen;
+}
+
+} // namespace
+
+Cause find_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause seen) {
+    const Milliseconds allowed = target.rig().options().cause_time;
+    return allowed == Milliseconds::zero()
+               ? seen
+               : search_cause(target, stack, goal, std::move(seen), after(allowed));
+}
+
+Cause find_whole_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause seen) {
+    return search_cause(target, stack, goal, {.summary = std::move(seen.summary)}, Deadline::max());
 }
 
 } // namespace stackrig

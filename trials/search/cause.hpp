@@ -8,6 +8,9 @@ namespace stackrig {
 /// stops when its time is up, and gives what it suspects by then.
 Cause find_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause seen);
 
+/// The same, however long it takes, for a cause that a label rests on.
+Cause find_whole_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause seen);
+
 /// The goal that a trial with a cause has missed.
 inline Goal goal_missed_by(const Trial& trial) {
     if (std::ranges::any_of(trial.losses, &Difference::is_probed)) {

@@ -2,88 +2,15 @@
 
 #include "host/error.hpp"
 #include "host/files.hpp"
-#include "host/lsm.hpp"
 #include "layers/selinux.hpp"
 #include "trials/search/denials.hpp"
 #include "trials/search/least.hpp"
+#include "trials/search/lsm_edits.hpp"
 
-#include <algorithm>
 #include <fmt/format.h>
 
 namespace stackrig {
 namespace {
-
-const std::string lifted = "no ";
-
-/// The text of a file that holds one profile, from which copies with other rules can be made.
-class ProfileText {
-public:
-    explicit ProfileText(const AppArmorRule& rule)
-        : name_(rule.profile), lines_(split(rule.source.value_or(LsmSource{}).text, "\n")) {}
-
-    [[nodiscard]] bool can_vary() const {
-        return std::ranges::count_if(lines_, opens_block) == 1 &&
-               split(*std::ranges::find_if(lines_, opens_block)).at(0) == "profile";
-    }
-
-    /// "no RULE" for each deny rule.
-    [[nodiscard]] Strings liftings() const {
-        Strings all;
-        for (const std::string& line : lines_) {
-            if (const std::string name = lifting_of(line); !name.empty()) {
-                add_once(all, name);
-            }
-        }
-        return all;
-    }
-
-    /// Each change is a rule to add, or one of the liftings.
-    [[nodiscard]] AppArmorRule copy(const Strings& changes, bool complain) const {
-        const std::string name = name_ + "-" + random_hex(8);
-        std::string text;
-        for (std::string line : lines_) {
-            if (opens_block(line)) {
-                line = header(line, name, complain);
-                for (const std::string& change : changes) {
-                    line += change.starts_with(lifted) ? "" : "\n" + change + ",";
-                }
-            }
-            text += has(changes, lifting_of(line)) ? "" : line + "\n";
-        }
-        return {.profile = name,
-                .source = LsmSource{name, replace_all(text, "peer=" + name_, "peer=" + name)}};
-    }
-
-private:
-    static bool opens_block(const std::string& line) {
-        return trim(line).ends_with('{') && !trim(line).starts_with('#');
-    }
-
-    static std::string lifting_of(const std::string& line) {
-        std::string rule = trim(line);
-        rule.erase(0, rule.starts_with("audit ") ? std::strlen("audit ") : 0);
-        return rule.starts_with("deny ") && rule.ends_with(',')
-                   ? lifted + rule.substr(0, rule.size() - 1)
-                   : "";
-    }
-
-    /// Without an attachment, which would put the copy on the host's own programs.
-    static std::string header(const std::string& line, const std::string& name, bool complain) {
-        const auto open = line.find('(');
-        Strings flags = open == std::string::npos
-                            ? Strings{}
-                            : split(line.substr(open + 1, line.find(')') - open - 1), ", ");
-        if (complain) {
-            std::erase(flags, "enforce");
-            flags.emplace_back("complain");
-        }
-        return fmt::format("profile {} {}{{", name,
-                           flags.empty() ? "" : "flags=(" + join(flags, ",") + ") ");
-    }
-
-    std::string name_;
-    Strings lines_;
-};
 
 Strings rules_asked_for(const AppArmorRule& rule, Variation& variation) {
     Strings rules;
@@ -119,27 +46,6 @@ Strings denials_of(const SELinuxRule& rule, Variation& variation) {
     return denials;
 }
 
-/// A module of statements beside the policy's own.
-class Amendment {
-public:
-    explicit Amendment(Rig& rig)
-        : journal_(rig.journal()), name_("stackrig_" + random_hex(8)),
-          file_(rig.folder() / (name_ + ".cil")),
-          entry_(rig.journal().record(undo::RemoveSELinux{name_})) {}
-
-    void set(const Strings& statements) const {
-        write_durably(file_, join(statements, "\n"));
-        install_selinux_module(file_);
-    }
-    void withdraw() const { journal_.undo(entry_); }
-
-private:
-    Journal& journal_;
-    std::string name_;
-    fs::path file_;
-    Journal::Entry entry_;
-};
-
 } // namespace
 
 void blame_profile(const AppArmorRule& rule, Rig& rig, Variation& variation, Cause& cause) {
@@ -173,17 +79,12 @@ void blame_domain(const SELinuxRule& rule, Rig& rig, Variation& variation, Cause
     }
     // The policy is relinked three times, and the last of them cannot be put off.
     variation.require_time(3 * rig.lsm().relink_time());
-    const std::string domain = selinux_type(rule.context);
-    const Amendment amendment(rig);
+    const DomainAmendment amendment(rig, rule);
     try {
-        amendment.set({"(typepermissive " + domain + ")"});
+        amendment.make_permissive();
         cause.needs = denials_of(rule, variation);
-        Strings statements;
-        for (const std::string& denial : cause.needs) {
-            statements.push_back(cil_allowing(domain, denial));
-        }
-        if (!statements.empty()) {
-            amendment.set(statements);
+        if (!cause.needs.empty()) {
+            amendment.allow(cause.needs);
             cause.proven = variation.passes(rule);
         }
     } catch (const OutOfTime&) {

@@ -1,6 +1,7 @@
 #include "trials/search/overhead.hpp"
 
 #include "layers/capabilities.hpp"
+#include "results/reports/stacks.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -37,19 +38,6 @@ std::string change(std::optional<std::size_t> before, std::optional<std::size_t>
 }
 
 } // namespace
-
-std::string compare_times(std::vector<std::int64_t> without, std::vector<std::int64_t> with) {
-    std::ranges::sort(without);
-    std::ranges::sort(with);
-    const auto median = [](const auto& times) { return times[times.size() / 2]; };
-    const auto spread = [&](const auto& times) {
-        return fmt::format("{} ms ({} to {})", median(times), times.front(), times.back());
-    };
-    const bool apart = with.front() > without.back() || with.back() < without.front();
-    return fmt::format("{} without, {} with: {}", spread(without), spread(with),
-                       apart ? fmt::format("{:+} ms", median(with) - median(without))
-                             : "no difference seen");
-}
 
 std::vector<std::pair<std::string, std::string>> overhead_of(EngineUnderTest& target,
                                                              const Stack& stack) {

@@ -9,7 +9,4 @@ namespace stackrig {
 std::vector<std::pair<std::string, std::string>> overhead_of(EngineUnderTest& target,
                                                              const Stack& stack);
 
-/// Compares two sets of times, in milliseconds. Where their ranges overlap, no difference is seen.
-std::string compare_times(std::vector<std::int64_t> without, std::vector<std::int64_t> with);
-
 } // namespace stackrig

@@ -1,0 +1,156 @@
+#include "matrices/earned_label.hpp"
+
+#include "policies/export.hpp"
+#include "results/reports/evidence.hpp"
+#include "results/verdict.hpp"
+#include "trials/merged_policy.hpp"
+#include "trials/search/easing.hpp"
+#include "trials/trial.hpp"
+
+#include <algorithm>
+
+namespace stackrig {
+namespace {
+
+bool is_on_route(const Trial& trial, const Placement& placement) {
+    return trial.route == placement.route.name && trial.runner == name_of(placement.runner);
+}
+
+bool is_trial_of(const Trial& trial, const Placement& placement) {
+    return is_on_route(trial, placement) && trial.policy == placement.policy.name;
+}
+
+/// The shipped profiles, domains or maps that the route was not given. A host's own profile cannot
+/// be eased, and nor can a map.
+Candidates shipped_in_place_of(const Candidates& given) {
+    static const std::vector<Policy> shipped = load_policies({"default"}).policies;
+    const LayerId id = given.front().policy.layer();
+    Candidates others;
+    for (Policy policy : another_may_land(id) ? shipped : std::vector<Policy>{}) {
+        const auto is_same = [&](const Placement& each) {
+            return policy_table(each.policy.rule) == policy_table(policy.rule);
+        };
+        policy.files.clear();
+        // A policy of the user's may have the same name.
+        policy.name = "default:" + policy.name;
+        const Placement other{policy, given.front().route, given.front().runner};
+        if (policy.layer() == id && std::ranges::none_of(given, is_same) && can_express(other)) {
+            others.push_back(other);
+        }
+    }
+    return others;
+}
+
+class Earning {
+public:
+    Earning(EngineUnderTest& target, Cell& cell, const Checkpoint& checkpoint)
+        : target_(target), cell_(cell), checkpoint_(checkpoint) {}
+
+    [[nodiscard]] bool is_negative() {
+        conclude(cell_);
+        return cell_.effort > Effort::redeploy && target_.reliable();
+    }
+
+    void try_route(const Candidates& given) {
+        ease_mildest_first(given);
+        const auto route_has = [&](const auto& wanted) {
+            return std::ranges::any_of(cell_.trials, [&](const Trial& trial) {
+                return is_on_route(trial, given.front()) && wanted(trial);
+            });
+        };
+        const auto misses = [](const Trial& trial) { return trial.outcome == Outcome::not_landed; };
+        if (!is_negative() || !route_has(harms) || route_has(misses)) {
+            return;
+        }
+        const Candidates others = shipped_in_place_of(given);
+        for (const Placement& other : others) {
+            if (is_negative() && target_.can_try(other)) {
+                take(other, [&] { return try_in_place_of_given(target_, other, {}); });
+            }
+        }
+        ease_mildest_first(others);
+    }
+
+private:
+    void ease_mildest_first(const Candidates& candidates) {
+        for (auto each = candidates.rbegin(); each != candidates.rend() && is_negative(); ++each) {
+            const auto failed = std::ranges::find_if(
+                cell_.trials, [&](const Trial& trial) { return is_trial_of(trial, *each); });
+            if (failed == cell_.trials.end()) {
+                continue;
+            }
+            Placement key = *each;
+            key.policy.name += "+needs";
+            const bool tried = take(key, [&] {
+                auto trial = try_eased(target_, *each, *failed);
+                checkpoint_.note(target_.engine(), *each, *failed);
+                return trial;
+            });
+            // A stricter policy needs all that this one does.
+            if (tried) {
+                return;
+            }
+        }
+    }
+
+    bool take(const Placement& key, const std::function<std::optional<Trial>()>& run) {
+        std::optional<Trial> trial = checkpoint_.recall(target_.engine(), key);
+        if (!trial) {
+            trial = run();
+            if (trial && target_.reliable()) {
+                checkpoint_.note(target_.engine(), key, *trial);
+            }
+        }
+        if (trial) {
+            cell_.trials.push_back(*trial);
+        }
+        return trial.has_value();
+    }
+
+    EngineUnderTest& target_;
+    Cell& cell_;
+    const Checkpoint& checkpoint_;
+};
+
+} // namespace
+
+void earn_label(EngineUnderTest& target, const CellPlan& plan, Cell& cell,
+                const Checkpoint& checkpoint) {
+    std::vector<Candidates> routes = plan.routes;
+    std::ranges::stable_sort(routes, {}, [](const Candidates& each) {
+        return std::pair(rung_of(each.front()), each.front().route.host_wide());
+    });
+    Earning earning(target, cell, checkpoint);
+    for (const Candidates& given : routes) {
+        earning.try_route(given);
+    }
+    if (earning.is_negative() && cell.effort == Effort::not_exposed &&
+        std::ranges::all_of(target.engine().routes, &Route::wraps_launch)) {
+        add_finding(cell, {Finding::Kind::launch_only, plan.layer});
+    }
+}
+
+std::optional<Placement> placement_of(EngineUnderTest& target, const CellPlan& plan,
+                                      const Trial& trial) {
+    const auto allowed =
+        std::ranges::find(trial.findings, Finding::Kind::had_to_allow, &Finding::kind);
+    const bool was_eased = allowed != trial.findings.end() && !allowed->values.empty();
+    for (Candidates candidates : plan.routes) {
+        append(candidates, shipped_in_place_of(candidates));
+        for (const Placement& each : candidates) {
+            if (!is_on_route(trial, each) || (was_eased && plan.layer == LayerId::selinux)) {
+                continue;
+            }
+            const Baseline& baseline = target.baseline(target.launcher_for({each}));
+            for (const auto& made : {std::optional(was_eased ? eased(each, allowed->values) : each),
+                                     merged_with_own(each, baseline)}) {
+                if (made && is_trial_of(trial, *made)) {
+                    return made;
+                }
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+} // namespace stackrig

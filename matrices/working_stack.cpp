@@ -1,0 +1,126 @@
+#include "matrices/working_stack.hpp"
+
+#include "host/overloaded.hpp"
+#include "host/progress.hpp"
+#include "layers/syscalls.hpp"
+#include "matrices/earned_label.hpp"
+#include "results/verdict.hpp"
+#include "trials/exposure/summary.hpp"
+#include "trials/trial.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// Higher is stricter. Profiles and domains have no such order, and keep that of their files.
+std::int64_t strictness_of(const Rule& rule) {
+    return std::visit(
+        Overloaded{
+            [](const SeccompRule& r) { return std::int64_t(forbidden_by(r).count()); },
+            [](const CapDropRule& r) { return std::int64_t(std::popcount(r.dropped)); },
+            [](const PidsMaxRule& r) { return -std::int64_t(r.max); },
+            [](const UserNsRule& r) { return std::int64_t(r.range().outside) - r.range().count; },
+            [](const auto&) { return std::int64_t{}; },
+        },
+        rule);
+}
+
+std::optional<Placement> strictest_that_works(EngineUnderTest& target, const CellPlan& plan,
+                                              const Cell& cell) {
+    Stack working;
+    for (const Trial& trial : cell.trials) {
+        const auto placement =
+            trial.outcome == Outcome::works ? placement_of(target, plan, trial) : std::nullopt;
+        // One launch has one runner.
+        if (placement && target.launcher_for({*placement}) == target.launcher_for({})) {
+            working.push_back(*placement);
+        }
+    }
+    const auto best = std::ranges::min_element(working, {}, [](const Placement& each) {
+        return std::tuple(-strictness_of(each.policy.rule), rung_of(each), each.route.host_wide());
+    });
+    return best == working.end() ? std::nullopt : std::optional(*best);
+}
+
+/// The threads under the stack, or why it does not hold.
+Expected<ThreadKinds> try_whole(EngineUnderTest& target, const Stack& stack) {
+    progress(target.engine().name + ": " + join(layers_in(stack), ", "));
+    const std::vector<Trial> trials =
+        run_trials({{.target = &target, .stack = stack, .probes = true}}).front();
+    const auto failed = std::ranges::find_if_not(trials, holds);
+    if (failed != trials.end()) {
+        constexpr std::size_t longest = 200;
+        return because(word_for(failed->outcome) + ": " + last_words(failed->detail, longest));
+    }
+    return trials.front().postures;
+}
+
+/// Each layer is kept if it works with those before it.
+Stack kept_in_turn(EngineUnderTest& target, const Stack& all, StackRecord& record) {
+    Stack kept;
+    for (const Placement& each : all) {
+        kept.push_back(each);
+        if (const auto threads = try_whole(target, kept)) {
+            record.postures = *threads;
+        } else {
+            kept.pop_back();
+            record.left_out.push_back(name_of(each.policy.layer()) + ": " + threads.error());
+        }
+    }
+    return kept;
+}
+
+void time_launches(EngineUnderTest& target, const Stack& stack, StackRecord& record) {
+    // This order evens out a drift, and a daemon's restarts.
+    for (const bool with : {true, false, false, true, true, false}) {
+        const Attempt attempt = target.launch(with ? stack : Stack{}, target.launcher_for(stack));
+        if (attempt.passed()) {
+            (with ? record.milliseconds_with : record.milliseconds_without)
+                .push_back(attempt.milliseconds);
+        } else if (with) {
+            record = {.layers = {},
+                      .left_out = {"all: it fails now and then: " + attempt.detail},
+                      .postures = {},
+                      .milliseconds_without = {},
+                      .milliseconds_with = {}};
+            return;
+        } else {
+            target.note_flaky(attempt.detail);
+        }
+    }
+}
+
+} // namespace
+
+StackRecord measure_working_stack(const GroupMember& member, const std::vector<Cell>& cells) {
+    EngineUnderTest& target = *member.target;
+    Stack stack;
+    for (const CellPlan* plan : member.cells) {
+        const auto cell = std::ranges::find_if(cells, [&](const Cell& each) {
+            return each.engine == target.engine().name && each.layer == plan->layer;
+        });
+        if (const auto placement = strictest_that_works(target, *plan, *cell)) {
+            stack.push_back(*placement);
+        }
+    }
+    StackRecord record;
+    if (!stack.empty()) {
+        const auto threads = try_whole(target, stack);
+        record.postures = threads.value_or(ThreadKinds{});
+        stack = threads ? stack : kept_in_turn(target, stack, record);
+    }
+    for (const auto& [policy, route, runner] : stack) {
+        record.layers.push_back({policy.layer(), policy.name, route.name});
+    }
+    if (!stack.empty()) {
+        time_launches(target, stack, record);
+    }
+    note_exposure(target, target.available(),
+                  record.layers.empty() ? std::nullopt : std::optional(stack));
+    return record;
+}
+
+} // namespace stackrig

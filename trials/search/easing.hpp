@@ -1,0 +1,20 @@
+#pragma once
+
+#include "trials/engine_under_test.hpp"
+
+namespace stackrig {
+
+/// A trial of the mildest policy that allows what `failed` shows the engine to need, and still
+/// forbids something. Nothing if there is none. `failed` gets its cause.
+std::optional<Trial> try_eased(EngineUnderTest& target, const Placement& placement, Trial& failed);
+
+/// A trial of a policy that the user did not give, with what it leaves open. `allowed` is what it
+/// allows beyond the one that it was made from.
+Trial try_in_place_of_given(EngineUnderTest& target, const Placement& placement,
+                            const Strings& allowed);
+
+/// The placement that such a trial was of. An SELinux domain stays as it is, since what it is to
+/// allow goes into a module of its own.
+Placement eased(Placement placement, const Strings& allowed);
+
+} // namespace stackrig
