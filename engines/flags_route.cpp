@@ -29,7 +29,10 @@ Flags read_flags(LayerId layer, const Node& table) {
                                                          {LayerId::pids_max, {"max"}}};
     table.allow_keys(
         with({"flags", "prefix"}, layer == LayerId::user_ns ? Strings{"maps"} : Strings{}));
-    Flags flags{.words = read_template(table, table.at("flags").key(), placeholders.at(layer)),
+    if (table.find("flags") == nullptr && table.find("prefix") == nullptr) {
+        table.fail("the layer has no words; add 'flags' or 'prefix'");
+    }
+    Flags flags{.words = read_template(table, "flags", placeholders.at(layer)),
                 .prefix = read_template(table, "prefix", placeholders.at(layer)),
                 .maps = UserNsRule::map_names};
     if (const Node* maps = table.find("maps")) {
@@ -105,10 +108,16 @@ public:
         if (flags == flags_.end()) {
             return;
         }
+        // Words that name no capability come once, however many are dropped.
+        std::vector<std::pair<Strings, Strings>> expansions;
         for (const Values& values :
              values_for(placement.policy.rule, capabilities_in(whole), folder, options.files)) {
-            append(options.prefix, expand(flags->second.prefix, values));
-            append(options.flags, expand(flags->second.words, values));
+            add_once(expansions,
+                     {expand(flags->second.prefix, values), expand(flags->second.words, values)});
+        }
+        for (const auto& [prefix, words] : expansions) {
+            append(options.prefix, prefix);
+            append(options.flags, words);
         }
     }
 

@@ -52,14 +52,14 @@ public:
     }
 
     void try_route(const Candidates& given) {
-        ease_mildest_first(given);
-        const auto route_has = [&](const auto& wanted) {
-            return std::ranges::any_of(cell_.trials, [&](const Trial& trial) {
-                return is_on_route(trial, given.front()) && wanted(trial);
-            });
-        };
-        const auto misses = [](const Trial& trial) { return trial.outcome == Outcome::not_landed; };
-        if (!is_negative() || !route_has(harms) || route_has(misses)) {
+        const bool misses = std::ranges::any_of(cell_.trials, [&](const Trial& trial) {
+            return is_on_route(trial, given.front()) && trial.outcome == Outcome::not_landed;
+        });
+        // Only a smaller set of capabilities may land where a larger one has not.
+        if (!misses || cell_.layer == LayerId::cap_drop) {
+            ease_mildest_first(given);
+        }
+        if (misses) {
             return;
         }
         const Candidates others = shipped_in_place_of(given);

@@ -52,6 +52,19 @@ Strings for_reading(const Difference& difference) {
     return names;
 }
 
+std::string allowance_text(const Finding& finding) {
+    constexpr std::size_t most = 8;
+    if (finding.values.empty()) {
+        return "the rig's own policy, since none that was given works";
+    }
+    // SELinux does not tell a scope from a service, which may ask for any domain.
+    const bool may_leave = std::ranges::any_of(
+        finding.values, [](const std::string& each) { return each.ends_with(":system start"); });
+    return fmt::format("had to allow {}{}{}", first_few(finding.values, most),
+                       finding.layer == LayerId::pids_max ? " tasks" : "",
+                       may_leave ? "; a domain that may start a unit can leave itself" : "");
+}
+
 std::string what_differs(const Difference& difference, std::size_t most) {
     using Aspect = Difference::Aspect;
     const bool lost = difference.is_loss();
@@ -176,9 +189,7 @@ std::string finding_text(const Finding& finding) {
     case Kind::other_lsm:
         return fmt::format("{} is this host's LSM, so the policy's {} was left out", layer, values);
     case Kind::had_to_allow:
-        return values.empty() ? "the rig's own policy, since none that was given works"
-                              : "had to allow " + first_few(finding.values, 8) +
-                                    (finding.layer == LayerId::pids_max ? " tasks" : "");
+        return allowance_text(finding);
     case Kind::still_open:
         return "primitives still open to the engine's process: " +
                (values.empty() ? "none" : join(finding.values, ", "));

@@ -49,8 +49,13 @@ std::string markdown_view(const Results& results) {
     // A probe of engines at their defaults has no cells.
     if (!results.cells.empty() || !results.claims.empty()) {
         parts.push_back(matrix_table(results));
-        append(parts, results.claims.empty() ? std::vector{trials_table(results)}
-                                             : claims_tables(results));
+        append(parts, claims_tables(results));
+        if (results.claims.empty()) {
+            // A check has one policy on one route, and its verdict says it all.
+            append(parts,
+                   overall_verdict_text(results) ? std::vector<Table>{} : routes_tables(results));
+            parts.push_back(trials_table(results));
+        }
     }
     const std::vector<Table> stacks = stack_tables(results);
     append(parts, stacks.empty() ? exposure_tables(results) : stacks);

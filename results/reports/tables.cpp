@@ -82,6 +82,38 @@ std::vector<Table> claims_tables(const Results& results) {
     return tables;
 }
 
+std::vector<Table> routes_tables(const Results& results) {
+    using Outcomes = std::map<std::string, std::string>;
+    std::vector<Table> tables;
+    for (const std::string& engine : distinct(results, &Cell::engine)) {
+        Strings routes;
+        std::vector<std::pair<std::string, Outcomes>> layers;
+        for (const Cell& cell : results.cells) {
+            if (cell.engine != engine) {
+                continue;
+            }
+            auto& outcomes = layers.emplace_back(cell.layer.name(), Outcomes{}).second;
+            for (const Trial& trial : cell.trials) {
+                add_once(routes, trial.route);
+                outcomes[trial.route] =
+                    word_for(trial.outcome) + (&trial == eased_answer(cell) ? "+" : "");
+            }
+        }
+        Table table{"Routes to " + row_name(results, engine), {{"layer"}}};
+        append(table.rows[0], routes);
+        for (auto& [layer, outcomes] : layers) {
+            Strings& row = table.rows.emplace_back(Strings{layer});
+            for (const std::string& route : routes) {
+                row.push_back(outcomes[route]);
+            }
+        }
+        if (routes.size() > 1) {
+            tables.push_back(table);
+        }
+    }
+    return tables;
+}
+
 Table trials_table(const Results& results) {
     std::vector<Strings> rows{{"engine", "layer", "trials"}};
     for (const Cell& cell : results.cells) {

@@ -16,6 +16,8 @@ struct Table {
 Table matrix_table(const Results& results);
 /// None if the results hold no claims.
 std::vector<Table> claims_tables(const Results& results);
+/// For each engine with several routes: the outcome of the last policy on each.
+std::vector<Table> routes_tables(const Results& results);
 /// What each route did with each policy.
 Table trials_table(const Results& results);
 Table hosts_table(const Results& results);

@@ -51,6 +51,31 @@ TEST_SUITE("daemons") {
         CHECK(host_state() == before);
     }
 
+    TEST_CASE("a limit on the engine's own cgroup or slice lands, and is taken off again") {
+        const Scratch scratch;
+        const std::string before = host_state();
+        const auto try_limit = [&](const std::string& script, const std::string& route) {
+            const std::string routes = "[[route]]\nkind = 'launch'\n[[route]]\n" + route;
+            return measured("run", {"--layer=pids-max", "--engine", scratch.engine(script, routes)})
+                .outcomes();
+        };
+        {
+            const Meanwhile cgroup(
+                "mkdir /sys/fs/cgroup/boxes; echo 999 >/sys/fs/cgroup/boxes/pids.max",
+                "rmdir /sys/fs/cgroup/boxes");
+            CHECK(try_limit(R"(echo $$ >/sys/fs/cgroup/boxes/cgroup.procs && exec "$@")",
+                            "kind = 'cgroup'\ncgroup = '/boxes'") == "not-landed works");
+            CHECK(read_file("/sys/fs/cgroup/boxes/pids.max") == "999\n");
+        }
+        {
+            const Meanwhile slice("systemctl start boxes.slice", "systemctl stop boxes.slice");
+            CHECK(try_limit(R"(exec systemd-run --quiet --scope --slice=boxes.slice "$@")",
+                            "kind = 'unit'\nunit = 'boxes.slice'") == "not-landed works");
+            CHECK(read_file("/sys/fs/cgroup/boxes.slice/pids.max").value_or("max\n") == "max\n");
+        }
+        CHECK(host_state() == before);
+    }
+
     TEST_CASE("a deny list that replaces Docker's profile weakens it, and works merged with it") {
         const Scratch scratch;
         const Measured run = measured(

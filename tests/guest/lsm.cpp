@@ -158,9 +158,13 @@ TEST_SUITE("apparmor") {
         // One route that misses does not show that the others do.
         CHECK(run.cell("runc", "pids-max").reason == "these routes were not tried: oci");
         for (const char* layer : {"seccomp", "apparmor", "user-ns"}) {
-            CHECK(run.cell("runc", layer).label == Label::engine_blocks);
+            CHECK(run.cell("runc", layer).trials.at(0).outcome == Outcome::breaks);
             CHECK(run.cell("runc", layer).trials.at(0).launches.size() == 3);
         }
+        // The host's own profile cannot be eased, so the rig's stand in for it.
+        CHECK(
+            run.story("runc", "apparmor", "launch") ==
+            "docker-default breaks, default:stackrig-strict breaks, default:stackrig-engine works");
         // Its label is a name, and no confinement.
         CHECK(run.cell("runc", "apparmor").posture == Strings{"runc (unconfined)"});
         CHECK(run.cell("runc", "apparmor").applied == Applied::no);
@@ -206,7 +210,20 @@ TEST_SUITE("selinux") {
         const Cause cause = run.only().trials.at(0).cause.value();
         CHECK_CONTAINS(join(cause.needs, ", "), "shadow_t:file open, shadow_t:file read");
         CHECK_MESSAGE(cause.proven, cause.summary);
+        // With that allowed, the domain would not refuse what it is known by.
+        CHECK(run.only().label == Label::engine_blocks);
         CHECK_FALSE(contains(shell("semodule -l"), "stackrig"));
+    }
+
+    TEST_CASE("Docker's label flag lands only with selinux-enabled") {
+        const Scratch scratch;
+        const std::string before = host_state();
+        const Measured run = measured(
+            "run", {"--engine=docker", "--route=flags", "--route=selinux-enabled", "--policy",
+                    scratch.write("p.toml",
+                                  "selinux.context = 'system_u:system_r:stackrig_engine_t:s0'")});
+        CHECK_MESSAGE(run.outcomes() == "not-landed works", run.view);
+        CHECK(host_state() == before);
     }
 
     TEST_CASE("a domain without nnp_transition conflicts with no_new_privs") {

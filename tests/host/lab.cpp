@@ -44,7 +44,8 @@ TEST_SUITE("lab") {
             "run", {"--lab", "--engine=qemu@new-tap", "--engine=microsandbox", "--binary",
                     MICROSANDBOX_FOLDER, "--policy=study", "--layer=cap-drop", "--cause-time=0"});
         INFO(run.view);
-        CHECK(run.cell("qemu@new-tap", "cap-drop").label == Label::engine_blocks);
+        CHECK(run.story("qemu@new-tap", "cap-drop", "launch") ==
+              "keep-none breaks, keep-none+needs works");
         CHECK_CONTAINS(run.cell("qemu@new-tap", "cap-drop").trials.at(0).detail, "/dev/net/tun");
         CHECK(run.cell("microsandbox", "cap-drop").label == Label::stack_redeploy);
         CHECK(run.cell("microsandbox", "cap-drop").trials.at(0).threads.covered > 3);

@@ -1,8 +1,8 @@
+#include "results/reports/stacks.hpp"
 #include "tests/support/support.hpp"
 #include "trials/search/denials.hpp"
 #include "trials/search/learned_profile.hpp"
 #include "trials/search/least.hpp"
-#include "trials/search/overhead.hpp"
 
 #include <algorithm>
 

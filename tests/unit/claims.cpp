@@ -1,8 +1,5 @@
 #include "results/reports/claims.hpp"
-#include "host/gzip.hpp"
 #include "matrices/matrix_file.hpp"
-#include "results/json.hpp"
-#include "results/merge.hpp"
 #include "results/reports/markdown.hpp"
 #include "tests/support/support.hpp"
 
@@ -84,18 +81,6 @@ TEST_SUITE("unit") {
         CHECK(counts ==
               std::map<std::string, int>{
                   {"pass", 8}, {"stack-redeploy", 16}, {"not-exposed", 6}, {"skipped", 5}});
-    }
-
-    TEST_CASE("the study's page is made from its results file") {
-        const fs::path docs = SOURCE_FOLDER "/docs";
-        const Results results =
-            parse_results(read_unpacked(SOURCE_FOLDER "/study.json.gz"), "study.json.gz");
-        CHECK(results.claims.size() == 35);
-        // Each cell comes from two runs, and they agree.
-        CHECK(results.cells.size() == 70);
-        CHECK(with_disagreements_apart(results).cells.size() == 35);
-        CHECK(read_input(docs / "study.md")
-                  .ends_with(markdown_view(with_disagreements_apart(results))));
     }
 
     TEST_CASE("a name stays text in Markdown") {

@@ -1,0 +1,133 @@
+#include "engines/engine_commands.hpp"
+#include "results/json.hpp"
+#include "results/reports/junit.hpp"
+#include "results/verdict.hpp"
+#include "tests/support/exposure.hpp"
+#include "tests/support/support.hpp"
+
+namespace stackrig::test {
+namespace {
+
+Measured run_without_search(const Scratch& scratch, const std::string& policy,
+                            const Strings& more) {
+    return measured("run", with({"--runner=direct", "--cause-time=0", "--policy",
+                                 scratch.write("p.toml", policy)},
+                                more));
+}
+
+Strings values_found(const Trial& trial, Finding::Kind kind) {
+    const auto found = std::ranges::find(trial.findings, kind, &Finding::kind);
+    REQUIRE(found != trial.findings.end());
+    return found->values;
+}
+
+} // namespace
+
+TEST_SUITE("host") {
+
+    TEST_CASE("a filter that breaks is eased by its cause, and the view says what that leaves") {
+        const Scratch scratch;
+        const Measured run = run_without_search(scratch, "seccomp.deny = ['chdir', 'add_key']",
+                                                {"--", "sh", "-c", "cd /"});
+        REQUIRE_MESSAGE(run.outcomes() == "breaks works", run.view);
+        CHECK(run.only().label == Label::stack_redeploy);
+        const Trial& eased = run.only().trials.at(1);
+        CHECK(values_found(eased, Finding::Kind::had_to_allow) == Strings{"chdir"});
+        CHECK(has(values_found(eased, Finding::Kind::still_open), "ptrace_traceme"));
+        CHECK_FALSE(has(values_found(eased, Finding::Kind::still_open), "keyctl_add_key"));
+        CHECK_CONTAINS(run.view, "stack-redeploy+");
+        CHECK_CONTAINS(join(split(run.view), " "), "had to allow chdir");
+        // What the operator would deploy is the file as it is.
+        CHECK(measured("check", {"--policy", scratch / "p.toml", "--", "sh", "-c", "cd /"}).exit ==
+              1);
+    }
+
+    TEST_CASE("an eased policy that would forbid nothing real is not tried") {
+        const Scratch scratch;
+        for (const char* policy :
+             {"seccomp.deny = ['chdir']", "seccomp.deny = ['chdir', 'tuxcall']"}) {
+            const Measured run = run_without_search(scratch, policy, {"--", "sh", "-c", "cd /"});
+            CHECK(run.outcomes() == "breaks");
+            CHECK(run.only().label == Label::engine_blocks);
+            CHECK(run.only().trials.at(0).cause.value().needs == Strings{"chdir"});
+        }
+    }
+
+    TEST_CASE("capabilities and limits are eased too") {
+        const Scratch scratch;
+        const Measured run = run_without_search(scratch, "cap-drop.keep = []\npids-max.max = 1",
+                                                {"--", "sh", "-c", "chroot / true && true"});
+        REQUIRE_MESSAGE(run.outcomes() == "breaks works breaks works", run.view);
+        CHECK(values_found(run.cell("sh", "cap-drop").trials.at(1), Finding::Kind::had_to_allow) ==
+              Strings{"CAP_SYS_CHROOT"});
+        CHECK(values_found(run.cell("sh", "pids-max").trials.at(1), Finding::Kind::had_to_allow) ==
+              Strings{"4"});
+    }
+
+    TEST_CASE("an eased policy hides no regression from the gate, and its end is none") {
+        const Scratch scratch;
+        const std::string engine = scratch.engine(". " + scratch / "needs" + R"( && exec "$@")");
+        const auto gated = [&](const char* needs, const Strings& more) {
+            scratch.write("needs", needs);
+            return run_without_search(
+                       scratch, "seccomp.deny = ['chdir', 'mkdir', 'mkdirat', 'add_key']",
+                       with({"--engine", engine, "--expect", scratch / "known.json"}, more))
+                .exit;
+        };
+        REQUIRE(gated("true", {"--update"}) == 0);
+        CHECK(gated("cd /", {}) == 1);
+        REQUIRE(gated("cd /", {"--update"}) == 0);
+        CHECK(gated("cd /", {}) == 0);
+        CHECK(gated("cd / && rmdir $(mktemp -d)", {}) == 1);
+        CHECK(gated("true", {}) == 0);
+    }
+
+    TEST_CASE("a layer that misses an engine with no route but its launch is not `not-exposed`") {
+        const Scratch scratch;
+        Measured run = run_without_search(scratch, "cap-drop.drop = ['SYS_BOOT']",
+                                          {"--engine", scratch.engine(R"(exec unshare -Ur "$@")")});
+        CHECK(run.outcomes() == "not-landed");
+        CHECK(run.exit == 0);
+        CHECK_FALSE(run.only().effort.has_value());
+        CHECK_FALSE(contains(run.view, "not-exposed"));
+        CHECK_CONTAINS(run.view, "not reached by the launch; add the engine's other routes");
+        CHECK_CONTAINS(junit_view(run.results), R"(errors="0" skipped="1")");
+
+        // The first release called the same measurement `not-exposed`.
+        scratch.write("now.json", to_json_text(run.results));
+        run.results.cells[0].findings.clear();
+        conclude(run.results.cells[0]);
+        REQUIRE(run.results.cells[0].label == Label::not_exposed);
+        scratch.write("old.json", to_json_text(run.results));
+        CHECK(run_rig({"diff", scratch / "old.json", scratch / "now.json"}).ok());
+    }
+
+    TEST_CASE(
+        "--stacks takes each layer's strictest policy that works, and probes and times them") {
+        const Measured run =
+            measured("run", {"--engine=runc", "--layer=seccomp", "--layer=pids-max",
+                             "--policy=study", "--policy=default", "--cause-time=0", "--stacks"});
+        INFO(run.view);
+        const StackRecord stack = run.results.hosts.at(0).engines.at(0).stack.value();
+        REQUIRE(stack.layers.size() == 2);
+        CHECK(stack.layers[1].policy == "64");
+        CHECK(stack.milliseconds_with.size() == 3);
+        CHECK(stack.milliseconds_without.size() == 3);
+        CHECK(answer_of(run, Side::sandbox, "ptrace_traceme") == "open -> closed by seccomp");
+        CHECK_CONTAINS(run.view, "The tightest stack that works");
+    }
+
+    TEST_CASE("--stacks leaves out a layer that works alone and not with the others") {
+        const Scratch scratch;
+        const std::string engine = scratch.engine(
+            R"(grep -q "NoNewPrivs:.0" /proc/self/status || chroot / true || exit; exec "$@")");
+        const Measured run =
+            run_without_search(scratch, "cap-drop.drop = ['SYS_CHROOT']\n[no-new-privs]",
+                               {"--engine", engine, "--stacks"});
+        REQUIRE_MESSAGE(run.outcomes() == "works works", run.view);
+        const StackRecord stack = run.results.hosts.at(0).engines.at(0).stack.value();
+        CHECK(stack.layers.size() == 1);
+        CHECK(stack.left_out.at(0).starts_with("no-new-privs: breaks"));
+    }
+}
+} // namespace stackrig::test

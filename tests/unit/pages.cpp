@@ -1,0 +1,45 @@
+#include "host/gzip.hpp"
+#include "results/json.hpp"
+#include "results/merge.hpp"
+#include "results/reports/markdown.hpp"
+#include "tests/support/support.hpp"
+
+namespace stackrig::test {
+namespace {
+
+Results kept_results(const std::string& name) {
+    return parse_results(read_unpacked(SOURCE_FOLDER "/" + name), name);
+}
+
+/// What `stackrig report` prints between two marks.
+std::string report_between(const Results& results, const std::string& from, const std::string& to) {
+    const std::string report = markdown_view(with_disagreements_apart(results));
+    const std::size_t start = report.find(from);
+    REQUIRE(start != std::string::npos);
+    return trim(report.substr(start, report.find(to, start) - start));
+}
+
+} // namespace
+
+TEST_SUITE("unit") {
+
+    TEST_CASE("the study's page and the README's table are made from its results file") {
+        const Results results = kept_results("study.json.gz");
+        CHECK(results.claims.size() == 35);
+        CHECK_CONTAINS(read_input(SOURCE_FOLDER "/docs/study.md"),
+                       report_between(results, "## The matrix", "## Measured on"));
+        CHECK_CONTAINS(read_input(SOURCE_FOLDER "/README.md"),
+                       report_between(results, "| engine |", "\n\n"));
+        // Each cell comes from two runs, and they agree.
+        CHECK(results.cells.size() == 70);
+        CHECK(with_disagreements_apart(results).cells.size() == 35);
+    }
+
+    TEST_CASE("the page on Docker and Podman is made from its results file") {
+        const Results results = kept_results("daemons.json.gz");
+        CHECK(results.cells.size() == 28);
+        CHECK_CONTAINS(read_input(SOURCE_FOLDER "/docs/daemons.md"),
+                       report_between(results, "## The matrix", "## Trials"));
+    }
+}
+} // namespace stackrig::test
