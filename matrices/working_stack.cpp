@@ -28,21 +28,59 @@ std::int64_t strictness_of(const Rule& rule) {
         rule);
 }
 
+bool is_tighter(const Placement& one, const Placement& other) {
+    const auto order = [](const Placement& each) {
+        return std::tuple(-strictness_of(each.policy.rule), rung_of(each), each.route.host_wide());
+    };
+    return order(one) < order(other);
+}
+
+/// A cell stops at the first policy and route that settle it, and a stricter one may work too.
+Stack untried_beside(const Stack& working, const CellPlan& plan, const Cell& cell) {
+    Stack untried;
+    for (const Candidates& candidates : plan.routes) {
+        const std::string& route = candidates.front().route.name;
+        const bool reaches = std::ranges::any_of(
+            working, [&](const Placement& each) { return each.route.name == route; });
+        for (const Placement& each : candidates) {
+            const auto was_tried = [&](const Trial& trial) {
+                return trial.route == route && trial.policy == each.policy.name;
+            };
+            if ((reaches || another_may_land(plan.layer)) &&
+                std::ranges::none_of(cell.trials, was_tried) &&
+                strictness_of(each.policy.rule) > strictness_of(working.front().policy.rule)) {
+                untried.push_back(each);
+            }
+        }
+    }
+    std::ranges::stable_sort(untried, is_tighter);
+    return untried;
+}
+
 std::optional<Placement> strictest_that_works(EngineUnderTest& target, const CellPlan& plan,
                                               const Cell& cell) {
+    // One launch has one runner.
+    const auto fits = [&](const Placement& each) {
+        return target.launcher_for({each}) == target.launcher_for({});
+    };
     Stack working;
     for (const Trial& trial : cell.trials) {
         const auto placement =
             trial.outcome == Outcome::works ? placement_of(target, plan, trial) : std::nullopt;
-        // One launch has one runner.
-        if (placement && target.launcher_for({*placement}) == target.launcher_for({})) {
+        if (placement && fits(*placement)) {
             working.push_back(*placement);
         }
     }
-    const auto best = std::ranges::min_element(working, {}, [](const Placement& each) {
-        return std::tuple(-strictness_of(each.policy.rule), rung_of(each), each.route.host_wide());
-    });
-    return best == working.end() ? std::nullopt : std::optional(*best);
+    if (working.empty()) {
+        return std::nullopt;
+    }
+    std::ranges::stable_sort(working, is_tighter);
+    for (const Placement& each : untried_beside(working, plan, cell)) {
+        if (fits(each) && try_once({&target, {each}}).front().outcome == Outcome::works) {
+            return each;
+        }
+    }
+    return working.front();
 }
 
 /// The threads under the stack, or why it does not hold.

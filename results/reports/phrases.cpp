@@ -131,6 +131,12 @@ std::string route_text(const Trial& trial) {
 
 std::string trial_text(const Trial& trial) {
     Strings remarks = trial.notes;
+    // What a policy allows in vain is not what the engine needs.
+    for (const Finding& finding : trial.findings) {
+        if (finding.kind == Finding::Kind::had_to_allow && !holds(trial)) {
+            std::erase(remarks, printable(finding_text(finding)));
+        }
+    }
     if (!trial.losses.empty()) {
         remarks.insert(remarks.begin(), differences_text(trial.losses, 4));
     }

@@ -90,7 +90,8 @@ TEST_SUITE("host") {
         CHECK(run.exit == 0);
         CHECK_FALSE(run.only().effort.has_value());
         CHECK_FALSE(contains(run.view, "not-exposed"));
-        CHECK_CONTAINS(run.view, "not reached by the launch; add the engine's other routes");
+        CHECK_CONTAINS(join(split(run.view), " "),
+                       "not reached by the launch; add the engine's other routes");
         CHECK_CONTAINS(junit_view(run.results), R"(errors="0" skipped="1")");
 
         // The first release called the same measurement `not-exposed`.

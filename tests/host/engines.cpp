@@ -61,7 +61,7 @@ TEST_SUITE("host") {
             measured("run", {"--runner", "direct", "--policy",
                              scratch.write("p.toml", "[seccomp]\ndeny = ['execve', 'write']"), "--",
                              "true"});
-        CHECK(run.outcomes() == "breaks");
+        CHECK(run.only().trials.at(0).outcome == Outcome::breaks);
         CHECK(run.only().trials.at(0).cause.value().needs == Strings{"execve"});
     }
 

@@ -80,7 +80,7 @@ TEST_SUITE("host") {
         const Scratch scratch;
         const Measured run = measured("run", {"--engine=runc", "--runner=direct", "--policy",
                                               scratch.write("p.toml", "user-ns.map = 'root'")});
-        CHECK(run.outcomes() == "breaks");
+        CHECK(run.only().trials.at(0).outcome == Outcome::breaks);
         CHECK_CONTAINS(run.view, "devpts");
         CHECK_FALSE(run.only().trials.at(0).cause.value().proven);
     }

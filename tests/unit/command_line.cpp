@@ -26,7 +26,7 @@ TEST_SUITE("unit") {
               "--engine=/a --unit=/a --layer=/a --policy=/a --runner=/a --route=/a --binary=/a "
               "--load=/a --process=/a --workload=/a --expect-output=/a --rootfs=/a --image=/a "
               "--timeout=0.5 --jobs=2 --repeat=2 --allow-restart --allow-weaker --fewer-restarts "
-              "--cause-time=0.5 "
+              "--stacks --cause-time=0.5 "
               "-- /a");
 
         const Strings passed = spell_flags(given.flags, defaults.flags, Flag::Reach::other_hosts,

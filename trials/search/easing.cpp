@@ -109,6 +109,40 @@ std::optional<Trial> try_allowing(EngineUnderTest& target, const Placement& plac
     return trial;
 }
 
+std::optional<Trial> ease_from(Strings allowed, EngineUnderTest& target,
+                               const Placement& placement) {
+    std::optional<Trial> trial;
+    // What keeps the engine running may not be all that it needs to protect itself, or all that it
+    // takes back for itself. Each round allows more of a finite list.
+    const bool is_list =
+        has(std::array{LayerId::seccomp, LayerId::cap_drop}, placement.policy.layer());
+    for (std::size_t known = 0; allowed.size() > known;) {
+        known = allowed.size();
+        std::ranges::sort(allowed);
+        auto next = try_allowing(target, placement, allowed);
+        if (!next) {
+            break;
+        }
+        trial = std::move(next);
+        for (const std::string& need :
+             is_list ? needs_of(target, eased(placement, allowed), *trial) : Strings{}) {
+            add_once(allowed, need);
+        }
+    }
+    return trial;
+}
+
+/// Those that a rule drops, and that the engine's threads do not hold anyway.
+Strings dropped_in_vain(EngineUnderTest& target, const Placement& placement) {
+    const auto* rule = std::get_if<CapDropRule>(&placement.policy.rule);
+    CapabilitySet dropped = rule == nullptr ? 0 : rule->dropped;
+    for (const Thread& thread :
+         target.baseline(target.launcher_for({placement})).runs.front().settled_threads()) {
+        dropped &= ~thread.capabilities.reachable();
+    }
+    return capability_names(dropped);
+}
+
 Finding what_is_open(const ProbeRun& run) {
     Finding open{Finding::Kind::still_open};
     bool answered = false;
@@ -157,26 +191,14 @@ Trial try_in_place_of_given(EngineUnderTest& target, const Placement& placement,
 }
 
 std::optional<Trial> try_eased(EngineUnderTest& target, const Placement& placement, Trial& failed) {
-    Strings allowed = needs_of(target, placement, failed);
-    std::optional<Trial> trial;
-    // What keeps the engine running may not be all that it needs to protect itself, or all that it
-    // takes back for itself. Each round allows more of a finite list.
-    const bool is_list =
-        has(std::array{LayerId::seccomp, LayerId::cap_drop}, placement.policy.layer());
-    for (std::size_t known = 0; allowed.size() > known;) {
-        known = allowed.size();
-        std::ranges::sort(allowed);
-        auto next = try_allowing(target, placement, allowed);
-        if (!next) {
-            break;
-        }
-        trial = std::move(next);
-        for (const std::string& need :
-             is_list ? needs_of(target, eased(placement, allowed), *trial) : Strings{}) {
-            add_once(allowed, need);
+    // Each step of a search costs a daemon a restart, so it first asks whether any drop can matter.
+    if (const Strings vain = dropped_in_vain(target, placement);
+        !vain.empty() && placement.route.host_wide() && harms(failed)) {
+        if (auto trial = ease_from(vain, target, placement); !trial || !holds(*trial)) {
+            return trial;
         }
     }
-    return trial;
+    return ease_from(needs_of(target, placement, failed), target, placement);
 }
 
 } // namespace stackrig
