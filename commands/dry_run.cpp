@@ -90,8 +90,10 @@ Strings steps_of(const Plan& plan, const Engine& engine, const Placement& placem
 } // namespace
 
 std::string describe_plan(const Plan& plan) {
-    std::string text = "A dry run: nothing is changed. On each route, the rig stops at the first "
-                       "policy that decides.\n";
+    std::string text =
+        "A dry run: nothing is changed. On each route, the rig stops at the first "
+        "policy that decides. Where none works, it takes the same steps with milder ones, and with "
+        "--stacks it takes them for several layers at once.\n";
     const auto add = [&](const std::string& heading, const Strings& steps) {
         text += fmt::format("\n{}\n  {}\n", heading, join(steps, "\n  "));
     };

@@ -22,9 +22,13 @@ public:
 
     void add_host_change(const Stack& placed, const HostView& /*host*/,
                          HostChange& change) const override {
-        const CgroupLimit limit = limit_for(placed.front());
-        const std::string tasks = trim(read_file(limit.folder / "pids.current").value_or(""));
-        if (parse_number<std::uint64_t>(tasks).value_or(0) >= limit.max) {
+        CgroupLimit limit = limit_for(placed.front());
+        const auto number = [&](const char* file) {
+            return parse_number<std::uint64_t>(trim(read_file(limit.folder / file).value_or("")));
+        };
+        // Other sandboxes may depend on a lower limit that is there already.
+        limit.max = std::min(limit.max, number("pids.max").value_or(limit.max));
+        if (const std::uint64_t tasks = number("pids.current").value_or(0); tasks >= limit.max) {
             change.allowed = because(fmt::format("{} holds {} tasks already, which the limit would "
                                                  "starve; stop them, or try a higher one",
                                                  limit.folder.string(), tasks));
@@ -55,7 +59,7 @@ Route read_cgroup_route(const Node& table, const Engine& /*engine*/) {
     const Node& node = table.at("cgroup");
     const Strings parts = split(node.text(), "/");
     if (!node.text().starts_with('/') || parts.empty() || has(parts, "..") || has(parts, ".") ||
-        node.text().starts_with("/sys/fs/cgroup")) {
+        join(parts, "/").starts_with("sys/fs/cgroup") || contains(node.text(), "{")) {
         node.fail("'" + node.text() +
                   "' is no cgroup below the top one; write it as /proc/PID/cgroup does, as in "
                   "\"/sandboxes\"");

@@ -76,6 +76,19 @@ std::string remap_user(const IdRange& range, const fs::path& data_root, HostChan
     return user + ":" + user;
 }
 
+/// Unlike a merge patch it adds to a list, so that a runtime keeps the operator's own arguments.
+void merge_into(OrderedJson& value, const OrderedJson& more) {
+    if (value.is_array() && more.is_array()) {
+        value.insert(value.end(), more.begin(), more.end());
+    } else if (value.is_object() && more.is_object()) {
+        for (const auto& [key, member] : more.items()) {
+            merge_into(value[key], member);
+        }
+    } else {
+        value = more;
+    }
+}
+
 /// dockerd has had --validate since 23.0. To see whether the flag passes would not do: it also
 /// fails over a file that is wrong already, and the daemon would not come back from a restart then.
 bool can_validate(const Strings& command) {
@@ -116,9 +129,11 @@ void edit_daemon_json(const Route& route, const std::vector<Rule>& rules, const 
         const OrderedJson patch = OrderedJson::parse(route.edit);
         for (const auto& [key, value] : patch.items()) {
             OrderedJson merged = config.value(key, OrderedJson());
-            merged.merge_patch(value);
+            merge_into(merged, value);
+            OrderedJson shown = added.value(key, OrderedJson());
+            merge_into(shown, value);
             set(key, merged);
-            added[key] = value;
+            added[key] = shown;
         }
     }
     // These come first, since they may move the data root.

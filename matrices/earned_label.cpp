@@ -125,8 +125,14 @@ void earn_label(EngineUnderTest& target, const CellPlan& plan, Cell& cell,
         earning.try_route(given);
     }
     if (earning.is_negative() && cell.effort == Effort::not_exposed &&
-        std::ranges::all_of(target.engine().routes, &Route::wraps_launch)) {
+        std::ranges::all_of(routes,
+                            [](const Candidates& each) { return each[0].route.wraps_launch(); })) {
         add_finding(cell, {Finding::Kind::launch_only, plan.layer});
+    }
+    // So that a script which reads the label can tell, without going through the trials.
+    if (const Trial* answer = eased_answer(cell)) {
+        cell.findings.push_back(
+            *std::ranges::find(answer->findings, Finding::Kind::had_to_allow, &Finding::kind));
     }
 }
 

@@ -65,8 +65,9 @@ std::optional<Placement> strictest_that_works(EngineUnderTest& target, const Cel
     };
     Stack working;
     for (const Trial& trial : cell.trials) {
-        const auto placement =
-            trial.outcome == Outcome::works ? placement_of(target, plan, trial) : std::nullopt;
+        const auto placement = holds(trial) && trial.outcome != Outcome::already
+                                   ? placement_of(target, plan, trial)
+                                   : std::nullopt;
         if (placement && fits(*placement)) {
             working.push_back(*placement);
         }
@@ -136,12 +137,16 @@ void time_launches(EngineUnderTest& target, const Stack& stack, StackRecord& rec
 StackRecord measure_working_stack(const GroupMember& member, const std::vector<Cell>& cells) {
     EngineUnderTest& target = *member.target;
     Stack stack;
+    Strings apart;
     for (const CellPlan* plan : member.cells) {
         const auto cell = std::ranges::find_if(cells, [&](const Cell& each) {
             return each.engine == target.engine().name && each.layer == plan->layer;
         });
         if (const auto placement = strictest_that_works(target, *plan, *cell)) {
             stack.push_back(*placement);
+        } else if (cell->effort && cell->effort <= Effort::redeploy) {
+            apart.push_back(name_of(plan->layer) +
+                            ": it works only under another runner, or with its domain amended");
         }
     }
     StackRecord record;
@@ -151,10 +156,16 @@ StackRecord measure_working_stack(const GroupMember& member, const std::vector<C
         stack = threads ? stack : kept_in_turn(target, stack, record);
     }
     for (const auto& [policy, route, runner] : stack) {
-        record.layers.push_back({policy.layer(), policy.name, route.name});
+        const auto* limit = std::get_if<PidsMaxRule>(&policy.rule);
+        record.layers.push_back({policy.layer(),
+                                 limit == nullptr ? policy.name : std::to_string(limit->max),
+                                 route.name});
     }
     if (!stack.empty()) {
         time_launches(target, stack, record);
+    }
+    if (!record.layers.empty()) {
+        append(record.left_out, apart);
     }
     note_exposure(target, target.available(),
                   record.layers.empty() ? std::nullopt : std::optional(stack));

@@ -194,6 +194,27 @@ private:
         const EngineRecord* now = engine_of(after_, *now_);
         if (old != nullptr && now != nullptr && compared_.emplace(old, now).second) {
             compare_postures(old->postures, now->postures);
+            if (old->stack) {
+                compare_stacks(*old->stack, now->stack.value_or(StackRecord{}));
+            }
+        }
+    }
+
+    void compare_stacks(const StackRecord& old, const StackRecord& now) {
+        for (const LayerId layer : all_layers) {
+            const auto was_in = std::ranges::count(old.layers, layer, &StackedPolicy::layer);
+            if (was_in != std::ranges::count(now.layers, layer, &StackedPolicy::layer)) {
+                move_to_layer(add(Kind::stacked, was_in > 0), layer);
+            }
+        }
+        if (!old.postures.empty() && !now.postures.empty()) {
+            for (const Difference& each :
+                 compare_threads({without_helpers(old.postures)}, without_helpers(now.postures))
+                     .differences) {
+                Change& change = add(Kind::stack_posture, each.is_loss());
+                change.difference = each;
+                move_to_layer(change, each.layer());
+            }
         }
     }
 

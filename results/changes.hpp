@@ -19,6 +19,9 @@ struct Change {
         /// At the engine's defaults, or else under the trials.
         posture,
         unpaired_threads,
+        /// The layer has come into the stack that works as a whole, or has gone from it.
+        stacked,
+        stack_posture,
     };
 
     Kind kind;

@@ -120,7 +120,14 @@ bool could_not_measure(const Results& results) {
                first_with(cell, Outcome::inconclusive) != nullptr;
     };
 
+    // Each of its layers has worked alone, so only a failure that comes and goes leaves none.
+    const auto has_flaky_stack = [](const HostRecord& host) {
+        return std::ranges::any_of(host.engines, [](const EngineRecord& engine) {
+            return engine.stack && engine.stack->layers.empty() && !engine.stack->left_out.empty();
+        });
+    };
     return std::ranges::any_of(results.cells, open) ||
+           std::ranges::any_of(results.hosts, has_flaky_stack) ||
            std::ranges::all_of(results.cells, &Cell::was_skipped);
 }
 

@@ -19,6 +19,9 @@ namespace {
 constexpr std::size_t most_names = 48;
 
 std::string effort_text(const Cell& cell) {
+    if (is_beyond_launch(cell)) {
+        return cell.reason;
+    }
     return cell.effort ? word_for(*cell.effort) : "unknown";
 }
 
@@ -65,6 +68,11 @@ std::string change_text(const Change& change) {
         return fmt::format("effort: {} -> {}", effort_text(*old), effort_text(*now));
     case Kind::unpaired_threads:
         return "threads that only one side has: " + first_few(change.threads);
+    case Kind::stacked:
+        return change.worse ? "it is no longer in the stack that works, or --stacks was left out"
+                            : "a layer has joined the stack that works";
+    case Kind::stack_posture:
+        return "under the stack, " + difference_text(change.difference, most_names);
     case Kind::posture:
     case Kind::outcome:
     case Kind::cause:

@@ -194,7 +194,7 @@ std::string finding_text(const Finding& finding) {
         return "primitives still open to the engine's process: " +
                (values.empty() ? "none" : join(finding.values, ", "));
     case Kind::not_probed:
-        return "what is still open is not known: " + join(finding.values, "; ");
+        return "the probe cannot tell what else is open: " + join(finding.values, ", ");
     case Kind::launch_only:
         return std::string(
                    "not reached by the launch; add the engine's other routes to its file: ") +

@@ -21,24 +21,24 @@ Strings probes_that(const EngineRecord& engine, Side side, ProbeKind kind, const
     return names;
 }
 
-Table defaults_table(const Results& results, const std::vector<const EngineRecord*>& engines,
+Table defaults_table(const Results& results, const std::vector<EngineRecord>& engines,
                      ProbeKind kind) {
     const bool primitives = kind == ProbeKind::primitive;
     Table table{primitives ? "Primitives that code in the sandbox can reach"
                            : "Host identifiers that code in the sandbox can read",
                 {{"engine", "claimed", "measured", "open", "unknown"}}};
-    for (const EngineRecord* engine : engines) {
+    for (const EngineRecord& engine : engines) {
         const auto with = [&](Answer answer) {
-            return probes_that(*engine, Side::sandbox, kind,
+            return probes_that(engine, Side::sandbox, kind,
                                [&](const Exposure& each) { return each.before.answer == answer; });
         };
         const auto claim =
-            std::ranges::find(results.claimed_totals, engine->name, &ClaimedTotals::engine);
+            std::ranges::find(results.claimed_totals, engine.name, &ClaimedTotals::engine);
         const Strings open = with(Answer::open);
         const Strings unknown = with(Answer::unknown);
         const bool answered =
             !open.empty() || !with(Answer::closed).empty() || !with(Answer::absent).empty();
-        table.rows.push_back({row_name(results, engine->name),
+        table.rows.push_back({row_name(results, engine.name),
                               claim == results.claimed_totals.end()
                                   ? ""
                                   : std::to_string(primitives ? claim->primitives : claim->leaks),
@@ -74,53 +74,70 @@ std::string closed_from(const EngineRecord& engine, Side side) {
     return join(parts, ", ");
 }
 
-Table tightest_table(const Results& results, const std::vector<const EngineRecord*>& engines) {
+Table tightest_table(const Results& results, const std::vector<EngineRecord>& engines) {
     Table table{"The tightest stack that works",
                 {{"engine", "stack", "closed to the sandbox", "closed to the engine's process",
                   "taken from its threads", "a launch takes"}}};
-    for (const EngineRecord* engine : engines) {
-        const StackRecord& stack = *engine->stack;
+    for (const EngineRecord& engine : engines) {
+        const StackRecord& stack = *engine.stack;
         Strings layers;
         for (const auto& [layer, policy, route] : stack.layers) {
             layers.push_back(fmt::format("{} {} on {}", name_of(layer), policy, route));
         }
-        Strings& row = table.rows.emplace_back(Strings{row_name(results, engine->name)});
+        Strings& row = table.rows.emplace_back(Strings{row_name(results, engine.name)});
         if (layers.empty() || stack.milliseconds_with.empty() ||
             stack.milliseconds_without.empty()) {
             append(row, {"none", "", "", "", ""});
         } else {
-            append(row, {join(layers, "; "), closed_from(*engine, Side::sandbox),
-                         closed_from(*engine, Side::engine),
-                         closed_by_posture_text(engine->postures, stack.postures),
+            append(row, {join(layers, "; "), closed_from(engine, Side::sandbox),
+                         closed_from(engine, Side::engine),
+                         closed_by_posture_text(engine.postures, stack.postures),
                          compare_times(stack.milliseconds_without, stack.milliseconds_with)});
         }
         for (const std::string& why : stack.left_out) {
-            table.notes.push_back(fmt::format("Left out for {}, {}", engine->name, why));
+            table.notes.push_back(fmt::format("Left out for {}, {}", engine.name, why));
         }
         const Strings lost =
-            probes_that(*engine, Side::sandbox, ProbeKind::function, [](const Exposure& each) {
+            probes_that(engine, Side::sandbox, ProbeKind::function, [](const Exposure& each) {
                 return each.before.answer == Answer::open && each.last().answer != Answer::open &&
                        each.last().answer != Answer::unknown;
             });
         if (!lost.empty()) {
             table.notes.push_back(
-                fmt::format("No longer works in {}: {}", engine->name, join(lost, ", ")));
+                fmt::format("No longer works in {}: {}", engine.name, join(lost, ", ")));
         }
     }
     return table;
 }
 
+bool have_same_stack(const EngineRecord& one, const EngineRecord& other) {
+    const auto parts_of = [](const StackedPolicy& each) {
+        return std::tie(each.layer, each.policy, each.route);
+    };
+    const auto answers_of = [](const Exposure& each) {
+        return std::tie(each.probe, each.before.answer, each.last().answer);
+    };
+    return one.name == other.name &&
+           std::ranges::equal(one.stack->layers, other.stack->layers, {}, parts_of, parts_of) &&
+           std::ranges::equal(one.exposure, other.exposure, {}, answers_of, answers_of);
+}
+
 } // namespace
 
 std::vector<Table> stack_tables(const Results& results) {
-    std::vector<const EngineRecord*> engines;
+    std::vector<EngineRecord> engines;
+    std::vector<const EngineRecord*> seen;
     for (const HostRecord& host : results.hosts) {
         for (const EngineRecord& engine : host.engines) {
-            // As with cells, the first of several runs speaks for them.
-            if (engine.stack &&
-                std::ranges::count(engines, engine.name, &EngineRecord::name) == 0) {
-                engines.push_back(&engine);
+            // As with cells, a run speaks for the later ones only if they agree with it.
+            if (!engine.stack || std::ranges::any_of(seen, [&](const EngineRecord* earlier) {
+                    return have_same_stack(*earlier, engine);
+                })) {
+                continue;
             }
+            const bool again = std::ranges::count(seen, engine.name, &EngineRecord::name) > 0;
+            engines.emplace_back(engine).name += again ? " on " + host.name : "";
+            seen.push_back(&engine);
         }
     }
     if (engines.empty()) {

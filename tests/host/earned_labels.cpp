@@ -84,8 +84,12 @@ TEST_SUITE("host") {
 
     TEST_CASE("a layer that misses an engine with no route but its launch is not `not-exposed`") {
         const Scratch scratch;
-        Measured run = run_without_search(scratch, "cap-drop.drop = ['SYS_BOOT']",
-                                          {"--engine", scratch.engine(R"(exec unshare -Ur "$@")")});
+        Measured run = run_without_search(
+            scratch, "cap-drop.drop = ['SYS_BOOT']",
+            {"--engine",
+             scratch.engine(
+                 R"(exec unshare -Ur "$@")",
+                 "[[route]]\nkind = 'launch'\n[[route]]\nkind = 'cgroup'\ncgroup = '/a'")});
         CHECK(run.outcomes() == "not-landed");
         CHECK(run.exit == 0);
         CHECK_FALSE(run.only().effort.has_value());
@@ -118,17 +122,28 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(run.view, "The tightest stack that works");
     }
 
-    TEST_CASE("--stacks leaves out a layer that works alone and not with the others") {
+    TEST_CASE("--stacks leaves out a layer that works only alone, which the gate and merge show") {
         const Scratch scratch;
-        const std::string engine = scratch.engine(
-            R"(grep -q "NoNewPrivs:.0" /proc/self/status || chroot / true || exit; exec "$@")");
-        const Measured run =
-            run_without_search(scratch, "cap-drop.drop = ['SYS_CHROOT']\n[no-new-privs]",
-                               {"--engine", engine, "--stacks"});
-        REQUIRE_MESSAGE(run.outcomes() == "works works", run.view);
-        const StackRecord stack = run.results.hosts.at(0).engines.at(0).stack.value();
+        const std::string engine = scratch.engine(". " + scratch / "needs" + R"(; exec "$@")");
+        const auto stacked = [&](const char* needs, const std::string& file) {
+            scratch.write("needs", needs);
+            const Measured run =
+                run_without_search(scratch, "cap-drop.drop = ['SYS_CHROOT']\n[no-new-privs]",
+                                   {"--engine", engine, "--stacks"});
+            REQUIRE_MESSAGE(run.outcomes() == "works works", run.view);
+            scratch.write(file, to_json_text(run.results));
+            return run.results.hosts.at(0).engines.at(0).stack.value();
+        };
+        CHECK(stacked("true", "old.json").layers.size() == 2);
+        const StackRecord stack = stacked(
+            R"(grep -q "NoNewPrivs:.0" /proc/self/status || chroot / true || exit)", "now.json");
         CHECK(stack.layers.size() == 1);
         CHECK(stack.left_out.at(0).starts_with("no-new-privs: breaks"));
+        const Finished gate = run_rig({"diff", scratch / "old.json", scratch / "now.json"});
+        CHECK(gate.exit->code == 1);
+        CHECK_CONTAINS(gate.out, "no longer in the stack");
+        CHECK_CONTAINS(run_rig({"merge", scratch / "old.json", scratch / "now.json"}).out,
+                       "Left out");
     }
 }
 } // namespace stackrig::test

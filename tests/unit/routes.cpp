@@ -23,7 +23,8 @@ TEST_SUITE("unit") {
 
     TEST_CASE_FIXTURE(FakeHost,
                       "routes: a daemon's settings merge with its file and other routes") {
-        write_durably(config, R"({"runtimes": {"box": {"path": "/box"}, "other": {}}})");
+        write_durably(config,
+                      R"({"runtimes": {"box": {"path": "/box", "args": ["-a"]}, "other": {}}})");
         const Engine box = engine_with_routes(
             daemon_flags(config, R"({"runtimes": {"box": {"args": ["-x"]}}})") +
             fmt::format("[[route]]\nkind = 'daemon-json'\nunit = 'a.service'\nfile = '{}'",
@@ -33,7 +34,7 @@ TEST_SUITE("unit") {
         const HostChange change = host_change_for(stack, "/folder", services);
         REQUIRE(change.files.size() == 1);
         CHECK(join(split(change.files[0].content), "") ==
-              R"({"runtimes":{"box":{"path":"/box","args":["-x"]},"other":{}},)"
+              R"({"runtimes":{"box":{"path":"/box","args":["-a","-x"]},"other":{}},)"
               R"("no-new-privileges":true})");
         CHECK(options_for(stack, "/folder").flags == Strings{"--limit=5"});
     }
@@ -52,7 +53,8 @@ TEST_SUITE("unit") {
         const auto refused = [](const std::string& routes) {
             return refusal([&] { engine_with_routes(routes); });
         };
-        for (const std::string cgroup : {"/", "boxes", "/a/../..", "/sys/fs/cgroup/boxes"}) {
+        for (const std::string cgroup :
+             {"/", "boxes", "/a/../..", "//sys/fs/cgroup/boxes", "/{id}"}) {
             CHECK_CONTAINS(refused("[[route]]\nkind = 'cgroup'\ncgroup = '" + cgroup + "'"),
                            "e.toml:5: '" + cgroup + "' is no cgroup");
         }

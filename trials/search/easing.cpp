@@ -143,17 +143,26 @@ Strings dropped_in_vain(EngineUnderTest& target, const Placement& placement) {
     return capability_names(dropped);
 }
 
-Finding what_is_open(const ProbeRun& run) {
+void note_what_is_open(const ProbeRun& run, Trial& trial) {
     Finding open{Finding::Kind::still_open};
+    Strings unknown;
     bool answered = false;
     for (const probe::Description& each : probe::catalog) {
         const Answer answer = run.of(Side::engine, each.name).answer;
+        if (each.kind != ProbeKind::primitive) {
+            continue;
+        }
         answered = answered || answer != Answer::unknown;
-        if (each.kind == ProbeKind::primitive && answer == Answer::open) {
-            open.values.emplace_back(each.name);
+        if (answer == Answer::open || answer == Answer::unknown) {
+            (answer == Answer::open ? open.values : unknown).emplace_back(each.name);
         }
     }
-    return answered ? open : Finding{Finding::Kind::not_probed, {}, run.gaps};
+    if (answered) {
+        add_finding(trial, open);
+    }
+    if (!unknown.empty()) {
+        add_finding(trial, {Finding::Kind::not_probed, {}, answered ? unknown : run.gaps});
+    }
 }
 
 } // namespace
@@ -185,7 +194,7 @@ Trial try_in_place_of_given(EngineUnderTest& target, const Placement& placement,
     Trial trial = run_trials({{.target = &target, .stack = {placement}, .probes = true}})[0][0];
     add_finding(trial, {Finding::Kind::had_to_allow, id, allowed});
     if (holds(trial)) {
-        add_finding(trial, what_is_open(target.probes().stacks[layers_in({placement})]));
+        note_what_is_open(target.probes().stacks[layers_in({placement})], trial);
     }
     return trial;
 }

@@ -74,7 +74,8 @@ void blame_profile(const AppArmorRule& rule, Rig& rig, Variation& variation, Cau
 
 void blame_domain(const SELinuxRule& rule, Rig& rig, Variation& variation, Cause& cause) {
     cause.needs = denials_of(rule, variation);
-    if (!rule.source || rig.lsm().was_preloaded(rule)) {
+    // A domain that has refused nothing is not what keeps the engine from running.
+    if (cause.needs.empty() || !rule.source || rig.lsm().was_preloaded(rule)) {
         return;
     }
     // The policy is relinked three times, and the last of them cannot be put off.
