@@ -1,5 +1,6 @@
 // Flags that count only while daemon.json has certain settings, as a label needs selinux-enabled.
 #include "engines/daemon_json.hpp"
+#include "engines/engine_commands.hpp"
 #include "engines/route_file.hpp"
 
 #include <nlohmann/json.hpp>

@@ -56,9 +56,9 @@ struct Finding {
         had_to_allow,
         /// The primitives that the probe finds open under such a policy.
         still_open,
-        /// Why the probe has not said that.
+        /// The primitives of which the probe could not tell that, or why it could tell of none.
         not_probed,
-        /// The layer missed the engine, whose file lists no route but the launch.
+        /// The layer missed the engine, whose file lists no route for it but the launch.
         launch_only,
     };
 
