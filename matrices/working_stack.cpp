@@ -19,10 +19,14 @@ namespace {
 std::int64_t strictness_of(const Rule& rule) {
     return std::visit(
         Overloaded{
-            [](const SeccompRule& r) { return std::int64_t(forbidden_by(r).count()); },
-            [](const CapDropRule& r) { return std::int64_t(std::popcount(r.dropped)); },
-            [](const PidsMaxRule& r) { return -std::int64_t(r.max); },
-            [](const UserNsRule& r) { return std::int64_t(r.range().outside) - r.range().count; },
+            [](const SeccompRule& r) { return static_cast<std::int64_t>(forbidden_by(r).count()); },
+            [](const CapDropRule& r) {
+                return static_cast<std::int64_t>(std::popcount(r.dropped));
+            },
+            [](const PidsMaxRule& r) { return -static_cast<std::int64_t>(r.max); },
+            [](const UserNsRule& r) {
+                return static_cast<std::int64_t>(r.range().outside) - r.range().count;
+            },
             [](const auto&) { return std::int64_t{}; },
         },
         rule);
