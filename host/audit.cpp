@@ -36,6 +36,11 @@ std::optional<audit_status> kernel_status() {
     return reply.status;
 }
 
+bool backlog_is_empty() {
+    const auto status = kernel_status();
+    return !status || status->backlog == 0;
+}
+
 /// Booted with audit=1, the kernel keeps each record for an auditd to come, after it has sent it
 /// to readers like the rig. Once that queue is full, it counts each as lost.
 bool counts_delivered_records(const audit_status& status) {
@@ -59,9 +64,11 @@ AuditStream::AuditStream(AuditLimits limits) : limits_(limits), socket_(audit_so
 }
 
 AuditRecords AuditStream::drain() {
-    // A kernel thread sends the records, a moment after the events.
+    // A kernel thread sends the records after the events, and on a busy host long after. The last
+    // one leaves its backlog a moment before it arrives.
     constexpr Milliseconds lag{50};
     AuditRecords read;
+    read.lost = lost_before_ && !wait_until(backlog_is_empty, after(Seconds{2}));
     std::array<char, 9000> buffer{};
     while (socket_ && wait_readable({socket_.get()}, after(lag))) {
         if (read.records.size() == limits_.records) {
