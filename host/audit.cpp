@@ -38,7 +38,7 @@ std::optional<audit_status> kernel_status() {
 
 bool backlog_is_empty() {
     const auto status = kernel_status();
-    return !status || status->backlog == 0;
+    return status && status->backlog == 0;
 }
 
 /// Booted with audit=1, the kernel keeps each record for an auditd to come, after it has sent it
@@ -87,6 +87,9 @@ AuditRecords AuditStream::drain() {
         const std::uint32_t counted = status->lost - *lost_before_;
         read.lost = read.lost || counted > harmless;
         lost_before_ = status->lost;
+    } else if (lost_before_) {
+        // The kernel gave its count before, so its silence now is no sign that nothing was lost.
+        read.lost = true;
     }
     return read;
 }

@@ -7,7 +7,8 @@ namespace stackrig {
 
 struct AuditRecords {
     Strings records;
-    /// Whether the kernel or the rig dropped any. What is not among the rest may have happened.
+    /// Whether any were dropped, or may still be to come. What is not among the rest may have
+    /// happened.
     bool lost = false;
 };
 

@@ -51,6 +51,15 @@ TEST_SUITE("trials") {
         CHECK(records_of_logged_calls(30, {.socket_bytes = 1}).lost);
         CHECK(records_of_logged_calls(30, {.records = 10}).lost);
     }
+
+    TEST_CASE("audit records count as lost once the kernel can no longer be asked about them") {
+        const Filter no_sockets = compile_filter({.calls = {"socket"}}, 0);
+        Child child([&] {
+            AuditStream stream;
+            return install_filter(no_sockets) && stream.drain().lost ? 0 : 1;
+        });
+        CHECK(child.wait(after(Seconds{60})).value().ok());
+    }
 }
 
 TEST_SUITE("host") {
