@@ -103,7 +103,7 @@ bool can_validate(const Strings& command) {
 
 } // namespace
 
-void edit_daemon_json(const Route& route, const std::vector<Rule>& rules, const HostView& host,
+void edit_daemon_json(const Route& route, std::vector<Rule> rules, const HostView& host,
                       HostChange& change) {
     // Another route of the stack may have edited the same file.
     const auto earlier = std::ranges::find(change.files, route.file, &FileContent::path);
@@ -134,6 +134,9 @@ void edit_daemon_json(const Route& route, const std::vector<Rule>& rules, const 
             merge_into(shown, value);
             set(key, merged);
             added[key] = shown;
+        }
+        if (patch.value("userns-remap", OrderedJson()) == "default") {
+            rules.emplace_back(UserNsRule{UserNsRule::Map::shifted});
         }
     }
     // These come first, since they may move the data root.

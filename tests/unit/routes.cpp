@@ -39,6 +39,15 @@ TEST_SUITE("unit") {
         CHECK(options_for(stack, "/folder").flags == Strings{"--limit=5"});
     }
 
+    TEST_CASE_FIXTURE(FakeHost, "routes: settings that remap users leave no account behind") {
+        const Engine box =
+            engine_with_routes(daemon_flags(config, R"({"userns-remap": "default"})"));
+        const HostChange change = host_change_for(
+            {{{"", PidsMaxRule{5}}, box.routes.at(0), Runner::daemon}}, "/folder", services);
+        CHECK_CONTAINS(change.files.back().content, R"("userns-remap": "daemon:daemon")");
+        CHECK(change.files.front().path == "/etc/subuid");
+    }
+
     TEST_CASE("routes: a slice takes a limit, in its own section, and nothing restarts") {
         const Route slice =
             engine_with_routes("[[route]]\nkind = 'unit'\nunit = 'boxes.slice'").routes.at(0);
