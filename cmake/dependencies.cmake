@@ -22,6 +22,7 @@ need_header(fmt/format.h libfmt-dev fmt)
 need_header(toml++/toml.h libtomlplusplus-dev "toml++ 3")
 need_header(CLI/CLI.hpp libcli11-dev CLI11)
 need_header(nlohmann/json.hpp nlohmann-json3-dev nlohmann/json)
+need_header(yaml.h libyaml-dev LibYAML)
 need_header(tl/expected.hpp libexpected-dev tl::expected)
 if(STACKRIG_TESTS)
   need_header(doctest/doctest.h doctest-dev doctest)
@@ -35,6 +36,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(system REQUIRED IMPORTED_TARGET libseccomp libcap-ng libsystemd zlib)
-# Few systems have libmd installed, so it is linked in.
+# Few systems have these installed, so they are linked in.
 find_library(MD_LIBRARY NAMES libmd.a md REQUIRED)
-target_link_libraries(PkgConfig::system INTERFACE ${MD_LIBRARY})
+find_library(YAML_LIBRARY NAMES libyaml.a yaml REQUIRED)
+target_link_libraries(PkgConfig::system INTERFACE ${MD_LIBRARY} ${YAML_LIBRARY})

@@ -1,31 +1,68 @@
 #include "commands/subcommand.hpp"
 
 #include "commands/output.hpp"
+#include "engines/engine_file.hpp"
 #include "host/error.hpp"
-#include "layers/capabilities.hpp"
-#include "layers/filter_dump.hpp"
+#include "host/identity.hpp"
+#include "host/progress.hpp"
+#include "host/systemd.hpp"
 #include "layers/layer.hpp"
-#include "matrices/host_record.hpp"
+#include "matrices/audit.hpp"
+#include "matrices/unused_input.hpp"
+#include "results/reports/audit.hpp"
 #include "results/reports/terminal.hpp"
-#include "results/verdict.hpp"
-#include "trials/read_back.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
-#include <unistd.h>
 
 namespace stackrig {
 namespace {
 
 struct InspectOptions {
     int pid = 0;
+    std::string unit;
+    std::string user;
+    bool all = false;
+    Strings engines;
+    Strings policies;
+    std::string container;
+    std::string expect;
     bool filters = false;
     std::string json;
 };
 
 FlagTable inspect_flags(InspectOptions& options) {
     return {
-        {.name = "PID", .target = &options.pid, .help = "The process", .required = true},
+        {.name = "PID", .target = &options.pid, .help = "The process"},
+        {.name = "--unit",
+         .target = &options.unit,
+         .value_name = "NAME",
+         .help = "The processes of a running service"},
+        {.name = "--user",
+         .target = &options.user,
+         .value_name = "NAME",
+         .help = "The user whose own service that is",
+         .needs = "--unit"},
+        {.name = "--all", .target = &options.all, .help = "Every sandbox on this host"},
+        {.name = "--engine",
+         .target = &options.engines,
+         .value_name = "FILE",
+         .help = "Look for this engine's sandboxes too",
+         .needs = "--all"},
+        {.name = "--policy",
+         .target = &options.policies,
+         .value_name = "NAME|FILE",
+         .help = "Exit 1 if a process does not meet it"},
+        {.name = "--container",
+         .target = &options.container,
+         .value_name = "NAME",
+         .help = "Which container or service of that file",
+         .needs = "--policy"},
+        {.name = "--expect",
+         .target = &options.expect,
+         .value_name = "RESULTS",
+         .help = "Exit 1 if a process is weaker than in these",
+         .path = Flag::Path::local},
         {.name = "--filters",
          .target = &options.filters,
          .help = "Read the seccomp filters too, which stops each thread for a moment"},
@@ -37,75 +74,170 @@ FlagTable inspect_flags(InspectOptions& options) {
     };
 }
 
-/// With no launch to repeat there is no canary. What PID 1 has, everything has from the host.
-Thread host_posture() {
-    const auto init = Process::open(1);
-    const auto posture = init ? read_posture(*init) : std::nullopt;
-    Thread thread;
-    thread.capabilities.bounding = all_capabilities();
-    if (posture) {
-        thread = posture->threads.front();
-    }
-    // The namespace is measured from the rig's own, so PID 1's is not needed.
-    thread.unread.clear();
-    return thread;
+std::vector<Engine> shipped_engines() {
+    std::vector<Engine> engines;
+    std::ranges::transform(shipped_names("engines"), std::back_inserter(engines), load_engine);
+    return engines;
 }
 
-/// What a running process carries, as cells without trials. Unless it is asked for the filters, it
-/// only reads /proc.
-Results inspect(pid_t pid, bool with_filters) {
-    const auto process = Process::open(pid);
-    auto posture = process ? read_posture(*process) : std::nullopt;
-    if (!posture || !process) {
-        throw InputError(fmt::format("no live process has the PID {}; give a process's own PID, "
-                                     "not a thread's",
-                                     pid));
+std::vector<RunningSandbox> processes_of_unit(const InspectOptions& options) {
+    const std::string unit = service_engine(options.unit, "").unit;
+    if (!Systemd::is_running()) {
+        throw InputError("--unit: systemd does not run on this host; give the process's PID");
     }
-    Results results{.hosts = {describe_host()}, .cells = {}};
-    const Thread inherited = host_posture();
-    const std::string name = printable(trim(process->read("comm")));
-    if (with_filters) {
-        read_filters(*posture);
+    if (!options.user.empty()) {
+        const auto account = find_account(options.user);
+        if (!account) {
+            throw InputError("--user: there is no user " + options.user + "; check the name");
+        }
+        Systemd::connection().switch_to(*account);
     }
-    EngineRecord& record = results.hosts[0].engines.emplace_back();
-    record.name = name;
-    record.inherited = static_cast<const Posture&>(inherited);
-    add_kinds(record.postures, Role::engine, *posture);
-    for (const LayerId id : all_layers) {
-        Cell& cell = results.cells.emplace_back();
-        cell.engine = name;
-        cell.layer = id;
-        cell.host = results.hosts[0].name;
-        note_posture(cell, posture->threads, inherited);
-        conclude(cell);
-        cell.reason = "no layer was tried; `stackrig run` measures the effort";
-        if (const auto supported = layer(id).host_supports();
-            !supported && cell.applied == Applied::unknown) {
-            cell.label = Label::skipped;
-            cell.reason = supported.error();
-        } else if (cell.applied == Applied::unknown) {
-            cell.reason = geteuid() == 0 ? "it could not be read" : "reading it needs root";
+    std::vector<RunningSandbox> found;
+    for (const Process& process : Systemd::connection().is_loaded(unit)
+                                      ? Systemd::connection().processes(unit)
+                                      : std::vector<Process>{}) {
+        found.push_back({"", printable(unit + "/" + trim(process.read("comm"))), process.pid()});
+    }
+    if (found.empty()) {
+        throw InputError("--unit: " + unit + " has no process; check its name, or start it");
+    }
+    return describe_running(shipped_engines(), found);
+}
+
+std::vector<RunningSandbox> chosen_processes(const InspectOptions& options) {
+    if (options.all) {
+        require_root("finding and reading the host's sandboxes");
+        std::vector<Engine> engines;
+        for (const std::string& file : options.engines) {
+            if (!engines.emplace_back(load_engine(file)).audit) {
+                throw InputError("--engine " + file +
+                                 ": it does not say how to find its sandboxes; add [audit]");
+            }
+        }
+        append(engines, shipped_engines());
+        return find_running_sandboxes(engines);
+    }
+    if (!options.unit.empty()) {
+        return processes_of_unit(options);
+    }
+    const auto process = Process::open(options.pid);
+    return describe_running(
+        shipped_engines(),
+        {{"", process ? printable(trim(process->read("comm"))) : "", options.pid}});
+}
+
+/// As in a check: a file's first policy of each layer, and of the rig's two LSMs the host's.
+std::vector<Policy> policies_to_hold(const InspectOptions& options) {
+    const PolicyFile file = load_policies(options.policies, PolicyUse::together, options.container);
+    for (const std::string& warning : file.warnings) {
+        announce("stackrig: warning: " + warning);
+    }
+    const auto is_lsm = [](const Policy& each) {
+        return each.layer() == LayerId::apparmor || each.layer() == LayerId::selinux;
+    };
+    const auto is_supported = [](const Policy& each) {
+        return layer(each.layer()).host_supports().has_value();
+    };
+    const bool has_hosts_lsm = std::ranges::any_of(
+        file.policies, [&](const Policy& each) { return is_lsm(each) && is_supported(each); });
+    std::vector<Policy> policies;
+    std::ranges::copy_if(file.policies, std::back_inserter(policies), [&](const Policy& each) {
+        return !is_later_alternative(each, file.policies) &&
+               (!is_lsm(each) || is_supported(each) || !has_hosts_lsm ||
+                each.origin.is_a_containers());
+    });
+    for (const auto& [form, argument] : file.runtimes) {
+        policies.push_back(
+            {argument, SettingsRule{{{OtherSetting::Kind::impossible, "the runtime", {}, {}}}}});
+    }
+    return policies;
+}
+
+/// The names of the sandboxes that fail, and of those whose evidence is missing.
+struct Tally {
+    std::set<std::string> failing;
+    std::set<std::string> unknown;
+
+    Tally(const Results& results, const std::vector<AuditChange>& changes) {
+        for (const Cell& cell : results.cells) {
+            if (cell.applied == Applied::unknown && cell.label != Label::skipped &&
+                cell.layer != LayerId::settings) {
+                unknown.insert(cell.engine);
+            }
+            for (const Trial& trial : cell.trials) {
+                if (trial.outcome != Outcome::already) {
+                    (trial.outcome == Outcome::not_landed ? failing : unknown).insert(cell.engine);
+                }
+            }
+        }
+        for (const AuditChange& change : changes) {
+            if (change.now != nullptr) {
+                (change.kind == AuditChange::Kind::weaker ? failing : unknown)
+                    .insert(change.now->name);
+            }
         }
     }
-    return results;
-}
+
+    [[nodiscard]] std::string verdict(std::size_t count) const {
+        const auto named = [](const std::set<std::string>& names) {
+            return first_few({names.begin(), names.end()}, 3);
+        };
+        if (!failing.empty()) {
+            return fmt::format("FAILED: {} of {}: {}", failing.size(), count, named(failing));
+        }
+        if (count == 0 || !unknown.empty()) {
+            return "INCONCLUSIVE: " + (count == 0 ? "no sandbox runs here"
+                                                  : "evidence is missing for " + named(unknown));
+        }
+        return fmt::format("PASSED: {} of {}", count, count);
+    }
+};
 
 ExitCode inspect_command(const InspectOptions& options) {
+    if (int{options.pid != 0} + int{!options.unit.empty()} + int{options.all} != 1) {
+        throw InputError("say what to inspect: one PID, --unit NAME or --all");
+    }
     check_writable(options.json);
-    const Results results = inspect(options.pid, options.filters);
-    const ExitCode delivered =
-        deliver(results, options.json, [&] { return posture_view(results); });
-    const bool unread = std::ranges::any_of(results.cells, [](const Cell& cell) {
-        return cell.applied == Applied::unknown && cell.label != Label::skipped;
+    check_distinct({options.expect, options.json});
+    const Results expected = options.expect.empty() ? Results{} : read_results(options.expect);
+    Results results = audit(chosen_processes(options), policies_to_hold(options), options.filters);
+    const std::size_t count = results.hosts[0].engines.size();
+    if (options.pid != 0 && count == 0) {
+        throw InputError(fmt::format("no live process has the PID {}; give a process's own PID, "
+                                     "not a thread's",
+                                     options.pid));
+    }
+    std::vector<AuditChange> changes;
+    if (!options.expect.empty()) {
+        changes = audit_changes(expected, results.hosts[0]);
+        std::erase_if(changes,
+                      [&](const AuditChange& each) { return !options.all && each.now == nullptr; });
+    }
+    for (const AuditChange& change : changes) {
+        if (change.kind == AuditChange::Kind::weaker) {
+            results.regressions.push_back({change.now->name, {}, audit_change_text(change)});
+        }
+    }
+    const Tally tally(results, changes);
+    const bool judges = !options.policies.empty() || !options.expect.empty();
+    const ExitCode delivered = deliver(results, options.json, [&] {
+        return (options.pid == 0 ? audit_view(results) : posture_view(results)) +
+               audit_policy_view(results) + audit_changes_view(changes) +
+               (judges ? "\n" + tally.verdict(count) + "\n" : "");
     });
-    return unread ? ExitCode::could_not_measure : delivered;
+    if (!tally.failing.empty()) {
+        return worse_of(delivered, ExitCode::expectation_failed);
+    }
+    const bool is_whole = tally.unknown.empty() && (count > 0 || !judges);
+    return is_whole ? delivered : worse_of(delivered, ExitCode::could_not_measure);
 }
 
 } // namespace
 
 Subcommand inspect_subcommand() {
-    return with_options("inspect", "Read the layers from every thread of a process", inspect_flags,
-                        inspect_command);
+    return with_options("inspect",
+                        "Read the layers from a running process, service or every sandbox",
+                        inspect_flags, inspect_command);
 }
 
 } // namespace stackrig

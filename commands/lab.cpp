@@ -18,6 +18,8 @@ namespace {
 struct ShellOptions {
     LabOptions system;
     bool selinux = false;
+    Strings engines;
+    Strings binaries;
     Strings files;
     Strings command;
 };
@@ -29,6 +31,15 @@ FlagTable lab_shell_flags(ShellOptions& options) {
                        .target = &options.selinux,
                        .help = "Use the SELinux boot, not the AppArmor one",
                        .excludes = "--lab-image"},
+                      {.name = "--engine",
+                       .target = &options.engines,
+                       .value_name = "NAME|FILE",
+                       .help = "Add what this engine needs in the lab"},
+                      {.name = "--binary",
+                       .target = &options.binaries,
+                       .value_name = "[NAME=]PATH",
+                       .help = "A program of that engine's",
+                       .needs = "--engine"},
                       {.name = "--file",
                        .target = &options.files,
                        .value_name = "PATH",
@@ -48,8 +59,14 @@ ExitCode lab_shell_command(const ShellOptions& options) {
             throw InputError("--file " + file + ": there is no such file; check its path");
         }
     }
-    Vm vm(one_lab_system(options.system, "lab shell"),
+    Request request;
+    request.engines = options.engines;
+    request.binaries = options.binaries;
+    request.policies = {"default"};
+    const Plan plan = make_plan(request);
+    Vm vm(one_lab_system(options.system, "lab shell", plan),
           options.selinux ? Boot::selinux : Boot::apparmor);
+    vm.carry_in(plan.files, Vm::Existing::replace);
     vm.carry_in({options.files.begin(), options.files.end()}, Vm::Existing::replace);
     const Exit exit = vm.attach(options.command);
     return ExitCode{exit.signal == 0 ? exit.code : 128 + exit.signal};

@@ -44,6 +44,28 @@ Software software_of(const LabOptions& options) {
     return software;
 }
 
+/// It goes before the user's own scripts, which may then build on it.
+void add_needs_of(const Engine& engine, Software& software) {
+    const LabNeeds& needs = engine.lab;
+    for (const std::string& package : needs.packages) {
+        add_once(software.package_names, package);
+    }
+    std::ranges::sort(software.package_names);
+    software.programs.insert(needs.given.begin(), needs.given.end());
+    for (const std::string& name : needs.programs) {
+        if (!needs.given.contains(name) && !needs.conda.empty()) {
+            software.conda_programs[name] = needs.conda;
+        }
+    }
+    if (!needs.npm.empty()) {
+        add_once(software.npm_packages, needs.npm);
+    }
+    if (!needs.setup.empty()) {
+        software.scripts.insert(software.scripts.begin(),
+                                {"the set-up of " + engine.name, needs.setup, true});
+    }
+}
+
 } // namespace
 
 FlagTable lab_flags(LabOptions& options) {
@@ -70,8 +92,12 @@ FlagTable lab_flags(LabOptions& options) {
     };
 }
 
-std::vector<LabSystem> lab_systems(const LabOptions& options) {
+std::vector<LabSystem> lab_systems(const LabOptions& options, const Plan& plan) {
     LabSystem system{.software = software_of(options)};
+    // A user's own image has its own engines.
+    for (std::size_t left = options.image.empty() ? plan.engines.size() : 0; left > 0; --left) {
+        add_needs_of(plan.engines[left - 1].engine, system.software);
+    }
     if (!options.image.empty()) {
         examine_own_image(options.image);
         system.image = fs::canonical(options.image);
@@ -89,8 +115,9 @@ std::vector<LabSystem> lab_systems(const LabOptions& options) {
     return systems.empty() ? std::vector{system} : systems;
 }
 
-LabSystem one_lab_system(const LabOptions& options, const std::string& subcommand) {
-    const std::vector<LabSystem> systems = lab_systems(options);
+LabSystem one_lab_system(const LabOptions& options, const std::string& subcommand,
+                         const Plan& plan) {
+    const std::vector<LabSystem> systems = lab_systems(options, plan);
     if (systems.size() > 1) {
         throw InputError("`" + subcommand + "` takes one system; give --lab-suite once");
     }

@@ -2,6 +2,7 @@
 
 #include "commands/flags.hpp"
 #include "lab/system.hpp"
+#include "matrices/plan.hpp"
 
 namespace stackrig {
 
@@ -19,10 +20,11 @@ struct LabOptions {
 
 FlagTable lab_flags(LabOptions& options);
 
-/// One for each suite. Throws InputError.
-std::vector<LabSystem> lab_systems(const LabOptions& options);
+/// One for each suite, with what the plan's engines need in the lab. Throws InputError.
+std::vector<LabSystem> lab_systems(const LabOptions& options, const Plan& plan = {});
 
 /// For a subcommand that cannot take several.
-LabSystem one_lab_system(const LabOptions& options, const std::string& subcommand);
+LabSystem one_lab_system(const LabOptions& options, const std::string& subcommand,
+                         const Plan& plan = {});
 
 } // namespace stackrig

@@ -35,9 +35,30 @@ FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own) {
         {.name = "--policy",
          .target = &request.policies,
          .value_name = "NAME|FILE",
-         .help = "Ours, or a unit, seccomp profile, daemon.json or LSM policy",
+         .help = "Ours, or the unit, pod, Compose file or profile that you deploy",
          .reach = Flag::Reach::results,
          .path = Flag::Path::whole},
+        {.name = "--container",
+         .target = &request.container,
+         .value_name = "NAME",
+         .help = "Which container or service of that file",
+         .reach = Flag::Reach::results},
+        {.name = "--engine-arg",
+         .target = &request.engine_arguments,
+         .value_name = "WORD",
+         .help = "A word for every launch, such as a volume or a limit",
+         .reach = Flag::Reach::results},
+        {.name = "--user",
+         .target = &request.user,
+         .value_name = "NAME",
+         .help = "Run the engine as this user; with --unit, that user's own",
+         .reach = Flag::Reach::results},
+        {.name = "--concurrent",
+         .target = &request.concurrent,
+         .value_name = "N",
+         .help = "Sandboxes to run at once in each launch",
+         .reach = Flag::Reach::results,
+         .range = Flag::Range{1, 64}},
         {.name = "--runner",
          .target = &request.runners,
          .value_name = "NAME",
@@ -165,6 +186,14 @@ Plan plan_for(const MeasureOptions& options, const Invocation& invocation, Polic
     apply_matrix(request, options.matrix);
     check_writable(options.json);
     Plan plan = make_plan(request, use);
+    for (const EnginePlan& each : plan.engines) {
+        const auto& given = each.engine.lab.given;
+        if (!given.empty() && (!options.uses_lab() || !options.lab_system.image.empty())) {
+            throw InputError("--binary " + given.begin()->second.string() +
+                             ": the rig installs that only in a lab that it builds, and would "
+                             "measure the installed one here; add --lab, or leave it out");
+        }
+    }
     plan.arguments = invocation.recorded(plan.request);
     warn(plan, unused_binaries(request.binaries, plan));
     // Another host reads the files again, and gives its own.
@@ -197,7 +226,7 @@ std::string dry_run_text(const Plan& plan, const MeasureOptions& options,
         return describe_plan_on_hosts(invocation, plan, options.hosts);
     }
     if (options.uses_lab()) {
-        return describe_plan_in_labs(invocation, plan, lab_systems(options.lab_system));
+        return describe_plan_in_labs(invocation, plan, lab_systems(options.lab_system, plan));
     }
     return plan.request.delegated ? framed({.kind = Frame::Kind::dry_run, .text = here()}) : here();
 }
@@ -208,8 +237,9 @@ HostAnswers check_where_asked(const Plan& plan, const MeasureOptions& options,
     if (!options.hosts.empty()) {
         return check_on_hosts(invocation, plan, options.hosts);
     }
-    return options.uses_lab() ? check_in_labs(invocation, plan, lab_systems(options.lab_system))
-                              : one_answer(here());
+    return options.uses_lab()
+               ? check_in_labs(invocation, plan, lab_systems(options.lab_system, plan))
+               : one_answer(here());
 }
 
 ExitCode exit_for_check(const Results& results) {

@@ -2,6 +2,7 @@
 
 #include "commands/output.hpp"
 #include "results/merge.hpp"
+#include "results/reports/audit.hpp"
 #include "results/reports/terminal.hpp"
 #include "results/reports/verdicts.hpp"
 
@@ -35,7 +36,9 @@ ExitCode merge_command(const MergeOptions& options) {
     std::ranges::transform(options.files, std::back_inserter(runs), read_results);
     const Results results = merge_results(runs);
     return deliver(results, options.json, [&] {
-        return matrix_view(with_disagreements_apart(results), wants_colour()) +
+        return (is_audit(results)
+                    ? audit_view(results) + audit_policy_view(results)
+                    : matrix_view(with_disagreements_apart(results), wants_colour())) +
                verdicts_view(results);
     });
 }

@@ -49,7 +49,7 @@ ExitCode run_command(const RunOptions& options) {
     if (plan.request.delegated) {
         return answer_caller(measure(plan));
     }
-    const LabSystems systems = lab_systems(options.lab_system);
+    const LabSystems systems = lab_systems(options.lab_system, plan);
     HostAnswers answers = measure_where_asked(plan, options, invocation, systems);
     if (answers.answers.empty()) {
         return report_failures(answers.failures);

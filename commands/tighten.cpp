@@ -103,12 +103,17 @@ ExitCode tighten_command(const TightenOptions& options) {
     Plan plan = plan_for(options, invocation);
     require_one_stack(plan, "tighten");
     check_sandboxes(plan, options.sandboxes);
+    if (const Engine& engine = plan.engines.front().engine;
+        engine.shape == Engine::Shape::service && !engine.user.empty()) {
+        throw InputError("`tighten` learns only for the system's services, since a user's manager "
+                         "cannot apply most settings; write a drop-in, and `check` it");
+    }
     check_empty_folder(options.out);
     check_distinct({options.out, options.json});
     if (options.hosts.size() > 1) {
         throw InputError("`tighten` learns on one host; give --host once");
     }
-    const LabSystem system = one_lab_system(options.lab_system, "tighten");
+    const LabSystem system = one_lab_system(options.lab_system, "tighten", plan);
     const Brief brief{options.exact, options.sandboxes,
                       options.extend.empty() ? EarlierPolicy()
                                              : read_earlier(options.extend, plan)};

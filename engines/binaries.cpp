@@ -1,5 +1,6 @@
 #include "engines/binaries.hpp"
 
+#include "engines/engine_commands.hpp"
 #include "engines/given_program.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
@@ -59,6 +60,9 @@ std::vector<Binary> assign_binaries(std::vector<Engine>& engines, const Strings&
             }
         }
     }
+    for (const Engine& engine : engines) {
+        append(wanted, with(engine.lab.programs, engine.lab.optional_programs));
+    }
     Offers offers;
     for (const std::string& text : binaries) {
         offer(text, wanted, offers);
@@ -75,6 +79,11 @@ std::vector<Binary> assign_binaries(std::vector<Engine>& engines, const Strings&
         }
     }
     for (Engine& engine : engines) {
+        for (const std::string& name : with(engine.lab.programs, engine.lab.optional_programs)) {
+            if (offers.contains(name)) {
+                engine.lab.given[name] = offers.at(name);
+            }
+        }
         for (const Need& need : engine.needs) {
             if (need.kind == Need::Kind::program && !need.given.empty()) {
                 use_given_program(engine, need);
@@ -92,8 +101,13 @@ std::optional<fs::path> path_of(const Need& need) {
 }
 
 Values supplied_values(const Engine& engine) {
-    Values values;
+    Values values = engine.constants;
+    values.try_emplace("run-id", Strings{"RUN-ID"});
+    values["engine-args"] = engine.extra_words;
     for (const Need& need : engine.needs) {
+        if (!need.keep.empty()) {
+            values.try_emplace(need.keep, Strings{upper_case(need.keep)});
+        }
         if (is_supplied(need)) {
             values[need.what[0]] = {path_of(need).value_or(need.what[0])};
         }

@@ -88,15 +88,19 @@ void set_config_keys(const std::vector<ConfigFile>& files, const std::vector<Con
     }
 }
 
-void edit_containers_conf(const Route& route, const std::vector<Rule>& rules,
-                          const fs::path& folder, HostChange& change) {
-    const std::vector<ConfigFile> files = read_config_files(route.file);
+void edit_containers_conf(const Stack& placed, const fs::path& folder, HostChange& change) {
+    const std::vector<ConfigFile> files = read_config_files(placed.front().route.file);
     const auto no_key = []() -> ConfigKey {
         throw Error("containers.conf has no key for this layer");
     };
     std::vector<ConfigKey> keys;
-    keys.reserve(rules.size());
-    for (const Rule& rule : rules) {
+    for (const Placement& placement : placed) {
+        if (const auto lines = users_lines(placement)) {
+            for (const std::string& line : *lines) {
+                keys.emplace_back(line.substr(0, line.find('=')), line.substr(line.find('=') + 1));
+            }
+            continue;
+        }
         keys.push_back(std::visit(
             Overloaded{
                 [&](const SeccompRule& r) -> ConfigKey {
@@ -124,7 +128,7 @@ void edit_containers_conf(const Route& route, const std::vector<Rule>& rules,
                 [&](const NoNewPrivsRule&) { return no_key(); },
                 [](const SettingsRule&) { return ConfigKey(); },
             },
-            rule));
+            placement.policy.rule));
     }
     set_config_keys(files, keys, change);
 }
@@ -135,7 +139,7 @@ public:
         : RouteKind({.runners = {Runner::daemon},
                      .target = PolicyTarget::sandbox,
                      .applied_to = AppliedTo::host,
-                     .home_of = {Origin::Form::seccomp_profile}}) {}
+                     .home_of = {Origin::Form::seccomp_profile, Origin::Form::containers_conf}}) {}
 
     [[nodiscard]] bool carries(LayerId layer) const override {
         // "label" only switches SELinux on or off, and no key sets no_new_privs.
@@ -148,7 +152,7 @@ public:
 
     void add_host_change(const Stack& placed, const HostView& host,
                          HostChange& change) const override {
-        edit_containers_conf(placed.front().route, rules_in(placed), host.folder, change);
+        edit_containers_conf(placed, host.folder, change);
     }
 
     [[nodiscard]] std::vector<FileContent>

@@ -1,11 +1,25 @@
 #include "engines/engine.hpp"
 
+#include "engines/bundle.hpp"
 #include "host/error.hpp"
 #include "policies/unit_syntax.hpp"
 
 #include <algorithm>
 
 namespace stackrig {
+
+std::string Engine::document() const {
+    for (const Route& route : routes) {
+        if (!route.document.empty()) {
+            return route.document;
+        }
+    }
+    return oci_spec.empty() ? "" : std::string(bundle_config_name);
+}
+
+bool Engine::runs_containers() const {
+    return std::ranges::any_of(processes, &ProcessMatch::init);
+}
 
 bool Engine::has_launch_route() const {
     return std::ranges::any_of(routes, &Route::wraps_launch);
@@ -64,7 +78,9 @@ Engine service_engine(const std::string& unit, const std::string& process) {
     }
     engine.needs = {{.kind = Need::Kind::service, .what = {engine.unit}, .fix = "install it"}};
     engine.arguments = {"--unit=" + unit};
-    engine.process.name = process;
+    if (!process.empty()) {
+        engine.processes = {{.name = process}};
+    }
     engine.routes = {unit_route(engine.unit)};
     return engine;
 }

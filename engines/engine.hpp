@@ -9,13 +9,16 @@ namespace stackrig {
 
 /// Something that the host must have, or the engine is skipped.
 struct Need {
-    enum class Kind { program, file, service, command };
+    enum class Kind { program, file, service, command, argument };
     Kind kind = Kind::program;
-    /// The name of the program, file or unit, or the words of a command that must pass.
+    /// The name of the program, file, unit or --engine-arg, or the words of a command that must
+    /// pass.
     Strings what;
     std::string fix;
     /// Where the operator says that the program or file is.
     fs::path given = {};
+    /// The placeholder for what the command prints, which must be something.
+    std::string keep = {};
 };
 
 /// A value from the rig's environment, which no result or journal may hold.
@@ -46,6 +49,34 @@ struct ImageCommands {
     Template remove;
 };
 
+/// How `inspect --all` finds the engine's sandboxes among a host's processes.
+struct AuditHints {
+    /// What comes just before a sandbox's ID in its cgroup's path.
+    Strings cgroups;
+    /// Prints "ID NAME" for each of those.
+    Template names;
+    /// Or else: the program whose children in another mount namespace are the sandboxes. With
+    /// neither, each engine process is one.
+    std::string parent;
+    /// The flags that give a sandbox's name, on its own command line or its parent's.
+    Strings name_flags;
+    /// The argv[0] of processes that have namespaces of their own, and are no sandboxes.
+    Strings helpers;
+};
+
+/// What --lab adds to the VM for the engine.
+struct LabNeeds {
+    Strings packages;
+    /// They come from --binary, or else from the conda-forge package.
+    Strings programs;
+    std::string conda;
+    /// They go in only if --binary gives them.
+    Strings optional_programs;
+    std::string npm;
+    std::string setup;
+    std::map<std::string, fs::path> given;
+};
+
 struct Engine {
     enum class Shape {
         /// `run` starts a sandbox, runs the workload in it and ends.
@@ -70,6 +101,17 @@ struct Engine {
     bool needs_kvm = false;
     /// Whether its sandboxes share no port, device or name, so that several may run at once.
     bool concurrent = false;
+    /// The account that all its commands run as. Empty for root.
+    std::string user;
+    /// The variables that its commands get from the rig's own environment.
+    Strings environment;
+    /// Words of its launch that an --engine-arg of the same flag takes the place of.
+    Strings replaceable;
+    /// What --engine-arg gives: words for its commands, and POINTER=JSON for its document.
+    Strings extra_words;
+    Strings extra_fields;
+    /// Placeholders whose values are text, and hold for a whole run.
+    Values constants;
     /// The harm that it would do to a host, if any.
     std::string lab_only;
     /// If this is a product's engine without the product: what differs.
@@ -82,6 +124,8 @@ struct Engine {
     /// Written into the sandbox's folder before each launch, by name.
     std::map<std::string, std::string> files;
 
+    Template before_run;
+    Template after_run;
     Template prepare;
     /// Takes back what `prepare` and the launch did to the host, whatever came of them.
     Template tidy;
@@ -104,7 +148,13 @@ struct Engine {
     std::optional<ImageCommands> image;
     std::string unit;
 
-    ProcessMatch process;
+    /// For `Shape::command`: whether it runs in the rig's working directory, as a user's does.
+    bool runs_here = true;
+
+    /// The first of these that any process of a sandbox meets is the one that counts.
+    std::vector<ProcessMatch> processes;
+    std::optional<AuditHints> audit;
+    LabNeeds lab;
     /// A file in the sandbox's folder where the engine leaves an ID of its own.
     std::string id_file;
     std::vector<Route> routes;
@@ -113,6 +163,9 @@ struct Engine {
     [[nodiscard]] const Template& launch() const {
         return shape == Shape::life_cycle ? start : run;
     }
+    /// The JSON file in a sandbox's folder that describes it, if the engine takes one.
+    [[nodiscard]] std::string document() const;
+    [[nodiscard]] bool runs_containers() const;
     [[nodiscard]] bool has_launch_route() const;
     [[nodiscard]] bool has_host_wide_route() const;
     /// All that a launch may do, in order.

@@ -118,7 +118,8 @@ void check_placeholders(const Node& node, const std::string& text, const Strings
         if (!has(placeholders, name)) {
             node.fail(unknown_name("placeholder", name, placeholders));
         }
-        if ((name == "workload" || name == "options") && text != "{" + name + "}") {
+        if ((name == "workload" || name == "options" || name == "engine-args") &&
+            text != "{" + name + "}") {
             node.fail("{" + name + "} stands for several words; make it a word of its own");
         }
     }
@@ -129,9 +130,11 @@ Template read_template(const Node& table, std::string_view key, const Strings& p
     return node == nullptr ? Template{} : StepReader::read_words(*node, placeholders);
 }
 
-void read_commands(const Node& table, const Strings& placeholders, Engine& engine) {
-    table.allow_keys({"prepare", "run", "start", "ready", "create", "exec", "exec-takes-input",
-                      "stop", "tidy", "cleanup", "neighbours", "oci-spec"});
+void read_commands(const Node& table, const Strings& placeholders, const Strings& constants,
+                   Engine& engine) {
+    table.allow_keys({"before-run", "after-run", "prepare", "run", "start", "ready", "create",
+                      "exec", "exec-takes-input", "stop", "tidy", "cleanup", "neighbours",
+                      "oci-spec"});
     engine.prepare = read_template(table, "prepare", placeholders);
     engine.run = read_template(table, "run", with(placeholders, {"options", "workload", "script"}));
     engine.start = read_template(table, "start", with(placeholders, {"options"}));
@@ -160,7 +163,9 @@ void read_commands(const Node& table, const Strings& placeholders, Engine& engin
         engine.cleanup = *stop;
         engine.cleans_up_by_stop = true;
     }
-    engine.neighbours = read_template(table, "neighbours", {});
+    engine.neighbours = read_template(table, "neighbours", constants);
+    engine.before_run = read_template(table, "before-run", constants);
+    engine.after_run = read_template(table, "after-run", constants);
     engine.oci_spec = read_template(table, "oci-spec", {});
     check_shape(table, engine);
 }

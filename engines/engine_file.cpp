@@ -1,6 +1,7 @@
 #include "engines/engine_file.hpp"
 
 #include "engines/engine_commands.hpp"
+#include "engines/engine_tables.hpp"
 #include "engines/route_file.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
@@ -14,11 +15,16 @@ Template require_template(const Node& table, std::string_view key, const Strings
     return read_template(table, table.at(key).key(), placeholders);
 }
 
-Need read_need(const Node& table) {
-    table.allow_keys({"program", "file", "service", "command", "fix"});
+Need read_need(const Node& table, const Strings& placeholders) {
+    table.allow_keys({"program", "file", "service", "command", "argument", "keep", "fix"});
     const std::string fix = table.at("fix").text();
-    if (table.members().size() != 2) {
-        table.fail("a need is one of 'program', 'file', 'service' or 'command'; give exactly one");
+    const bool keeps = table.find("keep") != nullptr && table.find("command") != nullptr;
+    if (table.members().size() != (keeps ? 3 : 2) || (!keeps && table.find("keep") != nullptr)) {
+        table.fail("a need is one of 'program', 'file', 'service', 'argument' or 'command', which "
+                   "may have 'keep'; give exactly one");
+    }
+    if (const Node* argument = table.find("argument")) {
+        return {.kind = Need::Kind::argument, .what = {argument->text()}, .fix = fix};
     }
     if (const Node* program = table.find("program")) {
         return {.kind = Need::Kind::program, .what = {program->text()}, .fix = fix};
@@ -29,24 +35,10 @@ Need read_need(const Node& table) {
     if (const Node* service = table.find("service")) {
         return {.kind = Need::Kind::service, .what = {read_unit(*service)}, .fix = fix};
     }
-    return {.kind = Need::Kind::command, .what = read_template(table, "command", {}), .fix = fix};
-}
-
-void read_process(const Node& table, Engine& engine) {
-    table.allow_keys({"argv0", "comm", "exe", "name", "init", "id-file"});
-
-    engine.process = {.argv0 = table.text_or("argv0"),
-                      .comm = table.text_or("comm"),
-                      .exe = table.text_or("exe"),
-                      .name = table.text_or("name"),
-                      .init = table.flag_at("init")};
-    engine.id_file = table.text_or("id-file");
-    if (engine.process.empty()) {
-        table.fail("say which is the engine process, with 'argv0', 'comm', 'exe' or 'init'");
-    }
-    if (contains(engine.id_file, "/")) {
-        table.at("id-file").fail("'id-file' is a name within the sandbox's folder; drop the path");
-    }
+    return {.kind = Need::Kind::command,
+            .what = read_template(table, "command", placeholders),
+            .fix = fix,
+            .keep = table.text_or("keep")};
 }
 
 /// Adds the placeholder that `node` defines.
@@ -60,12 +52,15 @@ void define(const Node& node, const std::string& name, Strings& placeholders) {
     placeholders.push_back(name);
 }
 
-/// Returns the placeholders for the programs and files.
+/// Returns the placeholders that hold for a whole run.
 Strings read_needs(const Node& root, Engine& engine) {
-    Strings placeholders;
+    Strings placeholders = run_placeholders;
     const Node* needs = root.find("needs");
     for (const Node* table : needs == nullptr ? std::vector<const Node*>{} : needs->tables()) {
-        const Need& need = engine.needs.emplace_back(read_need(*table));
+        const Need& need = engine.needs.emplace_back(read_need(*table, placeholders));
+        if (!need.keep.empty()) {
+            define(table->at("keep"), need.keep, placeholders);
+        }
         if (need.kind == Need::Kind::file || need.kind == Need::Kind::program) {
             placeholders.push_back(need.what[0]);
         }
@@ -144,7 +139,7 @@ void read_routes(const Node& root, Engine& engine) {
 Engine read_plain_engine(const Node& root, const Source& source) {
     const Node* unit = root.find("unit");
     root.allow_keys(
-        with({"format", "name", "summary", "version", "needs"},
+        with({"format", "name", "summary", "version", "needs", "user"},
              unit == nullptr ? Strings{"command"} : Strings{"unit", "process", "route"}));
     if (unit != nullptr && !read_unit(*unit).ends_with(".service")) {
         unit->fail("an engine is a service; write a name that ends in .service");
@@ -156,9 +151,10 @@ Engine read_plain_engine(const Node& root, const Source& source) {
     Engine engine = unit == nullptr ? command_engine(words) : service_engine(unit->text(), "");
     engine.name = root.text_or("name", source.file.stem());
     engine.summary = root.text_or("summary");
+    engine.user = root.text_or("user");
     engine.version = read_template(root, "version", read_needs(root, engine));
     if (const Node* process = root.find("process")) {
-        read_process(*process, engine);
+        read_processes(*process, engine);
     }
     read_routes(root, engine);
     return engine;
@@ -180,9 +176,10 @@ Engine parse_engine_file(const Source& source, const std::string& setup) {
     if (root.find("unit") != nullptr || root.find("command") != nullptr) {
         return read_plain_engine(root, source);
     }
-    root.allow_keys({"format", "name", "summary", "version", "kvm", "concurrent", "lab-only",
-                     "engine-only", "needs", "secrets", "setups", "files", "commands", "image",
-                     "process", "route"});
+    root.allow_keys({"format",      "name",        "summary", "version", "kvm",    "concurrent",
+                     "lab-only",    "engine-only", "needs",   "secrets", "setups", "files",
+                     "commands",    "image",       "process", "route",   "user",   "environment",
+                     "replaceable", "audit",       "lab"});
     Engine engine;
     engine.name = root.text_or("name", source.file.stem());
     engine.summary = root.text_or("summary");
@@ -190,6 +187,15 @@ Engine parse_engine_file(const Source& source, const std::string& setup) {
     engine.concurrent = root.flag_at("concurrent");
     engine.lab_only = root.text_or("lab-only");
     engine.engine_only = root.text_or("engine-only");
+    engine.user = root.text_or("user");
+    engine.environment = strings_at(root, "environment");
+    engine.replaceable = strings_at(root, "replaceable");
+    if (const Node* audit = root.find("audit")) {
+        engine.audit = read_audit(*audit);
+    }
+    if (const Node* lab = root.find("lab")) {
+        engine.lab = read_lab(*lab);
+    }
     const Strings supplied = read_needs(root, engine);
     engine.version = read_template(root, "version", supplied);
 
@@ -197,7 +203,7 @@ Engine parse_engine_file(const Source& source, const std::string& setup) {
     const Node* chosen = read_setups(root, setup, placeholders, engine);
     read_secrets(root, placeholders, engine);
     read_files(root, placeholders, engine);
-    read_commands(root.at("commands"), placeholders, engine);
+    read_commands(root.at("commands"), placeholders, supplied, engine);
     for (const auto& [key, command] :
          {std::pair{"prepare", &engine.prepare}, {"tidy", &engine.tidy}}) {
         if (chosen != nullptr && chosen->find(key) != nullptr) {
@@ -206,11 +212,13 @@ Engine parse_engine_file(const Source& source, const std::string& setup) {
     }
     if (const Node* image = root.find("image")) {
         image->allow_keys({"exists", "import", "remove"});
-        engine.image = {.exists = require_template(*image, "exists", {"image"}),
-                        .import = require_template(*image, "import", {"image", "archive"}),
-                        .remove = require_template(*image, "remove", {"image"})};
+        const Strings known = with(supplied, {"image"});
+        engine.image = {
+            .exists = require_template(*image, "exists", known),
+            .import = require_template(*image, "import", with(known, {"archive", "image-archive"})),
+            .remove = require_template(*image, "remove", known)};
     }
-    read_process(root.at("process"), engine);
+    read_processes(root.at("process"), engine);
     engine.routes = {launch_route()};
     read_routes(root, engine);
     return engine;

@@ -3,11 +3,11 @@
 #include "host/files.hpp"
 #include "host/systemd.hpp"
 #include "layers/filter_dump.hpp"
+#include <set>
 
 #include <algorithm>
 
 namespace stackrig {
-namespace {
 
 bool matches(const ProcessMatch& match, const Process& process) {
     const Strings words = process.arguments();
@@ -22,6 +22,19 @@ bool matches(const ProcessMatch& match, const Process& process) {
            (is(match.name, argv0) || is(match.name, comm) || is(match.name, exe)) &&
            (!match.init || process.is_init());
 }
+
+const ProcessMatch* first_match_among(const Engine& engine, const std::vector<Process>& processes) {
+    for (const ProcessMatch& match : engine.processes) {
+        if (&match == &engine.processes.back() ||
+            std::ranges::any_of(processes,
+                                [&](const Process& each) { return matches(match, each); })) {
+            return &match;
+        }
+    }
+    return nullptr;
+}
+
+namespace {
 
 /// A launcher has the script among its words too, but not as a shell's first operand.
 bool runs_script(const Process& process, const std::string& script) {
@@ -42,6 +55,21 @@ bool runs_script(const Process& process, const std::string& script) {
     };
     return operand != words.end() &&
            (contains(*operand, script) || holds_it("10") || holds_it("255"));
+}
+
+/// A shell above an engine process that runs the script has only passed the script on.
+std::set<pid_t> above_engines_shell(const std::vector<Process>& processes,
+                                    const ProcessMatch* match, const std::string& script) {
+    std::set<pid_t> above;
+    for (const Process& process : processes) {
+        if (match != nullptr && runs_script(process, script) && matches(*match, process)) {
+            for (auto stat = parse_stat(process.read("stat"));
+                 stat && above.insert(stat->parent).second;) {
+                stat = parse_stat(read_file(proc_path(stat->parent) / "stat").value_or(""));
+            }
+        }
+    }
+    return above;
 }
 
 std::vector<Process> processes_of_sandbox(const Engine& engine, const SandboxQuery& query) {
@@ -76,15 +104,19 @@ Reading read_sandbox(const Engine& engine, const SandboxQuery& query) {
     const bool service = engine.shape == Engine::Shape::service;
     const auto main = service ? Systemd::connection().main_process(engine.unit) : std::nullopt;
     Reading reading{.engine = {}, .saw_workload = service};
-    for (const Process& process :
-         service ? processes_of_service(engine.unit) : processes_of_sandbox(engine, query)) {
-        const bool is_engine = engine.process.empty() ? main && main->pid() == process.pid()
-                                                      : matches(engine.process, process);
+    const std::vector<Process> processes =
+        service ? processes_of_service(engine.unit) : processes_of_sandbox(engine, query);
+    const ProcessMatch* match = first_match_among(engine, processes);
+    const std::set<pid_t> launchers = above_engines_shell(processes, match, query.script);
+    for (const Process& process : processes) {
+        const bool is_engine =
+            match == nullptr ? main && main->pid() == process.pid() : matches(*match, process);
         auto posture = has(query.keepers, process.pid()) ? std::nullopt : read_posture(process);
         if (!posture) {
             continue;
         }
-        const bool is_shell = runs_script(process, query.script);
+        const bool is_shell =
+            runs_script(process, query.script) && (is_engine || !launchers.contains(process.pid()));
         reading.saw_workload = reading.saw_workload || is_shell;
         if (query.with_filters && (is_engine || is_shell || query.with_helpers_filters)) {
             read_filters(*posture);
@@ -101,7 +133,9 @@ Reading read_sandbox(const Engine& engine, const SandboxQuery& query) {
     }
     // A workload that takes no input has ended by now, and may have run in a container's init's
     // place.
-    reading.in_guest = !reading.saw_workload && (engine.exec_takes_input || !engine.process.init);
+    const bool is_init = match != nullptr && match->init;
+    reading.in_guest = !reading.saw_workload && (engine.exec_takes_input || !is_init);
+    reading.of_container = is_init || (engine.runs_containers() && reading.saw_workload);
     return reading;
 }
 

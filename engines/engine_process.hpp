@@ -23,6 +23,8 @@ struct Reading {
     bool settled = true;
     /// Those of the engine processes, but for the workload's shell.
     std::vector<RunningProgram> programs = {};
+    /// Whether the engine process is confined as the workload is, and has no guest.
+    bool of_container = false;
 };
 
 struct SandboxQuery {
@@ -36,6 +38,10 @@ struct SandboxQuery {
     /// Reading a filter stops its thread, so the helpers' are read only once.
     bool with_helpers_filters = false;
 };
+
+bool matches(const ProcessMatch& match, const Process& process);
+/// The first of the engine's matches that any of them meets, or else its last. Null if it has none.
+const ProcessMatch* first_match_among(const Engine& engine, const std::vector<Process>& processes);
 
 /// Reads this sandbox's processes, and no neighbour's.
 Reading read_sandbox(const Engine& engine, const SandboxQuery& query);

@@ -5,6 +5,8 @@
 #include "layers/capabilities.hpp"
 #include "layers/filter.hpp"
 #include "layers/selinux.hpp"
+#include "layers/syscalls.hpp"
+#include "policies/containers/fragments.hpp"
 #include "policies/export.hpp"
 
 namespace stackrig {
@@ -20,13 +22,14 @@ struct Flags {
 };
 
 Flags read_flags(LayerId layer, const Node& table) {
-    static const std::map<LayerId, Strings> placeholders{{LayerId::seccomp, {"oci-profile", "bpf"}},
-                                                         {LayerId::apparmor, {"profile"}},
-                                                         {LayerId::selinux, {"context", "type"}},
-                                                         {LayerId::user_ns, {"outside", "count"}},
-                                                         {LayerId::cap_drop, {"capability"}},
-                                                         {LayerId::no_new_privs, {}},
-                                                         {LayerId::pids_max, {"max"}}};
+    static const std::map<LayerId, Strings> placeholders{
+        {LayerId::seccomp, {"oci-profile", "bpf", "calls", "spaced-calls"}},
+        {LayerId::apparmor, {"profile"}},
+        {LayerId::selinux, {"context", "type"}},
+        {LayerId::user_ns, {"outside", "count"}},
+        {LayerId::cap_drop, {"capability", "capabilities", "short-capabilities"}},
+        {LayerId::no_new_privs, {}},
+        {LayerId::pids_max, {"max"}}};
     table.allow_keys(
         with({"flags", "prefix"}, layer == LayerId::user_ns ? Strings{"maps"} : Strings{}));
     if (table.find("flags") == nullptr && table.find("prefix") == nullptr) {
@@ -56,7 +59,10 @@ Repeats values_for(const Rule& rule, CapabilitySet held, const fs::path& folder,
                                  "the filter, as an OCI profile"});
                 files.push_back({folder / "seccomp.bpf", bytes_of(compile_filter(r, held)),
                                  "the filter, compiled for this architecture"});
+                const Strings calls = names_in(forbidden_by(r));
                 return {{{"oci-profile", {folder / "seccomp.json"}},
+                         {"calls", {join(calls, ",")}},
+                         {"spaced-calls", {join(calls, " ")}},
                          {"bpf", {folder / "seccomp.bpf"}}}};
             },
             [](const AppArmorRule& r) -> Repeats { return {Values{{"profile", {r.profile}}}}; },
@@ -68,11 +74,15 @@ Repeats values_for(const Rule& rule, CapabilitySet held, const fs::path& folder,
                          {"count", {std::to_string(r.range().count)}}}};
             },
             [](const CapDropRule& r) {
+                const std::string all = join(capability_names(r.dropped), ",");
                 Repeats repeats;
                 for (const std::string& name : r.dropped == all_capabilities()
                                                    ? Strings{"ALL"}
                                                    : capability_names(r.dropped)) {
-                    repeats.push_back({{"capability", {name}}});
+                    repeats.push_back(
+                        {{"capability", {name}},
+                         {"capabilities", {all}},
+                         {"short-capabilities", {lower_case(replace_all(all, "CAP_", ""))}}});
                 }
                 return repeats;
             },
@@ -87,16 +97,21 @@ Repeats values_for(const Rule& rule, CapabilitySet held, const fs::path& folder,
 
 class FlagsRoute final : public RouteKind {
 public:
-    explicit FlagsRoute(std::map<LayerId, Flags> flags)
+    FlagsRoute(std::map<LayerId, Flags> flags, std::set<Origin::Form> forms)
         : RouteKind({.runners = {Runner::option},
                      .target = PolicyTarget::sandbox,
                      .applied_to = AppliedTo::options,
-                     .home_of = {Origin::Form::seccomp_profile}}),
+                     .home_of = std::move(forms)}),
           flags_(std::move(flags)) {}
 
     [[nodiscard]] bool carries(LayerId layer) const override { return flags_.contains(layer); }
 
     [[nodiscard]] Expected<> can_express(const Placement& placement) const override {
+        const auto* filter = std::get_if<SeccompRule>(&placement.policy.rule);
+        if (filter != nullptr && filter->profile &&
+            contains(join(flags_.at(LayerId::seccomp).words, " "), "calls}")) {
+            return because("it takes a list of calls, and no profile");
+        }
         const auto* rule = std::get_if<UserNsRule>(&placement.policy.rule);
         return require(rule == nullptr || has(flags_.at(LayerId::user_ns).maps, rule->map_name()),
                        "it has no such map");
@@ -104,6 +119,10 @@ public:
 
     void add_options(const Placement& placement, const Stack& whole, const fs::path& folder,
                      Options& options) const override {
+        if (const auto lines = users_lines(placement)) {
+            append(options.flags, *lines);
+            return;
+        }
         const auto flags = flags_.find(placement.policy.layer());
         if (flags == flags_.end()) {
             return;
@@ -129,6 +148,10 @@ public:
             options.prefix.empty() ? "" : shell_line(options.prefix) + " ENGINE ";
         options.files.push_back({folder / "flags.txt", before + shell_line(options.flags) + "\n",
                                  "flags for each sandbox"});
+        if (traits().home_of.contains(Origin::Form::compose)) {
+            options.files.push_back({folder / "compose.yaml", compose_fragment(rules_in(placed)),
+                                     "the same, as keys for a Compose service"});
+        }
         return options.files;
     }
 
@@ -158,14 +181,21 @@ Route read_flags_route(const Node& table, const Engine& engine) {
     if (!has(engine.launch(), "{options}")) {
         table.fail("the flags have nowhere to go; add {options} to the 'run' or 'start' command");
     }
-    return {
-        .name = {}, .kind = std::make_shared<FlagsRoute>(std::move(flags)), .redeploys = redeploys};
+    std::set<Origin::Form> forms{Origin::Form::seccomp_profile};
+    const Node* takes = table.find("takes");
+    for (const Node& form : takes == nullptr ? std::vector<Node>{} : takes->list()) {
+        forms.insert(form.choice("form", {"compose", "quadlet"}) == 0 ? Origin::Form::compose
+                                                                      : Origin::Form::quadlet);
+    }
+    return {.name = {},
+            .kind = std::make_shared<FlagsRoute>(std::move(flags), std::move(forms)),
+            .redeploys = redeploys};
 }
 
 } // namespace
 
 RouteFormat flags_route_format() {
-    return {"flags", with(layer_names, {"redeploys"}), read_flags_route};
+    return {"flags", with(layer_names, {"redeploys", "takes"}), read_flags_route};
 }
 
 } // namespace stackrig

@@ -22,4 +22,11 @@ Strings stopped_services(const Engine& engine);
 Command engine_command(const Engine& engine, Strings words, const std::string& id,
                        const fs::path& directory = "/");
 
+/// The same for a command that belongs to no one sandbox, with its placeholders filled in.
+Command run_command_of(const Engine& engine, const Template& words, const std::string& run_id,
+                       Values more = {});
+
+/// The engine, with the values that its needs keep and the run's ID.
+Engine with_constants(Engine engine, const std::string& run_id);
+
 } // namespace stackrig

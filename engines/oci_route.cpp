@@ -1,11 +1,13 @@
 // The fields of an OCI bundle's config.json.
 #include "engines/bundle.hpp"
+#include "engines/json_fields.hpp"
 #include "engines/route_file.hpp"
 #include "host/error.hpp"
 #include "host/overloaded.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/layer.hpp"
 #include "layers/seccomp_profile.hpp"
+#include "policies/containers/readers.hpp"
 #include "policies/export.hpp"
 
 #include <algorithm>
@@ -101,20 +103,38 @@ std::string with_fields(const std::string& text, const std::vector<Rule>& rules)
     }
 }
 
+/// A user's mounts take the place of the kernel's file systems, and leave the rig's own volumes.
+std::string with_users_fields(const std::string& text, Strings fields) {
+    if (std::ranges::any_of(fields,
+                            [](const std::string& each) { return each.starts_with("/mounts="); })) {
+        const OrderedJson mounts = OrderedJson::parse(text).at("mounts");
+        for (const OrderedJson& mount : mounts) {
+            if (!is_kernels_mount_point(mount.value("destination", ""))) {
+                fields.push_back("/mounts/-=" + mount.dump());
+            }
+        }
+    }
+    return with_json_fields(text, fields);
+}
+
 class OciRoute final : public RouteKind {
 public:
     OciRoute()
         : RouteKind({.runners = {Runner::option},
                      .target = PolicyTarget::sandbox,
                      .applied_to = AppliedTo::options,
-                     .home_of = {Origin::Form::seccomp_profile}}) {}
+                     .home_of = {Origin::Form::seccomp_profile, Origin::Form::oci_config}}) {}
 
     [[nodiscard]] bool carries(LayerId /*layer*/) const override { return true; }
 
     void edit_sandbox_files(const Stack& placed, std::vector<FileContent>& files) const override {
         for (FileContent& file : files) {
             if (file.path.filename() == bundle_config_name) {
-                file.content = with_fields(file.content, rules_in(placed));
+                Stack translated = placed;
+                std::erase_if(translated,
+                              [](const Placement& each) { return users_lines(each).has_value(); });
+                file.content = with_fields(with_users_fields(file.content, users_fields(placed)),
+                                           rules_in(translated));
             }
         }
     }

@@ -85,7 +85,12 @@ void make_rootfs(const fs::path& folder, const std::string& program) {
         fs::create_directory(folder / name);
     }
     fs::create_directory(folder / "bin");
-    fs::create_directory(folder / "etc");
+    // systemd-nspawn takes a tree for an operating system by /usr and os-release, and mounts on
+    // /run.
+    for (const char* name : {"etc", "usr", "run", "var"}) {
+        fs::create_directory(folder / name);
+    }
+    create_file(folder / "etc/os-release", "ID=busybox\n");
     fs::copy_file(busybox, folder / "bin/busybox");
     for (const fs::path& library : libraries) {
         const fs::path copy = folder / library.lexically_normal().relative_path();

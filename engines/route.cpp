@@ -24,7 +24,30 @@ bool carries(const Route& route, LayerId layer) {
 }
 
 Expected<> can_express(const Placement& placement) {
-    return placement.route.kind->can_express(placement);
+    const auto* apparmor = std::get_if<AppArmorRule>(&placement.policy.rule);
+    if (apparmor != nullptr && apparmor->profile == AppArmorRule::runtimes_default &&
+        !users_lines(placement)) {
+        return because("only a pod can ask for its runtime's default profile");
+    }
+    return users_lines(placement) ? Expected<>() : placement.route.kind->can_express(placement);
+}
+
+std::optional<Strings> users_lines(const Placement& placement) {
+    const auto& [policy, route, runner] = placement;
+    if (!policy.origin.is_a_containers() || !is_home(route, policy.origin)) {
+        return std::nullopt;
+    }
+    const auto* others = std::get_if<SettingsRule>(&policy.rule);
+    if (others == nullptr) {
+        return policy.origin.lines.empty() ? std::nullopt : std::optional(policy.origin.lines);
+    }
+    Strings lines;
+    for (const OtherSetting& each : others->settings) {
+        for (const std::string& line : each.lines) {
+            add_once(lines, line);
+        }
+    }
+    return lines;
 }
 
 bool is_home(const Route& route, const Origin& origin) {

@@ -60,6 +60,8 @@ struct Route {
     std::string edit = {};
     /// Whether a stack goes on it only if it is named, or if there is no other way.
     bool last_resort = false;
+    /// The file in a sandbox's folder that it edits, where the engine file names one.
+    std::string document = {};
 
     [[nodiscard]] bool wraps_launch() const;
     [[nodiscard]] bool host_wide() const;
@@ -139,6 +141,10 @@ Expected<> can_express(const Placement& placement);
 
 /// Whether the route is where the policy's file would be deployed.
 bool is_home(const Route& route, const Origin& origin);
+
+/// What the user's own file says for the placement, if the route takes such a file as it is.
+/// Nothing if the route must translate the rule.
+std::optional<Strings> users_lines(const Placement& placement);
 
 /// The runners that can take a route.
 std::vector<Runner> runners_for(const Route& route);

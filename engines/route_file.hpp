@@ -31,6 +31,8 @@ fs::path read_config_path(const Node& table);
     KIND(cgroup)                                                                                   \
     KIND(daemon_flags)                                                                             \
     KIND(daemon_json)                                                                              \
+    KIND(pod)                                                                                      \
+    KIND(kubelet)                                                                                  \
     KIND(containers_conf)
 
 #define STACKRIG_DECLARE_FORMAT(name) RouteFormat name##_route_format();

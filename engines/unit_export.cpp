@@ -188,7 +188,7 @@ Expected<> unit_can_express(const Rule& rule) {
 }
 
 Expected<> unit_can_express(const Policy& policy) {
-    return policy.origin.lines.empty() ? unit_can_express(policy.rule) : Expected<>();
+    return policy.origin.has_unit_lines() ? Expected<>() : unit_can_express(policy.rule);
 }
 
 std::vector<Property> unit_properties(const Rule& rule) {
@@ -206,7 +206,7 @@ void UnitPart::add(const Placement& placement) {
             std::ranges::transform(others->settings, std::back_inserter(lines),
                                    &OtherSetting::text);
         }
-    } else if (placement.runner == Runner::systemd && !policy.origin.lines.empty()) {
+    } else if (placement.runner == Runner::systemd && policy.origin.has_unit_lines()) {
         append(lines, policy.origin.lines);
     } else {
         rules.push_back(policy.rule);
@@ -243,7 +243,7 @@ std::string commented_drop_in(const std::string& unit, const Stack& placed) {
             for (const OtherSetting& each : others->settings) {
                 append(lines, {"# " + each.comment, each.text()});
             }
-        } else if (!policy.origin.lines.empty() && policy.origin.lines.front().starts_with('#')) {
+        } else if (policy.origin.has_unit_lines() && policy.origin.lines.front().starts_with('#')) {
             append(lines, policy.origin.lines);
         } else {
             lines.push_back(

@@ -10,6 +10,7 @@ namespace undo {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sweep, id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RemoveTree, path)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UsersManager, user)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RemoveEmpty, path)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RestoreFile, path, kept, written)
 
@@ -86,7 +87,7 @@ constexpr int journal_format = 1;
 // In the order of undo::Step.
 constexpr std::array<std::string_view, std::variant_size_v<undo::Step>> step_names{
     "sweep",        "remove-tree",     "remove-empty",   "restore-file", "reload-units",
-    "restore-unit", "unload-apparmor", "remove-selinux", "clean-up"};
+    "restore-unit", "unload-apparmor", "remove-selinux", "clean-up",     "users-manager"};
 
 template <std::size_t Index = 0>
 undo::Step step_from(const nlohmann::json& json) {

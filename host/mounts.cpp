@@ -39,7 +39,9 @@ std::vector<Mount> parse_mountinfo(std::string_view text) {
             mounts.push_back({.root = unescape(fields[3]),
                               .point = unescape(fields[4]),
                               .type = *(dash + 1),
-                              .options = split(fields.back(), ",")});
+                              .options = split(fields.back(), ","),
+                              .device = fields[2],
+                              .read_only = has(split(fields[5], ","), "ro")});
         }
     }
     return mounts;

@@ -11,6 +11,9 @@ struct Mount {
     fs::path point;
     std::string type;
     Strings options;
+    /// MAJOR:MINOR, which all mounts of one file system share.
+    std::string device = {};
+    bool read_only = false;
 };
 
 std::vector<Mount> parse_mountinfo(std::string_view text);

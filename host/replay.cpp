@@ -151,6 +151,18 @@ private:
 } // namespace
 
 bool Journal::replay(const std::function<void(const std::string&)>& announce_step) const {
+    for (const undo::Step& step : readable_steps()) {
+        if (const auto* manager = std::get_if<undo::UsersManager>(&step)) {
+            const auto account = find_account(manager->user);
+            // The system's manager may have other units of the same names.
+            if (!account) {
+                throw UndoError("the journal is for the units of " + manager->user +
+                                ", who is no user now; undo its steps by hand, and delete " +
+                                folder_.string());
+            }
+            services_.switch_to(*account);
+        }
+    }
     Replay replay(*this, announce_step);
     std::vector<Entry> newest_first = entries();
     std::ranges::reverse(newest_first);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/account.hpp"
 #include "host/child.hpp"
 #include "host/expected.hpp"
 #include "host/fd.hpp"
@@ -32,6 +33,9 @@ struct UnitDirectories {
 class ServiceManager {
 public:
     static constexpr Seconds patience{300};
+
+    /// From now on it is that user's own manager, and not the system's.
+    virtual void switch_to(const Account& /*user*/) {}
 
     ServiceManager() = default;
     ServiceManager(const ServiceManager&) = delete;

@@ -63,6 +63,11 @@ sd_bus* Systemd::bus() {
     return bus_;
 }
 
+void Systemd::switch_to(const Account& user) {
+    user_ = user;
+    owner_ = 0;
+}
+
 void Systemd::connect() {
     // Root's private socket spares a hop through dbus-daemon, which may be absent, and which
     // under SELinux may not be handed the rig's pipes.
@@ -71,7 +76,8 @@ void Systemd::connect() {
     check_bus(direct ? sd_bus_new(&bus) : sd_bus_open_system(&bus));
     std::unique_ptr<sd_bus, sd_bus* (*)(sd_bus*)> opening(bus, sd_bus_unref);
     if (direct) {
-        check_bus(sd_bus_set_address(bus, "unix:path=/run/systemd/private"));
+        const fs::path socket = (user_ ? user_->runtime_directory() : "/run") / "systemd/private";
+        check_bus(sd_bus_set_address(bus, ("unix:path=" + socket.string()).c_str()));
         check_bus(sd_bus_start(bus));
     }
     const auto on_job_removed = [](sd_bus_message* signal, void* self, sd_bus_error*) {
@@ -176,6 +182,15 @@ JobResult Systemd::wait(const std::string& unit, Milliseconds timeout) {
 
 UnitDirectories Systemd::directories() const {
     const fs::path run = "/run/systemd";
+    if (user_) {
+        // Root writes nothing where the user could have put a link.
+        const fs::path config = user_->home / ".config/systemd";
+        const fs::path own = user_->runtime_directory() / "systemd";
+        return {.runtime = run / "user",
+                .overriding = run / "user",
+                .above_etc = {config / "user.control", own / "user.control", own / "transient",
+                              config / "user", "/etc/systemd/user", own / "user"}};
+    }
     return {.runtime = runtime_units,
             .overriding = run / "system.control",
             .above_etc = {"/etc/systemd/system.control", run / "system.control", run / "transient",

@@ -31,6 +31,8 @@ public:
     /// Readable when systemd has announced something.
     int fd();
 
+    void switch_to(const Account& user) override;
+    [[nodiscard]] bool is_a_users() const { return user_.has_value(); }
     [[nodiscard]] bool is_available() const override { return is_running(); }
     [[nodiscard]] UnitDirectories directories() const override;
     JobResult restart(const std::string& unit, Milliseconds timeout) override;
@@ -77,6 +79,7 @@ private:
     /// Never freed: sd-bus forbids a forked child to touch its parent's connection.
     sd_bus* bus_ = nullptr;
     pid_t owner_ = 0;
+    std::optional<Account> user_;
     std::map<std::string, std::optional<JobResult>> jobs_;
     std::map<std::string, Job> last_jobs_;
 };

@@ -32,6 +32,10 @@ Result take(const Sweep& step, const Journal& journal) {
             for (const std::string& unit : units) {
                 services.discard(unit);
             }
+            // systemd makes a slice's parents by the dashes in its name.
+            if (has(units, step.id + ".slice")) {
+                services.discard(step.id.substr(0, step.id.find('-')) + ".slice");
+            }
             sweep(step.id);
         }
         for (const fs::path& drop_ins : list_directory(services.directories().runtime)) {
@@ -105,6 +109,10 @@ Result take(const RemoveSELinux& step) {
     return Result::done;
 }
 
+Result take(const UsersManager& /*step*/) {
+    return Result::done;
+}
+
 Result take(const CleanUp& step) {
     return run_clean_up(step) ? Result::done : Result::worth_repeating;
 }
@@ -151,6 +159,7 @@ std::string describe(const Step& step) {
             [](const RestoreUnit& s) { return (s.active ? "restart " : "stop ") + s.unit; },
             [](const UnloadAppArmor& s) { return "unload the AppArmor profile " + s.profile; },
             [](const RemoveSELinux& s) { return "remove the SELinux module " + s.module; },
+            [](const UsersManager& s) { return "finish with the units of " + s.user; },
             [](const CleanUp& s) { return "run " + shell_line(s.command); },
         },
         step);

@@ -72,8 +72,13 @@ struct CleanUp {
     bool must_pass = false;
 };
 
+/// Says that the other steps' units are this user's. It has nothing to undo itself.
+struct UsersManager {
+    std::string user;
+};
+
 using Step = std::variant<Sweep, RemoveTree, RemoveEmpty, RestoreFile, ReloadUnits, RestoreUnit,
-                          UnloadAppArmor, RemoveSELinux, CleanUp>;
+                          UnloadAppArmor, RemoveSELinux, CleanUp, UsersManager>;
 
 enum class Result {
     done,

@@ -8,6 +8,7 @@
 #include "lab/cache.hpp"
 #include "lab/host_script.hpp"
 #include "lab/image.hpp"
+#include "lab/programs.hpp"
 
 #include <fmt/format.h>
 
@@ -99,6 +100,7 @@ fs::path top_folder(const LabSystem& system) {
     for (const SetupScript& script : software.scripts) {
         recipe += "\nscript " + sha256(script.text);
     }
+    recipe += recipe_of_programs(software);
     return software.empty() ? image_folder(system) : layer_folder_for(image_folder(system), recipe);
 }
 
@@ -110,6 +112,7 @@ void add_software(Remote& guest, const Software& software, const fs::path& layer
             if (software.has_packages()) {
                 download_packages(guest, software, draft);
             }
+            gather_programs(software, draft / carried / "local");
             for (std::size_t i = 0; i < software.scripts.size(); ++i) {
                 create_file(draft / carried / script_name(i), software.scripts[i].text, 0755);
             }
@@ -140,6 +143,10 @@ void add_software(Remote& guest, const Software& software, const fs::path& layer
                         "Dpkg::Lock::Timeout=600"};
         append(install, packages);
         run_in_guest(guest, install, "--lab-package: apt failed");
+    }
+    if (is_present(folder / "local")) {
+        run_in_guest(guest, {"cp", "-RP", "--preserve=mode", folder / "local", "/usr"},
+                     "copying the programs failed");
     }
     for (std::size_t i = 0; i < software.scripts.size(); ++i) {
         const std::string name = software.scripts[i].file;

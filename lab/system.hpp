@@ -2,6 +2,7 @@
 
 #include "host/fd.hpp"
 #include "host/text.hpp"
+#include <map>
 
 #include <array>
 
@@ -14,6 +15,8 @@ inline constexpr const char* default_suite = "trixie";
 struct SetupScript {
     fs::path file;
     std::string text;
+    /// Whether it comes from an engine file, and not from --lab-setup.
+    bool of_engine = false;
 };
 
 /// What the user adds to the lab. The packages go in first, and then the scripts run in turn.
@@ -21,11 +24,19 @@ struct Software {
     Strings package_names;
     std::vector<fs::path> package_files;
     std::vector<SetupScript> scripts;
+    /// These go into /usr/local/bin, by their names: from a file, or from a package of conda-forge.
+    std::map<std::string, fs::path> programs;
+    std::map<std::string, std::string> conda_programs;
+    /// Their programs are linked into /usr/local/bin.
+    Strings npm_packages;
 
     [[nodiscard]] bool has_packages() const {
         return !package_names.empty() || !package_files.empty();
     }
-    [[nodiscard]] bool empty() const { return !has_packages() && scripts.empty(); }
+    [[nodiscard]] bool empty() const {
+        return !has_packages() && scripts.empty() && programs.empty() && conda_programs.empty() &&
+               npm_packages.empty();
+    }
 };
 
 /// The system that the lab runs.

@@ -37,6 +37,9 @@ public:
 
     [[nodiscard]] Fit fit(const Rule& rule, const Thread& thread) const override {
         const Posture::AppArmor& label = thread.apparmor;
+        if (std::get<AppArmorRule>(rule).profile == AppArmorRule::runtimes_default) {
+            return fit_if(label.enforces());
+        }
         if (!has(label.profiles, std::get<AppArmorRule>(rule).profile)) {
             return Fit::misses;
         }

@@ -55,6 +55,9 @@ struct LsmSource {
 };
 
 struct AppArmorRule {
+    /// Kubernetes's name for whichever profile the node's runtime has. Any enforced one meets it.
+    static constexpr std::string_view runtimes_default = "runtime/default";
+
     std::string profile;
     /// A file that the profile forbids to read, if one is known.
     std::string probe = {};
@@ -107,7 +110,24 @@ struct PidsMaxRule {
     std::uint64_t max = 0;
 };
 
-/// A setting of a unit or a daemon that is none of the layers.
+/// What a field of a container's file says of its processes, where that is none of the layers.
+struct Promise {
+    enum class Kind {
+        none,
+        uid,
+        gid,
+        not_root,
+        read_only_root,
+        selinux_level,
+        own_namespace,
+        unprivileged
+    };
+    Kind kind = Kind::none;
+    /// An ID, as the container sees it, a level, or a name in /proc/PID/ns.
+    std::string value = {};
+};
+
+/// A setting of a unit, a daemon or a container that is none of the layers.
 struct OtherSetting {
     enum class Kind {
         /// Any unit can take it.
@@ -129,6 +149,9 @@ struct OtherSetting {
     std::string drop_in = {};
     /// For the reviewer of a file that the rig writes.
     std::string comment = {};
+    /// For a container's file: as `Origin::lines`.
+    Strings lines = {};
+    Promise promise = {};
 
     [[nodiscard]] std::string text() const { return key + "=" + value; }
     /// Whether it acts on a unit's cgroup, and so on no process that has left that.
@@ -172,14 +195,34 @@ struct DropIns {
 
 /// The kind of file that a policy came from, which says where it would be deployed.
 struct Origin {
-    enum class Form { own, unit, drop_in, seccomp_profile, daemon_json, lsm };
+    enum class Form {
+        own,
+        unit,
+        drop_in,
+        seccomp_profile,
+        daemon_json,
+        lsm,
+        /// The lines of these two are POINTER=JSON, for a pod's manifest or a config.json.
+        pod,
+        oci_config,
+        /// The lines of these two are flags, as Docker and Podman take them.
+        compose,
+        quadlet,
+        /// Its lines are KEY=TOML.
+        containers_conf,
+    };
     Form form = Form::own;
     /// The unit that the file's name or folder gives.
     std::string unit = {};
-    /// systemd gets these, and not the rule, so that they merge as they would when deployed.
+    /// Where the file is at home, the route gets these, and not the rule. They then merge, or are
+    /// ignored, as they would be when deployed.
     Strings lines = {};
     DropIns drop_ins = {};
+    /// What in the file is known to keep the layer off, to say if it does not land.
+    std::string doubt = {};
 
+    [[nodiscard]] bool is_a_containers() const { return form >= Form::pod; }
+    [[nodiscard]] bool has_unit_lines() const { return !lines.empty() && !is_a_containers(); }
     [[nodiscard]] bool is_systemds() const { return form == Form::unit || form == Form::drop_in; }
 };
 

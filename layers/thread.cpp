@@ -3,6 +3,7 @@
 #include "host/files.hpp"
 #include "layers/layer.hpp"
 #include "layers/refused_calls.hpp"
+#include <sys/statvfs.h>
 
 #include <array>
 #include <map>
@@ -114,6 +115,9 @@ std::optional<Thread> read_thread(const fs::path& folder) {
     thread.ids = {
         .uids = ids_in(task, "Uid"), .gids = ids_in(task, "Gid"), .groups = ids_in(task, "Groups")};
     thread.own = read_isolation(folder);
+    if (struct statvfs root{}; statvfs((folder / "root").c_str(), &root) == 0) {
+        thread.has_read_only_root = (root.f_flag & ST_RDONLY) != 0;
+    }
     // This comes last: a thread that began to exit meanwhile has shown made-up values.
     const auto stat = living_stat(folder);
     if (!stat) {

@@ -48,7 +48,11 @@ Cell cell_for(EngineUnderTest& target, const EnginePlan& plan, LayerId id,
 std::optional<Finding> keep_active_lsm(Plan& plan) {
     for (const auto& [one, other] :
          {std::pair{LayerId::apparmor, LayerId::selinux}, {LayerId::selinux, LayerId::apparmor}}) {
-        if (has(plan.layers, one) && has(plan.layers, other) && layer(one).host_supports()) {
+        const auto is_asked_anyway = [id = other](const Policy& each) {
+            return each.layer() == id && each.origin.is_a_containers();
+        };
+        if (has(plan.layers, one) && has(plan.layers, other) && layer(one).host_supports() &&
+            std::ranges::none_of(plan.policies, is_asked_anyway)) {
             std::erase_if(plan.policies,
                           [id = other](const Policy& each) { return each.layer() == id; });
             return Finding{Finding::Kind::other_lsm, one, {name_of(other)}};

@@ -6,6 +6,7 @@
 #include "host/files.hpp"
 #include "layers/layer.hpp"
 #include "matrices/cell_plan.hpp"
+#include "matrices/deployment_flags.hpp"
 #include "matrices/route_choice.hpp"
 #include "matrices/trial_options.hpp"
 #include "matrices/unused_input.hpp"
@@ -105,7 +106,7 @@ void set_other_settings_apart(Plan& plan, PolicyUse use) {
 Plan make_plan(const Request& request, PolicyUse use) {
     require_names("layer", request.layers, layer_names);
     require_names("runner", request.runners, runner_names);
-    PolicyFile loaded = load_policies(request.policies, use);
+    PolicyFile loaded = load_policies(request.policies, use, request.container);
     Plan plan{.request = request,
               .options = options_from(request),
               .layers = chosen_layers(request, loaded.policies),
@@ -121,6 +122,7 @@ Plan make_plan(const Request& request, PolicyUse use) {
                   [&](const Policy& each) { return !has(plan.layers, each.layer()); });
     const std::vector<EngineChoice> choices = engine_choices(request);
     std::vector<Engine> engines = load_engines(request, choices);
+    apply_deployment_flags(engines, request, loaded);
     plan.request.binaries.clear();
     for (const Binary& binary : assign_binaries(engines, request.binaries)) {
         plan.request.binaries.push_back(binary.text());

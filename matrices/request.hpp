@@ -15,6 +15,9 @@ struct Request {
     Strings runners;
     Strings routes;
     Strings binaries;
+    Strings engine_arguments;
+    std::string user;
+    std::string container;
     std::string process;
     std::string workload;
     std::string expect_output;
@@ -27,6 +30,7 @@ struct Request {
     double timeout = 0;
     int jobs = 1;
     int repeat = 1;
+    int concurrent = 1;
     bool allow_restart = false;
     bool allow_weaker = false;
     bool strict = false;

@@ -35,6 +35,18 @@ Stack ways_for(const Plan& plan, const Policy& policy) {
     const bool told = !plan.request.routes.empty();
     const bool at_home =
         narrow_to(ways, [&](const Placement& each) { return is_home(each.route, origin); });
+    if (!at_home && !told && origin.is_a_containers()) {
+        static const std::map<Origin::Form, std::string> engines{
+            {Origin::Form::pod, "pods"},
+            {Origin::Form::oci_config, "OCI bundles"},
+            {Origin::Form::compose, "Compose files"},
+            {Origin::Form::quadlet, "Quadlets"},
+            {Origin::Form::containers_conf, "a containers.conf"}};
+        throw InputError(fmt::format("{}: {} has no route for {}; give an --engine that has, which "
+                                     "`stackrig list` names",
+                                     policy.name, plan.engines.front().engine.name,
+                                     engines.at(origin.form)));
+    }
     if (!at_home && !told && origin.form == Origin::Form::daemon_json) {
         return {};
     }

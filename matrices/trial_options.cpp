@@ -61,6 +61,7 @@ TrialOptions options_from(const Request& request) {
     options.allow_weaker = request.allow_weaker;
     options.strict = request.strict;
     options.repeat = request.repeat;
+    options.concurrent = request.concurrent;
     options.cause_time = from_seconds(request.cause_time);
     return options;
 }

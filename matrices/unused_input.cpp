@@ -21,7 +21,8 @@ void require_every_text(const Plan& plan) {
                                 [&](const Policy& each) { return has(each.files, file); })) {
             continue;
         }
-        for (const Policy& alone : load_policies({file}).policies) {
+        for (const Policy& alone :
+             load_policies({file}, PolicyUse::each_alone, plan.request.container).policies) {
             const auto has_text = [&](const Policy& each) {
                 const LsmSource* source = source_of(each.rule);
                 return source != nullptr && source->text == source_of(alone.rule)->text;
@@ -53,6 +54,13 @@ Strings unused_flags(const Plan& plan) {
                 fmt::format("{} has no effect on {}, where {}", flag, join(names, ", "), why));
         }
     };
+    const auto has_containers = [](const Policy& each) {
+        return each.origin.is_a_containers() || each.origin.form == Origin::Form::seccomp_profile;
+    };
+    if (!request.container.empty() && std::ranges::none_of(plan.policies, has_containers) &&
+        std::ranges::none_of(plan.other_settings, has_containers)) {
+        sentences.emplace_back("--container has no effect, since no --policy describes containers");
+    }
     note("--image", !request.image.empty(), "no image is run", runs_an_image);
     note("--rootfs", !request.rootfs.empty(), "that directory is not the root",
          [&](const Engine& engine) {
@@ -65,7 +73,9 @@ Strings unused_flags(const Plan& plan) {
 }
 
 Strings unused_binaries(const Strings& given, const Plan& plan) {
-    if (given.empty() || !plan.request.binaries.empty()) {
+    const auto is_for_lab = [](const EnginePlan& each) { return !each.engine.lab.given.empty(); };
+    if (given.empty() || !plan.request.binaries.empty() ||
+        std::ranges::any_of(plan.engines, is_for_lab)) {
         return {};
     }
     return {"--binary has no effect, since these engines need nothing that is in " +

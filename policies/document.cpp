@@ -107,6 +107,14 @@ std::string Node::text_or(std::string_view key, const std::string& fallback) con
     return member == nullptr ? fallback : member->text();
 }
 
+const Node* Node::below(const Strings& keys) const {
+    const Node* node = this;
+    for (const std::string& key : keys) {
+        node = node == nullptr ? nullptr : node->find(key);
+    }
+    return node;
+}
+
 bool Node::flag_at(std::string_view key) const {
     const Node* member = find(key);
     return member != nullptr && member->flag();

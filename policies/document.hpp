@@ -8,7 +8,7 @@
 
 namespace stackrig {
 
-/// A value of a TOML or JSON file that knows where it was written. Whatever is wrong with it,
+/// A value of a TOML, JSON or YAML file that knows where it was written. Whatever is wrong with it,
 /// asking for it throws an InputError with the file, the line and the fix.
 class Node {
 public:
@@ -24,6 +24,7 @@ public:
     [[nodiscard]] const std::string& key() const { return key_; }
     /// FILE:LINE
     [[nodiscard]] const std::string& place() const { return place_; }
+    [[nodiscard]] const Value& value() const { return value_; }
     [[noreturn]] void fail(const std::string& message) const;
 
     [[nodiscard]] bool is_table() const { return std::holds_alternative<Table>(value_); }
@@ -45,6 +46,8 @@ public:
     [[nodiscard]] const Node* find(std::string_view key) const;
     [[nodiscard]] const Node& at(std::string_view key) const;
     [[nodiscard]] std::string text_or(std::string_view key, const std::string& fallback = {}) const;
+    /// Null unless each of the keys leads on from the one before it.
+    [[nodiscard]] const Node* below(const Strings& keys) const;
     /// False if the table lacks the key.
     [[nodiscard]] bool flag_at(std::string_view key) const;
     /// The members of the table at `key`; none if there is no such key.
@@ -75,6 +78,14 @@ struct JsonDocument {
 };
 
 JsonDocument parse_json(std::string_view text, const std::string& file);
+
+/// One for each document that is not empty. A member that is null is left out.
+std::vector<Node> parse_yaml(std::string_view text, const std::string& file);
+
+/// On one line.
+std::string json_of(const Node& node);
+/// With each value on the line that it has in its file, so that a reader of the JSON blames that.
+std::string json_on_its_lines(const Node& node);
 
 /// `text` with the keys of `overlay` set. Its other keys stay.
 std::string overlay_toml(std::string_view text, const std::string& file, std::string_view overlay);

@@ -5,6 +5,7 @@
 #include "host/files.hpp"
 #include "host/wait.hpp"
 #include "layers/selinux.hpp"
+#include "policies/containers/readers.hpp"
 #include "policies/document.hpp"
 #include "policies/export.hpp"
 #include "policies/import.hpp"
@@ -55,6 +56,10 @@ Syntax syntax_of(const Source& source) {
         return std::isupper(first) != 0 ? Syntax::unit : Syntax::toml;
     }
     return Syntax::toml;
+}
+
+bool is_unit_file(const Source& source) {
+    return !may_describe_containers(source) && syntax_of(source) == Syntax::unit;
 }
 
 Source as_cil(const Source& compiled) {
@@ -116,8 +121,8 @@ std::vector<FileGroup> group_files(const Strings& names, PolicyUse use) {
         const auto merges = [&](const FileGroup& group) {
             const std::string unit = unit_of(source.file);
             const std::string other = unit_of(group.sources[0].file);
-            return use == PolicyUse::together && syntax_of(source) == Syntax::unit &&
-                   syntax_of(group.sources[0]) == Syntax::unit &&
+            return use == PolicyUse::together && is_unit_file(source) &&
+                   is_unit_file(group.sources[0]) &&
                    (unit == other || unit.empty() || other.empty());
         };
         auto group = std::ranges::find_if(groups, merges);
@@ -143,7 +148,10 @@ bool is_same_policy(const Policy& one, const Policy& other) {
 
 } // namespace
 
-PolicyFile parse_any_policy(const Source& source) {
+PolicyFile parse_any_policy(const Source& source, const std::string& container) {
+    if (auto file = parse_container_file(source, container)) {
+        return *file;
+    }
     switch (syntax_of(source)) {
     case Syntax::unit:
         return parse_unit_files({source});
@@ -167,11 +175,11 @@ PolicyFile parse_any_policy(const Source& source) {
     return parse_policy_file(source);
 }
 
-PolicyFile load_policies(const Strings& names, PolicyUse use) {
+PolicyFile load_policies(const Strings& names, PolicyUse use, const std::string& container) {
     PolicyFile all;
     std::set<std::pair<LayerId, std::string>> taken;
     for (const FileGroup& group : group_files(names, use)) {
-        PolicyFile file = group.sources.size() == 1 ? parse_any_policy(group.sources[0])
+        PolicyFile file = group.sources.size() == 1 ? parse_any_policy(group.sources[0], container)
                                                     : parse_unit_files(group.sources);
         for (Policy& policy : file.policies) {
             throw_if_interrupted();
@@ -191,6 +199,7 @@ PolicyFile load_policies(const Strings& names, PolicyUse use) {
         }
         append(all.attachments, file.attachments);
         append(all.warnings, file.warnings);
+        all.runtimes.merge(file.runtimes);
     }
     join_labels_and_texts(all.policies);
     return all;

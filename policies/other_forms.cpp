@@ -17,7 +17,7 @@ struct OtherForm {
 };
 
 constexpr std::array by_extension{
-    OtherForm{"a Quadlet file", ".container .pod .kube"},
+    OtherForm{"a Quadlet file that is not for one container", ".pod .kube"},
     OtherForm{"a systemd-nspawn file", ".nspawn"},
     OtherForm{"a compiled BPF filter", ".bpf"},
     OtherForm{"a Kafel policy", ".kafel"},
@@ -25,25 +25,20 @@ constexpr std::array by_extension{
 
 /// By how a line starts.
 constexpr std::array by_line{
-    OtherForm{"a Quadlet file", "[Container] [Pod] [Kube]"},
+    OtherForm{"a Quadlet file that is not for one container", "[Pod] [Kube]"},
     OtherForm{"a systemd-nspawn file", "[Exec] [Files]"},
     OtherForm{"a systemd unit that is no service or scope",
               "[Socket] [Mount] [Swap] [Slice] [Timer] [Path]"},
     OtherForm{"systemd's own configuration", "[Manager]"},
-    OtherForm{"a containers.conf", "[containers] [engine]"},
+    OtherForm{"a containers.conf with no [containers]", "[engine]"},
     OtherForm{"containerd's configuration", "[plugins] [plugins."},
     OtherForm{"CRI-O's configuration", "[crio] [crio."},
     OtherForm{"an engine file, for --engine", "[commands] commands.run"},
-    OtherForm{"a Kubernetes manifest", "apiVersion:"},
-    OtherForm{"a Compose file", "services:"},
     OtherForm{"a Minijail policy", "read: exit_group:"},
     OtherForm{"a Firejail profile", "caps.drop caps.keep noblacklist nonewprivs"},
 };
 
 constexpr std::array by_key{
-    OtherForm{"an OCI runtime's config.json", "ociVersion"},
-    OtherForm{"a Kubernetes manifest", "apiVersion"},
-    OtherForm{"a Compose file", "services"},
     OtherForm{"Firecracker's configuration", "boot-source"},
     OtherForm{"the Docker client's config.json", "auths"},
     OtherForm{"a file of results", "cells"},
@@ -97,9 +92,6 @@ void refuse_other_form(const Source& source) {
                 refuse(fmt::format("{}:{}", file, number), name);
             }
         }
-    }
-    if (extension == ".yaml" || extension == ".yml" || source.text.starts_with("---")) {
-        refuse(file + ":1", "YAML");
     }
 }
 

@@ -3,6 +3,7 @@
 #include "host/expected.hpp"
 #include "layers/rule.hpp"
 #include "policies/shipped.hpp"
+#include <map>
 
 namespace stackrig {
 
@@ -14,6 +15,8 @@ struct PolicyFile {
     std::vector<fs::path> attachments;
     /// What was left out, or read more kindly than its own program would.
     Strings warnings;
+    /// Words for --engine-arg that choose the runtime which a container's file names, by its form.
+    std::map<Origin::Form, std::string> runtimes = {};
 };
 
 /// Reads the rig's own form, in TOML. Throws InputError.

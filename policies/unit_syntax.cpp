@@ -23,7 +23,6 @@ public:
             next.fail("the line holds a control character, or is not UTF-8; save it as UTF-8");
         }
         if (line.starts_with('[') && line.ends_with(']')) {
-            static const Strings sections{"Service", "Scope", "Slice", "Unit", "Install"};
             section_ = line.substr(1, line.size() - 2);
             if (!has(sections, section_) && !section_.starts_with("X-")) {
                 next.fail(unknown_name("section", section_, sections));
@@ -54,6 +53,7 @@ public:
         assignments.push_back(std::move(next));
     }
 
+    Strings sections{"Service", "Scope", "Slice", "Unit", "Install"};
     std::vector<Assignment> assignments;
 
 private:
@@ -79,10 +79,11 @@ Strings Assignment::words() const {
     return split(value.substr(inverts() ? 1 : 0), " \t\"'");
 }
 
-std::vector<Assignment> parse_unit_syntax(const Source& source) {
+std::vector<Assignment> parse_unit_syntax(const Source& source, const Strings& more_sections) {
     // The last line may ask to be continued.
     std::istringstream lines(plain_text(source) + "\n\n");
     UnitReader reader;
+    append(reader.sections, more_sections);
     std::string joined;
     int start = 1;
     std::string line;

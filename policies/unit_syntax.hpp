@@ -21,8 +21,9 @@ struct Assignment {
     [[nodiscard]] Strings words() const;
 };
 
-/// As systemd.syntax(7) has it, but a line that systemd would skip is an InputError.
-std::vector<Assignment> parse_unit_syntax(const Source& source);
+/// As systemd.syntax(7) has it, but a line that systemd would skip is an InputError. The file may
+/// have `more_sections` beside systemd's.
+std::vector<Assignment> parse_unit_syntax(const Source& source, const Strings& more_sections = {});
 
 /// The section that holds a unit's own settings, such as "Scope". It is empty for the kinds of unit
 /// that no process is in.

@@ -56,8 +56,9 @@ STACKRIG_RECORD(Cell, engine, layer, applied, threads, effort, label, evidence, 
                 spared_policies, trials)
 STACKRIG_RECORD(StackedPolicy, layer, policy, route)
 STACKRIG_RECORD(StackRecord, layers, left_out, postures, milliseconds_without, milliseconds_with)
+STACKRIG_RECORD(RunningRecord, engine, pid, instance, privileged_mounts, guarded_paths)
 STACKRIG_RECORD(EngineRecord, name, arguments, version, programs, baselines, postures, inherited,
-                probe_gaps, stack)
+                probe_gaps, stack, running)
 STACKRIG_RECORD(PolicyRecord, layer, name, text, source)
 STACKRIG_RECORD(HostRecord, name, os, kernel, lsm, cgroups, systemd, lab, stackrig, command, strict,
                 arguments, workload, started, milliseconds, engines, policies, warnings)

@@ -224,6 +224,19 @@ struct StackRecord {
     std::vector<std::int64_t> milliseconds_with;
 };
 
+/// What `inspect` knows of a running sandbox beside its threads.
+struct RunningRecord {
+    /// The engine that runs it, for one that `--all` found.
+    std::string engine;
+    int pid = 0;
+    /// The same for as long as it is the same process, which can lose no filter.
+    std::string instance;
+    /// The host's paths that are mounted in it, and give power over the host.
+    Strings privileged_mounts;
+    /// Of its root, and of the paths in /proc and /sys: those that are read-only or masked.
+    Strings guarded_paths = {};
+};
+
 struct EngineRecord {
     std::string name;
     /// The words that name it on a command line.
@@ -240,6 +253,7 @@ struct EngineRecord {
     Strings probe_gaps = {};
     /// In a run with --stacks.
     std::optional<StackRecord> stack = {};
+    std::optional<RunningRecord> running = {};
 };
 
 struct PolicyRecord {

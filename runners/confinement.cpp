@@ -32,13 +32,18 @@ void join_cgroup(const PidsMaxRule& rule, const std::string& id) {
 /// Only a process outside a namespace may give it a range of IDs, so a helper stays behind.
 class MapWriter {
 public:
-    explicit MapWriter(const IdRange& range)
+    /// Where the range is root alone, `user` is mapped beside it, as systemd does for User=.
+    MapWriter(const IdRange& range, const Account& user)
         : helper_([&, folder = proc_path(getpid())] {
-              const std::string map = fmt::format("0 {} {}\n", range.outside, range.count);
+              const auto map = [&](std::uint32_t id) {
+                  return fmt::format("0 {} {}\n", range.outside, range.count) +
+                         (range.outside == 0 && id >= range.count ? fmt::format("{0} {0} 1\n", id)
+                                                                  : "");
+              };
               char go = 0;
               const bool written = read(start_.read.get(), &go, 1) == 1 &&
-                                   write_setting(folder / "uid_map", map) &&
-                                   write_setting(folder / "gid_map", map);
+                                   write_setting(folder / "uid_map", map(user.uid)) &&
+                                   write_setting(folder / "gid_map", map(user.gid));
               return written ? 0 : errno;
           }) {}
 
@@ -76,6 +81,17 @@ void drop_capabilities(const CapDropRule& rule) {
     }
 }
 
+/// The capabilities stay until exec, which clears them, so that a filter needs no no_new_privs.
+void become_user(const Account& user, bool with_groups) {
+    capng_get_caps_process();
+    if (prctl(PR_SET_KEEPCAPS, 1) != 0 ||
+        setgroups(with_groups ? user.groups.size() : 0, user.groups.data()) != 0 ||
+        setresgid(user.gid, user.gid, user.gid) != 0 ||
+        setresuid(user.uid, user.uid, user.uid) != 0 || capng_apply(CAPNG_SELECT_CAPS) != 0) {
+        throw_errno("become the user " + user.name);
+    }
+}
+
 } // namespace
 
 template <typename Wanted>
@@ -88,8 +104,9 @@ const Wanted* Confinement::find() const {
     return nullptr;
 }
 
-Confinement::Confinement(const std::vector<Rule>& rules, std::string id)
-    : rules_(rules), id_(std::move(id)) {
+Confinement::Confinement(const std::vector<Rule>& rules, std::string id,
+                         std::optional<Account> user)
+    : rules_(rules), id_(std::move(id)), user_(std::move(user)) {
     if (const auto* rule = find<SeccompRule>()) {
         filter_ = compile_filter(*rule, capabilities_under(rules_));
     }
@@ -101,7 +118,7 @@ void Confinement::apply() const {
     // The helper is forked first, so that it does not count against the limit.
     std::optional<MapWriter> maps;
     if (const auto* rule = find<UserNsRule>()) {
-        maps.emplace(rule->range());
+        maps.emplace(rule->range(), user_.value_or(Account{}));
     }
     // The cgroup comes before the namespace, from inside which the host's cgroups are out of reach.
     if (const auto* rule = find<PidsMaxRule>()) {
@@ -120,6 +137,9 @@ void Confinement::apply() const {
     }
     if (const auto* rule = find<CapDropRule>()) {
         drop_capabilities(*rule);
+    }
+    if (user_) {
+        become_user(*user_, find<UserNsRule>() == nullptr);
     }
     if (find<NoNewPrivsRule>() != nullptr && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) {
         throw_errno("set no_new_privs");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/account.hpp"
 #include "layers/filter.hpp"
 
 namespace stackrig {
@@ -9,7 +10,7 @@ namespace stackrig {
 class Confinement {
 public:
     /// `id` names the cgroup that a pids limit needs. The caller sweeps it away.
-    Confinement(const std::vector<Rule>& rules, std::string id);
+    Confinement(const std::vector<Rule>& rules, std::string id, std::optional<Account> user = {});
 
     /// Throws Error. Once it has returned, a filter may forbid every call but execve.
     void apply() const;
@@ -20,6 +21,7 @@ private:
 
     std::vector<Rule> rules_;
     std::string id_;
+    std::optional<Account> user_;
     Filter filter_;
 };
 

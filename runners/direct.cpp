@@ -63,8 +63,9 @@ public:
     explicit DirectLaunch(const Launch& launch)
         : context_(context_in(launch.rules)),
           program_(find_program(launch.command.words.at(0)).value_or("")),
-          confinement_(launch.rules, launch.id), executable_(launch.command),
-          keeper_([&] { return keep(launch); }, SIGTERM) {
+          confinement_(launch.rules, launch.group_id.empty() ? launch.id : launch.group_id,
+                       launch.user),
+          executable_(launch.command), keeper_([&] { return keep(launch); }, SIGTERM) {
         news_.write.close();
         const pid_t pid = receive(news_);
         if (launch.before_exec) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/account.hpp"
 #include "host/command.hpp"
 #include "runners/placement.hpp"
 
@@ -22,6 +23,11 @@ struct Launch {
     fs::path scratch = {};
     /// If set, called with the process before it execs. It then has no standard input.
     std::function<void(pid_t)> before_exec = {};
+    /// It becomes this user after the rules that need root, so that no wrapper comes between.
+    std::optional<Account> user = {};
+    /// If set, launches with this ID share one pids limit: a cgroup, or a slice that the caller
+    /// makes.
+    std::string group_id = {};
 };
 
 struct Ending {

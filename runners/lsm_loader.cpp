@@ -3,6 +3,7 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/lsm.hpp"
+#include "layers/layer.hpp"
 #include "layers/selinux.hpp"
 #include "policies/policy_file.hpp"
 
@@ -44,11 +45,13 @@ Expected<> LsmLoader::provide(const Rule& rule) {
 
 bool LsmLoader::was_preloaded(const Rule& rule) const {
     const LsmSource* source = source_of(rule);
-    return source != nullptr && !loaded_.contains(source->text);
+    return source != nullptr && layer(layer_of(rule)).host_supports() &&
+           !loaded_.contains(source->text);
 }
 
 void LsmLoader::load(const AppArmorRule& rule) {
-    if (apparmor_profile_is_loaded(rule.profile)) {
+    if (rule.profile == AppArmorRule::runtimes_default ||
+        apparmor_profile_is_loaded(rule.profile)) {
         return;
     }
     if (!rule.source) {

@@ -25,7 +25,7 @@ Expected<> check_no_neighbours(const Engine& engine, const std::string& run_id) 
     if (engine.neighbours.empty()) {
         return {};
     }
-    const Finished listing = run(engine_command(engine, engine.neighbours, run_id));
+    const Finished listing = run(run_command_of(engine, engine.neighbours, run_id));
     if (!listing.ok()) {
         return because("cannot tell whether others use the engine: " + listing.complaint());
     }

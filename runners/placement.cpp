@@ -13,8 +13,9 @@ namespace {
 Expected<> can_apply_settings(const Placement& placement, const SettingsRule& rule) {
     const auto& [policy, route, runner] = placement;
     const bool at_home = is_home(route, policy.origin) && runner != Runner::direct;
-    std::string why = policy.origin.is_systemds() ? "only systemd applies these; " + use_lab()
-                                                  : "only dockerd applies these";
+    std::string why = policy.origin.is_a_containers() ? "only the file's own engine applies these"
+                      : policy.origin.is_systemds()   ? "only systemd applies these; " + use_lab()
+                                                      : "only dockerd applies these";
     Strings named;
     std::string place;
     for (const OtherSetting& each : rule.settings) {

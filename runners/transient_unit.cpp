@@ -5,6 +5,7 @@
 #include "runners/launch.hpp"
 #include "runners/unit_directory.hpp"
 #include "runners/unit_settings.hpp"
+#include <unistd.h>
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -51,6 +52,12 @@ std::vector<Property> properties_of(const Launch& launch) {
             properties.push_back({name, property::Descriptor{fd}});
         }
     }
+    if (launch.user && !Systemd::connection().is_a_users()) {
+        properties.push_back({"User", launch.user->name});
+    }
+    if (!launch.group_id.empty()) {
+        properties.push_back({"Slice", launch.group_id + ".slice"});
+    }
     for (const Rule& rule : launch.rules) {
         append(properties, unit_properties(rule));
     }
@@ -78,6 +85,9 @@ public:
                 throw_errno("make " + gate.string());
             }
             scratch_files_.push_back(gate);
+            if (launch.user && lchown(gate.c_str(), launch.user->uid, launch.user->gid) != 0) {
+                throw_errno("hand over " + gate.string());
+            }
             label_for_systemd(gate);
             properties.push_back({"StandardInputFile", gate.string()});
         }

@@ -58,6 +58,9 @@ std::vector<const Attempt*> Attempt::launches() const {
     for (const Attempt* each = this; each != nullptr; each = each->earlier.get()) {
         all.insert(all.begin(), each);
     }
+    for (const auto& each : beside) {
+        all.insert(all.begin(), each.get());
+    }
     return all;
 }
 

@@ -44,6 +44,8 @@ struct Attempt {
     bool left_state = false;
     /// Unless this is a start: the launch before it, whose state it found, and which passed.
     std::shared_ptr<const Attempt> earlier;
+    /// The sandboxes that ran beside it, under --concurrent.
+    std::vector<std::shared_ptr<const Attempt>> beside;
     LifeEvent event = LifeEvent::start;
     /// By the clock of the audit records. It is not set for a start.
     std::chrono::system_clock::time_point began;
@@ -56,7 +58,7 @@ struct Attempt {
     void fail(End how, const std::string& why);
     void fail(const ApplyFailure& failure);
 
-    /// The earlier ones, if any, and then this.
+    /// Those beside it and the earlier ones, if any, and then this.
     [[nodiscard]] std::vector<const Attempt*> launches() const;
 
     /// Whether the engine process was found each time that it was looked for.

@@ -2,7 +2,10 @@
 
 #include "engines/needs.hpp"
 #include "engines/rootfs.hpp"
+#include "host/account.hpp"
 #include "host/files.hpp"
+#include "host/systemd.hpp"
+#include "trials/concurrent.hpp"
 #include "trials/service_life.hpp"
 
 #include <algorithm>
@@ -10,8 +13,35 @@
 
 namespace stackrig {
 
+Expected<> EngineLauncher::reach_users_manager() {
+    const auto account = find_account(engine_.user);
+    if (engine_.shape != Engine::Shape::service || !account) {
+        return {};
+    }
+    if (!is_present(account->runtime_directory() / "systemd/private")) {
+        return because(fmt::format("the service manager of {0} does not run; start it with "
+                                   "`loginctl enable-linger {0}`",
+                                   account->name));
+    }
+    rig_.journal().record(undo::UsersManager{account->name});
+    Systemd::connection().switch_to(*account);
+    return {};
+}
+
+Expected<> EngineLauncher::begin_run() {
+    if (!engine_.after_run.empty()) {
+        rig_.journal().record(undo::CleanUp{
+            with_environment(run_command_of(engine_, engine_.after_run, rig_.id())), "after-run"});
+    }
+    if (engine_.before_run.empty()) {
+        return {};
+    }
+    const Finished done = run(run_command_of(engine_, engine_.before_run, rig_.id()));
+    return require(done.ok(), "its before-run failed with " + done.complaint());
+}
+
 Expected<> EngineLauncher::make_ready() {
-    if (auto met = check_needs(engine_); !met) {
+    if (auto met = reach_users_manager().and_then([&] { return check_needs(engine_); }); !met) {
         return met;
     }
     const TrialOptions& options = rig_.options();
@@ -44,13 +74,15 @@ Expected<> EngineLauncher::make_ready() {
         !loaded) {
         return because("there is no SELinux domain to run the baseline in: " + loaded.error());
     }
-    return engine_.oci_spec.empty() ? Expected<>() : read_oci_spec();
+    return begin_run().and_then(
+        [&] { return engine_.oci_spec.empty() ? Expected<>() : read_oci_spec(); });
 }
 
 Expected<> EngineLauncher::read_oci_spec() {
     const std::string id = rig_.new_id();
     const fs::path folder = rig_.folder() / id;
     fs::create_directory(folder);
+    hand_over(folder, engine_, {});
     const Finished done = run(engine_command(engine_, engine_.oci_spec, id, folder));
     oci_spec_ = read_untrusted(folder / "config.json").value_or("");
     if (!done.ok() || oci_spec_.empty()) {
@@ -66,9 +98,12 @@ Expected<> EngineLauncher::provide_image() {
         return {};
     }
     const auto command = [&](const Template& words, const fs::path& archive = {}) {
-        return engine_command(
-            engine_, expand(words, {{"image", {rig_.files().image()}}, {"archive", {archive}}}),
-            rig_.id());
+        const bool takes_image = has(placeholders_in(join(words, " ")), "image-archive");
+        return run_command_of(
+            engine_, words, rig_.id(),
+            {{"image", {rig_.files().image()}},
+             {"archive", {archive}},
+             {"image-archive", {takes_image ? rig_.files().image_archive() : ""}}});
     };
     const Finished found = run(command(engine_.image->exists));
     if (found.ok()) {
@@ -106,7 +141,7 @@ Attempt EngineLauncher::launch(const LaunchRequest& request) {
     } else if (restarted && engine_.shape == Engine::Shape::service) {
         result = await_service(rig_, spec);
     } else {
-        result = run_sandbox(rig_, spec);
+        result = run_sandboxes(rig_, spec);
     }
     if (spec.relaunch && engine_.shape == Engine::Shape::service && result.passed()) {
         result = live_through(rig_, spec, std::move(result));
@@ -117,6 +152,8 @@ Attempt EngineLauncher::launch(const LaunchRequest& request) {
 
 Expected<Thread> EngineLauncher::read_canary(Runner launcher) {
     Engine canary = command_engine({"/bin/sh", "-c", ":"});
+    canary.user = engine_.user;
+    canary.runs_here = false;
     if (!engine_.has_launch_route()) {
         // A daemon's children come from systemd, not from the rig.
         launcher = default_launcher();

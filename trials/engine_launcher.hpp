@@ -18,6 +18,9 @@ public:
     [[nodiscard]] const std::string& oci_spec() const { return oci_spec_; }
 
 private:
+    /// For a user's own service.
+    Expected<> reach_users_manager();
+    Expected<> begin_run();
     Expected<> read_oci_spec();
     Expected<> provide_image();
 

@@ -31,7 +31,7 @@ void add_running_programs(const Attempt& run, std::set<std::string>& seen,
 } // namespace
 
 EngineUnderTest::EngineUnderTest(Rig& rig, Engine engine, Runner launcher)
-    : TrialTarget(std::move(engine), rig.options(), launcher), rig_(rig),
+    : TrialTarget(with_constants(std::move(engine), rig.id()), rig.options(), launcher), rig_(rig),
       launcher_(rig, this->engine()), available_(launcher_.make_ready()) {}
 
 Expected<> EngineUnderTest::can_try(const Placement& placement) {

@@ -30,14 +30,15 @@ bool has_missed_any(const Tracer& tracer, const ProcessEvents& events) {
 
 LaunchMonitor::LaunchMonitor(Attempt& attempt, const LaunchRequest& request,
                              WorkloadProtocol& protocol, const Secrets& secrets)
-    : attempt_(attempt), on_reading_(request.on_reading), timeout_(request.timeout),
-      protocol_(protocol), secrets_(secrets), out_(request.kept_output, request.output),
+    : attempt_(attempt), on_reading_(request.on_reading), at_gate_(request.at_gate),
+      concurrent_(request.concurrent), timeout_(request.timeout), protocol_(protocol),
+      secrets_(secrets), out_(request.kept_output, request.output),
       err_(Capture::usual_bytes, request.output) {}
 
 std::unique_ptr<Running> LaunchMonitor::start(Launch launch, Runner runner) {
     launch.streams.out = out_.writer();
     launch.streams.err = err_.writer();
-    launch.lifetime = timeout_ * 2 + Seconds{60};
+    launch.lifetime = timeout_ * 2 * concurrent_ + Seconds{60};
     attempt_.commands.push_back(printable(shell_line(launch.command.words)));
     return runner == Runner::systemd ? launch_as_unit(launch) : launch_directly(launch);
 }
@@ -119,7 +120,14 @@ void LaunchMonitor::follow(Running& running, Pipe& input, const std::function<Re
         const std::size_t waits = (protocol_.ready() ? 1 : 0) + (protocol_.status() ? 1 : 0);
         if (attempt_.readings.size() < waits) {
             read(reader);
-            write_all(input.write.get(), "\n");
+            const auto release = [&] { write_all(input.write.get(), "\n"); };
+            if (at_gate_ && attempt_.readings.size() == 1) {
+                const auto before = Clock::now();
+                at_gate_(release);
+                started_ += Clock::now() - before;
+            } else {
+                release();
+            }
             // Some clients stay until their input ends. A terminal that is closed loses the line.
             if (attempt_.readings.size() == 2 && isatty(input.read.get()) == 0) {
                 input.write.close();

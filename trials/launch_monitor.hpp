@@ -58,6 +58,8 @@ private:
 
     Attempt& attempt_;
     std::function<void(const Reading&)> on_reading_;
+    std::function<void(const std::function<void()>&)> at_gate_;
+    int concurrent_;
     std::size_t passed_on_ = 0;
     Milliseconds timeout_;
     WorkloadProtocol& protocol_;

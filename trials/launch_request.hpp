@@ -31,6 +31,13 @@ struct LaunchRequest {
     std::size_t kept_output = Capture::usual_bytes;
     /// If set, it is called with each settled reading, while the threads in it are still there.
     std::function<void(const Reading&)> on_reading = {};
+    /// How many sandboxes run at once.
+    int concurrent = 1;
+    /// If set, it is called once the sandbox is up and has been read, and must call the function
+    /// that it is given, which lets the workload start.
+    std::function<void(const std::function<void()>&)> at_gate = {};
+    /// As `Launch::group_id`.
+    std::string group_id = {};
 };
 
 inline Milliseconds restart_timeout(const LaunchRequest& request) {

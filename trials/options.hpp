@@ -22,6 +22,8 @@ struct TrialOptions {
     bool fewer_restarts = false;
     /// How many times a trial must pass.
     int repeat = 1;
+    /// How many sandboxes each launch runs at once.
+    int concurrent = 1;
     /// Whether an engine must also pass over the state that it has left, as a deployed one must.
     bool relaunch = false;
     /// Whether a service must also pass a reload, log rotation, a crash and a first start, and

@@ -32,7 +32,9 @@ Expected<> Preconditions::can_try(const Engine& engine, const Placement& placeme
 
 Expected<> Preconditions::host_supports(const Policy& policy) {
     if (const auto supported = layer(policy.layer()).host_supports(); !supported) {
-        return because(supported.error() + "; " + use_lab());
+        // A container's file asks whatever the host has, and what the engine then does is the
+        // answer.
+        return require(policy.origin.is_a_containers(), supported.error() + "; " + use_lab());
     }
     const LsmSource* source = source_of(policy.rule);
     if (source != nullptr && source->attaches && !options_.allow_restart) {
@@ -56,7 +58,7 @@ Expected<> Preconditions::systemd_takes(const Policy& policy) {
         return verify_settings(*others);
     }
     const Strings& lines = policy.origin.lines;
-    if (policy.layer() == LayerId::user_ns && !lines.empty()) {
+    if (policy.layer() == LayerId::user_ns && policy.origin.has_unit_lines()) {
         // Each value but yes and no is one that an older systemd skips.
         const std::string value = lines.back().substr(lines.back().find('=') + 1);
         return verify_settings({{{.key = "PrivateUsers", .value = value, .place = policy.name}}});

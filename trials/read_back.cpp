@@ -128,6 +128,13 @@ ReadBack read_back(const Engine& engine, const Placement& placement, const Attem
         return read_back_settings(*others, placement.route, attempt, baseline, probed);
     }
 
+    if (const auto supported = layer(id).host_supports(); !supported) {
+        return {Outcome::not_landed,
+                supported.error() + ", and the engine ignored the field",
+                {},
+                Proof::read};
+    }
+
     // Where `exec` is a command of its own, a layer around `start` was never meant for it.
     const bool binds_workload = engine.shape == Engine::Shape::one_shot ||
                                 placement.route.target() == PolicyTarget::sandbox;
@@ -139,7 +146,8 @@ ReadBack read_back(const Engine& engine, const Placement& placement, const Attem
     }
     if (const auto bare = examples.find(Fit::misses); bare != examples.end()) {
         const auto& [thread, who] = bare->second;
-        const std::string remark = remark_on(rule, thread);
+        const std::string& doubt = placement.policy.origin.doubt;
+        const std::string remark = doubt.empty() ? remark_on(rule, thread) : doubt;
         return {Outcome::not_landed,
                 who + " has " + posture_text(id, thread) + (remark.empty() ? "" : "; " + remark),
                 threads, Proof::read};

@@ -2,13 +2,16 @@
 
 #include "engines/binaries.hpp"
 #include "engines/bundle.hpp"
+#include "engines/engine_commands.hpp"
 #include "engines/guest.hpp"
+#include "engines/json_fields.hpp"
 #include "engines/needs.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/lsm.hpp"
 #include "runners/unit_settings.hpp"
 #include "trials/driver.hpp"
+#include <span>
 
 #include <unistd.h>
 
@@ -98,6 +101,11 @@ private:
                                 context_.values.at("workload")};
             files.push_back({context_.folder / bundle_config_name, oci_config(bundle)});
         }
+        for (FileContent& file : engine_.extra_fields.empty() ? std::span<FileContent>() : files) {
+            if (file.path.filename() == engine_.document()) {
+                file.content = with_json_fields(file.content, engine_.extra_fields, Lists::extend);
+            }
+        }
         edit_sandbox_files(spec_.stack, files);
         for (const FileContent& file : files) {
             create_file(file.path, file.content);
@@ -126,6 +134,7 @@ private:
 
     bool prepare() {
         write_files();
+        hand_over(context_.folder, engine_, spec_.stack);
         if (!engine_.prepare.empty()) {
             const Command command = context_.command(engine_.prepare);
             attempt_.commands.push_back(printable(shell_line(command.words)));
@@ -134,14 +143,6 @@ private:
                 done.out = context_.secrets.hidden_in(done.out);
                 done.err = context_.secrets.hidden_in(done.err);
                 attempt_.fail(Attempt::End::unprepared, "prepare failed with " + done.complaint());
-            }
-        }
-        // An engine whose root is not the host's must still own its folder.
-        for (const Rule& rule : launch_rules(spec_.stack)) {
-            const auto* user_ns = std::get_if<UserNsRule>(&rule);
-            if (user_ns != nullptr && lchown(context_.folder.c_str(), user_ns->range().outside,
-                                             user_ns->range().outside) != 0) {
-                throw_errno("hand over " + context_.folder.string());
             }
         }
         return attempt_.passed();
@@ -164,11 +165,14 @@ private:
                       .streams = {},
                       .rules = part.rules,
                       .lines = part.lines,
-                      .scratch = context_.folder};
+                      .scratch = context_.folder,
+                      .user = find_account(engine_.user),
+                      .group_id = spec_.group_id};
         launch.command.words = engine_.shape == Engine::Shape::service
                                    ? context_.values.at("workload")
                                    : launch_words(engine_, options_, context_.values);
-        if (engine_.shape == Engine::Shape::command || engine_.shape == Engine::Shape::service) {
+        if (engine_.runs_here &&
+            (engine_.shape == Engine::Shape::command || engine_.shape == Engine::Shape::service)) {
             launch.command.directory = fs::current_path();
         }
         return launch;
@@ -209,11 +213,24 @@ private:
 
 } // namespace
 
+void hand_over(const fs::path& folder, const Engine& engine, const Stack& stack) {
+    const Account owner = find_account(engine.user).value_or(Account{});
+    std::uint32_t shift = 0;
+    for (const Rule& rule : launch_rules(stack)) {
+        const auto* user_ns = std::get_if<UserNsRule>(&rule);
+        shift = user_ns == nullptr ? shift : user_ns->range().outside;
+    }
+    if (lchown(folder.c_str(), shift + owner.uid, shift + owner.gid) != 0) {
+        throw_errno("hand over " + folder.string());
+    }
+}
+
 Strings launch_words(const Engine& engine, const Options& options, Values values) {
     if (engine.shape == Engine::Shape::command) {
         return engine.run;
     }
-    values["options"] = options.flags;
+    values["options"] =
+        with(engine.uses("engine-args") ? Strings{} : engine.extra_words, options.flags);
     Strings words = options.prefix;
     append(words, expand(engine.launch(), values));
     return words;

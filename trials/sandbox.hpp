@@ -20,4 +20,7 @@ Attempt run_sandbox(Rig& rig, const LaunchSpec& spec);
 /// The command that starts the engine, with its options.
 Strings launch_words(const Engine& engine, const Options& options, Values values);
 
+/// Gives a sandbox's folder to the engine's user, as the host sees that user under the stack.
+void hand_over(const fs::path& folder, const Engine& engine, const Stack& stack);
+
 } // namespace stackrig

@@ -2,6 +2,7 @@
 
 #include "host/systemd.hpp"
 #include "trials/exposure/setting_checks.hpp"
+#include "trials/promises.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -143,9 +144,18 @@ std::optional<bool> descends_from_unit(const Route& route, const Attempt& attemp
 
 ReadBack read_back_settings(const SettingsRule& rule, const Route& route, const Attempt& attempt,
                             const Baseline& baseline, const ProbePair& probed) {
-    const auto state = [&](const std::string& key, const ProbeRun& run, const Attempt& launch) {
+    const auto state = [&](const OtherSetting& setting, const ProbeRun& run,
+                           const Attempt& launch) {
+        if (!setting.lines.empty()) {
+            // A guest's IDs and mounts are not those of the process that runs it.
+            const bool in_guest = launch.readings.back().in_guest &&
+                                  setting.promise.kind != Promise::Kind::selinux_level;
+            return state_of_promise(setting.promise,
+                                    in_guest ? Threads{} : launch.settled_threads());
+        }
         const auto seen = run.sides.find(Side::engine);
-        return state_of_setting(rule, key, seen == run.sides.end() ? Observations{} : seen->second,
+        return state_of_setting(rule, setting.key,
+                                seen == run.sides.end() ? Observations{} : seen->second,
                                 launch.settled_threads());
     };
     // Settings that confine nothing are tried without systemd too.
@@ -156,8 +166,8 @@ ReadBack read_back_settings(const SettingsRule& rule, const Route& route, const 
     for (const OtherSetting& each : rule.settings) {
         if (std::ranges::count(settings, each.key, &SettingResult::key) == 0) {
             settings.push_back(judge_setting(each, reach,
-                                             state(each.key, probed.before, baseline.runs.front()),
-                                             state(each.key, probed.after, attempt)));
+                                             state(each, probed.before, baseline.runs.front()),
+                                             state(each, probed.after, attempt)));
         }
     }
     return sum_up(settings);

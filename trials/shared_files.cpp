@@ -3,10 +3,15 @@
 #include "engines/guest.hpp"
 #include "engines/rootfs.hpp"
 #include "host/command.hpp"
+#include "host/files.hpp"
+#include "host/hash.hpp"
 #include "host/mounts.hpp"
 #include "host/progress.hpp"
 #include "host/selinux_access.hpp"
+#include "policies/oci_names.hpp"
 #include "trials/exposure/program.hpp"
+#include <fmt/format.h>
+#include <seccomp.h>
 
 namespace stackrig {
 namespace {
@@ -45,6 +50,34 @@ const fs::path& SharedFiles::archive() {
         archive_ = fs::absolute(options_.image);
     }
     return archive_;
+}
+
+fs::path SharedFiles::image_archive() {
+    const fs::path parts = folder_ / "image";
+    fs::path whole = folder_ / "image.tar";
+    if (is_present(whole)) {
+        return whole;
+    }
+    fs::create_directory(parts);
+    // A layer is known by the hash of its plain bytes, so one that is packed is unpacked first.
+    run_or_throw({{"sh", "-c", R"(gzip --decompress --stdout --force <"$0" >"$1")", archive(),
+                   parts / "layer.tar"}},
+                 Seconds{1800});
+    create_file(
+        parts / "config.json",
+        fmt::format(R"({{"architecture": "{}", "os": "linux", "config": {{"Env": ["PATH={}"]}},)"
+                    R"( "rootfs": {{"type": "layers", "diff_ids": ["sha256:{}"]}}}})",
+                    names_of_architecture(seccomp_arch_native()).go,
+                    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+                    sha256_of_file(parts / "layer.tar")));
+    create_file(parts / "manifest.json",
+                R"([{"Config": "config.json", "Layers": ["layer.tar"], "RepoTags": [")" + image() +
+                    R"(:latest"]}])");
+    run_or_throw({{"tar", "--create", "--file", whole, "--directory", parts, "manifest.json",
+                   "config.json", "layer.tar"}},
+                 Seconds{1800});
+    remove_tree(parts);
+    return whole;
 }
 
 const fs::path& SharedFiles::kernel() {

@@ -14,6 +14,8 @@ public:
     /// Each is made when first asked for.
     const fs::path& rootfs();
     const fs::path& archive();
+    /// That archive as the one layer of an image, in the form that `docker save` writes.
+    fs::path image_archive();
     const fs::path& kernel();
     /// The root as an initramfs, without an init.
     const fs::path& packed_root();

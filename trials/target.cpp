@@ -30,7 +30,8 @@ LaunchRequest TrialTarget::request_for(const Stack& stack, Runner launcher) cons
             .workload = options_.workload,
             .timeout = timeout,
             .events = life_.events,
-            .stop_patience = patience};
+            .stop_patience = patience,
+            .concurrent = options_.concurrent};
 }
 
 Attempt TrialTarget::judged(const LaunchRequest& request) {

@@ -46,7 +46,9 @@ public:
     /// that of the engine with no stack, if this one has a stack.
     ProbeRun probe(const Stack& stack, Runner launcher, const Strings& paths,
                    const ProbeRun* bare) {
-        return carry_out_probe(request_for(stack, launcher), paths, bare);
+        LaunchRequest request = request_for(stack, launcher);
+        request.concurrent = 1;
+        return carry_out_probe(request, paths, bare);
     }
     ProbeLog& probes() { return probes_; }
     [[nodiscard]] const ProbeLog& probes() const { return probes_; }

@@ -70,8 +70,8 @@ public:
             if (done == 0 && probes_) {
                 probed_ = probe_stack(target_, stack_, launcher_);
             }
-            for (const Attempt* each : first_.launches()) {
-                read_layers_back(*each, done > 0 || each->earlier);
+            for (bool repeated = done > 0; const Attempt* each : first_.launches()) {
+                read_layers_back(*each, std::exchange(repeated, true));
             }
             note_changes(done > 0);
         }
@@ -178,7 +178,13 @@ private:
                 seen.findings.push_back(*finding);
             }
             Trial& trial = trials_[i];
-            if (repeated && trial.outcome != seen.outcome) {
+            // Of several sandboxes at once, one that lacks the layer is the answer.
+            const bool is_one_of_many = repeated && target_.options().concurrent > 1;
+            if (is_one_of_many && trial.outcome == Outcome::not_landed) {
+                continue;
+            }
+            if (repeated && trial.outcome != seen.outcome &&
+                (!is_one_of_many || seen.outcome != Outcome::not_landed)) {
                 seen.outcome = Outcome::inconclusive;
                 seen.detail = "the read-back differs from one launch to the next";
             }

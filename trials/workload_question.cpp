@@ -52,12 +52,43 @@ void judge_guests_filter(std::optional<bool> refuses, Trial& trial) {
     }
 }
 
+/// A container's file speaks of the code inside, so in a guest the engine's own threads say
+/// nothing.
+void ask_guest(TrialTarget& target, const Stack& stack, const Rule& rule, Trial& trial) {
+    const auto passes = [&](const std::string& script) {
+        return target.launch_with({script, ""}, stack, target.launcher_for(stack)).passed();
+    };
+    const std::string key = layer_of(rule) == LayerId::cap_drop ? "CapBnd:" : "NoNewPrivs:";
+    trial.proof = Proof::probed;
+    trial.threads = {};
+    std::erase_if(trial.findings,
+                  [](const Finding& each) { return each.kind == Finding::Kind::engine_alone; });
+    if (passes(fmt::format(R"(({}) && exit 1; while read -r k v; do [ "$k" = {} ] && exit 0; )"
+                           "done </proc/self/status; exit 1",
+                           lacks(rule).value(), key))) {
+        trial.outcome = Outcome::works;
+        trial.detail = "the code inside the sandbox says that it has it";
+    } else if (passes(lacks(rule).value())) {
+        trial.outcome = Outcome::not_landed;
+        trial.detail = "the code inside the sandbox says that it has not";
+    } else {
+        trial.outcome = Outcome::inconclusive;
+        trial.proof.reset();
+        trial.detail = "the workload runs on a kernel of its own, which does not show it";
+    }
+}
+
 } // namespace
 
 void question_workload(TrialTarget& target, const Stack& stack, const Placement& placement,
                        const Attempt& attempt, const ProbePair& probed, Trial& trial) {
     const Policy& policy = placement.policy;
     const auto question = lacks(policy.rule);
+    if (question && policy.layer() != LayerId::seccomp && users_lines(placement) &&
+        attempt.readings.back().in_guest && trial.outcome != Outcome::inconclusive) {
+        ask_guest(target, stack, policy.rule, trial);
+        return;
+    }
     if (!question || !holds(trial) || placement.route.target() != PolicyTarget::sandbox ||
         attempt.readings.back().saw_workload) {
         return;

@@ -41,14 +41,18 @@ Strings flags_for(const LabSystem& system) {
         flags.push_back("--lab-package=" + file.string());
     }
     for (const SetupScript& script : system.software.scripts) {
-        flags.push_back("--lab-setup=" + script.file.string());
+        if (!script.of_engine) {
+            flags.push_back("--lab-setup=" + script.file.string());
+        }
     }
     return flags;
 }
 
 /// A trial from one system must never be recalled for another.
 Checkpoint checkpoint_for(const Plan& plan, const LabSystem& system) {
-    return {plan, flags_for(system).empty() ? "lab" : top_folder(system).filename().string()};
+    return {plan, flags_for(system).empty() && system.software.empty()
+                      ? "lab"
+                      : top_folder(system).filename().string()};
 }
 
 MeasureResult measure_in_lab(const Invocation& invocation, const Plan& plan,

@@ -176,7 +176,9 @@ std::string matrix_view(const Results& results, bool colour) {
 std::string posture_view(const Results& results) {
     Section section{results.cells.at(0).engine + ": is each layer applied?", {}};
     for (const Cell& cell : results.cells) {
-        section.rows.push_back({cell.layer.name(), word_for(cell.applied), applied_text(cell)});
+        if (cell.layer != LayerId::settings) {
+            section.rows.push_back({cell.layer.name(), word_for(cell.applied), applied_text(cell)});
+        }
     }
     return listing({section});
 }

@@ -195,7 +195,8 @@ TEST_SUITE("host") {
                 }
             }
         }
-        CHECK(join(refused, ", ") == "gvisor runsc");
+        CHECK(join(refused, ", ") == "gvisor runsc, sandbox-runtime bwrap, "
+                                     "sandbox-runtime socat, sandbox-runtime rg");
     }
 
     TEST_CASE("a check drops no policy in silence") {

@@ -39,7 +39,8 @@ Parser policy_parser(const std::string& name, Strings seeds) {
     const auto read = [name](const std::string& text) {
         for (const Policy& policy : parse_any_policy({nowhere + name, text}).policies) {
             std::ignore = layer(policy.layer()).describe(policy.rule) + policy_table(policy.rule);
-            for (const std::string& line : policy.origin.lines) {
+            for (const std::string& line :
+                 policy.origin.has_unit_lines() ? policy.origin.lines : Strings{}) {
                 if (contains(line, "\n") || contains(line, "\r")) {
                     throw std::logic_error("a setting would add a line to the drop-in");
                 }
@@ -93,6 +94,61 @@ const char* const profile_seed = R"({"defaultAction": "SCMP_ACT_ERRNO", "default
  "excludes": {"caps": ["CAP_SYS_ADMIN"], "arches": ["s390"]},
  "args": [{"index": 0, "value": 3, "valueTwo": 1, "op": "SCMP_CMP_MASKED_EQ"}]}]})";
 
+const char* const pod_seed = R"(apiVersion: v1
+kind: SeccompProfile
+metadata: {name: p}
+spec: {defaultAction: SCMP_ACT_ALLOW, syscalls: [{names: [mount], action: SCMP_ACT_ERRNO}]}
+---
+apiVersion: batch/v1
+kind: CronJob
+spec: {jobTemplate: {spec: {template: {spec: {hostUsers: no, runtimeClassName: a, hostPID: true,
+  securityContext: {runAsNonRoot: true, seLinuxOptions: {level: "s0:c1"}, fsGroup: 0x10},
+  containers: [{name: a, securityContext: {privileged: true, appArmorProfile: {type: RuntimeDefault},
+    seccompProfile: {type: Localhost, localhostProfile: operator/p.json},
+    capabilities: {drop: &all [ALL, CAP_KILL], add: *all}}}]}}}}}
+)";
+
+const char* const compose_seed = R"(x-a: &a {cap_drop: [ALL], read_only: "true"}
+services:
+  web:
+    <<: [*a]
+    user: 1:2
+    pids_limit: 010
+    sysctls: {a.b: 1}
+    ports: !reset []
+    security_opt: [no-new-privileges, "apparmor=a", "label:type:a_t", 'seccomp=unconfined']
+)";
+
+const char* const quadlet_seed = R"([Container]
+DropCapability=all
+AddCapability=CAP_KILL chown
+UserNS=auto
+User=1
+Group=2
+PidsLimit=5
+NoNewPrivileges=yes
+SecurityLabelType=a_t
+Mask=/a:/b
+[Service]
+TasksMax=1
+)";
+
+const char* const conf_seed = R"([containers]
+default_capabilities = ["KILL", {append = false}]
+pids_limit = 5
+apparmor_profile = "a"
+userns = "auto"
+read_only = true
+[engine]
+runtime = "a"
+)";
+
+const char* const config_seed = R"({"ociVersion": "1.0.2", "root": {"readonly": true},
+"process": {"user": {"uid": 1}, "noNewPrivileges": true, "capabilities": {"bounding": ["CAP_KILL"]}},
+"linux": {"namespaces": [{"type": "user"}, {"type": "pid"}], "resources": {"pids": {"limit": 5}},
+"uidMappings": [{"hostID": 5, "containerID": 0, "size": 1}],
+"seccomp": {"defaultAction": "SCMP_ACT_ERRNO"}}})";
+
 const char* const results_seed = R"({"format": 1, "hosts": [{"name": "h", "command": "check",
 "arguments": ["--binary=a=b"], "engines": [{"name": "e"}]}],
 "claims": [{"engine": "e", "layer": "seccomp", "label": "pass"}], "regressions": [{"text": "t"}],
@@ -110,6 +166,11 @@ const std::map<std::string, Parser>& parsers() {
             "userns-remap": "default", "seccomp-profile": "builtin", "runtimes": {"a": [1.5]}})"})},
         {"apparmor", policy_parser("a.apparmor", shipped_texts("policies/", ".apparmor"))},
         {"selinux", policy_parser("a.cil", shipped_texts("policies/", ".cil"))},
+        {"pod", policy_parser("a.yaml", {pod_seed})},
+        {"compose", policy_parser("a.yaml", {compose_seed})},
+        {"quadlet", policy_parser("a.container", {quadlet_seed})},
+        {"containers-conf", policy_parser("containers.conf", {conf_seed})},
+        {"oci-config", policy_parser("config.json", {config_seed})},
         {"policy", policy_parser("a.toml", shipped_texts("policies/", ".toml"))},
         {"engine",
          {[](const std::string& text) { parse_engine_file({nowhere + "e.toml", text}, ""); },

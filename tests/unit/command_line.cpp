@@ -23,7 +23,8 @@ TEST_SUITE("unit") {
         }
         // --count and --part go by what the request held when the table was made.
         CHECK(join(spell_flags(given.flags, defaults.flags, Flag::Reach::results), " ") ==
-              "--engine=/a --unit=/a --layer=/a --policy=/a --runner=/a --route=/a --binary=/a "
+              "--engine=/a --unit=/a --layer=/a --policy=/a --container=/a --engine-arg=/a "
+              "--user=/a --concurrent=2 --runner=/a --route=/a --binary=/a "
               "--load=/a --process=/a --workload=/a --expect-output=/a --rootfs=/a --image=/a "
               "--timeout=0.5 --jobs=2 --repeat=2 --allow-restart --allow-weaker --fewer-restarts "
               "--stacks --cause-time=0.5 "

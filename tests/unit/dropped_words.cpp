@@ -101,14 +101,9 @@ TEST_SUITE("unit") {
     TEST_CASE("a file of another form is refused by the name of its form") {
         for (const auto& [name, text, form] : std::vector<std::array<const char*, 3>>{
                  {"a.json", R"({"vmm": {"default_action": "trap", "filter": []}})", "seccompiler"},
-                 {"config.json", R"({"ociVersion": "1.0.2"})", "OCI runtime's config.json"},
-                 {"a.json", R"({"apiVersion": "v1"})", "Kubernetes"},
                  {"a.json", R"({"name": "a", "version": 1})", "no seccomp profile"},
-                 {"a", "# mine\nservices:\n  web: {}\n", "a:2: this is a Compose file"},
-                 {"a.yml", "---\napiVersion: v1\n", "Kubernetes"},
                  {"a.yaml", "a: b\n", "YAML"},
-                 {"a.conf", "[Unit]\n[Container]\nImage=a\n", "Quadlet"},
-                 {"a.conf", "[containers]\npids_limit = 64\n", "containers.conf"},
+                 {"a.pod", "[Pod]\n", "Quadlet"},
                  {"a.socket", "[Socket]\nListenStream=1\n", "no service or scope"},
                  {"a.toml", "[commands]\nrun = ['a']\n", "--engine"}}) {
             CHECK_CONTAINS(why_not_loaded(name, text), form);

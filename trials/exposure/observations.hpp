@@ -55,6 +55,8 @@ struct ProbeRun {
     Strings paths = {};
     /// In a container: the probes that its stand-in answered otherwise than the probe inside.
     std::set<std::string> beyond_stand_in = {};
+    /// Whether the two sides are one process.
+    bool of_container = false;
 
     [[nodiscard]] Observation of(Side side, const std::string& probe) const;
 };

@@ -168,7 +168,9 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
         hold_against_host(inside, hosts,
                           !attempt.readings.empty() && !attempt.readings.front().in_guest);
         const bool got_in = !inside.empty();
-        if (engine.process.init) {
+        run.of_container = attempt.readings.empty() ? engine.runs_containers()
+                                                    : attempt.readings.front().of_container;
+        if (run.of_container) {
             join_sides(run, baseline);
         }
         if (!got_in) {
@@ -176,7 +178,7 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
                                    ? "the probe could not run inside the sandbox" + ending
                                    : "the probe could not run inside the sandbox, so a stand-in "
                                      "with the same privileges answered");
-        } else if (engine.process.init) {
+        } else if (run.of_container) {
             run.gaps.clear();
         }
     }
@@ -196,7 +198,7 @@ ProbeRun launch_probe(Rig& rig, const Engine& engine, EngineLauncher& launcher,
     progress(engine.name + ": probing");
     // Under a stack, a container needs a stand-in only if the probe inside could not tell whether
     // a protection has held.
-    if (engine.process.init && baseline != nullptr) {
+    if (baseline != nullptr && baseline->of_container) {
         ProbeRun inside = probe_once(rig, engine, launcher, request, paths, baseline, false);
         if (std::ranges::all_of(probe::catalog,
                                 [&](const probe::Description& each) {

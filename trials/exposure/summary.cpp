@@ -123,7 +123,7 @@ void note_exposure(TrialTarget& target, const Expected<>& available,
     for (const std::string& gap : stack ? after.gaps : Strings{}) {
         log.gaps.push_back("Under the stack, " + gap);
     }
-    if (!target.engine().process.init && before.of(Side::engine, "bpf").answer != Answer::unknown) {
+    if (!before.of_container && before.of(Side::engine, "bpf").answer != Answer::unknown) {
         log.gaps.emplace_back("A stand-in answered for the engine's process. It cannot copy a "
                               "Landlock domain, a ban on executable memory, resource limits, a "
                               "cgroup's device and network rules, or open descriptors.");

@@ -220,19 +220,23 @@ Learned Proposer::task_limit(const Placement& place) {
         account += fmt::format(", times {} for a machine with {} CPUs and not {}", factor,
                                factor * cpus, cpus);
     }
-    if (constexpr std::uint64_t least = 512;
+    // A shared limit's peak is that of all the sandboxes that ran at once.
+    const bool shared = place.route.kind->shares_limits();
+    const int together = shared ? target_.options().concurrent : 1;
+    if (const std::uint64_t least = 512 * static_cast<std::uint64_t>(together);
         !brief_.exact && runs_any_code(target_.engine()) && each < least) {
         each = least;
         account = "room for code that is not known";
     }
-    const bool shared = place.route.kind->shares_limits();
-    const std::uint64_t max = shared ? each * static_cast<std::uint64_t>(brief_.sandboxes) : each;
+    const int groups = shared ? (brief_.sandboxes + together - 1) / together : 1;
+    const std::uint64_t max = each * static_cast<std::uint64_t>(groups);
     if (own_limit && *own_limit <= max) {
         return {PidsMaxRule{*own_limit}, "the limit that it has, which is below " + account};
     }
     if (shared && (!is_service || brief_.sandboxes > 1)) {
-        account += fmt::format("; shared by all sandboxes, and sized for {} (--sandboxes)",
-                               brief_.sandboxes);
+        account += fmt::format(
+            "; shared by all sandboxes, and sized for {} (--sandboxes){}", groups * together,
+            together > 1 ? fmt::format(", measured with {} at once", together) : "");
     }
     return {PidsMaxRule{max}, shared ? account : account + "; for one sandbox"};
 }

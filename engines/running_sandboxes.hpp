@@ -1,0 +1,29 @@
+#pragma once
+
+#include "engines/engine.hpp"
+#include "host/process.hpp"
+
+namespace stackrig {
+
+struct RunningSandbox {
+    /// "other" if no engine file knows it.
+    std::string engine;
+    /// As its owner knows it.
+    std::string name;
+    /// Of its engine process.
+    pid_t pid = 0;
+    /// Whether that runs the code on a kernel of its own, as a VMM does.
+    bool has_guest = false;
+    /// The processes that serve it the host's files, as gVisor's gofer does.
+    std::vector<pid_t> helpers = {};
+};
+
+/// The sandboxes that run on this host, each once, in order of engine and name. The caller's own is
+/// left out. An engine's `names` command runs only if one of its sandboxes was found.
+std::vector<RunningSandbox> find_running_sandboxes(const std::vector<Engine>& engines);
+
+/// Fills in whether each of these runs a guest, and its helpers. No command is run.
+std::vector<RunningSandbox> describe_running(std::vector<Engine> engines,
+                                             std::vector<RunningSandbox> chosen);
+
+} // namespace stackrig

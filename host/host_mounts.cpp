@@ -1,0 +1,96 @@
+#include "host/host_mounts.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace stackrig {
+namespace {
+
+bool is_within(const fs::path& path, const fs::path& folder) {
+    return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
+/// Any part of these shows secrets, or a way to control the host.
+const Strings secret_trees =
+    split("/dev /etc/kubernetes /etc/shadow /etc/ssh /home /proc /root /run/dbus/system_bus_socket "
+          "/run/systemd/private /run/containerd/containerd.sock /run/crio/crio.sock "
+          "/run/docker.sock /run/podman/podman.sock /var/lib/kubelet/pki");
+/// The host runs or obeys what is in these, so any part matters if it can be written.
+const Strings trusted_trees = split("/bin /boot /etc /lib /opt /run/systemd/system /sbin /sys /usr "
+                                    "/var/spool/cron");
+/// Every container has a part of one of these. The whole shows all the others.
+const Strings engine_stores = split("/sys/fs/cgroup /var/lib/containerd /var/lib/containers "
+                                    "/var/lib/docker /var/lib/kubelet/pods");
+
+bool is_usual(const fs::path& path) {
+    static const Strings devices = split("/dev/console /dev/full /dev/null /dev/pts /dev/random "
+                                         "/dev/shm /dev/tty /dev/urandom /dev/zero");
+    return std::ranges::any_of(devices, [&](const auto& each) { return is_within(path, each); }) ||
+           path.native().starts_with("/sys/fs/cgroup/") ||
+           contains(path.native(), "/.local/share/containers/storage/") ||
+           contains(path.native(), "/.local/share/docker/");
+}
+
+bool gives_power(const fs::path& path, bool read_only) {
+    const auto is_shown = [&](const std::string& each) { return is_within(each, path); };
+    const auto overlaps = [&](const std::string& each) {
+        return is_shown(each) || is_within(path, each);
+    };
+    if (is_usual(path) || (read_only && is_within(path, "/sys"))) {
+        return false;
+    }
+    return std::ranges::any_of(secret_trees, overlaps) ||
+           std::ranges::any_of(engine_stores, is_shown) ||
+           (path.extension() == ".sock" && is_within(path, "/run/user")) ||
+           (!read_only && std::ranges::any_of(trusted_trees, overlaps));
+}
+
+} // namespace
+
+Strings privileged_mounts(const std::vector<Mount>& sandbox, const std::vector<Mount>& host) {
+    Strings found;
+    for (const Mount& mount : sandbox) {
+        // A sysfs of the sandbox's own still sets the host's kernel.
+        if (mount.type == "sysfs" && mount.root == "/" && !mount.read_only) {
+            add_once(found, std::string("/sys"));
+        }
+        for (const Mount& source : host) {
+            if (source.device != mount.device || !is_within(mount.root, source.root)) {
+                continue;
+            }
+            const fs::path below = mount.root.lexically_relative(source.root);
+            const fs::path path = below == "." ? source.point : source.point / below;
+            if (gives_power(path, mount.read_only)) {
+                // A socket or a device works through a read-only mount too.
+                const bool is_safer =
+                    mount.read_only && path.extension() != ".sock" && !is_within(path, "/dev");
+                add_once(found, printable(path.string()).append(is_safer ? read_only_mark : ""));
+            }
+        }
+    }
+    std::ranges::sort(found);
+    return found;
+}
+
+Strings guarded_paths(const std::vector<Mount>& sandbox) {
+    std::map<std::string, bool> guarded;
+    for (const Mount& mount : sandbox) {
+        const bool is_the_kernels =
+            is_within(mount.point, "/proc") || is_within(mount.point, "/sys");
+        const bool masks = mount.root == "/null";
+        // The last mount on a path is the one that shows. A cgroup's name is no part of the layout.
+        if (mount.point == "/" ||
+            (is_the_kernels && !mount.point.native().starts_with("/sys/fs/cgroup/"))) {
+            guarded[printable(mount.point.string())] = mount.read_only || masks;
+        }
+    }
+    Strings paths;
+    for (const auto& [path, is_guarded] : guarded) {
+        if (is_guarded) {
+            paths.push_back(path);
+        }
+    }
+    return paths;
+}
+
+} // namespace stackrig

@@ -1,0 +1,88 @@
+#pragma once
+
+#include "policies/document.hpp"
+#include "policies/policy_file.hpp"
+
+namespace stackrig {
+
+/// One field of a container's file.
+struct ContainerField {
+    std::string key;
+    /// As it is shown.
+    std::string value;
+    /// FILE:LINE
+    std::string place;
+    /// What the engine is handed for it, as `Origin::lines`.
+    Strings lines = {};
+};
+
+/// Sorts the fields of a container's file. Each gets one of four fates, so that none is dropped in
+/// silence: it asks for a layer, is passed on, cannot be applied, or is no matter of security.
+class ContainerPolicy {
+public:
+    /// `container` is the name of the one that was chosen, if the form has several.
+    ContainerPolicy(Origin::Form form, fs::path file, std::string container = {});
+
+    /// A later field of a layer takes an earlier one's place.
+    void ask(Rule rule, const Strings& lines, const std::string& doubt = {});
+    void ask_filter(const Node& profile);
+    /// False if there is no such file.
+    bool ask_filter_in(const fs::path& path, const Strings& lines = {});
+    void ask_profile(const ContainerField& field, const std::string& profile);
+    void ask_domain(const ContainerField& field, const std::string& type);
+    /// A limit of 0 or less lifts the limit.
+    void ask_limit(const ContainerField& field, std::int64_t tasks);
+    /// `add` gives back only what ALL has taken, since engines differ over a name that is in both.
+    void ask_to_drop(const ContainerField& field, const Strings& drop, const Strings& add,
+                     const std::string& doubt = {});
+
+    void pass_on(const ContainerField& field, Promise promise = {});
+    /// For USER or USER:GROUP.
+    void pass_on_user(const ContainerField& field, const std::string& user);
+    /// The engine will ignore some layers, whatever the file asks.
+    void pass_on_privileged(const ContainerField& field);
+    void choose_runtime(const std::string& engine_argument);
+
+    void cannot_apply(const ContainerField& field, const std::string& why);
+    /// For a file that the engine would merge into this one, if it exists.
+    void cannot_merge(const fs::path& other);
+    void cannot_share_network(const ContainerField& field);
+    /// Leaves the field out if it is one of `harmless`. Any other may be a misspelt one of
+    /// `security`.
+    void leave_out(const ContainerField& field, const Strings& harmless, const Strings& security);
+    /// It must travel with the file to another host.
+    void attach(const fs::path& other) { file_.attachments.push_back(other); }
+    void warn(const std::string& warning) { file_.warnings.push_back(warning); }
+
+    /// The capabilities of these names. One that no capability has cannot be applied.
+    CapabilitySet capabilities(const ContainerField& field, const Strings& names);
+
+    /// Throws InputError if the file has no security field.
+    PolicyFile finish();
+
+private:
+    void take_filter(const Source& source, const Strings& lines);
+
+    Origin::Form form_;
+    fs::path path_;
+    std::string container_;
+    PolicyFile file_;
+    SettingsRule others_;
+    Strings left_out_;
+    std::string privileged_;
+};
+
+/// The field for a node, with no lines.
+ContainerField field_of(const Node& node);
+/// The same, with the line that sets it in a JSON document, as a member of `parent`.
+ContainerField field_in(const std::string& parent, const Node& node);
+
+/// A string, a number or a flag, as text.
+std::string scalar_text(const Node& node);
+
+/// The place in `names` of the one that --container gives, in whole or by its part after a slash.
+/// Throws InputError, which lists the names, unless exactly one fits.
+std::size_t choose_container(const Strings& names, const std::string& wanted,
+                             const std::string& place, std::string_view kind);
+
+} // namespace stackrig

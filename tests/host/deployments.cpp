@@ -1,0 +1,203 @@
+#include "engines/engine_commands.hpp"
+#include "engines/json_fields.hpp"
+#include "results/audit.hpp"
+#include "tests/support/support.hpp"
+
+namespace stackrig::test {
+namespace {
+
+/// runc's own config.json, with these fields set.
+Measured check_config(const Strings& fields, const std::string& engine = "runc") {
+    const Scratch scratch;
+    const std::string spec =
+        shell("cd " + shell_quote(scratch / "") + " && runc spec && cat config.json");
+    return measured("check", {"--engine", engine, "--cause-time=0", "--policy",
+                              scratch.write("config.json", with_json_fields(spec, fields))});
+}
+
+/// Sandboxes of bubblewrap's, each named by its host name.
+class Fleet {
+public:
+    void start(const std::string& name, const Strings& flags) {
+        running_.erase(name);
+        const std::string mark = scratch_ / random_hex(8);
+        Strings words = split("bwrap --die-with-parent --unshare-all --ro-bind /usr /usr --symlink "
+                              "usr/lib /lib --symlink usr/lib64 /lib64 --hostname " +
+                              name);
+        append(words, with(flags, {"--bind", scratch_ / "", scratch_ / "", "/usr/bin/sh", "-c",
+                                   R"(: >"$0"; exec sleep 600)", mark}));
+        running_.try_emplace(name, becoming({words}, {}));
+        await([&] { return is_present(mark); });
+    }
+
+private:
+    Scratch scratch_;
+    std::map<std::string, Child> running_;
+};
+
+} // namespace
+
+TEST_SUITE("host") {
+
+    TEST_CASE("a config.json is tried as it is written, and its user and root are read back") {
+        const Measured run = check_config(
+            {R"(/process/user={"uid": 1000, "gid": 5})", R"(/linux/resources/pids={"limit": 50})"});
+        CHECK_MESSAGE(run.exit == 0, run.view);
+        CHECK(run.cell("runc", "pids-max").trials.at(0).outcome == Outcome::works);
+        const std::vector<SettingResult>& settings =
+            run.cell("runc", "settings").trials.at(0).settings;
+        for (const std::string key : {"user", "user (group)"}) {
+            CHECK(std::ranges::find(settings, key, &SettingResult::key)->outcome == Outcome::works);
+        }
+    }
+
+    TEST_CASE("what a config.json lacks is not made up from the engine's default") {
+        for (const std::string field :
+             {"/process/noNewPrivileges=null",
+              R"(/linux/namespaces=[{"type": "mount"}, {"type": "pid"}, {"type": "uts"}])"}) {
+            const Measured run = check_config({field});
+            CHECK_MESSAGE(run.exit == 1, run.view);
+            CHECK_CONTAINS(run.outcomes(), "weakens");
+        }
+    }
+
+    TEST_CASE("a config.json that lets /sys be written weakens the container") {
+        const Measured run = check_config({R"(/mounts/5/options=["rw"])"});
+        CHECK_MESSAGE(run.exit == 1, run.view);
+        CHECK_CONTAINS(run.view, "write_sys");
+    }
+
+    TEST_CASE("under gVisor, the capabilities of a container's file are asked of the guest") {
+        const Measured run = check_config({}, "runsc");
+        const Trial& trial = run.cell("runsc", "cap-drop").trials.at(0);
+        CHECK_MESSAGE(trial.outcome == Outcome::works, run.view);
+        CHECK(trial.proof == Proof::probed);
+    }
+
+    TEST_CASE("a container's file is checked only on an engine that takes it") {
+        const Finished run = run_rig(
+            {"check", "--engine=runc", "--policy=" SOURCE_FOLDER "/tests/data/compose.yaml"});
+        CHECK(run.exit.value().code == 2);
+        CHECK_CONTAINS(run.err, "runc has no route for Compose files");
+    }
+
+    TEST_CASE("--engine-arg reaches the baseline and the trial, as a flag or as a field") {
+        const Scratch scratch;
+        fs::create_directory(scratch / "data");
+        scratch.write("data/file", "mine");
+        const std::string data = scratch / "data";
+        for (const Strings& words :
+             {Strings{"--engine=bwrap", "--engine-arg=--ro-bind", "--engine-arg", data,
+                      "--engine-arg=/tmp/v"},
+              {"--engine=runc", "--engine-arg=mounts=[{destination: /tmp/v, source: " + data +
+                                    ", options: [bind, ro]}]"}}) {
+            const Measured run =
+                measured("run", with(words, {"--layer=no-new-privs", "--workload=cat /tmp/v/file",
+                                             "--expect-output=mine"}));
+            CHECK_MESSAGE(run.exit == 0, run.view);
+        }
+    }
+
+    TEST_CASE("--concurrent runs the sandboxes at once, under one limit, and reads each back") {
+        const Scratch scratch;
+        const Strings check{"--engine=bwrap", "--route=launch", "--cause-time=0", "--policy",
+                            scratch.write("p.toml", "pids-max.max = 12")};
+        CHECK(measured("check", check).exit == 0);
+        const Measured two = measured("check", with(check, {"--concurrent=2"}));
+        CHECK_MESSAGE(two.exit == 0, two.view);
+        CHECK(two.only().trials.at(0).launches.size() == 2);
+        const Measured eight = measured("check", with(check, {"--concurrent=8"}));
+        CHECK_MESSAGE(eight.outcomes() == "breaks", eight.view);
+        CHECK_CONTAINS(eight.only().trials.at(0).detail, " of 8: ");
+    }
+
+    TEST_CASE("--concurrent does not pass on the one sandbox that has the layer") {
+        const Scratch scratch;
+        // Only the sandbox that starts first takes the flag.
+        const std::string engine = scratch.write("e.toml", replace_all(R"(concurrent = true
+commands.run = ["sh", "-c", 'mkdir "$0" || unset HARDEN; exec $HARDEN "$@"', "LOCK", "{workload}", "{options}"]
+commands.tidy = ["rm", "-rf", "LOCK"]
+process.argv0 = "sh"
+route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new-privs"]}]
+)",
+                                                                       "LOCK", scratch / "lock"));
+        const Strings check{"--engine", engine, "--policy",
+                            scratch.write("p.toml", "[no-new-privs]")};
+        CHECK(measured("check", check).exit == 0);
+        const Measured run = measured("check", with(check, {"--concurrent=3"}));
+        CHECK_MESSAGE(run.outcomes() == "not-landed", run.view);
+    }
+
+    TEST_CASE("--user runs the engine as that user, with no wrapper under the layers") {
+        const Scratch scratch;
+        // No program could become the user under this filter, or without these capabilities.
+        const Measured run = measured(
+            "check",
+            {"--engine=bwrap", "--user=nobody", "--route=launch", "--policy",
+             scratch.write("p.toml", "seccomp.deny = ['setresuid', 'setgroups', 'add_key']"),
+             "--workload=id -u", "--expect-output=65534"});
+        REQUIRE_MESSAGE(run.outcomes() == "works", run.view);
+        CHECK(run.only().trials.at(0).postures.at(0).posture.ids.uids.at(0) == 65534);
+
+        const Measured plain = measured(
+            "check", {"--engine", scratch.engine(R"(exec "$@")"), "--user=nobody", "--policy",
+                      scratch.write("c.toml", "cap-drop.keep = []\n[user-ns]\nmap = 'root'")});
+        CHECK_MESSAGE(plain.outcomes() == "works works", plain.view);
+        CHECK(measured("run", {"--engine=bwrap", "--user=no-such-user"}).exit == 3);
+    }
+
+    TEST_CASE("inspect --all lists each sandbox once, and fails one that comes back weaker") {
+        const Scratch scratch;
+        Fleet fleet;
+        const Strings hardened{"--cap-drop", "ALL"};
+        fleet.start("audit-web", hardened);
+        fleet.start("audit-db", {"--share-net", "--bind", "/etc", "/etc"});
+        const std::string known = scratch / "known.json";
+        const Finished first = run_rig({"inspect", "--all", "--json", known});
+        REQUIRE_MESSAGE(first.ok(), first.complaint());
+        for (const std::string name : {"bwrap audit-web ", "bwrap audit-db "}) {
+            CHECK_CONTAINS(first.out, name);
+            CHECK(first.out.find(name) == first.out.rfind(name));
+        }
+        CHECK_CONTAINS(first.out,
+                       "! shares the host's namespaces: net\n  ! mounts the host's /etc");
+
+        const Strings again{"--all", "--expect", known};
+        fleet.start("audit-web", hardened);
+        CHECK(measured("inspect", again).exit == 0);
+        fleet.start("audit-web", {"--cap-drop", "CAP_KILL"});
+        const Measured weaker = measured("inspect", again);
+        CHECK(weaker.exit == 1);
+        CHECK_CONTAINS(weaker.view, "FAILED: 1 of ");
+        CHECK(weaker.results.regressions.at(0).engine == "bwrap audit-web");
+    }
+
+    TEST_CASE("inspect --policy fails a process that lacks a layer, and passes no unread filter") {
+        const Scratch scratch;
+        const Child child(becoming({split("setpriv --no-new-privs sleep 600")}, {}));
+        await([&] { return child.process().read("comm") == "sleep\n"; });
+        const auto exit_under = [&](const char* policy) {
+            return measured("inspect",
+                            {std::to_string(child.process().pid()), "--policy",
+                             scratch.write("p.conf", std::string("[Service]\n") + policy)})
+                .exit;
+        };
+        CHECK(exit_under("NoNewPrivileges=yes") == 0);
+        CHECK(exit_under("NoNewPrivileges=yes\nSystemCallFilter=~@mount") == 1);
+        CHECK(exit_under("NoNewPrivileges=yes\nProtectSystem=strict") == 3);
+
+        const auto exit_as_pod = [&](const std::string& field) {
+            return measured(
+                       "inspect",
+                       {std::to_string(child.process().pid()), "--policy",
+                        scratch.write("p.yaml", "apiVersion: v1\nkind: Pod\nspec: {" + field +
+                                                    ", containers: [{name: a, securityContext: "
+                                                    "{allowPrivilegeEscalation: false}}]}")})
+                .exit;
+        };
+        CHECK(exit_as_pod("hostname: a") == 0);
+        CHECK(exit_as_pod("hostPID: false") == 1);
+        CHECK(exit_as_pod("runtimeClassName: gvisor") == 3);
+    }
+}
+} // namespace stackrig::test

@@ -1,0 +1,79 @@
+#include "results/audit.hpp"
+#include "host/host_mounts.hpp"
+#include "tests/support/support.hpp"
+
+namespace stackrig::test {
+namespace {
+
+EngineRecord running(const std::string& name, const std::string& instance, bool hardened,
+                     int filters = 0) {
+    EngineRecord record;
+    record.name = "pods " + name;
+    record.running = RunningRecord{"pods", 1, instance, {}};
+    Posture& posture = record.postures.emplace_back().posture;
+    posture.no_new_privs = hardened;
+    posture.seccomp.filters = filters;
+    return record;
+}
+
+std::vector<AuditChange::Kind> audit_kinds(const std::vector<EngineRecord>& before,
+                                           const std::vector<EngineRecord>& now) {
+    Results expected{.hosts = {HostRecord{}}, .cells = {}};
+    expected.hosts[0].engines = before;
+    HostRecord host;
+    host.engines = now;
+    std::vector<AuditChange::Kind> kinds;
+    for (const AuditChange& change : audit_changes(expected, host)) {
+        if (change.kind != AuditChange::Kind::gone) {
+            kinds.push_back(change.kind);
+        }
+    }
+    return kinds;
+}
+
+} // namespace
+
+TEST_SUITE("unit") {
+
+    TEST_CASE("audit: a sandbox that comes back under another name is held against its own kind") {
+        const std::vector before{running("a/web-x1/app", "1", true),
+                                 running("a/db-x2/sql", "2", false)};
+        const std::vector weaker{AuditChange::Kind::weaker};
+        CHECK(audit_kinds(before, {running("a/web-y1/app", "3", false),
+                                   running("a/db-y2/sql", "4", false)}) == weaker);
+        CHECK(audit_kinds(before,
+                          {running("a/web-y1/app", "3", true), running("a/db-y2/sql", "4", false)})
+                  .empty());
+        CHECK(audit_kinds(before, {before[0], before[1], running("a/web-y1/app", "3", false)}) ==
+              weaker);
+        CHECK(audit_kinds(before, {before[1], running("PID 7", "3", false)}) == weaker);
+        CHECK(audit_kinds({}, before).front() == AuditChange::Kind::unknown);
+    }
+
+    TEST_CASE("audit: filters that were only counted vouch for the same process alone") {
+        CHECK(audit_kinds({running("a", "1", true, 1)}, {running("a", "1", true, 1)}).empty());
+        CHECK(audit_kinds({running("a", "1", true, 1)}, {running("a", "2", true, 1)}) ==
+              std::vector{AuditChange::Kind::filters_unread});
+    }
+
+    TEST_CASE("audit: a mount is privileged by what it shows of the host") {
+        const auto host =
+            parse_mountinfo("1 0 8:1 / / rw - ext4 a rw\n2 1 0:5 / /run rw - tmpfs b rw");
+        CHECK(privileged_mounts(parse_mountinfo("3 0 8:1 / /host ro - ext4 a rw\n"
+                                                "4 0 0:5 /docker.sock /s ro - tmpfs b rw\n"
+                                                "5 0 8:1 /usr /usr ro - ext4 a rw\n"
+                                                "6 0 8:1 /srv/data /etc rw - ext4 a rw\n"
+                                                "7 0 0:9 / /run rw - tmpfs b rw"),
+                                host) == Strings{"/ (read-only)", "/run/docker.sock"});
+        CHECK(privileged_mounts(
+                  parse_mountinfo("3 0 8:1 /home/a /x ro - ext4 a rw\n"
+                                  "4 0 8:1 /usr/bin/ls /y rw - ext4 a rw\n"
+                                  "5 0 8:1 /var/lib/docker/volumes/a /z rw - ext4 a rw"),
+                  host) == Strings{"/home/a (read-only)", "/usr/bin/ls"});
+        CHECK(guarded_paths(parse_mountinfo("1 0 8:1 /a / ro - ext4 a rw\n"
+                                            "2 1 0:7 /null /proc/kcore rw - tmpfs b rw\n"
+                                            "3 1 0:8 / /sys rw - sysfs b rw")) ==
+              Strings{"/", "/proc/kcore"});
+    }
+}
+} // namespace stackrig::test
