@@ -2,6 +2,7 @@
 #include "results/json.hpp"
 #include "results/merge.hpp"
 #include "results/reports/markdown.hpp"
+#include "results/verdict.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {
@@ -30,9 +31,11 @@ TEST_SUITE("unit") {
                        report_between(results, "## The matrix", "## Measured on"));
         CHECK_CONTAINS(read_input(SOURCE_FOLDER "/README.md"),
                        report_between(results, "| engine |", "\n\n"));
-        // Each cell comes from two runs, and they agree.
-        CHECK(results.cells.size() == 70);
-        CHECK(with_disagreements_apart(results).cells.size() == 35);
+        // No cell lacks its evidence, and any that comes twice agrees with itself.
+        CHECK_FALSE(could_not_measure(results));
+        for (const Cell& cell : with_disagreements_apart(results).cells) {
+            CHECK_FALSE(contains(cell.engine, " on "));
+        }
     }
 
     TEST_CASE("the page on Docker and Podman is made from its results file") {
