@@ -63,7 +63,7 @@ TEST_SUITE("unit") {
 
     TEST_CASE("every shipped file loads, and the shipped policies cover all seven layers") {
         for (const std::string& name : shipped_names("engines")) {
-            CHECK(name.starts_with(load_engine(name).name));
+            CHECK(load_engine(name).name == (name == "e2b-orchestrator" ? "e2b" : name));
         }
         for (const std::string& matrix : shipped_names("matrices")) {
             for (const std::string& policy : shipped_names("policies")) {

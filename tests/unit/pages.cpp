@@ -31,6 +31,7 @@ TEST_SUITE("unit") {
                        report_between(results, "## The matrix", "## Measured on"));
         CHECK_CONTAINS(read_input(SOURCE_FOLDER "/README.md"),
                        report_between(results, "| engine |", "\n\n"));
+        CHECK(results.cells.size() == 35);
         CHECK(with_disagreements_apart(results).cells.size() == 35);
         CHECK_FALSE(could_not_measure(results));
     }
