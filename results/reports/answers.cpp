@@ -76,10 +76,12 @@ std::string how_to_add(const Cell& cell, const Trial& trial) {
         limits.emplace_back("only a policy that it can escape works");
     } else if (has_finding(trial.findings, Finding::Kind::had_to_allow)) {
         limits.emplace_back("only a mild policy works");
-    } else if (trial.policy.ends_with("+own") ||
-               has_finding(trial.findings, Finding::Kind::label_replaced)) {
+    }
+    if (trial.policy.ends_with("+own") ||
+        has_finding(trial.findings, Finding::Kind::label_replaced)) {
         limits.emplace_back("it replaces the engine's policy, so start from that");
-    } else if (std::ranges::any_of(cell.trials, harms_here)) {
+    }
+    if (limits.empty() && std::ranges::any_of(cell.trials, harms_here)) {
         limits.emplace_back("some policies fail");
     }
     if (cell.layer == LayerId::user_ns && has_finding(trial.findings, Finding::Kind::host_root)) {
@@ -90,20 +92,6 @@ std::string how_to_add(const Cell& cell, const Trial& trial) {
     }
     return fmt::format("{} {}{}", cell.applied == Applied::yes ? "add your own" : "add it",
                        means_of(trial), limits.empty() ? "" : " (" + join(limits, "; ") + ")");
-}
-
-std::string what_works(const Trial& trial) {
-    using Kind = Finding::Kind;
-    const bool is_limit = parse_number<std::uint64_t>(trial.policy).has_value();
-    Strings parts{is_limit ? "a limit of " + trial.policy + " works"
-                           : "the policy '" + trial.policy + "' works"};
-    for (const Finding& finding : trial.findings) {
-        if (has(std::array{Kind::engine_alone, Kind::had_to_allow, Kind::still_open},
-                finding.kind)) {
-            parts.push_back(finding_text(finding));
-        }
-    }
-    return join(parts, "; ");
 }
 
 /// The mildest policy comes last, and its failure is the one that says most.
@@ -161,6 +149,23 @@ PlainAnswer plain_answer(const Cell& cell) {
     answer_default(cell, answer);
     answer_own(cell, answer);
     return answer;
+}
+
+std::string what_works(const Trial& trial) {
+    using Kind = Finding::Kind;
+    const bool is_limit = parse_number<std::uint64_t>(trial.policy).has_value();
+    Strings parts{is_limit ? "a limit of " + trial.policy + " works"
+                           : "the policy '" + trial.policy + "' works"};
+    for (const Finding& finding : trial.findings) {
+        if (has(std::array{Kind::engine_alone, Kind::had_to_allow, Kind::still_open,
+                           Kind::not_probed},
+                finding.kind) ||
+            (finding.kind == Kind::helper_lacks &&
+             has_finding(trial.findings, Kind::had_to_allow))) {
+            parts.push_back(finding_text(finding));
+        }
+    }
+    return join(parts, "; ");
 }
 
 std::string answer_detail(const Cell& cell) {
@@ -237,9 +242,7 @@ std::string next_step_text(const Results& results) {
     if (could_not_measure(results)) {
         return "Fix what is given as the reason below, and run it again.";
     }
-    const bool lab_helps = std::ranges::any_of(results.cells, [](const Cell& cell) {
-        return cell.was_skipped() && contains(cell.reason, "--lab");
-    });
+    const bool lab_helps = std::ranges::any_of(results.cells, needs_lab);
     const std::string rest = lab_helps ? " Add --lab to measure the rest in a VM." : "";
     if (any(Own::can_be_added)) {
         return "Test your own policy with `stackrig check`, or let `stackrig tighten` write one." +
@@ -248,6 +251,10 @@ std::string next_step_text(const Results& results) {
     return (any(Own::out_of_reach) ? "`stackrig explain` shows why a layer could not be added."
                                    : "There is nothing to add.") +
            rest;
+}
+
+bool needs_lab(const Cell& cell) {
+    return cell.was_skipped() && contains(cell.reason, "--lab");
 }
 
 bool is_unmeasured(const Cell& cell) {

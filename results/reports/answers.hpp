@@ -31,6 +31,9 @@ struct PlainAnswer {
 
 PlainAnswer plain_answer(const Cell& cell);
 
+/// The trial's policy, with what a reader must know before relying on it.
+std::string what_works(const Trial& trial);
+
 /// The policy that works, or why none does. It is empty if there is no more to say.
 std::string answer_detail(const Cell& cell);
 
@@ -42,6 +45,9 @@ std::string summary_text(const Results& results);
 
 /// What to do about them.
 std::string next_step_text(const Results& results);
+
+/// It was skipped for want of something that the lab has.
+bool needs_lab(const Cell& cell);
 
 /// Not even the engine's default could be read.
 bool is_unmeasured(const Cell& cell);

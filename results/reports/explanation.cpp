@@ -83,7 +83,7 @@ std::string rerun_command(const HostRecord& host, const Cell& cell) {
     });
     const Strings selector = engine == host.engines.end() ? Strings{} : engine->arguments;
     Strings words{"stackrig", "run", "--layer=" + cell.layer.name()};
-    if (!host.lab.empty() || (cell.was_skipped() && contains(cell.reason, "--lab"))) {
+    if (!host.lab.empty() || needs_lab(cell)) {
         words.emplace_back("--lab");
     }
     for (const std::string& word : host.arguments) {

@@ -24,6 +24,10 @@ std::string element(std::string_view tag, std::string_view text) {
     return fmt::format("<{0}>{1}</{0}>", tag, as_xml(text));
 }
 
+std::string without_backticks(const std::string& text) {
+    return replace_all(text, "`", "");
+}
+
 std::string html_list(const Strings& items) {
     std::string html;
     for (const std::string& item : items) {
@@ -201,10 +205,10 @@ std::string html_summary(const Results& results) {
         html += element("h3", fault.what) +
                 html_rows({{"Why", "", fault.cause},
                            {"Where", "", fault.places.empty() ? "-" : join(fault.places, ", ")},
-                           {"Next", "", replace_all(fault.next_step, "`", "")}});
+                           {"Next", "", without_backticks(fault.next_step)}});
     }
     if (!verdict && !results.cells.empty()) {
-        html += element("p", replace_all("Next: " + next_step_text(results), "`", ""));
+        html += element("p", "Next: " + without_backticks(next_step_text(results)));
     }
     return html.empty() ? html : R"(<section id="summary">)" + html + "</section>\n";
 }

@@ -84,9 +84,10 @@ Table matrix_table(const Results& results) {
         const std::string name = cell.engine + " " + cell.layer.name();
         if (const Trial* trial = eased_answer(cell)) {
             table.notes.push_back(
-                fmt::format("{}, on {}: {}", name, trial->route, answer_detail(cell)));
-        } else if (plain_answer(cell).own == PlainAnswer::Own::inconclusive ||
-                   is_beyond_launch(cell)) {
+                fmt::format("{}, on {}: {}", name, trial->route, what_works(*trial)));
+        }
+        if (plain_answer(cell).own == PlainAnswer::Own::inconclusive || is_beyond_launch(cell) ||
+            std::ranges::count(cell.trials, Outcome::inconclusive, &Trial::outcome) > 0) {
             table.notes.push_back(name + ": " + answer_detail(cell));
         }
     }
