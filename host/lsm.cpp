@@ -58,14 +58,15 @@ std::string text_or_empty(const char* text) {
 }
 
 /// libapparmor gives up on a record at the first key that is newer than itself, such as `class` in
-/// version 3.0, so it gets only the fields that are wanted. The kernel writes these in hex if they
-/// hold a blank, and leaves a backslash as it is, which the library would take for an escape.
+/// version 3.0, and leaks on one that is repeated. So it gets only the wanted fields, once each.
+/// The kernel writes these in hex if they hold a blank, and leaves a backslash as it is, which the
+/// library would take for an escape.
 std::string wanted_fields(std::string_view record) {
-    static const Strings keys{
+    Strings keys{
         "apparmor=", "operation=", "profile=", "name=", "capname=", "requested_mask=", "family="};
     std::string text = "type=AVC msg=audit(0.0:0):";
     for (const std::string& field : split(record)) {
-        if (starts_with_any(field, keys)) {
+        if (std::erase(keys, field.substr(0, field.find('=') + 1)) > 0) {
             text += " " + replace_all(field, "\\", "\\\\");
         }
     }

@@ -43,6 +43,9 @@ TEST_SUITE("unit") {
         // The profile is "mine//a b".
         CHECK(asked(R"(operation="mount" profile=6D696E652F2F612062 flags="rw, rslave")").rule() ==
               "mount");
+        CHECK(parse_apparmor_record(R"(apparmor="DENIED" operation="open" name="/a" name="/b")")
+                  .value()
+                  .name == "/a");
         CHECK_FALSE(parse_apparmor_record(R"(apparmor="STATUS" operation="profile_load")"));
         CHECK_FALSE(parse_apparmor_record("audit(1.0:1): arch=c000003e syscall=1"));
     }
