@@ -78,7 +78,8 @@ add_suite(short-apparmor lab
 add_suite(short-selinux lab COMMAND ${lab_shell} --selinux -- ${run_suite}=selinux ${short})
 set(in_cluster ${lab_shell} --engine kubernetes --file ${CMAKE_CURRENT_SOURCE_DIR}/guest/fleet.sh
                --file ${PROJECT_SOURCE_DIR}/deploy -- ${run_suite}=cluster)
-add_suite(short-cluster lab COMMAND ${in_cluster} ${short})
+add_suite(short-cluster lab COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with_conda.sh ${in_cluster} ${short})
+set_tests_properties(short-cluster PROPERTIES SKIP_RETURN_CODE 77)
 
 # The whole suites run on request: ctest -C full.
 set(full CONFIGURATIONS full COMMAND)
