@@ -1,5 +1,6 @@
 #include "matrices/measure.hpp"
 
+#include "host/error.hpp"
 #include "host/identity.hpp"
 #include "matrices/earned_label.hpp"
 #include "matrices/host_record.hpp"
@@ -29,8 +30,13 @@ void note_deployment(const GroupMember& member, Cell& cell) {
         return;
     }
     if (const auto placement = placement_of(*member.target, **plan, *answer.trial)) {
-        cell.trials.at(answer.trial - cell.trials.data()).to_deploy =
-            deployment_lines(*placement, member.target->oci_spec());
+        Strings& lines = cell.trials.at(answer.trial - cell.trials.data()).to_deploy;
+        try {
+            lines = deployment_lines(*placement, member.target->oci_spec());
+        } catch (const Error& error) {
+            // A daemon's file may have changed since the trial, whose verdict still stands.
+            lines = {"not known: " + printable(error.what())};
+        }
     }
 }
 
@@ -96,6 +102,7 @@ void measure_with(Rig& rig, const Plan& plan, Results& results) {
 
 MeasureResult measure(Plan plan) {
     const auto started = Clock::now();
+    plan.options.probes_protections_only = !plan.request.stacks;
     Results results{.hosts = {describe_host(plan, Measurement::run)}, .cells = {}};
     const Failures failures =
         with_plan(plan, results, [&](Rig& rig) { measure_with(rig, plan, results); });

@@ -31,6 +31,8 @@ struct TrialOptions {
     bool whole_life = false;
     /// Whether each stack that runs is probed too.
     bool probes = false;
+    /// Whether a probe leaves out the functions and the settings, which nothing would read.
+    bool probes_protections_only = false;
     /// How long to look for the cause of each break.
     Milliseconds cause_time{};
 };

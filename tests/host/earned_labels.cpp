@@ -1,6 +1,7 @@
 #include "engines/engine_commands.hpp"
 #include "results/json.hpp"
 #include "results/reports/junit.hpp"
+#include "results/reports/tables.hpp"
 #include "results/verdict.hpp"
 #include "tests/support/exposure.hpp"
 #include "tests/support/support.hpp"
@@ -62,6 +63,38 @@ TEST_SUITE("host") {
               Strings{"CAP_SYS_CHROOT"});
         CHECK(values_found(run.cell("sh", "pids-max").trials.at(1), Finding::Kind::had_to_allow) ==
               Strings{"4"});
+    }
+
+    TEST_CASE("a milder policy that fails once stays inconclusive, and the grid's notes say so") {
+        const Scratch scratch;
+        fs::permissions(scratch / ".", fs::perms::all);
+        // It refuses the map that is given, and fails once under any other.
+        const std::string engine = scratch.engine(fmt::format(
+            R"(grep -q ' 1$' /proc/self/uid_map && exit 1
+            grep -q 4294967295 /proc/self/uid_map || ! mkdir {} || exit 1; exec "$@")",
+            scratch / "once"));
+        const Measured run =
+            run_without_search(scratch, "user-ns = { map = 'root' }", {"--engine", engine});
+        REQUIRE_MESSAGE(run.outcomes().starts_with("breaks inconclusive"), run.view);
+        CHECK(run.exit == 3);
+        CHECK_CONTAINS(join(matrix_table(run.results).notes, "\n"), "on launch is inconclusive");
+    }
+
+    TEST_CASE("a loss that comes with the route is not blamed on any capability") {
+        const Scratch scratch;
+        const std::string engine = scratch.write("e.toml", R"(process.comm = "sh"
+            commands.run = ["sh", "-c", """
+                [ -n "$OTHER_MODE" ] || set -- setpriv --no-new-privs "$@"
+                exec "$@" """, "sh", "{options}", "{workload}"]
+            [[route]]
+            kind = "flags"
+            cap-drop.prefix = ["env", "OTHER_MODE=1", "setpriv", "--bounding-set=-all"])");
+        const Measured run = measured(
+            "run", {"--engine", engine, "--policy", scratch.write("p.toml", "cap-drop.keep = []")});
+        const Trial& trial = run.only().trials.at(0);
+        REQUIRE_MESSAGE(trial.outcome == Outcome::weakens, run.view);
+        CHECK(trial.cause.value().needs.empty());
+        CHECK_FALSE(trial.cause.value().cut_short);
     }
 
     TEST_CASE("an eased policy hides no regression from the gate, and its end is none") {

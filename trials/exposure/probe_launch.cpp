@@ -13,6 +13,13 @@
 namespace stackrig {
 namespace {
 
+/// The probe's arguments, and then the kinds of probe to run. With none it runs all.
+Strings with_kinds(const Rig& rig, const Strings& arguments) {
+    return with(arguments, rig.options().probes_protections_only
+                               ? Strings{"primitive", "leak", "host"}
+                               : Strings{});
+}
+
 /// A stand-in for each of the engine's threads that may reach what no other can.
 class StandIns {
 public:
@@ -40,7 +47,7 @@ private:
         const auto output =
             require(copied_.size() < most, "the engine has too many kinds of thread").and_then([&] {
                 copied_.push_back(thread);
-                return run_stand_in(thread, arguments_, rig_.new_id());
+                return run_stand_in(thread, with_kinds(rig_, arguments_), rig_.new_id());
             });
         answers.push_back(parse_observations(output.value_or(""), paths_));
         if (!output && gaps.empty()) {
@@ -50,7 +57,8 @@ private:
         if (thread.seccomp.filters > 0 && thread.seccomp.refused) {
             look_behind_filters(thread, answers.back());
         }
-        if (output && (thread.apparmor.confines() || thread.selinux.confines)) {
+        if (output && !rig_.options().probes_protections_only &&
+            (thread.apparmor.confines() || thread.selinux.confines)) {
             look_behind_label(thread, answers.back());
         }
     }
@@ -124,8 +132,9 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
     const Strings arguments = probe_arguments(paths);
     const std::string id = rig.new_id();
     if (takes_workload) {
-        request.workload = runs_in_rigs_root(engine, rig.options()) ? installed_probe(arguments)
-                                                                    : carried_probe(arguments, id);
+        const Strings words = with_kinds(rig, arguments);
+        request.workload = runs_in_rigs_root(engine, rig.options()) ? installed_probe(words)
+                                                                    : carried_probe(words, id);
         request.kept_output = probe_output_bytes;
     }
     // The limit was set for the user's workload alone.

@@ -55,6 +55,15 @@ void blame_syscalls(const SeccompRule& rule, const Strings& hint, Variation& var
     prove_among(forbidden, rule, variation, cause);
 }
 
+/// A route may cost a protection by itself, as a flag that changes the engine's mode does. No
+/// sandbox protects itself with the right to set the clock, so a loss with only that dropped is
+/// the route's.
+bool is_routes_loss(const CapDropRule& rule, Variation& variation) {
+    Strings others = capability_names(rule.dropped);
+    return std::erase(others, "CAP_SYS_TIME") > 0 && !others.empty() &&
+           !variation.passes(allowing(rule, others));
+}
+
 void blame_capabilities(const CapDropRule& rule, const Strings& hint, const Threads& bare,
                         Variation& variation, Cause& cause) {
     const Strings dropped = capability_names(rule.dropped);
@@ -68,6 +77,9 @@ void blame_capabilities(const CapDropRule& rule, const Strings& hint, const Thre
     }
     append(usual, words_of_error(cause));
     prove_guess(hint, dropped, rule, variation, cause);
+    prove_guess(usual, dropped, rule, variation, cause);
+    // Fewer runtimes take these, and each suspect costs a launch.
+    append(usual, {"CAP_SETPCAP", "CAP_MKNOD", "CAP_CHOWN"});
     prove_guess(usual, dropped, rule, variation, cause);
     prove_among(dropped, rule, variation, cause);
 }
@@ -107,6 +119,9 @@ void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, 
                    [&](const AppArmorRule& r) { blame_profile(r, target.rig(), variation, cause); },
                    [&](const SELinuxRule& r) { blame_domain(r, target.rig(), variation, cause); },
                    [&](const CapDropRule& r) {
+                       if (goal != Goal::runs && is_routes_loss(r, variation)) {
+                           return;
+                       }
                        const Baseline& bare = target.baseline(target.launcher_for(stack));
                        blame_capabilities(r, hint, bare.runs.front().settled_threads(), variation,
                                           cause);
