@@ -55,6 +55,7 @@ public:
 
 private:
     [[nodiscard]] int work(const GroupMember& member, const Checkpoint& checkpoint) const {
+        target_.rig().allow_for_other_jobs();
         Results results{.hosts = {HostRecord{}}, .cells = measure_group({member}, checkpoint)};
         GroupMember own = member;
         std::erase_if(own.cells, is_of_lsm);
