@@ -23,7 +23,9 @@ TEST_SUITE("host") {
         CHECK(run.cell("runc", "seccomp").label == Label::stack_policy);
         CHECK(run.cell("runc", "pids-max").label == Label::stack_trivial);
         CHECK(run.cell("bwrap", "pids-max").label == Label::stack_redeploy);
-        CHECK(run.story("runsc", "cap-drop", "oci") == "keep-none not-landed");
+        // Since 2023 the Sentry keeps only six capabilities, so a milder set lands.
+        CHECK(has(Strings{"keep-none not-landed", "keep-none not-landed, keep-none+needs works"},
+                  run.story("runsc", "cap-drop", "oci")));
         CHECK(run.cell("runsc", "seccomp").label == Label::pass);
         CHECK(run.cell("runsc", "seccomp").threads.covered > 5);
         CHECK_FALSE(run.cell("runsc", "seccomp").trials.at(0).launches.at(0).helpers.empty());

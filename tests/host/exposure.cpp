@@ -115,8 +115,9 @@ TEST_SUITE("host") {
 
     TEST_CASE("exposure: a stack weakens an engine that carries on without its read-only mount") {
         const Scratch scratch;
+        // Newer releases of mount would use the kernel's newer calls, which the policy allows.
         const std::string engine = scratch.engine(
-            R"(exec unshare --mount --propagation=unchanged sh -c 'mount --make-rprivate / && mount --bind -o ro /usr /usr; exec "$@"' sh "$@")",
+            R"(exec env LIBMOUNT_FORCE_MOUNT2=always unshare --mount --propagation=unchanged sh -c 'mount --make-rprivate / && mount --bind -o ro /usr /usr; exec "$@"' sh "$@")",
             "[[route]]\nkind = 'launch'");
         const std::string policy = scratch.write("p.toml", "seccomp.deny = ['mount', 'reboot']");
         const Measured run = measured("check", {"--engine", engine, "--policy", policy});
