@@ -222,6 +222,7 @@ private:
         if (!probes_) {
             return;
         }
+        const bool unanswered = lost_all_answers(probed_);
         add_all(losses_, confirm_openings(target_, stack_, launcher_, probed_));
         for (Trial& trial : trials_) {
             if (losses_.empty() && has_finding(trial.findings, Finding::Kind::label_replaced) &&
@@ -230,6 +231,12 @@ private:
                 trial.outcome = Outcome::inconclusive;
                 trial.detail = "it replaces the engine's label, and the probe could not show "
                                "whether the new one allows more";
+            }
+            if (losses_.empty() && (holds(trial) || trial.outcome == Outcome::unverified) &&
+                unanswered) {
+                trial.outcome = Outcome::inconclusive;
+                trial.detail = "the probe answers without the stack and not with it, so a lost "
+                               "protection would go unseen";
             }
         }
     }

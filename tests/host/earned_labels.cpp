@@ -97,6 +97,16 @@ TEST_SUITE("host") {
         CHECK_FALSE(trial.cause.value().cut_short);
     }
 
+    TEST_CASE("a loss for want of one odd capability is that capability's") {
+        const Scratch scratch;
+        const std::string engine = scratch.engine(
+            R"(setpriv --dump | grep -q sys_time && set -- setpriv --no-new-privs "$@"; exec "$@")");
+        const Measured run =
+            run_without_search(scratch, "cap-drop.keep = []", {"--engine", engine});
+        REQUIRE_MESSAGE(run.outcomes() == "weakens works", run.view);
+        CHECK(run.only().trials.at(0).cause.value().needs == Strings{"CAP_SYS_TIME"});
+    }
+
     TEST_CASE("an eased policy hides no regression from the gate, and its end is none") {
         const Scratch scratch;
         const std::string engine = scratch.engine(". " + scratch / "needs" + R"( && exec "$@")");

@@ -113,6 +113,32 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(join(split(shut_out.view), " "), "could not run inside the sandbox");
     }
 
+    TEST_CASE(
+        "exposure: a loss is seen in an engine that runs the workload and refuses the probe") {
+        const Scratch scratch;
+        const std::string engine = scratch.engine(
+            R"(case "$*" in *"echo hello"*) ;; *) exit 1 ;; esac
+            exec unshare --mount --propagation=unchanged sh -c 'busybox mount --make-rprivate / &&
+                busybox mount -t tmpfs none /dev/net; exec "$@"' sh "$@")",
+            "[[route]]\nkind = 'launch'");
+        const Measured run =
+            measured("check", {"--engine", engine, "--policy",
+                               scratch.write("p.toml", "seccomp.deny = ['mount']")});
+        CHECK(run.exit == 1);
+        REQUIRE_MESSAGE(run.outcomes() == "weakens", run.view);
+        CHECK_CONTAINS(run.view, "dev_net_tun");
+    }
+
+    TEST_CASE("exposure: a stack under which no probe answers does not pass") {
+        const Scratch scratch;
+        // The shell needs no child for its echo, and the probe needs one for each answer.
+        const Measured run =
+            measured("check", {"--policy", scratch.write("p.toml", "pids-max.max = 1"), "--", "sh",
+                               "-c", "echo"});
+        CHECK_MESSAGE(run.outcomes() == "inconclusive", run.view);
+        CHECK(run.exit == 3);
+    }
+
     TEST_CASE("exposure: a stack weakens an engine that carries on without its read-only mount") {
         const Scratch scratch;
         // Newer releases of mount would use the kernel's newer calls, which the policy allows.

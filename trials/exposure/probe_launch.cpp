@@ -131,6 +131,7 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
         engine.shape == Engine::Shape::one_shot || engine.shape == Engine::Shape::life_cycle;
     const Strings arguments = probe_arguments(paths);
     const std::string id = rig.new_id();
+    const Workload users_workload = request.workload;
     if (takes_workload) {
         const Strings words = with_kinds(rig, arguments);
         request.workload = runs_in_rigs_root(engine, rig.options()) ? installed_probe(words)
@@ -157,6 +158,13 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
     std::vector<Observations> hosts{host_identifiers()};
     const Attempt attempt = launcher.launch(request);
     remove_carried_probe(id);
+    // An engine may refuse the probe and run the user's workload, and can be copied as it does so.
+    std::optional<Attempt> plain;
+    if (takes_workload && with_stand_ins && stand_ins.answers.empty()) {
+        request.workload = users_workload;
+        plain = launcher.launch(request);
+    }
+    const Attempt& copied = plain ? *plain : attempt;
     hosts.push_back(host_identifiers());
 
     for (Observations& each : stand_ins.answers) {
@@ -165,7 +173,7 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
     ProbeRun run{.sides = {{Side::engine, most_open(stand_ins.answers)}},
                  .gaps = stand_ins.gaps,
                  .paths = paths};
-    correct_for_write_execute(run.sides[Side::engine], rig, request, attempt);
+    correct_for_write_execute(run.sides[Side::engine], rig, request, copied);
     const std::string ending = attempt.passed() ? "" : ": " + printable(attempt.detail);
     if (stand_ins.answers.empty()) {
         run.gaps.push_back("the engine's process was not there to be copied" + ending);
@@ -177,8 +185,8 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
         hold_against_host(inside, hosts,
                           !attempt.readings.empty() && !attempt.readings.front().in_guest);
         const bool got_in = !inside.empty();
-        run.of_container = attempt.readings.empty() ? engine.runs_containers()
-                                                    : attempt.readings.front().of_container;
+        run.of_container = copied.readings.empty() ? engine.runs_containers()
+                                                   : copied.readings.front().of_container;
         if (run.of_container) {
             join_sides(run, baseline);
         }

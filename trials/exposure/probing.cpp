@@ -57,6 +57,22 @@ Strings functions_lost(const ProbePair& pair) {
     return lost;
 }
 
+bool lost_all_answers(const ProbePair& pair) {
+    bool was_closed = false;
+    for (const probe::Description& each : probe::catalog) {
+        for (const Side side : {Side::sandbox, Side::engine}) {
+            if (!is_protection(each.name)) {
+                continue;
+            }
+            if (pair.after.of(side, each.name).answer != Answer::unknown) {
+                return false;
+            }
+            was_closed = was_closed || pair.before.of(side, each.name).answer == Answer::closed;
+        }
+    }
+    return was_closed;
+}
+
 bool can_compare_labels(const ProbePair& pair) {
     bool compared = false;
     for (const probe::Description& each : probe::catalog) {

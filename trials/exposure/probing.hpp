@@ -18,6 +18,9 @@ Differences confirm_openings(TrialTarget& target, const Stack& stack, Runner lau
 /// The functions that the code inside had, and is not seen to have under the stack.
 Strings functions_lost(const ProbePair& pair);
 
+/// Whether something was closed with no stack, and no protection has an answer under it.
+bool lost_all_answers(const ProbePair& pair);
+
 /// Whether the probe would have shown it, if a label allows what the one before it refused.
 bool can_compare_labels(const ProbePair& pair);
 

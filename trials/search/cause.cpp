@@ -56,12 +56,12 @@ void blame_syscalls(const SeccompRule& rule, const Strings& hint, Variation& var
 }
 
 /// A route may cost a protection by itself, as a flag that changes the engine's mode does. No
-/// sandbox protects itself with the right to set the clock, so a loss with only that dropped is
-/// the route's.
+/// sandbox needs to set the clock and to reboot, so a loss with either one dropped is the route's.
 bool is_routes_loss(const CapDropRule& rule, Variation& variation) {
-    Strings others = capability_names(rule.dropped);
-    return std::erase(others, "CAP_SYS_TIME") > 0 && !others.empty() &&
-           !variation.passes(allowing(rule, others));
+    return std::ranges::all_of(std::array{"CAP_SYS_TIME", "CAP_SYS_BOOT"}, [&](const char* name) {
+        Strings others = capability_names(rule.dropped);
+        return std::erase(others, name) > 0 && !variation.passes(allowing(rule, others));
+    });
 }
 
 void blame_capabilities(const CapDropRule& rule, const Strings& hint, const Threads& bare,
@@ -114,29 +114,30 @@ void blame_settings(const SettingsRule& rule, Variation& variation, Cause& cause
 void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, Goal goal,
                 Deadline deadline, const Strings& hint, Cause& cause) {
     Variation variation(target, stack, place, goal, deadline);
-    std::visit(Overloaded{
-                   [&](const SeccompRule& r) { blame_syscalls(r, hint, variation, cause); },
-                   [&](const AppArmorRule& r) { blame_profile(r, target.rig(), variation, cause); },
-                   [&](const SELinuxRule& r) { blame_domain(r, target.rig(), variation, cause); },
-                   [&](const CapDropRule& r) {
-                       if (goal != Goal::runs && is_routes_loss(r, variation)) {
-                           return;
-                       }
-                       const Baseline& bare = target.baseline(target.launcher_for(stack));
-                       blame_capabilities(r, hint, bare.runs.front().settled_threads(), variation,
-                                          cause);
-                   },
-                   [&](const PidsMaxRule& r) {
-                       if (goal == Goal::runs) {
-                           blame_limit(r.max, variation, cause);
-                       }
-                   },
-                   [&](const SettingsRule& r) { blame_settings(r, variation, cause); },
-                   // These have no parts to allow. The engine's own words name what failed.
-                   [](const UserNsRule&) {},
-                   [](const NoNewPrivsRule&) {},
-               },
-               stack.at(place).policy.rule);
+    std::visit(
+        Overloaded{
+            [&](const SeccompRule& r) { blame_syscalls(r, hint, variation, cause); },
+            [&](const AppArmorRule& r) { blame_profile(r, target.rig(), variation, cause); },
+            [&](const SELinuxRule& r) { blame_domain(r, target.rig(), variation, cause); },
+            [&](const CapDropRule& r) {
+                if (goal != Goal::runs && is_routes_loss(r, variation)) {
+                    cause.summary += " (even with only CAP_SYS_TIME or CAP_SYS_BOOT dropped)";
+                    return;
+                }
+                const Baseline& bare = target.baseline(target.launcher_for(stack));
+                blame_capabilities(r, hint, bare.runs.front().settled_threads(), variation, cause);
+            },
+            [&](const PidsMaxRule& r) {
+                if (goal == Goal::runs) {
+                    blame_limit(r.max, variation, cause);
+                }
+            },
+            [&](const SettingsRule& r) { blame_settings(r, variation, cause); },
+            // These have no parts to allow. The engine's own words name what failed.
+            [](const UserNsRule&) {},
+            [](const NoNewPrivsRule&) {},
+        },
+        stack.at(place).policy.rule);
     variation.note_lost_records(cause);
 }
 
