@@ -256,15 +256,15 @@ TEST_SUITE("host") {
             const std::string engine =
                 scratch.write("e.toml", fmt::format(R"(
                 [commands]
-                start = ["sh", "-c", "mkfifo stop; \"$0\" -c \"$1\" &", "{}",
-                    "read _ <stop; rm stop; sleep 0.3; ! grep -q NoNewPrivs:.1 /proc/self/status || {}; exit"]
+                start = ["sh", "-c", "mkfifo up stop; \"$0\" -c \"$1\" & read _ <up; rm up", "{}",
+                    "echo >up; read _ <stop; rm stop; sleep 0.3; ! grep -q NoNewPrivs:.1 /proc/self/status || {}; exit"]
                 exec = ["{{workload}}"]
                 stop = ["sh", "-c", "echo >{{dir}}/stop"]
                 [process]
                 comm = "server")",
                                                     scratch / "server", under_the_layer));
             return check_policy("p.toml", "[no-new-privs]",
-                                {"--timeout=1", "--cause-time=0", "--engine", engine})
+                                {"--timeout=2", "--cause-time=0", "--engine", engine})
                 .outcomes();
         };
         CHECK(outcome("true") == "works");

@@ -1,5 +1,6 @@
 #include "trials/exposure/probe_launch.hpp"
 
+#include "engines/engine_commands.hpp"
 #include "host/progress.hpp"
 #include "trials/exposure/program.hpp"
 #include "trials/exposure/setting_checks.hpp"
