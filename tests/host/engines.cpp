@@ -10,6 +10,25 @@
 namespace stackrig::test {
 TEST_SUITE("host") {
 
+    TEST_CASE(
+        "the start of a pod that comes up at once leaves no process to be taken for its own") {
+        const Scratch scratch;
+        scratch.write(
+            "kubectl",
+            "#!/bin/sh\n[ $1 = create ] && exit\nsleep 0.3; echo Running; exec sleep 60\n", 0755);
+        const std::string engine =
+            read_file(SOURCE_FOLDER "/engines/shipped/kubernetes.toml").value();
+        const std::string opening = "\"start.sh\" = '''";
+        const auto start = engine.find(opening) + opening.size();
+        scratch.write("start.sh", engine.substr(start, engine.find("'''", start) - start));
+        CHECK(
+            shell(fmt::format(
+                      "cd {0} && PATH={0}:$PATH sh start.sh >/dev/null 2>&1 && cd / && sleep 1 && "
+                      "{{ find /proc/[0-9]*/cwd -maxdepth 0 -lname {0} 2>/dev/null; true; }}",
+                      fs::path(scratch / "x").parent_path().string()))
+                .empty());
+    }
+
     TEST_CASE("the default matrix is measured, the same with one job and two, and leaves nothing") {
         const std::string before = host_state();
         const Strings arguments{"--runner=direct", "--runner=option", "--cause-time=0"};
@@ -24,8 +43,10 @@ TEST_SUITE("host") {
         CHECK(run.cell("runc", "pids-max").label == Label::stack_trivial);
         CHECK(run.cell("bwrap", "pids-max").label == Label::stack_redeploy);
         // Since 2023 the Sentry keeps only six capabilities, so a milder set lands.
-        CHECK(has(Strings{"keep-none not-landed", "keep-none not-landed, keep-none+needs works"},
-                  run.story("runsc", "cap-drop", "oci")));
+        CHECK(run.story("runsc", "cap-drop", "oci") ==
+              (contains(shell("runsc --version"), "~2022")
+                   ? "keep-none not-landed"
+                   : "keep-none not-landed, keep-none+needs works"));
         CHECK(run.cell("runsc", "seccomp").label == Label::pass);
         CHECK(run.cell("runsc", "seccomp").threads.covered > 5);
         CHECK_FALSE(run.cell("runsc", "seccomp").trials.at(0).launches.at(0).helpers.empty());
