@@ -149,7 +149,7 @@ FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own) {
             {.name = "--cause-time",
              .target = &request.cause_time,
              .value_name = "SECONDS",
-             .help = "How long to look for each cause; 15",
+             .help = "How long to look for each cause, and twice that in a job; 15",
              .reach = Flag::Reach::results,
              .range = Flag::Range{0, 86400}},
             {.name = "--json",

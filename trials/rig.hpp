@@ -25,7 +25,7 @@ public:
     /// Whether the policy bites on this host. It is tested once.
     const Control& control(const Policy& policy);
     /// For a job's own copy. Two jobs may be on the two threads of one core, where each launch
-    /// takes about twice as long, and no cause may go unproven for that.
+    /// takes about twice as long.
     void allow_for_other_jobs() { options_.cause_time *= 2; }
 
 private:

@@ -222,22 +222,18 @@ private:
         if (!probes_) {
             return;
         }
-        const bool unanswered = lost_all_answers(probed_);
-        add_all(losses_, confirm_openings(target_, stack_, launcher_, probed_));
-        for (Trial& trial : trials_) {
-            if (losses_.empty() && has_finding(trial.findings, Finding::Kind::label_replaced) &&
-                (holds(trial) || trial.outcome == Outcome::unverified) &&
-                !can_compare_labels(probed_)) {
-                trial.outcome = Outcome::inconclusive;
-                trial.detail = "it replaces the engine's label, and the probe could not show "
-                               "whether the new one allows more";
-            }
-            if (losses_.empty() && (holds(trial) || trial.outcome == Outcome::unverified) &&
-                unanswered) {
-                trial.outcome = Outcome::inconclusive;
-                trial.detail = "the probe answers without the stack and not with it, so a lost "
-                               "protection would go unseen";
-            }
+        const bool replaces_label = std::ranges::any_of(trials_, [](const Trial& trial) {
+            return has_finding(trial.findings, Finding::Kind::label_replaced);
+        });
+        const bool has_guest = !first_.readings.empty() && first_.readings.back().in_guest;
+        // A loss that would be allowed need not be seen.
+        if (!target_.options().allow_weaker) {
+            losses_seen_ = would_show_a_loss(probed_, has_guest, replaces_label);
+        }
+        const Openings openings = confirm_openings(target_, stack_, launcher_, probed_);
+        add_all(losses_, openings.twice);
+        if (!openings.once.empty() && !lost_any_) {
+            lost_any_ = openings.once;
         }
     }
 
@@ -254,6 +250,9 @@ private:
                 trial.outcome = Outcome::inconclusive;
                 trial.detail =
                     "it weakens the engine now and then: " + differences_text(*lost_any_);
+            } else if (landed && !losses_seen_) {
+                trial.outcome = Outcome::inconclusive;
+                trial.detail = losses_seen_.error();
             }
         }
     }
@@ -268,6 +267,7 @@ private:
     /// What every launch under the stack has lost, and what the first did that lost anything.
     Differences losses_;
     std::optional<Differences> lost_any_;
+    Expected<> losses_seen_;
     bool decided_ = false;
 };
 

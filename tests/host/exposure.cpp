@@ -129,6 +129,15 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(run.view, "dev_net_tun");
     }
 
+    TEST_CASE("exposure: an engine whose user namespace lies within the stack's gets a stand-in") {
+        const Scratch scratch;
+        const Measured run =
+            measured("check", {"--engine=runsc", "--route=launch", "--policy",
+                               scratch.write("p.toml", "user-ns.map = 'identity'")});
+        CHECK_MESSAGE(run.exit == 0, run.view);
+        CHECK_CONTAINS(answer_of(run, Side::engine, "bpf"), "closed -> closed");
+    }
+
     TEST_CASE("exposure: a stack under which no probe answers does not pass") {
         const Scratch scratch;
         // The shell needs no child for its echo, and the probe needs one for each answer.

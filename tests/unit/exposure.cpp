@@ -27,13 +27,32 @@ std::string trial_with_probe(const std::string& name, Answer before, std::vector
     std::size_t done = 0;
     target.probe_answers = [&](const Stack& stack) {
         const Answer answer = stack.empty() ? before : after.at(done++);
-        return ProbeRun{.sides = {{Side::sandbox, {{name, answered(answer)}}}}};
+        return ProbeRun{.sides = {{Side::sandbox, {{name, answered(answer)}}},
+                                  {Side::engine, {{"clone3", answered(Answer::open)}}}}};
     };
     const Placement placement = on_launch(NoNewPrivsRule{});
     const Trial trial = target.trial_of(placement);
     note_exposure(target, {}, Stack{placement});
     return word_for(trial.outcome) + ": " +
            answer_of(target.probes().exposure, Side::sandbox, name);
+}
+
+/// The outcome of a stack that lands on an engine with a guest, by what the probe answers.
+std::string outcome_between(const ProbeRun& before, const ProbeRun& after,
+                            bool allow_weaker = false) {
+    TrialOptions options;
+    options.probes = true;
+    options.allow_weaker = allow_weaker;
+    const auto with_guest = [](bool no_new_privs) {
+        Thread thread = bare_thread();
+        thread.no_new_privs = no_new_privs;
+        Attempt attempt = passing(thread);
+        attempt.readings[0].in_guest = true;
+        return attempt;
+    };
+    ScriptedTarget target(options, with_guest(false), [&](int) { return with_guest(true); });
+    target.probe_answers = [&](const Stack& stack) { return stack.empty() ? before : after; };
+    return word_for(target.trial_of(on_launch(NoNewPrivsRule{})).outcome);
 }
 
 Results results_with_answer(const std::string& name, Answer answer, Answer rest = Answer::open) {
@@ -140,13 +159,41 @@ TEST_SUITE("unit") {
               "weakens: closed -> open by no-new-privs");
         CHECK(trial_with_probe("machine-id", closed, {open, open}).starts_with("weakens"));
         CHECK(trial_with_probe("dev_fuse", absent, {open, open}).starts_with("weakens"));
-        CHECK(trial_with_probe("bpf", closed, {open, closed}) == "works: closed -> unknown");
+        CHECK(trial_with_probe("bpf", closed, {open, closed}) == "inconclusive: closed -> unknown");
         CHECK(trial_with_probe("bpf", unknown, {open}) == "works: unknown -> open");
         CHECK(trial_with_probe("uptime", closed, {open}) == "works: closed -> open");
         CHECK(trial_with_probe("threads", closed, {open}) == "works: closed -> open");
         CHECK(trial_with_probe("bpf", open, {closed}) == "works: open -> closed by no-new-privs");
         CHECK(trial_with_probe("bpf", open, {absent}) == "works: open -> absent");
         CHECK(trial_with_probe("bpf", open, {unknown}) == "works: open -> unknown");
+    }
+
+    TEST_CASE("a stack does not pass where the probe could not have shown a loss") {
+        const Observations both{{"bpf", answered(Answer::closed)},
+                                {"dev_kvm", answered(Answer::absent)}};
+        const ProbeRun whole{.sides = {{Side::sandbox, both}, {Side::engine, both}}};
+        CHECK(outcome_between(whole, whole) == "works");
+        CHECK(outcome_between({}, {}) == "inconclusive");
+        CHECK(outcome_between({}, {}, true) == "works");
+        for (const Side side : {Side::sandbox, Side::engine}) {
+            ProbeRun silent = whole;
+            silent.sides.erase(side);
+            CHECK(outcome_between(whole, silent) == "inconclusive");
+            CHECK(outcome_between(silent, silent) == "inconclusive");
+
+            const auto with_unknown = [&](const Strings& names, probe::Cause cause, int error) {
+                ProbeRun run = whole;
+                for (const std::string& name : names) {
+                    run.sides[side][name] = {{Answer::unknown, cause, error}, SYS_clone, {}};
+                }
+                return outcome_between(whole, run);
+            };
+            CHECK(with_unknown({"bpf"}, probe::Cause::timeout, 0) == "inconclusive");
+            CHECK(with_unknown({"dev_kvm"}, probe::Cause::plumbing, EAGAIN) == "inconclusive");
+            CHECK(with_unknown({"bpf"}, probe::Cause::plumbing, EPERM) == "works");
+            CHECK(with_unknown({"bpf", "dev_kvm"}, probe::Cause::plumbing, EPERM) ==
+                  "inconclusive");
+        }
     }
 
     TEST_CASE("exposure is worse if a protection opens or a function stops") {

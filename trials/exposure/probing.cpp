@@ -7,6 +7,21 @@
 #include <cerrno>
 
 namespace stackrig {
+namespace {
+
+bool has_answers(const ProbeRun& run, Side side) {
+    return std::ranges::any_of(probe::catalog, [&](const probe::Description& each) {
+        return is_protection(each.name) && run.of(side, each.name).answer != Answer::unknown;
+    });
+}
+
+/// The stack has barred the way to the probed call, which is no silence.
+bool was_refused_on_the_way(const Observation& seen) {
+    return seen.was_cut_short() && (seen.cause == probe::Cause::killed ||
+                                    has(std::array{EPERM, EACCES, ENOSYS, EROFS}, seen.error));
+}
+
+} // namespace
 
 const ProbeRun& probe_baseline(TrialTarget& target, const Stack& stack, Runner launcher) {
     const Strings paths = paths_named_in(stack);
@@ -23,16 +38,18 @@ ProbePair probe_stack(TrialTarget& target, const Stack& stack, Runner launcher) 
     return {before, target.probe(stack, launcher, before.paths, &before)};
 }
 
-Differences confirm_openings(TrialTarget& target, const Stack& stack, Runner launcher,
-                             ProbePair& pair) {
+Openings confirm_openings(TrialTarget& target, const Stack& stack, Runner launcher,
+                          ProbePair& pair) {
     const Differences first = opened_between(pair.before, pair.after);
-    Differences confirmed;
+    Openings openings;
     if (!first.empty()) {
         // The baseline is probed again too, since the host may have changed meanwhile.
         const ProbeRun again = target.probe(stack, launcher, {}, &pair.before);
-        confirmed = in_both(first, opened_between(target.probe({}, launcher, {}, nullptr), again));
+        const ProbeRun bare = target.probe({}, launcher, {}, nullptr);
+        openings.once = in_both(first, opened_between(bare, pair.after));
+        openings.twice = in_both(first, opened_between(bare, again));
     }
-    for (const Difference& doubtful : without(first, confirmed)) {
+    for (const Difference& doubtful : without(first, openings.twice)) {
         for (auto& [side, answers] : pair.after.sides) {
             for (const std::string& name : doubtful.values) {
                 if (has_opened(name, pair.before.of(side, name), observation_of(answers, name))) {
@@ -42,7 +59,7 @@ Differences confirm_openings(TrialTarget& target, const Stack& stack, Runner lau
         }
     }
     target.probes().stacks[layers_in(stack)] = pair.after;
-    return confirmed;
+    return openings;
 }
 
 Strings functions_lost(const ProbePair& pair) {
@@ -57,38 +74,39 @@ Strings functions_lost(const ProbePair& pair) {
     return lost;
 }
 
-bool lost_all_answers(const ProbePair& pair) {
-    bool was_closed = false;
-    for (const probe::Description& each : probe::catalog) {
-        for (const Side side : {Side::sandbox, Side::engine}) {
-            if (!is_protection(each.name)) {
-                continue;
+Expected<> would_show_a_loss(const ProbePair& pair, bool has_guest, bool replaces_label) {
+    const auto unseen = [](const std::string& what, const ProbeRun& run) {
+        return because(what + ", so a lost protection would go unseen" +
+                       (run.gaps.empty() ? "" : ": " + run.gaps.front()));
+    };
+    // A workload on the host's kernel is read back as the engine's threads are. A guest is not.
+    if (!has_answers(pair.before, Side::engine)) {
+        return unseen("the probe has no answer for the engine's process", pair.before);
+    }
+    if (has_guest && !has_answers(pair.before, Side::sandbox)) {
+        return unseen("the probe has no answer from inside the sandbox", pair.before);
+    }
+    Strings silent;
+    for (const Side side : {Side::sandbox, Side::engine}) {
+        const bool ran = has_answers(pair.after, side);
+        for (const probe::Description& each : probe::catalog) {
+            const Observation before = pair.before.of(side, each.name);
+            const Observation after = pair.after.of(side, each.name);
+            // An LSM refuses with EACCES, and no posture shows what a new label allows.
+            const bool was_labels =
+                replaces_label && side == Side::engine && before.error == EACCES;
+            if (after.answer == Answer::unknown && has_opened(each.name, before, {Answer::open}) &&
+                (!ran || was_labels || !was_refused_on_the_way(after))) {
+                add_once(silent, std::string(each.name));
             }
-            if (pair.after.of(side, each.name).answer != Answer::unknown) {
-                return false;
-            }
-            was_closed = was_closed || pair.before.of(side, each.name).answer == Answer::closed;
         }
     }
-    return was_closed;
-}
-
-bool can_compare_labels(const ProbePair& pair) {
-    bool compared = false;
-    for (const probe::Description& each : probe::catalog) {
-        // A label is on the engine's process, whatever kernel the workload has.
-        const Observation before = pair.before.of(Side::engine, each.name);
-        const Observation after = pair.after.of(Side::engine, each.name);
-        if (!is_protection(each.name) || before.answer == Answer::unknown) {
-            continue;
-        }
-        // An LSM refuses with EACCES.
-        if (after.answer == Answer::unknown && before.error == EACCES) {
-            return false;
-        }
-        compared = compared || after.answer != Answer::unknown;
+    if (!silent.empty()) {
+        return unseen("the probe answers for " + first_few(silent) +
+                          " without the stack and not with it",
+                      pair.after);
     }
-    return compared;
+    return {};
 }
 
 std::optional<bool> refuses_in_sandbox(const SeccompRule& rule, const ProbePair& pair) {

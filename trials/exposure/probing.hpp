@@ -10,19 +10,24 @@ const ProbeRun& probe_baseline(TrialTarget& target, const Stack& stack, Runner l
 /// Probes the engine under the stack too.
 ProbePair probe_stack(TrialTarget& target, const Stack& stack, Runner launcher);
 
-/// What has opened in `pair`, and does so again in a second pair of launches. It makes the rest of
-/// what has opened unknown, and logs the answers for `note_exposure`.
-Differences confirm_openings(TrialTarget& target, const Stack& stack, Runner launcher,
-                             ProbePair& pair);
+/// What is open under the stack and in neither of two launches without it.
+struct Openings {
+    /// In the first launch under the stack.
+    Differences once;
+    /// In a second too.
+    Differences twice;
+};
+
+/// Launches a second pair if anything has opened in `pair`. It makes unknown what has not opened
+/// twice, and logs the answers for `note_exposure`.
+Openings confirm_openings(TrialTarget& target, const Stack& stack, Runner launcher,
+                          ProbePair& pair);
 
 /// The functions that the code inside had, and is not seen to have under the stack.
 Strings functions_lost(const ProbePair& pair);
 
-/// Whether something was closed with no stack, and no protection has an answer under it.
-bool lost_all_answers(const ProbePair& pair);
-
-/// Whether the probe would have shown it, if a label allows what the one before it refused.
-bool can_compare_labels(const ProbePair& pair);
+/// Whether the probe would have shown it, if the stack had cost the engine any of its protections.
+Expected<> would_show_a_loss(const ProbePair& pair, bool has_guest, bool replaces_label);
 
 /// Whether a filter binds the code on a guest's kernel. Nothing if no probe makes a call that it
 /// forbids, and that worked without it.

@@ -131,11 +131,21 @@ void copy_pids_limit(const Thread& thread, pid_t stand_in, const std::string& id
     }
 }
 
-Expected<> check_likeness(const Thread& thread, pid_t stand_in) {
+/// Those are counted over a thread's ancestors, and a stand-in has other ancestors.
+void forget_inner_namespaces(Thread& thread) {
+    if (thread.own) {
+        std::erase_if(thread.own->namespaces,
+                      [](const std::string& name) { return name.starts_with("inner "); });
+    }
+}
+
+Expected<> check_likeness(Thread thread, pid_t stand_in) {
     auto copy = read_thread(task_directory(stand_in));
     if (!copy) {
         return because("it ended before it could be read");
     }
+    forget_inner_namespaces(thread);
+    forget_inner_namespaces(*copy);
     // Each probe loads the very programs that were read from the thread, or is unknown.
     copy->seccomp = thread.seccomp;
     // The host may limit the rig where it does not limit the engine.
