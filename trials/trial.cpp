@@ -225,10 +225,11 @@ private:
         const bool replaces_label = std::ranges::any_of(trials_, [](const Trial& trial) {
             return has_finding(trial.findings, Finding::Kind::label_replaced);
         });
-        const bool has_guest = !first_.readings.empty() && first_.readings.back().in_guest;
         // A loss that would be allowed need not be seen.
         if (!target_.options().allow_weaker) {
-            losses_seen_ = would_show_a_loss(probed_, has_guest, replaces_label);
+            losses_seen_ = would_show_a_loss(
+                probed_, first_.readings.empty() ? Reading{} : first_.readings.back(),
+                replaces_label);
         }
         const Openings openings = confirm_openings(target_, stack_, launcher_, probed_);
         add_all(losses_, openings.twice);

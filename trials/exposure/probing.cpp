@@ -17,8 +17,9 @@ bool has_answers(const ProbeRun& run, Side side) {
 
 /// The stack has barred the way to the probed call, which is no silence.
 bool was_refused_on_the_way(const Observation& seen) {
-    return seen.was_cut_short() && (seen.cause == probe::Cause::killed ||
-                                    has(std::array{EPERM, EACCES, ENOSYS, EROFS}, seen.error));
+    return seen.cause == probe::Cause::plumbing
+               ? has(std::array{EPERM, EACCES, ENOSYS, EROFS}, seen.error)
+               : seen.was_cut_short();
 }
 
 } // namespace
@@ -74,31 +75,34 @@ Strings functions_lost(const ProbePair& pair) {
     return lost;
 }
 
-Expected<> would_show_a_loss(const ProbePair& pair, bool has_guest, bool replaces_label) {
+Expected<> would_show_a_loss(const ProbePair& pair, const Reading& reading, bool replaces_label) {
     const auto unseen = [](const std::string& what, const ProbeRun& run) {
         return because(what + ", so a lost protection would go unseen" +
                        (run.gaps.empty() ? "" : ": " + run.gaps.front()));
     };
-    // A workload on the host's kernel is read back as the engine's threads are. A guest is not.
+    const bool engine_is_workload = !reading.in_guest && reading.workload.empty();
     if (!has_answers(pair.before, Side::engine)) {
         return unseen("the probe has no answer for the engine's process", pair.before);
     }
-    if (has_guest && !has_answers(pair.before, Side::sandbox)) {
+    if (!engine_is_workload && !has_answers(pair.before, Side::sandbox)) {
         return unseen("the probe has no answer from inside the sandbox", pair.before);
     }
     Strings silent;
-    for (const Side side : {Side::sandbox, Side::engine}) {
-        const bool ran = has_answers(pair.after, side);
-        for (const probe::Description& each : probe::catalog) {
-            const Observation before = pair.before.of(side, each.name);
+    for (const probe::Description& each : probe::catalog) {
+        const auto held = [&](Side side) {
+            return has_opened(each.name, pair.before.of(side, each.name), {Answer::open});
+        };
+        const auto is_silent = [&](Side side) {
             const Observation after = pair.after.of(side, each.name);
             // An LSM refuses with EACCES, and no posture shows what a new label allows.
-            const bool was_labels =
-                replaces_label && side == Side::engine && before.error == EACCES;
-            if (after.answer == Answer::unknown && has_opened(each.name, before, {Answer::open}) &&
-                (!ran || was_labels || !was_refused_on_the_way(after))) {
-                add_once(silent, std::string(each.name));
-            }
+            const bool was_labels = replaces_label && side == Side::engine &&
+                                    pair.before.of(side, each.name).error == EACCES;
+            return held(side) && after.answer == Answer::unknown &&
+                   (was_labels || !was_refused_on_the_way(after) || !has_answers(pair.after, side));
+        };
+        const bool engine_speaks_for_both = engine_is_workload && held(Side::engine);
+        if (is_silent(Side::engine) || (is_silent(Side::sandbox) && !engine_speaks_for_both)) {
+            silent.emplace_back(each.name);
         }
     }
     if (!silent.empty()) {

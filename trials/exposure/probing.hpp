@@ -27,7 +27,8 @@ Openings confirm_openings(TrialTarget& target, const Stack& stack, Runner launch
 Strings functions_lost(const ProbePair& pair);
 
 /// Whether the probe would have shown it, if the stack had cost the engine any of its protections.
-Expected<> would_show_a_loss(const ProbePair& pair, bool has_guest, bool replaces_label);
+/// `reading` is of the workload's launch under the stack.
+Expected<> would_show_a_loss(const ProbePair& pair, const Reading& reading, bool replaces_label);
 
 /// Whether a filter binds the code on a guest's kernel. Nothing if no probe makes a call that it
 /// forbids, and that worked without it.
