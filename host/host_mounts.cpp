@@ -104,6 +104,16 @@ MountGuards mount_guards(const std::vector<Mount>& sandbox) {
     return guards;
 }
 
+std::size_t mounts_digest(const std::vector<Mount>& sandbox) {
+    std::string all;
+    for (const Mount& mount : sandbox) {
+        if (!is_within(mount.point, "/tmp") && !is_within(mount.point, "/var")) {
+            all += mount.point.string() + " " + mount.type + (mount.read_only ? " ro\n" : " rw\n");
+        }
+    }
+    return std::hash<std::string>{}(all);
+}
+
 Strings unguarded_paths(const MountGuards& before, const MountGuards& after, bool as_host_root) {
     // Empty if no mount of the kernel's shows the path.
     const auto mount_showing = [&](fs::path path) {

@@ -21,6 +21,10 @@ struct MountGuards {
 
 MountGuards mount_guards(const std::vector<Mount>& sandbox);
 
+/// The same for two tables that mount the same kinds of file system on the same paths, in the same
+/// way. It leaves out /tmp and /var, where paths differ from one sandbox to the next.
+std::size_t mounts_digest(const std::vector<Mount>& sandbox);
+
 /// The paths that were masked and now show, or were read-only and can now be written. In /proc and
 /// /sys only host root may write, so sandboxes leave those mounts out for any other user.
 Strings unguarded_paths(const MountGuards& before, const MountGuards& after, bool as_host_root);

@@ -7,6 +7,7 @@
 #include <array>
 #include <map>
 #include <sys/stat.h>
+#include <tuple>
 #include <unistd.h>
 
 namespace stackrig {
@@ -96,13 +97,15 @@ std::optional<Posture::Isolation> read_isolation(const fs::path& folder) {
 }
 
 /// By mount namespace and root directory, which a process's threads seldom fail to share.
-using KnownMounts = std::map<std::array<std::optional<Inode>, 2>, MountGuards>;
+using KnownMounts =
+    std::map<std::array<std::optional<Inode>, 2>, std::pair<MountGuards, std::size_t>>;
 
-const MountGuards& mounts_of(const fs::path& folder, KnownMounts& known) {
+const KnownMounts::mapped_type& mounts_of(const fs::path& folder, KnownMounts& known) {
     const auto [entry, fresh] =
         known.try_emplace({inode_of(folder / "ns/mnt"), inode_of(folder / "root")});
     if (fresh) {
-        entry->second = mount_guards(parse_mountinfo(read_file(folder / "mountinfo").value_or("")));
+        const auto mounts = parse_mountinfo(read_file(folder / "mountinfo").value_or(""));
+        entry->second = {mount_guards(mounts), mounts_digest(mounts)};
     }
     return entry->second;
 }
@@ -120,7 +123,7 @@ std::optional<Thread> read_thread(const fs::path& folder, KnownMounts& known) {
         .uids = ids_in(task, "Uid"), .gids = ids_in(task, "Gid"), .groups = ids_in(task, "Groups")};
     thread.own = read_isolation(folder);
     if (thread.own && has(thread.own->namespaces, "mnt")) {
-        thread.mounts = mounts_of(folder, known);
+        std::tie(thread.mounts, thread.mount_view) = mounts_of(folder, known);
     }
     // This comes last: a thread that began to exit meanwhile has shown made-up values.
     const auto stat = living_stat(folder);

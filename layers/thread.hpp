@@ -14,6 +14,8 @@ struct Thread : Posture {
     /// Nothing if they were not read.
     std::optional<SeenFilters> filters;
     std::optional<PidsHierarchy::Limit> pids;
+    /// A digest of its mounts, if it has a namespace of its own.
+    std::optional<std::size_t> mount_view;
 
     void set_filters(const SeenFilters& seen);
 };

@@ -11,6 +11,7 @@
 #include <iostream>
 #include <linux/capability.h>
 #include <linux/filter.h>
+#include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <string>
@@ -57,6 +58,11 @@ void take(const std::string& step) {
         prctl(PR_CAPBSET_DROP, CAP_NET_RAW);
     } else if (step == "no-new-privs") {
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    } else if (step == "landlock") {
+        landlock_ruleset_attr handled{};
+        handled.handled_access_fs = LANDLOCK_ACCESS_FS_MAKE_BLOCK;
+        syscall(SYS_landlock_restrict_self,
+                syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0), 0);
     } else if (step == "filter") {
         refuse(SYS_getpriority);
     } else {

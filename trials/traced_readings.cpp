@@ -32,7 +32,8 @@ void TracedReadings::take(const Tracer::Stop& stop) {
 void TracedReadings::keep(ProcessPosture process, bool settled) {
     ThreadKinds kinds;
     add_kinds(kinds, Role::engine, process);
-    if (std::tuple content{settled, kinds, process.cgroups}; !has(kept_, content)) {
+    if (std::tuple content{settled, kinds, process.cgroups, process.threads.front().mount_view};
+        !has(kept_, content)) {
         kept_.push_back(std::move(content));
         readings_.push_back({.engine = {std::move(process)}, .settled = settled});
     }

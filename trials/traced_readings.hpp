@@ -17,7 +17,7 @@ private:
 
     std::vector<Reading>& readings_;
     /// What each reading holds. A long life must not fill the memory, so none is kept twice.
-    std::vector<std::tuple<bool, ThreadKinds, Strings>> kept_;
+    std::vector<std::tuple<bool, ThreadKinds, Strings, std::optional<std::size_t>>> kept_;
 };
 
 } // namespace stackrig

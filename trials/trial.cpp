@@ -2,6 +2,7 @@
 
 #include "results/reports/evidence.hpp"
 #include "results/verdict.hpp"
+#include "trials/exposure/blind_spots.hpp"
 #include "trials/exposure/probing.hpp"
 #include "trials/policy_findings.hpp"
 #include "trials/read_back.hpp"
@@ -225,16 +226,17 @@ private:
         const bool replaces_label = std::ranges::any_of(trials_, [](const Trial& trial) {
             return has_finding(trial.findings, Finding::Kind::label_replaced);
         });
-        // A loss that would be allowed need not be seen.
-        if (!target_.options().allow_weaker) {
-            losses_seen_ = would_show_a_loss(
-                probed_, first_.readings.empty() ? Reading{} : first_.readings.back(),
-                replaces_label);
-        }
+        const Reading last = first_.readings.empty() ? Reading{} : first_.readings.back();
+        const Expected<> seen = would_show_a_loss(probed_, last, replaces_label);
         const Openings openings = confirm_openings(target_, stack_, launcher_, probed_);
         add_all(losses_, openings.twice);
         if (!openings.once.empty() && !lost_any_) {
             lost_any_ = openings.once;
+        }
+        // A loss that would be allowed need not be seen.
+        if (!target_.options().allow_weaker && losses_.empty()) {
+            losses_seen_ =
+                seen.and_then([&] { return leaves_landlock(target_, stack_, launcher_); });
         }
     }
 
@@ -254,6 +256,7 @@ private:
             } else if (landed && !losses_seen_) {
                 trial.outcome = Outcome::inconclusive;
                 trial.detail = losses_seen_.error();
+                add_finding(trial, {Finding::Kind::not_probed});
             }
         }
     }

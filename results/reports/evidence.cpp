@@ -206,7 +206,8 @@ std::string finding_text(const Finding& finding) {
         return "primitives still open to the engine's process: " +
                (values.empty() ? "none" : join(finding.values, ", "));
     case Kind::not_probed:
-        return "the probe cannot tell what else is open: " + join(finding.values, ", ");
+        return "the probe cannot tell what else is open" +
+               (finding.values.empty() ? "" : ": " + join(finding.values, ", "));
     case Kind::launch_only:
         return std::string(
                    "not reached by the launch; add the engine's other routes to its file: ") +

@@ -101,6 +101,8 @@ CheckFault fault_of(const Cell& cell, const Trial& trial, const std::string& eng
         fault.what = fmt::format("{} could not be verified on {}", name_for(cell.layer), engine);
         fault.next_step = trial.proof == Proof::asserted
                               ? "Confirm those settings yourself, or leave out --strict."
+                          : has_finding(trial.findings, Finding::Kind::not_probed)
+                              ? "Fix that, or accept any loss unseen with --allow-weaker."
                               : "Fix that, and try again.";
         // A layer's own lines are not to blame for a host or a baseline that fails.
         if (cell.layer != LayerId::settings) {

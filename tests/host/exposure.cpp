@@ -138,6 +138,42 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(answer_of(run, Side::engine, "bpf"), "closed -> closed");
     }
 
+    TEST_CASE(
+        "exposure: a launcher that is not confined hides no loss of its child or its helper") {
+        const Scratch scratch;
+        const std::string confine =
+            scratch.write("confine", R"(exec unshare --mount --propagation=unchanged sh -c '
+            busybox mount --make-rprivate / && busybox mount -t tmpfs none /dev/net; exec "$@"' sh "$@")");
+        const std::string policy = scratch.write("p.toml", "seccomp.deny = ['mount']");
+        const std::string with_helper = scratch.engine(
+            fmt::format(R"(mkfifo up; sh {} sh -c 'echo >up; exec sleep 60' >/dev/null 2>&1 &
+            read _ <up; rm up; sleep 0.3; "$@"; kill $!)",
+                        confine),
+            "[[route]]\nkind = 'launch'");
+        for (const Strings& engine : {Strings{"--", "sh", confine, "true"},
+                                      Strings{"--", "sh", "-c", "sh " + confine + " true; exit"},
+                                      Strings{"--engine", with_helper}}) {
+            const Measured run =
+                measured("check", with({"--cause-time=0", "--policy", policy}, engine));
+            CHECK_MESSAGE(run.outcomes() == "weakens", run.view);
+            CHECK_CONTAINS(run.view, "dev_net_tun");
+        }
+    }
+
+    TEST_CASE("exposure: a stack that refuses Landlock to an engine that uses it does not pass") {
+        const Scratch scratch;
+        const std::string policy =
+            scratch.write("p.toml", "seccomp.deny = ['landlock_create_ruleset']");
+        const auto check = [&](const char* step) {
+            return measured("check", {"--policy", policy, "--", BEST_EFFORT, step, "--", "true"});
+        };
+        const Measured run = check("landlock");
+        CHECK(run.exit == 3);
+        CHECK_CONTAINS(run.view, "Landlock");
+        CHECK_CONTAINS(run.view, "--allow-weaker");
+        CHECK(check("ipc").exit == 0);
+    }
+
     TEST_CASE("exposure: a stack under which no probe answers does not pass") {
         const Scratch scratch;
         // The shell needs no child for its echo, and the probe needs one for each answer.

@@ -1,6 +1,7 @@
 #include "trials/exposure/observations.hpp"
 
 #include "layers/filter.hpp"
+#include "layers/pairing.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -164,6 +165,17 @@ void hold_against_host(Observations& seen, const std::vector<Observations>& host
     }
 }
 
+bool is_held(const std::string& probe, const Observation& seen) {
+    return has_opened(probe, seen, {Answer::open});
+}
+
+bool program_holds(const ProbeRun& run, const std::string& program, const std::string& probe) {
+    return run.programs.contains(program) &&
+           std::ranges::any_of(run.programs.at(program), [&](const Observations& each) {
+               return is_held(probe, observation_of(each, probe));
+           });
+}
+
 Differences opened_between(const ProbeRun& before, const ProbeRun& after) {
     Differences losses;
     Strings told;
@@ -180,6 +192,19 @@ Differences opened_between(const ProbeRun& before, const ProbeRun& after) {
         }
         if (!loss.values.empty()) {
             losses.push_back(loss);
+        }
+    }
+    for (const auto& [program, answers] : after.programs) {
+        const Observations now = most_open(answers);
+        for (const probe::Description& each : probe::catalog) {
+            if (!has(told, each.name) && observation_of(now, each.name).answer == Answer::open &&
+                program_holds(before, program, each.name) &&
+                !program_holds(after, program, each.name)) {
+                add_all(losses, {{Difference::Aspect::engine_probes,
+                                  Difference::Direction::lost,
+                                  {told.emplace_back(each.name)},
+                                  {program}}});
+            }
         }
     }
     return losses;

@@ -57,9 +57,19 @@ struct ProbeRun {
     std::set<std::string> beyond_stand_in = {};
     /// Whether the two sides are one process.
     bool of_container = false;
+    /// What the stand-ins of each program answered, if it has mounts of its own. A side has only
+    /// the most open answer, in which a launcher that is not confined hides what such a program
+    /// loses.
+    std::map<std::string, std::vector<Observations>> programs = {};
 
     [[nodiscard]] Observation of(Side side, const std::string& probe) const;
 };
+
+/// Whether the answer is that of a protection, which would be lost if it opened.
+bool is_held(const std::string& probe, const Observation& seen);
+
+/// Whether any stand-in of the program has the protection.
+bool program_holds(const ProbeRun& run, const std::string& program, const std::string& probe);
 
 /// The protections that are open in `after`, and were not in `before`.
 Differences opened_between(const ProbeRun& before, const ProbeRun& after);

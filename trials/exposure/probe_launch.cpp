@@ -5,102 +5,13 @@
 #include "trials/exposure/program.hpp"
 #include "trials/exposure/setting_checks.hpp"
 #include "trials/exposure/socket_binds.hpp"
-#include "trials/exposure/stand_in.hpp"
+#include "trials/exposure/stand_ins.hpp"
 #include "trials/exposure/write_execute.hpp"
 
 #include <algorithm>
-#include <fmt/format.h>
 
 namespace stackrig {
 namespace {
-
-/// The probe's arguments, and then the kinds of probe to run. With none it runs all.
-Strings with_kinds(const Rig& rig, const Strings& arguments) {
-    return with(arguments, rig.options().probes_protections_only
-                               ? Strings{"primitive", "leak", "host"}
-                               : Strings{});
-}
-
-/// A stand-in for each of the engine's threads that may reach what no other can.
-class StandIns {
-public:
-    StandIns(const Rig& rig, const Strings& arguments, const Strings& paths)
-        : rig_(rig), arguments_(arguments), paths_(paths) {}
-
-    void take(const Reading& reading) {
-        Threads threads = threads_of(reading.engine);
-        std::ranges::stable_sort(threads, {},
-                                 [](const Thread& each) { return each.seccomp.filters; });
-        for (const Thread& thread : threads) {
-            if (std::ranges::none_of(
-                    copied_, [&](const Posture& each) { return stands_for(each, thread); })) {
-                copy(thread);
-            }
-        }
-    }
-
-    std::vector<Observations> answers;
-    Strings gaps;
-
-private:
-    void copy(const Thread& thread) {
-        constexpr std::size_t most = 12;
-        const auto output =
-            require(copied_.size() < most, "the engine has too many kinds of thread").and_then([&] {
-                copied_.push_back(thread);
-                return run_stand_in(thread, with_kinds(rig_, arguments_), rig_.new_id());
-            });
-        answers.push_back(parse_observations(output.value_or(""), paths_));
-        if (!output && gaps.empty()) {
-            gaps.push_back(printable(
-                fmt::format("no stand-in for the thread {}: {}", thread.name, output.error())));
-        }
-        if (thread.seccomp.filters > 0 && thread.seccomp.refused) {
-            look_behind_filters(thread, answers.back());
-        }
-        if (output && !rig_.options().probes_protections_only &&
-            (thread.apparmor.confines() || thread.selinux.confines)) {
-            look_behind_label(thread, answers.back());
-        }
-    }
-
-    /// A label may hide the files that show a setting, or refuse a call in the setting's place.
-    void look_behind_label(Thread bare, Observations& seen) {
-        const Thread own = read_thread("/proc/thread-self").value_or(Thread{});
-        bare.apparmor = own.apparmor;
-        bare.selinux = own.selinux;
-        Strings arguments = arguments_;
-        append(arguments, {"setting", "path"});
-        if (const auto output = run_stand_in(bare, arguments, rig_.new_id())) {
-            for (const auto& [name, observation] : parse_observations(*output, paths_)) {
-                seen[name] = observation;
-            }
-        }
-    }
-
-    void look_behind_filters(const Thread& thread, Observations& seen) {
-        Strings arguments = arguments_;
-        for (const probe::Description& each : probe::catalog) {
-            if (each.kind < ProbeKind::function &&
-                observation_of(seen, each.name).was_cut_short()) {
-                arguments.push_back(word_for(each.kind) + ":" + each.name);
-            }
-        }
-        if (arguments.size() > arguments_.size()) {
-            Thread bare = thread;
-            bare.seccomp = {};
-            bare.set_filters({});
-            const auto output = run_stand_in(bare, arguments, rig_.new_id());
-            complete_behind_filters(seen, parse_observations(output.value_or(""), {}),
-                                    *thread.seccomp.refused.value);
-        }
-    }
-
-    const Rig& rig_;
-    const Strings& arguments_;
-    const Strings& paths_;
-    std::vector<Posture> copied_;
-};
 
 bool runs_in_rigs_root(const Engine& engine, const TrialOptions& options) {
     return options.rootfs.empty() && (engine.image ? options.image.empty() : engine.uses_rootfs());
@@ -142,12 +53,14 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
     // The limit was set for the user's workload alone.
     request.timeout = request.timeout * 2 + Seconds{20};
     StandIns stand_ins(rig, arguments, paths);
+    StandIns helpers(rig, arguments, paths);
     std::vector<Observations> binds;
     const bool denies_binds = has_setting(request.stack, "SocketBindDeny");
     request.on_reading = [&](const Reading& reading) {
         if (with_stand_ins) {
-            stand_ins.take(reading);
+            stand_ins.take(reading.engine);
         }
+        helpers.take(isolated_helpers(reading, baseline));
         for (const ProcessPosture& process : reading.engine) {
             if (denies_binds && !process.cgroups.empty()) {
                 binds.push_back(probe_binds(process.cgroups.front()));
@@ -168,12 +81,12 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
     const Attempt& copied = plain ? *plain : attempt;
     hosts.push_back(host_identifiers());
 
-    for (Observations& each : stand_ins.answers) {
-        hold_against_host(each, hosts, true);
-    }
+    stand_ins.hold_against(hosts);
+    helpers.hold_against(hosts);
     ProbeRun run{.sides = {{Side::engine, most_open(stand_ins.answers)}},
                  .gaps = stand_ins.gaps,
                  .paths = paths};
+    helpers.add_programs(run);
     correct_for_write_execute(run.sides[Side::engine], rig, request, copied);
     const std::string ending = attempt.passed() ? "" : ": " + printable(attempt.detail);
     if (stand_ins.answers.empty()) {
@@ -192,13 +105,23 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
             join_sides(run, baseline);
         }
         if (!got_in) {
+            const std::string needs =
+                runs_in_rigs_root(engine, rig.options())
+                    ? ""
+                    : ", where it needs base64, chmod, rm and a temporary folder";
             run.gaps.push_back(inside.empty()
-                                   ? "the probe could not run inside the sandbox" + ending
+                                   ? "the probe could not run inside the sandbox" + needs + ending
                                    : "the probe could not run inside the sandbox, so a stand-in "
                                      "with the same privileges answered");
         } else if (run.of_container) {
             run.gaps.clear();
+        } else if (!attempt.passed()) {
+            run.gaps.push_back("the probe's launch failed before it had finished" + ending);
         }
+    }
+    // The probe inside speaks for a container.
+    if (!run.of_container) {
+        stand_ins.add_programs(run);
     }
     for (const auto& [name, observation] : binds.empty() ? Observations{} : most_open(binds)) {
         run.sides[Side::engine][name] = observation;

@@ -11,6 +11,8 @@ struct ProbeLog {
     std::map<Runner, ProbeRun> baselines;
     /// Under each stack that a trial has passed, by the names of its layers.
     std::map<Strings, ProbeRun> stacks;
+    /// Whether a process that a route reaches confines itself with Landlock, by the route's name.
+    std::map<std::string, bool> uses_landlock;
     /// For its results.
     std::vector<Exposure> exposure;
     Strings gaps;

@@ -4,25 +4,8 @@
 #include "trials/exposure/setting_checks.hpp"
 
 #include <algorithm>
-#include <cerrno>
 
 namespace stackrig {
-namespace {
-
-bool has_answers(const ProbeRun& run, Side side) {
-    return std::ranges::any_of(probe::catalog, [&](const probe::Description& each) {
-        return is_protection(each.name) && run.of(side, each.name).answer != Answer::unknown;
-    });
-}
-
-/// The stack has barred the way to the probed call, which is no silence.
-bool was_refused_on_the_way(const Observation& seen) {
-    return seen.cause == probe::Cause::plumbing
-               ? has(std::array{EPERM, EACCES, ENOSYS, EROFS}, seen.error)
-               : seen.was_cut_short();
-}
-
-} // namespace
 
 const ProbeRun& probe_baseline(TrialTarget& target, const Stack& stack, Runner launcher) {
     const Strings paths = paths_named_in(stack);
@@ -73,44 +56,6 @@ Strings functions_lost(const ProbePair& pair) {
         }
     }
     return lost;
-}
-
-Expected<> would_show_a_loss(const ProbePair& pair, const Reading& reading, bool replaces_label) {
-    const auto unseen = [](const std::string& what, const ProbeRun& run) {
-        return because(what + ", so a lost protection would go unseen" +
-                       (run.gaps.empty() ? "" : ": " + run.gaps.front()));
-    };
-    const bool engine_is_workload = !reading.in_guest && reading.workload.empty();
-    if (!has_answers(pair.before, Side::engine)) {
-        return unseen("the probe has no answer for the engine's process", pair.before);
-    }
-    if (!engine_is_workload && !has_answers(pair.before, Side::sandbox)) {
-        return unseen("the probe has no answer from inside the sandbox", pair.before);
-    }
-    Strings silent;
-    for (const probe::Description& each : probe::catalog) {
-        const auto held = [&](Side side) {
-            return has_opened(each.name, pair.before.of(side, each.name), {Answer::open});
-        };
-        const auto is_silent = [&](Side side) {
-            const Observation after = pair.after.of(side, each.name);
-            // An LSM refuses with EACCES, and no posture shows what a new label allows.
-            const bool was_labels = replaces_label && side == Side::engine &&
-                                    pair.before.of(side, each.name).error == EACCES;
-            return held(side) && after.answer == Answer::unknown &&
-                   (was_labels || !was_refused_on_the_way(after) || !has_answers(pair.after, side));
-        };
-        const bool engine_speaks_for_both = engine_is_workload && held(Side::engine);
-        if (is_silent(Side::engine) || (is_silent(Side::sandbox) && !engine_speaks_for_both)) {
-            silent.emplace_back(each.name);
-        }
-    }
-    if (!silent.empty()) {
-        return unseen("the probe answers for " + first_few(silent) +
-                          " without the stack and not with it",
-                      pair.after);
-    }
-    return {};
 }
 
 std::optional<bool> refuses_in_sandbox(const SeccompRule& rule, const ProbePair& pair) {

@@ -26,10 +26,6 @@ Openings confirm_openings(TrialTarget& target, const Stack& stack, Runner launch
 /// The functions that the code inside had, and is not seen to have under the stack.
 Strings functions_lost(const ProbePair& pair);
 
-/// Whether the probe would have shown it, if the stack had cost the engine any of its protections.
-/// `reading` is of the workload's launch under the stack.
-Expected<> would_show_a_loss(const ProbePair& pair, const Reading& reading, bool replaces_label);
-
 /// Whether a filter binds the code on a guest's kernel. Nothing if no probe makes a call that it
 /// forbids, and that worked without it.
 std::optional<bool> refuses_in_sandbox(const SeccompRule& rule, const ProbePair& pair);
