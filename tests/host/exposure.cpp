@@ -1,6 +1,7 @@
 #include "tests/support/exposure.hpp"
-#include "engines/rootfs.hpp"
 
+#include "engines/engine_commands.hpp"
+#include "engines/rootfs.hpp"
 #include "results/exposure_changes.hpp"
 #include "results/json.hpp"
 

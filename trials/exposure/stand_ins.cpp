@@ -1,5 +1,6 @@
 #include "trials/exposure/stand_ins.hpp"
 
+#include "engines/engine_commands.hpp"
 #include "host/files.hpp"
 #include "trials/exposure/stand_in.hpp"
 
