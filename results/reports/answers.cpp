@@ -122,9 +122,11 @@ void answer_own(const Cell& cell, PlainAnswer& answer) {
     } else if (cell.effort == Effort::engine_blocks) {
         answer.trial = last_that_harms(cell);
         const bool weakens = answer.trial != nullptr && answer.trial->outcome == Outcome::weakens;
+        const std::string untried = join(cell.untried_routes, ", ");
         say(Own::out_of_reach,
-            fmt::format("adding {} {}", is_on ? "more" : "it",
-                        weakens ? "loses another protection" : "breaks the engine"));
+            fmt::format("adding {} {}{}", is_on ? "more" : "it",
+                        weakens ? "loses another protection" : "breaks the engine",
+                        untried.empty() ? "" : " (not tried: " + untried + ")"));
     } else if (cell.effort == Effort::not_exposed) {
         say(Own::out_of_reach, is_on ? "no way to add your own" : "no way to add it");
     } else if (is_beyond_launch(cell)) {
@@ -195,12 +197,15 @@ bool has_all_evidence(const Results& results) {
 std::string summary_text(const Results& results) {
     std::map<Protection, int> protections;
     std::map<Own, int> lacking;
+    int beyond_launch = 0;
     for (const Cell& cell : results.cells) {
         const PlainAnswer answer = plain_answer(cell);
         if (answer.protection == Protection::unknown && answer.own == Own::not_asked) {
             ++lacking[Own::inconclusive];
         } else if (answer.protection == Protection::on || answer.protection == Protection::partly) {
             ++protections[answer.protection];
+        } else if (answer.own == Own::out_of_reach && is_beyond_launch(cell)) {
+            ++beyond_launch;
         } else {
             ++lacking[answer.own];
         }
@@ -210,6 +215,7 @@ std::string summary_text(const Results& results) {
                                        {protections[Protection::partly], "partly on"},
                                        {lacking[Own::can_be_added], "off and can be added"},
                                        {lacking[Own::out_of_reach], "off and could not be added"},
+                                       {beyond_launch, "off and not reached by the launch"},
                                        {lacking[Own::not_asked], "off"},
                                        {lacking[Own::inconclusive], "inconclusive"},
                                        {lacking[Own::not_measured], "not measured"}}) {

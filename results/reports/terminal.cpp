@@ -62,7 +62,11 @@ std::string cell_lines(const Cell& cell, std::size_t width, Strings& reasons, Vi
     if (const std::string detail = answer_detail(cell); !style.verbose && !detail.empty()) {
         const std::string& reason = cell.reason.empty() ? detail : cell.reason;
         const bool is_open = answer.own == PlainAnswer::Own::inconclusive;
-        how += is_open && has(reasons, reason) ? ", as above" : "; " + detail;
+        if (is_open && has(reasons, reason)) {
+            how += ", as above";
+        } else {
+            how = !how.empty() && detail.starts_with(how) ? detail : how + "; " + detail;
+        }
         reasons.push_back(reason);
     }
     std::string text = wrapped(name + fitted(answer.by_default, width) + "  ", how);

@@ -46,7 +46,9 @@ TEST_SUITE("host") {
     TEST_CASE("an eased policy that would forbid nothing real is not tried") {
         const Scratch scratch;
         for (const char* policy :
-             {"seccomp.deny = ['chdir']", "seccomp.deny = ['chdir', 'tuxcall']"}) {
+             {"seccomp.deny = ['chdir']", "seccomp.deny = ['chdir', 'tuxcall']",
+              "seccomp.deny = ['chdir', 'epoll_ctl_old', 'nfsservctl']",
+              "seccomp.deny = ['chdir', 'fchdir']", "seccomp.deny = ['chdir', 'mkdir']"}) {
             const Measured run = run_without_search(scratch, policy, {"--", "sh", "-c", "cd /"});
             CHECK(run.outcomes() == "breaks");
             CHECK(run.only().label == Label::engine_blocks);
@@ -149,6 +151,8 @@ process.argv0 = "sh")");
         CHECK_FALSE(contains(run.view, "not-exposed"));
         CHECK_CONTAINS(join(split(run.view), " "),
                        "not reached by the launch; add the engine's other routes");
+        CHECK_CONTAINS(join(split(run.view), " "), "1 is off and not reached by the launch.");
+        CHECK_FALSE(contains(join(split(run.view), " "), "launch; not reached"));
         CHECK_CONTAINS(junit_view(run.results), R"(errors="0" skipped="1")");
 
         // The first release called the same measurement `not-exposed`.

@@ -74,6 +74,8 @@ TEST_SUITE("unit") {
         CHECK(answer(Applied::yes, {trial_on("a", breaks)}).protection == Protection::on);
         CHECK(answer(Applied::no, {trial_on("a", weakens)}).how ==
               "adding it loses another protection");
+        CHECK(plain_answer(concluded({trial_on("a", breaks)}, Applied::no, {"oci"})).how ==
+              "adding it breaks the engine (not tried: oci)");
         CHECK(answer(Applied::no, {trial_on("a", not_landed)}).how == "no way to add it");
         CHECK(answer(Applied::yes, {trial_on("a", already)}).text() == "on; nothing to add");
         CHECK(answer(Applied::yes, {trial_on("a", already), trial_on("b", inconclusive)}).how ==

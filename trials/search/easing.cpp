@@ -4,6 +4,7 @@
 #include "host/progress.hpp"
 #include "host/selinux_access.hpp"
 #include "layers/capabilities.hpp"
+#include "layers/equivalent_calls.hpp"
 #include "layers/syscalls.hpp"
 #include "results/reports/evidence.hpp"
 #include "results/verdict.hpp"
@@ -17,19 +18,14 @@
 namespace stackrig {
 namespace {
 
-/// A call that no kernel has any more is no gain, and nor is what the engine lacked anyway.
+/// What the engine lacked anyway is no gain.
 bool forbids_something(const Rule& rule, EngineUnderTest& target, const Threads& bare) {
     const auto some_thread = [&](const auto& would_lose) {
         return std::ranges::any_of(bare, would_lose);
     };
     return std::visit(
         Overloaded{
-            [&](const SeccompRule& r) {
-                const Syscalls& obsolete = syscall_groups().at("@obsolete");
-                return std::ranges::any_of(names_in(forbidden_by(r)), [&](const std::string& call) {
-                    return !obsolete.contains(call);
-                });
-            },
+            [](const SeccompRule& r) { return takes_something_away(forbidden_by(r)); },
             [&](const CapDropRule& r) {
                 return some_thread([&](const Thread& thread) {
                     return (thread.capabilities.reachable() & r.dropped & ~r.regained) != 0;
