@@ -5,6 +5,8 @@
 #include "results/verdict.hpp"
 #include "tests/support/support.hpp"
 
+#include <algorithm>
+
 namespace stackrig::test {
 namespace {
 
@@ -34,6 +36,26 @@ TEST_SUITE("unit") {
         CHECK(results.cells.size() == 35);
         CHECK(with_disagreements_apart(results).cells.size() == 35);
         CHECK_FALSE(could_not_measure(results));
+    }
+
+    TEST_CASE("the study's two measurements agree on each cell, and on each trial that both have") {
+        const Results results = kept_results("study.json.gz");
+        const Results repeat = kept_results("study-repeat.json.gz");
+        REQUIRE(repeat.cells.size() == results.cells.size());
+        for (const Cell& again : repeat.cells) {
+            INFO(again.engine, " ", again.layer.name());
+            const Cell* cell = cell_at(results, again.engine, again.layer);
+            REQUIRE(cell != nullptr);
+            CHECK(cell->applied == again.applied);
+            CHECK(cell->effort == again.effort);
+            CHECK(cell->label == again.label);
+            for (const Trial& trial : again.trials) {
+                CHECK(std::ranges::any_of(cell->trials, [&](const Trial& each) {
+                    return each.route == trial.route && each.policy == trial.policy &&
+                           each.outcome == trial.outcome;
+                }));
+            }
+        }
     }
 
     TEST_CASE("the page on Docker and Podman is made from its results file") {
