@@ -1,5 +1,8 @@
 #include "layers/equivalent_calls.hpp"
 
+#include "host/files.hpp"
+#include "layers/newer_syscalls.hpp"
+
 #include <algorithm>
 #include <array>
 
@@ -10,7 +13,8 @@ namespace {
 constexpr std::array unimplemented{"epoll_ctl_old",  "epoll_wait_old", "get_thread_area",
                                    "lookup_dcookie", "nfsservctl",     "set_thread_area"};
 
-/// Each line has older and newer ways to ask for one thing.
+/// Each line has older and newer ways to ask for one thing. A call after a bar does only part of
+/// it, and so stands in for none.
 constexpr std::array families{
     "accept accept4",
     "access faccessat faccessat2",
@@ -22,22 +26,21 @@ constexpr std::array families{
     "clock_gettime gettimeofday time",
     "clock_nanosleep nanosleep",
     "clock_settime settimeofday",
-    "clone clone3 fork vfork",
+    "clone clone3 | fork vfork",
     "close close_range",
-    "creat open openat openat2",
-    "dup dup2 dup3 fcntl",
+    "dup dup2 dup3",
     "epoll_create epoll_create1",
     "epoll_pwait epoll_pwait2 epoll_wait",
     "eventfd eventfd2",
     "execve execveat",
     "exit exit_group",
+    "fcntl | dup dup2 dup3",
     "fdatasync fsync sync sync_file_range syncfs",
     "fgetxattr getxattr getxattrat lgetxattr",
     "finit_module init_module",
     "flistxattr listxattr listxattrat llistxattr",
     "fremovexattr lremovexattr removexattr removexattrat",
     "fsetxattr lsetxattr setxattr setxattrat",
-    "fsmount mount move_mount",
     "fstat lstat newfstatat stat statx",
     "fstatfs statfs",
     "ftruncate truncate",
@@ -47,7 +50,7 @@ constexpr std::array families{
     "getegid getgid getresgid",
     "geteuid getresuid getuid",
     "getpgid getpgrp",
-    "getrlimit prlimit64 setrlimit",
+    "getrlimit prlimit64",
     "inotify_init inotify_init1",
     "io_getevents io_pgetevents",
     "kexec_file_load kexec_load",
@@ -56,17 +59,20 @@ constexpr std::array families{
     "mkdir mkdirat",
     "mknod mknodat",
     "mlock mlock2 mlockall",
+    "mount move_mount | fsconfig fsmount fsopen fspick mount_setattr open_tree open_tree_attr",
     "mprotect pkey_mprotect",
+    "open openat openat2 | creat",
     "open_tree open_tree_attr",
     "pipe pipe2",
     "poll ppoll pselect6 select",
     "pread64 preadv preadv2 read readv",
+    "prlimit64 setrlimit",
     "pwrite64 pwritev pwritev2 write writev",
     "quotactl quotactl_fd",
     "readlink readlinkat",
     "recvfrom recvmmsg recvmsg",
     "rename renameat renameat2",
-    "rmdir unlink unlinkat",
+    "rmdir unlinkat",
     "sched_setattr sched_setparam sched_setscheduler",
     "semop semtimedop",
     "sendmmsg sendmsg sendto",
@@ -74,23 +80,51 @@ constexpr std::array families{
     "setresuid setreuid setuid",
     "signalfd signalfd4",
     "symlink symlinkat",
+    "unlink unlinkat",
     "wait4 waitid",
 };
 
+bool may_call(const Posture& thread, const std::string& call) {
+    const auto& refused = thread.seccomp.refused;
+    return !refused || !refused->always.contains(call);
+}
+
 } // namespace
 
-bool takes_something_away(const CallSet& forbidden) {
-    const Strings refused = names_in(forbidden);
-    const Strings left = names_in(~forbidden);
+const Strings& io_uring_operations() {
+    static const Strings operations =
+        split("accept accept4 bind connect listen socket shutdown getsockopt setsockopt sendto "
+              "sendmsg recvfrom recvmsg "
+              "open openat openat2 creat mkdir mkdirat rmdir unlink unlinkat rename renameat "
+              "renameat2 link linkat symlink symlinkat "
+              "statx getxattr fgetxattr setxattr fsetxattr ftruncate fallocate splice tee read "
+              "readv write writev pread64 pwrite64 pipe pipe2 "
+              "close epoll_ctl epoll_wait fadvise64 fsync madvise poll sync_file_range waitid");
+    return operations;
+}
+
+bool may_use_io_uring(const Posture& thread) {
+    return trim(read_file("/proc/sys/kernel/io_uring_disabled").value_or("")) != "2" &&
+           may_call(thread, "io_uring_setup") && may_call(thread, "io_uring_enter");
+}
+
+bool takes_something_away(const CallSet& forbidden, const Posture& thread) {
+    Strings left = names_in(~forbidden & ~absent_calls());
+    std::erase_if(left, [&](const std::string& call) { return !may_call(thread, call); });
+    if (may_use_io_uring(thread) && has(left, "io_uring_setup") && has(left, "io_uring_enter")) {
+        append(left, io_uring_operations());
+    }
     Syscalls no_gain = syscall_groups().at("@obsolete");
     no_gain.insert(unimplemented.begin(), unimplemented.end());
+    no_gain.insert(left.begin(), left.end());
     for (const char* family : families) {
         const Strings calls = split(family, " ");
-        if (std::ranges::any_of(calls, [&](const std::string& call) { return has(left, call); })) {
+        if (std::any_of(calls.begin(), std::ranges::find(calls, "|"),
+                        [&](const std::string& call) { return has(left, call); })) {
             no_gain.insert(calls.begin(), calls.end());
         }
     }
-    return std::ranges::any_of(refused,
+    return std::ranges::any_of(names_in(forbidden & ~absent_calls()),
                                [&](const std::string& call) { return !no_gain.contains(call); });
 }
 

@@ -1,6 +1,6 @@
 #include "trials/policy_findings.hpp"
 
-#include "host/files.hpp"
+#include "layers/equivalent_calls.hpp"
 #include "layers/layer.hpp"
 #include "layers/newer_syscalls.hpp"
 
@@ -11,22 +11,11 @@ namespace {
 
 /// The forbidden calls for which io_uring has an operation, if the thread may still use it.
 Strings open_through_io_uring(const SeccompRule& rule, const Thread& thread) {
-    static const Strings operations =
-        split("accept accept4 bind connect listen socket shutdown getsockopt setsockopt sendto "
-              "sendmsg recvfrom recvmsg "
-              "open openat openat2 creat mkdir mkdirat rmdir unlink unlinkat rename renameat "
-              "renameat2 link linkat symlink symlinkat "
-              "statx getxattr fgetxattr setxattr fsetxattr ftruncate fallocate splice tee read "
-              "readv write writev pread64 pwrite64 pipe pipe2");
-    const bool switched_off =
-        trim(read_file("/proc/sys/kernel/io_uring_disabled").value_or("")) == "2";
-    const auto& refused = thread.seccomp.refused;
-    if (switched_off || !refused || refused->always.contains("io_uring_setup") ||
-        refused->always.contains("io_uring_enter")) {
+    if (!thread.seccomp.refused || !may_use_io_uring(thread)) {
         return {};
     }
     Strings open;
-    std::ranges::copy_if(operations, std::back_inserter(open),
+    std::ranges::copy_if(io_uring_operations(), std::back_inserter(open),
                          [&](const std::string& call) { return rule.forbids(call); });
     return open;
 }

@@ -25,7 +25,11 @@ bool forbids_something(const Rule& rule, EngineUnderTest& target, const Threads&
     };
     return std::visit(
         Overloaded{
-            [](const SeccompRule& r) { return takes_something_away(forbidden_by(r)); },
+            [&](const SeccompRule& r) {
+                return some_thread([forbidden = forbidden_by(r)](const Thread& thread) {
+                    return takes_something_away(forbidden, thread);
+                });
+            },
             [&](const CapDropRule& r) {
                 return some_thread([&](const Thread& thread) {
                     return (thread.capabilities.reachable() & r.dropped & ~r.regained) != 0;
