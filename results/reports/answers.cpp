@@ -130,7 +130,7 @@ void answer_own(const Cell& cell, PlainAnswer& answer) {
     } else if (cell.effort == Effort::not_exposed) {
         say(Own::out_of_reach, is_on ? "no way to add your own" : "no way to add it");
     } else if (is_beyond_launch(cell)) {
-        say(Own::out_of_reach, "not reached by the launch");
+        say(Own::beyond_launch, "not reached by the launch");
     } else if (any(Outcome::inconclusive) || (!is_on && cell.label != Label::pass)) {
         say(Own::inconclusive, "adding it is inconclusive");
     } else if (is_on && any(Outcome::already)) {
@@ -197,28 +197,26 @@ bool has_all_evidence(const Results& results) {
 std::string summary_text(const Results& results) {
     std::map<Protection, int> protections;
     std::map<Own, int> lacking;
-    int beyond_launch = 0;
     for (const Cell& cell : results.cells) {
         const PlainAnswer answer = plain_answer(cell);
         if (answer.protection == Protection::unknown && answer.own == Own::not_asked) {
             ++lacking[Own::inconclusive];
         } else if (answer.protection == Protection::on || answer.protection == Protection::partly) {
             ++protections[answer.protection];
-        } else if (answer.own == Own::out_of_reach && is_beyond_launch(cell)) {
-            ++beyond_launch;
         } else {
             ++lacking[answer.own];
         }
     }
     Strings parts;
-    for (const auto& [count, state] : {std::pair{protections[Protection::on], "on by default"},
-                                       {protections[Protection::partly], "partly on"},
-                                       {lacking[Own::can_be_added], "off and can be added"},
-                                       {lacking[Own::out_of_reach], "off and could not be added"},
-                                       {beyond_launch, "off and not reached by the launch"},
-                                       {lacking[Own::not_asked], "off"},
-                                       {lacking[Own::inconclusive], "inconclusive"},
-                                       {lacking[Own::not_measured], "not measured"}}) {
+    for (const auto& [count, state] :
+         {std::pair{protections[Protection::on], "on by default"},
+          {protections[Protection::partly], "partly on"},
+          {lacking[Own::can_be_added], "off and can be added"},
+          {lacking[Own::out_of_reach], "off and could not be added"},
+          {lacking[Own::beyond_launch], "off and not reached by the launch"},
+          {lacking[Own::not_asked], "off"},
+          {lacking[Own::inconclusive], "inconclusive"},
+          {lacking[Own::not_measured], "not measured"}}) {
         if (count > 0) {
             parts.push_back(fmt::format("{} {} {}", count, count == 1 ? "is" : "are", state));
         }
@@ -254,8 +252,9 @@ std::string next_step_text(const Results& results) {
         return "Test your own policy with `stackrig check`, or let `stackrig tighten` write one." +
                rest;
     }
-    return (any(Own::out_of_reach) ? "`stackrig explain` shows why a layer could not be added."
-                                   : "There is nothing to add.") +
+    return (any(Own::out_of_reach) || any(Own::beyond_launch)
+                ? "`stackrig explain` shows why a layer could not be added."
+                : "There is nothing to add.") +
            rest;
 }
 

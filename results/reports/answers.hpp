@@ -13,6 +13,7 @@ struct PlainAnswer {
         can_be_added,
         nothing_to_add,
         out_of_reach,
+        beyond_launch,
         inconclusive,
         not_measured,
         not_asked
