@@ -3,6 +3,7 @@
 #include "commands/output.hpp"
 #include "results/merge.hpp"
 #include "results/reports/audit.hpp"
+#include "results/reports/listing.hpp"
 #include "results/reports/terminal.hpp"
 #include "results/reports/verdicts.hpp"
 
@@ -30,15 +31,20 @@ FlagTable merge_flags(MergeOptions& options) {
     };
 }
 
+std::string runs_view(const Results& results) {
+    const Strings places = disagreements(results);
+    return matrix_view(with_disagreements_apart(results), terminal_style(false)) +
+           (places.empty() ? "" : wrapped("", "The runs disagree on " + join(places, ", ") + "."));
+}
+
 ExitCode merge_command(const MergeOptions& options) {
     check_writable(options.json);
     std::vector<Results> runs;
     std::ranges::transform(options.files, std::back_inserter(runs), read_results);
     const Results results = merge_results(runs);
     return deliver(results, options.json, [&] {
-        return (is_audit(results)
-                    ? audit_view(results) + audit_policy_view(results)
-                    : matrix_view(with_disagreements_apart(results), terminal_style(false))) +
+        return (is_audit(results) ? audit_view(results) + audit_policy_view(results)
+                                  : runs_view(results)) +
                verdicts_view(results);
     });
 }

@@ -67,6 +67,21 @@ Results merge_results(const std::vector<Results>& runs) {
     return all;
 }
 
+Strings disagreements(const Results& results) {
+    const auto counts = [&](const Cell& cell) {
+        return !cell.was_skipped() && !is_checked(results, cell);
+    };
+    Strings places;
+    for (const Cell& cell : results.cells) {
+        if (counts(cell) && std::ranges::any_of(results.cells, [&](const Cell& other) {
+                return same_place(cell, other) && counts(other) && !agree(cell, other);
+            })) {
+            add_once(places, cell.engine + " " + cell.layer.name());
+        }
+    }
+    return places;
+}
+
 Results with_disagreements_apart(Results results) {
     const std::vector<Cell> every = std::exchange(results.cells, {});
     // A check is a verdict on its own stack and host, which no other cell can give. What one host

@@ -103,6 +103,8 @@ TEST_SUITE("host") {
         CHECK(merge_results({skipped, one, one}).cells.size() == 2);
         CHECK(rows({skipped, one, one}) == "box");
         CHECK(rows({one, broken}) == "box on worker, box on worker #2");
+        CHECK(disagreements(merge_results({skipped, one, one})).empty());
+        CHECK(disagreements(merge_results({one, broken})) == Strings{"box seccomp"});
     }
 
     TEST_CASE("a name stays text in JUnit") {
