@@ -48,7 +48,7 @@ void settle(const EngineGroup& group, std::vector<Cell> cells, const Plan& plan,
         EngineUnderTest* target = member.target;
         std::optional<StackRecord> stack;
         if (plan.request.stacks && target->available() && target->reliable()) {
-            stack = measure_working_stack(member, cells);
+            stack = measure_working_stack(member, cells, checkpoint);
         }
         target->close();
         if (!target->reliable()) {

@@ -88,29 +88,55 @@ std::optional<Placement> strictest_that_works(EngineUnderTest& target, const Cel
     return working.front();
 }
 
-/// The threads under the stack, or why it does not hold.
-Expected<ThreadKinds> try_whole(EngineUnderTest& target, const Stack& stack) {
+/// The first of the stack's trials that does not hold, or else any.
+Trial try_whole(EngineUnderTest& target, const Stack& stack) {
     progress(target.engine().name + ": " + join(layers_in(stack), ", "));
     const std::vector<Trial> trials =
         run_trials({{.target = &target, .stack = stack, .probes = true}}).front();
     const auto failed = std::ranges::find_if_not(trials, holds);
-    if (failed != trials.end()) {
-        constexpr std::size_t longest = 200;
-        return because(word_for(failed->outcome) + ": " + last_words(failed->detail, longest));
-    }
-    return trials.front().postures;
+    return failed == trials.end() ? trials.front() : *failed;
 }
 
-/// Each layer is kept if it works with those before it.
-Stack kept_in_turn(EngineUnderTest& target, const Stack& all, StackRecord& record) {
+Cell& cell_of(const EngineUnderTest& target, LayerId layer, std::vector<Cell>& cells) {
+    return *std::ranges::find_if(cells, [&](const Cell& each) {
+        return each.engine == target.engine().name && each.layer == layer;
+    });
+}
+
+/// A cell's trials are not probed, so one that works there may have the loss all by itself.
+void correct_cell(const GroupMember& member, const Placement& suspect, Cell& cell,
+                  const Checkpoint& checkpoint) {
+    const Trial alone = try_whole(*member.target, {suspect});
+    const auto earlier = std::ranges::find_if(cell.trials, [&](const Trial& each) {
+        return std::tie(each.route, each.runner, each.policy) ==
+               std::tie(alone.route, alone.runner, alone.policy);
+    });
+    if (holds(alone) || earlier == cell.trials.end()) {
+        return;
+    }
+    *earlier = alone;
+    earn_label(*member.target, **std::ranges::find(member.cells, cell.layer.id, &CellPlan::layer),
+               cell, checkpoint);
+}
+
+/// Each layer is kept if it works with those before it. Those that bring a loss go to `weakening`.
+Stack kept_in_turn(EngineUnderTest& target, const Stack& all, StackRecord& record,
+                   Stack& weakening) {
+    constexpr std::size_t longest = 200;
     Stack kept;
     for (const Placement& each : all) {
         kept.push_back(each);
-        if (const auto threads = try_whole(target, kept)) {
-            record.postures = *threads;
-        } else {
-            kept.pop_back();
-            record.left_out.push_back(name_of(each.policy.layer()) + ": " + threads.error());
+        const Trial trial = try_whole(target, kept);
+        if (holds(trial)) {
+            record.postures = trial.postures;
+            continue;
+        }
+        kept.pop_back();
+        record.left_out.push_back(fmt::format("{}: {}: {}", name_of(each.policy.layer()),
+                                              word_for(trial.outcome),
+                                              last_words(trial.detail, longest)));
+        if (trial.outcome == Outcome::weakens) {
+            weakening.push_back(each);
         }
     }
     return kept;
@@ -138,26 +164,31 @@ void time_launches(EngineUnderTest& target, const Stack& stack, StackRecord& rec
 
 } // namespace
 
-StackRecord measure_working_stack(const GroupMember& member, const std::vector<Cell>& cells) {
+StackRecord measure_working_stack(const GroupMember& member, std::vector<Cell>& cells,
+                                  const Checkpoint& checkpoint) {
     EngineUnderTest& target = *member.target;
     Stack stack;
     Strings apart;
     for (const CellPlan* plan : member.cells) {
-        const auto cell = std::ranges::find_if(cells, [&](const Cell& each) {
-            return each.engine == target.engine().name && each.layer == plan->layer;
-        });
-        if (const auto placement = strictest_that_works(target, *plan, *cell)) {
+        const Cell& cell = cell_of(target, plan->layer, cells);
+        if (const auto placement = strictest_that_works(target, *plan, cell)) {
             stack.push_back(*placement);
-        } else if (cell->effort && cell->effort <= Effort::redeploy) {
+        } else if (cell.effort && cell.effort <= Effort::redeploy) {
             apart.push_back(name_of(plan->layer) +
                             ": it works only under another runner, or with its domain amended");
         }
     }
     StackRecord record;
+    Stack weakening;
     if (!stack.empty()) {
-        const auto threads = try_whole(target, stack);
-        record.postures = threads.value_or(ThreadKinds{});
-        stack = threads ? stack : kept_in_turn(target, stack, record);
+        if (const Trial whole = try_whole(target, stack); holds(whole)) {
+            record.postures = whole.postures;
+        } else {
+            stack = kept_in_turn(target, stack, record, weakening);
+        }
+    }
+    for (const Placement& each : weakening) {
+        correct_cell(member, each, cell_of(target, each.policy.layer(), cells), checkpoint);
     }
     for (const auto& [policy, route, runner] : stack) {
         const auto* limit = std::get_if<PidsMaxRule>(&policy.rule);

@@ -172,7 +172,9 @@ std::string compare_times(std::vector<std::int64_t> without, std::vector<std::in
     const auto spread = [&](const auto& times) {
         return fmt::format("{} ms ({} to {})", median(times), times.front(), times.back());
     };
-    const bool apart = with.front() > without.back() || with.back() < without.front();
+    // One time in ten, three launches each way fall into separate ranges by chance.
+    const std::int64_t gap = std::max(with.front() - without.back(), without.front() - with.back());
+    const bool apart = gap > std::max(with.back() - with.front(), without.back() - without.front());
     return fmt::format("{} without, {} with: {}", spread(without), spread(with),
                        apart ? fmt::format("{:+} ms", median(with) - median(without))
                              : "no difference seen");

@@ -48,7 +48,8 @@ TEST_SUITE("host") {
         for (const char* policy :
              {"seccomp.deny = ['chdir']", "seccomp.deny = ['chdir', 'tuxcall']",
               "seccomp.deny = ['chdir', 'epoll_ctl_old', 'nfsservctl']",
-              "seccomp.deny = ['chdir', 'fchdir']", "seccomp.deny = ['chdir', 'mkdir']"}) {
+              "seccomp.deny = ['chdir', 'fchdir']", "seccomp.deny = ['chdir', 'mkdir']",
+              "seccomp.deny = ['chdir', 'fsopen']"}) {
             const Measured run = run_without_search(scratch, policy, {"--", "sh", "-c", "cd /"});
             CHECK(run.outcomes() == "breaks");
             CHECK(run.only().label == Label::engine_blocks);
@@ -177,6 +178,18 @@ process.argv0 = "sh")");
         CHECK(stack.milliseconds_without.size() == 3);
         CHECK(answer_of(run, Side::sandbox, "ptrace_traceme") == "open -> closed by seccomp");
         CHECK_CONTAINS(run.view, "The tightest stack that works");
+    }
+
+    TEST_CASE("--stacks corrects a cell whose loss only the probe can show") {
+        const Scratch scratch;
+        const std::string confine =
+            scratch.write("confine", R"(exec unshare --mount --propagation=unchanged sh -c '
+            busybox mount --make-rprivate / && busybox mount -t tmpfs none /dev/net; exec "$@"' sh "$@")");
+        const Measured run = run_without_search(scratch, "seccomp.deny = ['mount', 'add_key']",
+                                                {"--stacks", "--", "sh", confine, "true"});
+        REQUIRE_MESSAGE(run.outcomes() == "weakens works", run.view);
+        CHECK(values_found(run.only().trials.at(1), Finding::Kind::had_to_allow) ==
+              Strings{"mount"});
     }
 
     TEST_CASE("--stacks leaves out a layer that works only alone, which the gate and merge show") {

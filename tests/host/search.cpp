@@ -45,7 +45,8 @@ TEST_SUITE("unit") {
                   "mine_t") == Strings{"fs_t:filesystem remount"});
     }
 
-    TEST_CASE("times whose ranges overlap show no difference") {
+    TEST_CASE("times whose ranges are no further apart than they are wide show no difference") {
+        CHECK_CONTAINS(compare_times({5510, 5587, 5880}, {4756, 5257, 5331}), "no difference seen");
         CHECK_CONTAINS(compare_times({10, 12, 20}, {19, 21, 22}), "no difference seen");
         CHECK(compare_times({12, 10, 11}, {21, 22, 20}) ==
               "11 ms (10 to 12) without, 21 ms (20 to 22) with: +10 ms");
