@@ -47,7 +47,7 @@ function(add_suite name label)
                        ENVIRONMENT STACKRIG=$<TARGET_FILE:stackrig>)
 endfunction()
 
-set(run_suite ${tests} --duration --test-suite)
+set(run_suite ${tests} --test-suite)
 set(here_suites unit trials host)
 add_suite(unit here COMMAND ${run_suite}=unit)
 add_suite(trials here COMMAND ${run_suite}=trials)
