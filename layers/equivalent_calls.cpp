@@ -13,6 +13,17 @@ namespace {
 constexpr std::array unimplemented{"epoll_ctl_old",  "epoll_wait_old", "get_thread_area",
                                    "lookup_dcookie", "nfsservctl",     "set_thread_area"};
 
+/// Older calls that a kernel may be built without.
+constexpr const char* optional_calls =
+    "acct add_key bpf delete_module fanotify_init fanotify_mark finit_module get_mempolicy "
+    "init_module io_cancel io_destroy io_getevents io_pgetevents io_setup io_submit io_uring_enter "
+    "io_uring_register io_uring_setup ioperm iopl kcmp kexec_file_load kexec_load keyctl mbind "
+    "migrate_pages modify_ldt move_pages mq_getsetattr mq_notify mq_open mq_timedreceive "
+    "mq_timedsend mq_unlink name_to_handle_at open_by_handle_at perf_event_open pkey_alloc "
+    "pkey_free "
+    "pkey_mprotect process_vm_readv process_vm_writev quotactl quotactl_fd request_key "
+    "set_mempolicy swapoff swapon userfaultfd";
+
 /// Each line has older and newer ways to ask for one thing. A call after a bar does only part of
 /// it, and so stands in for none.
 constexpr std::array families{
@@ -23,17 +34,15 @@ constexpr std::array families{
     "chdir fchdir",
     "chmod fchmod fchmodat fchmodat2",
     "chown fchown fchownat lchown",
-    "clock_gettime gettimeofday time",
-    "clock_nanosleep nanosleep",
+    "chroot fchroot",
     "clock_settime settimeofday",
-    "clone clone3 | fork vfork",
+    "clone clone3 | fork unshare vfork",
     "close close_range",
     "dup dup2 dup3",
     "epoll_create epoll_create1",
     "epoll_pwait epoll_pwait2 epoll_wait",
     "eventfd eventfd2",
     "execve execveat",
-    "exit exit_group",
     "fcntl | dup dup2 dup3",
     "fdatasync fsync sync sync_file_range syncfs",
     "fgetxattr getxattr getxattrat lgetxattr",
@@ -47,10 +56,6 @@ constexpr std::array families{
     "futex futex_requeue futex_wait futex_waitv futex_wake",
     "futimesat utime utimensat utimes",
     "getdents getdents64",
-    "getegid getgid getresgid",
-    "geteuid getresuid getuid",
-    "getpgid getpgrp",
-    "getrlimit prlimit64",
     "inotify_init inotify_init1",
     "io_getevents io_pgetevents",
     "kexec_file_load kexec_load",
@@ -79,6 +84,7 @@ constexpr std::array families{
     "setgid setregid setresgid",
     "setresuid setreuid setuid",
     "signalfd signalfd4",
+    "splice | copy_file_range sendfile",
     "symlink symlinkat",
     "unlink unlinkat",
     "wait4 waitid",
@@ -99,7 +105,8 @@ const Strings& io_uring_operations() {
               "renameat2 link linkat symlink symlinkat "
               "statx getxattr fgetxattr setxattr fsetxattr ftruncate fallocate splice tee read "
               "readv write writev pread64 pwrite64 pipe pipe2 "
-              "close epoll_ctl epoll_wait fadvise64 fsync madvise poll sync_file_range waitid");
+              "close epoll_ctl epoll_wait fadvise64 fsync futex_wait futex_wake madvise poll "
+              "sync_file_range waitid");
     return operations;
 }
 
@@ -109,12 +116,21 @@ bool may_use_io_uring(const Posture& thread) {
 }
 
 bool takes_something_away(const CallSet& forbidden, const Posture& thread) {
+    static const Strings left_out = left_out_of_kernel(split(optional_calls));
     Strings left = names_in(~forbidden & ~absent_calls());
-    std::erase_if(left, [&](const std::string& call) { return !may_call(thread, call); });
+    std::erase_if(left, [&](const std::string& call) {
+        return !may_call(thread, call) || has(left_out, call);
+    });
     if (may_use_io_uring(thread) && has(left, "io_uring_setup") && has(left, "io_uring_enter")) {
         append(left, io_uring_operations());
     }
     Syscalls no_gain = syscall_groups().at("@obsolete");
+    // These reach nothing outside the process, and the vDSO answers several with no call at all.
+    no_gain.merge(Syscalls(syscall_groups().at("@default")));
+    no_gain.insert("getcpu");
+    no_gain.erase("execve");
+    no_gain.erase("prlimit64");
+    no_gain.insert(left_out.begin(), left_out.end());
     no_gain.insert(unimplemented.begin(), unimplemented.end());
     no_gain.insert(left.begin(), left.end());
     for (const char* family : families) {

@@ -158,6 +158,23 @@ const CallSet& absent_calls() {
     return absent;
 }
 
+Strings left_out_of_kernel(const Strings& calls) {
+    std::vector<int> numbers;
+    for (const Call& call : host_calls()) {
+        if (call.native && has(calls, call.name)) {
+            numbers.push_back(call.number);
+        }
+    }
+    const std::set<int> lacking = numbers_the_kernel_lacks(numbers);
+    Strings names;
+    for (const Call& call : host_calls()) {
+        if (call.native && lacking.contains(call.number)) {
+            names.push_back(call.name);
+        }
+    }
+    return names;
+}
+
 const std::vector<Call>& nameless_calls() {
     static const std::vector<Call> calls = [] {
         const std::uint32_t arch = seccomp_arch_native();

@@ -26,6 +26,9 @@ bool is_newer_call(const std::string& name);
 /// The newer calls that this kernel does not have, or lets past every filter. A filter that misses
 /// them leaves nothing more open.
 const CallSet& absent_calls();
+/// Those of these native calls that this kernel was built without. Each must be harmless if it is
+/// made without privileges, with -1 for every argument.
+Strings left_out_of_kernel(const Strings& calls);
 /// The native calls that this kernel has, and that neither the rig nor its libseccomp can name.
 const std::vector<Call>& nameless_calls();
 

@@ -26,6 +26,9 @@ TEST_SUITE("unit") {
         CHECK(is_a_gain({"chdir"}, {"fchdir"}));
         CHECK_FALSE(is_a_gain({"fork", "vfork", "clone3"}));
         CHECK(is_a_gain({"clone", "clone3"}));
+        CHECK_FALSE(is_a_gain({"unshare", "sendfile"}));
+        CHECK_FALSE(is_a_gain({"clock_gettime", "gettimeofday", "time", "getcpu", "pause"}));
+        CHECK(is_a_gain({"execve", "execveat"}));
         CHECK_FALSE(is_a_gain({"fsopen", "fsmount"}));
         CHECK(is_a_gain({"mount", "move_mount"}));
         CHECK(is_a_gain({"setrlimit", "prlimit64"}));
@@ -42,6 +45,9 @@ TEST_SUITE("unit") {
     TEST_CASE("a forbidden call is no gain if the kernel lacks it, or asks no filter") {
         REQUIRE(absent_calls().any());
         CHECK_FALSE(takes_something_away(absent_calls(), {}));
+        CHECK(left_out_of_kernel({"getpid", "nfsservctl"}) == Strings{"nfsservctl"});
+        CHECK(is_a_gain({"init_module", "finit_module", "delete_module"}) ==
+              is_present("/proc/modules"));
     }
 }
 } // namespace stackrig::test
