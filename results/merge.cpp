@@ -19,6 +19,16 @@ bool agree(const Cell& one, const Cell& other) {
            changes_between({.hosts = {}, .cells = {one}}, {.hosts = {}, .cells = {other}}).empty();
 }
 
+/// Runs with other policies have other trials, and may still give one answer.
+bool contradict(const Cell& one, const Cell& other) {
+    return one.applied != other.applied || one.effort != other.effort ||
+           std::ranges::any_of(
+               changes_between({.hosts = {}, .cells = {one}}, {.hosts = {}, .cells = {other}}),
+               [](const Change& each) {
+                   return each.trial_before != nullptr && each.trial_after != nullptr;
+               });
+}
+
 } // namespace
 
 Results merge_results(const std::vector<Results>& runs) {
@@ -74,7 +84,7 @@ Strings disagreements(const Results& results) {
     Strings places;
     for (const Cell& cell : results.cells) {
         if (counts(cell) && std::ranges::any_of(results.cells, [&](const Cell& other) {
-                return same_place(cell, other) && counts(other) && !agree(cell, other);
+                return same_place(cell, other) && counts(other) && contradict(cell, other);
             })) {
             add_once(places, cell.engine + " " + cell.layer.name());
         }

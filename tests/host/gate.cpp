@@ -105,6 +105,8 @@ TEST_SUITE("host") {
         CHECK(rows({one, broken}) == "box on worker, box on worker #2");
         CHECK(disagreements(merge_results({skipped, one, one})).empty());
         CHECK(disagreements(merge_results({one, broken})) == Strings{"box seccomp"});
+        broken.cells[0].trials[0].policy = "other";
+        CHECK(disagreements(merge_results({one, broken})).empty());
     }
 
     TEST_CASE("a name stays text in JUnit") {
