@@ -3,6 +3,7 @@
 #include "host/overloaded.hpp"
 #include "host/progress.hpp"
 #include "layers/syscalls.hpp"
+#include "matrices/cell_correction.hpp"
 #include "matrices/earned_label.hpp"
 #include "results/verdict.hpp"
 #include "trials/exposure/summary.hpp"
@@ -103,22 +104,6 @@ Cell& cell_of(const EngineUnderTest& target, LayerId layer, std::vector<Cell>& c
     });
 }
 
-/// A cell's trials are not probed, so one that works there may have the loss all by itself.
-void correct_cell(const GroupMember& member, const Placement& suspect, Cell& cell,
-                  const Checkpoint& checkpoint) {
-    const Trial alone = try_whole(*member.target, {suspect});
-    const auto earlier = std::ranges::find_if(cell.trials, [&](const Trial& each) {
-        return std::tie(each.route, each.runner, each.policy) ==
-               std::tie(alone.route, alone.runner, alone.policy);
-    });
-    if (holds(alone) || earlier == cell.trials.end()) {
-        return;
-    }
-    *earlier = alone;
-    earn_label(*member.target, **std::ranges::find(member.cells, cell.layer.id, &CellPlan::layer),
-               cell, checkpoint);
-}
-
 /// Each layer is kept if it works with those before it. Those that bring a loss go to `weakening`.
 Stack kept_in_turn(EngineUnderTest& target, const Stack& all, StackRecord& record,
                    Stack& weakening) {
@@ -188,7 +173,12 @@ StackRecord measure_working_stack(const GroupMember& member, std::vector<Cell>& 
         }
     }
     for (const Placement& each : weakening) {
-        correct_cell(member, each, cell_of(target, each.policy.layer(), cells), checkpoint);
+        const LayerId id = each.policy.layer();
+        if (correct_cell(target, **std::ranges::find(member.cells, id, &CellPlan::layer), each,
+                         cell_of(target, id, cells), checkpoint)) {
+            // A milder policy may now take its place.
+            return measure_working_stack(member, cells, checkpoint);
+        }
     }
     for (const auto& [policy, route, runner] : stack) {
         const auto* limit = std::get_if<PidsMaxRule>(&policy.rule);

@@ -88,7 +88,8 @@ void add_answer_changes(const Probed& old, const Probed& now, std::vector<Exposu
 } // namespace
 
 std::vector<ExposureChange> exposure_changes(const Results& before, const Results& after) {
-    // Neither `run` nor the first release probes.
+    // Neither the first release nor a plain `run` probes. The cells of a run with stacks rest on
+    // the probe, though, so a plain run cannot show that they have got better.
     const bool probes = std::ranges::any_of(after.hosts, [](const HostRecord& host) {
         return std::ranges::any_of(
             host.engines, [](const EngineRecord& engine) { return !engine.exposure.empty(); });
@@ -96,7 +97,7 @@ std::vector<ExposureChange> exposure_changes(const Results& before, const Result
     std::vector<ExposureChange> all;
     for (const Probed& old : probed_in(before)) {
         const std::vector<Probed> successors = successors_of(old, before, probed_in(after));
-        if (successors.empty() && probes) {
+        if (successors.empty() && (probes || old.engine->stack)) {
             all.push_back({old.engine->name, old.host->name, true});
         }
         for (const Probed& now : successors) {

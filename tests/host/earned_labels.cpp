@@ -185,11 +185,30 @@ process.argv0 = "sh")");
         const std::string confine =
             scratch.write("confine", R"(exec unshare --mount --propagation=unchanged sh -c '
             busybox mount --make-rprivate / && busybox mount -t tmpfs none /dev/net; exec "$@"' sh "$@")");
-        const Measured run = run_without_search(scratch, "seccomp.deny = ['mount', 'add_key']",
-                                                {"--stacks", "--", "sh", confine, "true"});
-        REQUIRE_MESSAGE(run.outcomes() == "weakens works", run.view);
-        CHECK(values_found(run.only().trials.at(1), Finding::Kind::had_to_allow) ==
+        const auto stacked = [&](const std::string& policy) {
+            return run_without_search(scratch, policy, {"--stacks", "--", "sh", confine, "true"});
+        };
+        const Measured eased = stacked("seccomp.deny = ['mount', 'add_key']");
+        REQUIRE_MESSAGE(eased.outcomes() == "weakens works", eased.view);
+        CHECK(eased.exit == 0);
+        CHECK(values_found(eased.only().trials.at(1), Finding::Kind::had_to_allow) ==
               Strings{"mount"});
+        CHECK(eased.results.hosts.at(0).engines.at(0).stack.value().layers.at(0).policy ==
+              eased.only().trials.at(1).policy);
+
+        const Measured given = stacked("[[seccomp]]\nname = 'strict'\ndeny = ['mount', 'add_key']\n"
+                                       "[[seccomp]]\nname = 'mild'\ndeny = ['add_key']");
+        CHECK(given.story("sh", "seccomp", "launch") == "strict weakens, mild works");
+        CHECK(given.only().untried_policies.empty());
+
+        const Measured blocked = stacked("seccomp.deny = ['mount']");
+        CHECK(blocked.outcomes() == "weakens");
+        CHECK(blocked.exit == 0);
+        const std::string known = scratch.write("known.json", to_json_text(blocked.results));
+        const Measured unprobed = run_without_search(
+            scratch, "seccomp.deny = ['mount']", {"--expect", known, "--", "sh", confine, "true"});
+        CHECK(unprobed.exit == 1);
+        CHECK_CONTAINS(join(split(unprobed.view), " "), "no longer probed");
     }
 
     TEST_CASE("--stacks leaves out a layer that works only alone, which the gate and merge show") {
