@@ -7,6 +7,7 @@
 #include <linux/connector.h>
 #include <linux/netlink.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace stackrig {
@@ -15,6 +16,14 @@ namespace {
 constexpr std::size_t event_offset = NLMSG_HDRLEN + sizeof(cn_msg);
 // The enum is inside proc_event in older headers, and outside it in newer ones.
 using EventKind = decltype(proc_event::what);
+
+/// In any other, the kernel ignores a subscription. Events still come while something on the host
+/// listens, but with the host's PIDs.
+bool is_in_first_pid_namespace() {
+    constexpr ino_t first = 0xEFFFFFFC;
+    struct stat own{};
+    return stat("/proc/self/ns/pid", &own) == 0 && own.st_ino == first;
+}
 
 } // namespace
 
@@ -25,7 +34,8 @@ ProcessEvents::ProcessEvents()
     sockaddr_nl address{};
     address.nl_family = AF_NETLINK;
     address.nl_groups = CN_IDX_PROC;
-    if (bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+    if (!is_in_first_pid_namespace() ||
+        bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
         !subscribe(true)) {
         socket_.close();
     }

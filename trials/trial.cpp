@@ -1,5 +1,6 @@
 #include "trials/trial.hpp"
 
+#include "host/identity.hpp"
 #include "results/reports/evidence.hpp"
 #include "results/verdict.hpp"
 #include "trials/exposure/blind_spots.hpp"
@@ -257,6 +258,13 @@ private:
                 trial.outcome = Outcome::inconclusive;
                 trial.detail = losses_seen_.error();
                 add_finding(trial, {Finding::Kind::not_probed});
+            } else if (landed && target_.options().probes && !first_.saw_every_death) {
+                trial.outcome = Outcome::inconclusive;
+                trial.detail =
+                    "this host did not tell the rig whether a process of the sandbox "
+                    "crashed or failed; in a container, share the host's PID and network "
+                    "namespaces, or else " +
+                    use_lab();
             }
         }
     }

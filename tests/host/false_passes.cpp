@@ -1,4 +1,6 @@
 // Real stacks that weaken an engine, or that the rig could pass without having seen them.
+#include "engines/engine_commands.hpp"
+#include "host/process_events.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {
@@ -183,6 +185,25 @@ TEST_SUITE("host") {
                                                      scratch / "server", flagged));
         CHECK(check_policy("p.toml", "[no-new-privs]", {"--engine", server}).outcomes() ==
               "breaks");
+    }
+
+    TEST_CASE("a check does not pass an engine where the kernel tells of no crash") {
+        const Scratch scratch;
+        const std::string crashing = scratch.engine(
+            R"(grep -q 'NoNewPrivs:.1' /proc/self/status && sh -c 'ulimit -c 0; kill -SEGV $$'; exec "$@")");
+        const auto in_pid_namespace = [&](const Strings& engine) {
+            const Strings check{"check", "--policy", scratch.write("p.toml", "[no-new-privs]")};
+            return run({with({"unshare", "--pid", "--fork", "--mount-proc", "timeout", "300"},
+                             rig_command(with(check, engine)).words)},
+                       Seconds{300});
+        };
+        // While anything listens, events reach every socket, with PIDs that mean nothing in there.
+        const ProcessEvents listener;
+        const Finished unheard = in_pid_namespace({"--engine", crashing});
+        CHECK_MESSAGE(unheard.exit->code == 3, unheard.out);
+        CHECK_CONTAINS(join(split(unheard.out), " "), "share the host's PID and network");
+        // A command is traced, so the rig sees each of its processes end.
+        CHECK(in_pid_namespace({"--", "true"}).ok());
     }
 
     TEST_CASE("a workload that cannot be read is asked whether it has a layer meant for it") {
