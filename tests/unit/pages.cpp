@@ -2,6 +2,7 @@
 #include "results/json.hpp"
 #include "results/merge.hpp"
 #include "results/reports/markdown.hpp"
+#include "results/reports/stacks.hpp"
 #include "results/verdict.hpp"
 #include "tests/support/support.hpp"
 
@@ -56,6 +57,26 @@ TEST_SUITE("unit") {
                 }));
             }
         }
+    }
+
+    TEST_CASE("the study's two measurements agree on each total, and on each stack") {
+        const auto rows_of = [](const std::string& file) {
+            std::set<Strings> rows;
+            for (Table& table : stack_tables(kept_results(file))) {
+                for (Strings& row : table.rows) {
+                    // The times of launches differ by chance.
+                    if (table.title == "The tightest stack that works") {
+                        row.pop_back();
+                    }
+                    rows.insert(row);
+                }
+            }
+            return rows;
+        };
+        const std::set<Strings> rows = rows_of("study.json.gz");
+        CHECK(rows.size() == 17);
+        // The other run also probed two products in its SELinux boot.
+        CHECK(std::ranges::includes(rows_of("study-repeat.json.gz"), rows));
     }
 
     TEST_CASE("the page on Docker and Podman is made from its results file") {
