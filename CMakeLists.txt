@@ -42,7 +42,7 @@ endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
 file(GLOB shipped CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     */shipped/* layers/*.txt lab/image/* results/reports/*.css commands/*.roff)
+     */shipped/* layers/*.txt lab/image/* reports/*.css commands/*.roff)
 list(JOIN shipped "," shipped_list)
 add_custom_command(
   OUTPUT embedded.cpp
@@ -90,19 +90,20 @@ folder_library(engines engines policies)
 folder_library(runners runners engines)
 folder_library(lab lab host)
 folder_library(results results layers carried_probe)
-folder_library(reports results/reports results)
+folder_library(reports reports results)
 folder_library(trials trials runners reports)
 file(GLOB exposure_sources CONFIGURE_DEPENDS trials/exposure/*.cpp)
 target_sources(trials PRIVATE ${exposure_sources})
-folder_library(search trials/search trials)
+folder_library(search search trials)
 folder_library(matrices matrices search lab)
+folder_library(inspect inspect matrices)
 folder_library(remote commands/remote matrices)
-folder_library(commands commands remote)
+folder_library(commands commands remote inspect)
 
 # Each of these includes a library that is slow to compile, and seldom changes.
 set_source_files_properties(
   host/journal_format.cpp policies/toml.cpp policies/json.cpp results/json.cpp matrices/frame.cpp
-  results/reports/sarif.cpp
+  reports/sarif.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(stackrig commands/main.cpp)

@@ -7,7 +7,7 @@ install(FILES commands/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash
         RENAME stackrig)
 install(FILES README.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
-install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY docs study TYPE DOC PATTERN "*.gz" EXCLUDE)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The stackrig project")

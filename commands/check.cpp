@@ -3,10 +3,10 @@
 #include "commands/measuring.hpp"
 #include "commands/output.hpp"
 #include "matrices/check.hpp"
+#include "reports/explanation.hpp"
+#include "reports/terminal.hpp"
+#include "reports/verdicts.hpp"
 #include "results/merge.hpp"
-#include "results/reports/explanation.hpp"
-#include "results/reports/terminal.hpp"
-#include "results/reports/verdicts.hpp"
 
 #include <algorithm>
 

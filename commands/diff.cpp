@@ -1,9 +1,9 @@
 #include "commands/subcommand.hpp"
 
 #include "commands/output.hpp"
+#include "reports/changes.hpp"
 #include "results/changes.hpp"
 #include "results/exposure_changes.hpp"
-#include "results/reports/changes.hpp"
 
 #include <algorithm>
 

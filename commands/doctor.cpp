@@ -14,7 +14,7 @@
 #include "layers/layer.hpp"
 #include "matrices/host_record.hpp"
 #include "policies/shipped.hpp"
-#include "results/reports/listing.hpp"
+#include "reports/listing.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 #include "commands/subcommand.hpp"
 
 #include "commands/output.hpp"
+#include "reports/explanation.hpp"
 #include "results/merge.hpp"
-#include "results/reports/explanation.hpp"
 
 namespace stackrig {
 namespace {

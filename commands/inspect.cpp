@@ -6,11 +6,11 @@
 #include "host/identity.hpp"
 #include "host/progress.hpp"
 #include "host/systemd.hpp"
+#include "inspect/reading.hpp"
 #include "layers/layer.hpp"
-#include "matrices/audit.hpp"
 #include "matrices/unused_input.hpp"
-#include "results/reports/audit.hpp"
-#include "results/reports/terminal.hpp"
+#include "reports/audit.hpp"
+#include "reports/terminal.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

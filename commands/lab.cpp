@@ -8,7 +8,7 @@
 #include "lab/cache.hpp"
 #include "lab/image.hpp"
 #include "lab/vm.hpp"
-#include "results/reports/listing.hpp"
+#include "reports/listing.hpp"
 
 #include <fmt/format.h>
 

@@ -5,7 +5,7 @@
 #include "layers/layer.hpp"
 #include "matrices/matrix_file.hpp"
 #include "policies/load.hpp"
-#include "results/reports/listing.hpp"
+#include "reports/listing.hpp"
 #include "runners/placement.hpp"
 
 namespace stackrig {

@@ -1,11 +1,11 @@
 #include "commands/subcommand.hpp"
 
 #include "commands/output.hpp"
+#include "reports/audit.hpp"
+#include "reports/listing.hpp"
+#include "reports/terminal.hpp"
+#include "reports/verdicts.hpp"
 #include "results/merge.hpp"
-#include "results/reports/audit.hpp"
-#include "results/reports/listing.hpp"
-#include "results/reports/terminal.hpp"
-#include "results/reports/verdicts.hpp"
 
 #include <algorithm>
 

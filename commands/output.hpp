@@ -1,7 +1,7 @@
 #pragma once
 
 #include "commands/exit_code.hpp"
-#include "results/reports/listing.hpp"
+#include "reports/listing.hpp"
 #include "results/results.hpp"
 
 namespace stackrig {

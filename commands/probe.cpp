@@ -4,8 +4,8 @@
 #include "host/error.hpp"
 #include "matrices/probe.hpp"
 #include "matrices/unused_input.hpp"
+#include "reports/explanation.hpp"
 #include "results/merge.hpp"
-#include "results/reports/explanation.hpp"
 
 #include <algorithm>
 

@@ -2,8 +2,8 @@
 
 #include "commands/output.hpp"
 #include "commands/report_files.hpp"
+#include "reports/markdown.hpp"
 #include "results/merge.hpp"
-#include "results/reports/markdown.hpp"
 
 namespace stackrig {
 namespace {

@@ -1,10 +1,10 @@
 #include "commands/report_files.hpp"
 
 #include "commands/output.hpp"
+#include "reports/html.hpp"
+#include "reports/junit.hpp"
+#include "reports/sarif.hpp"
 #include "results/merge.hpp"
-#include "results/reports/html.hpp"
-#include "results/reports/junit.hpp"
-#include "results/reports/sarif.hpp"
 
 namespace stackrig {
 

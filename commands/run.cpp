@@ -6,10 +6,10 @@
 #include "matrices/matrix_file.hpp"
 #include "matrices/measure.hpp"
 #include "matrices/unused_input.hpp"
-#include "results/claims.hpp"
+#include "reports/side_by_side.hpp"
+#include "reports/terminal.hpp"
+#include "results/inferences.hpp"
 #include "results/merge.hpp"
-#include "results/reports/side_by_side.hpp"
-#include "results/reports/terminal.hpp"
 #include "results/verdict.hpp"
 
 #include <algorithm>
@@ -27,7 +27,7 @@ HostAnswers measure_where_asked(const Plan& plan, const RunOptions& options,
 }
 
 std::string suites_view(const LabSystems& systems, const HostAnswers& answers,
-                        const std::vector<Claim>& claims, ViewStyle style) {
+                        const std::vector<Inference>& claims, ViewStyle style) {
     std::vector<SystemResults> columns;
     for (std::size_t i = 0; i < systems.size(); ++i) {
         columns.push_back({systems[i].suite, answers.answers.at(i)});
@@ -39,7 +39,7 @@ std::string suites_view(const LabSystems& systems, const HostAnswers& answers,
 ExitCode run_command(const RunOptions& options) {
     const Invocation invocation = invocation_of(Measurement::run, options, run_flags);
     const Plan plan = plan_for(options, invocation);
-    const std::vector<Claim> claims = matrix_claims(options.matrix);
+    const std::vector<Inference> claims = matrix_claims(options.matrix);
     const std::vector<ClaimedTotals> totals = matrix_totals(options.matrix);
     const std::optional<Results> expected = expectation_for(options);
     warn(plan, unused_flags(plan));

@@ -7,7 +7,7 @@
 #include "host/files.hpp"
 #include "host/progress.hpp"
 #include "matrices/frame.hpp"
-#include "results/reports/changes.hpp"
+#include "reports/changes.hpp"
 
 namespace stackrig {
 

@@ -7,8 +7,8 @@
 #include "host/files.hpp"
 #include "matrices/tighten.hpp"
 #include "policies/import.hpp"
-#include "results/reports/explanation.hpp"
-#include "results/reports/terminal.hpp"
+#include "reports/explanation.hpp"
+#include "reports/terminal.hpp"
 
 #include <algorithm>
 
@@ -114,9 +114,9 @@ ExitCode tighten_command(const TightenOptions& options) {
         throw InputError("`tighten` learns on one host; give --host once");
     }
     const LabSystem system = one_lab_system(options.lab_system, "tighten", plan);
-    const Brief brief{options.exact, options.sandboxes,
-                      options.extend.empty() ? EarlierPolicy()
-                                             : read_earlier(options.extend, plan)};
+    const SearchOptions brief{options.exact, options.sandboxes,
+                              options.extend.empty() ? EarlierPolicy()
+                                                     : read_earlier(options.extend, plan)};
     if (options.dry_run) {
         print(dry_run_text(plan, options, invocation,
                            [&] { return describe_tightening(plan, brief); }));

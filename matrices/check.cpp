@@ -8,9 +8,9 @@
 #include "matrices/routing.hpp"
 #include "results/verdict.hpp"
 
-#include "results/reports/evidence.hpp"
+#include "reports/evidence.hpp"
+#include "search/blame.hpp"
 #include "trials/exposure/summary.hpp"
-#include "trials/search/blame.hpp"
 #include "trials/trial.hpp"
 
 #include <algorithm>

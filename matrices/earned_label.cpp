@@ -1,10 +1,10 @@
 #include "matrices/earned_label.hpp"
 
 #include "policies/export.hpp"
-#include "results/reports/evidence.hpp"
+#include "reports/evidence.hpp"
 #include "results/verdict.hpp"
+#include "search/easing.hpp"
 #include "trials/merged_policy.hpp"
-#include "trials/search/easing.hpp"
 #include "trials/trial.hpp"
 
 #include <algorithm>

@@ -3,11 +3,11 @@
 #include "host/identity.hpp"
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
-#include "results/reports/evidence.hpp"
+#include "reports/evidence.hpp"
 #include "results/verdict.hpp"
+#include "search/cause.hpp"
 #include "trials/merged_policy.hpp"
 #include "trials/read_back.hpp"
-#include "trials/search/cause.hpp"
 #include "trials/trial.hpp"
 
 #include <algorithm>

@@ -22,7 +22,7 @@ std::string beside(const Source& matrix, const std::string& name) {
 }
 
 /// A label, or a table with one.
-Claim read_claim(const Node& cell, Claim claim) {
+Inference read_claim(const Node& cell, Inference claim) {
     // A source does not claim that evidence is missing.
     static const Strings labels(words_for<Label>().begin(), words_for<Label>().end() - 1);
     claim.layer = layer_named(cell.key()).value();
@@ -93,16 +93,16 @@ std::string matrix_summary(const std::string& matrix) {
     return read_matrix(find_source("matrices", "matrix", matrix)).text_or("summary");
 }
 
-std::vector<Claim> matrix_claims(const std::string& matrix) {
+std::vector<Inference> matrix_claims(const std::string& matrix) {
     const Source source = find_source("matrices", "matrix", matrix);
     const Node root = read_matrix(source);
-    std::vector<Claim> claims;
+    std::vector<Inference> claims;
     const Node* table = root.find("claims");
     if (table == nullptr) {
         return claims;
     }
     table->allow_keys({"source", "policy", "engines"});
-    Claim common{.engine = {}, .layer = {}, .label = {}, .source = table->at("source").text()};
+    Inference common{.engine = {}, .layer = {}, .label = {}, .source = table->at("source").text()};
     common.policy_file = beside(source, table->text_or("policy"));
     for (const Node& row : table->at("engines").members()) {
         Strings keys{"version", "route", "totals"};

@@ -11,7 +11,7 @@ namespace stackrig {
 void apply_matrix(Request& request, const std::string& matrix);
 
 /// These are no part of a request, so that nothing which measures can see them.
-std::vector<Claim> matrix_claims(const std::string& matrix);
+std::vector<Inference> matrix_claims(const std::string& matrix);
 std::vector<ClaimedTotals> matrix_totals(const std::string& matrix);
 
 std::string matrix_summary(const std::string& matrix);

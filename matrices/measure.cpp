@@ -6,7 +6,7 @@
 #include "matrices/host_record.hpp"
 #include "matrices/jobs.hpp"
 #include "matrices/working_stack.hpp"
-#include "results/reports/answers.hpp"
+#include "reports/answers.hpp"
 #include "results/verdict.hpp"
 #include "runners/deployment.hpp"
 #include "trials/trial.hpp"

@@ -32,7 +32,7 @@ std::vector<CellPlan> in_search_order(const EnginePlan& engine) {
 }
 
 /// A service or a command has one route, and one logged run shows what all its layers must allow.
-bool searches_in_groups(const Engine& engine, const Brief& brief) {
+bool searches_in_groups(const Engine& engine, const SearchOptions& brief) {
     return !brief.exact && !runs_any_code(engine);
 }
 
@@ -64,7 +64,8 @@ std::optional<Placement> place_for_settings(const Stack& stack) {
 
 } // namespace
 
-void search_stack(EngineUnderTest& target, const Plan& plan, const Brief& brief, Draft& draft) {
+void search_stack(EngineUnderTest& target, const Plan& plan, const SearchOptions& brief,
+                  Draft& draft) {
     const bool in_groups = searches_in_groups(target.engine(), brief);
     Proposer proposer(target, brief, draft);
     std::vector<CellPlan> cells = in_search_order(plan.engines.front());
@@ -101,7 +102,7 @@ void search_stack(EngineUnderTest& target, const Plan& plan, const Brief& brief,
     draft.add_in_groups({user_namespaces});
 }
 
-SearchEstimate estimate_search(const Plan& plan, const Brief& brief) {
+SearchEstimate estimate_search(const Plan& plan, const SearchOptions& brief) {
     const Engine& engine = plan.engines.front().engine;
     const bool in_groups = searches_in_groups(engine, brief);
     const bool is_service = engine.shape == Engine::Shape::service;

@@ -5,11 +5,11 @@
 #include "matrices/check.hpp"
 #include "matrices/host_record.hpp"
 #include "matrices/stack_search.hpp"
-#include "results/reports/listing.hpp"
+#include "reports/listing.hpp"
 #include "results/verdict.hpp"
 #include "runners/deployment.hpp"
 #include "runners/rollout.hpp"
-#include "trials/search/overhead.hpp"
+#include "search/overhead.hpp"
 
 #include <fmt/format.h>
 
@@ -56,7 +56,7 @@ Section publish(const std::vector<FileContent>& files, const fs::path& folder) {
     return written;
 }
 
-Section closing_words(EngineUnderTest& target, const Brief& brief) {
+Section closing_words(EngineUnderTest& target, const SearchOptions& brief) {
     const int restarts = target.rig().host().restarts();
     const char* limit = !brief.exact && runs_any_code(target.engine())
                             ? "The stack keeps each function of the probe, and is otherwise"
@@ -87,7 +87,7 @@ void require_free_drop_ins(const Plan& plan) {
 
 } // namespace
 
-MeasureResult tighten(Plan plan, const Brief& brief, const fs::path& folder) {
+MeasureResult tighten(Plan plan, const SearchOptions& brief, const fs::path& folder) {
     require_free_drop_ins(plan);
     plan.options.relaunch = true;
     plan.options.whole_life = !brief.exact;
@@ -144,7 +144,7 @@ MeasureResult tighten(Plan plan, const Brief& brief, const fs::path& folder) {
     return {results, failures};
 }
 
-std::string describe_tightening(const Plan& plan, const Brief& brief) {
+std::string describe_tightening(const Plan& plan, const SearchOptions& brief) {
     require_free_drop_ins(plan);
     const Engine& engine = plan.engines.front().engine;
     const SearchEstimate estimate = estimate_search(plan, brief);

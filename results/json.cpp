@@ -65,7 +65,7 @@ STACKRIG_RECORD(EngineRecord, name, arguments, version, programs, baselines, pos
 STACKRIG_RECORD(PolicyRecord, layer, name, text, source)
 STACKRIG_RECORD(HostRecord, name, os, kernel, lsm, cgroups, systemd, lab, stackrig, command, strict,
                 arguments, workload, started, milliseconds, engines, policies, warnings)
-STACKRIG_RECORD(Claim, engine, layer, label, source, route, policy_file, version, definition)
+STACKRIG_RECORD(Inference, engine, layer, label, source, route, policy_file, version, definition)
 STACKRIG_RECORD(ExposureRow, engine, from, kind, probe, before, after, by, host, before_errno,
                 after_errno, before_cause, after_cause)
 STACKRIG_RECORD(Regression, engine, layer, text)

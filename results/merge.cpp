@@ -45,9 +45,9 @@ Results merge_results(const std::vector<Results>& runs) {
             all.cells.emplace_back(cell).host =
                 names.try_emplace(cell.host, cell.host).first->second;
         }
-        for (const Claim& claim : run.claims) {
-            if (std::ranges::none_of(all.claims,
-                                     [&](const Claim& each) { return same_place(each, claim); })) {
+        for (const Inference& claim : run.claims) {
+            if (std::ranges::none_of(
+                    all.claims, [&](const Inference& each) { return same_place(each, claim); })) {
                 all.claims.push_back(claim);
             }
         }

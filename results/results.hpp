@@ -38,7 +38,7 @@ enum class Label {
     inconclusive
 };
 /// `inferred` is for a claim that stands in for a cell which could not be measured.
-enum class Evidence { measured, inferred };
+enum class Basis { measured, inferred };
 enum class Measurement { inspect, run, check, tighten, probe };
 
 template <>
@@ -50,7 +50,7 @@ const Strings& words_for<Effort>();
 template <>
 const Strings& words_for<Label>();
 template <>
-const Strings& words_for<Evidence>();
+const Strings& words_for<Basis>();
 template <>
 const Strings& words_for<Measurement>();
 
@@ -190,7 +190,7 @@ struct Cell {
     std::string engine;
     CellLayer layer;
     std::string host;
-    Evidence evidence = Evidence::measured;
+    Basis evidence = Basis::measured;
     /// If this is a product's engine without the product: what differs.
     std::string engine_only;
 
@@ -215,7 +215,7 @@ struct Cell {
     Strings untried_policies;
     std::vector<SparedPolicy> spared_policies;
 
-    [[nodiscard]] bool is_measured() const { return evidence == Evidence::measured; }
+    [[nodiscard]] bool is_measured() const { return evidence == Basis::measured; }
     [[nodiscard]] bool is_at_rest() const { return has_finding(findings, Finding::Kind::at_rest); }
     /// Whether no trial was made, though a claim may stand in.
     [[nodiscard]] bool was_skipped() const { return label == Label::skipped || !is_measured(); }
@@ -306,7 +306,7 @@ struct HostRecord {
 };
 
 /// What someone has inferred about a cell. No trial ever reads one.
-struct Claim {
+struct Inference {
     std::string engine;
     LayerId layer = LayerId::seccomp;
     Label label = Label::skipped;
@@ -349,7 +349,7 @@ struct Expectation {
 struct Results {
     std::vector<HostRecord> hosts;
     std::vector<Cell> cells;
-    std::vector<Claim> claims = {};
+    std::vector<Inference> claims = {};
     std::vector<Regression> regressions = {};
     std::vector<ClaimedTotals> claimed_totals = {};
     std::optional<Expectation> expectation = {};

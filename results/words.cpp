@@ -17,7 +17,7 @@ STACKRIG_WORDS(Effort, "trivial policy redeploy not-exposed engine-blocks")
 STACKRIG_WORDS(
     Label,
     "pass stack-trivial stack-policy stack-redeploy not-exposed engine-blocks skipped inconclusive")
-STACKRIG_WORDS(Evidence, "measured inferred")
+STACKRIG_WORDS(Basis, "measured inferred")
 STACKRIG_WORDS(Measurement, "inspect run check tighten probe")
 STACKRIG_WORDS(Control::Result, "bites does-not-bite no-probe")
 STACKRIG_WORDS(Proof, "read probed counted asserted")

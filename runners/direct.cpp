@@ -60,7 +60,7 @@ void kill_descendants() {
 /// and kills it all when the launch ends or the rig dies.
 class DirectLaunch final : public Running {
 public:
-    explicit DirectLaunch(const Launch& launch)
+    explicit DirectLaunch(const LaunchPlan& launch)
         : context_(context_in(launch.rules)),
           program_(find_program(launch.command.words.at(0)).value_or("")),
           confinement_(launch.rules, launch.group_id.empty() ? launch.id : launch.group_id,
@@ -92,7 +92,7 @@ public:
     [[nodiscard]] std::vector<pid_t> keepers() const override { return {keeper_.process().pid()}; }
 
 private:
-    [[nodiscard]] int keep(const Launch& launch) const {
+    [[nodiscard]] int keep(const LaunchPlan& launch) const {
         sigset_t awaited;
         sigemptyset(&awaited);
         sigaddset(&awaited, SIGCHLD);
@@ -124,7 +124,7 @@ private:
         return 0;
     }
 
-    [[noreturn]] void become(const Launch& launch) const {
+    [[noreturn]] void become(const LaunchPlan& launch) const {
         try {
             // An engine that signals its own process group must not hit the keeper.
             setsid();
@@ -154,7 +154,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<Running> launch_directly(const Launch& launch) {
+std::unique_ptr<Running> launch_directly(const LaunchPlan& launch) {
     return std::make_unique<DirectLaunch>(launch);
 }
 

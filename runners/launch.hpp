@@ -9,7 +9,7 @@
 namespace stackrig {
 
 /// A command to start under some rules.
-struct Launch {
+struct LaunchPlan {
     /// Names its unit or its cgroup.
     std::string id;
     Command command;
@@ -54,7 +54,7 @@ public:
     [[nodiscard]] virtual std::vector<pid_t> keepers() const { return {}; }
 };
 
-std::unique_ptr<Running> launch_directly(const Launch& launch);
-std::unique_ptr<Running> launch_as_unit(const Launch& launch);
+std::unique_ptr<Running> launch_directly(const LaunchPlan& launch);
+std::unique_ptr<Running> launch_as_unit(const LaunchPlan& launch);
 
 } // namespace stackrig

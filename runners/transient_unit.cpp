@@ -14,7 +14,7 @@ namespace stackrig {
 namespace {
 
 /// Any user can read a unit's `Environment`, but not the files that it names.
-fs::path write_secrets(const Launch& launch) {
+fs::path write_secrets(const LaunchPlan& launch) {
     std::string text;
     for (const std::string& secret : launch.command.secrets) {
         const std::size_t value = secret.find('=') + 1;
@@ -27,7 +27,7 @@ fs::path write_secrets(const Launch& launch) {
     return file;
 }
 
-std::vector<Property> properties_of(const Launch& launch) {
+std::vector<Property> properties_of(const LaunchPlan& launch) {
     const Strings& words = launch.command.words;
     const auto lifetime = std::chrono::microseconds(launch.lifetime).count();
     std::vector<Property> properties{
@@ -66,7 +66,7 @@ std::vector<Property> properties_of(const Launch& launch) {
 
 class UnitLaunch final : public Running {
 public:
-    explicit UnitLaunch(const Launch& launch)
+    explicit UnitLaunch(const LaunchPlan& launch)
         : unit_(launch.id + ".service"),
           directory_fix_(
               launch.command.directory == launch.scratch
@@ -162,7 +162,7 @@ public:
     }
 
 private:
-    void pass_gate(const Launch& launch, const fs::path& gate) {
+    void pass_gate(const LaunchPlan& launch, const fs::path& gate) {
         const Deadline deadline = after(Seconds{60});
         std::optional<Process> child;
         wait_until([&] { return (child = systemd_.main_process(unit_)) || ending(); }, deadline);
@@ -207,7 +207,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<Running> launch_as_unit(const Launch& launch) {
+std::unique_ptr<Running> launch_as_unit(const LaunchPlan& launch) {
     return std::make_unique<UnitLaunch>(launch);
 }
 

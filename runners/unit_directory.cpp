@@ -10,7 +10,7 @@ namespace {
 
 enum class Start { as_asked, in_own_folder, in_mounted_folder };
 
-std::vector<Property> properties_for(Start start, const Launch& launch) {
+std::vector<Property> properties_for(Start start, const LaunchPlan& launch) {
     const fs::path& directory =
         start == Start::as_asked ? launch.command.directory : launch.scratch;
     std::vector<Property> properties{{"WorkingDirectory", directory.string()}};
@@ -22,7 +22,7 @@ std::vector<Property> properties_for(Start start, const Launch& launch) {
 }
 
 /// systemd alone knows what some settings hide, so it is asked with a unit that does nothing.
-bool can_start(Start start, const Launch& launch, const Strings& lines) {
+bool can_start(Start start, const LaunchPlan& launch, const Strings& lines) {
     Systemd& systemd = Systemd::connection();
     const std::string unit = launch.id + "-" + random_hex(4) + ".service";
     const TransientDropIn drop_in(unit, lines);
@@ -38,7 +38,7 @@ bool can_start(Start start, const Launch& launch, const Strings& lines) {
     return status != Systemd::chdir_status;
 }
 
-Start choose_start(const Launch& launch, const Strings& lines) {
+Start choose_start(const LaunchPlan& launch, const Strings& lines) {
     for (const Start start : {Start::as_asked, Start::in_own_folder, Start::in_mounted_folder}) {
         if (can_start(start, launch, lines)) {
             return start;
@@ -50,7 +50,7 @@ Start choose_start(const Launch& launch, const Strings& lines) {
 
 } // namespace
 
-std::vector<Property> directory_properties(const Launch& launch) {
+std::vector<Property> directory_properties(const LaunchPlan& launch) {
     // These cannot hide a directory, and a search varies them at every launch.
     static const Strings harmless{"SystemCall",       "CapabilityBoundingSet=", "NoNewPrivileges=",
                                   "AppArmorProfile=", "SELinuxContext=",        "TasksMax="};

@@ -22,7 +22,7 @@ done
 
 # Results are read on any host, so what they link for its types gives them no way to the kernel.
 pure='embedded|error|expected|gzip|hash|overloaded|text'
-if grep -rnE '^#include ("host/|<(sys|linux|systemd)/|<[a-z_-]*\.h>|<(filesystem|fstream)>)' results |
+if grep -rnE '^#include ("host/|<(sys|linux|systemd)/|<[a-z_-]*\.h>|<(filesystem|fstream)>)' results reports |
     grep -Ev "\"host/($pure)\.hpp\""; then
     complain "results/ may touch no kernel; read the value in trials/, and pass it on as data"
 fi

@@ -1,7 +1,7 @@
 #include "trials/attempt.hpp"
 
 #include "layers/layer.hpp"
-#include "results/reports/evidence.hpp"
+#include "reports/evidence.hpp"
 
 #include <algorithm>
 

@@ -12,7 +12,7 @@ Command SandboxContext::command(const Template& words) const {
     return made;
 }
 
-void Driver::drive(Launch launch) {
+void Driver::drive(LaunchPlan launch) {
     const bool staged = engine_.shape == Engine::Shape::life_cycle;
     // Some VMMs read their guest's console only from a terminal.
     Pipe input = engine_.uses("initramfs") ? Pipe::to_terminal() : Pipe();

@@ -26,7 +26,7 @@ public:
           monitor_(monitor), request_(request) {}
 
     /// `launch` is the one command that layers wrap.
-    void drive(Launch launch);
+    void drive(LaunchPlan launch);
 
 private:
     void await_ready();

@@ -35,7 +35,7 @@ LaunchMonitor::LaunchMonitor(Attempt& attempt, const LaunchRequest& request,
       secrets_(secrets), out_(request.kept_output, request.output),
       err_(Capture::usual_bytes, request.output) {}
 
-std::unique_ptr<Running> LaunchMonitor::start(Launch launch, Runner runner) {
+std::unique_ptr<Running> LaunchMonitor::start(LaunchPlan launch, Runner runner) {
     launch.streams.out = out_.writer();
     launch.streams.err = err_.writer();
     launch.lifetime = timeout_ * 2 * concurrent_ + Seconds{60};
@@ -149,7 +149,7 @@ void LaunchMonitor::follow(Running& running, Pipe& input, const std::function<Re
     attempt_.readings.resize(attempt_.passed() ? 2 : attempt_.readings.size());
 }
 
-void LaunchMonitor::trace(Launch launch, Runner runner, const std::string& expected) {
+void LaunchMonitor::trace(LaunchPlan launch, Runner runner, const std::string& expected) {
     constexpr Seconds least_grace{3};
     attempt_.traced = true;
 

@@ -18,7 +18,7 @@ public:
                   const Secrets& secrets);
 
     /// Starts a command whose output is kept.
-    std::unique_ptr<Running> start(Launch launch, Runner runner);
+    std::unique_ptr<Running> start(LaunchPlan launch, Runner runner);
     /// Makes a call, and takes in the commands' output meanwhile.
     HttpReply call(const HttpRequest& request);
     /// Takes output that came some other way.
@@ -31,7 +31,7 @@ public:
 
     /// Runs a command that is its own engine process, and reads each of its descendants at every
     /// exec and at its exit.
-    void trace(Launch launch, Runner runner, const std::string& expected);
+    void trace(LaunchPlan launch, Runner runner, const std::string& expected);
 
     /// For a server that has been told to stop. Waits that long for the engine process to end.
     void note_ending(Running& server, Milliseconds patience);

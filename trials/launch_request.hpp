@@ -36,7 +36,7 @@ struct LaunchRequest {
     /// If set, it is called once the sandbox is up and has been read, and must call the function
     /// that it is given, which lets the workload start.
     std::function<void(const std::function<void()>&)> at_gate = {};
-    /// As `Launch::group_id`.
+    /// As `LaunchPlan::group_id`.
     std::string group_id = {};
 };
 

@@ -4,7 +4,7 @@
 #include "layers/layer.hpp"
 #include "layers/seccomp_demand.hpp"
 #include "layers/seccomp_profile.hpp"
-#include "results/reports/evidence.hpp"
+#include "reports/evidence.hpp"
 #include "results/verdict.hpp"
 #include "trials/policy_findings.hpp"
 #include "trials/settings_reach.hpp"

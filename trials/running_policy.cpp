@@ -1,8 +1,8 @@
 #include "trials/running_policy.hpp"
 
 #include "layers/layer.hpp"
-#include "results/reports/evidence.hpp"
-#include "trials/promises.hpp"
+#include "reports/evidence.hpp"
+#include "trials/container_fields.hpp"
 #include "trials/trial.hpp"
 
 namespace stackrig {

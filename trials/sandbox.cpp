@@ -150,7 +150,7 @@ private:
         return attempt_.passed();
     }
 
-    [[nodiscard]] Launch wrapped() const {
+    [[nodiscard]] LaunchPlan wrapped() const {
         UnitPart part;
         bool has_domain = !needs_base_domain(engine_);
         for (const Placement& placement : spec_.stack) {
@@ -162,14 +162,14 @@ private:
         if (!has_domain) {
             part.rules.emplace_back(base_domain());
         }
-        Launch launch{.id = context_.id,
-                      .command = context_.command({}),
-                      .streams = {},
-                      .rules = part.rules,
-                      .lines = part.lines,
-                      .scratch = context_.folder,
-                      .user = find_account(engine_.user),
-                      .group_id = spec_.group_id};
+        LaunchPlan launch{.id = context_.id,
+                          .command = context_.command({}),
+                          .streams = {},
+                          .rules = part.rules,
+                          .lines = part.lines,
+                          .scratch = context_.folder,
+                          .user = find_account(engine_.user),
+                          .group_id = spec_.group_id};
         launch.command.words = engine_.shape == Engine::Shape::service
                                    ? context_.values.at("workload")
                                    : launch_words(engine_, options_, context_.values);

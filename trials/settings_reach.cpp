@@ -1,8 +1,8 @@
 #include "trials/settings_reach.hpp"
 
 #include "host/systemd.hpp"
+#include "trials/container_fields.hpp"
 #include "trials/exposure/setting_checks.hpp"
-#include "trials/promises.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

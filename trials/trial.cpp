@@ -1,7 +1,7 @@
 #include "trials/trial.hpp"
 
 #include "host/identity.hpp"
-#include "results/reports/evidence.hpp"
+#include "reports/evidence.hpp"
 #include "results/verdict.hpp"
 #include "trials/exposure/blind_spots.hpp"
 #include "trials/exposure/probing.hpp"

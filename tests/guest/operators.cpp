@@ -4,7 +4,7 @@
 #include "layers/filter_dump.hpp"
 #include "layers/newer_syscalls.hpp"
 #include "policies/load.hpp"
-#include "results/reports/evidence.hpp"
+#include "reports/evidence.hpp"
 #include "results/verdict.hpp"
 #include "tests/support/support.hpp"
 #include "trials/attempt.hpp"

@@ -1,8 +1,8 @@
 #include "host/libselinux.hpp"
 #include "host/lsm.hpp"
 #include "policies/policy_file.hpp"
+#include "search/learned_domain.hpp"
 #include "tests/support/support.hpp"
-#include "trials/search/learned_domain.hpp"
 
 namespace stackrig::test {
 namespace {

@@ -1,10 +1,10 @@
 #include "engines/engine_commands.hpp"
 #include "engines/json_fields.hpp"
+#include "reports/html.hpp"
+#include "reports/junit.hpp"
+#include "reports/sarif.hpp"
 #include "results/audit.hpp"
 #include "results/json.hpp"
-#include "results/reports/html.hpp"
-#include "results/reports/junit.hpp"
-#include "results/reports/sarif.hpp"
 #include "tests/support/support.hpp"
 #include <fmt/format.h>
 

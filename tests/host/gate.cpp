@@ -1,7 +1,7 @@
+#include "reports/changes.hpp"
+#include "reports/junit.hpp"
 #include "results/changes.hpp"
 #include "results/merge.hpp"
-#include "results/reports/changes.hpp"
-#include "results/reports/junit.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {
@@ -40,7 +40,7 @@ TEST_SUITE("host") {
         CHECK(is_worse([](Cell& cell) { cell.applied = Applied::no; }));
         CHECK(is_worse([](Cell& cell) { cell.trials[0].outcome = Outcome::inconclusive; }));
         CHECK(is_worse([](Cell& cell) { cell.trials.clear(); }));
-        CHECK(is_worse([](Cell& cell) { cell.evidence = Evidence::inferred; }));
+        CHECK(is_worse([](Cell& cell) { cell.evidence = Basis::inferred; }));
         CHECK(is_worse([](Cell& cell) { cell.engine = "another"; }));
         CHECK_FALSE(is_worse([](Cell& cell) { cell.threads = {.covered = 6, .total = 7}; }));
         CHECK_FALSE(is_worse([](Cell& cell) { cell.applied = Applied::yes; }));

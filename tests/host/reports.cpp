@@ -97,7 +97,7 @@ TEST_SUITE("host") {
                        "<img src=x onerror=alert(1)>&amp;");
         for (const std::string& view :
              {run.view, markdown, run_rig({"explain", results, hostile, "seccomp"}).out,
-              run_rig({"diff", SOURCE_FOLDER "/study.json.gz", results}).out}) {
+              run_rig({"diff", SOURCE_FOLDER "/study/study.json.gz", results}).out}) {
             CHECK_CONTAINS(view, "img src");
             CHECK(view == printable(view));
         }
@@ -139,7 +139,7 @@ TEST_SUITE("host") {
         results.regressions = {{"e", LayerId::seccomp, "worse"}};
         results.expectation = Expectation{"then", {"a change"}};
         CHECK(fits_schema(scratch, to_json_text(results), closed));
-        CHECK(fits_schema(scratch, read_unpacked(SOURCE_FOLDER "/study.json.gz"), closed));
+        CHECK(fits_schema(scratch, read_unpacked(SOURCE_FOLDER "/study/study.json.gz"), closed));
         CHECK(fits_schema(scratch, run_rig({"inspect", "1", "--json=-"}).out, closed));
         CHECK(fits_schema(scratch,
                           run_rig({"check", "--policy", hardened_unit, "--runner=direct",

@@ -1,8 +1,8 @@
-#include "results/reports/stacks.hpp"
+#include "reports/stacks.hpp"
+#include "search/denials.hpp"
+#include "search/learned_profile.hpp"
+#include "search/least.hpp"
 #include "tests/support/support.hpp"
-#include "trials/search/denials.hpp"
-#include "trials/search/learned_profile.hpp"
-#include "trials/search/least.hpp"
 
 #include <algorithm>
 

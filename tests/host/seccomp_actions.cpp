@@ -1,7 +1,7 @@
 #include "host/audit.hpp"
 #include "layers/filter.hpp"
+#include "search/variation.hpp"
 #include "tests/support/support.hpp"
-#include "trials/search/variation.hpp"
 
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -97,7 +97,7 @@ TEST_SUITE("host") {
             claims.source = "a paper"
             claims.engines.plain.seccomp = "pass")")});
         CHECK(run.exit == 3);
-        CHECK(run.only().evidence == Evidence::inferred);
+        CHECK(run.only().evidence == Basis::inferred);
         CHECK_CONTAINS(run.view, "[pass]");
         CHECK_CONTAINS(run.view, "since it bites; use --lab");
         CHECK_CONTAINS(join(split(run.view), " "), "no count until every cell is measured");

@@ -11,14 +11,14 @@
 #include "policies/export.hpp"
 #include "policies/import.hpp"
 #include "policies/load.hpp"
+#include "reports/html.hpp"
+#include "reports/junit.hpp"
+#include "reports/markdown.hpp"
+#include "reports/sarif.hpp"
+#include "reports/terminal.hpp"
 #include "results/json.hpp"
 #include "results/merge.hpp"
-#include "results/reports/html.hpp"
-#include "results/reports/junit.hpp"
-#include "results/reports/markdown.hpp"
-#include "results/reports/sarif.hpp"
-#include "results/reports/terminal.hpp"
-#include "trials/search/denials.hpp"
+#include "search/denials.hpp"
 
 namespace stackrig::test {
 namespace {

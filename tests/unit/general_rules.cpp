@@ -1,11 +1,11 @@
 // The rules that tighten writes by default, which must outlast the day they were learned.
+#include "search/earlier_policy.hpp"
+#include "search/general_filter.hpp"
+#include "search/general_paths.hpp"
+#include "search/general_profile.hpp"
+#include "search/learned_domain.hpp"
+#include "search/unit_sandbox.hpp"
 #include "tests/support/support.hpp"
-#include "trials/search/earlier_policy.hpp"
-#include "trials/search/general_filter.hpp"
-#include "trials/search/general_paths.hpp"
-#include "trials/search/general_profile.hpp"
-#include "trials/search/learned_domain.hpp"
-#include "trials/search/unit_sandbox.hpp"
 #include "trials/service_log.hpp"
 
 namespace stackrig::test {

@@ -2,7 +2,7 @@
 #include "lab/boot_wait.hpp"
 #include "lab/own_image.hpp"
 #include "lab/software.hpp"
-#include "results/reports/side_by_side.hpp"
+#include "reports/side_by_side.hpp"
 #include "results/verdict.hpp"
 #include "tests/support/support.hpp"
 

@@ -1,7 +1,7 @@
 #include "host/library.hpp"
 #include "host/lsm.hpp"
+#include "search/denials.hpp"
 #include "tests/support/support.hpp"
-#include "trials/search/denials.hpp"
 
 namespace stackrig::test {
 

@@ -2,7 +2,7 @@
 #include "layers/filter_profile.hpp"
 #include "layers/thread.hpp"
 #include "policies/load.hpp"
-#include "results/reports/evidence.hpp"
+#include "reports/evidence.hpp"
 #include "tests/support/support.hpp"
 
 #include <algorithm>

@@ -1,8 +1,8 @@
 #include "host/gzip.hpp"
+#include "reports/markdown.hpp"
+#include "reports/stacks.hpp"
 #include "results/json.hpp"
 #include "results/merge.hpp"
-#include "results/reports/markdown.hpp"
-#include "results/reports/stacks.hpp"
 #include "results/verdict.hpp"
 #include "tests/support/support.hpp"
 
@@ -12,7 +12,7 @@ namespace stackrig::test {
 namespace {
 
 Results kept_results(const std::string& name) {
-    return parse_results(read_unpacked(SOURCE_FOLDER "/" + name), name);
+    return parse_results(read_unpacked(SOURCE_FOLDER "/study/" + name), name);
 }
 
 /// What `stackrig report` prints between two marks.
@@ -30,7 +30,7 @@ TEST_SUITE("unit") {
     TEST_CASE("the study's page and the README's table are made from its results file") {
         const Results results = kept_results("study.json.gz");
         CHECK(results.claims.size() == 35);
-        CHECK_CONTAINS(read_input(SOURCE_FOLDER "/docs/study.md"),
+        CHECK_CONTAINS(read_input(SOURCE_FOLDER "/study/study.md"),
                        report_between(results, "## The matrix", "## Measured on"));
         CHECK_CONTAINS(read_input(SOURCE_FOLDER "/README.md"),
                        report_between(results, "| engine |", "\n\n"));
@@ -82,7 +82,7 @@ TEST_SUITE("unit") {
     TEST_CASE("the page on Docker and Podman is made from its results file") {
         const Results results = kept_results("daemons.json.gz");
         CHECK(results.cells.size() == 28);
-        CHECK_CONTAINS(read_input(SOURCE_FOLDER "/docs/daemons.md"),
+        CHECK_CONTAINS(read_input(SOURCE_FOLDER "/study/daemons.md"),
                        report_between(results, "## The matrix", "## Trials"));
     }
 }

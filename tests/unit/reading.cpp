@@ -4,7 +4,7 @@
 #include "layers/filter.hpp"
 #include "layers/layer.hpp"
 #include "policies/load.hpp"
-#include "results/reports/evidence.hpp"
+#include "reports/evidence.hpp"
 #include "runners/unit_settings.hpp"
 #include "tests/support/support.hpp"
 

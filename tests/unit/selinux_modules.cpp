@@ -1,7 +1,7 @@
 #include "host/selinux_access.hpp"
 #include "policies/policy_file.hpp"
+#include "search/learned_domain.hpp"
 #include "tests/support/support.hpp"
-#include "trials/search/learned_domain.hpp"
 
 #include <regex>
 

@@ -3,8 +3,8 @@
 #include "layers/filter.hpp"
 #include "policies/load.hpp"
 #include "policies/unit_filter.hpp"
+#include "search/general_filter.hpp"
 #include "tests/support/support.hpp"
-#include "trials/search/general_filter.hpp"
 
 namespace stackrig::test {
 namespace {

@@ -1,7 +1,7 @@
+#include "reports/answers.hpp"
+#include "reports/phrases.hpp"
+#include "reports/terminal.hpp"
 #include "results/json.hpp"
-#include "results/reports/answers.hpp"
-#include "results/reports/phrases.hpp"
-#include "results/reports/terminal.hpp"
 #include "results/verdict.hpp"
 #include "tests/support/support.hpp"
 

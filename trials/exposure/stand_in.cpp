@@ -7,7 +7,7 @@
 #include "layers/comparison.hpp"
 #include "probe/protocol.hpp"
 #include "probe/stand_in_plan.hpp"
-#include "results/reports/evidence.hpp"
+#include "reports/evidence.hpp"
 #include "trials/exposure/program.hpp"
 
 #include <algorithm>

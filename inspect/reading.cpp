@@ -1,0 +1,154 @@
+#include "inspect/reading.hpp"
+
+#include "host/device_rules.hpp"
+#include "host/files.hpp"
+#include "host/host_mounts.hpp"
+#include "layers/capabilities.hpp"
+#include "layers/filter_dump.hpp"
+#include "layers/layer.hpp"
+#include "matrices/host_record.hpp"
+#include "results/verdict.hpp"
+#include "trials/read_back.hpp"
+#include "trials/running_policy.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+/// With no launch to repeat there is no canary. What PID 1 has, everything has from the host.
+Thread host_posture() {
+    const auto init = Process::open(1);
+    const auto posture = init ? read_posture(*init) : std::nullopt;
+    Thread thread;
+    thread.capabilities.bounding = all_capabilities();
+    if (posture) {
+        thread = posture->threads.front();
+    }
+    // PID 1 may hold a capability that its bounding set keeps from every other process.
+    Posture::Capabilities& sets = thread.capabilities;
+    sets = {.permitted = sets.permitted & sets.bounding,
+            .effective = sets.effective & sets.bounding,
+            .bounding = sets.bounding};
+    // The namespace is measured from the rig's own, so PID 1's is not needed.
+    thread.unread.clear();
+    return thread;
+}
+
+std::string instance_of(const Process& process) {
+    static const std::string boot = trim(read_file("/proc/sys/kernel/random/boot_id").value_or(""));
+    const std::string stat = process.read("stat");
+    const Strings fields = split(stat.substr(stat.rfind(')') + 1));
+    constexpr std::size_t start_time = 19;
+    return fmt::format("{}/{}/{}", boot, process.pid(),
+                       fields.size() > start_time ? fields[start_time] : "");
+}
+
+std::vector<Mount> mounts_of(pid_t pid) {
+    return parse_mountinfo(read_file(proc_path(pid) / "mountinfo").value_or(""));
+}
+
+/// The host's mounts by their file system, since it has some for each container.
+class HostMounts {
+public:
+    HostMounts() {
+        for (const Mount& mount : current_mounts()) {
+            by_device_[mount.device].push_back(mount);
+        }
+    }
+
+    void add_privileged(pid_t pid, Strings& found) {
+        for (const Mount& mount : mounts_of(pid)) {
+            for (const std::string& path : privileged_mounts({mount}, by_device_[mount.device])) {
+                add_once(found, path);
+            }
+        }
+    }
+
+private:
+    std::map<std::string, std::vector<Mount>> by_device_;
+};
+
+Cell cell_at_rest(LayerId id, const Threads& threads, const Thread& inherited) {
+    Cell cell;
+    cell.layer = id;
+    note_posture(cell, threads, inherited);
+    conclude(cell);
+    cell.findings.push_back({Finding::Kind::at_rest});
+    cell.reason = "no layer was tried; `stackrig run` measures the effort";
+    if (const auto supported = layer(id).host_supports();
+        !supported && cell.applied == Applied::unknown) {
+        cell.label = Label::skipped;
+        cell.reason = supported.error();
+    } else if (cell.applied == Applied::unknown) {
+        cell.reason = geteuid() == 0 ? "it could not be read" : "reading it needs root";
+    }
+    return cell;
+}
+
+std::vector<Cell> cells_at_rest(const Threads& threads, const Thread& inherited,
+                                const std::vector<Policy>& policies, bool has_guest) {
+    std::vector<Cell> cells;
+    cells.reserve(all_layers.size() + 1);
+    for (const LayerId id : all_layers) {
+        cells.push_back(cell_at_rest(id, threads, inherited));
+    }
+    for (const Policy& policy : policies) {
+        if (policy.layer() == LayerId::settings && cells.size() == all_layers.size()) {
+            cells.emplace_back().layer = LayerId::settings;
+            cells.back().findings.push_back({Finding::Kind::at_rest});
+        }
+        cells.at(static_cast<std::size_t>(policy.layer()))
+            .trials.push_back(hold_to_policy(policy, threads, has_guest));
+    }
+    return cells;
+}
+
+} // namespace
+
+Results audit(const std::vector<RunningSandbox>& sandboxes, const std::vector<Policy>& policies,
+              bool with_filters) {
+    Results results{.hosts = {describe_host()}, .cells = {}};
+    HostRecord& host = results.hosts[0];
+    std::ranges::transform(policies, std::back_inserter(host.policies), policy_record);
+    const Thread inherited = host_posture();
+    HostMounts mounts;
+    std::map<std::string, int> uses;
+    for (const auto& [engine, own_name, pid, has_guest, helpers] : sandboxes) {
+        const auto process = Process::open(pid);
+        auto posture = process ? read_posture(*process) : std::nullopt;
+        if (!posture || !process) {
+            continue;
+        }
+        if (with_filters) {
+            read_filters(*posture);
+        }
+        EngineRecord& record = host.engines.emplace_back();
+        record.name = engine.empty() ? own_name : fmt::format("{} {}", engine, own_name);
+        const int use = ++uses[record.name];
+        record.name += use == 1 ? "" : fmt::format(" #{}", use);
+        record.inherited = static_cast<const Posture&>(inherited);
+        add_kinds(record.postures, Role::engine, *posture);
+        RunningRecord& running =
+            record.running.emplace(RunningRecord{engine, pid, instance_of(*process), {}});
+        if (posture->threads.front().mounts) {
+            mounts.add_privileged(pid, running.privileged_mounts);
+            const std::vector<Mount> own = mounts_of(pid);
+            running.read_only_mounts = points_mounted(own, false);
+            running.writable_mounts = points_mounted(own, true);
+        }
+        running.device_rules = device_rules_of(*process);
+        for (const pid_t helper : helpers) {
+            mounts.add_privileged(helper, running.privileged_mounts);
+        }
+        for (Cell& cell : cells_at_rest(posture->threads, inherited, policies, has_guest)) {
+            cell.engine = record.name;
+            cell.host = host.name;
+            results.cells.push_back(std::move(cell));
+        }
+    }
+    return results;
+}
+
+} // namespace stackrig

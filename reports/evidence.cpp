@@ -1,0 +1,242 @@
+#include "reports/evidence.hpp"
+
+#include "layers/capabilities.hpp"
+#include "layers/refused_calls.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+std::string filters_text(const Posture::Seccomp& seccomp) {
+    if (seccomp.filters == 0) {
+        return seccomp.is_strict() ? "strict mode" : "no filter";
+    }
+    const std::string text =
+        fmt::format("{} filter{}", seccomp.filters, seccomp.filters == 1 ? "" : "s");
+    return seccomp.refused
+               ? fmt::format("{}, refusing {} syscalls", text,
+                             std::ranges::count_if(seccomp.refused->always, is_native_call))
+               : text;
+}
+
+std::string user_ns_text(const Posture& posture) {
+    if (posture.user_ns.depth == 0) {
+        return "the host's namespace";
+    }
+    Strings ranges;
+    for (const IdRange& range : posture.user_ns.map) {
+        ranges.push_back(fmt::format("{}->{} x{}", range.inside, range.outside, range.count));
+    }
+    const bool with_group = posture.ids.in_roots_group() || posture.user_ns.maps_roots_group();
+    const char* kept = posture.ids.is_root() ? ", and the IDs of host root" : ", and root's group";
+    return fmt::format(
+        "depth {}, map {}{}", posture.user_ns.depth, ranges.empty() ? "none" : join(ranges, ", "),
+        !posture.user_ns.maps_host_root() && (posture.ids.is_root() || with_group) ? kept : "");
+}
+
+/// The most dangerous come first, and a 32-bit call only if its native twin is not there.
+Strings for_reading(const Difference& difference) {
+    static const Strings foremost =
+        split("CAP_SYS_ADMIN CAP_SYS_MODULE CAP_SYS_PTRACE CAP_SYS_RAWIO CAP_BPF CAP_NET_ADMIN "
+              "CAP_DAC_READ_SEARCH io_uring_setup bpf add_key keyctl userfaultfd perf_event_open "
+              "unshare mount setns clone3");
+    Strings names = difference.values;
+    std::erase_if(names, [&](const std::string& name) {
+        return !is_native_call(name) && has(difference.values, name.substr(name.find(':') + 1));
+    });
+    std::ranges::stable_sort(names, {}, [](const std::string& name) {
+        return std::pair(!is_native_call(name), std::ranges::find(foremost, name));
+    });
+    return names;
+}
+
+std::string allowance_text(const Finding& finding) {
+    constexpr std::size_t most = 8;
+    if (finding.values.empty()) {
+        return "the rig's own policy, since none that was given works";
+    }
+    return fmt::format("had to allow {}{}{}", first_few(finding.values, most),
+                       finding.layer == LayerId::pids_max ? " tasks" : "",
+                       lets_domain_escape(finding)
+                           ? "; a process that may start a unit can escape its domain"
+                           : "");
+}
+
+std::string what_differs(const Difference& difference, std::size_t most) {
+    using Aspect = Difference::Aspect;
+    const bool lost = difference.is_loss();
+    const std::string names = difference.is_a_set() ? first_few(for_reading(difference), most) : "";
+    const std::string move = join(difference.values, " to ");
+    switch (difference.aspect) {
+    case Aspect::bounding_set:
+        return fmt::format("its bounding set {} {}", lost ? "gains" : "drops", names);
+    case Aspect::held_capabilities:
+        return fmt::format("it {} holds {}", lost ? "now" : "no longer", names);
+    case Aspect::syscalls:
+    case Aspect::arguments:
+        return fmt::format("its filters now {} {}", lost ? "allow" : "refuse", names);
+    case Aspect::argument_checks:
+        return fmt::format("its filters {} check the arguments of {}", lost ? "no longer" : "now",
+                           names);
+    case Aspect::filters:
+        return "its number of filters goes from " + move;
+    case Aspect::apparmor:
+        return "its AppArmor label goes from " + move;
+    case Aspect::selinux:
+        return "its SELinux domain goes from " + move;
+    case Aspect::pids_max:
+        return "its pids limit goes from " + move;
+    case Aspect::uid:
+        return "its UID on the host goes from " + move + (lost ? ", which is root" : "");
+    case Aspect::gid:
+        return "its groups on the host go from " + move + (lost ? ", with root's" : "");
+    case Aspect::id_map:
+        return "its ID map goes from " + move + (lost ? ", which holds host root" : "");
+    case Aspect::namespaces:
+        return fmt::format("it now {} {} namespace", lost ? "shares its launcher's" : "has its own",
+                           names);
+    case Aspect::guarded_paths:
+        return fmt::format("it {} has a read-only mount or a mask on {}",
+                           lost ? "no longer" : "now", names);
+    case Aspect::no_new_privs:
+        return lost ? "it loses no_new_privs" : "it gains no_new_privs";
+    case Aspect::guest:
+        return lost ? "its workload now runs on the host's kernel, and not in a guest"
+                    : "its workload now runs in a guest";
+    case Aspect::sandbox_probes:
+        return "code in the sandbox can now reach " + names;
+    case Aspect::engine_probes:
+        return "its process can now reach " + names;
+    case Aspect::root_directory:
+        break;
+    }
+    return lost ? "it now shares its launcher's root directory"
+                : "it now has its own root directory";
+}
+
+} // namespace
+
+bool lets_domain_escape(const Finding& finding) {
+    // SELinux does not tell a scope from a service, which may ask for any domain.
+    return finding.kind == Finding::Kind::had_to_allow &&
+           std::ranges::any_of(finding.values, [](const std::string& each) {
+               return each.ends_with(":system start");
+           });
+}
+
+std::string posture_text(LayerId layer, const Thread& thread) {
+    switch (layer) {
+    case LayerId::seccomp:
+        return filters_text(thread.seccomp);
+    case LayerId::apparmor:
+        return thread.apparmor.label;
+    case LayerId::selinux:
+        return thread.selinux.context + (thread.selinux.confines ? "" : " (confines nothing)");
+    case LayerId::user_ns:
+        return user_ns_text(thread);
+    case LayerId::cap_drop:
+        return fmt::format("{} of {} capabilities (bounding {:x}, effective {:x})",
+                           capability_numbers(thread.capabilities.reachable()).size(),
+                           capability_numbers(all_capabilities()).size(),
+                           thread.capabilities.bounding, thread.capabilities.effective);
+    case LayerId::no_new_privs:
+        return thread.no_new_privs ? "set" : "not set";
+    case LayerId::pids_max:
+        return thread.pids
+                   ? fmt::format("{}, on {}", thread.pids->max, thread.pids->cgroup.string())
+                   : "no limit";
+    case LayerId::settings:
+        break;
+    }
+    return "accepted by the route, and not read back from the engine";
+}
+
+std::string finding_text(const Finding& finding) {
+    using Kind = Finding::Kind;
+    std::string values = first_few(finding.values);
+    const std::string layer = finding.layer ? name_of(*finding.layer) : "";
+    switch (finding.kind) {
+    case Kind::host_root:
+        return "root stays host root";
+    case Kind::capabilities_in_namespace:
+        return "its capabilities hold only inside its own user namespace";
+    case Kind::side_effect:
+        return layer + " comes with it";
+    case Kind::label_replaced:
+        return "it replaces the label " + join(finding.values, " with ");
+    case Kind::helper_lacks:
+        return "helper processes that lack it: " + values;
+    case Kind::unpaired_threads:
+        return "threads that run only with the stack, or only without it: " + values;
+    case Kind::io_uring_open:
+        return "io_uring is still allowed, and can do the work of " + values +
+               "; deny io_uring_setup too";
+    case Kind::engine_alone:
+        return values.empty() ? "it binds the engine, and not the code in its guest"
+                              : "it binds the engine, and not the workload that `exec` starts";
+    case Kind::other_calls_open:
+        return finding.values.empty()
+                   ? ""
+                   : fmt::format(
+                         "the work of {} can still be done with {}; deny those too",
+                         finding.values.front(),
+                         join(Strings(finding.values.begin() + 1, finding.values.end()), ", "));
+    case Kind::entry_32bit_open:
+        return "the 32-bit entry still allows " + values +
+               "; deny those too, or the whole architecture";
+    case Kind::at_rest:
+        return "no layer was tried";
+    case Kind::no_control:
+        return "the policy has no probe, so it was not seen to bite";
+    case Kind::exit_status_only:
+        return "exit status only";
+    case Kind::label_preloaded:
+        return "its label was loaded already, so that was tried, and not the text of " + values;
+    case Kind::first_launches_only:
+        return "only first launches were tried, since with no layer it fails " + values;
+    case Kind::stop_not_tried:
+        return "its stop was not tried, since that would stop " + values;
+    case Kind::other_lsm:
+        return fmt::format("{} is this host's LSM, so the policy's {} was left out", layer, values);
+    case Kind::had_to_allow:
+        return allowance_text(finding);
+    case Kind::still_open:
+        return "primitives still open to the engine's process: " +
+               (values.empty() ? "none" : join(finding.values, ", "));
+    case Kind::not_probed:
+        return "the probe cannot tell what else is open" +
+               (finding.values.empty() ? "" : ": " + join(finding.values, ", "));
+    case Kind::launch_only:
+        return std::string(
+                   "not reached by the launch; add the engine's other routes to its file: ") +
+               (finding.layer == LayerId::pids_max
+                    ? "its flags, its config.json, or the scope, slice or cgroup that it runs in"
+                    : "its flags, its config.json, its daemon's settings, or the service that it "
+                      "descends from");
+    case Kind::unverified:
+        return values;
+    case Kind::tried_without:
+        break;
+    }
+    return "tried without " + values;
+}
+
+std::string difference_text(const Difference& difference, std::size_t most) {
+    const std::string programs = first_few(difference.programs, 3);
+    return printable((programs.empty() ? "" : programs + ": ") + what_differs(difference, most));
+}
+
+std::string differences_text(const Differences& differences, std::size_t most) {
+    Strings parts;
+    const Strings* programs = nullptr;
+    for (const Difference& each : differences) {
+        const bool named = programs != nullptr && *programs == each.programs;
+        parts.push_back(named ? printable(what_differs(each, most)) : difference_text(each, most));
+        programs = &each.programs;
+    }
+    return join(parts, "; ");
+}
+
+} // namespace stackrig

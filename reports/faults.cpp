@@ -1,0 +1,153 @@
+#include "reports/faults.hpp"
+
+#include "layers/syscalls.hpp"
+#include "reports/evidence.hpp"
+#include "reports/phrases.hpp"
+#include "results/hosts.hpp"
+#include "results/verdict.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace stackrig {
+namespace {
+
+/// Whether a unit's line is a deny list with one of these on it, by name or by group.
+bool denies_any(const std::string& line, const Strings& needs) {
+    const auto start = line.find("=~");
+    return start != std::string::npos &&
+           std::ranges::any_of(split(line.substr(start + 2), " :"), [&](const std::string& word) {
+               const auto group = syscall_groups().find(word);
+               return std::ranges::any_of(needs, [&](const std::string& need) {
+                   return upper_case(need) == upper_case(word) ||
+                          (group != syscall_groups().end() && group->second.contains(need));
+               });
+           });
+}
+
+/// Only the lines that the cause names or that have failed, if there are any.
+Strings places_to_blame(const Trial& trial) {
+    const auto is_named = [&](const PolicyLine& line) {
+        return trial.cause && (has(trial.cause->needs, "no " + line.key) ||
+                               denies_any(line.text, trial.cause->needs));
+    };
+    const auto has_failed = [&](const PolicyLine& line) {
+        return std::ranges::any_of(trial.settings, [&](const SettingResult& each) {
+            return each.key == line.key && each.outcome == trial.outcome;
+        });
+    };
+    const bool any_named = std::ranges::any_of(trial.places, is_named);
+    const bool any_failed = std::ranges::any_of(trial.places, has_failed);
+    Strings places;
+    for (const PolicyLine& line : trial.places) {
+        if (!line.place.empty() && (any_named ? is_named(line) : !any_failed || has_failed(line))) {
+            add_once(places, line.place);
+        }
+    }
+    return places;
+}
+
+std::string step_after_break(const Trial& trial) {
+    const auto& cause = trial.cause;
+    if (cause && cause->layers.size() > 1) {
+        return "Leave one of those layers out, and check again.";
+    }
+    if (cause && !cause->needs.empty()) {
+        return "Allow what it needs, and check again; or let `stackrig tighten` write a policy.";
+    }
+    return "Make that layer milder or leave it out, and check again.";
+}
+
+CheckFault fault_of(const Cell& cell, const Trial& trial, const std::string& engine, bool fails) {
+    CheckFault fault{trial.losses.empty() || trial.losses_allowed ? trial.outcome
+                                                                  : Outcome::weakens,
+                     fails,
+                     "",
+                     trial.detail,
+                     places_to_blame(trial),
+                     ""};
+    const auto name_for = [](const CellLayer& layer) {
+        return layer == LayerId::settings ? "a setting" : layer.name();
+    };
+    Strings layers;
+    for (const LayerId id : trial.cause ? trial.cause->layers : std::vector<LayerId>{}) {
+        layers.push_back(name_for(id));
+    }
+    const std::string culprit = layers.empty() ? name_for(cell.layer) : join(layers, " with ");
+    switch (fault.outcome) {
+    case Outcome::breaks:
+    case Outcome::hangs:
+        fault.what = fmt::format("{} {} {}", culprit, word_for(fault.outcome), engine);
+        fault.cause = harm_text(trial);
+        fault.next_step = step_after_break(trial);
+        break;
+    case Outcome::weakens:
+        fault.what = fmt::format("{} takes a protection away from {}", culprit, engine);
+        fault.cause = harm_text(trial);
+        fault.next_step = "Keep that protection in your policy, or accept the loss with "
+                          "--allow-weaker.";
+        break;
+    case Outcome::not_landed:
+        fault.what = fmt::format("{} does not reach {}", name_for(cell.layer), engine);
+        fault.next_step = "Correct it, or apply it by another route; `stackrig run` shows which "
+                          "routes reach the engine.";
+        break;
+    case Outcome::rejected:
+        fault.what = fmt::format("{} is refused before {} starts", culprit, engine);
+        fault.next_step = "Correct what the message names, and check again.";
+        break;
+    default:
+        fault.what = fmt::format("{} could not be verified on {}", name_for(cell.layer), engine);
+        fault.next_step = trial.proof == Proof::asserted
+                              ? "Confirm those settings yourself, or leave out --strict."
+                          : has_finding(trial.findings, Finding::Kind::not_probed)
+                              ? "Fix that, or accept any loss unseen with --allow-weaker."
+                              : "Fix that, and try again.";
+        // A layer's own lines are not to blame for a host or a baseline that fails.
+        if (cell.layer != LayerId::settings) {
+            fault.places.clear();
+        }
+    }
+    return fault;
+}
+
+} // namespace
+
+std::vector<CheckFault> faults_of(const Results& results) {
+    std::vector<CheckFault> faults;
+    for (const Cell& cell : results.cells) {
+        for (const Trial& trial : cell.trials) {
+            if (!holds(trial) && cell.is_at_rest()) {
+                faults.push_back(
+                    fault_of(cell, trial, cell.engine, trial.outcome == Outcome::not_landed));
+            }
+        }
+        if (!is_checked(results, cell)) {
+            continue;
+        }
+        const CheckVerdict verdict = judge_check({.hosts = results.hosts, .cells = {cell}});
+        const auto& cause = cell.trials.at(0).cause;
+        // A layer that only stood beside the guilty ones is not to blame.
+        if (verdict == CheckVerdict::passed ||
+            (cause && !cause->layers.empty() && !has(cause->layers, cell.layer.id))) {
+            continue;
+        }
+        const CheckFault fault =
+            fault_of(cell, cell.trials.at(0),
+                     cell.engine + (results.hosts.size() > 1 ? " on " + cell.host : ""),
+                     verdict == CheckVerdict::failed);
+        const auto same = std::ranges::find_if(faults, [&](const CheckFault& each) {
+            return each.what == fault.what && each.cause == fault.cause;
+        });
+        if (same == faults.end()) {
+            faults.push_back(fault);
+        } else {
+            append(same->places, fault.places);
+        }
+    }
+    std::ranges::stable_sort(faults, std::greater(), &CheckFault::fails);
+    return faults;
+}
+
+} // namespace stackrig

@@ -1,0 +1,125 @@
+#include "reports/junit.hpp"
+
+#include "reports/answers.hpp"
+#include "reports/phrases.hpp"
+#include "results/hosts.hpp"
+#include "results/verdict.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+#include <utility>
+
+namespace stackrig {
+namespace {
+
+struct Case {
+    std::string engine;
+    std::string layer;
+    /// "failure", "error", "skipped" or none.
+    std::string element = {};
+    Strings messages = {};
+    Strings output = {};
+};
+
+Case case_for(const Results& results, const Cell& cell) {
+    Case made{
+        .engine = cell.engine, .layer = cell.layer.name(), .output = {plain_answer(cell).text()}};
+    const auto mark = [&](const char* element, const std::string& message) {
+        if (made.element.empty()) {
+            made.element = element;
+            made.messages = {message};
+        }
+    };
+    const bool is_check = is_checked(results, cell);
+    const CheckVerdict verdict =
+        is_check ? judge_check({.hosts = results.hosts, .cells = {cell}}) : CheckVerdict::passed;
+    for (const Trial& trial : cell.trials) {
+        made.output.push_back(route_text(trial) + ": " + trial_text(trial));
+        if (verdict == CheckVerdict::failed ||
+            (cell.is_at_rest() && trial.outcome == Outcome::not_landed)) {
+            mark("failure", trial_text(trial));
+        } else if (verdict == CheckVerdict::incomplete || trial.outcome == Outcome::inconclusive) {
+            mark("error", trial.detail);
+        } else if (trial.outcome == Outcome::unverified) {
+            mark("skipped", trial_text(trial));
+        }
+    }
+    if (cell.was_skipped() || (cell.label == Label::inconclusive && is_beyond_launch(cell))) {
+        mark("skipped", cell.reason);
+    } else if (cell.is_at_rest()
+                   ? cell.applied == Applied::unknown && cell.layer != LayerId::settings
+                   : cell.label == Label::inconclusive && !is_check) {
+        mark("error", cell.reason);
+    }
+    return made;
+}
+
+std::vector<Case> cases_of(const Results& results) {
+    std::vector<Case> cases;
+    cases.reserve(results.cells.size());
+    for (const Cell& cell : results.cells) {
+        cases.push_back(case_for(results, cell));
+    }
+    for (const Results& check : checks_in(results)) {
+        if (check.cells.empty()) {
+            cases.push_back({check.hosts.front().name,
+                             "check",
+                             "error",
+                             {"the results hold no cell of this host"}});
+        }
+    }
+    for (const std::string& name :
+         results.expectation ? results.expectation->uncompared : Strings{}) {
+        cases.push_back(
+            {name, "expected", "error", {"it could not be compared with the expected results"}});
+    }
+    for (const Regression& regression : results.regressions) {
+        const std::string layer = regression.layer ? regression.layer->name() : "exposure";
+        auto own = std::ranges::find_if(cases, [&](const Case& each) {
+            return each.engine == regression.engine && each.layer == layer;
+        });
+        own = own == cases.end() ? cases.insert(own, {regression.engine, layer}) : own;
+        if (std::exchange(own->element, "failure") != "failure") {
+            own->messages.clear();
+        }
+        own->messages.push_back(regression.text);
+    }
+    return cases;
+}
+
+std::string suite_for(const std::string& name, const std::vector<Case>& cases) {
+    const auto count = [&](const char* element) {
+        return std::ranges::count(cases, element, &Case::element);
+    };
+    std::string text = fmt::format(
+        "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n",
+        as_xml(name), cases.size(), count("failure"), count("error"), count("skipped"));
+    for (const Case& each : cases) {
+        text += fmt::format("    <testcase classname=\"{}\" name=\"{}\">\n", as_xml(name),
+                            as_xml(each.layer));
+        if (!each.element.empty()) {
+            text += fmt::format("      <{} message=\"{}\"/>\n", each.element,
+                                as_xml(join(each.messages, "; ")));
+        }
+        text += fmt::format("      <system-out>{}</system-out>\n    </testcase>\n",
+                            as_xml(join(each.output, "\n")));
+    }
+    return text + "  </testsuite>\n";
+}
+
+} // namespace
+
+std::string junit_view(const Results& results) {
+    std::map<std::string, std::vector<Case>> suites;
+    for (const Case& each : cases_of(results)) {
+        suites[row_name(results, each.engine)].push_back(each);
+    }
+    std::string text =
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"stackrig\">\n";
+    for (const auto& [name, cases] : suites) {
+        text += suite_for(name, cases);
+    }
+    return text + "</testsuites>\n";
+}
+
+} // namespace stackrig

@@ -1,0 +1,253 @@
+#include "reports/phrases.hpp"
+
+#include "reports/evidence.hpp"
+#include "results/verdict.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+
+std::string as_xml(std::string_view raw) {
+    std::string text = printable(raw);
+    // XML 1.0 has no way to write the last two.
+    for (const auto& [from, to] : {std::pair{"&", "&amp;"},
+                                   {"<", "&lt;"},
+                                   {">", "&gt;"},
+                                   {"\"", "&quot;"},
+                                   {"\n", "&#10;"},
+                                   {"\uFFFE", "?"},
+                                   {"\uFFFF", "?"}}) {
+        text = replace_all(text, from, to);
+    }
+    return text;
+}
+
+std::string label_text(const Cell& cell) {
+    std::string text = cell.label == Label::inconclusive && is_beyond_launch(cell)
+                           ? cell.reason
+                           : word_for(cell.label);
+    if (cell.label == Label::pass && cell.is_measured()) {
+        text += cell.applied == Applied::partial ? "~ " : " ";
+        text += "(" + (cell.effort ? word_for(*cell.effort) : "?") + ")";
+    }
+    text += leaves_host_root(cell) ? "*" : "";
+    text += eased_answer(cell) == nullptr ? "" : "+";
+    return cell.is_measured() ? text : "[" + text + "]";
+}
+
+std::string check_verdict_text(const Results& results) {
+    const auto layers_with = [&](const auto& wanted) {
+        Strings layers;
+        for (const Cell& cell : results.cells) {
+            if (wanted(cell.trials.at(0))) {
+                add_once(layers, cell.layer.name());
+            }
+        }
+        return layers;
+    };
+    const auto having = [&](Outcome outcome) {
+        return layers_with([&](const Trial& trial) { return trial.outcome == outcome; });
+    };
+    Strings settings;
+    for (const Cell& cell : results.cells) {
+        for (const Finding& finding : cell.trials.at(0).findings) {
+            if (finding.kind == Finding::Kind::unverified) {
+                append(settings, finding.values);
+            }
+        }
+    }
+    const std::string unverified =
+        settings.empty() ? "" : "these settings are unverified: " + printable(join(settings, ", "));
+    const bool weaker =
+        !layers_with([](const Trial& trial) { return !trial.losses.empty(); }).empty();
+
+    const CheckVerdict verdict = judge_check(results);
+    if (verdict == CheckVerdict::failed) {
+        return weaker ? "The check failed: the stack weakens the engine." : "The check failed.";
+    }
+    if (verdict == CheckVerdict::incomplete) {
+        return "The check could not be completed, so it has not passed" +
+               (unverified.empty() ? "." : "; " + unverified + ".");
+    }
+    const Strings already = having(Outcome::already);
+    const bool adds = !having(Outcome::works).empty();
+    std::string where;
+    for (const Cell& cell : results.cells) {
+        for (const Trial& trial : cell.trials) {
+            const auto alone =
+                std::ranges::find(trial.findings, Finding::Kind::engine_alone, &Finding::kind);
+            if (alone != trial.findings.end()) {
+                where = alone->values.empty()
+                            ? " on the engine, and not inside its guest"
+                            : " on the engine, and not on the workload that `exec` starts";
+            }
+        }
+    }
+    Strings parts;
+    if (weaker) {
+        parts.emplace_back("the stack weakens the engine, which --allow-weaker accepts");
+    } else if (already.empty() && unverified.empty()) {
+        parts.push_back("the stack is enforced" + where);
+    } else if (adds) {
+        parts.push_back("it enforces " + join(having(Outcome::works), ", ") + where);
+    }
+    if (!already.empty()) {
+        parts.push_back(adds || weaker || !unverified.empty()
+                            ? "the engine had " + join(already, ", ") + " already"
+                            : "it changes nothing here, since the engine had all of it already");
+    }
+    if (!unverified.empty()) {
+        parts.push_back((parts.empty() ? "the engine runs, but " : "") + unverified);
+    }
+    return "The check passed: " + join(parts, "; ") + ".";
+}
+
+bool leaves_host_root(const Cell& cell) {
+    const auto says_so = [](const Findings& findings) {
+        return has_finding(findings, Finding::Kind::host_root);
+    };
+    const auto works = [](const Trial& trial) { return trial.outcome == Outcome::works; };
+    const auto sets_the_effort = [&](const Trial& trial) {
+        return works(trial) && trial.rung == cell.effort && says_so(trial.findings);
+    };
+    return cell.layer == LayerId::user_ns &&
+           (says_so(cell.findings) || std::ranges::any_of(cell.trials, sets_the_effort));
+}
+
+std::string route_text(const Trial& trial) {
+    return trial.route + " (" + trial.runner + ")";
+}
+
+std::string trial_text(const Trial& trial) {
+    Strings remarks = trial.notes;
+    // What a policy allows in vain is not what the engine needs.
+    for (const Finding& finding : trial.findings) {
+        if (finding.kind == Finding::Kind::had_to_allow && !holds(trial)) {
+            std::erase(remarks, printable(finding_text(finding)));
+        }
+    }
+    if (!trial.losses.empty()) {
+        remarks.insert(remarks.begin(), differences_text(trial.losses, 4));
+    }
+    if (trial.cause && !trial.cause->needs.empty()) {
+        remarks.push_back(cause_text(*trial.cause, 4));
+    } else if (trial.cause && trial.losses.empty()) {
+        // An engine's error ends with the operation that failed.
+        constexpr std::size_t longest = 200;
+        remarks.push_back(last_words(trial.cause->summary, longest));
+    } else if (trial.outcome == Outcome::not_landed && trial.threads.covered > 0) {
+        remarks.push_back(
+            fmt::format("{} of {} threads have it", trial.threads.covered, trial.threads.total));
+    } else if (trial.outcome == Outcome::rejected || trial.outcome == Outcome::inconclusive ||
+               trial.outcome == Outcome::skipped) {
+        remarks.push_back(trial.detail);
+    }
+    return fmt::format("{} {}{}", trial.policy, word_for(trial.outcome),
+                       remarks.empty() ? "" : " (" + join(remarks, "; ") + ")");
+}
+
+std::string cause_text(const Cause& cause, std::size_t most) {
+    if (cause.layers.size() > 1) {
+        Strings names;
+        for (const LayerId layer : cause.layers) {
+            names.push_back(name_of(layer));
+        }
+        return join(names, " and ") + " conflict: with any one of them left out, the rest work" +
+               (cause.proven ? "; so they do with " + first_few(cause.needs, most) : "");
+    }
+    if (!cause.needs.empty()) {
+        return (cause.proven ? "needs " : "suspected: ") + first_few(cause.needs, most);
+    }
+    return cause.cut_short ? "none found in time; raise --cause-time"
+                           : "none is known beyond what the engine said";
+}
+
+std::string harm_text(const Trial& trial) {
+    constexpr std::size_t most = 8;
+    if (!trial.losses.empty()) {
+        return differences_text(trial.losses, most);
+    }
+    if (const auto& cause = trial.cause;
+        cause && (!cause->needs.empty() || cause->layers.size() > 1)) {
+        return (cause->proven && cause->layers.size() <= 1 ? "the engine " : "") +
+               cause_text(*cause, most);
+    }
+    return last_words(trial.cause ? trial.cause->summary : trial.detail);
+}
+
+std::string applied_text(const Cell& cell) {
+    if (cell.applied == Applied::unknown) {
+        return cell.reason;
+    }
+    Strings parts = cell.posture;
+    append(parts, cell.notes);
+    return fmt::format("{} of {} threads: {}", cell.threads.covered, cell.threads.total,
+                       join(parts, "; "));
+}
+
+std::string host_text(const HostRecord& host) {
+    if (host.kernel.empty() && host.started.empty()) {
+        return host.name + ": nothing, since that host gave no results.";
+    }
+    Strings versions;
+    for (const EngineRecord& engine : host.engines) {
+        if (!engine.version.empty()) {
+            add_once(versions, engine.version);
+        }
+    }
+    return fmt::format("{}{}: {}, Linux {}, cgroups {}, systemd {}, LSM {}; {:.1f} s. {}",
+                       host.name, host.lab.empty() ? "" : " (" + host.lab + " VM)", host.os,
+                       host.kernel, host.cgroups, host.systemd, host.lsm,
+                       static_cast<double>(host.milliseconds) / 1000, join(versions, ", "));
+}
+
+std::vector<std::pair<std::string, std::string>> legend_for(const Results& results) {
+    std::vector<std::pair<std::string, std::string>> entries{
+        {"pass (EFFORT)", "the engine applies the layer itself; in brackets, the effort to stack "
+                          "your own on top, or ? if that is not known"},
+        {"stack-trivial", "a flag or field of the engine's puts it on, and the engine works"},
+        {"stack-policy", "the same, with a profile to write or load"},
+        {"stack-redeploy", "wrapping the launch, or editing a unit or a daemon, puts it on"},
+        {"not-exposed", "no route reaches the engine process"},
+        {"engine-blocks", "the engine fails under it or loses a protection, and works without"},
+        {"skipped", "not measured here"},
+        {"inconclusive", "the evidence is missing: neither a pass nor a fail"}};
+    Strings labels;
+    for (const Cell& cell : results.cells) {
+        if (cell.label != Label::inconclusive || !is_beyond_launch(cell)) {
+            add_once(labels, word_for(cell.label));
+        }
+    }
+    std::erase_if(entries, [&](const auto& entry) { return !has(labels, split(entry.first)[0]); });
+    const auto mark = [&](const char* sign, const char* meaning, auto applies) {
+        if (std::ranges::any_of(results.cells, applies)) {
+            entries.emplace_back(sign, meaning);
+        }
+    };
+    mark("~", "only some threads have it",
+         [](const Cell& cell) { return cell.applied == Applied::partial; });
+    mark("*", "the user namespace leaves root as host root", leaves_host_root);
+    mark("+", "no policy that was given works there, and a milder one does",
+         [](const Cell& cell) { return eased_answer(cell) != nullptr; });
+    mark("[ ]", "inferred, not measured", [](const Cell& cell) { return !cell.is_measured(); });
+    return entries;
+}
+
+std::string row_name(const Results& results, const std::string& engine) {
+    const auto cell = std::ranges::find(results.cells, engine, &Cell::engine);
+    const bool whole = cell == results.cells.end() || cell->engine_only.empty();
+    return whole ? engine : engine + " (engine-only)";
+}
+
+Strings engine_only_notes(const Results& results) {
+    Strings notes;
+    for (const Cell& cell : results.cells) {
+        if (!cell.engine_only.empty()) {
+            add_once(notes, cell.engine + " is engine-only: " + cell.engine_only);
+        }
+    }
+    return notes;
+}
+
+} // namespace stackrig

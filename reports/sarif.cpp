@@ -1,0 +1,74 @@
+#include "reports/sarif.hpp"
+
+#include "reports/answers.hpp"
+#include "reports/faults.hpp"
+#include "results/hosts.hpp"
+#include "results/verdict.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cctype>
+
+namespace stackrig {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string uri_of(std::string_view path) {
+    std::string uri = path.starts_with('/') ? "file://" : "";
+    for (const char letter : path) {
+        const auto byte = static_cast<unsigned char>(letter);
+        const bool is_plain = std::isalnum(byte) != 0 || contains("/-._~", {&letter, 1});
+        uri += is_plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
+    }
+    return uri;
+}
+
+Json location_of(const std::string& place) {
+    const auto colon = place.rfind(':');
+    const int line = parse_number<int>(place.substr(colon + 1)).value_or(0);
+    Json physical{
+        {"artifactLocation", {{"uri", uri_of(line > 0 ? place.substr(0, colon) : place)}}}};
+    physical["region"]["startLine"] = std::max(line, 1);
+    return {{"physicalLocation", physical}};
+}
+
+Json result_of(const std::string& rule, bool fails, const std::string& text,
+               const Strings& places) {
+    Json result{{"ruleId", rule}, {"level", fails ? "error" : "warning"}};
+    result["message"]["text"] = printable(text);
+    // Viewers show a result at its first location alone.
+    for (const std::string& place : places) {
+        result[result.contains("locations") ? "relatedLocations" : "locations"].push_back(
+            location_of(place));
+    }
+    return result;
+}
+
+} // namespace
+
+std::string sarif_view(const Results& results) {
+    Json found = Json::array();
+    for (const CheckFault& fault : faults_of(results)) {
+        found.push_back(result_of(
+            word_for(fault.outcome), fault.fails,
+            fmt::format("{}: {}. {}", fault.what, fault.cause, fault.next_step), fault.places));
+    }
+    for (const Regression& each : results.regressions) {
+        found.push_back(result_of("worse", true, each.engine + ": " + each.text, {}));
+    }
+    const std::vector<Results> checks = checks_in(results);
+    const bool is_whole =
+        checks.empty() ? has_all_evidence(results)
+                       : std::ranges::count(checks, CheckVerdict::incomplete, judge_check) == 0;
+    Json run;
+    run["tool"]["driver"] = {{"name", "stackrig"}, {"version", STACKRIG_VERSION}};
+    run["invocations"].push_back({{"executionSuccessful", is_whole}});
+    run["results"] = found;
+    const Json log{{"version", "2.1.0"}, {"runs", Json::array({run})}};
+    return log.dump(2) + "\n";
+}
+
+} // namespace stackrig

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "reports/listing.hpp"
+#include "results/results.hpp"
+
+namespace stackrig {
+
+/// What one system gave.
+struct SystemResults {
+    std::string name;
+    Results results;
+};
+
+/// Each system's matrix, and then the cells and trials that differ, with a column for each system.
+std::string side_by_side_view(const std::vector<SystemResults>& systems, ViewStyle style);
+
+} // namespace stackrig

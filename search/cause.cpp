@@ -1,0 +1,209 @@
+#include "search/cause.hpp"
+
+#include "host/overloaded.hpp"
+#include "host/progress.hpp"
+#include "layers/capabilities.hpp"
+#include "search/least.hpp"
+#include "search/lsm_cause.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// Proves the least of `suspects` that the engine needs, if allowing them all is enough.
+template <typename ListRule>
+void prove_among(const Strings& suspects, const ListRule& rule, Variation& variation, Cause& cause,
+                 decltype(&least_enough) narrow = least_enough) {
+    const auto enough = [&](const Strings& allowed) {
+        return !allowed.empty() && variation.passes(allowing(rule, allowed));
+    };
+    if (!cause.proven && enough(suspects)) {
+        cause.needs = narrow(suspects, enough);
+        cause.proven = enough(cause.needs);
+    }
+}
+
+/// A guess that falls short costs one launch, and proves nothing.
+template <typename ListRule>
+void prove_guess(const Strings& guess, const Strings& suspects, const ListRule& rule,
+                 Variation& variation, Cause& cause) {
+    Strings likely;
+    std::ranges::copy_if(suspects, std::back_inserter(likely),
+                         [&](const std::string& each) { return has(guess, each); });
+    prove_among(likely, rule, variation, cause, least_of_likely);
+}
+
+/// The engine's error may name the call or the capability that it was refused.
+Strings words_of_error(const Cause& cause) {
+    return split(cause.summary, " \t\n:;,.()'\"");
+}
+
+void blame_syscalls(const SeccompRule& rule, const Strings& hint, Variation& variation,
+                    Cause& cause) {
+    const Strings forbidden = names_in(forbidden_by(rule));
+    prove_guess(hint, forbidden, rule, variation, cause);
+    if (cause.proven) {
+        return;
+    }
+    const Syscalls logged = variation.logged_calls(rule);
+    cause.needs.assign(logged.begin(), logged.end());
+    prove_among(Strings(cause.needs), rule, variation, cause, least_of_likely);
+    // Where the kernel is silent, any call that the rule forbids may be the one.
+    prove_guess(words_of_error(cause), forbidden, rule, variation, cause);
+    prove_among(forbidden, rule, variation, cause);
+}
+
+/// A route may cost a protection by itself, as a flag that changes the engine's mode does. No
+/// sandbox needs to set the clock and to reboot, so a loss with either one dropped is the route's.
+bool is_routes_loss(const CapDropRule& rule, Variation& variation) {
+    return std::ranges::all_of(std::array{"CAP_SYS_TIME", "CAP_SYS_BOOT"}, [&](const char* name) {
+        Strings others = capability_names(rule.dropped);
+        return std::erase(others, name) > 0 && !variation.passes(allowing(rule, others));
+    });
+}
+
+void blame_capabilities(const CapDropRule& rule, const Strings& hint, const Threads& bare,
+                        Variation& variation, Cause& cause) {
+    const Strings dropped = capability_names(rule.dropped);
+    // Setting a sandbox up takes some of these, and so does passing on the few that it keeps.
+    Strings usual = split("CAP_SYS_ADMIN CAP_SETUID CAP_SETGID CAP_SETFCAP CAP_DAC_OVERRIDE "
+                          "CAP_NET_ADMIN CAP_SYS_CHROOT");
+    for (const Thread& thread : bare) {
+        const Strings kept = capability_names(thread.capabilities.reachable());
+        append(usual,
+               kept.size() * 2 < capability_numbers(all_capabilities()).size() ? kept : Strings{});
+    }
+    append(usual, words_of_error(cause));
+    prove_guess(hint, dropped, rule, variation, cause);
+    prove_guess(usual, dropped, rule, variation, cause);
+    // Fewer runtimes take these, and each suspect costs a launch.
+    append(usual, {"CAP_SETPCAP", "CAP_MKNOD", "CAP_CHOWN"});
+    prove_guess(usual, dropped, rule, variation, cause);
+    prove_among(dropped, rule, variation, cause);
+}
+
+void blame_limit(std::uint64_t failing, Variation& variation, Cause& cause) {
+    constexpr std::uint64_t most_tasks = 1U << 16U;
+    std::uint64_t passing = failing * 2;
+    for (; !variation.passes(PidsMaxRule{passing}); passing *= 2) {
+        failing = passing;
+        if (passing > most_tasks) {
+            return;
+        }
+    }
+    // Each limit that is named here has passed a rerun.
+    cause.proven = true;
+    cause.needs = {fmt::format("{} tasks", passing)};
+    while (passing - failing > 1) {
+        const std::uint64_t middle = (passing + failing) / 2;
+        (variation.passes(PidsMaxRule{middle}) ? passing : failing) = middle;
+        cause.needs = {fmt::format("{} tasks", passing)};
+    }
+}
+
+void blame_settings(const SettingsRule& rule, Variation& variation, Cause& cause) {
+    Strings suspects;
+    for (const OtherSetting& setting : rule.settings) {
+        add_once(suspects, lifting_of(setting));
+    }
+    prove_among(suspects, rule, variation, cause);
+}
+
+void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, Goal goal,
+                Deadline deadline, const Strings& hint, Cause& cause) {
+    Variation variation(target, stack, place, goal, deadline);
+    std::visit(
+        Overloaded{
+            [&](const SeccompRule& r) { blame_syscalls(r, hint, variation, cause); },
+            [&](const AppArmorRule& r) { blame_profile(r, target.rig(), variation, cause); },
+            [&](const SELinuxRule& r) { blame_domain(r, target.rig(), variation, cause); },
+            [&](const CapDropRule& r) {
+                if (goal != Goal::runs && is_routes_loss(r, variation)) {
+                    cause.summary += " (even with only CAP_SYS_TIME or CAP_SYS_BOOT dropped)";
+                    return;
+                }
+                const Baseline& bare = target.baseline(target.launcher_for(stack));
+                blame_capabilities(r, hint, bare.runs.front().settled_threads(), variation, cause);
+            },
+            [&](const PidsMaxRule& r) {
+                if (goal == Goal::runs) {
+                    blame_limit(r.max, variation, cause);
+                }
+            },
+            [&](const SettingsRule& r) { blame_settings(r, variation, cause); },
+            // These have no parts to allow. The engine's own words name what failed.
+            [](const UserNsRule&) {},
+            [](const NoNewPrivsRule&) {},
+        },
+        stack.at(place).policy.rule);
+    variation.note_lost_records(cause);
+}
+
+/// The least set of the stack's layers that misses the goal.
+Stack least_breaking(EngineUnderTest& target, const Stack& stack, Goal goal, Deadline deadline) {
+    const auto part = [&](const Strings& layers) {
+        Stack chosen = stack;
+        std::erase_if(chosen, [&](const Placement& each) {
+            return !has(layers, name_of(each.policy.layer()));
+        });
+        return chosen;
+    };
+    Strings distinct_layers;
+    for (const std::string& name : layers_in(stack)) {
+        add_once(distinct_layers, name);
+    }
+    return part(least_enough(distinct_layers, [&](const Strings& layers) {
+        if (Clock::now() >= deadline) {
+            throw OutOfTime();
+        }
+        const Runner launcher = target.launcher_for(stack);
+        return !layers.empty() &&
+               !meets(goal, target, part(layers), launcher, target.attempt(part(layers), launcher));
+    }));
+}
+
+Cause search_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause seen,
+                   Deadline deadline, const Strings& hint) {
+    progress(target.engine().name + ": looking for the cause");
+    try {
+        const Stack guilty =
+            stack.size() == 1 ? stack : least_breaking(target, stack, goal, deadline);
+        for (const Placement& each : guilty) {
+            add_once(seen.layers, each.policy.layer());
+        }
+        for (std::size_t place = 0; place < guilty.size(); ++place) {
+            // "settings" alone would not tell a reader which of them is in the conflict.
+            // A filter that takes the place of the engine's loses more for each call that it
+            // allows.
+            const LayerId id = guilty[place].policy.layer();
+            const bool replaces = goal != Goal::runs && id == LayerId::seccomp &&
+                                  guilty[place].route.target() == PolicyTarget::sandbox;
+            if ((guilty.size() == 1 && !replaces) || id == LayerId::settings) {
+                blame_rule(target, guilty, place, goal, deadline, hint, seen);
+            }
+        }
+    } catch (const OutOfTime&) {
+        seen.cut_short = true;
+    }
+    std::ranges::sort(seen.needs);
+    return seen;
+}
+
+} // namespace
+
+Cause find_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause seen,
+                 const Strings& hint) {
+    const Milliseconds allowed = target.rig().options().cause_time;
+    return allowed == Milliseconds::zero()
+               ? seen
+               : search_cause(target, stack, goal, std::move(seen), after(allowed), hint);
+}
+
+Cause find_whole_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause seen) {
+    return search_cause(target, stack, goal, {.summary = std::move(seen.summary)}, Deadline::max(),
+                        {});
+}
+
+} // namespace stackrig

@@ -1,0 +1,378 @@
+#include "search/unit_sandbox.hpp"
+
+#include "host/files.hpp"
+#include "layers/syscalls.hpp"
+#include "search/general_paths.hpp"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace stackrig {
+namespace {
+
+/// A setting whose value owes nothing to the engine.
+struct Switch {
+    const char* key;
+    /// Strictest first.
+    const char* values;
+    const char* effect;
+    /// The release of systemd that brought it, if one that is still in use lacks it.
+    int since = 0;
+    /// A program that makes one of these calls, or uses or changes a file under one of these paths,
+    /// may pass its health check under the setting and still miss what it took away.
+    const char* calls = "";
+    const char* used = "";
+    const char* changed = "";
+    /// Whether it takes nothing from the code inside a sandbox.
+    bool suits_sandboxes = false;
+};
+
+constexpr auto switches = std::to_array<Switch>({
+    {.key = "PrivateTmp", .values = "yes", .effect = "Hides other programs' temporary files."},
+    {.key = "PrivateMounts",
+     .values = "yes",
+     .effect = "Keeps any mount that it makes from the host.",
+     .calls = "@mount"},
+    {.key = "ProtectHome",
+     .values = "yes read-only",
+     .effect = "Protects the home directories.",
+     .changed = "/home /root /run/user"},
+    {.key = "PrivateDevices",
+     .values = "yes",
+     .effect = "Hides disks and all other real devices.",
+     .calls = "@raw-io"},
+    {.key = "ProtectKernelTunables",
+     .values = "yes",
+     .effect = "Makes /proc/sys and /sys read-only.",
+     .changed = "/proc/sys /sys"},
+    {.key = "ProtectKernelModules",
+     .values = "yes",
+     .effect = "Closes the loading of kernel modules.",
+     .calls = "@module"},
+    {.key = "ProtectKernelLogs",
+     .values = "yes",
+     .effect = "Closes the kernel's log, which leaks its addresses.",
+     .since = 244,
+     .calls = "syslog",
+     .used = "/dev/kmsg /proc/kmsg"},
+    {.key = "ProtectControlGroups",
+     .values = "yes",
+     .effect = "Keeps it from lifting its own limits.",
+     .changed = "/sys/fs/cgroup"},
+    {.key = "ProtectClock",
+     .values = "yes",
+     .effect = "Closes the setting of the clock.",
+     .since = 245,
+     .calls = "@clock"},
+    {.key = "ProtectHostname",
+     .values = "yes",
+     .effect = "Keeps it from renaming the host.",
+     .since = 242,
+     .calls = "sethostname setdomainname"},
+    {.key = "ProtectProc",
+     .values = "invisible",
+     .effect = "Hides other users' processes.",
+     .since = 247},
+    {.key = "ProcSubset",
+     .values = "pid",
+     .effect = "Hides all of /proc but the processes.",
+     .since = 247},
+    {.key = "PrivateNetwork", .values = "yes", .effect = "Takes it off the network."},
+    {.key = "RestrictNamespaces",
+     .values = "yes",
+     .effect = "Closes new namespaces, which open much of the kernel to any user.",
+     .calls = "setns unshare"},
+    {.key = "RestrictSUIDSGID",
+     .values = "yes",
+     .effect = "Keeps it from leaving a setuid program behind.",
+     .since = 242},
+    {.key = "RestrictRealtime",
+     .values = "yes",
+     .effect = "Keeps it from taking a CPU for itself.",
+     .calls = "sched_setscheduler sched_setattr",
+     .suits_sandboxes = true},
+    {.key = "LockPersonality",
+     .values = "yes",
+     .effect = "Keeps it from turning address randomisation off.",
+     .calls = "personality",
+     .suits_sandboxes = true},
+    {.key = "MemoryDenyWriteExecute",
+     .values = "yes",
+     .effect = "Closes memory that is both writable and executable. A JIT compiler needs that."},
+    {.key = "SystemCallArchitectures",
+     .values = "native",
+     .effect = "Closes the kernel's 32-bit entries.",
+     .suits_sandboxes = true},
+});
+
+/// The directories that PrivateTmp= replaces.
+const Strings temporary_roots{"/tmp", "/var/tmp"};
+
+/// The devices that PrivateDevices= leaves.
+const Strings pseudo_devices = split("/dev/null /dev/zero /dev/full /dev/random /dev/urandom "
+                                     "/dev/tty /dev/pts /dev/ptmx /dev/shm /dev/mqueue /dev/log");
+
+/// The C library and libsystemd read these, and do as well without them.
+const Strings dispensable_in_proc = split(
+    "/proc/filesystems /proc/sys/kernel/ngroups_max /proc/sys/kernel/cap_last_cap "
+    "/proc/sys/kernel/random/boot_id /proc/sys/kernel/osrelease /proc/sys/crypto /proc/cmdline");
+
+SettingsRule one_line(const std::string& key, const std::string& value,
+                      const std::string& comment) {
+    return {{{.key = key, .value = value, .place = "learned", .comment = comment}}};
+}
+
+/// systemd would read any other letter as markup.
+bool is_plain_path(const std::string& path) {
+    return std::ranges::all_of(path, [](char letter) {
+        return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+               contains("/._-+@", {&letter, 1});
+    });
+}
+
+class SandboxChoices {
+public:
+    explicit SandboxChoices(const SandboxBrief& brief)
+        : brief_(brief), files_(brief.usage.files.value_or(Usage::Files{})),
+          saw_files_(brief.usage.files.has_value()) {}
+
+    [[nodiscard]] SettingChoices of(const Switch& each) const {
+        Strings values = stricter_than_now(each.key, split(each.values));
+        if (values.empty()) {
+            return {each.key, {}};
+        }
+        if (const auto use = use_against(each)) {
+            return {each.key, {}, *use};
+        }
+        if (std::string_view(each.key) == "ProtectHome" && first_used(split(each.changed))) {
+            std::erase(values, "yes");
+        }
+        const std::string skipped =
+            each.since == 0 ? "" : fmt::format(" systemd before {} skips it.", each.since);
+        SettingChoices choices{each.key, {}};
+        for (const std::string& value : values) {
+            choices.values.push_back(one_line(each.key, value, each.effect + skipped));
+        }
+        if (choices.key == "ProtectKernelTunables") {
+            // With the second line it holds under every systemd, so that comes first.
+            SettingsRule both = choices.values.front();
+            append(both.settings, one_line("BindReadOnlyPaths", "/sys",
+                                           "Without this, systemd 257 leaves /sys writable.")
+                                      .settings);
+            choices.values.insert(choices.values.begin(), both);
+        }
+        return choices;
+    }
+
+    [[nodiscard]] SettingChoices read_only_system() const {
+        SettingChoices choices{"ProtectSystem", {}};
+        for (const std::string& value : stricter_than_now(choices.key, {"strict", "full", "yes"})) {
+            SettingsRule rule = one_line(choices.key, value,
+                                         value == "strict" ? "Makes every file system read-only."
+                                                           : "Makes the system's files read-only.");
+            for (const auto& [directory, reason] : written_directories()) {
+                if (value == "strict" || lies_under(directory, {"/etc", "/usr", "/boot"})) {
+                    append(rule.settings, one_line("ReadWritePaths", "-" + directory,
+                                                   fmt::format("Needed for {}.", reason))
+                                              .settings);
+                }
+            }
+            choices.values.push_back(rule);
+        }
+        return choices;
+    }
+
+    [[nodiscard]] SettingChoices no_programs_in_data() const {
+        Needs directories = written_directories();
+        directories.insert({{"/tmp", ""}, {"/var/tmp", ""}, {"/dev/shm", ""}});
+        Strings words;
+        for (const auto& [directory, reason] : directories) {
+            if (std::ranges::none_of(files_.run, [&in = directory](const std::string& program) {
+                    return lies_under(program, {in});
+                })) {
+                words.push_back("-" + directory);
+            }
+        }
+        return listed(
+            "NoExecPaths", words,
+            "Keeps it from running a file that it has written. systemd before 248 skips it.");
+    }
+
+    [[nodiscard]] SettingChoices hidden_directories() const {
+        Strings words;
+        for (const char* directory : {"/boot", "/media", "/mnt"}) {
+            if (!first_used({directory})) {
+                words.push_back(fmt::format("-{}", directory));
+            }
+        }
+        return listed("InaccessiblePaths", words, "Hides directories that it does not use.");
+    }
+
+    [[nodiscard]] SettingChoices address_families() const {
+        // Logging and the lookup of users take a Unix socket on some hosts.
+        Strings families{"AF_UNIX"};
+        if (!saw_files_ || uses_the_network()) {
+            append(families, {"AF_INET", "AF_INET6"});
+        }
+        for (const auto& [rule, reason] : files_.rules) {
+            if (rule.starts_with("network ")) {
+                add_once(families, "AF_" + upper_case(split(rule).back()));
+            }
+        }
+        if (!saw_files_) {
+            families.emplace_back("AF_NETLINK");
+        }
+        // A second list would add to the unit's own.
+        const std::string now = brief_.unit["RestrictAddressFamilies"];
+        return listed("RestrictAddressFamilies", now.empty() || now == "~" ? families : Strings{},
+                      "Closes every other kind of socket.");
+    }
+
+    [[nodiscard]] SettingChoices socket_binds() const {
+        Strings unused{"tcp", "udp"};
+        std::erase_if(unused, [&](const std::string& kind) { return files_.binds.contains(kind); });
+        if (!saw_files_ || !brief_.unit["SocketBindAllow"].empty()) {
+            unused.clear();
+        }
+        return listed("SocketBindDeny", unused.size() > 1 ? Strings{"any"} : unused,
+                      "Keeps it from listening on such ports. systemd before 249 skips it.");
+    }
+
+private:
+    [[nodiscard]] SettingChoices listed(const std::string& key, const Strings& words,
+                                        const std::string& comment) const {
+        if (words.empty() || !has(Strings{"", "~"}, brief_.unit[key])) {
+            return {key, {}};
+        }
+        return {key, {one_line(key, join(words, " "), comment)}};
+    }
+
+    [[nodiscard]] Strings stricter_than_now(const std::string& key, Strings values) const {
+        const std::string now = brief_.unit[key];
+        if (!has(Strings{"", "no", "default", "all"}, now)) {
+            values.erase(has(values, now) ? std::ranges::find(values, now) : values.begin(),
+                         values.end());
+        }
+        return values;
+    }
+
+    [[nodiscard]] bool uses_the_network() const {
+        return files_.rules.contains("network inet") || files_.rules.contains("network inet6") ||
+               files_.rules.contains("network packet");
+    }
+
+    [[nodiscard]] std::optional<std::string> first_used(const Strings& directories,
+                                                        const Strings& except = {}) const {
+        const auto found = std::ranges::find_if(files_.used, [&](const std::string& path) {
+            return lies_under(path, directories) && !lies_under(path, except);
+        });
+        return found == files_.used.end() ? std::nullopt : std::optional("it uses " + *found);
+    }
+
+    [[nodiscard]] std::optional<std::string> use_against(const Switch& each) const {
+        for (const std::string& word : split(each.calls)) {
+            const Syscalls calls = syscalls_named(word, unit_groups()).value();
+            for (const std::string& call : calls) {
+                if (brief_.usage.calls && brief_.usage.calls->contains(call)) {
+                    return "it calls " + call;
+                }
+            }
+        }
+        for (const auto& [path, reason] : files_.changed) {
+            if (lies_under(path, split(each.changed))) {
+                return "it writes " + path;
+            }
+        }
+        const std::string_view key = each.key;
+        if ((key == "PrivateNetwork" || key == "ProcSubset") && !saw_files_) {
+            return "without AppArmor's log, the rig cannot tell whether it would be missed";
+        }
+        if (key == "PrivateTmp") {
+            return shared_temporary_file();
+        }
+        if (key == "PrivateNetwork" && uses_the_network()) {
+            return "it uses the network";
+        }
+        if (key == "ProcSubset") {
+            Strings except = dispensable_in_proc;
+            for (const std::string& path : files_.used) {
+                const Strings parts = split(path, "/");
+                if (parts.size() > 1 && parse_number<int>(parts[1])) {
+                    except.push_back("/proc/" + parts[1]);
+                }
+            }
+            return first_used({"/proc"}, except);
+        }
+        return key == "PrivateDevices" ? first_used({"/dev"}, pseudo_devices)
+                                       : first_used(split(each.used));
+    }
+
+    /// A file that it did not write, or that it left there, may be how it talks to others.
+    [[nodiscard]] std::optional<std::string> shared_temporary_file() const {
+        for (const std::string& path : files_.used) {
+            if (lies_under(path, temporary_roots) && !has(Strings{"/tmp/", "/var/tmp/"}, path) &&
+                (!files_.changed.contains(path) || is_present(path))) {
+                return "it uses " + path + ", which others may use too";
+            }
+        }
+        return std::nullopt;
+    }
+
+    /// PrivateTmp= gives it temporary directories, and no mount protects the kernel's own.
+    [[nodiscard]] Needs written_directories() const {
+        Needs all;
+        for (const auto& [path, reason] : files_.changed) {
+            if (lies_under(path, temporary_roots)) {
+                if (shared_temporary_file()) {
+                    all.try_emplace(path.starts_with("/tmp") ? "/tmp" : "/var/tmp", reason);
+                }
+            } else if (!lies_under(path, split("/dev /proc /sys"))) {
+                const std::string file = path.substr(0, path.find_last_not_of('/') + 1);
+                all.try_emplace(own_directory_of(path).value_or(fs::path(file).parent_path()),
+                                reason);
+            }
+        }
+        for (const std::string& directory : brief_.own_directories) {
+            all.try_emplace(directory, "its own state or logs");
+        }
+        if (!saw_files_) {
+            all.try_emplace("/run", "a PID file or a socket, if it has one");
+        }
+        Needs outermost;
+        for (const auto& need : all) {
+            if (need.first.size() > 1 && is_plain_path(need.first) &&
+                std::ranges::none_of(outermost, [&](const auto& outer) {
+                    return lies_under(need.first, {outer.first});
+                })) {
+                outermost.insert(need);
+            }
+        }
+        return outermost;
+    }
+
+    const SandboxBrief& brief_;
+    Usage::Files files_;
+    bool saw_files_;
+};
+
+} // namespace
+
+std::vector<SettingChoices> sandbox_settings(const SandboxBrief& brief) {
+    const SandboxChoices choices(brief);
+    std::vector<SettingChoices> all;
+    for (const Switch& each : switches) {
+        if (each.suits_sandboxes || !brief.runs_any_code) {
+            all.push_back(choices.of(each));
+        }
+    }
+    if (!brief.runs_any_code) {
+        append(all, {choices.address_families(), choices.socket_binds(), choices.read_only_system(),
+                     choices.no_programs_in_data(), choices.hidden_directories()});
+    }
+    std::erase_if(all, [](const SettingChoices& each) {
+        return each.values.empty() && each.why_none.empty();
+    });
+    return all;
+}
+
+} // namespace stackrig

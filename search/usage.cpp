@@ -1,0 +1,178 @@
+#include "search/usage.hpp"
+
+#include "host/audit.hpp"
+#include "host/lsm.hpp"
+#include "layers/capabilities.hpp"
+#include "search/denials.hpp"
+#include "search/general_filter.hpp"
+#include "search/general_paths.hpp"
+#include "search/general_profile.hpp"
+#include "search/learned_domain.hpp"
+#include "search/variation.hpp"
+
+#include <algorithm>
+
+namespace stackrig {
+namespace {
+
+/// What had last happened to the engine when the kernel wrote the record.
+std::string occasion_of(const std::string& record, const Attempt& attempt) {
+    const Strings parts = split(record, "(.:");
+    const auto number = [&](std::size_t index) {
+        return index < parts.size() ? parse_number<std::int64_t>(parts[index]).value_or(0) : 0;
+    };
+    const std::chrono::system_clock::time_point written{Seconds{number(1)} +
+                                                        Milliseconds{number(2)}};
+    LifeEvent event = LifeEvent::start;
+    for (const Attempt* launch : attempt.launches()) {
+        event = launch->began <= written ? launch->event : event;
+    }
+    return phrase_for(event);
+}
+
+class UsageLog {
+public:
+    /// Nothing for a layer that cannot log.
+    std::optional<Rule> listen_to(LayerId layer) {
+        switch (layer) {
+        case LayerId::seccomp:
+            filter_ = {.list = SeccompRule::List::allow,
+                       .calls = harmless_calls(),
+                       .action = SeccompRule::Action::log,
+                       .spare_clone3 = false};
+            // Every launch makes this call, which shows that the log works.
+            filter_->calls.erase("execve");
+            return filter_;
+        case LayerId::apparmor:
+            profile_ = "stackrig-learning-" + random_hex(8);
+            return complaining_profile(profile_);
+        case LayerId::selinux:
+            domain_ = "stackrig_learning_" + random_hex(8);
+            return permissive_domain(domain_);
+        default:
+            return std::nullopt;
+        }
+    }
+
+    /// Whether the records show anything new.
+    bool take_in(const Strings& records, const Attempt& attempt) {
+        news_ = false;
+        for (const std::string& record : records) {
+            const std::string occasion = occasion_of(record, attempt);
+            for (const std::string& call :
+                 filter_ ? calls_logged_in({record}, *filter_) : Syscalls{}) {
+                note(usage.calls, call, occasion);
+            }
+            if (const auto access =
+                    profile_.empty() ? std::nullopt : apparmor_access(record, profile_)) {
+                take_access(*access, record, occasion);
+            }
+            for (const std::string& denial :
+                 domain_.empty() ? Strings{} : selinux_denials(record, domain_ + "_t")) {
+                take_denial(replace_all(denial, domain_ + "_t:", "self:"), occasion);
+            }
+        }
+        return news_;
+    }
+
+    Usage usage;
+
+private:
+    void note(Needs& needs, const std::string& need, const std::string& occasion) {
+        news_ = needs.try_emplace(need, occasion).second || news_;
+    }
+
+    void note(std::optional<Needs>& needs, const std::string& need, const std::string& occasion) {
+        note(needs ? *needs : needs.emplace(), need, occasion);
+    }
+
+    /// An LSM that logs anything would have logged each capability too.
+    void note_capability(bool is_one, const std::string& name, const std::string& occasion) {
+        Needs& needs = usage.capabilities ? *usage.capabilities : usage.capabilities.emplace();
+        if (is_one && capability_named(name)) {
+            note(needs, "CAP_" + upper_case(name), occasion);
+        }
+    }
+
+    void take_denial(const std::string& denial, const std::string& occasion) {
+        note(usage.denials, denial, occasion);
+        note_capability(denial.starts_with("self:capability"), split(denial).back(), occasion);
+    }
+
+    void take_access(const Access& access, const std::string& record, const std::string& occasion) {
+        Usage::Files& files = usage.files ? *usage.files : usage.files.emplace();
+        const std::string& path = access.subject;
+        const std::string operation = audit_field(record, "operation");
+        if (access.permissions.empty()) {
+            note(files.rules, access.subject, occasion);
+            note_capability(operation == "capable", split(access.subject).back(), occasion);
+            if (operation == "bind" && access.subject.starts_with("network inet")) {
+                files.binds.insert(audit_field(record, "sock_type") == "stream" ? "tcp" : "udp");
+            }
+            return;
+        }
+        note_capability(false, "", occasion);
+        // The base abstraction allows these, and they are logged only beside the programs.
+        if (access.permissions == "m" && lies_under(path, {"/usr/lib", "/usr/lib64"}) &&
+            contains(path, ".so")) {
+            return;
+        }
+        files.used.insert(path);
+        if (contains(access.permissions, "x")) {
+            files.run.insert(path);
+        }
+        // AppArmor asks for w to talk to a socket, which a read-only mount allows. A descriptor
+        // that systemd has opened is not bound by the service's mounts either, and a file that has
+        // no path is logged as the root.
+        if (contains(access.permissions, "w") && path != "/" &&
+            !has(split("connect sendmsg recvmsg file_inherit file_perm file_receive"), operation)) {
+            files.changed.try_emplace(path, occasion);
+        }
+        auto& [letters, reason] = files.patterns[general_pattern(access)];
+        for (const char letter : access.permissions) {
+            news_ = letters.insert(letter).second || news_;
+        }
+        reason = reason.empty() ? occasion : reason;
+    }
+
+    std::optional<SeccompRule> filter_;
+    std::string profile_;
+    std::string domain_;
+    bool news_ = false;
+};
+
+} // namespace
+
+Usage learn_usage(EngineUnderTest& target, Stack stack, const Stack& places) {
+    UsageLog log;
+    const std::size_t others = stack.size();
+    for (Placement place : places) {
+        if (const auto rule = log.listen_to(place.policy.layer())) {
+            place.policy = {"learning", *rule};
+            if (const auto possible = target.can_try(place); possible) {
+                stack.push_back(place);
+            } else {
+                log.usage.failure = possible.error();
+            }
+        }
+    }
+    if (stack.size() == others) {
+        return log.usage;
+    }
+    Variation variation(target, stack, stack.size() - 1);
+    std::string failure;
+    const LearningRounds rounds = variation.learn([&] {
+        const Strings records = variation.audited(stack.back().policy.rule);
+        failure = variation.last().passed() ? failure : variation.last().detail;
+        return log.take_in(records, variation.last());
+    });
+    if (!failure.empty()) {
+        Usage none;
+        none.failure = "it failed under layers that only log: " + failure;
+        return none;
+    }
+    log.usage.account = rounds.text();
+    return log.usage;
+}
+
+} // namespace stackrig
