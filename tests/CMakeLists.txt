@@ -8,8 +8,17 @@ add_executable(stackrig-tests ${sources} main.cpp)
 target_link_libraries(stackrig-tests PRIVATE commands)
 target_compile_options(stackrig-tests PRIVATE -O0)
 target_compile_definitions(stackrig-tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
-set_target_properties(stackrig-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Each directory is one unit, so an edit recompiles only that part. More units would each pay again
+# for the templates that they share.
+set_target_properties(stackrig-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH directory)
+  cmake_path(GET directory FILENAME group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+target_precompile_headers(stackrig-tests PRIVATE ${PROJECT_SOURCE_DIR}/cmake/common.hpp
+                          <doctest/doctest.h>)
+set_source_files_properties(main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 add_library(crash MODULE crash.cpp)
 add_executable(probe probe.cpp)
 # It is the only file of a container's image.
@@ -40,7 +49,76 @@ target_link_libraries(stackrig-fuzzer PRIVATE reports engines search)
 
 set(tests $<TARGET_FILE:stackrig-tests>)
 
-# The rig holds a lock, and the lab wants both cores, so tests run one at a time.
+# The suites that need no VM run side by side. Each time ctest starts, it asks the program for their
+# cases, and makes a test of each, named SUITE/FILE: CASE. The unit cases are over so soon that
+# they get one test for each file.
+set(here_suites unit trials host)
+set(stress_suites leaks random)
+# What ./dev quick runs, as a pattern for SUITE/FILE.
+set(quick "^(unit/.*|trials/.*|host/(gate|old_files|other_systems|seccomp_actions|servers))$")
+set(only_in_full "^$")
+if(STACKRIG_SANITIZE)
+  # These files take over half of the suite's time, in launches that run the same code many times.
+  set(only_in_full "^host/(false_passes|search|engines)$")
+endif()
+string(CONFIGURE [=[
+set(program "@tests@")
+
+# An LSM's policies have one set of names for the whole machine, and the rig loads and unloads them.
+set(lsm OFF)
+if(EXISTS /sys/kernel/security/apparmor OR EXISTS /sys/fs/selinux/enforce)
+  set(lsm ON)
+endif()
+
+function(add_case suite file name filter alone)
+  set(found_${suite} ON PARENT_SCOPE)
+  set(test "${suite}/${file}")
+  if(test MATCHES "@only_in_full@" AND NOT CTEST_CONFIGURATION_TYPE MATCHES "^[Ff][Uu][Ll][Ll]$")
+    return()
+  endif()
+  set(labels here)
+  set(cost "")
+  if(";@stress_suites@;" MATCHES ";${suite};")
+    set(labels stress)
+    # The longest start first, so that the others fill the time beside them.
+    set(cost COST 1000)
+  elseif(test MATCHES "@quick@" AND NOT alone)
+    list(APPEND labels quick)
+  endif()
+  if(suite MATCHES "^unit$")
+    if(has_${file})
+      return()
+    endif()
+    set(has_${file} ON PARENT_SCOPE)
+    set(filter "*")
+  else()
+    string(APPEND test ": ${name}")
+    if(lsm)
+      set(alone ON)
+    endif()
+  endif()
+  add_test("${test}" "@CMAKE_CURRENT_SOURCE_DIR@/apart.sh" "${program}" --test-suite=${suite}
+           "--source-file=*/${file}.cpp" "--test-case=${filter}")
+  set_tests_properties("${test}" PROPERTIES LABELS "${labels}" RUN_SERIAL ${alone} TIMEOUT 3600
+                       ENVIRONMENT "STACKRIG=$<TARGET_FILE:stackrig>" ${cost})
+endfunction()
+
+foreach(suite @here_suites@ @stress_suites@)
+  execute_process(COMMAND "${program}" --for-ctest --list-test-cases --test-suite=${suite}
+                  OUTPUT_VARIABLE cases RESULT_VARIABLE failed)
+  if(NOT failed)
+    cmake_language(EVAL CODE "${cases}")
+  endif()
+  if(NOT found_${suite})
+    add_test("${suite}/has no cases" false)
+    set_tests_properties("${suite}/has no cases" PROPERTIES LABELS "here;quick")
+  endif()
+endforeach()
+]=] cases @ONLY)
+file(GENERATE OUTPUT cases.cmake CONTENT "${cases}")
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/cases.cmake)
+
+# Each of the other suites wants every core, for a VM or to keep them busy, so it runs by itself.
 function(add_suite name label)
   add_test(NAME ${name} ${ARGN})
   set_tests_properties(${name} PROPERTIES LABELS ${label} RUN_SERIAL ON TIMEOUT 7200
@@ -48,19 +126,6 @@ function(add_suite name label)
 endfunction()
 
 set(run_suite ${tests} --test-suite)
-set(here_suites unit trials host)
-add_suite(unit here COMMAND ${run_suite}=unit)
-add_suite(trials here COMMAND ${run_suite}=trials)
-if(STACKRIG_SANITIZE)
-  # These files take over half of the suite's time, in launches that run the same code many times.
-  set(slow */false_passes.cpp,*/search.cpp,*/engines.cpp)
-  add_suite(host here COMMAND ${run_suite}=host --source-file-exclude=${slow})
-  add_suite(host-slow here CONFIGURATIONS full COMMAND ${run_suite}=host --source-file=${slow})
-else()
-  add_suite(host here COMMAND ${run_suite}=host)
-endif()
-add_suite(leaks stress COMMAND ${run_suite}=leaks)
-add_suite(random stress COMMAND ${run_suite}=random)
 
 # These run inside the guest, where systemd, the LSMs and the daemons are.
 set(guest_suites trials apparmor imports daemons faults exposure)
@@ -97,7 +162,7 @@ add_suite(lab-layered lab ${full} ${lab_shell} --engine podman-rootless --engine
 add_suite(lab-all-faults lab ${full} ${lab_shell} -- env ALL_FAULTS=1 ${run_suite}=faults)
 
 # A case in any other suite would never run.
-string(JOIN , suites ${here_suites} ${guest_suites} leaks random busy lab systems selinux cluster
-       layered)
+string(JOIN , suites ${here_suites} ${stress_suites} ${guest_suites} busy lab systems selinux
+       cluster layered)
 add_test(NAME no-stray-suite COMMAND ${tests} --list-test-cases --test-suite-exclude=${suites})
 set_tests_properties(no-stray-suite PROPERTIES PASS_REGULAR_EXPRESSION "filters: 0\n")

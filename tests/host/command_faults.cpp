@@ -24,6 +24,13 @@ Finished rig_script(const Scratch& scratch, const std::string& script) {
 /// A command that leaves a step in the journal which no one can undo.
 const std::string spoils_journal = R"( -- sh -c "echo junk >$PWD/state/journal/0.json")";
 
+bool catches_sigint(const Process& process) {
+    const std::string status = process.read("status");
+    const std::string key = "SigCgt:";
+    return (std::stoull(status.substr(status.find(key) + key.size()), nullptr, 16) &
+            (1U << (SIGINT - 1U))) != 0;
+}
+
 } // namespace
 
 TEST_SUITE("host") {
@@ -83,15 +90,24 @@ TEST_SUITE("host") {
     }
 
     TEST_CASE("a signal at any moment ends in its own exit code") {
+        const std::string before = host_state();
+        // It stalls under one of the last layers, so no run can end before its signal comes.
+        const std::string stalls =
+            "grep -q NoNewPrivs:.1 /proc/self/status && exec sleep 600; sleep 0.05";
         for (int round = 0; round < 30; ++round) {
-            Child rig(becoming(rig_command({"run", round % 2 == 0 ? "--jobs=1" : "--jobs=2", "--",
-                                            "sleep", "0.05"}),
+            Child rig(becoming(rig_command({"run", round % 2 == 0 ? "--jobs=1" : "--jobs=2",
+                                            "--timeout=600", "--", "sh", "-c", stalls}),
                                {}));
-            wait_readable({}, after(Milliseconds{20 + (13 * round)}));
+            await([&] {
+                return rig.process().read("comm") == "stackrig\n" && catches_sigint(rig.process());
+            });
+            // This waits for nothing: it gives each round another moment of the run.
+            wait_readable({}, after(Milliseconds{round * round}));
             rig.process().signal(SIGINT);
             const Exit exit = rig.wait(after(Seconds{60})).value();
-            CHECK_MESSAGE((exit.code == 130 || exit.signal == SIGINT || exit.ok()), exit.text());
+            CHECK_MESSAGE(exit.code == 130, "round ", round, ": ", exit.text());
         }
+        CHECK(host_state() == before);
     }
 
     TEST_CASE("a signal to one job stops the run as a signal") {

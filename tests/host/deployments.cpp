@@ -1,5 +1,6 @@
 #include "engines/engine_commands.hpp"
 #include "engines/json_fields.hpp"
+#include "host/process_tree.hpp"
 #include "reports/html.hpp"
 #include "reports/junit.hpp"
 #include "reports/sarif.hpp"
@@ -23,20 +24,42 @@ Measured check_config(const Strings& fields, const std::string& engine = "runc")
 /// Sandboxes of bubblewrap's, each named by its host name.
 class Fleet {
 public:
+    Fleet() = default;
+    ~Fleet() {
+        while (!running_.empty()) {
+            CHECK(stop(running_.begin()->first));
+        }
+    }
+    Fleet(const Fleet&) = delete;
+    Fleet& operator=(const Fleet&) = delete;
+
     void start(const std::string& name, const Strings& flags) {
-        running_.erase(name);
-        const std::string mark = scratch_ / random_hex(8);
+        REQUIRE((!running_.contains(name) || stop(name)));
         Strings words = split("bwrap --die-with-parent --unshare-all --ro-bind /usr /usr --symlink "
                               "usr/lib /lib --symlink usr/lib64 /lib64 --hostname " +
                               name);
-        append(words, with(flags, {"--bind", scratch_ / "", scratch_ / "", "/usr/bin/sh", "-c",
-                                   R"(: >"$0"; exec sleep 600)", mark}));
+        append(words, with(flags, {"/usr/bin/sleep", "600"}));
         running_.try_emplace(name, becoming({words}, {}));
-        await([&] { return is_present(mark); });
+        await([&] {
+            return std::ranges::any_of(processes_of(name), [](const Process& each) {
+                return each.read("comm") == "sleep\n";
+            });
+        });
     }
 
 private:
-    Scratch scratch_;
+    [[nodiscard]] std::vector<Process> processes_of(const std::string& name) const {
+        return find_process_tree({.ids = {}, .ancestors = {running_.at(name).process().pid()}});
+    }
+
+    /// A sandbox outlives its bubblewrap for a moment, in which it would still be listed.
+    bool stop(const std::string& name) {
+        const std::vector<Process> processes = processes_of(name);
+        running_.erase(running_.find(name));
+        return wait_until([&] { return std::ranges::none_of(processes, &Process::alive); },
+                          after(Seconds{60}));
+    }
+
     std::map<std::string, Child> running_;
 };
 
@@ -159,7 +182,9 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
         CHECK(measured("run", {"--engine=bwrap", "--user=no-such-user"}).exit == 3);
     }
 
-    TEST_CASE("inspect --all lists each sandbox once, and fails one that comes back weaker") {
+    // `inspect --all` would find the sandboxes of every other case.
+    TEST_CASE("inspect --all lists each sandbox once, and fails one that comes back weaker" *
+              alone) {
         const Scratch scratch;
         Fleet fleet;
         const Strings hardened{"--cap-drop", "ALL"};
@@ -185,7 +210,8 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
         CHECK(weaker.results.regressions.at(0).engine == "bwrap audit-web");
     }
 
-    TEST_CASE("an audit's reports agree with its exit code, for a pod's file and for a volume") {
+    TEST_CASE("an audit's reports agree with its exit code, for a pod's file and for a volume" *
+              alone) {
         const Scratch scratch;
         Fleet fleet;
         fleet.start("audit-web", {"--cap-drop", "ALL", "--ro-bind", "/var/tmp", "/data"});
@@ -217,7 +243,8 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
         CHECK_CONTAINS(weaker.view, "it can now write to /data");
     }
 
-    TEST_CASE("inspect --all finds a container that has no engine file and no PID namespace") {
+    TEST_CASE("inspect --all finds a container that has no engine file and no PID namespace" *
+              alone) {
         const Scratch scratch;
         shell("cd " + shell_quote(scratch / "") + " && cp $(command -v busybox) sleep");
         const Child child(

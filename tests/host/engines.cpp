@@ -13,20 +13,24 @@ TEST_SUITE("host") {
     TEST_CASE(
         "the start of a pod that comes up at once leaves no process to be taken for its own") {
         const Scratch scratch;
-        scratch.write(
-            "kubectl",
-            "#!/bin/sh\n[ $1 = create ] && exit\nsleep 0.3; echo Running; exec sleep 60\n", 0755);
+        // The pod is up as soon as the script's own sleep has begun, which here outlasts the test.
+        shell("mkfifo " + scratch / "asleep");
+        scratch.write("sleep", "#!/bin/sh\necho >asleep; exec /bin/sleep 120\n", 0755);
+        scratch.write("kubectl",
+                      "#!/bin/sh\n[ $1 = create ] && exit\nread _ <asleep; echo Running; exec "
+                      "/bin/sleep 120\n",
+                      0755);
         const std::string engine =
             read_file(SOURCE_FOLDER "/engines/shipped/kubernetes.toml").value();
         const std::string opening = "\"start.sh\" = '''";
         const auto start = engine.find(opening) + opening.size();
         scratch.write("start.sh", engine.substr(start, engine.find("'''", start) - start));
-        CHECK(
-            shell(fmt::format(
-                      "cd {0} && PATH={0}:$PATH sh start.sh >/dev/null 2>&1 && cd / && sleep 1 && "
-                      "{{ find /proc/[0-9]*/cwd -maxdepth 0 -lname {0} 2>/dev/null; true; }}",
-                      fs::path(scratch / "x").parent_path().string()))
-                .empty());
+        const std::string folder = fs::path(scratch / "x").parent_path();
+        shell(
+            fmt::format("cd {0} && PATH={0}:$PATH timeout 60 sh start.sh >/dev/null 2>&1", folder));
+        const std::string left =
+            "find /proc/[0-9]*/cwd -maxdepth 0 -lname " + folder + " 2>/dev/null; true";
+        CHECK(wait_until([&] { return shell(left).empty(); }, after(Seconds{30})));
     }
 
     TEST_CASE("the default matrix is measured, the same with one job and two, and leaves nothing") {
@@ -55,11 +59,20 @@ TEST_SUITE("host") {
         CHECK((run.cell("runc", "selinux").label == Label::skipped) == !selinux_is_enforcing());
         CHECK_CONTAINS(run.view, "use --lab");
         CHECK_FALSE(contains(run.view, "\033"));
+        int controlled = 0;
         for (const Cell& cell : run.results.cells) {
             for (const Trial& trial : cell.trials) {
-                CHECK((!trial.control || trial.control->result == Control::Result::bites));
+                INFO(cell.engine, " ", cell.layer.name(), " ", trial.route, " ", trial.policy);
+                if (trial.control || trial.outcome == Outcome::works ||
+                    trial.outcome == Outcome::already || trial.outcome == Outcome::breaks) {
+                    REQUIRE(trial.control.has_value());
+                    CHECK(trial.control->result == Control::Result::bites);
+                    ++controlled;
+                }
             }
         }
+        // Three engines, and the five layers that need no LSM.
+        CHECK(controlled >= 15);
         Strings in_parallel = arguments;
         append(in_parallel, {"--jobs", "2"});
         CHECK(measured("run", in_parallel).outcomes() == run.outcomes());

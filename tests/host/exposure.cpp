@@ -146,11 +146,10 @@ TEST_SUITE("host") {
             scratch.write("confine", R"(exec unshare --mount --propagation=unchanged sh -c '
             busybox mount --make-rprivate / && busybox mount -t tmpfs none /dev/net; exec "$@"' sh "$@")");
         const std::string policy = scratch.write("p.toml", "seccomp.deny = ['mount']");
-        const std::string with_helper = scratch.engine(
-            fmt::format(R"(mkfifo up; sh {} sh -c 'echo >up; exec sleep 60' >/dev/null 2>&1 &
-            read _ <up; rm up; sleep 0.3; "$@"; kill $!)",
-                        confine),
-            "[[route]]\nkind = 'launch'");
+        const std::string with_helper =
+            scratch.engine(fmt::format(R"(sh {} sleep 600 >/dev/null 2>&1 & {}; "$@"; kill $!)",
+                                       confine, await_sleeper),
+                           "[[route]]\nkind = 'launch'");
         for (const Strings& engine : {Strings{"--", "sh", confine, "true"},
                                       Strings{"--", "sh", "-c", "sh " + confine + " true; exit"},
                                       Strings{"--engine", with_helper}}) {

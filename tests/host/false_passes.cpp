@@ -27,6 +27,11 @@ std::string best_effort_engine(const Scratch& scratch, const std::string& steps)
     return scratch.engine("exec " BEST_EFFORT " " + steps + R"( -- "$@")");
 }
 
+/// A script that exits 0, and whose job runs the command only once the script is gone.
+std::string after_its_parent(const std::string& command) {
+    return "(while [ -e /proc/$$ ]; do sleep 0.01; done; " + command + ") & exit 0";
+}
+
 } // namespace
 
 TEST_SUITE("host") {
@@ -109,7 +114,7 @@ TEST_SUITE("host") {
             "['unshare', '-Ur', 'true'])).start()";
         for (const Strings& command :
              std::vector<Strings>{{"--", "timeout", "30", "unshare", "-Ur", "true"},
-                                  {"--", "sh", "-c", "(sleep 0.1; unshare -Ur true) & exit 0"},
+                                  {"--", "sh", "-c", after_its_parent("unshare -Ur true")},
                                   {"--", "/usr/bin/python3", "-c", from_a_thread}}) {
             CHECK_MESSAGE(check_policy("p.toml", policy, command).outcomes() == "not-landed",
                           command.back());
@@ -156,9 +161,8 @@ TEST_SUITE("host") {
                            .detail,
                        "inner net namespace");
 
-        const std::string helped = scratch.engine(
-            BEST_EFFORT
-            R"( filter -- sleep 9 & until grep -q sleep /proc/$!/comm; do :; done; exec "$@")");
+        const std::string helped = scratch.engine(BEST_EFFORT " filter -- sleep 600 & " +
+                                                  await_sleeper + R"(; exec "$@")");
         const Measured run =
             check_policy("p.toml", "[seccomp]\ndeny = ['seccomp', 'reboot']", {"--engine", helped});
         CHECK_CONTAINS(run.only().trials.at(0).detail, "sleep: its filters now allow getpriority");
@@ -230,19 +234,21 @@ TEST_SUITE("host") {
     TEST_CASE("a daemon that fails after its parent has passed is a break") {
         const std::string policy = "[seccomp]\ndeny = ['uname']";
         const Measured run =
-            check_policy("p.toml", policy, {"--", "sh", "-c", "(sleep 0.1; exec uname) & exit 0"});
+            check_policy("p.toml", policy, {"--", "sh", "-c", after_its_parent("exec uname")});
         CHECK(run.outcomes() == "breaks");
         CHECK(run.only().trials.at(0).cause->needs == Strings{"uname"});
         const Measured endless =
-            check_policy("p.toml", policy, {"--timeout=1", "--", "sh", "-c", "sleep 60 & exit 0"});
+            check_policy("p.toml", policy, {"--timeout=3", "--", "sh", "-c", "sleep 60 & exit 0"});
         CHECK(endless.exit == 3);
         CHECK_CONTAINS(endless.only().trials.at(0).detail, "it left sleep running");
     }
 
     TEST_CASE("a child whose status goes to no one cannot fail unseen") {
+        // With SIGCHLD ignored, wait() lasts until the child is gone, and then has no status.
         const char* const heedless =
-            "import os, signal, time; signal.signal(signal.SIGCHLD, signal.SIG_IGN); "
-            "os.posix_spawnp('uname', ['uname'], {}); time.sleep(0.3)";
+            "import os, signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN); "
+            "os.posix_spawnp('uname', ['uname'], {})\ntry: os.wait()\nexcept ChildProcessError: "
+            "pass";
         CHECK(check_policy("p.toml", "[seccomp]\ndeny = ['uname']",
                            {"--cause-time=0", "--", "/usr/bin/python3", "-c", heedless})
                   .outcomes() == "breaks");
@@ -252,12 +258,13 @@ TEST_SUITE("host") {
         const Scratch scratch;
         const std::string engine = scratch.write("e.toml", R"(
             [commands]
-            start = ["sh", "-c", "sync; sleep 60 & echo $! >pid"]
+            start = ["sh", "-c", "uname; sleep 60 & echo $! >pid; )" +
+                                                               await_sleeper + R"("]
             exec = ["{workload}"]
             stop = ["sh", "-c", "kill $(cat {dir}/pid); rm {dir}/pid"]
             [process]
             comm = "sleep")");
-        CHECK(check_policy("p.toml", "[seccomp]\ndeny = ['sync']\naction = 'kill'",
+        CHECK(check_policy("p.toml", "[seccomp]\ndeny = ['uname']\naction = 'kill'",
                            {"--cause-time=0", "--engine", engine})
                   .outcomes() == "breaks");
     }
@@ -271,6 +278,7 @@ TEST_SUITE("host") {
     }
 
     TEST_CASE("a server gets time to stop, and must stop as it does with no layer") {
+        // The server's sleep waits for nothing. It is the slow stop that the rig must sit out.
         const auto outcome = [](const std::string& under_the_layer) {
             const Scratch scratch;
             fs::create_symlink("/bin/sh", scratch / "server");
@@ -285,18 +293,19 @@ TEST_SUITE("host") {
                 comm = "server")",
                                                     scratch / "server", under_the_layer));
             return check_policy("p.toml", "[no-new-privs]",
-                                {"--timeout=2", "--cause-time=0", "--engine", engine})
+                                {"--timeout=4", "--cause-time=0", "--engine", engine})
                 .outcomes();
         };
         CHECK(outcome("true") == "works");
         CHECK(outcome("false") == "breaks");
-        CHECK(outcome("sleep 9") == "hangs");
+        CHECK(outcome("sleep 600") == "hangs");
     }
 
     TEST_CASE("a helper that fails and is gone is a break") {
         const Scratch scratch;
         const std::string engine = scratch.engine(
-            R"((grep -q NoNewPrivs:.1 /proc/self/status && exit 7; exec sleep 9) & sleep 0.1; exec "$@")");
+            "(grep -q NoNewPrivs:.1 /proc/self/status && exit 7; exec sleep 600) & " +
+            await_sleeper + R"(; exec "$@")");
         CHECK(check_policy("p.toml", "[no-new-privs]", {"--cause-time=0", "--engine", engine})
                   .outcomes() == "breaks");
     }
@@ -340,7 +349,8 @@ TEST_SUITE("host") {
 
     TEST_CASE("a job that a script leaves in the background cannot fail or hide") {
         CHECK(check_policy("p.toml", "seccomp.deny = ['uname']",
-                           {"--cause-time=0", "--", "sh", "-c", "uname & sleep 0.2; true"})
+                           {"--cause-time=0", "--", "sh", "-c",
+                            "uname & while [ -e /proc/$! ]; do sleep 0.01; done; true"})
                   .outcomes() == "breaks");
         const char* const pausing =
             "import os, signal\nif (p := os.fork()) == 0: os.kill(os.getpid(), signal.SIGSTOP); "
@@ -350,11 +360,11 @@ TEST_SUITE("host") {
     }
 
     TEST_CASE("a process that the policy kills in the middle of a workload is a break") {
-        const std::string policy = "[seccomp]\ndeny = ['sync']\naction = 'kill'";
+        const std::string policy = "[seccomp]\ndeny = ['uname']\naction = 'kill'";
         CHECK(check_policy("p.toml", policy,
-                           {"--engine=bwrap", "--route=flags", "--workload=sync | cat"})
+                           {"--engine=bwrap", "--route=flags", "--workload=uname | cat"})
                   .outcomes() == "breaks");
-        CHECK(check_policy("p.toml", policy, {"--", "sh", "-c", "sync; true"}).outcomes() ==
+        CHECK(check_policy("p.toml", policy, {"--", "sh", "-c", "uname; true"}).outcomes() ==
               "breaks");
         CHECK(check_policy("p.toml", policy, {"--engine=bwrap", "--route=flags"}).outcomes() ==
               "works");

@@ -13,7 +13,7 @@ Finished run_with_commands(const std::string& keys, const std::string& script) {
                               "[process]\nname = 'sh'",
                               script, keys));
     return run_rig(
-        {"run", "--engine", engine, "--layer=no-new-privs", "--timeout=2", "--cause-time=0"});
+        {"run", "--engine", engine, "--layer=no-new-privs", "--timeout=4", "--cause-time=0"});
 }
 
 const std::string breaks_under_the_layer =

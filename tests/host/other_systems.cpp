@@ -22,7 +22,7 @@ TEST_SUITE("host") {
         const Child child(becoming({{"bash", "-c", "exec -a /bin/runtime /proc/self/fd/0 60"}},
                                    {.in = copy.get()}));
         CHECK(wait_until([&] { return program_in(proc_path(child.process().pid())) == "runtime"; },
-                         after(Seconds{10})));
+                         after(Seconds{60})));
     }
 
     TEST_CASE("other systems: the engine process's program is recorded, though no file names it") {

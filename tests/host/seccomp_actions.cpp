@@ -43,8 +43,9 @@ TEST_SUITE("unit") {
 
 TEST_SUITE("trials") {
 
-    TEST_CASE(
-        "audit records that overflow the socket or the rig's own limit are known to be lost") {
+    // Every process's records go through one queue of the kernel's, which has one count of losses.
+    TEST_CASE("audit records that overflow the socket or the rig's own limit are known to be lost" *
+              alone) {
         const AuditRecords whole = records_of_logged_calls(30, {});
         CHECK(whole.records.size() >= 30);
         CHECK_FALSE(whole.lost);

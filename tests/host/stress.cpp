@@ -1,3 +1,4 @@
+#include "host/journal.hpp"
 #include "results/json.hpp"
 #include "tests/support/support.hpp"
 
@@ -6,6 +7,55 @@
 #include <unistd.h>
 
 namespace stackrig::test {
+
+TEST_SUITE("host") {
+
+    TEST_CASE("the check for leftovers sees each kind from its own run, and none from another's") {
+        REQUIRE_MESSAGE(!environment_variable("STACKRIG_STATE_DIR").empty(), "use tests/apart.sh");
+        const Scratch scratch;
+        const std::string before = host_state();
+        const std::string engine =
+            scratch.engine("echo $STACKRIG_SANDBOX >" + scratch / "id" + R"(; exec "$@")");
+        REQUIRE(run_rig({"run", "--engine", engine, "--layer=no-new-privs"}).ok());
+        const std::string own = trim(read_input(scratch / "id"));
+        for (const std::string& id : {own, "stackrig-" + random_hex(8) + "-" + random_hex(8)}) {
+            const bool is_own = id == own;
+            INFO(id);
+            const fs::path state = is_own ? state_directory() : fs::path(scratch / "");
+            const auto is_seen = [&](const std::string& make, const std::string& remove) {
+                shell(make);
+                const bool seen = host_state() != before;
+                shell(remove);
+                return seen;
+            };
+            const std::string file = state / "left";
+            CHECK(is_seen("touch " + file, "rm " + file) == is_own);
+            const std::string cgroup =
+                (is_present("/sys/fs/cgroup/pids") ? "/sys/fs/cgroup/pids/" : "/sys/fs/cgroup/") +
+                id;
+            CHECK(is_seen("mkdir " + cgroup, "rmdir " + cgroup) == is_own);
+            const std::string point = scratch / id;
+            CHECK(is_seen(fmt::format("mkdir {0} && mount -t tmpfs none {0}", point),
+                          "umount " + point) == is_own);
+
+            const auto is_seen_running = [&](const std::string& name, const std::string& variable) {
+                fs::remove(scratch / name);
+                fs::create_symlink(find_program("sh").value(), scratch / name);
+                const Pipe input;
+                const Pipe output;
+                const Child child(
+                    becoming({{"env", variable, scratch / name, "-c", "echo; read _"}},
+                             {.in = input.read.get(), .out = output.write.get()}));
+                REQUIRE(wait_readable({output.read.get()}, after(Seconds{60})));
+                return host_state() != before;
+            };
+            CHECK(is_seen_running("engine", "STACKRIG_SANDBOX=" + id) == is_own);
+            CHECK(is_seen_running("launch-keeper", "STACKRIG_STATE_DIR=" + state.string()) ==
+                  is_own);
+        }
+        CHECK(host_state() == before);
+    }
+}
 
 TEST_SUITE("leaks") {
 

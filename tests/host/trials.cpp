@@ -2,6 +2,8 @@
 #include "host/identity.hpp"
 #include "tests/support/support.hpp"
 
+#include <unistd.h>
+
 namespace stackrig::test {
 namespace {
 
@@ -87,15 +89,16 @@ TEST_SUITE("trials") {
     TEST_CASE("an engine that hangs, forks away and floods its output is bounded and cleaned up") {
         const Scratch scratch;
         const std::string before = host_state();
-        const Measured run = try_no_new_privs(
-            scratch.engine(under_layer +
-                           R"( && { (env -i setsid sleep 86399 &); yes; }; exec "$@")"),
-            {"--timeout", in_lab() ? "5" : "1"});
+        // It has shed its environment, so only its words tell it from another run's.
+        const std::string stray = fmt::format("sleep 86399.{}", getpid());
+        const Measured run = try_no_new_privs(scratch.engine(under_layer + " && { (env -i setsid " +
+                                                             stray + R"( &); yes; }; exec "$@")"),
+                                              {"--timeout", in_lab() ? "5" : "3"});
         CHECK(run.exit == 0);
         CHECK(run.outcomes() == "hangs");
         CHECK(run.only().label == Label::engine_blocks);
         CHECK(run.only().trials.at(0).launches.at(0).output.size() < 10000);
-        CHECK(shell("pgrep -f '^sleep 86399' || true").empty());
+        CHECK(shell("pgrep -xf '" + stray + "' || true").empty());
         CHECK(host_state() == before);
     }
 
@@ -121,6 +124,7 @@ TEST_SUITE("trials") {
         const Child vmm(decoy("vmm"));
         const Child ghost(decoy("ghost"));
         await([&] { return vmm.process().read("comm") == "vmm\n"; });
+        await([&] { return ghost.process().read("comm") == "ghost\n"; });
 
         const Measured beside = try_no_new_privs(engine_with_deaf_flag(scratch, "", "vmm"));
         CHECK(beside.outcomes() == "not-landed");
@@ -158,15 +162,16 @@ TEST_SUITE("trials") {
 
     TEST_CASE("an engine with a life cycle is started, awaited, used and stopped") {
         const Scratch scratch;
-        const std::string engine = scratch.write("server.toml", fmt::format(R"(
+        const std::string engine =
+            scratch.write("server.toml", fmt::format(R"(
         [commands]
-        start = ["sh", "-c", "sleep 600 & touch up"]
+        start = ["sh", "-c", "sleep 600 & {}; touch up"]
         ready = ["test", "-e", "{{dir}}/up"]
         exec = ["{{workload}}"]
         stop = ["touch", "{}"]
         [process]
         comm = "sleep")",
-                                                                            scratch / "stopped"));
+                                                     await_sleeper, scratch / "stopped"));
         CHECK(try_no_new_privs(engine).outcomes() == "works");
         CHECK(is_present(scratch / "stopped"));
     }

@@ -1,12 +1,68 @@
 #include "tests/support/support.hpp"
 
+#include "host/journal.hpp"
 #include "host/mounts.hpp"
 #include "policies/document.hpp"
 #include "results/json.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
+#include <sys/inotify.h>
+#include <unistd.h>
 
 namespace stackrig::test {
+namespace {
+
+/// Learns the IDs of the runs in one state directory. Each run makes a folder there that is named
+/// by its ID, and the kernel remembers that after the folder is gone.
+class RunIds {
+public:
+    explicit RunIds(const fs::path& state) : events_(inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
+        fs::create_directories(state);
+        REQUIRE(inotify_add_watch(events_.get(), state.c_str(), IN_CREATE) >= 0);
+    }
+
+    const Strings& so_far() {
+        std::array<char, 4096> buffer{};
+        for (ssize_t size = 0; (size = read(events_.get(), buffer.data(), buffer.size())) > 0;) {
+            inotify_event event{};
+            for (ssize_t at = 0; at < size; at += static_cast<ssize_t>(sizeof event + event.len)) {
+                std::memcpy(&event, &buffer[at], sizeof event);
+                REQUIRE((event.mask & IN_CREATE) != 0);
+                if (const std::string name = &buffer[at + sizeof event];
+                    name.starts_with("stackrig-")) {
+                    ids_.push_back(name);
+                }
+            }
+        }
+        return ids_;
+    }
+
+private:
+    Fd events_;
+    Strings ids_;
+};
+
+// The LSMs' policies bear no run's ID. Where there is an LSM, the cases run one at a time.
+const std::string lsm_state_script = R"sh(
+        sort /sys/kernel/security/apparmor/profiles | grep -v containers-default
+        [ -e /sys/fs/selinux/enforce ] && semodule -l)sh";
+
+/// $0 is the state directory, and $1 has it and the runs' IDs, one on each line.
+const std::string own_state_script = R"sh(
+        exec 2>/dev/null
+        find /sys/fs/cgroup -type d -name '*stackrig*' | grep -F "$1"
+        find "$0" -mindepth 1 ! -name journal
+        grep -F "$1" /proc/self/mountinfo
+        grep -lasF "$(echo "$1" | sed 's/^/STACKRIG_SANDBOX=/')" /proc/[0-9]*/environ
+        # A keeper is a fork of the rig, and so has the rig's environment.
+        for pid in $(pgrep -x launch-keeper); do
+            grep -qzxF "STACKRIG_STATE_DIR=$STACKRIG_STATE_DIR" /proc/$pid/environ &&
+                echo launch-keeper $pid
+        done)sh" + lsm_state_script + "\ntrue";
+
+} // namespace
 
 const char* const docker_works = R"sh(
     [ -e /root/imported ] || {
@@ -116,7 +172,15 @@ std::string shell(const std::string& script) {
 }
 
 std::string host_state() {
-    return shell(host_state_script());
+    if (environment_variable("STACKRIG_STATE_DIR").empty()) {
+        return shell(host_state_script());
+    }
+    const std::string state = state_directory();
+    static RunIds ids(state);
+    Strings marks = ids.so_far();
+    marks.push_back(state);
+    return run_or_throw({{"/bin/sh", "-c", own_state_script, state, join(marks, "\n")}},
+                        Seconds{600});
 }
 
 std::string host_state_script() {
@@ -127,9 +191,8 @@ std::string host_state_script() {
         grep stackrig /proc/self/mountinfo
         # A lab's tests may be downloading packages at the same time.
         grep -las STACKRIG_SANDBOX /proc/[0-9]*/environ | xargs -r grep -La =stackrig-lab-
-        pgrep -x launch-keeper
-        sort /sys/kernel/security/apparmor/profiles | grep -v containers-default
-        [ -e /sys/fs/selinux/enforce ] && semodule -l
+        pgrep -x launch-keeper)sh" +
+           lsm_state_script + R"sh(
         if [ -e /etc/stackrig-lab ]; then
             systemctl list-units --all --plain --no-legend 'stackrig*'
             systemctl show -p Id,ActiveState,DropInPaths docker docker.socket containerd nginx

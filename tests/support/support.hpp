@@ -14,6 +14,14 @@ namespace stackrig::test {
 inline const std::string docker_profile = SOURCE_FOLDER "/tests/data/profile.json";
 inline const std::string hardened_unit = SOURCE_FOLDER "/tests/data/hardened.service";
 
+/// Marks a case that needs the machine to itself: TEST_CASE("name" * alone).
+inline const doctest::description alone{"alone"};
+
+/// Shell code that waits until the last background job has become `sleep`, or is gone. It starts
+/// nothing that fails, since the rig would count that against the engine.
+inline const std::string await_sleeper =
+    "while read -r name </proc/$!/comm && [ $name != sleep ]; do sleep 0.01; done 2>/dev/null";
+
 /// A folder that any user can enter, removed with this object.
 class Scratch {
 public:
@@ -60,8 +68,11 @@ Finished follow_guide(const std::string& page);
 /// Throws if the script fails.
 std::string shell(const std::string& script);
 
-/// All that a run could leave behind or leave changed, as text to compare.
+/// All that a run could leave behind or leave changed, as text to compare. With
+/// STACKRIG_STATE_DIR set, that is only what belongs to the runs that have used that directory
+/// since the first call. Without it, as in the lab, it is the whole machine's.
 std::string host_state();
+/// Prints the whole machine's.
 std::string host_state_script();
 
 /// A script that passes if Docker runs a container. It makes the image the first time.
