@@ -39,17 +39,23 @@ TEST_SUITE("unit") {
         CHECK_FALSE(could_not_measure(results));
     }
 
-    TEST_CASE("the study's two measurements agree on each cell, and on each trial that both have") {
+    TEST_CASE("today's rules give each of the study's cells its label, from either run's trials") {
         const Results results = kept_results("study.json.gz");
         const Results repeat = kept_results("study-repeat.json.gz");
-        REQUIRE(repeat.cells.size() == results.cells.size());
+        REQUIRE(results.cells.size() == 35);
+        REQUIRE(repeat.cells.size() == 35);
         for (const Cell& again : repeat.cells) {
             INFO(again.engine, " ", again.layer.name());
             const Cell* cell = cell_at(results, again.engine, again.layer);
             REQUIRE(cell != nullptr);
             CHECK(cell->applied == again.applied);
-            CHECK(cell->effort == again.effort);
-            CHECK(cell->label == again.label);
+            for (Cell judged : {*cell, again}) {
+                judged.effort.reset();
+                judged.label = Label::skipped;
+                conclude(judged);
+                CHECK(judged.effort == cell->effort);
+                CHECK(judged.label == cell->label);
+            }
             for (const Trial& trial : again.trials) {
                 CHECK(std::ranges::any_of(cell->trials, [&](const Trial& each) {
                     return each.route == trial.route && each.policy == trial.policy &&
