@@ -360,11 +360,11 @@ TEST_SUITE("host") {
     }
 
     TEST_CASE("a process that the policy kills in the middle of a workload is a break") {
-        const std::string policy = "[seccomp]\ndeny = ['uname']\naction = 'kill'";
+        const std::string policy = "[seccomp]\ndeny = ['sync']\naction = 'kill'";
         CHECK(check_policy("p.toml", policy,
-                           {"--engine=bwrap", "--route=flags", "--workload=uname | cat"})
+                           {"--engine=bwrap", "--route=flags", "--workload=sync | cat"})
                   .outcomes() == "breaks");
-        CHECK(check_policy("p.toml", policy, {"--", "sh", "-c", "uname; true"}).outcomes() ==
+        CHECK(check_policy("p.toml", policy, {"--", "sh", "-c", "sync; true"}).outcomes() ==
               "breaks");
         CHECK(check_policy("p.toml", policy, {"--engine=bwrap", "--route=flags"}).outcomes() ==
               "works");
