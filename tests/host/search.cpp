@@ -118,7 +118,10 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(run.view, "seccomp and no-new-privs conflict");
     }
 
-    TEST_CASE("what an engine needs only over its old state is learned, and a check misses none") {
+    // A case that depends on just which calls are learned runs alone, since the rig learns them
+    // from audit records, and those are the whole machine's.
+    TEST_CASE("what an engine needs only over its old state is learned, and a check misses none" *
+              alone) {
         const Scratch scratch;
         const std::string engine = scratch.engine(
             R"(if [ -e state ]; then chown 1 state && unshare -i true || exit; fi; : >state; exec "$@")");
@@ -216,7 +219,7 @@ TEST_SUITE("host") {
         CHECK_FALSE(contains(read_input(scratch / "out/drop-in.conf"), "PrivateUsers=yes"));
     }
 
-    TEST_CASE("tighten takes runc at most 100 launches") {
+    TEST_CASE("tighten takes runc at most 100 launches" * alone) {
         const Scratch scratch;
         const Measured found = measured("tighten", {"--engine=runc", "--out", scratch / "out"});
         REQUIRE_MESSAGE(found.exit == 0, found.view);
@@ -225,7 +228,7 @@ TEST_SUITE("host") {
         CHECK(parse_number<int>(split(rest).at(0)).value() <= 100);
     }
 
-    TEST_CASE("a sandbox's stack keeps what other code needs, and --extend adds to that") {
+    TEST_CASE("a sandbox's stack keeps what other code needs, and --extend adds to that" * alone) {
         const Scratch scratch;
         const auto tighten = [&](const std::string& out, Strings flags) {
             append(flags, {"--engine=bwrap", "--layer=seccomp", "--layer=pids-max", "--out",
@@ -251,7 +254,7 @@ TEST_SUITE("host") {
         CHECK_FALSE(is_present(scratch / "dry"));
     }
 
-    TEST_CASE("what tighten writes runs the workload, and refuses what it did not learn") {
+    TEST_CASE("what tighten writes runs the workload, and refuses what it did not learn" * alone) {
         const Scratch scratch;
         const Strings bwrap{"--engine=bwrap", "--runner=direct", "--cause-time=0"};
         const auto with = [&](const Strings& more) {
