@@ -6,6 +6,7 @@
 #include "reports/explanation.hpp"
 #include "reports/terminal.hpp"
 #include "reports/verdicts.hpp"
+#include "results/grading.hpp"
 #include "results/merge.hpp"
 
 #include <algorithm>
@@ -34,10 +35,10 @@ ExitCode check_command(const MeasureOptions& options) {
     const Plan plan = plan_for(options, invocation, PolicyUse::together);
     require_one_stack(plan, "check");
     if (plan.request.delegated) {
-        return answer_caller(check(plan));
+        return answer_caller(check(plan, Measurement::check));
     }
-    const HostAnswers answers =
-        check_where_asked(plan, options, invocation, [&] { return check(plan); });
+    const HostAnswers answers = check_where_asked(plan, options, invocation,
+                                                  [&] { return check(plan, Measurement::check); });
     if (answers.answers.empty()) {
         return report_failures(answers.failures);
     }
@@ -45,7 +46,8 @@ ExitCode check_command(const MeasureOptions& options) {
     const Results all = merge_results(answers.answers);
     const ExitCode delivered = deliver_with_reports(
         all, options, [&] { return checks_view(answers.answers, all, options.verbose); });
-    return worse_of(worse_of(delivered, exit_for_check(all)), report_failures(answers.failures));
+    return worse_of(worse_of(delivered, exit_for(grade_of(all))),
+                    report_failures(answers.failures));
 }
 
 } // namespace

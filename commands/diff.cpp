@@ -3,7 +3,6 @@
 #include "commands/output.hpp"
 #include "reports/changes.hpp"
 #include "results/changes.hpp"
-#include "results/exposure_changes.hpp"
 
 #include <algorithm>
 
@@ -28,11 +27,9 @@ FlagTable diff_flags(DiffOptions& options) {
 ExitCode diff_command(const DiffOptions& options) {
     const Results old = read_results(options.before);
     const Results now = read_results(options.after);
-    print(changes_view(old, now));
-    return std::ranges::any_of(changes_between(old, now), &Change::worse) ||
-                   std::ranges::any_of(exposure_changes(old, now), &ExposureChange::worse)
-               ? ExitCode::expectation_failed
-               : ExitCode::measured;
+    const Changes changes = changes_between(old, now);
+    print(changes_view(old, now, changes));
+    return exit_for(grade_of(changes));
 }
 
 } // namespace

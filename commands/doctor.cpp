@@ -12,9 +12,9 @@
 #include "lab/image.hpp"
 #include "lab/vm.hpp"
 #include "layers/layer.hpp"
-#include "matrices/host_record.hpp"
 #include "policies/shipped.hpp"
 #include "reports/listing.hpp"
+#include "trials/host_record.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>

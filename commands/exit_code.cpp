@@ -27,6 +27,13 @@ ExitCode report_failure(const std::exception_ptr& failure) {
 
 } // namespace
 
+ExitCode exit_for(Grade grade) {
+    if (grade == Grade::failed) {
+        return ExitCode::expectation_failed;
+    }
+    return grade == Grade::passed ? ExitCode::measured : ExitCode::could_not_measure;
+}
+
 ExitCode worse_of(ExitCode one, ExitCode other) {
     const std::array order{ExitCode::undo_failed, ExitCode::bad_input, ExitCode::expectation_failed,
                            ExitCode::could_not_measure, ExitCode::measured};

@@ -4,6 +4,8 @@
 #include <functional>
 #include <vector>
 
+#include "judge/verdict.hpp"
+
 namespace stackrig {
 
 /// Scripts rely on these. Where several apply, the precedence is 4, 2, 1, 3.
@@ -14,6 +16,8 @@ enum class ExitCode {
     could_not_measure = 3,
     undo_failed = 4,
 };
+
+ExitCode exit_for(Grade grade);
 
 ExitCode worse_of(ExitCode one, ExitCode other);
 

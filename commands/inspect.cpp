@@ -10,7 +10,10 @@
 #include "layers/layer.hpp"
 #include "matrices/unused_input.hpp"
 #include "reports/audit.hpp"
+#include "reports/changes.hpp"
+#include "reports/reasons.hpp"
 #include "reports/terminal.hpp"
+#include "results/grading.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -175,23 +178,21 @@ ExitCode inspect_command(const InspectOptions& options) {
                                      "not a thread's",
                                      options.pid));
     }
-    std::vector<AuditChange> changes;
+    put_into_words(results);
+    Changes changes;
     if (!options.expect.empty()) {
-        changes = audit_changes(expected, results.hosts[0]);
-        std::erase_if(changes,
-                      [&](const AuditChange& each) { return !options.all && each.now == nullptr; });
-        note_audit_changes(results, expected, changes, options.strict);
+        changes = changes_in_running(expected, results.hosts[0], options.strict);
+        std::erase_if(changes, [&](const Change& each) {
+            return !options.all && each.kind == Change::Kind::gone;
+        });
+        note_changes(results, expected, changes);
     }
-    const AuditTally tally(results);
     const ExitCode delivered = deliver(results, options.json, [&] {
         return (options.pid == 0 ? audit_view(results) : posture_view(results)) +
                audit_policy_view(results) + audit_changes_view(changes) +
-               (tally.judges ? "\n" + audit_verdict_text(results) + "\n" : "");
+               (is_judged_audit(results) ? "\n" + audit_verdict_text(results) + "\n" : "");
     });
-    if (!tally.failing.empty()) {
-        return worse_of(delivered, ExitCode::expectation_failed);
-    }
-    return tally.is_whole() ? delivered : worse_of(delivered, ExitCode::could_not_measure);
+    return worse_of(delivered, exit_for(grade_of(results)));
 }
 
 } // namespace

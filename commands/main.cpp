@@ -5,6 +5,7 @@
 #include "host/wait.hpp"
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -94,6 +95,12 @@ ExitCode dispatch(Strings words) {
             throw InputError("`" + chosen->name + "` takes no command; leave -- out");
         }
         *std::get<Strings*>(flag->target) = command;
+    }
+    if (chosen->only_reads) {
+        throw_if_interrupted();
+        for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+            std::signal(signal, SIG_DFL);
+        }
     }
     return chosen->action();
 }

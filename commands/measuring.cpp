@@ -9,8 +9,8 @@
 #include "matrices/frame.hpp"
 #include "matrices/matrix_file.hpp"
 #include "matrices/unused_input.hpp"
+#include "results/grading.hpp"
 #include "results/json.hpp"
-#include "results/verdict.hpp"
 
 namespace stackrig {
 
@@ -249,17 +249,9 @@ HostAnswers check_where_asked(const Plan& plan, const MeasureOptions& options,
 
 ExitCode deliver_with_reports(const Results& results, const MeasureOptions& options,
                               const std::function<std::string()>& view) {
-    const ExitCode written = attempt_all({[&] { options.reports.write(results); }});
-    return worse_of(written, deliver(results, options.json,
-                                     [&] { return options.reports.takes_output() ? "" : view(); }));
-}
-
-ExitCode exit_for_check(const Results& results) {
-    const CheckVerdict verdict = judge_check(results);
-    if (verdict == CheckVerdict::failed) {
-        return ExitCode::expectation_failed;
-    }
-    return verdict == CheckVerdict::passed ? ExitCode::measured : ExitCode::could_not_measure;
+    return deliver(
+        results, options.json, [&] { return options.reports.takes_output() ? "" : view(); },
+        options.reports.writers(results));
 }
 
 ExitCode answer_caller(const MeasureResult& measured) {

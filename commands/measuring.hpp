@@ -73,8 +73,6 @@ HostAnswers check_where_asked(const Plan& plan, const MeasureOptions& options,
 [[nodiscard]] ExitCode deliver_with_reports(const Results& results, const MeasureOptions& options,
                                             const std::function<std::string()>& view);
 
-ExitCode exit_for_check(const Results& results);
-
 /// Answers the rig that asked for this run, which alone knows what to call this host.
 ExitCode answer_caller(const MeasureResult& measured);
 

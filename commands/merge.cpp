@@ -5,6 +5,7 @@
 #include "reports/listing.hpp"
 #include "reports/terminal.hpp"
 #include "reports/verdicts.hpp"
+#include "results/grading.hpp"
 #include "results/merge.hpp"
 
 #include <algorithm>
@@ -42,11 +43,12 @@ ExitCode merge_command(const MergeOptions& options) {
     std::vector<Results> runs;
     std::ranges::transform(options.files, std::back_inserter(runs), read_results);
     const Results results = merge_results(runs);
-    return deliver(results, options.json, [&] {
+    const ExitCode delivered = deliver(results, options.json, [&] {
         return (is_audit(results) ? audit_view(results) + audit_policy_view(results)
                                   : runs_view(results)) +
                verdicts_view(results);
     });
+    return worse_of(delivered, exit_for(grade_of(results)));
 }
 
 } // namespace

@@ -3,6 +3,7 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/gzip.hpp"
+#include "reports/reasons.hpp"
 #include "results/json.hpp"
 
 #include <fcntl.h>
@@ -115,7 +116,9 @@ void write_output(const std::string& file, std::string_view text) {
 }
 
 Results read_results(const std::string& file) {
-    return parse_results(read_unpacked(file), file);
+    Results results = parse_results(read_unpacked(file), file);
+    put_into_words(results);
+    return results;
 }
 
 void write_results(const std::string& file, const Results& results) {
@@ -125,17 +128,15 @@ void write_results(const std::string& file, const Results& results) {
 }
 
 ExitCode deliver(const Results& results, const std::string& json,
-                 const std::function<std::string()>& view) {
-    return attempt_all({[&] {
-                            if (!json.empty()) {
-                                write_results(json, results);
-                            }
-                        },
-                        [&] {
-                            if (json != "-") {
-                                print(view());
-                            }
-                        }});
+                 const std::function<std::string()>& view,
+                 std::vector<std::function<void()>> writers) {
+    if (!json.empty()) {
+        writers.emplace_back([&] { write_results(json, results); });
+    }
+    if (json != "-") {
+        writers.emplace_back([&] { print(view()); });
+    }
+    return attempt_all(writers);
 }
 
 } // namespace stackrig

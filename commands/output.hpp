@@ -28,9 +28,10 @@ Results read_results(const std::string& file);
 /// Writes gzip if the name ends in .gz, or if the file that it replaces is gzip.
 void write_results(const std::string& file, const Results& results);
 
-/// Writes the results, and then prints the view, even if the other fails. If `json` is "-", they
-/// take the view's place.
+/// Runs `writers`, writes the results and prints the view, each even if another has failed. If
+/// `json` is "-", the results take the view's place.
 [[nodiscard]] ExitCode deliver(const Results& results, const std::string& json,
-                               const std::function<std::string()>& view);
+                               const std::function<std::string()>& view,
+                               std::vector<std::function<void()>> writers = {});
 
 } // namespace stackrig

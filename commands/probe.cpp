@@ -2,7 +2,7 @@
 
 #include "commands/run_options.hpp"
 #include "host/error.hpp"
-#include "matrices/probe.hpp"
+#include "matrices/check.hpp"
 #include "matrices/unused_input.hpp"
 #include "reports/explanation.hpp"
 #include "results/merge.hpp"
@@ -25,19 +25,6 @@ Plan probe_plan(const RunOptions& options, const Invocation& invocation) {
     return plan;
 }
 
-/// An answer that is unknown is no failure to measure. An engine that cannot be launched is one
-/// only if none can, and a skipped layer only if all are.
-bool was_probed(const Results& results) {
-    const auto count_of = [&](Outcome outcome) {
-        return std::ranges::count(results.cells, outcome,
-                                  [](const Cell& cell) { return cell.trials.at(0).outcome; });
-    };
-    return std::ranges::any_of(results.hosts.at(0).engines,
-                               [](const EngineRecord& each) { return !each.postures.empty(); }) &&
-           count_of(Outcome::inconclusive) == 0 &&
-           (results.cells.empty() || count_of(Outcome::skipped) < std::ssize(results.cells));
-}
-
 ExitCode probe_command(const RunOptions& options) {
     const Invocation invocation = invocation_of(Measurement::probe, options, run_flags);
     const Plan plan = probe_plan(options, invocation);
@@ -51,16 +38,15 @@ ExitCode probe_command(const RunOptions& options) {
         return print_dry_run(plan, options, invocation);
     }
     if (plan.request.delegated) {
-        return answer_caller(probe_engines(plan));
+        return answer_caller(check(plan, Measurement::probe));
     }
-    const HostAnswers answers =
-        check_where_asked(plan, options, invocation, [&] { return probe_engines(plan); });
+    const HostAnswers answers = check_where_asked(plan, options, invocation,
+                                                  [&] { return check(plan, Measurement::probe); });
     if (answers.answers.empty()) {
         return report_failures(answers.failures);
     }
-    const bool whole = answers.failures.empty() && std::ranges::all_of(answers.answers, was_probed);
     const ExitCode code =
-        deliver_gated(merge_results(answers.answers), whole, options, expected, probe_view);
+        deliver_gated(merge_results(answers.answers), answers, options, expected, probe_view);
     return worse_of(code, report_failures(answers.failures));
 }
 

@@ -36,12 +36,14 @@ ExitCode report_command(const ReportOptions& options) {
     check_writable(options.markdown);
     check_distinct({options.results, options.markdown});
     options.files.check({options.results, options.markdown});
-    options.files.write(results);
+    auto writers = options.files.writers(results);
     if (!options.markdown.empty() || !options.files.any()) {
-        write_output(options.markdown.empty() ? "-" : options.markdown,
-                     markdown_view(with_disagreements_apart(results)));
+        writers.emplace_back([&] {
+            write_output(options.markdown.empty() ? "-" : options.markdown,
+                         markdown_view(with_disagreements_apart(results)));
+        });
     }
-    return ExitCode::measured;
+    return attempt_all(writers);
 }
 
 } // namespace

@@ -38,13 +38,17 @@ void ReportFiles::check(Strings others) const {
     }
 }
 
-void ReportFiles::write(const Results& results) const {
+std::vector<std::function<void()>> ReportFiles::writers(const Results& results) const {
+    std::vector<std::function<void()>> all;
     for (const auto& [file, view] :
          {std::pair{html, &html_view}, {junit, &junit_view}, {sarif, &sarif_view}}) {
         if (!file.empty()) {
-            write_output(file, view(with_disagreements_apart(results)));
+            all.emplace_back([&results, to = file, text_of = view] {
+                write_output(to, text_of(with_disagreements_apart(results)));
+            });
         }
     }
+    return all;
 }
 
 } // namespace stackrig

@@ -17,7 +17,8 @@ struct ReportFiles {
 
     /// Throws InputError unless each can be written, and is none of `others`.
     void check(Strings others) const;
-    void write(const Results& results) const;
+    /// One for each report, so that one which fails stops no other.
+    [[nodiscard]] std::vector<std::function<void()>> writers(const Results& results) const;
 };
 
 } // namespace stackrig

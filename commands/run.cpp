@@ -8,9 +8,9 @@
 #include "matrices/unused_input.hpp"
 #include "reports/side_by_side.hpp"
 #include "reports/terminal.hpp"
+#include "results/grading.hpp"
 #include "results/inferences.hpp"
 #include "results/merge.hpp"
-#include "results/verdict.hpp"
 
 #include <algorithm>
 
@@ -50,18 +50,16 @@ ExitCode run_command(const RunOptions& options) {
         return answer_caller(measure(plan));
     }
     const LabSystems systems = lab_systems(options.lab_system, plan);
-    HostAnswers answers = measure_where_asked(plan, options, invocation, systems);
+    const HostAnswers answers = measure_where_asked(plan, options, invocation, systems);
     if (answers.answers.empty()) {
         return report_failures(answers.failures);
     }
-    const bool whole =
-        answers.failures.empty() && std::ranges::none_of(answers.answers, could_not_measure);
     const bool several = answers.answers.size() > 1;
-    Results results = several ? merge_results(answers.answers) : std::move(answers.answers.front());
+    Results results = several ? merge_results(answers.answers) : answers.answers.front();
     attach_claims(results, claims);
     results.claimed_totals = totals;
     const ExitCode code =
-        deliver_gated(std::move(results), whole, options, expected, [&](const Results& all) {
+        deliver_gated(std::move(results), answers, options, expected, [&](const Results& all) {
             if (systems.size() > 1) {
                 return suites_view(systems, answers, claims, terminal_style(options.verbose));
             }

@@ -8,6 +8,7 @@
 #include "host/progress.hpp"
 #include "matrices/frame.hpp"
 #include "reports/changes.hpp"
+#include "results/grading.hpp"
 
 namespace stackrig {
 
@@ -77,25 +78,36 @@ ExitCode print_dry_run(const Plan& plan, const RunOptions& options, const Invoca
     return ExitCode::measured;
 }
 
-ExitCode deliver_gated(Results results, bool whole, const RunOptions& options,
+ExitCode deliver_gated(Results results, const HostAnswers& answers, const RunOptions& options,
                        const std::optional<Results>& expected,
                        const std::function<std::string(const Results&)>& view) {
-    if (expected && !options.update) {
-        hold_against(results, *expected);
+    Grade grade = answers.failures.empty() ? Grade::passed : Grade::incomplete;
+    for (const Results& each : answers.answers) {
+        grade = std::max(grade, grade_of(each));
     }
-    ExitCode code = whole ? ExitCode::measured : ExitCode::could_not_measure;
-    if (options.update && whole) {
+    const Changes changes = expected ? changes_between(*expected, results) : Changes{};
+    ExitCode code = exit_for(grade);
+    if (options.update && grade == Grade::passed) {
         code = attempt_all({[&] { write_results(options.expect, results); }});
+    } else if (expected && !options.update) {
+        note_changes(results, *expected, changes);
+        code = worse_of(code, exit_for(grade_of(changes)));
     }
     code = worse_of(code, deliver_with_reports(results, options, [&] {
+                        // The last line must not read as a pass where the run itself is none.
+                        const bool hides_grade = grade > grade_of(changes);
                         return view(results) +
-                               (expected ? "\n" + changes_view(*expected, results) : "");
+                               (expected ? "\n" + changes_view(*expected, results, changes) : "") +
+                               (expected && hides_grade
+                                    ? "The gate has not passed, for the reason above the changes.\n"
+                                    : "");
                     }));
-    if (options.update && !whole) {
-        announce("stackrig: " + options.expect +
-                 " is not updated, since evidence is missing or an undo failed");
+    if (options.update && grade != Grade::passed) {
+        announce(
+            "stackrig: " + options.expect + " is not updated, since " +
+            (grade == Grade::failed ? "the stack fails" : "evidence is missing or an undo failed"));
     }
-    return results.regressions.empty() ? code : worse_of(code, ExitCode::expectation_failed);
+    return code;
 }
 
 } // namespace stackrig

@@ -21,8 +21,8 @@ std::optional<Results> expectation_for(const RunOptions& options);
 ExitCode print_dry_run(const Plan& plan, const RunOptions& options, const Invocation& invocation);
 
 /// Holds the results against what is expected or puts them in its place, writes them, and prints
-/// `view`. They are `whole` if no evidence is missing.
-ExitCode deliver_gated(Results results, bool whole, const RunOptions& options,
+/// `view`. `answers` are the same, host by host.
+ExitCode deliver_gated(Results results, const HostAnswers& answers, const RunOptions& options,
                        const std::optional<Results>& expected,
                        const std::function<std::string(const Results&)>& view);
 

@@ -14,6 +14,8 @@ struct Subcommand {
     std::function<ExitCode()> action = {};
     FlagTable flags = {};
     std::vector<Subcommand> subcommands = {};
+    /// Whether it only turns results into other files, so that a signal may end it at any moment.
+    bool only_reads = false;
 };
 
 /// A subcommand whose flags fill a new `Options`, which `action` then takes.
@@ -22,6 +24,11 @@ Subcommand with_options(const char* name, const char* help, FlagTable (*flags)(O
                         ExitCode (*action)(const Options&)) {
     const auto options = std::make_shared<Options>();
     return {name, help, [options, action] { return action(*options); }, flags(*options)};
+}
+
+inline Subcommand reading_only(Subcommand subcommand) {
+    subcommand.only_reads = true;
+    return subcommand;
 }
 
 /// In the order of the help. Each is in the file of its name.

@@ -8,7 +8,10 @@
 #include "matrices/tighten.hpp"
 #include "policies/import.hpp"
 #include "reports/explanation.hpp"
+#include "reports/reasons.hpp"
 #include "reports/terminal.hpp"
+#include "reports/tightening.hpp"
+#include "results/grading.hpp"
 
 #include <algorithm>
 
@@ -98,6 +101,23 @@ EarlierPolicy read_earlier(const fs::path& given, Plan& plan) {
     return EarlierPolicy(earlier.policies);
 }
 
+/// Leaves the search's report in the folder, whatever came of its last check.
+MeasureResult tighten_here(const Plan& plan, const SearchOptions& brief, const fs::path& folder) {
+    std::optional<Tightening> found;
+    MeasureResult measured = tighten(plan, brief, folder, found);
+    if (found && !found->kept.empty()) {
+        write_durably(folder / "report.txt", tightening_view(*found, folder));
+    } else if (found && !measured.failures.empty()) {
+        std::rethrow_exception(measured.failures.front());
+    } else if (found) {
+        throw Error(found->obstacle
+                        ? "cannot tighten " + found->engine + ": " + reason_text(*found->obstacle)
+                        : "no layer could be added, so nothing was written.\n" +
+                              tightening_view(*found, folder));
+    }
+    return measured;
+}
+
 ExitCode tighten_command(const TightenOptions& options) {
     const Invocation invocation = invocation_of(Measurement::tighten, options, tighten_flags);
     Plan plan = plan_for(options, invocation);
@@ -118,20 +138,23 @@ ExitCode tighten_command(const TightenOptions& options) {
                               options.extend.empty() ? EarlierPolicy()
                                                      : read_earlier(options.extend, plan)};
     if (options.dry_run) {
-        print(dry_run_text(plan, options, invocation,
-                           [&] { return describe_tightening(plan, brief); }));
+        print(dry_run_text(plan, options, invocation, [&] {
+            return estimate_view(estimate_tightening(plan, brief), plan.engines.front().engine.name,
+                                 plan.options.allow_restart);
+        }));
         return ExitCode::measured;
     }
     if (plan.request.delegated) {
-        return answer_caller(tighten(plan, brief, options.out));
+        return answer_caller(tighten_here(plan, brief, options.out));
     }
     MeasureResult measured;
     if (options.hosts.empty()) {
         measured = options.uses_lab() ? tighten_in_lab(invocation, plan, system, options.out)
-                                      : tighten(plan, brief, options.out);
+                                      : tighten_here(plan, brief, options.out);
     } else {
         measured = tighten_on_host(invocation, plan, options.hosts.front(), options.out);
     }
+    put_into_words(measured.results);
     const Results& results = measured.results;
     const fs::path report = fs::path(options.out) / "report.txt";
     // A search that an undo cut short has left no report.
@@ -139,7 +162,8 @@ ExitCode tighten_command(const TightenOptions& options) {
     const auto view = [&] {
         return (found ? printable(*found) + "\n" : "") + check_view(results, true);
     };
-    ExitCode code = worse_of(deliver_with_reports(results, options, view), exit_for_check(results));
+    ExitCode code =
+        worse_of(deliver_with_reports(results, options, view), exit_for(grade_of(results)));
     if (found) {
         // Whoever deploys the files may never have seen the terminal, with the last check's
         // warnings.

@@ -121,6 +121,9 @@ Reading read_sandbox(const Engine& engine, const SandboxQuery& query) {
         if (query.with_filters && (is_engine || is_shell || query.with_helpers_filters)) {
             read_filters(*posture);
         }
+        if (posture->threads.empty()) {
+            continue;
+        }
         if (!is_engine && !is_shell) {
             reading.helpers.push_back(std::move(*posture));
             continue;

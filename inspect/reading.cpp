@@ -6,10 +6,10 @@
 #include "layers/capabilities.hpp"
 #include "layers/filter_dump.hpp"
 #include "layers/layer.hpp"
-#include "matrices/host_record.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
+#include "trials/host_record.hpp"
 #include "trials/read_back.hpp"
-#include "trials/running_policy.hpp"
+#include "trials/trial.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -75,20 +75,47 @@ Cell cell_at_rest(LayerId id, const Threads& threads, const Thread& inherited) {
     cell.layer = id;
     note_posture(cell, threads, inherited);
     conclude(cell);
-    cell.findings.push_back({Finding::Kind::at_rest});
-    cell.reason = "no layer was tried; `stackrig run` measures the effort";
+    cell.at_rest = true;
+    cell.why = {Reason::Kind::at_rest};
     if (const auto supported = layer(id).host_supports();
         !supported && cell.applied == Applied::unknown) {
         cell.label = Label::skipped;
-        cell.reason = supported.error();
+        cell.why = {Reason::Kind::cannot_try, {supported.error()}};
     } else if (cell.applied == Applied::unknown) {
-        cell.reason = geteuid() == 0 ? "it could not be read" : "reading it needs root";
+        cell.why = {geteuid() == 0 ? Reason::Kind::layer_unread : Reason::Kind::needs_root};
     }
     return cell;
 }
 
-std::vector<Cell> cells_at_rest(const Threads& threads, const Thread& inherited,
-                                const std::vector<Policy>& policies, bool has_guest) {
+/// Whether the policy is meant for the code in a sandbox, which a guest would hide.
+bool is_for_code_inside(const Policy& policy) {
+    return (policy.origin.is_a_containers() ||
+            policy.origin.form == Origin::Form::seccomp_profile) &&
+           has(std::array{LayerId::seccomp, LayerId::no_new_privs, LayerId::cap_drop},
+               policy.layer());
+}
+
+/// The trial of one policy, whose evidence goes into `evidence`.
+Trial hold_to_policy(const Policy& policy, const Reading& reading, Evidence& evidence) {
+    Trial trial;
+    trial.route = "running";
+    trial.policy = policy.name;
+    trial.policy_files = policy.files;
+    trial.places = lines_of(policy);
+    trial.subject.stack = {std::to_string(evidence.placed.size())};
+    evidence.placed[trial.subject.stack[0]] = {
+        .layer = policy.layer(), .route = trial.route, .for_sandbox = is_for_code_inside(policy)};
+    evidence.add({.purpose = Purpose::running,
+                  .stack = trial.subject.stack,
+                  .starts = {{.end = End::passed,
+                              .snapshot = Snapshot{.threads = {}, .in_guest = reading.in_guest},
+                              .read_back = ReadBacks{read_back(policy, reading)}}}});
+    return trial;
+}
+
+std::vector<Cell> cells_at_rest(const Reading& reading, const Thread& inherited,
+                                const std::vector<Policy>& policies, Evidence& evidence) {
+    const Threads threads = threads_of(reading.engine);
     std::vector<Cell> cells;
     cells.reserve(all_layers.size() + 1);
     for (const LayerId id : all_layers) {
@@ -97,10 +124,10 @@ std::vector<Cell> cells_at_rest(const Threads& threads, const Thread& inherited,
     for (const Policy& policy : policies) {
         if (policy.layer() == LayerId::settings && cells.size() == all_layers.size()) {
             cells.emplace_back().layer = LayerId::settings;
-            cells.back().findings.push_back({Finding::Kind::at_rest});
+            cells.back().at_rest = true;
         }
         cells.at(static_cast<std::size_t>(policy.layer()))
-            .trials.push_back(hold_to_policy(policy, threads, has_guest));
+            .trials.push_back(hold_to_policy(policy, reading, evidence));
     }
     return cells;
 }
@@ -118,11 +145,11 @@ Results audit(const std::vector<RunningSandbox>& sandboxes, const std::vector<Po
     for (const auto& [engine, own_name, pid, has_guest, helpers] : sandboxes) {
         const auto process = Process::open(pid);
         auto posture = process ? read_posture(*process) : std::nullopt;
-        if (!posture || !process) {
-            continue;
-        }
-        if (with_filters) {
+        if (posture && with_filters) {
             read_filters(*posture);
+        }
+        if (!posture || !process || posture->threads.empty()) {
+            continue;
         }
         EngineRecord& record = host.engines.emplace_back();
         record.name = engine.empty() ? own_name : fmt::format("{} {}", engine, own_name);
@@ -142,12 +169,14 @@ Results audit(const std::vector<RunningSandbox>& sandboxes, const std::vector<Po
         for (const pid_t helper : helpers) {
             mounts.add_privileged(helper, running.privileged_mounts);
         }
-        for (Cell& cell : cells_at_rest(posture->threads, inherited, policies, has_guest)) {
+        for (Cell& cell : cells_at_rest({.engine = {*posture}, .in_guest = has_guest}, inherited,
+                                        policies, record.evidence)) {
             cell.engine = record.name;
             cell.host = host.name;
             results.cells.push_back(std::move(cell));
         }
     }
+    judge_again(results);
     return results;
 }
 

@@ -22,7 +22,7 @@ Vm::Vm(const LabSystem& system, Boot boot, const fs::path& stackrig) : machine_(
         throw Error(possible.error());
     }
     const fs::path folder = top_folder(system);
-    const Snapshot snapshot = machine_.snapshot_in(folder);
+    const SavedVm snapshot = machine_.snapshot_in(folder);
     if (!is_present(snapshot.memory)) {
         const Fd lock = lock_lab_cache();
         provide_image(system);
@@ -43,7 +43,7 @@ void Vm::take_first_snapshot(const LabSystem& system) {
     announce(
         fmt::format("lab: booting {}{}, once, to take a snapshot", system.name(),
                     system.is_own_image() ? "" : std::string(" with ") + name_of(machine_.boot)));
-    const Snapshot snapshot = machine_.snapshot_in(machine_.image);
+    const SavedVm snapshot = machine_.snapshot_in(machine_.image);
     try {
         create_overlay(snapshot.disk, system.is_own_image() ? examine_own_image(system.image)
                                                             : BaseDisk{"disk.raw", "raw"});
@@ -64,8 +64,8 @@ void Vm::take_first_snapshot(const LabSystem& system) {
 
 void Vm::take_layer_snapshot(const Software& software, const fs::path& layer) {
     announce("lab: adding your software, once, to take a snapshot");
-    const Snapshot base = machine_.snapshot_in(machine_.image);
-    const Snapshot snapshot = machine_.snapshot_in(layer);
+    const SavedVm base = machine_.snapshot_in(machine_.image);
+    const SavedVm snapshot = machine_.snapshot_in(layer);
     const bool is_new = !is_present(layer);
     // The layer's folder is filled from what the guest has, so the disk starts outside it.
     const fs::path disk = draft_of(base.disk);

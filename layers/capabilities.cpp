@@ -40,19 +40,19 @@ CapabilitySet own_bounding_set() {
     return parse_number<CapabilitySet>(status_field(status, "CapBnd"), 16).value_or(0);
 }
 
-std::vector<unsigned> capability_numbers(CapabilitySet set) {
+std::vector<unsigned> capability_numbers(CapabilitySet set, CapabilitySet among) {
     std::vector<unsigned> numbers;
     for (unsigned number = 0; number < 64; ++number) {
-        if ((set & all_capabilities() & capability_bit(number)) != 0) {
+        if ((set & among & capability_bit(number)) != 0) {
             numbers.push_back(number);
         }
     }
     return numbers;
 }
 
-Strings capability_names(CapabilitySet set) {
+Strings capability_names(CapabilitySet set, CapabilitySet among) {
     Strings names;
-    for (const unsigned number : capability_numbers(set)) {
+    for (const unsigned number : capability_numbers(set, among)) {
         names.push_back(name_of_capability(number));
     }
     return names;

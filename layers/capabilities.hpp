@@ -13,9 +13,10 @@ constexpr CapabilitySet capability_bit(unsigned number) {
     return CapabilitySet{1} << number;
 }
 
-std::vector<unsigned> capability_numbers(CapabilitySet set);
+std::vector<unsigned> capability_numbers(CapabilitySet set,
+                                         CapabilitySet among = all_capabilities());
 /// As in CAP_SYS_ADMIN.
-Strings capability_names(CapabilitySet set);
+Strings capability_names(CapabilitySet set, CapabilitySet among = all_capabilities());
 /// In either case, with or without CAP_.
 std::optional<CapabilitySet> capability_named(const std::string& name);
 

@@ -120,8 +120,8 @@ Differences protection_lost(const Posture& before, const Posture& after) {
     const auto read = [&](LayerId id) { return before.was_read(id) && after.was_read(id); };
     if (read(LayerId::cap_drop)) {
         const auto& [old, now] = std::tie(before.capabilities, after.capabilities);
-        lost(Aspect::bounding_set, capability_names(now.bounding & ~old.bounding));
-        lost(Aspect::held_capabilities, capability_names(now.held() & ~old.held()));
+        lost(Aspect::bounding_set, capability_names(~old.bounding, now.bounding));
+        lost(Aspect::held_capabilities, capability_names(~old.held(), now.held()));
     }
     if (read(LayerId::seccomp)) {
         compare_filters(before.seccomp, after.seccomp, lost);
@@ -226,6 +226,38 @@ Differences compare(const Posture& before, const Posture& after) {
         changed(Aspect::id_map, map_text(before.user_ns), map_text(after.user_ns));
     }
     return all;
+}
+
+Differences unread_in(const ThreadKinds& threads, const Posture& inherited) {
+    // In the order of LayerId.
+    constexpr std::array aspects{Aspect::filters, Aspect::apparmor,     Aspect::selinux,
+                                 Aspect::id_map,  Aspect::bounding_set, Aspect::no_new_privs,
+                                 Aspect::pids_max};
+    Differences unread;
+    for (const ThreadKind& thread : threads) {
+        const Posture& posture = thread.posture;
+        const auto note = [&](Aspect aspect, bool is_unread) {
+            if (!is_unread) {
+                return;
+            }
+            auto same = std::ranges::find(unread, aspect, &Difference::aspect);
+            same = same == unread.end() ? unread.insert(same, {aspect, Direction::unknown}) : same;
+            add_once(same->programs, thread.program);
+        };
+        for (const LayerId id : all_layers) {
+            note(aspects.at(static_cast<std::size_t>(id)),
+                 !posture.was_read(id) && inherited.was_read(id));
+        }
+        // No process can shed the host's filters. A helper that the engine traces makes only the
+        // calls that the engine lets through.
+        note(Aspect::filters, !posture.seccomp.refused &&
+                                  posture.seccomp.filters > inherited.seccomp.filters &&
+                                  !(thread.role == Role::helper && thread.traced));
+        note(Aspect::namespaces, !posture.own && inherited.own);
+        note(Aspect::guarded_paths,
+             posture.own && has(posture.own->namespaces, "mnt") && !posture.mounts);
+    }
+    return unread;
 }
 
 } // namespace stackrig

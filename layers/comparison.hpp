@@ -33,8 +33,9 @@ struct Difference {
         sandbox_probes,
         engine_probes,
     };
-    /// What became of the protection. `changed` is neither better nor worse.
-    enum class Direction { lost, gained, changed };
+    /// What became of the protection. `changed` is neither better nor worse, and with `unknown` the
+    /// aspect could not be read.
+    enum class Direction { lost, gained, changed, unknown };
 
     Aspect aspect = Aspect::bounding_set;
     Direction direction = Direction::changed;
@@ -46,8 +47,9 @@ struct Difference {
     [[nodiscard]] bool is_probed() const { return aspect >= Aspect::sandbox_probes; }
     /// Whether its values are names, any of which may differ by itself.
     [[nodiscard]] bool is_a_set() const {
-        return aspect < Aspect::filters || aspect == Aspect::namespaces ||
-               aspect == Aspect::guarded_paths || is_probed();
+        return direction != Direction::unknown &&
+               (aspect < Aspect::filters || aspect == Aspect::namespaces ||
+                aspect == Aspect::guarded_paths || is_probed());
     }
     /// IDs, namespaces, mounts and the root directory go with user-ns, the nearest of the seven.
     [[nodiscard]] LayerId layer() const;
@@ -56,7 +58,12 @@ struct Difference {
 
 using Differences = std::vector<Difference>;
 
-/// What `after` has gained and lost. What either could not read is no difference.
+/// What `after` has gained and lost. It passes over what either could not read, which
+/// `unread_in` gives.
 Differences compare(const Posture& before, const Posture& after);
+
+/// The aspects in which a loss would not show, since they could not be read. What `inherited`, a
+/// canary, lacks too is lacking on the host.
+Differences unread_in(const ThreadKinds& threads, const Posture& inherited);
 
 } // namespace stackrig

@@ -110,6 +110,18 @@ const Strings& io_uring_operations() {
     return operations;
 }
 
+Strings twins_of(const std::string& call) {
+    Strings twins;
+    for (const char* family : families) {
+        if (const Strings calls = split(family, " "); has(calls, call)) {
+            std::copy_if(
+                calls.begin(), std::ranges::find(calls, "|"), std::back_inserter(twins),
+                [&](const std::string& twin) { return twin != call && !has(twins, twin); });
+        }
+    }
+    return twins;
+}
+
 bool may_use_io_uring(const Posture& thread) {
     return trim(read_file("/proc/sys/kernel/io_uring_disabled").value_or("")) != "2" &&
            may_call(thread, "io_uring_setup") && may_call(thread, "io_uring_enter");
@@ -133,15 +145,11 @@ bool takes_something_away(const CallSet& forbidden, const Posture& thread) {
     no_gain.insert(left_out.begin(), left_out.end());
     no_gain.insert(unimplemented.begin(), unimplemented.end());
     no_gain.insert(left.begin(), left.end());
-    for (const char* family : families) {
-        const Strings calls = split(family, " ");
-        if (std::any_of(calls.begin(), std::ranges::find(calls, "|"),
-                        [&](const std::string& call) { return has(left, call); })) {
-            no_gain.insert(calls.begin(), calls.end());
-        }
-    }
-    return std::ranges::any_of(names_in(forbidden & ~absent_calls()),
-                               [&](const std::string& call) { return !no_gain.contains(call); });
+    return std::ranges::any_of(names_in(forbidden & ~absent_calls()), [&](const std::string& call) {
+        return !no_gain.contains(call) &&
+               std::ranges::none_of(twins_of(call),
+                                    [&](const std::string& twin) { return has(left, twin); });
+    });
 }
 
 } // namespace stackrig

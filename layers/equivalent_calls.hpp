@@ -7,6 +7,9 @@ namespace stackrig {
 
 /// The calls whose work io_uring can do, where no filter sees it.
 const Strings& io_uring_operations();
+/// The other calls that can do all of its work.
+Strings twins_of(const std::string& call);
+
 /// It may, unless the host has switched io_uring off or the thread's filters are known to refuse
 /// it.
 bool may_use_io_uring(const Posture& thread);

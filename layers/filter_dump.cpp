@@ -106,6 +106,11 @@ void read_filters(ProcessPosture& posture) {
         }
         found->second->set_filters(filters);
     }
+    // One that has ended meanwhile is no gap in what was read.
+    std::erase_if(posture.threads, [&](const Thread& thread) {
+        return thread.seccomp.filters > 0 && !thread.filters &&
+               !read_thread(proc_path(posture.pid) / "task" / std::to_string(thread.id));
+    });
 }
 
 std::optional<SeenFilters> filters_of_stopped(pid_t thread) {

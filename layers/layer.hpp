@@ -13,15 +13,6 @@ struct Task {
     std::string status;
 };
 
-/// How one thread stands to a policy.
-enum class Fit {
-    satisfies,
-    misses,
-    /// It bears the policy's label, and the label enforces nothing.
-    complains,
-    unknown,
-};
-
 /// A harmless call that a policy forbids. A canary makes it with the policy and without.
 struct ControlCall {
     std::string call;
@@ -59,6 +50,9 @@ public:
 };
 
 const Layer& layer(LayerId id);
+
+/// What a thread carries of one layer.
+std::string posture_text(LayerId layer, const Thread& thread);
 
 const Layer& seccomp_layer();
 const Layer& apparmor_layer();

@@ -115,6 +115,13 @@ Differences losses_in(Differences differences) {
     return differences;
 }
 
+Differences unknowns_in(Differences differences) {
+    std::erase_if(differences, [](const Difference& each) {
+        return each.direction != Difference::Direction::unknown;
+    });
+    return differences;
+}
+
 ThreadComparison compare_threads(const std::vector<ThreadKinds>& before, const ThreadKinds& after,
                                  const Allowance& allowance) {
     const auto between = [&](const ThreadKind& old, const ThreadKind& now) {

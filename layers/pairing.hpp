@@ -13,6 +13,7 @@ Differences without(Differences one, const Differences& other);
 /// Adds what `all` lacks of `more`.
 void add_all(Differences& all, const Differences& more);
 Differences losses_in(Differences differences);
+Differences unknowns_in(Differences differences);
 
 struct ThreadComparison {
     Differences differences;

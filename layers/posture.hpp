@@ -142,10 +142,21 @@ struct ThreadKind {
     Posture posture;
     /// Whether its process's parent runs the same program.
     bool worker = false;
+    /// Whether another process of the sandbox traces it, so that its filters cannot be read.
+    bool traced = false;
 
     bool operator==(const ThreadKind&) const = default;
 };
 
 using ThreadKinds = std::vector<ThreadKind>;
+
+/// How one thread stands to a policy.
+enum class Fit {
+    satisfies,
+    misses,
+    /// It bears the policy's label, and the label enforces nothing.
+    complains,
+    unknown,
+};
 
 } // namespace stackrig

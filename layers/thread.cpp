@@ -121,6 +121,8 @@ std::optional<Thread> read_thread(const fs::path& folder, KnownMounts& known) {
     }
     thread.ids = {
         .uids = ids_in(task, "Uid"), .gids = ids_in(task, "Gid"), .groups = ids_in(task, "Groups")};
+    const auto tracer = parse_number<pid_t>(status_field(task.status, "TracerPid"));
+    thread.traced = tracer > 0 && tracer != getpid();
     thread.own = read_isolation(folder);
     if (thread.own && has(thread.own->namespaces, "mnt")) {
         std::tie(thread.mounts, thread.mount_view) = mounts_of(folder, known);
@@ -192,7 +194,7 @@ Threads threads_of(const std::vector<ProcessPosture>& postures) {
 void add_kinds(ThreadKinds& kinds, Role role, const ProcessPosture& process) {
     for (const Thread& thread : process.threads) {
         add_once(kinds, {role, printable(process.program), printable(thread.name),
-                         static_cast<const Posture&>(thread), process.worker});
+                         static_cast<const Posture&>(thread), process.worker, thread.traced});
     }
 }
 

@@ -11,6 +11,8 @@ namespace stackrig {
 struct Thread : Posture {
     pid_t id = 0;
     std::string name;
+    /// Whether a process other than the rig traces it.
+    bool traced = false;
     /// Nothing if they were not read.
     std::optional<SeenFilters> filters;
     std::optional<PidsHierarchy::Limit> pids;

@@ -4,12 +4,9 @@
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
 #include "matrices/engine_group.hpp"
-#include "matrices/host_record.hpp"
 #include "matrices/routing.hpp"
-#include "results/verdict.hpp"
 
-#include "reports/evidence.hpp"
-#include "search/blame.hpp"
+#include "search/cause.hpp"
 #include "trials/exposure/summary.hpp"
 #include "trials/trial.hpp"
 
@@ -43,8 +40,7 @@ Cell cell_for(EngineUnderTest& target, const EnginePlan& plan, LayerId id,
     return cell;
 }
 
-} // namespace
-
+/// No host runs both LSMs. Returns a finding if the plan has both, and one is active.
 std::optional<Finding> keep_active_lsm(Plan& plan) {
     for (const auto& [one, other] :
          {std::pair{LayerId::apparmor, LayerId::selinux}, {LayerId::selinux, LayerId::apparmor}}) {
@@ -61,6 +57,39 @@ std::optional<Finding> keep_active_lsm(Plan& plan) {
     return std::nullopt;
 }
 
+/// A trial for each placement. If the stack harms the engine, the layers to blame get that outcome
+/// and its cause, and the others are tried without them.
+std::vector<Trial> try_together(EngineUnderTest& target, const Stack& stack) {
+    progress(target.engine().name + ": " + join(layers_in(stack), ", "));
+    Standard whole = target.standard();
+    whole.blames = false;
+    // The report shows the exposure of any stack that runs, whatever its verdict.
+    if (!run_trials({{&target, stack, whole}}).front().front().postures.empty()) {
+        target.probe(stack, target.launcher_for(stack), whole.confirm);
+    }
+    std::vector<Trial> trials = run_trials({{&target, stack}}).front();
+    std::map<std::vector<LayerId>, Cause> causes;
+    for (Trial& trial : trials) {
+        if (!trial.cause) {
+            continue;
+        }
+        if (!causes.contains(trial.blamed)) {
+            Stack guilty;
+            for (const Trial& other : trials) {
+                if (other.blamed == trial.blamed) {
+                    guilty.push_back(stack[other.place]);
+                }
+            }
+            causes[trial.blamed] =
+                find_cause(target, guilty, trial, after(target.options().cause_time));
+        }
+        trial.cause = causes[trial.blamed];
+    }
+    return trials;
+}
+
+} // namespace
+
 void require_one_engine(const Plan& plan, const std::string& subcommand) {
     if (plan.engines.size() != 1) {
         throw InputError("`" + subcommand +
@@ -76,55 +105,61 @@ std::vector<Cell> check_stack(EngineUnderTest& target, const EnginePlan& plan, c
         const auto allowed =
             check_no_rival(placement, possible).and_then([&] { return target.can_try(placement); });
         if (!allowed) {
-            Trial& trial = cell.trials.emplace_back(open_trial(placement));
-            trial.outcome = Outcome::skipped;
-            trial.detail = allowed.error();
+            cell.trials = {untried(open_trial(placement),
+                                   {Reason::Kind::cannot_try, {printable(allowed.error())}})};
         } else {
             possible.push_back(placement);
         }
     }
-    target.probes().stacks.clear();
+
     if (!possible.empty()) {
-        progress(target.engine().name + ": " + join(layers_in(possible), ", "));
-        std::vector<Trial> trials = try_and_blame(target, possible);
+
+        std::vector<Trial> trials = try_together(target, possible);
         for (auto trial = trials.begin(); Cell & cell : cells) {
             if (cell.trials.empty()) {
                 cell.trials.push_back(std::move(*trial++));
             }
         }
     }
-    if (target.options().probes) {
-        note_exposure(target, target.available(), possible);
-    }
-    target.close();
-    for (Cell& cell : cells) {
-        withdraw_if_flaky(target, cell.trials);
-        conclude(cell);
-    }
+    note_exposure(target, stack.empty() ? std::nullopt : std::optional(possible));
     return cells;
 }
 
-MeasureResult check(Plan plan) {
-    require_one_engine(plan, "check");
-    plan.options.relaunch = true;
-    plan.options.probes = true;
-    const EnginePlan& engine = plan.engines.front();
-    const auto note = keep_active_lsm(plan);
-    const Stack stack = deployed_stack(plan);
-    const auto started = Clock::now();
-    Results results{.hosts = {describe_host(plan, Measurement::check)}, .cells = {}};
-    const Failures failures = with_plan(plan, results, [&](Rig& rig) {
-        EngineUnderTest target(rig, engine.engine, engine.launcher);
-        results.cells = check_stack(target, engine, stack);
-        results.hosts[0].engines = {target.record()};
-    });
-    for (Cell& cell : results.cells) {
-        if (note && (cell.layer == LayerId::apparmor || cell.layer == LayerId::selinux)) {
-            add_finding(cell.trials.front(), *note);
-        }
+Plan without_policies(Plan plan) {
+    plan.request.policies.clear();
+    plan.request.layers.clear();
+    plan.request.routes.clear();
+    plan.policies.clear();
+    plan.layers.clear();
+    for (EnginePlan& each : plan.engines) {
+        each.cells.clear();
     }
-    results.hosts[0].milliseconds = since(started).count();
-    return {results, failures};
+    return plan;
+}
+
+MeasureResult check(Plan plan, Measurement command) {
+    const auto other_lsm = keep_active_lsm(plan);
+    std::vector<Stack> stacks;
+    for (const EnginePlan& each : plan.engines) {
+        Plan alone = plan;
+        alone.engines = {each};
+        stacks.push_back(deployed_stack(alone, command == Measurement::probe
+                                                   ? SeveralRoutes::take_first
+                                                   : SeveralRoutes::refuse));
+    }
+    return with_plan(plan, command, [&](Rig& rig, Results& results) {
+        for (auto stack = stacks.begin(); const EnginePlan& each : plan.engines) {
+            EngineUnderTest target(rig, each.engine, each.launcher);
+            std::vector<Cell> cells = check_stack(target, each, *stack++);
+            for (Cell& cell : cells) {
+                if (other_lsm && cell.layer == other_lsm->layer.value()) {
+                    cell.trials.front().origin.push_back(*other_lsm);
+                }
+            }
+            results.hosts[0].engines.push_back(target.finish(cells));
+            append(results.cells, cells);
+        }
+    });
 }
 
 } // namespace stackrig

@@ -7,9 +7,9 @@
 #include "host/identity.hpp"
 #include "host/progress.hpp"
 #include "lab/cache.hpp"
+#include "matrices/frame.hpp"
 #include "policies/export.hpp"
 #include "results/json.hpp"
-#include "results/verdict.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -32,31 +32,13 @@ std::string stamp_of(const std::vector<fs::path>& files) {
     return stamp;
 }
 
-/// Version 0.1.0 wrote "note" and results of one cell, with the key in the place of its reason.
-std::optional<Frame> frame_of_old_note(const std::string& line, const fs::path& file) {
-    constexpr std::string_view mark = "note ";
-    if (!line.starts_with(mark)) {
-        return std::nullopt;
-    }
-    const std::string text = line.substr(mark.size());
-    const Results results = parse_results(text, file);
-    if (results.cells.empty()) {
-        return std::nullopt;
-    }
-    const Cell& cell = results.cells.front();
-    return Frame{.kind = cell.trials.empty() ? Frame::Kind::retraction : Frame::Kind::trial,
-                 .text = text,
-                 .engine = cell.engine,
-                 .key = cell.reason};
-}
-
 } // namespace
 
 Checkpoint::Checkpoint(const Plan& plan, const std::string& place) {
     const TrialOptions& options = plan.options;
-    run_ = fmt::format("{} {} {} {} {} {} {}", STACKRIG_VERSION, kernel_release(),
-                       options.workload.command, options.workload.expected, options.repeat,
-                       options.image, stamp_of(plan.files));
+    run_ = fmt::format("{} {} {} {} {} {} {}", STACKRIG_VERSION, kernel_release(), active_lsm(),
+                       options.workload.command, options.workload.expected, options.image,
+                       stamp_of(plan.files));
     if (plan.request.delegated) {
         read(plan.request.checkpoint);
         fd_ = Fd(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
@@ -68,9 +50,10 @@ Checkpoint::Checkpoint(const Plan& plan, const std::string& place) {
             sha256(place + fs::current_path(ignored).string() + shell_line(plan.arguments));
     if (plan.request.resume) {
         read(file_);
-        announce(known_.empty()
-                     ? "stackrig: nothing is left of a run with these arguments; starting afresh"
-                     : "stackrig: resuming; decided trials stand unless their files have changed");
+        announce(
+            known_.empty()
+                ? "stackrig: nothing is left of a run with these arguments; starting afresh"
+                : "stackrig: resuming; earlier launches stand unless their files have changed");
     }
     fd_ = Fd(open(file_.c_str(),
                   O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC |
@@ -86,15 +69,17 @@ Checkpoint::Checkpoint(const Plan& plan, const std::string& place) {
 void Checkpoint::read(const fs::path& file) {
     for (const std::string& line : split(read_file(file).value_or(""), "\n")) {
         try {
-            auto frame = parse_frame(line);
-            frame = frame ? frame : frame_of_old_note(line, file);
-            if (frame && frame->kind == Frame::Kind::retraction) {
-                known_.erase(frame->engine);
-            } else if (frame && frame->kind == Frame::Kind::trial) {
-                for (const Cell& cell : parse_results(frame->text, file).cells) {
-                    for (const Trial& trial : cell.trials) {
-                        known_[frame->engine][frame->key] = trial;
-                    }
+            const auto frame = parse_frame(line);
+            if (!frame || frame->kind != Frame::Kind::launch) {
+                continue;
+            }
+            for (const Launch& launch : parse_run_part(frame->text).launches) {
+                std::vector<Launch>& known = known_[frame->key];
+                known.push_back(launch);
+                // Nothing can stand on a baseline that has failed, so that engine starts afresh.
+                if (launch.purpose == Purpose::workload && launch.stack.empty() &&
+                    (launch.starts.empty() || !launch.starts.front().snapshot)) {
+                    known.clear();
                 }
             }
         } catch (const InputError&) {
@@ -104,43 +89,17 @@ void Checkpoint::read(const fs::path& file) {
     }
 }
 
-std::string Checkpoint::key_for(const Engine& engine, const Placement& placement) const {
-    const auto& [policy, route, runner] = placement;
-    return sha256(fmt::format("{} {} {} {} {} {}", run_, stamp_of(programs_of(engine)), route.name,
-                              name_of(runner), policy.name, policy_table(policy.rule)));
-}
-
-std::optional<Trial> Checkpoint::recall(const Engine& engine, const Placement& placement) const {
-    const auto trials = known_.find(engine.name);
-    if (trials == known_.end()) {
-        return std::nullopt;
+void Checkpoint::attach(TrialTarget& target) const {
+    const Engine& engine = target.engine();
+    const std::string key = sha256(shell_line({run_, engine.name, stamp_of(programs_of(engine))}));
+    if (const auto known = known_.find(key); known != known_.end()) {
+        target.take_in({{}, known->second});
     }
-    const auto found = trials->second.find(key_for(engine, placement));
-    // A pass of stackrig 0.1.0 has no proof, and was never checked for losses.
-    if (found == trials->second.end() || (holds(found->second) && !found->second.proof)) {
-        return std::nullopt;
-    }
-    return found->second;
-}
-
-void Checkpoint::note(const Engine& engine, const Placement& placement, const Trial& trial) const {
-    if (trial.outcome != Outcome::inconclusive && trial.outcome != Outcome::skipped) {
-        Cell cell;
-        cell.trials = {trial};
-        write({.kind = Frame::Kind::trial,
-               .text = to_json_text({.hosts = {}, .cells = {cell}}),
-               .engine = engine.name,
-               .key = key_for(engine, placement)});
-    }
-}
-
-void Checkpoint::retract(const Engine& engine) const {
-    write({.kind = Frame::Kind::retraction, .engine = engine.name});
-}
-
-void Checkpoint::write(const Frame& frame) const {
-    // A frame that is lost costs only its trial's time.
-    write_all(fd_.get(), framed(frame));
+    target.on_launch = [this, key](const Launch& launch) {
+        // A frame that is lost costs only its launch's time.
+        write_all(fd_.get(),
+                  framed({Frame::Kind::launch, to_json_text(RunPart{{}, {launch}}), key}));
+    };
 }
 
 std::string Checkpoint::take_output() {

@@ -1,8 +1,7 @@
 #include "matrices/earned_label.hpp"
 
 #include "policies/export.hpp"
-#include "reports/evidence.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 #include "search/easing.hpp"
 #include "trials/merged_policy.hpp"
 #include "trials/trial.hpp"
@@ -11,14 +10,6 @@
 
 namespace stackrig {
 namespace {
-
-bool is_on_route(const Trial& trial, const Placement& placement) {
-    return trial.route == placement.route.name && trial.runner == name_of(placement.runner);
-}
-
-bool is_trial_of(const Trial& trial, const Placement& placement) {
-    return is_on_route(trial, placement) && trial.policy == placement.policy.name;
-}
 
 /// The shipped profiles, domains or maps that the route was not given. A host's own profile cannot
 /// be eased, and nor can a map.
@@ -41,14 +32,13 @@ Candidates shipped_in_place_of(const Candidates& given) {
     return others;
 }
 
-class Earning {
+class MilderPolicies {
 public:
-    Earning(EngineUnderTest& target, Cell& cell, const Checkpoint& checkpoint)
-        : target_(target), cell_(cell), checkpoint_(checkpoint) {}
+    MilderPolicies(EngineUnderTest& target, Cell& cell) : target_(target), cell_(cell) {}
 
     [[nodiscard]] bool is_negative() {
         conclude(cell_);
-        return cell_.effort > Effort::redeploy && target_.reliable();
+        return cell_.effort > Effort::redeploy && !target_.baseline(target_.launcher_for({})).fault;
     }
 
     void try_route(const Candidates& given) {
@@ -65,7 +55,7 @@ public:
         const Candidates others = shipped_in_place_of(given);
         for (const Placement& other : others) {
             if (is_negative() && target_.can_try(other)) {
-                take(other, [&] { return try_in_place_of_given(target_, other, {}); });
+                cell_.trials.push_back(try_in_place_of_given(target_, other, {}));
             }
         }
         ease_mildest_first(others);
@@ -79,70 +69,47 @@ private:
             if (failed == cell_.trials.end()) {
                 continue;
             }
-            Placement key = *each;
-            key.policy.name += "+needs";
-            const bool tried = take(key, [&] {
-                auto trial = try_eased(target_, *each, *failed);
-                checkpoint_.note(target_.engine(), *each, *failed);
-                return trial;
-            });
             // A stricter policy needs all that this one does.
-            if (tried) {
+            if (const auto trial = try_eased(target_, *each, *failed)) {
+                cell_.trials.push_back(*trial);
                 return;
             }
         }
     }
 
-    bool take(const Placement& key, const std::function<std::optional<Trial>()>& run) {
-        std::optional<Trial> trial = checkpoint_.recall(target_.engine(), key);
-        if (!trial) {
-            trial = run();
-            if (trial && target_.reliable()) {
-                checkpoint_.note(target_.engine(), key, *trial);
-            }
-        }
-        if (trial) {
-            cell_.trials.push_back(*trial);
-        }
-        return trial.has_value();
-    }
-
     EngineUnderTest& target_;
     Cell& cell_;
-    const Checkpoint& checkpoint_;
 };
 
-} // namespace
-
-void earn_label(EngineUnderTest& target, const CellPlan& plan, Cell& cell,
-                const Checkpoint& checkpoint) {
+void earn_label(EngineUnderTest& target, const CellPlan& plan, Cell& cell) {
     std::vector<Candidates> routes = plan.routes;
     std::ranges::stable_sort(routes, {}, [](const Candidates& each) {
         return std::pair(rung_of(each.front()), each.front().route.host_wide());
     });
-    Earning earning(target, cell, checkpoint);
+    MilderPolicies milder(target, cell);
     for (const Candidates& given : routes) {
-        earning.try_route(given);
+        milder.try_route(given);
     }
-    if (earning.is_negative() && cell.effort == Effort::not_exposed &&
+    if (milder.is_negative() && cell.effort == Effort::not_exposed &&
         !target.engine().has_no_other_routes &&
         std::ranges::all_of(routes,
                             [](const Candidates& each) { return each[0].route.wraps_launch(); })) {
-        add_finding(cell, {Finding::Kind::launch_only, plan.layer});
+        cell.findings.push_back({Finding::Kind::launch_only, plan.layer});
     }
     // So that a script which reads the label can tell, without going through the trials.
     if (const Trial* answer = eased_answer(cell)) {
-        cell.findings.push_back(
-            *std::ranges::find(answer->findings, Finding::Kind::had_to_allow, &Finding::kind));
+        cell.findings.push_back(*finding_of(answer->findings, Finding::Kind::had_to_allow));
     }
 }
 
-void earn_labels(const EngineGroup& group, std::vector<Cell>& cells, const Checkpoint& checkpoint) {
+} // namespace
+
+void earn_labels(const EngineGroup& group, std::vector<Cell>& cells) {
     for (const auto& [plans, target] : group) {
         for (Cell& cell : cells) {
             const auto plan = std::ranges::find(plans, cell.layer.id, &CellPlan::layer);
             if (cell.engine == target->engine().name && plan != plans.end()) {
-                earn_label(*target, **plan, cell, checkpoint);
+                earn_label(*target, **plan, cell);
             }
         }
     }
@@ -150,9 +117,8 @@ void earn_labels(const EngineGroup& group, std::vector<Cell>& cells, const Check
 
 std::optional<Placement> placement_of(EngineUnderTest& target, const CellPlan& plan,
                                       const Trial& trial) {
-    const auto allowed =
-        std::ranges::find(trial.findings, Finding::Kind::had_to_allow, &Finding::kind);
-    const bool was_eased = allowed != trial.findings.end() && !allowed->values.empty();
+    const Finding* allowed = finding_of(trial.findings, Finding::Kind::had_to_allow);
+    const bool was_eased = allowed != nullptr && !allowed->values.empty();
     for (Candidates candidates : plan.routes) {
         append(candidates, shipped_in_place_of(candidates));
         for (const Placement& each : candidates) {

@@ -1,22 +1,18 @@
 #pragma once
 
-#include "matrices/checkpoint.hpp"
 #include "matrices/engine_group.hpp"
 #include "trials/engine_under_test.hpp"
 
 namespace stackrig {
 
-/// A cell must not blame its engine for the policies or routes that happened to be given. So where
-/// its trials would end in `engine-blocks` or `not-exposed`, this adds those of milder policies, or
-/// notes that the engine's file lacks routes. It may change the host's LSM policy meanwhile.
-void earn_label(EngineUnderTest& target, const CellPlan& plan, Cell& cell,
-                const Checkpoint& checkpoint);
-
 /// What a trial of the cell has applied. Nothing for one whose policy is no longer on the host.
 std::optional<Placement> placement_of(EngineUnderTest& target, const CellPlan& plan,
                                       const Trial& trial);
 
-/// Does that for each of the group's cells among `cells`.
-void earn_labels(const EngineGroup& group, std::vector<Cell>& cells, const Checkpoint& checkpoint);
+/// A cell must not blame its engine for the policies or routes that happened to be given. So where
+/// the trials of one of the group's cells would end in `engine-blocks` or `not-exposed`, this adds
+/// those of milder policies, or notes that the engine's file lacks routes. It may change the host's
+/// LSM policy meanwhile.
+void earn_labels(const EngineGroup& group, std::vector<Cell>& cells);
 
 } // namespace stackrig

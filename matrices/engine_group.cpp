@@ -3,8 +3,6 @@
 #include "host/identity.hpp"
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
-#include "reports/evidence.hpp"
-#include "results/verdict.hpp"
 #include "search/cause.hpp"
 #include "trials/merged_policy.hpp"
 #include "trials/read_back.hpp"
@@ -68,49 +66,35 @@ struct Turn {
     Placement placement;
 };
 
-/// Takes each turn's trial from the checkpoint, or else runs it. Returns the turns that weakened
-/// their engines.
-std::vector<Turn> run_turns(const std::vector<Turn>& turns, const Checkpoint& checkpoint) {
-    std::vector<Turn> weakening;
-    const auto take = [&](const Turn& turn, const Trial& trial) {
-        turn.route->take(trial, turn.placement.policy.layer());
-        if (trial.outcome == Outcome::weakens && !holds(trial)) {
-            weakening.push_back(turn);
-        }
-    };
+/// Returns the turns that weakened their engines. `origin` goes into each trial.
+std::vector<Turn> run_turns(const std::vector<Turn>& turns, const Findings& origin = {}) {
     std::vector<Experiment> experiments;
-    std::vector<const Turn*> going;
-    for (const Turn& turn : turns) {
-        const auto& [route, placement] = turn;
-        if (const auto earlier = checkpoint.recall(route->target->engine(), placement)) {
-            take(turn, *earlier);
-            continue;
-        }
+    for (const auto& [route, placement] : turns) {
         progress(fmt::format("{}: {} '{}' on {}", route->cell->engine, route->cell->layer.name(),
                              placement.policy.name, placement.route.name));
         experiments.push_back({route->target, {placement}});
-        going.push_back(&turn);
     }
-    auto trials = run_trials(experiments);
-    for (std::size_t i = 0; i < going.size(); ++i) {
-        EngineUnderTest& target = *going[i]->route->target;
-        Trial& trial = trials[i].front();
+    std::vector<Turn> weakening;
+    for (auto turn = turns.begin(); std::vector<Trial> & trials : run_trials(experiments)) {
+        EngineUnderTest& target = *turn->route->target;
+        Trial& trial = trials.front();
+        trial.origin = origin;
         if (trial.cause) {
-            trial.cause = find_cause(target, experiments[i].stack, goal_missed_by(trial),
-                                     *trial.cause, needs_elsewhere(*going[i]->route->cell, trial));
+            trial.cause =
+                find_cause(target, {turn->placement}, trial, after(target.options().cause_time),
+                           needs_elsewhere(*turn->route->cell, trial));
         }
-        if (target.reliable()) {
-            checkpoint.note(target.engine(), going[i]->placement, trial);
-        } else {
-            checkpoint.retract(target.engine());
+        turn->route->take(trial, turn->placement.policy.layer());
+        if (trial.outcome == Outcome::weakens && !holds(trial)) {
+            weakening.push_back(*turn);
         }
-        take(*going[i], trial);
+        ++turn;
     }
     return weakening;
 }
 
 /// A route that replaces the engine's own policy can still carry one that is built on it.
-void try_merged_with_own(const std::vector<Turn>& weakening, const Checkpoint& checkpoint) {
+void try_merged_with_own(const std::vector<Turn>& weakening) {
     std::vector<Turn> turns;
     for (const auto& [route, placement] : weakening) {
         const Baseline& baseline =
@@ -119,11 +103,11 @@ void try_merged_with_own(const std::vector<Turn>& weakening, const Checkpoint& c
             turns.push_back({route, *merged});
         }
     }
-    run_turns(turns, checkpoint);
+    run_turns(turns, {{Finding::Kind::merged_with_own, LayerId::seccomp}});
 }
 
 /// They are on the same route, so their policies take the same edits.
-void try_together(std::vector<RouteProgress> pending, const Checkpoint& checkpoint) {
+void try_together(std::vector<RouteProgress> pending) {
     std::erase_if(pending, [](const RouteProgress& route_progress) {
         const bool spared = can_spare(route_progress);
         if (spared) {
@@ -146,7 +130,7 @@ void try_together(std::vector<RouteProgress> pending, const Checkpoint& checkpoi
             }
             turns.push_back({&route_progress, route_progress.candidates->at(step)});
         }
-        try_merged_with_own(run_turns(turns, checkpoint), checkpoint);
+        try_merged_with_own(run_turns(turns));
     }
 }
 
@@ -169,18 +153,18 @@ Cell open_cell(EngineUnderTest& target, const CellPlan& plan) {
     cell.untried_routes = plan.untried_routes;
     cell.untried_policies = plan.untried_policies;
     if (target.available() && layer(plan.layer).host_supports()) {
-        if (const Baseline& baseline = target.baseline(target.launcher_for({})); baseline.sound) {
-            note_posture(cell, baseline.runs.front().settled_threads(), baseline.inherited);
+        if (const Baseline& baseline = target.baseline(target.launcher_for({})); !baseline.fault) {
+            note_posture(cell, baseline.runs.front().settled_threads(), *baseline.inherited);
         }
     }
     if (target.engine().shape == Engine::Shape::command &&
         target.rig().options().workload.expected.empty()) {
-        add_finding(cell, {Finding::Kind::exit_status_only});
+        cell.findings.push_back({Finding::Kind::exit_status_only});
     }
     return cell;
 }
 
-std::vector<Cell> measure_group(const EngineGroup& group, const Checkpoint& checkpoint) {
+std::vector<Cell> measure_group(const EngineGroup& group) {
     std::list<Cell> cells;
     std::vector<std::pair<std::string, std::vector<RouteProgress>>> groups;
     for (const auto& [plans, target] : group) {
@@ -201,7 +185,7 @@ std::vector<Cell> measure_group(const EngineGroup& group, const Checkpoint& chec
         return std::tuple(route.host_wide(), route.edit.empty(), route.unit);
     });
     for (const auto& [key, pending] : groups) {
-        try_together(pending, checkpoint);
+        try_together(pending);
     }
     return {std::make_move_iterator(cells.begin()), std::make_move_iterator(cells.end())};
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "matrices/checkpoint.hpp"
+#include "matrices/plan.hpp"
 #include "trials/engine_under_test.hpp"
 
 namespace stackrig {
@@ -15,7 +15,7 @@ struct GroupMember {
 using EngineGroup = std::vector<GroupMember>;
 
 /// The members' cells with their trials, and no conclusion yet.
-std::vector<Cell> measure_group(const EngineGroup& group, const Checkpoint& checkpoint);
+std::vector<Cell> measure_group(const EngineGroup& group);
 
 /// A cell that has its posture, and no trials yet.
 Cell open_cell(EngineUnderTest& target, const CellPlan& plan);

@@ -9,7 +9,7 @@ namespace {
 constexpr char record_separator = '\x1e';
 
 /// In the order of Frame::Kind.
-constexpr std::array<std::string_view, 5> frame_kinds{"trial", "retraction", "results", "dry-run",
+constexpr std::array<std::string_view, 4> frame_kinds{"launch", "results", "dry-run",
                                                       "undo-failure"};
 
 } // namespace
@@ -17,7 +17,7 @@ constexpr std::array<std::string_view, 5> frame_kinds{"trial", "retraction", "re
 std::string framed(const Frame& frame) {
     const nlohmann::json json{{"kind", frame_kinds.at(static_cast<std::size_t>(frame.kind))},
                               {"text", frame.text},
-                              {"engine", frame.engine},
+
                               {"key", frame.key}};
     return std::string{'\n', record_separator} +
            json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
@@ -35,7 +35,7 @@ std::optional<Frame> parse_frame(std::string_view line) {
         }
         return Frame{.kind = static_cast<Frame::Kind>(kind - frame_kinds.begin()),
                      .text = json.at("text"),
-                     .engine = json.at("engine"),
+
                      .key = json.at("key")};
     } catch (const nlohmann::json::exception&) {
         return std::nullopt;

@@ -9,10 +9,8 @@ namespace stackrig {
 /// other.
 struct Frame {
     enum class Kind {
-        /// `text` is results whose one cell holds a trial of `engine`, which `key` identifies.
-        trial,
-        /// The earlier trials of `engine` no longer count.
-        retraction,
+        /// `text` is a part of a run, with a launch of the engine that `key` identifies.
+        launch,
         results,
         /// `text` is what a dry run prints.
         dry_run,
@@ -21,7 +19,7 @@ struct Frame {
     };
     Kind kind = Kind::results;
     std::string text = {};
-    std::string engine = {};
+
     std::string key = {};
 };
 

@@ -24,9 +24,9 @@ bool changes_lsm(const GroupMember& member) {
 /// Measures in a process of its own, since forking launches and threads do not mix.
 class Worker {
 public:
-    Worker(const GroupMember& member, const Checkpoint& checkpoint)
+    Worker(const GroupMember& member)
         : target_(*member.target), has_lsm_(changes_lsm(member)),
-          child_([&] { return work(member, checkpoint); }, SIGTERM) {}
+          child_([&] { return work(member); }, SIGTERM) {}
 
     [[nodiscard]] int fd() const { return child_.process().fd(); }
 
@@ -45,25 +45,24 @@ public:
         if (!exit->ok()) {
             throw Error("one of the jobs failed with " + exit->text());
         }
-        const Results results = parse_results(read_from_start(file_), "a job's results");
-        for (const std::string& why : results.hosts.at(0).warnings) {
-            target_.note_flaky(why);
-        }
-        append(cells, results.cells);
+        const RunPart part = parse_run_part(read_from_start(file_));
+        target_.take_in(part);
+        append(cells, part.cells);
         return true;
     }
 
 private:
-    [[nodiscard]] int work(const GroupMember& member, const Checkpoint& checkpoint) const {
+    [[nodiscard]] int work(const GroupMember& member) const {
         target_.rig().allow_for_other_jobs();
-        Results results{.hosts = {HostRecord{}}, .cells = measure_group({member}, checkpoint)};
+        const Evidence& evidence = target_.evidence();
+        const auto known = std::ssize(evidence.launches);
+        std::vector<Cell> cells = measure_group({member});
         GroupMember own = member;
         std::erase_if(own.cells, is_of_lsm);
-        earn_labels({own}, results.cells, checkpoint);
-        if (!target_.reliable()) {
-            results.hosts[0].warnings = {target_.reliable().error()};
-        }
-        return write_all(file_.get(), to_json_text(results)) ? 0 : 1;
+        earn_labels({own}, cells);
+        const RunPart part{
+            evidence.placed, {evidence.launches.begin() + known, evidence.launches.end()}, cells};
+        return write_all(file_.get(), to_json_text(part)) ? 0 : 1;
     }
 
     EngineUnderTest& target_;
@@ -82,8 +81,10 @@ std::int64_t prepare(const GroupMember& member) {
         for (const Candidates& candidates : cell->routes) {
             for (const Placement& placement : candidates) {
                 if (target.can_try(placement)) {
-                    milliseconds =
-                        target.baseline(target.launcher_for({placement})).runs.at(0).milliseconds;
+                    const Runner launcher = target.launcher_for({placement});
+                    const Baseline& baseline = target.baseline(launcher);
+                    milliseconds = baseline.fault ? 0 : baseline.runs.front().milliseconds;
+                    target.ask(target.subject_of({}, launcher), target.standard());
                     target.rig().control(placement.policy);
                 }
             }
@@ -101,8 +102,7 @@ bool must_run_alone(const GroupMember& one) {
 
 } // namespace
 
-std::vector<Cell> measure_side_by_side(const EngineGroup& members, std::size_t jobs,
-                                       const Checkpoint& checkpoint) {
+std::vector<Cell> measure_side_by_side(const EngineGroup& members, std::size_t jobs) {
     // The slowest go first, so that the jobs end together.
     std::multimap<std::int64_t, GroupMember, std::greater<>> tasks;
     EngineGroup alone;
@@ -130,7 +130,7 @@ std::vector<Cell> measure_side_by_side(const EngineGroup& members, std::size_t j
                 ++next;
                 continue;
             }
-            workers.emplace_back(next->second, checkpoint);
+            workers.emplace_back(next->second);
             next = tasks.erase(next);
         }
         std::vector<int> fds;
@@ -138,11 +138,11 @@ std::vector<Cell> measure_side_by_side(const EngineGroup& members, std::size_t j
         wait_readable(fds, after(Seconds{60}));
         workers.remove_if([&](Worker& worker) { return worker.hand_in(cells); });
     }
-    append(cells, measure_group(alone, checkpoint));
+    append(cells, measure_group(alone));
     // Earning a label takes a search for the cause, whatever the time for one.
     for (GroupMember member : members) {
         std::erase_if(member.cells, std::not_fn(is_of_lsm));
-        earn_labels({member}, cells, checkpoint);
+        earn_labels({member}, cells);
     }
     return cells;
 }

@@ -2,13 +2,13 @@
 
 #include "host/error.hpp"
 #include "host/identity.hpp"
+#include "matrices/checkpoint.hpp"
 #include "matrices/earned_label.hpp"
-#include "matrices/host_record.hpp"
 #include "matrices/jobs.hpp"
 #include "matrices/working_stack.hpp"
-#include "reports/answers.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 #include "runners/deployment.hpp"
+#include "trials/exposure/summary.hpp"
 #include "trials/trial.hpp"
 
 #include <algorithm>
@@ -17,20 +17,20 @@
 namespace stackrig {
 namespace {
 
-std::vector<Cell> measure_in_turn(const EngineGroup& group, const Checkpoint& checkpoint) {
-    std::vector<Cell> cells = measure_group(group, checkpoint);
-    earn_labels(group, cells, checkpoint);
+std::vector<Cell> measure_in_turn(const EngineGroup& group) {
+    std::vector<Cell> cells = measure_group(group);
+    earn_labels(group, cells);
     return cells;
 }
 
 void note_deployment(const GroupMember& member, Cell& cell) {
-    const PlainAnswer answer = plain_answer(cell);
+    const Trial* answer = answering_trial(cell);
     const auto plan = std::ranges::find(member.cells, cell.layer.id, &CellPlan::layer);
-    if (answer.own != PlainAnswer::Own::can_be_added || plan == member.cells.end()) {
+    if (answer == nullptr || plan == member.cells.end()) {
         return;
     }
-    if (const auto placement = placement_of(*member.target, **plan, *answer.trial)) {
-        Strings& lines = cell.trials.at(answer.trial - cell.trials.data()).to_deploy;
+    if (const auto placement = placement_of(*member.target, **plan, *answer)) {
+        Strings& lines = cell.trials.at(answer - cell.trials.data()).to_deploy;
         try {
             lines = deployment_lines(*placement, member.target->oci_spec());
         } catch (const Error& error) {
@@ -40,29 +40,27 @@ void note_deployment(const GroupMember& member, Cell& cell) {
     }
 }
 
-/// Runs each engine's baseline a last time, and draws the conclusions that then stand. No job runs
-/// meanwhile.
-void settle(const EngineGroup& group, std::vector<Cell> cells, const Plan& plan,
-            const Checkpoint& checkpoint, Results& results) {
+/// Finishes each engine's record. No job runs meanwhile.
+void settle(const EngineGroup& group, std::vector<Cell> cells, const Plan& plan, Results& results) {
     for (const GroupMember& member : group) {
-        EngineUnderTest* target = member.target;
-        std::optional<StackRecord> stack;
-        if (plan.request.stacks && target->available() && target->reliable()) {
-            stack = measure_working_stack(member, cells, checkpoint);
-        }
-        target->close();
-        if (!target->reliable()) {
-            checkpoint.retract(target->engine());
-        }
-        results.hosts.at(0).engines.emplace_back(target->record()).stack =
-            target->reliable() ? stack : std::nullopt;
+        EngineUnderTest& target = *member.target;
+        std::vector<Cell> own;
         for (Cell& cell : cells) {
-            if (cell.engine == target->engine().name) {
-                withdraw_if_flaky(*target, cell.trials);
+            if (cell.engine == target.engine().name) {
                 conclude(cell);
                 note_deployment(member, cell);
+                own.push_back(cell);
             }
         }
+        std::optional<StackRecord> stack;
+        if (target.available() && !target.baseline(target.launcher_for({})).fault) {
+            if (plan.request.stacks) {
+                stack = measure_working_stack(member, own);
+            } else {
+                note_exposure(target, std::nullopt);
+            }
+        }
+        results.hosts.at(0).engines.push_back(target.finish(own, stack));
     }
     std::ranges::move(cells, std::back_inserter(results.cells));
 }
@@ -77,6 +75,7 @@ void measure_with(Rig& rig, const Plan& plan, Results& results) {
     EngineGroup sharing;
     for (const EnginePlan& each : plan.engines) {
         GroupMember member{{}, &targets.emplace_back(rig, each.engine, each.launcher)};
+        checkpoint.attach(*member.target);
         for (const CellPlan& cell : each.cells) {
             member.cells.push_back(&cell);
         }
@@ -88,27 +87,23 @@ void measure_with(Rig& rig, const Plan& plan, Results& results) {
                 .push_back(member);
         }
     }
-    settle(side_by_side, measure_side_by_side(side_by_side, jobs, checkpoint), plan, checkpoint,
-           results);
+    settle(side_by_side, measure_side_by_side(side_by_side, jobs), plan, results);
     for (const GroupMember& member : in_turn) {
-        settle({member}, measure_in_turn({member}, checkpoint), plan, checkpoint, results);
+        settle({member}, measure_in_turn({member}), plan, results);
     }
     // What touches host-wide state runs with nothing beside it.
-    settle(sharing, measure_in_turn(sharing, checkpoint), plan, checkpoint, results);
+    settle(sharing, measure_in_turn(sharing), plan, results);
     checkpoint.discard();
 }
 
 } // namespace
 
 MeasureResult measure(Plan plan) {
-    const auto started = Clock::now();
-    plan.options.probes_protections_only = !plan.request.stacks;
-    Results results{.hosts = {describe_host(plan, Measurement::run)}, .cells = {}};
-    const Failures failures =
-        with_plan(plan, results, [&](Rig& rig) { measure_with(rig, plan, results); });
-    put_in_order(results, engine_names(plan));
-    results.hosts[0].milliseconds = since(started).count();
-    return {results, failures};
+    MeasureResult measured = with_plan(plan, Measurement::run, [&](Rig& rig, Results& results) {
+        measure_with(rig, plan, results);
+    });
+    put_in_order(measured.results, engine_names(plan));
+    return measured;
 }
 
 } // namespace stackrig

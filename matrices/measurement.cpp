@@ -1,9 +1,11 @@
 #include "matrices/measurement.hpp"
 
 #include "engines/given_program.hpp"
+#include "engines/needs.hpp"
 #include "host/error.hpp"
-#include "matrices/editable.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
+#include "runners/placement.hpp"
+#include "trials/host_record.hpp"
 #include "trials/trial.hpp"
 
 namespace stackrig {
@@ -19,9 +21,44 @@ Trial first_trial(const CellPlan& cell, Runner launcher) {
     return trial;
 }
 
+HostRecord host_for(const Plan& plan, Measurement command) {
+    HostRecord host = describe_host();
+    host.command = command;
+    host.strict = plan.options.strict;
+    host.repeat = plan.options.repeat;
+    host.allow_weaker = plan.options.allow_weaker;
+    host.arguments = plan.arguments;
+    host.workload = plan.options.workload.or_default().command;
+    host.warnings = plan.warnings;
+    std::ranges::transform(plan.policies, std::back_inserter(host.policies), policy_record);
+    std::ranges::transform(plan.other_settings, std::back_inserter(host.policies), policy_record);
+    return host;
+}
+
+/// Throws InputError if a daemon's config that the plan would edit is not fit for it.
+void check_editable(const Plan& plan) {
+    for (const EnginePlan& each : plan.engines) {
+        if (!plan.options.allow_restart || !each.engine.has_host_wide_route() ||
+            !check_needs(each.engine)) {
+            continue;
+        }
+        for (const CellPlan& cell : each.cells) {
+            for (const Candidates& candidates : cell.routes) {
+                if (candidates[0].runner == Runner::daemon && runner_supports(candidates[0])) {
+                    host_change_for({candidates[0]}, state_directory());
+                }
+            }
+        }
+    }
+}
+
 } // namespace
 
-Failures with_plan(Plan& plan, Results& results, const std::function<void(Rig&)>& work) {
+MeasureResult with_plan(Plan& plan, Measurement command,
+                        const std::function<void(Rig&, Results&)>& work) {
+    const auto started = Clock::now();
+    Results results{.hosts = {host_for(plan, command)}, .cells = {}};
+    Failures failures;
     enum class Stage { before, working, done };
     Stage stage = Stage::before;
     try {
@@ -32,7 +69,7 @@ Failures with_plan(Plan& plan, Results& results, const std::function<void(Rig&)>
             }
             check_editable(plan);
             stage = Stage::working;
-            work(rig);
+            work(rig, results);
             stage = Stage::done;
         });
     } catch (const UndoError& error) {
@@ -44,9 +81,11 @@ Failures with_plan(Plan& plan, Results& results, const std::function<void(Rig&)>
                            std::string("the run was cut short, and an undo failed: ") +
                                error.what());
         }
-        return {std::current_exception()};
+        failures = {std::current_exception()};
     }
-    return {};
+    judge_again(results);
+    results.hosts[0].milliseconds = since(started).count();
+    return {results, failures};
 }
 
 void add_unmeasured(Results& results, const Plan& plan, const std::string& why) {
@@ -64,9 +103,8 @@ void add_unmeasured(Results& results, const Plan& plan, const std::string& why) 
             cell.layer = wanted.layer;
             cell.host = results.hosts.at(0).name;
             cell.engine_only = each.engine.engine_only;
-            Trial& trial = cell.trials.emplace_back(first_trial(wanted, each.launcher));
-            trial.outcome = Outcome::inconclusive;
-            trial.detail = why;
+            cell.trials = {untried(first_trial(wanted, each.launcher),
+                                   {Reason::Kind::not_measured, {printable(why)}})};
             conclude(cell);
         }
     }

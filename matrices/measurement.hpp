@@ -14,9 +14,10 @@ struct MeasureResult {
     Failures failures = {};
 };
 
-/// Readies this host for the plan, runs `work`, which fills `results`, and puts the host back. If
-/// an undo fails once the work has begun, it returns that error and leaves `results` whole.
-Failures with_plan(Plan& plan, Results& results, const std::function<void(Rig&)>& work);
+/// Readies this host for the plan, runs `work`, which fills the results, puts the host back, and
+/// has the results judged. An undo that fails once the work has begun leaves them whole.
+MeasureResult with_plan(Plan& plan, Measurement command,
+                        const std::function<void(Rig&, Results&)>& work);
 
 /// Adds an inconclusive cell for each of the plan's that `results` lack, so that none is taken for
 /// a pass. `results` have one host.

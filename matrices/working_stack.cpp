@@ -3,9 +3,10 @@
 #include "host/overloaded.hpp"
 #include "host/progress.hpp"
 #include "layers/syscalls.hpp"
-#include "matrices/cell_correction.hpp"
 #include "matrices/earned_label.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
+#include "search/draft.hpp"
+#include "search/timing.hpp"
 #include "trials/exposure/summary.hpp"
 #include "trials/trial.hpp"
 
@@ -82,102 +83,41 @@ std::optional<Placement> strictest_that_works(EngineUnderTest& target, const Cel
     }
     std::ranges::stable_sort(working, is_tighter);
     for (const Placement& each : untried_beside(working, plan, cell)) {
-        if (fits(each) && try_once({&target, {each}}).front().outcome == Outcome::works) {
+        if (fits(each) && try_alone(target, each).outcome == Outcome::works) {
             return each;
         }
     }
     return working.front();
 }
 
-/// The first of the stack's trials that does not hold, or else any.
-Trial try_whole(EngineUnderTest& target, const Stack& stack) {
-    progress(target.engine().name + ": " + join(layers_in(stack), ", "));
-    const std::vector<Trial> trials =
-        run_trials({{.target = &target, .stack = stack, .probes = true}}).front();
-    const auto failed = std::ranges::find_if_not(trials, holds);
-    return failed == trials.end() ? trials.front() : *failed;
-}
-
-Cell& cell_of(const EngineUnderTest& target, LayerId layer, std::vector<Cell>& cells) {
-    return *std::ranges::find_if(cells, [&](const Cell& each) {
-        return each.engine == target.engine().name && each.layer == layer;
-    });
-}
-
-/// Each layer is kept if it works with those before it. Those that bring a loss go to `weakening`.
-Stack kept_in_turn(EngineUnderTest& target, const Stack& all, StackRecord& record,
-                   Stack& weakening) {
-    constexpr std::size_t longest = 200;
-    Stack kept;
-    for (const Placement& each : all) {
-        kept.push_back(each);
-        const Trial trial = try_whole(target, kept);
-        if (holds(trial)) {
-            record.postures = trial.postures;
-            continue;
-        }
-        kept.pop_back();
-        record.left_out.push_back(fmt::format("{}: {}: {}", name_of(each.policy.layer()),
-                                              word_for(trial.outcome),
-                                              last_words(trial.detail, longest)));
-        if (trial.outcome == Outcome::weakens) {
-            weakening.push_back(each);
-        }
-    }
-    return kept;
-}
-
-void time_launches(EngineUnderTest& target, const Stack& stack, StackRecord& record) {
-    // This order evens out a drift, and a daemon's restarts.
-    for (const bool with : {true, false, false, true, true, false}) {
-        const Attempt attempt = target.launch(with ? stack : Stack{}, target.launcher_for(stack));
-        if (attempt.passed()) {
-            (with ? record.milliseconds_with : record.milliseconds_without)
-                .push_back(attempt.milliseconds);
-        } else if (with) {
-            record = {.layers = {},
-                      .left_out = {"all: it fails now and then: " + attempt.detail},
-                      .postures = {},
-                      .milliseconds_without = {},
-                      .milliseconds_with = {}};
-            return;
-        } else {
-            target.note_flaky(attempt.detail);
-        }
-    }
-}
-
 } // namespace
 
-StackRecord measure_working_stack(const GroupMember& member, std::vector<Cell>& cells,
-                                  const Checkpoint& checkpoint) {
+StackRecord measure_working_stack(const GroupMember& member, const std::vector<Cell>& cells) {
     EngineUnderTest& target = *member.target;
-    Stack stack;
+    std::vector<Proposals> proposals;
     Strings apart;
     for (const CellPlan* plan : member.cells) {
-        const Cell& cell = cell_of(target, plan->layer, cells);
+        const Cell& cell = *std::ranges::find(cells, CellLayer(plan->layer), &Cell::layer);
         if (const auto placement = strictest_that_works(target, *plan, cell)) {
-            stack.push_back(*placement);
+            proposals.push_back({{name_of(plan->layer), *placement, {}}});
         } else if (cell.effort && cell.effort <= Effort::redeploy) {
-            apart.push_back(name_of(plan->layer) +
-                            ": it works only under another runner, or with its domain amended");
+            apart.push_back(name_of(plan->layer));
         }
     }
+    Draft draft(target, false);
+    draft.add_in_groups(proposals);
+    const Stack stack = draft.stack();
     StackRecord record;
-    Stack weakening;
     if (!stack.empty()) {
-        if (const Trial whole = try_whole(target, stack); holds(whole)) {
-            record.postures = whole.postures;
-        } else {
-            stack = kept_in_turn(target, stack, record, weakening);
-        }
-    }
-    for (const Placement& each : weakening) {
-        const LayerId id = each.policy.layer();
-        if (correct_cell(target, **std::ranges::find(member.cells, id, &CellPlan::layer), each,
-                         cell_of(target, id, cells), checkpoint)) {
-            // A milder policy may now take its place.
-            return measure_working_stack(member, cells, checkpoint);
+        const Trial whole = run_trials({{&target, stack}}).front().front();
+        record.subject = whole.subject;
+        record.postures = whole.postures;
+        constexpr int pairs = 3;
+        const Timing timing = time_launches(target, stack, pairs);
+        record.milliseconds_without = timing.without.whole;
+        record.milliseconds_with = timing.with.whole;
+        for (const std::string& name : apart) {
+            draft.note(name, "it works only under another runner, or with its domain amended");
         }
     }
     for (const auto& [policy, route, runner] : stack) {
@@ -186,14 +126,10 @@ StackRecord measure_working_stack(const GroupMember& member, std::vector<Cell>& 
                                  limit == nullptr ? policy.name : std::to_string(limit->max),
                                  route.name});
     }
-    if (!stack.empty()) {
-        time_launches(target, stack, record);
-    }
-    if (!record.layers.empty()) {
-        append(record.left_out, apart);
-    }
-    note_exposure(target, target.available(),
-                  record.layers.empty() ? std::nullopt : std::optional(stack));
+    Tightening found;
+    draft.report(found);
+    record.omitted = found.omitted;
+    note_exposure(target, stack.empty() ? std::nullopt : std::optional(stack));
     return record;
 }
 

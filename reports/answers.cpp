@@ -2,8 +2,8 @@
 
 #include "reports/evidence.hpp"
 #include "reports/phrases.hpp"
-#include "results/audit.hpp"
-#include "results/verdict.hpp"
+#include "results/changes.hpp"
+#include "results/grading.hpp"
 
 #include <fmt/format.h>
 
@@ -29,18 +29,6 @@ std::string means_of(const Trial& trial) {
         return (trial.runner == "systemd" ? "with a drop-in for " : "in ") + trial.route;
     }
     return "through " + trial.route;
-}
-
-/// Of those that work with the least effort, one whose policy was given comes first.
-const Trial* trial_that_works(const Cell& cell) {
-    const Trial* best = nullptr;
-    for (const Trial& trial : cell.trials) {
-        if (holds(trial) && trial.outcome != Outcome::already && trial.rung == cell.effort &&
-            (best == nullptr || has_finding(best->findings, Finding::Kind::had_to_allow))) {
-            best = &trial;
-        }
-    }
-    return best;
 }
 
 void answer_default(const Cell& cell, PlainAnswer& answer) {
@@ -77,7 +65,7 @@ std::string how_to_add(const Cell& cell, const Trial& trial) {
     } else if (has_finding(trial.findings, Finding::Kind::had_to_allow)) {
         limits.emplace_back("only a mild policy works");
     }
-    if (trial.policy.ends_with("+own") ||
+    if (has_finding(trial.findings, Finding::Kind::merged_with_own) ||
         has_finding(trial.findings, Finding::Kind::label_replaced)) {
         limits.emplace_back("it replaces the engine's policy, so start from that");
     }
@@ -112,12 +100,12 @@ void answer_own(const Cell& cell, PlainAnswer& answer) {
         answer.how = std::move(how);
     };
     const bool is_on = cell.applied == Applied::yes;
-    if (const Trial* trial = cell.is_measured() ? trial_that_works(cell) : nullptr) {
+    if (const Trial* trial = cell.is_measured() ? answering_trial(cell) : nullptr) {
         answer.trial = trial;
         say(Own::can_be_added, how_to_add(cell, *trial));
     } else if (cell.was_skipped()) {
         say(Own::not_measured, cell.applied == Applied::unknown ? "" : "adding it was not tried");
-    } else if (cell.is_at_rest()) {
+    } else if (cell.at_rest) {
         say(Own::not_asked, "");
     } else if (cell.effort == Effort::engine_blocks) {
         answer.trial = last_that_harms(cell);
@@ -138,6 +126,12 @@ void answer_own(const Cell& cell, PlainAnswer& answer) {
     } else {
         say(Own::not_measured, "adding more is undecided");
     }
+}
+
+/// It was skipped on a host that is not the lab, which has more.
+bool needs_lab(const Results& results, const Cell& cell) {
+    const HostRecord* host = host_of(results, cell);
+    return cell.was_skipped() && host != nullptr && host->lab.empty();
 }
 
 } // namespace
@@ -190,10 +184,6 @@ std::string answer_detail(const Cell& cell) {
     return answer.own == Own::nothing_to_add ? "" : cell.reason;
 }
 
-bool has_all_evidence(const Results& results) {
-    return is_audit(results) ? AuditTally(results).is_whole() : !could_not_measure(results);
-}
-
 std::string summary_text(const Results& results) {
     std::map<Protection, int> protections;
     std::map<Own, int> lacking;
@@ -229,7 +219,7 @@ std::string summary_text(const Results& results) {
                           row_name(results, engines[0]))
             : fmt::format("{} pairs of an engine and a layer", results.cells.size());
     return fmt::format("Of {}: {}.{}", whole, join(parts, ", "),
-                       has_all_evidence(results) ? "" : " Some evidence is missing.");
+                       grade_of(results) == Grade::incomplete ? " Some evidence is missing." : "");
 }
 
 std::string next_step_text(const Results& results) {
@@ -243,10 +233,11 @@ std::string next_step_text(const Results& results) {
     if (is_audit(results)) {
         return "Give `inspect` --policy or --expect, to have it judge these.";
     }
-    if (could_not_measure(results)) {
+    if (grade_of(results) == Grade::incomplete) {
         return "Fix what is given as the reason below, and run it again.";
     }
-    const bool lab_helps = std::ranges::any_of(results.cells, needs_lab);
+    const bool lab_helps = std::ranges::any_of(
+        results.cells, [&](const Cell& cell) { return needs_lab(results, cell); });
     const std::string rest = lab_helps ? " Add --lab to measure the rest in a VM." : "";
     if (any(Own::can_be_added)) {
         return "Test your own policy with `stackrig check`, or let `stackrig tighten` write one." +
@@ -256,10 +247,6 @@ std::string next_step_text(const Results& results) {
                 ? "`stackrig explain` shows why a layer could not be added."
                 : "There is nothing to add.") +
            rest;
-}
-
-bool needs_lab(const Cell& cell) {
-    return cell.was_skipped() && contains(cell.reason, "--lab");
 }
 
 bool is_unmeasured(const Cell& cell) {

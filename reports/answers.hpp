@@ -38,17 +38,11 @@ std::string what_works(const Trial& trial);
 /// The policy that works, or why none does. It is empty if there is no more to say.
 std::string answer_detail(const Cell& cell);
 
-/// For a run or an audit.
-bool has_all_evidence(const Results& results);
-
 /// What the cells add up to, in a sentence or two.
 std::string summary_text(const Results& results);
 
 /// What to do about them.
 std::string next_step_text(const Results& results);
-
-/// It was skipped for want of something that the lab has.
-bool needs_lab(const Cell& cell);
 
 /// Not even the engine's default could be read.
 bool is_unmeasured(const Cell& cell);

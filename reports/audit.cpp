@@ -1,8 +1,9 @@
 #include "reports/audit.hpp"
 
+#include "reports/changes.hpp"
 #include "reports/evidence.hpp"
 #include "reports/listing.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -12,6 +13,18 @@ namespace {
 
 /// In the order of LayerId.
 const Strings audit_headings{"seccomp", "apparmor", "selinux", "user-ns", "caps", "nnp", "pids"};
+
+Strings shared_namespaces(const EngineRecord& record) {
+    Strings shared;
+    for (const std::string name : {"pid", "net", "ipc", "uts", "mnt"}) {
+        if (std::ranges::any_of(record.postures, [&](const ThreadKind& kind) {
+                return kind.posture.own && !has(kind.posture.own->namespaces, name);
+            })) {
+            shared.push_back(name);
+        }
+    }
+    return shared;
+}
 
 std::string audit_word(const Cell& cell) {
     if (cell.applied == Applied::unknown) {
@@ -93,80 +106,38 @@ std::string audit_policy_view(const Results& results) {
     return text.empty() ? text : "\nAgainst the policy\n" + text;
 }
 
-std::string audit_change_text(const AuditChange& change) {
-    const std::string other =
-        change.now != nullptr && change.before != nullptr && change.before->name != change.now->name
-            ? " than " + change.before->name + " was"
-            : "";
-    Strings parts;
-    switch (change.kind) {
-    case AuditChange::Kind::weaker:
-        if (!change.losses.empty()) {
-            parts.push_back(differences_text(change.losses));
-        }
-        if (!change.new_mounts.empty()) {
-            parts.push_back("it mounts the host's " + join(change.new_mounts, ", "));
-        }
-
-        if (!change.now_writable.empty()) {
-            parts.push_back("it can now write to " + first_few(change.now_writable));
-        }
-        return "it is weaker" + other + ": " + join(parts, "; ");
-    case AuditChange::Kind::filters_unread:
-        return "it is a new process, whose filters may allow more; give --filters now, and when "
-               "you "
-               "record what to expect";
-    case AuditChange::Kind::devices_differ:
-        return "it has other rules for the devices that it may open; check those, and record the "
-               "results again";
-    case AuditChange::Kind::unknown:
-        return "the expected results have nothing like it to compare it with; record them again";
-    case AuditChange::Kind::gone:
-        break;
-    }
-    return "it no longer runs";
-}
-
-void note_audit_changes(Results& results, const Results& expected,
-                        const std::vector<AuditChange>& changes, bool strict) {
-    Expectation expectation{expected.hosts.empty() ? "" : expected.hosts.front().started, {}};
-    for (const AuditChange& change : changes) {
-        const std::string& name = (change.now == nullptr ? change.before : change.now)->name;
-        if (change.kind == AuditChange::Kind::weaker) {
-            results.regressions.push_back({name, {}, audit_change_text(change)});
-            continue;
-        }
-        expectation.other_changes.push_back(name + ": " + audit_change_text(change));
-        (change.now == nullptr && !strict ? expectation.gone : expectation.uncompared)
-            .push_back(name);
-    }
-    results.expectation = expectation;
-}
-
 std::string audit_verdict_text(const Results& results) {
-    const AuditTally tally(results);
-    const auto named = [](const std::set<std::string>& names) {
-        return first_few({names.begin(), names.end()}, 3);
-    };
-    if (!tally.failing.empty()) {
-        return fmt::format("FAILED: {} of {}: {}", tally.failing.size(), tally.count,
-                           named(tally.failing));
+    std::map<Grade, std::set<std::string>> names;
+    for (const Cell& cell : results.cells) {
+        names[grade_of(results, cell)].insert(cell.engine);
     }
-    if (!tally.is_whole()) {
-        return "INCONCLUSIVE: " + (tally.count == 0
-                                       ? "no sandbox runs here"
-                                       : "evidence is missing for " + named(tally.unknown));
+    for (const Change& each : results.regressions) {
+        names[Grade::failed].insert(each.engine);
     }
-    const Strings gone = results.expectation ? results.expectation->gone : Strings{};
-    return fmt::format("PASSED: {0} of {0}{1}", tally.count,
-                       gone.empty() ? "" : "; no longer found: " + first_few(gone, 3));
+    const Expectation expectation = results.expectation.value_or(Expectation{});
+    names[Grade::incomplete].insert(expectation.uncompared.begin(), expectation.uncompared.end());
+    std::size_t count = 0;
+    for (const HostRecord& host : results.hosts) {
+        count += host.engines.size();
+    }
+    const Grade grade = grade_of(results);
+    const std::string named = first_few({names[grade].begin(), names[grade].end()}, 3);
+    if (grade == Grade::failed) {
+        return fmt::format("FAILED: {} of {}: {}", names[grade].size(), count, named);
+    }
+    if (grade == Grade::incomplete) {
+        return "INCONCLUSIVE: " +
+               (count == 0 ? "no sandbox runs here" : "evidence is missing for " + named);
+    }
+    return fmt::format(
+        "PASSED: {0} of {0}{1}", count,
+        expectation.gone.empty() ? "" : "; no longer found: " + first_few(expectation.gone, 3));
 }
 
-std::string audit_changes_view(const std::vector<AuditChange>& changes) {
+std::string audit_changes_view(const Changes& changes) {
     std::string text;
-    for (const AuditChange& change : changes) {
-        text += wrapped("  ", (change.now == nullptr ? change.before : change.now)->name + ": " +
-                                  audit_change_text(change));
+    for (const Change& change : changes) {
+        text += wrapped("  ", change.engine + ": " + change_text(change));
     }
     return text.empty() ? text : "\nAgainst what was expected\n" + text;
 }

@@ -3,12 +3,10 @@
 #include "host/hash.hpp"
 #include "reports/answers.hpp"
 #include "reports/evidence.hpp"
-#include "reports/exposure.hpp"
 #include "reports/listing.hpp"
 #include "reports/phrases.hpp"
 #include "results/changes.hpp"
-#include "results/hosts.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -42,51 +40,18 @@ std::string trial_change_text(const Change& change) {
                        now == nullptr ? "not tried" : outcome_text(*now));
 }
 
-std::string change_text(const Change& change) {
-    using Kind = Change::Kind;
-    const auto [old, now] = std::pair(change.before, change.after);
-    switch (change.kind) {
-    case Kind::no_longer_measured:
-        return "it is no longer measured: " +
-               (now == nullptr ? "the run left it out" : now->reason);
-    case Kind::newly_measured:
-        return "it is newly measured: " + plain_answer(*now).text();
-    case Kind::applied:
-        return fmt::format("by default: {} -> {}", plain_answer(*old).by_default,
-                           plain_answer(*now).by_default);
-    case Kind::bare_threads:
-        return fmt::format("threads without it: {} -> {}", old->threads.bare(),
-                           now->threads.bare());
-    case Kind::engine_only:
-        return "it is now measured without its product";
-    case Kind::effort:
-        return fmt::format("your own: {} -> {}", plain_answer(*old).how, plain_answer(*now).how);
-    case Kind::unpaired_threads:
-        return "threads that only one side has: " + first_few(change.threads);
-    case Kind::stacked:
-        return change.worse ? "it is no longer in the stack that works, or --stacks was left out"
-                            : "a layer has joined the stack that works";
-    case Kind::stack_posture:
-        return "under the stack, " + difference_text(change.difference, most_names);
-    case Kind::posture:
-    case Kind::outcome:
-    case Kind::cause:
-        break;
-    }
-    return change.trial_before == change.trial_after
-               ? difference_text(change.difference, most_names)
-               : trial_change_text(change);
-}
-
-/// " on HOST", where the results are of several machines.
-std::string where(const Results& before, const Results& after, const Change& change) {
+/// Its engine and layer, and its host where the results are of several machines.
+std::string title_of(const Results& before, const Results& after, const Change& change) {
     const auto several = [&](const Results& results) {
         return std::ranges::any_of(results.hosts, [&](const HostRecord& host) {
             return !same_machine(host.name, results.hosts.front().name);
         });
     };
-    const Cell& cell = change.after == nullptr ? *change.before : *change.after;
-    return several(before) || several(after) ? " on " + cell.host : "";
+    if (change.kind == Change::Kind::nothing_compared) {
+        return "The two results";
+    }
+    return row_name(after, change.engine) + (change.layer ? " under " + change.layer->name() : "") +
+           (several(before) || several(after) ? " on " + change.host : "");
 }
 
 /// Everything about a run that is not a cell, by name.
@@ -138,50 +103,105 @@ Strings circumstances_between(const Results& before, const Results& after) {
 
 } // namespace
 
-void hold_against(Results& results, const Results& expected) {
+std::string change_text(const Change& change) {
+    using Kind = Change::Kind;
+    const auto [old, now] = std::pair(change.before, change.after);
+    const std::string weaker =
+        change.peer.empty() ? "" : "it is weaker than " + change.peer + " was: ";
+    switch (change.kind) {
+    case Kind::no_longer_measured:
+        return "it is no longer measured: " +
+               (now == nullptr ? "the run left it out" : now->reason);
+    case Kind::newly_measured:
+        return "it is newly measured: " + plain_answer(*now).text();
+    case Kind::applied:
+        return fmt::format("by default: {} -> {}", plain_answer(*old).by_default,
+                           plain_answer(*now).by_default);
+    case Kind::bare_threads:
+        return fmt::format("threads without it: {} -> {}", old->threads.bare(),
+                           now->threads.bare());
+    case Kind::engine_only:
+        return "it is now measured without its product";
+    case Kind::effort:
+        return fmt::format("your own: {} -> {}", plain_answer(*old).how, plain_answer(*now).how);
+    case Kind::unpaired_threads:
+        return "threads that only one side has: " + first_few(change.values);
+    case Kind::stacked:
+        return change.grade == Grade::failed
+                   ? "it is no longer in the stack that works, or --stacks was left out"
+                   : "a layer has joined the stack that works";
+    case Kind::stack_posture:
+        return "under the stack, " + difference_text(change.difference, most_names);
+    case Kind::probe:
+    case Kind::probe_at_defaults: {
+        const Strings& words = change.values;
+        return printable(fmt::format(
+            "{} {}, from the {}{}: {} -> {}", words.at(0), words.at(1), words.at(2),
+            change.kind == Kind::probe ? "" : " at its defaults", words.at(3), words.at(4)));
+    }
+    case Kind::no_longer_probed:
+        return "it is no longer probed";
+    case Kind::new_mounts:
+        return weaker + "it mounts the host's " + join(change.values, ", ");
+    case Kind::now_writable:
+        return weaker + "it can now write to " + first_few(change.values);
+    case Kind::device_rules:
+        return "it has other rules for the devices that it may open; check those, and record the "
+               "results again";
+    case Kind::uncompared:
+        return "one side has no threads like it to compare it with; record the results again";
+    case Kind::gone:
+        return "it no longer runs";
+    case Kind::nothing_compared:
+        return "they have no measured cell or probed engine in common, so nothing was compared";
+    case Kind::posture:
+    case Kind::outcome:
+    case Kind::cause:
+        break;
+    }
+    if (change.trial_before != change.trial_after) {
+        return trial_change_text(change);
+    }
+    const bool is_counted = change.grade == Grade::incomplete &&
+                            change.difference.aspect == Difference::Aspect::filters;
+    return (change.grade == Grade::failed ? weaker : "") +
+           difference_text(change.difference, most_names) +
+           (is_counted ? ", so they may allow more; give `inspect` --filters on both sides" : "");
+}
+
+void note_changes(Results& results, const Results& expected, const Changes& changes) {
     Expectation expectation{expected.hosts.empty() ? "" : expected.hosts.front().started, {}};
-    for (const Change& change : changes_between(expected, results)) {
-        const Cell& cell = change.cell();
-        if (change.worse) {
-            results.regressions.push_back({cell.engine, cell.layer, change_text(change)});
-        } else {
-            expectation.other_changes.push_back(fmt::format(
-                "{} under {}: {}", cell.engine, cell.layer.name(), change_text(change)));
+    for (const Change& change : changes) {
+        if (change.grade == Grade::failed) {
+            results.regressions.push_back(
+                {.engine = change.engine, .layer = change.layer, .text = change_text(change)});
+            continue;
+        }
+        const std::string title = title_of({}, {}, change);
+        expectation.other_changes.push_back(title + ": " + change_text(change));
+        if (change.grade == Grade::incomplete) {
+            add_once(expectation.uncompared, change.engine.empty() ? title : change.engine);
+        } else if (change.kind == Change::Kind::gone) {
+            expectation.gone.push_back(change.engine);
         }
     }
-    for (const ExposureChange& change : exposure_changes(expected, results)) {
-        if (change.worse) {
-            results.regressions.push_back({change.engine, {}, exposure_change_text(change)});
-        } else {
-            expectation.other_changes.push_back(change.engine + ": " +
-                                                exposure_change_text(change));
-        }
+    if (!is_audit(results)) {
+        append(expectation.other_changes, circumstances_between(expected, results));
     }
-    append(expectation.other_changes, circumstances_between(expected, results));
     results.expectation = expectation;
 }
 
-std::string changes_view(const Results& before, const Results& after) {
-    const std::vector<Change> changes = changes_between(before, after);
+std::string changes_view(const Results& before, const Results& after, const Changes& changes) {
     std::vector<Section> sections;
     for (const Change& change : changes) {
-        const std::string title = row_name(after, change.cell().engine) + " under " +
-                                  change.cell().layer.name() + where(before, after, change);
+        const std::string title = title_of(before, after, change);
         if (sections.empty() || sections.back().title != title) {
             sections.push_back({title, {}});
         }
+        // In the order of Grade.
+        constexpr std::array words{"changed", "unknown", "worse"};
         sections.back().rows.push_back(
-            {change.worse ? "worse" : "changed", "", change_text(change)});
-    }
-    const std::vector<ExposureChange> probed = exposure_changes(before, after);
-    for (const ExposureChange& change : probed) {
-        const std::string title = "The exposure of " + change.engine +
-                                  (after.hosts.size() > 1 ? " on " + change.host : "");
-        if (sections.empty() || sections.back().title != title) {
-            sections.push_back({title, {}});
-        }
-        sections.back().rows.push_back(
-            {change.worse ? "worse" : "changed", "", exposure_change_text(change)});
+            {words.at(static_cast<std::size_t>(change.grade)), "", change_text(change)});
     }
     Section around{"Around the cells", {}};
     for (const std::string& line : circumstances_between(before, after)) {
@@ -190,28 +210,22 @@ std::string changes_view(const Results& before, const Results& after) {
     if (!around.rows.empty()) {
         sections.push_back(around);
     }
-    if (const Strings engines = engines_without_postures(before, after); !engines.empty()) {
+    if (const Strings engines = engines_without_postures(before); !engines.empty()) {
         sections.push_back({"Only the cells of " + first_few(engines) +
                                 " were compared, since an older file holds no postures. Record it "
                                 "again to have those compared too.",
                             {}});
     }
-    Strings unread = engines_with_unread_filters(before);
-    for (const std::string& engine : engines_with_unread_filters(after)) {
-        add_once(unread, engine);
+    const auto count = [&](Grade grade) {
+        return std::ranges::count(changes, grade, &Change::grade);
+    };
+    std::string last =
+        fmt::format("Changes: {}. For the worse: {}.", changes.size(), count(Grade::failed));
+    if (count(Grade::incomplete) > 0) {
+        last += fmt::format(" Unknown: {}, so the comparison has not passed.",
+                            count(Grade::incomplete));
     }
-    const std::string but =
-        unread.empty() ? ""
-                       : " The filters of " + first_few(unread) +
-                             " were only counted; `inspect --filters` reads their syscalls.";
-    const auto worse = std::ranges::count(changes, true, &Change::worse) +
-                       std::ranges::count(probed, true, &ExposureChange::worse);
-    sections.push_back(
-        {(changes.empty() && probed.empty() ? "No cell has changed."
-                                            : fmt::format("Changes: {}. For the worse: {}.",
-                                                          changes.size() + probed.size(), worse)) +
-             but,
-         {}});
+    sections.push_back({changes.empty() ? "No cell has changed." : last, {}});
     return listing(sections);
 }
 

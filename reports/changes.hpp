@@ -1,14 +1,17 @@
 #pragma once
 
-#include "results/results.hpp"
+#include "results/changes.hpp"
 
 namespace stackrig {
 
+/// Without its engine or layer.
+std::string change_text(const Change& change);
+
 /// Lists the changes for the worse in `results.regressions`, and the others in
 /// `results.expectation`.
-void hold_against(Results& results, const Results& expected);
+void note_changes(Results& results, const Results& expected, const Changes& changes);
 
-/// The cells that changed, and what changed around them.
-std::string changes_view(const Results& before, const Results& after);
+/// The changes, and what changed around the cells.
+std::string changes_view(const Results& before, const Results& after, const Changes& changes);
 
 } // namespace stackrig

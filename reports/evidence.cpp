@@ -1,6 +1,5 @@
 #include "reports/evidence.hpp"
 
-#include "layers/capabilities.hpp"
 #include "layers/refused_calls.hpp"
 
 #include <algorithm>
@@ -8,33 +7,6 @@
 
 namespace stackrig {
 namespace {
-
-std::string filters_text(const Posture::Seccomp& seccomp) {
-    if (seccomp.filters == 0) {
-        return seccomp.is_strict() ? "strict mode" : "no filter";
-    }
-    const std::string text =
-        fmt::format("{} filter{}", seccomp.filters, seccomp.filters == 1 ? "" : "s");
-    return seccomp.refused
-               ? fmt::format("{}, refusing {} syscalls", text,
-                             std::ranges::count_if(seccomp.refused->always, is_native_call))
-               : text;
-}
-
-std::string user_ns_text(const Posture& posture) {
-    if (posture.user_ns.depth == 0) {
-        return "the host's namespace";
-    }
-    Strings ranges;
-    for (const IdRange& range : posture.user_ns.map) {
-        ranges.push_back(fmt::format("{}->{} x{}", range.inside, range.outside, range.count));
-    }
-    const bool with_group = posture.ids.in_roots_group() || posture.user_ns.maps_roots_group();
-    const char* kept = posture.ids.is_root() ? ", and the IDs of host root" : ", and root's group";
-    return fmt::format(
-        "depth {}, map {}{}", posture.user_ns.depth, ranges.empty() ? "none" : join(ranges, ", "),
-        !posture.user_ns.maps_host_root() && (posture.ids.is_root() || with_group) ? kept : "");
-}
 
 /// The most dangerous come first, and a 32-bit call only if its native twin is not there.
 Strings for_reading(const Difference& difference) {
@@ -66,6 +38,11 @@ std::string allowance_text(const Finding& finding) {
 
 std::string what_differs(const Difference& difference, std::size_t most) {
     using Aspect = Difference::Aspect;
+    if (difference.direction == Difference::Direction::unknown) {
+        return difference.aspect == Aspect::filters
+                   ? "its filters were only counted, and not read"
+                   : word_for(difference.aspect) + " could not be read";
+    }
     const bool lost = difference.is_loss();
     const std::string names = difference.is_a_set() ? first_few(for_reading(difference), most) : "";
     const std::string move = join(difference.values, " to ");
@@ -126,33 +103,6 @@ bool lets_domain_escape(const Finding& finding) {
            });
 }
 
-std::string posture_text(LayerId layer, const Thread& thread) {
-    switch (layer) {
-    case LayerId::seccomp:
-        return filters_text(thread.seccomp);
-    case LayerId::apparmor:
-        return thread.apparmor.label;
-    case LayerId::selinux:
-        return thread.selinux.context + (thread.selinux.confines ? "" : " (confines nothing)");
-    case LayerId::user_ns:
-        return user_ns_text(thread);
-    case LayerId::cap_drop:
-        return fmt::format("{} of {} capabilities (bounding {:x}, effective {:x})",
-                           capability_numbers(thread.capabilities.reachable()).size(),
-                           capability_numbers(all_capabilities()).size(),
-                           thread.capabilities.bounding, thread.capabilities.effective);
-    case LayerId::no_new_privs:
-        return thread.no_new_privs ? "set" : "not set";
-    case LayerId::pids_max:
-        return thread.pids
-                   ? fmt::format("{}, on {}", thread.pids->max, thread.pids->cgroup.string())
-                   : "no limit";
-    case LayerId::settings:
-        break;
-    }
-    return "accepted by the route, and not read back from the engine";
-}
-
 std::string finding_text(const Finding& finding) {
     using Kind = Finding::Kind;
     std::string values = first_few(finding.values);
@@ -186,10 +136,12 @@ std::string finding_text(const Finding& finding) {
     case Kind::entry_32bit_open:
         return "the 32-bit entry still allows " + values +
                "; deny those too, or the whole architecture";
+    case Kind::merged_with_own:
+        return "it is joined with the engine's own filter, which its route replaces";
     case Kind::at_rest:
         return "no layer was tried";
     case Kind::no_control:
-        return "the policy has no probe, so it was not seen to bite";
+        return "the policy forbids no call that is harmless to try, so it was only read back";
     case Kind::exit_status_only:
         return "exit status only";
     case Kind::label_preloaded:

@@ -8,7 +8,7 @@
 #include "reports/faults.hpp"
 #include "reports/listing.hpp"
 #include "reports/phrases.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -41,6 +41,13 @@ Section trial_section(const Trial& trial, const std::string& layer) {
     for (const SettingResult& setting : trial.settings) {
         section.rows.push_back(
             {setting.key, "", word_for(setting.outcome) + ": " + setting.detail});
+    }
+    Strings unproven;
+    for (const Unproven& each : trial.unproven) {
+        unproven.push_back(word_for(each.claim));
+    }
+    if (!unproven.empty()) {
+        section.rows.push_back({"claims not shown", "", join(unproven, ", ")});
     }
     if (trial.control && trial.control->result != Control::Result::no_probe) {
         section.rows.push_back(
@@ -83,7 +90,7 @@ std::string rerun_command(const HostRecord& host, const Cell& cell) {
     });
     const Strings selector = engine == host.engines.end() ? Strings{} : engine->arguments;
     Strings words{"stackrig", "run", "--layer=" + cell.layer.name()};
-    if (!host.lab.empty() || needs_lab(cell)) {
+    if (!host.lab.empty() || cell.was_skipped()) {
         words.emplace_back("--lab");
     }
     for (const std::string& word : host.arguments) {
@@ -254,7 +261,13 @@ std::string probe_view(const Results& results) {
         }
         text += measured_on(host);
     }
-    return text;
+    const Grade grade = grade_of(results);
+    if (std::ranges::any_of(results.cells, [&](const Cell& cell) {
+            return grade_of(results, cell) == Grade::failed;
+        })) {
+        return text + "The stack fails, so do not deploy it.\n";
+    }
+    return text + (grade == Grade::incomplete ? "Some evidence is missing.\n" : "");
 }
 
 } // namespace stackrig

@@ -325,17 +325,4 @@ std::vector<Table> exposure_tables(const Results& results) {
     return tables;
 }
 
-std::string exposure_change_text(const ExposureChange& change) {
-    if (change.before == nullptr) {
-        return "it is no longer probed";
-    }
-    const auto word = [&](const Exposure& side) {
-        return word_for((change.at_defaults ? side.before : side.last()).answer);
-    };
-    return printable(fmt::format("{} {}, from the {}{}: {} -> {}", word_for(change.before->kind),
-                                 change.before->probe, word_for(change.before->from),
-                                 change.at_defaults ? " at its defaults" : "", word(*change.before),
-                                 word(*change.after)));
-}
-
 } // namespace stackrig

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "reports/tables.hpp"
-#include "results/exposure_changes.hpp"
 
 namespace stackrig {
 
@@ -12,7 +11,5 @@ std::vector<Table> exposure_tables(const Results& results);
 
 /// The syscalls and capabilities that a stack has taken from an engine's threads, in short.
 std::string closed_by_posture_text(const ThreadKinds& before, const ThreadKinds& after);
-
-std::string exposure_change_text(const ExposureChange& change);
 
 } // namespace stackrig

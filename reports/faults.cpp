@@ -3,8 +3,7 @@
 #include "layers/syscalls.hpp"
 #include "reports/evidence.hpp"
 #include "reports/phrases.hpp"
-#include "results/hosts.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 
 #include <fmt/format.h>
 
@@ -53,10 +52,18 @@ std::string step_after_break(const Trial& trial) {
     if (cause && cause->layers.size() > 1) {
         return "Leave one of those layers out, and check again.";
     }
+    if (cause && cause->cut_short && !cause->proven) {
+        return "The search for the cause ran out of time. Raise --cause-time, and check again.";
+    }
     if (cause && !cause->needs.empty()) {
         return "Allow what it needs, and check again; or let `stackrig tighten` write a policy.";
     }
     return "Make that layer milder or leave it out, and check again.";
+}
+
+bool is_about_unseen_losses(const Trial& trial) {
+    return trial.why.kind != Reason::Kind::weakened_now_and_then && !trial.unproven.empty() &&
+           trial.unproven.front().claim >= Claim::posture;
 }
 
 CheckFault fault_of(const Cell& cell, const Trial& trial, const std::string& engine, bool fails) {
@@ -85,8 +92,11 @@ CheckFault fault_of(const Cell& cell, const Trial& trial, const std::string& eng
     case Outcome::weakens:
         fault.what = fmt::format("{} takes a protection away from {}", culprit, engine);
         fault.cause = harm_text(trial);
-        fault.next_step = "Keep that protection in your policy, or accept the loss with "
-                          "--allow-weaker.";
+        fault.next_step =
+            std::string(
+                "Keep that protection in your policy, or accept the loss with --allow-weaker.") +
+            (trial.cause && trial.cause->cut_short ? " Raise --cause-time to have the cause found."
+                                                   : "");
         break;
     case Outcome::not_landed:
         fault.what = fmt::format("{} does not reach {}", name_for(cell.layer), engine);
@@ -101,7 +111,7 @@ CheckFault fault_of(const Cell& cell, const Trial& trial, const std::string& eng
         fault.what = fmt::format("{} could not be verified on {}", name_for(cell.layer), engine);
         fault.next_step = trial.proof == Proof::asserted
                               ? "Confirm those settings yourself, or leave out --strict."
-                          : has_finding(trial.findings, Finding::Kind::not_probed)
+                          : is_about_unseen_losses(trial)
                               ? "Fix that, or accept any loss unseen with --allow-weaker."
                               : "Fix that, and try again.";
         // A layer's own lines are not to blame for a host or a baseline that fails.
@@ -118,25 +128,27 @@ std::vector<CheckFault> faults_of(const Results& results) {
     std::vector<CheckFault> faults;
     for (const Cell& cell : results.cells) {
         for (const Trial& trial : cell.trials) {
-            if (!holds(trial) && cell.is_at_rest()) {
+            if (!holds(trial) && cell.at_rest) {
                 faults.push_back(
-                    fault_of(cell, trial, cell.engine, trial.outcome == Outcome::not_landed));
+                    fault_of(cell, trial, cell.engine, grade_of(trial, false) == Grade::failed));
             }
         }
-        if (!is_checked(results, cell)) {
+        const HostRecord* host = host_of(results, cell);
+        if (cell.trials.size() != 1 || host == nullptr ||
+            !(host->ran_a_check() || host->command == Measurement::probe)) {
             continue;
         }
-        const CheckVerdict verdict = judge_check({.hosts = results.hosts, .cells = {cell}});
+        const Grade verdict = grade_of(results, cell);
         const auto& cause = cell.trials.at(0).cause;
         // A layer that only stood beside the guilty ones is not to blame.
-        if (verdict == CheckVerdict::passed ||
+        if (verdict == Grade::passed ||
             (cause && !cause->layers.empty() && !has(cause->layers, cell.layer.id))) {
             continue;
         }
         const CheckFault fault =
             fault_of(cell, cell.trials.at(0),
                      cell.engine + (results.hosts.size() > 1 ? " on " + cell.host : ""),
-                     verdict == CheckVerdict::failed);
+                     verdict == Grade::failed);
         const auto same = std::ranges::find_if(faults, [&](const CheckFault& each) {
             return each.what == fault.what && each.cause == fault.cause;
         });

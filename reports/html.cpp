@@ -10,8 +10,7 @@
 #include "reports/stacks.hpp"
 #include "reports/tables.hpp"
 #include "reports/verdicts.hpp"
-#include "results/hosts.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 
 #include <array>
 #include <fmt/format.h>
@@ -71,17 +70,16 @@ std::string grid_cell(const Results& results, const Cell& cell) {
     if (!is_checked(results, cell)) {
         PlainAnswer answer = plain_answer(cell);
         // A layer may be on, and still be less than the audit's policy asks.
-        if (cell.is_at_rest() &&
-            std::ranges::count(cell.trials, Outcome::not_landed, &Trial::outcome) > 0) {
+        if (cell.at_rest && grade_of(results, cell) == Grade::failed) {
             answer.protection = Protection::off;
             answer.by_default = "less than the policy";
         }
         return linked_cell(results, cell, answer.protection, answer.by_default, answer.how);
     }
     const Trial& trial = cell.trials.at(0);
-    const CheckVerdict verdict = judge_check({.hosts = results.hosts, .cells = {cell}});
-    Protection protection = verdict == CheckVerdict::failed ? Protection::off : Protection::unknown;
-    if (verdict == CheckVerdict::passed && holds(trial)) {
+    const Grade verdict = grade_of(results, cell);
+    Protection protection = verdict == Grade::failed ? Protection::off : Protection::unknown;
+    if (verdict == Grade::passed && holds(trial)) {
         protection = trial.losses.empty() ? Protection::on : Protection::partly;
     }
     // In the order of Outcome.

@@ -2,8 +2,7 @@
 
 #include "reports/answers.hpp"
 #include "reports/phrases.hpp"
-#include "results/hosts.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -24,32 +23,25 @@ struct Case {
 Case case_for(const Results& results, const Cell& cell) {
     Case made{
         .engine = cell.engine, .layer = cell.layer.name(), .output = {plain_answer(cell).text()}};
-    const auto mark = [&](const char* element, const std::string& message) {
-        if (made.element.empty()) {
-            made.element = element;
-            made.messages = {message};
-        }
-    };
-    const bool is_check = is_checked(results, cell);
-    const CheckVerdict verdict =
-        is_check ? judge_check({.hosts = results.hosts, .cells = {cell}}) : CheckVerdict::passed;
+    const Grade grade = grade_of(results, cell);
     for (const Trial& trial : cell.trials) {
         made.output.push_back(route_text(trial) + ": " + trial_text(trial));
-        if (verdict == CheckVerdict::failed ||
-            (cell.is_at_rest() && trial.outcome == Outcome::not_landed)) {
-            mark("failure", trial_text(trial));
-        } else if (verdict == CheckVerdict::incomplete || trial.outcome == Outcome::inconclusive) {
-            mark("error", trial.detail);
-        } else if (trial.outcome == Outcome::unverified) {
-            mark("skipped", trial_text(trial));
+        const bool tells = grade == Grade::passed
+                               ? trial.outcome == Outcome::unverified
+                               : grade_of(trial, true) == grade &&
+                                     (trial.outcome != Outcome::skipped || cell.trials.size() == 1);
+        if (tells && made.messages.empty()) {
+            made.messages = {grade == Grade::incomplete ? trial.detail : trial_text(trial)};
         }
     }
-    if (cell.was_skipped() || (cell.label == Label::inconclusive && is_beyond_launch(cell))) {
-        mark("skipped", cell.reason);
-    } else if (cell.is_at_rest()
-                   ? cell.applied == Applied::unknown && cell.layer != LayerId::settings
-                   : cell.label == Label::inconclusive && !is_check) {
-        mark("error", cell.reason);
+    if (grade != Grade::passed) {
+        made.element = grade == Grade::failed ? "failure" : "error";
+    } else if (!made.messages.empty() || cell.was_skipped() ||
+               (cell.label == Label::inconclusive && is_beyond_launch(cell))) {
+        made.element = "skipped";
+    }
+    if (made.messages.empty() && !made.element.empty()) {
+        made.messages = {cell.reason};
     }
     return made;
 }
@@ -60,20 +52,12 @@ std::vector<Case> cases_of(const Results& results) {
     for (const Cell& cell : results.cells) {
         cases.push_back(case_for(results, cell));
     }
-    for (const Results& check : checks_in(results)) {
-        if (check.cells.empty()) {
-            cases.push_back({check.hosts.front().name,
-                             "check",
-                             "error",
-                             {"the results hold no cell of this host"}});
-        }
-    }
     for (const std::string& name :
          results.expectation ? results.expectation->uncompared : Strings{}) {
         cases.push_back(
             {name, "expected", "error", {"it could not be compared with the expected results"}});
     }
-    for (const Regression& regression : results.regressions) {
+    for (const Change& regression : results.regressions) {
         const std::string layer = regression.layer ? regression.layer->name() : "exposure";
         auto own = std::ranges::find_if(cases, [&](const Case& each) {
             return each.engine == regression.engine && each.layer == layer;
@@ -83,6 +67,11 @@ std::vector<Case> cases_of(const Results& results) {
             own->messages.clear();
         }
         own->messages.push_back(regression.text);
+    }
+    // Evidence may be missing in no one cell, as when a host has none.
+    if (grade_of(results) == Grade::incomplete &&
+        std::ranges::count(cases, "error", &Case::element) == 0) {
+        cases.push_back({"stackrig", "evidence", "error", {"some evidence is missing"}});
     }
     return cases;
 }

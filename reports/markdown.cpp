@@ -7,7 +7,7 @@
 #include "reports/stacks.hpp"
 #include "reports/tables.hpp"
 #include "reports/verdicts.hpp"
-#include "results/hosts.hpp"
+#include "results/grading.hpp"
 
 namespace stackrig {
 namespace {

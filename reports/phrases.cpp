@@ -1,7 +1,7 @@
 #include "reports/phrases.hpp"
 
 #include "reports/evidence.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -62,11 +62,11 @@ std::string check_verdict_text(const Results& results) {
     const bool weaker =
         !layers_with([](const Trial& trial) { return !trial.losses.empty(); }).empty();
 
-    const CheckVerdict verdict = judge_check(results);
-    if (verdict == CheckVerdict::failed) {
+    const Grade verdict = grade_of(results);
+    if (verdict == Grade::failed) {
         return weaker ? "The check failed: the stack weakens the engine." : "The check failed.";
     }
-    if (verdict == CheckVerdict::incomplete) {
+    if (verdict == Grade::incomplete) {
         return "The check could not be completed, so it has not passed" +
                (unverified.empty() ? "." : "; " + unverified + ".");
     }
@@ -99,6 +99,9 @@ std::string check_verdict_text(const Results& results) {
     }
     if (!unverified.empty()) {
         parts.push_back((parts.empty() ? "the engine runs, but " : "") + unverified);
+    }
+    if (std::ranges::any_of(results.hosts, &HostRecord::has_stored_outcomes)) {
+        parts.emplace_back("that is the word of stackrig 0.1.0, which asked for less evidence");
     }
     return "The check passed: " + join(parts, "; ") + ".";
 }
@@ -157,7 +160,8 @@ std::string cause_text(const Cause& cause, std::size_t most) {
                (cause.proven ? "; so they do with " + first_few(cause.needs, most) : "");
     }
     if (!cause.needs.empty()) {
-        return (cause.proven ? "needs " : "suspected: ") + first_few(cause.needs, most);
+        return (cause.proven ? "needs " : "suspected: ") + first_few(cause.needs, most) +
+               (cause.cut_short ? " (the search ran out of time; raise --cause-time)" : "");
     }
     return cause.cut_short ? "none found in time; raise --cause-time"
                            : "none is known beyond what the engine said";
@@ -199,7 +203,8 @@ std::string host_text(const HostRecord& host) {
     return fmt::format("{}{}: {}, Linux {}, cgroups {}, systemd {}, LSM {}; {:.1f} s. {}",
                        host.name, host.lab.empty() ? "" : " (" + host.lab + " VM)", host.os,
                        host.kernel, host.cgroups, host.systemd, host.lsm,
-                       static_cast<double>(host.milliseconds) / 1000, join(versions, ", "));
+                       static_cast<double>(host.milliseconds) / 1000, join(versions, ", ")) +
+           (host.has_stored_outcomes() ? " (outcomes as stackrig 0.1.0 stored them)" : "");
 }
 
 std::vector<std::pair<std::string, std::string>> legend_for(const Results& results) {

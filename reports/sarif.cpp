@@ -2,8 +2,7 @@
 
 #include "reports/answers.hpp"
 #include "reports/faults.hpp"
-#include "results/hosts.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -56,13 +55,10 @@ std::string sarif_view(const Results& results) {
             word_for(fault.outcome), fault.fails,
             fmt::format("{}: {}. {}", fault.what, fault.cause, fault.next_step), fault.places));
     }
-    for (const Regression& each : results.regressions) {
+    for (const Change& each : results.regressions) {
         found.push_back(result_of("worse", true, each.engine + ": " + each.text, {}));
     }
-    const std::vector<Results> checks = checks_in(results);
-    const bool is_whole =
-        checks.empty() ? has_all_evidence(results)
-                       : std::ranges::count(checks, CheckVerdict::incomplete, judge_check) == 0;
+    const bool is_whole = grade_of(results) != Grade::incomplete;
     Json run;
     run["tool"]["driver"] = {{"name", "stackrig"}, {"version", STACKRIG_VERSION}};
     run["invocations"].push_back({{"executionSuccessful", is_whole}});

@@ -4,7 +4,7 @@
 #include "reports/evidence.hpp"
 #include "reports/inferences.hpp"
 #include "reports/phrases.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -5,7 +5,7 @@
 #include "reports/listing.hpp"
 #include "reports/phrases.hpp"
 #include "reports/stacks.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 
 #include <algorithm>
 #include <array>

@@ -3,8 +3,7 @@
 #include "reports/audit.hpp"
 #include "reports/listing.hpp"
 #include "reports/phrases.hpp"
-#include "results/hosts.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -12,12 +11,13 @@
 namespace stackrig {
 
 std::optional<std::string> overall_verdict_text(const Results& results) {
-    if (is_audit(results) && AuditTally(results).judges) {
+    if (is_judged_audit(results)) {
         return audit_verdict_text(results);
     }
     const std::vector<Results> checks = checks_in(results);
-    for (const CheckVerdict verdict : {CheckVerdict::failed, CheckVerdict::incomplete}) {
-        if (const auto worst = std::ranges::find(checks, verdict, judge_check);
+    for (const Grade verdict : {Grade::failed, Grade::incomplete}) {
+        if (const auto worst = std::ranges::find(
+                checks, verdict, [](const Results& each) { return grade_of(each); });
             worst != checks.end()) {
             return check_verdict_text(*worst);
         }
@@ -37,7 +37,7 @@ std::vector<Table> verdict_tables(const Results& results) {
         }
     }
     Table worse{"Changes for the worse"};
-    for (const Regression& each : results.regressions) {
+    for (const Change& each : results.regressions) {
         worse.notes.push_back(fmt::format(
             "{}{}: {}", each.engine, each.layer ? " under " + each.layer->name() : "", each.text));
     }
@@ -55,7 +55,19 @@ std::string verdicts_view(const Results& results) {
         }
     }
     const auto verdict = overall_verdict_text(results);
-    return verdict ? text + "\n" + *verdict + "\n" : text;
+    const Grade grade = grade_of(results);
+    const std::vector<Results> checks = checks_in(results);
+    // The last line gives the exit code, which a run beside the checks may decide.
+    const bool is_told =
+        is_judged_audit(results) ||
+        std::ranges::any_of(checks, [&](const Results& each) { return grade_of(each) == grade; });
+    text += verdict ? "\n" + *verdict + "\n" : "";
+    if (grade == Grade::passed || is_told) {
+        return text;
+    }
+    return text + (grade == Grade::failed
+                       ? "\nFAILED: a stack fails, or a gate has found a change for the worse.\n"
+                       : "\nINCONCLUSIVE: some evidence is missing.\n");
 }
 
 } // namespace stackrig

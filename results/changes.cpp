@@ -1,8 +1,7 @@
 #include "results/changes.hpp"
 
 #include "layers/pairing.hpp"
-#include "results/hosts.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 
 #include <algorithm>
 
@@ -93,17 +92,6 @@ const Trial* counterpart(const Cell& cell, const Trial& trial) {
     return found == cell.trials.end() ? nullptr : &*found;
 }
 
-/// Higher is better. An engine that fails is worse off than one that the layer misses.
-int merit(const Trial& trial) {
-    if (holds(trial) || trial.outcome == Outcome::unverified) {
-        return trial.outcome == Outcome::works || trial.outcome == Outcome::already ? 4 : 3;
-    }
-    if (trial.outcome == Outcome::inconclusive || trial.outcome == Outcome::skipped) {
-        return 0;
-    }
-    return trial.outcome == Outcome::not_landed ? 2 : 1;
-}
-
 /// A limit that the host gives to everything differs from one machine to the next.
 ThreadKinds without_hosts_limit(ThreadKinds kinds, const EngineRecord* engine) {
     for (ThreadKind& kind : kinds) {
@@ -122,15 +110,62 @@ ThreadKinds without_helpers(ThreadKinds kinds) {
     return kinds;
 }
 
-class Changes {
+/// An engine that could not be launched has a record too, whose answers are all unknown.
+std::vector<HostedEngine> probed_in(const Results& results) {
+    std::vector<HostedEngine> all;
+    for (const HostRecord& host : results.hosts) {
+        for (const EngineRecord& engine : host.engines) {
+            if (!engine.exposure.empty() && !engine.postures.empty()) {
+                all.push_back({&host, &engine});
+            }
+        }
+    }
+    return all;
+}
+
+/// The same machine's record and those of new machines, or every other's if it has none.
+std::vector<HostedEngine> successors_of(const HostedEngine& old, const Results& before,
+                                        std::vector<HostedEngine> all) {
+    std::erase_if(all,
+                  [&](const HostedEngine& each) { return each.engine->name != old.engine->name; });
+    for (const bool exactly : {true, false}) {
+        const auto own = std::ranges::find_if(all, [&](const HostedEngine& each) {
+            return exactly ? each.host->name == old.host->name
+                           : same_machine(each.host->name, old.host->name);
+        });
+        if (own != all.end()) {
+            std::vector<HostedEngine> successors{*own};
+            std::ranges::copy_if(
+                all, std::back_inserter(successors), [&](const HostedEngine& each) {
+                    return std::ranges::none_of(before.hosts, [&](const HostRecord& host) {
+                        return same_machine(host.name, each.host->name);
+                    });
+                });
+            return successors;
+        }
+    }
+    return all;
+}
+
+Grade worse_if(bool worse) {
+    return worse ? Grade::failed : Grade::passed;
+}
+
+class Comparer {
 public:
-    Changes(const Results& before, const Results& after) : before_(before), after_(after) {}
+    Comparer(const Results& before, const Results& after) : before_(before), after_(after) {}
 
     void compare(const Cell& old, const Cell& now) {
-        old_ = &old;
-        now_ = &now;
+        place_ = {.engine = old.engine,
+                  .host = now.host,
+                  .layer = old.layer,
+                  .before = &old,
+                  .after = &now};
+        old_engine_ = engine_of(before_, old);
+        now_engine_ = engine_of(after_, now);
+        has_compared = true;
         compare_defaults();
-        compare_coverage();
+        compare_coverage(old, now);
         if (old.effort != now.effort) {
             // Of two known efforts the higher is worse, and so is losing or ruling out a route.
             // A launch that misses the engine is the same finding as `not-exposed`, worded truly.
@@ -142,7 +177,7 @@ public:
             add(Kind::effort, was ? !is || is > was : is > Effort::redeploy);
         }
         for (const Trial& trial : old.trials) {
-            compare_trial(trial);
+            compare_trial(trial, now);
         }
         for (const Trial& trial : now.trials) {
             if (counterpart(old, trial) == nullptr) {
@@ -151,11 +186,36 @@ public:
         }
     }
 
-    std::vector<Change> all;
+    /// An engine may have been probed with no cell.
+    void compare(const HostedEngine& old, const HostedEngine& now) {
+        place_ = {.engine = old.engine->name, .host = now.host->name};
+        old_engine_ = old.engine;
+        now_engine_ = now.engine;
+        has_compared = true;
+        compare_defaults();
+        append(all, exposure_changes(old, now));
+    }
+
+    Changes all;
+    bool has_compared = false;
 
 private:
     Change& add(Kind kind, bool worse, const Trial* old = nullptr, const Trial* now = nullptr) {
-        return all.emplace_back(Change{kind, worse, old_, now_, old, now});
+        Change& change = all.emplace_back(place_);
+        change.kind = kind;
+        change.grade = worse_if(worse);
+        change.trial_before = old;
+        change.trial_after = now;
+        return change;
+    }
+
+    void add_difference(Kind kind, const Difference& difference, const Trial* old = nullptr,
+                        const Trial* now = nullptr) {
+        Change& change = add(kind, difference.is_loss(), old, now);
+        change.difference = difference;
+        if (old == nullptr) {
+            change.layer = difference.layer();
+        }
     }
 
     /// Each difference of an engine's is told once: where it is first seen.
@@ -164,39 +224,35 @@ private:
         if (old.empty() || now.empty()) {
             return;
         }
-        const auto [differences, unpaired] =
-            compare_threads({without_hosts_limit(old, engine_of(before_, *old_))},
-                            without_hosts_limit(now, engine_of(after_, *now_)));
-        Differences& told = told_[{old_->engine, old_->host, now_->host}];
+        const auto [differences, unpaired] = compare_threads(
+            {without_hosts_limit(old, old_engine_)}, without_hosts_limit(now, now_engine_));
+        Differences& told = told_[{old_engine_, now_engine_}];
         for (const Difference& each : without(differences, told)) {
-            Change& change = add(Kind::posture, each.is_loss(), old_trial, now_trial);
-            change.difference = each;
-            if (old_trial == nullptr) {
-                move_to_layer(change, each.layer());
-            }
+            add_difference(Kind::posture, each, old_trial, now_trial);
         }
         add_all(told, differences);
         if (old_trial == nullptr && !unpaired.empty()) {
-            add(Kind::unpaired_threads, false).threads = unpaired;
-        }
-    }
-
-    void move_to_layer(Change& change, LayerId layer) const {
-        for (const Cell& cell : before_.cells) {
-            if (cell.engine == old_->engine && cell.host == old_->host && cell.layer == layer) {
-                change.before = &cell;
-            }
+            add(Kind::unpaired_threads, false).values = unpaired;
         }
     }
 
     void compare_defaults() {
-        const EngineRecord* old = engine_of(before_, *old_);
-        const EngineRecord* now = engine_of(after_, *now_);
-        if (old != nullptr && now != nullptr && compared_.emplace(old, now).second) {
-            compare_postures(old->postures, now->postures);
-            if (old->stack) {
-                compare_stacks(*old->stack, now->stack.value_or(StackRecord{}));
+        if (old_engine_ == nullptr || told_.contains({old_engine_, now_engine_})) {
+            return;
+        }
+        told_[{old_engine_, now_engine_}];
+        const EngineRecord lost;
+        const EngineRecord& now = now_engine_ == nullptr ? lost : *now_engine_;
+        compare_postures(old_engine_->postures, now.postures);
+        for (const auto& part : {unread_changes, mount_changes}) {
+            for (Change change : part(*old_engine_, now)) {
+                change.engine = place_.engine;
+                change.host = place_.host;
+                all.push_back(change);
             }
+        }
+        if (old_engine_->stack) {
+            compare_stacks(*old_engine_->stack, now.stack.value_or(StackRecord{}));
         }
     }
 
@@ -204,50 +260,46 @@ private:
         for (const LayerId layer : all_layers) {
             const auto was_in = std::ranges::count(old.layers, layer, &StackedPolicy::layer);
             if (was_in != std::ranges::count(now.layers, layer, &StackedPolicy::layer)) {
-                move_to_layer(add(Kind::stacked, was_in > 0), layer);
+                add(Kind::stacked, was_in > 0).layer = layer;
             }
         }
         if (!old.postures.empty() && !now.postures.empty()) {
             for (const Difference& each :
                  compare_threads({without_helpers(old.postures)}, without_helpers(now.postures))
                      .differences) {
-                Change& change = add(Kind::stack_posture, each.is_loss());
-                change.difference = each;
-                move_to_layer(change, each.layer());
+                add_difference(Kind::stack_posture, each);
             }
         }
     }
 
-    void compare_coverage() {
+    void compare_coverage(const Cell& old, const Cell& now) {
         // How many threads an engine has varies by chance. How many of them lack a layer does not.
-        if (old_->applied != now_->applied) {
-            add(Kind::applied, now_->applied > old_->applied);
-        } else if (old_->applied == Applied::partial &&
-                   old_->threads.bare() != now_->threads.bare()) {
-            add(Kind::bare_threads, now_->threads.bare() > old_->threads.bare());
+        if (old.applied != now.applied) {
+            add(Kind::applied, now.applied > old.applied);
+        } else if (old.applied == Applied::partial && old.threads.bare() != now.threads.bare()) {
+            add(Kind::bare_threads, now.threads.bare() > old.threads.bare());
         }
-        if (old_->engine_only.empty() && !now_->engine_only.empty()) {
+        if (old.engine_only.empty() && !now.engine_only.empty()) {
             add(Kind::engine_only, true);
         }
     }
 
     /// Whether the rig left the trial out because an earlier policy on its route holds now.
-    [[nodiscard]] bool is_outdone(const Trial& trial) const {
+    static bool is_outdone(const Trial& trial, const Cell& now) {
         // The rig eases a policy only while none works, and the cell's effort tells of the rest.
         if (has_finding(trial.findings, Finding::Kind::had_to_allow)) {
-            return now_->effort <= Effort::redeploy && now_->effort &&
-                   eased_answer(*now_) == nullptr;
+            return now.effort <= Effort::redeploy && now.effort && eased_answer(now) == nullptr;
         }
-        return has(now_->spared_policies, SparedPolicy{trial.route, trial.policy}) &&
-               std::ranges::any_of(now_->trials, [&](const Trial& each) {
+        return has(now.spared_policies, SparedPolicy{trial.route, trial.policy}) &&
+               std::ranges::any_of(now.trials, [&](const Trial& each) {
                    return each.route == trial.route && each.runner == trial.runner && holds(each);
                });
     }
 
-    void compare_trial(const Trial& old) {
-        const Trial* now = counterpart(*now_, old);
+    void compare_trial(const Trial& old, const Cell& cell) {
+        const Trial* now = counterpart(cell, old);
         if (now == nullptr) {
-            add(Kind::outcome, merit(old) > 0 && !is_outdone(old), &old);
+            add(Kind::outcome, merit(old) > 0 && !is_outdone(old, cell), &old);
             return;
         }
         if (now->outcome != old.outcome) {
@@ -268,28 +320,39 @@ private:
 
     const Results& before_;
     const Results& after_;
-    const Cell* old_ = nullptr;
-    const Cell* now_ = nullptr;
-    std::set<std::pair<const EngineRecord*, const EngineRecord*>> compared_;
-    std::map<Strings, Differences> told_;
+    Change place_;
+    const EngineRecord* old_engine_ = nullptr;
+    const EngineRecord* now_engine_ = nullptr;
+    std::map<std::pair<const EngineRecord*, const EngineRecord*>, Differences> told_;
 };
+
+Change of_cell(Kind kind, const Cell* old, const Cell* now) {
+    const Cell& cell = now == nullptr ? *old : *now;
+    return {.kind = kind,
+            .grade = worse_if(kind == Kind::no_longer_measured),
+            .engine = cell.engine,
+            .host = cell.host,
+            .layer = cell.layer,
+            .before = old,
+            .after = now};
+}
 
 } // namespace
 
-std::vector<Change> changes_between(const Results& before, const Results& after) {
-    Changes changes(before, after);
+Changes changes_between(const Results& before, const Results& after) {
+    Comparer changes(before, after);
     for (const Cell& old : before.cells) {
         const Cell* now = successor(before, after, old);
         if (!is_measured(old)) {
             continue;
         }
         if (now == nullptr || !is_measured(*now)) {
-            changes.all.push_back({Kind::no_longer_measured, true, &old, now});
+            changes.all.push_back(of_cell(Kind::no_longer_measured, &old, now));
         } else {
             changes.compare(old, *now);
             if (const Cell* gap = new_gap(before, after, old);
                 gap != nullptr && machines_at(before, old).front() == &old) {
-                changes.all.push_back({Kind::no_longer_measured, true, &old, gap});
+                changes.all.push_back(of_cell(Kind::no_longer_measured, &old, gap));
             }
         }
         // A host that is new is held against what the first of the old ones gave.
@@ -300,41 +363,82 @@ std::vector<Change> changes_between(const Results& before, const Results& after)
             }
         }
     }
-    std::ranges::stable_sort(changes.all, {}, &Change::before);
     for (const Cell& now : after.cells) {
         const Cell* old = counterpart(before, now);
         if (is_measured(now) && (old == nullptr || !is_measured(*old))) {
-            changes.all.push_back({Kind::newly_measured, false, nullptr, &now});
+            changes.all.push_back(of_cell(Kind::newly_measured, nullptr, &now));
         }
+    }
+    for (const HostedEngine& old : probed_in(before)) {
+        const std::vector<HostedEngine> successors = successors_of(old, before, probed_in(after));
+        if (successors.empty()) {
+            changes.all.push_back({.kind = Kind::no_longer_probed,
+                                   .engine = old.engine->name,
+                                   .host = old.host->name});
+        }
+        for (const HostedEngine& now : successors) {
+            changes.compare(old, now);
+        }
+    }
+    std::ranges::stable_sort(changes.all, {}, [](const Change& each) {
+        return std::tuple(each.engine, !each.layer, each.layer ? each.layer->id : LayerId{},
+                          each.host);
+    });
+    if (!changes.has_compared) {
+        changes.all.push_back({Kind::nothing_compared, Grade::incomplete});
     }
     return std::move(changes.all);
 }
 
-Strings engines_with_unread_filters(const Results& results) {
-    Strings engines;
-    for (const HostRecord& host : results.hosts) {
-        for (const EngineRecord& engine : host.engines) {
-            if (std::ranges::any_of(engine.postures, [](const ThreadKind& kind) {
-                    return kind.role == Role::engine && kind.posture.seccomp.filters > 0 &&
-                           !kind.posture.seccomp.refused;
-                })) {
-                add_once(engines, engine.name);
-            }
-        }
-    }
-    return engines;
+Changes changes_between(const Cell& before, const Cell& after) {
+    const Results none;
+    Comparer changes(none, none);
+    changes.compare(before, after);
+    return std::move(changes.all);
 }
 
-Strings engines_without_postures(const Results& before, const Results& after) {
-    const auto lacks_them = [](const Results& results, const Cell& cell) {
-        const EngineRecord* engine = engine_of(results, cell);
-        return is_measured(cell) && (engine == nullptr || engine->postures.empty());
+Grade grade_of(const Changes& changes) {
+    return changes.empty() ? Grade::passed : std::ranges::max(changes, {}, &Change::grade).grade;
+}
+
+Changes unread_changes(const EngineRecord& before, const EngineRecord& after) {
+    if (!before.postures.empty() && after.postures.empty()) {
+        return {{Kind::uncompared, Grade::incomplete}};
+    }
+    // A process can lose no filter, so filters that were only counted vouch for the same one.
+    const bool is_same_process =
+        before.running && after.running && before.running->instance == after.running->instance;
+    const auto unread_of = [](const EngineRecord& engine) {
+        Posture host = engine.inherited.value_or(Posture{});
+        host.unread.clear();
+        return unread_in(engine.postures, host);
     };
+    const Differences earlier = unread_of(before);
+    Differences unread = without(unread_of(after), earlier);
+    const auto is_filters = [](const Difference& each) {
+        return each.aspect == Difference::Aspect::filters;
+    };
+    // `inspect` counts them unless it is asked to read them, and an earlier count hides a loss too.
+    const Differences counted = before.running ? earlier : in_both(earlier, unread_of(after));
+    std::ranges::copy_if(counted, std::back_inserter(unread), is_filters);
+    Changes changes;
+    for (const Difference& each : before.postures.empty() ? Differences{} : unread) {
+        if (!is_same_process || !is_filters(each)) {
+            changes.push_back({.kind = Kind::posture,
+                               .grade = Grade::incomplete,
+                               .layer = each.layer(),
+                               .difference = each});
+        }
+    }
+    return changes;
+}
+
+Strings engines_without_postures(const Results& before) {
     Strings engines;
-    for (const Cell& old : before.cells) {
-        const Cell* now = counterpart(after, old);
-        if (now != nullptr && (lacks_them(before, old) || lacks_them(after, *now))) {
-            add_once(engines, old.engine);
+    for (const Cell& cell : before.cells) {
+        if (const EngineRecord* engine = engine_of(before, cell);
+            is_measured(cell) && (engine == nullptr || engine->postures.empty())) {
+            add_once(engines, cell.engine);
         }
     }
     return engines;

@@ -4,48 +4,43 @@
 
 namespace stackrig {
 
-/// One difference between two results. It points into both.
-struct Change {
-    enum class Kind {
-        no_longer_measured,
-        newly_measured,
-        applied,
-        bare_threads,
-        engine_only,
-        effort,
-        /// Either trial may be missing.
-        outcome,
-        cause,
-        /// At the engine's defaults, or else under the trials.
-        posture,
-        unpaired_threads,
-        /// The layer has come into the stack that works as a whole, or has gone from it.
-        stacked,
-        stack_posture,
-    };
+using Changes = std::vector<Change>;
 
-    Kind kind;
-    bool worse;
-    /// One of these is null if the cell is on one side alone.
-    const Cell* before;
-    const Cell* after;
-    const Trial* trial_before = nullptr;
-    const Trial* trial_after = nullptr;
-    Difference difference = {};
-    Strings threads = {};
+/// What differs in the engines' postures and exposure, and in each cell's `applied`, thread
+/// coverage, `effort` and trials. A label is not enough: it can stay while an engine gains
+/// capabilities, or a strict policy stops working. The changes point into both results.
+Changes changes_between(const Results& before, const Results& after);
 
-    [[nodiscard]] const Cell& cell() const { return before == nullptr ? *after : *before; }
+/// The same for two cells alone.
+Changes changes_between(const Cell& before, const Cell& after);
+
+/// For `inspect`. Sandboxes come and go under new names, so one that is new is held against those
+/// of its engine whose names are most like its own. With `strict`, one that has gone counts as not
+/// compared.
+Changes changes_in_running(const Results& expected, const HostRecord& now, bool strict);
+
+/// The worst of their grades.
+Grade grade_of(const Changes& changes);
+
+/// The engines whose postures the earlier results lack, as those of the first release do.
+Strings engines_without_postures(const Results& before);
+
+/// An engine's record, with its host.
+struct HostedEngine {
+    const HostRecord* host;
+    const EngineRecord* engine;
 };
 
-/// What differs in the engines' postures, and in each cell's `applied`, thread coverage, `effort`
-/// and trials. A label is not enough: it can stay while an engine gains capabilities, or a strict
-/// policy stops working.
-std::vector<Change> changes_between(const Results& before, const Results& after);
+// The parts of a comparison of two records of one engine.
 
-/// The engines whose postures one side lacks, as results of the first release do.
-Strings engines_without_postures(const Results& before, const Results& after);
+/// A protection that has opened or may have, and a function that has stopped working, are changes
+/// for the worse. An answer that has become unknown may hide one.
+Changes exposure_changes(const HostedEngine& before, const HostedEngine& after);
 
-/// The engines with filters that were only counted, so that their syscalls cannot be compared.
-Strings engines_with_unread_filters(const Results& results);
+/// What the later record could not read, and so may have lost.
+Changes unread_changes(const EngineRecord& before, const EngineRecord& after);
+
+/// What a running sandbox has gained in mounts and devices.
+Changes mount_changes(const EngineRecord& before, const EngineRecord& after);
 
 } // namespace stackrig

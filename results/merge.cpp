@@ -1,7 +1,7 @@
 #include "results/merge.hpp"
 
 #include "results/changes.hpp"
-#include "results/hosts.hpp"
+#include "results/grading.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -10,23 +10,32 @@
 namespace stackrig {
 namespace {
 
-bool same_place(const auto& one, const auto& other) {
-    return one.engine == other.engine && one.layer == other.layer;
-}
-
 bool agree(const Cell& one, const Cell& other) {
     return one.label == other.label && one.engine_only == other.engine_only &&
-           changes_between({.hosts = {}, .cells = {one}}, {.hosts = {}, .cells = {other}}).empty();
+           changes_between(one, other).empty();
+}
+
+using Place = std::pair<std::string, std::string>;
+
+Place place_of(const Cell& cell) {
+    return {cell.engine, cell.layer.name()};
+}
+
+/// The cells that each engine and layer has, on any host.
+std::map<Place, std::vector<const Cell*>> by_place(const std::vector<Cell>& cells) {
+    std::map<Place, std::vector<const Cell*>> places;
+    for (const Cell& cell : cells) {
+        places[place_of(cell)].push_back(&cell);
+    }
+    return places;
 }
 
 /// Runs with other policies have other trials, and may still give one answer.
 bool contradict(const Cell& one, const Cell& other) {
     return one.applied != other.applied || one.effort != other.effort ||
-           std::ranges::any_of(
-               changes_between({.hosts = {}, .cells = {one}}, {.hosts = {}, .cells = {other}}),
-               [](const Change& each) {
-                   return each.trial_before != nullptr && each.trial_after != nullptr;
-               });
+           std::ranges::any_of(changes_between(one, other), [](const Change& each) {
+               return each.trial_before != nullptr && each.trial_after != nullptr;
+           });
 }
 
 } // namespace
@@ -46,8 +55,9 @@ Results merge_results(const std::vector<Results>& runs) {
                 names.try_emplace(cell.host, cell.host).first->second;
         }
         for (const Inference& claim : run.claims) {
-            if (std::ranges::none_of(
-                    all.claims, [&](const Inference& each) { return same_place(each, claim); })) {
+            if (std::ranges::none_of(all.claims, [&](const Inference& each) {
+                    return each.engine == claim.engine && each.layer == claim.layer;
+                })) {
                 all.claims.push_back(claim);
             }
         }
@@ -67,11 +77,11 @@ Results merge_results(const std::vector<Results>& runs) {
         }
     }
     const std::vector<Cell> every = all.cells;
+    const auto places = by_place(every);
     std::erase_if(all.cells, [&](const Cell& cell) {
         return cell.was_skipped() && !is_checked(all, cell) &&
-               std::ranges::any_of(every, [&](const Cell& other) {
-                   return same_place(cell, other) && !other.was_skipped() &&
-                          same_machine(cell.host, other.host);
+               std::ranges::any_of(places.at(place_of(cell)), [&](const Cell* other) {
+                   return !other->was_skipped() && same_machine(cell.host, other->host);
                });
     });
     return all;
@@ -81,10 +91,11 @@ Strings disagreements(const Results& results) {
     const auto counts = [&](const Cell& cell) {
         return !cell.was_skipped() && !is_checked(results, cell);
     };
+    const auto cells = by_place(results.cells);
     Strings places;
     for (const Cell& cell : results.cells) {
-        if (counts(cell) && std::ranges::any_of(results.cells, [&](const Cell& other) {
-                return same_place(cell, other) && counts(other) && contradict(cell, other);
+        if (counts(cell) && std::ranges::any_of(cells.at(place_of(cell)), [&](const Cell* other) {
+                return counts(*other) && contradict(cell, *other);
             })) {
             add_once(places, cell.engine + " " + cell.layer.name());
         }
@@ -97,17 +108,19 @@ Results with_disagreements_apart(Results results) {
     // A check is a verdict on its own stack and host, which no other cell can give. What one host
     // skipped casts no doubt on what the others measured.
     const auto stands_apart = [&](const Cell& cell, const Cell& other) {
-        if (&cell == &other || !same_place(cell, other)) {
+        if (&cell == &other) {
             return false;
         }
         return is_checked(results, cell) || is_checked(results, other) ||
                ((cell.was_skipped() || !other.was_skipped()) && !agree(cell, other));
     };
+    const auto places = by_place(every);
+    std::set<Place> shown;
     for (const Cell& cell : every) {
-        if (std::ranges::any_of(every,
-                                [&](const Cell& other) { return stands_apart(cell, other); })) {
+        if (std::ranges::any_of(places.at(place_of(cell)),
+                                [&](const Cell* other) { return stands_apart(cell, *other); })) {
             results.cells.emplace_back(cell).engine += " on " + cell.host;
-        } else if (cell_at(results, cell.engine, cell.layer) == nullptr) {
+        } else if (shown.insert(place_of(cell)).second) {
             results.cells.push_back(cell);
         }
     }

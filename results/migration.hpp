@@ -4,8 +4,8 @@
 
 namespace stackrig {
 
-/// The first release kept some evidence in sentences alone. This turns those into data, and is the
-/// one place that reads any.
-void recover_data_from_notes(Results& results);
+/// Version 0.1.0 kept some things in sentences or names alone. This turns those into data, and is
+/// the one place that reads any.
+void migrate(Results& results);
 
 } // namespace stackrig

@@ -4,6 +4,20 @@
 
 namespace stackrig {
 
+void Trial::take(const Verdict& verdict) {
+    static_cast<Verdict&>(*this) = verdict;
+    append(findings, origin);
+    // The kernel refuses some pairs at exec, before the engine has any say.
+    const bool has_cause =
+        !blamed.empty() && (outcome != Outcome::rejected || subject.stack.size() > 1 ||
+                            std::ranges::count(places, "", &PolicyLine::key) < std::ssize(places));
+    if (!has_cause) {
+        cause.reset();
+        return;
+    }
+    (cause ? *cause : cause.emplace()).layers = blamed;
+}
+
 void join_results(Results& results, const Results& more) {
     for (const HostRecord& host : more.hosts) {
         const auto same = std::ranges::find(results.hosts, host.name, &HostRecord::name);
@@ -39,15 +53,23 @@ const Cell* cell_at(const Results& results, const std::string& engine, CellLayer
     return nullptr;
 }
 
+bool same_machine(const std::string& one, const std::string& other) {
+    // No host's own name has a blank.
+    return one.substr(0, one.find(" #")) == other.substr(0, other.find(" #"));
+}
+
+const HostRecord* host_of(const Results& results, const Cell& cell) {
+    const auto host = std::ranges::find(results.hosts, cell.host, &HostRecord::name);
+    return host == results.hosts.end() ? nullptr : &*host;
+}
+
 const EngineRecord* engine_of(const Results& results, const Cell& cell) {
-    for (const HostRecord& host : results.hosts) {
-        for (const EngineRecord& engine : host.engines) {
-            if (host.name == cell.host && engine.name == cell.engine) {
-                return &engine;
-            }
-        }
+    const HostRecord* host = host_of(results, cell);
+    if (host == nullptr) {
+        return nullptr;
     }
-    return nullptr;
+    const auto engine = std::ranges::find(host->engines, cell.engine, &EngineRecord::name);
+    return engine == host->engines.end() ? nullptr : &*engine;
 }
 
 } // namespace stackrig

@@ -1,27 +1,12 @@
 #pragma once
 
-#include "results/exposure.hpp"
-#include "results/finding.hpp"
+#include "judge/judge.hpp"
 
 #include <cstdint>
 #include <map>
 
 namespace stackrig {
 
-enum class Outcome {
-    works,
-    already,
-    not_landed,
-    breaks,
-    hangs,
-    rejected,
-    inconclusive,
-    skipped,
-    /// The policy landed and the workload passed, and the engine lost a protection that it had.
-    weakens,
-    /// A setting was accepted, and cannot be read back.
-    unverified,
-};
 enum class Applied { yes, partial, no, unknown };
 /// From the least effort to the most.
 enum class Effort { trivial, policy, redeploy, not_exposed, engine_blocks };
@@ -41,18 +26,13 @@ enum class Label {
 enum class Basis { measured, inferred };
 enum class Measurement { inspect, run, check, tighten, probe };
 
-template <>
-const Strings& words_for<Outcome>();
-template <>
-const Strings& words_for<Applied>();
-template <>
-const Strings& words_for<Effort>();
-template <>
-const Strings& words_for<Label>();
-template <>
-const Strings& words_for<Basis>();
-template <>
-const Strings& words_for<Measurement>();
+STACKRIG_WORDS(Applied, "yes partial no unknown")
+STACKRIG_WORDS(Effort, "trivial policy redeploy not-exposed engine-blocks")
+STACKRIG_WORDS(
+    Label,
+    "pass stack-trivial stack-policy stack-redeploy not-exposed engine-blocks skipped inconclusive")
+STACKRIG_WORDS(Basis, "measured inferred")
+STACKRIG_WORDS(Measurement, "inspect run check tighten probe")
 
 /// A cell's layer. A check may have a layer several times, as "NAME", "NAME #2" and so on.
 struct CellLayer {
@@ -67,58 +47,11 @@ struct CellLayer {
     bool operator==(const CellLayer&) const = default;
 };
 
-struct Coverage {
-    int covered = 0;
-    int total = 0;
-
-    [[nodiscard]] int bare() const { return total - covered; }
-};
-
-/// Threads of one process that carry the same.
-struct ThreadGroup {
-    int count = 0;
-    Strings names;
-    /// In words, by layer.
-    std::map<std::string, std::string> posture;
-    /// Results of the first release lack it.
-    std::optional<Posture> carries = {};
-};
-
-struct ProcessRecord {
-    int pid = 0;
-    std::string command;
-    std::vector<ThreadGroup> threads;
-};
-
-struct LaunchRecord {
-    /// "baseline", "trial", "confirm without" or "confirm with".
-    std::string purpose;
-    /// Whether it ran in the folder that the launch before it left.
-    bool relaunch = false;
-    std::string runner;
-    Strings commands;
-    bool passed = false;
-    std::string ending;
-    std::string output;
-    std::string errors;
-    std::int64_t milliseconds = 0;
-    std::vector<ProcessRecord> processes;
-    std::vector<ProcessRecord> helpers;
-};
-
-struct Control {
-    enum class Result { bites, does_not_bite, no_probe };
-    Result result = Result::no_probe;
-    std::string call;
-    std::string without;
-    std::string with;
-};
-
-template <>
-const Strings& words_for<Control::Result>();
-
 struct Cause {
-    std::string summary;
+    /// What the engine said or lost, and then `remark`.
+    std::string summary = {};
+    /// What limits the search's answer.
+    std::string remark = {};
     /// What the engine needs and the policy forbids.
     Strings needs = {};
     /// Whether a rerun that allowed just these passed.
@@ -127,14 +60,6 @@ struct Cause {
     std::vector<LayerId> layers = {};
     /// Whether the search ran out of time.
     bool cut_short = false;
-};
-
-/// One key of a unit or a daemon that is none of the layers.
-struct SettingResult {
-    std::string key;
-    Outcome outcome = Outcome::unverified;
-    std::optional<Proof> proof = {};
-    std::string detail = {};
 };
 
 /// A line of the user's file.
@@ -147,7 +72,8 @@ struct PolicyLine {
     std::string text = {};
 };
 
-struct Trial {
+/// One policy on one route, with the judge's verdict on it.
+struct Trial : Verdict {
     std::string runner;
     std::string route;
     std::string policy;
@@ -156,26 +82,21 @@ struct Trial {
     /// The lines that make up the policy.
     std::vector<PolicyLine> places;
     Effort rung = Effort::redeploy;
-    Outcome outcome = Outcome::inconclusive;
+    /// The stack that it was tried in, and its own place there.
+    Subject subject;
+    std::size_t place = 0;
+    /// The findings that come from how the rig chose the policy, and not from the judge.
+    Findings origin;
+    /// The reason and the findings, in words.
     std::string detail;
-    Coverage threads;
-    std::optional<Proof> proof;
-    Findings findings;
-    /// The findings, in words.
     Strings notes;
-    /// The protection that the engine had in every baseline launch, and lacks under the stack.
-    Differences losses;
-    /// Whether --allow-weaker has accepted those.
-    bool losses_allowed = false;
-    /// What the sandbox's threads carried under the stack.
-    ThreadKinds postures;
-    /// In a trial of settings: what came of each.
-    std::vector<SettingResult> settings;
     /// In the trial that answers a run's cell: what an operator sets, and where.
     Strings to_deploy;
-    std::optional<Control> control;
     std::optional<Cause> cause;
     std::vector<LaunchRecord> launches;
+
+    /// Takes a verdict in the place of any earlier one, which rested on less evidence.
+    void take(const Verdict& verdict);
 };
 
 /// A policy that a run left out on a route, since an earlier one had decided that route.
@@ -203,9 +124,9 @@ struct Cell {
     Findings findings;
     /// The findings, in words.
     Strings notes;
-
     std::optional<Effort> effort;
-    /// Why there is no effort.
+    /// Why there is no effort, and that in words.
+    Reason why;
     std::string reason;
     Label label = Label::inconclusive;
     std::vector<Trial> trials;
@@ -214,9 +135,10 @@ struct Cell {
     /// In words: "ROUTE: POLICY (why)".
     Strings untried_policies;
     std::vector<SparedPolicy> spared_policies;
+    /// Whether `inspect` read it from a process that ran already.
+    bool at_rest = false;
 
     [[nodiscard]] bool is_measured() const { return evidence == Basis::measured; }
-    [[nodiscard]] bool is_at_rest() const { return has_finding(findings, Finding::Kind::at_rest); }
     /// Whether no trial was made, though a claim may stand in.
     [[nodiscard]] bool was_skipped() const { return label == Label::skipped || !is_measured(); }
 };
@@ -227,10 +149,24 @@ struct StackedPolicy {
     std::string route;
 };
 
+/// A layer or a setting that a search did not add in some way.
+struct Omission {
+    std::string name;
+    /// The policy that was tried, and its route. Both are empty if none was.
+    std::string policy = {};
+    std::string route = {};
+    /// The other layer or setting that then did not land, if that is why.
+    std::string other = {};
+    Outcome outcome = Outcome::skipped;
+    Reason why = {};
+};
+
 /// The strictest policies of a run that work on an engine all at once.
 struct StackRecord {
     std::vector<StackedPolicy> layers;
-    /// In words: "LAYER: why", for each that works alone and not with the others.
+    Subject subject;
+    /// Those that work alone and not with the others, and each in words, as "LAYER: why".
+    std::vector<Omission> omitted;
     Strings left_out;
     /// What the sandbox's threads carried under it.
     ThreadKinds postures;
@@ -254,6 +190,24 @@ struct RunningRecord {
     Strings device_rules = {};
 };
 
+/// One probe of one engine, at its defaults and under the stack.
+struct Exposure {
+    Side from = Side::sandbox;
+    ProbeKind kind = ProbeKind::primitive;
+    std::string probe;
+    ProbeAnswer before;
+    /// Nothing if there is no stack.
+    std::optional<ProbeAnswer> after;
+    /// The layer or setting that made the change, if that is known.
+    std::optional<std::string> by;
+
+    /// Under the stack, if there is one.
+    [[nodiscard]] const ProbeAnswer& last() const { return after ? *after : before; }
+    [[nodiscard]] bool was_closed_by_stack() const {
+        return before.answer == Answer::open && after && after->answer == Answer::closed;
+    }
+};
+
 struct EngineRecord {
     std::string name;
     /// The words that name it on a command line.
@@ -271,6 +225,10 @@ struct EngineRecord {
     /// In a run with --stacks.
     std::optional<StackRecord> stack = {};
     std::optional<RunningRecord> running = {};
+    /// Why it could not be launched with no stack, if it could not.
+    std::optional<Reason> unmeasured = {};
+    /// What its trials are judged from.
+    Evidence evidence = {};
 };
 
 struct PolicyRecord {
@@ -295,6 +253,9 @@ struct HostRecord {
     Measurement command = Measurement::inspect;
     /// Whether a setting that is `unverified` keeps a check from passing.
     bool strict = false;
+    /// The user's choices in the judge's standard.
+    int repeat = 1;
+    bool allow_weaker = false;
     Strings arguments;
     std::string workload;
     std::string started;
@@ -303,6 +264,12 @@ struct HostRecord {
     std::vector<PolicyRecord> policies;
     /// What was left out of the policy files, or read more kindly than their own programs would.
     Strings warnings;
+
+    /// Version 0.1.0 recorded no evidence for the judge, so its outcomes stand as they were stored.
+    [[nodiscard]] bool has_stored_outcomes() const { return stackrig == "0.1.0"; }
+    [[nodiscard]] bool ran_a_check() const {
+        return command == Measurement::check || command == Measurement::tighten;
+    }
 };
 
 /// What someone has inferred about a cell. No trial ever reads one.
@@ -327,12 +294,55 @@ struct ClaimedTotals {
     int leaks = 0;
 };
 
-/// A change for the worse from the results that a run was told to expect.
-struct Regression {
-    std::string engine;
-    /// Nothing for a change in exposure.
-    std::optional<CellLayer> layer;
-    std::string text;
+/// One difference between two results.
+struct Change {
+    enum class Kind {
+        no_longer_measured,
+        newly_measured,
+        applied,
+        bare_threads,
+        engine_only,
+        effort,
+        /// Either trial may be missing.
+        outcome,
+        cause,
+        /// At the engine's defaults, or else under the trials.
+        posture,
+        unpaired_threads,
+        /// The layer has come into the stack that works as a whole, or has gone from it.
+        stacked,
+        stack_posture,
+        /// The values are the probe's kind and name, its side, and its answers before and after.
+        probe,
+        probe_at_defaults,
+        no_longer_probed,
+        /// Of a running sandbox. The values are the paths.
+        new_mounts,
+        now_writable,
+        device_rules,
+        /// Nothing that was expected is like it, or one side has no postures.
+        uncompared,
+        gone,
+        nothing_compared,
+    };
+
+    Kind kind = Kind::outcome;
+    /// `failed` for a change for the worse, and `incomplete` for one that may hide such a change.
+    Grade grade = Grade::failed;
+    std::string engine = {};
+    std::string host = {};
+    /// Nothing for a change that is of no one layer.
+    std::optional<CellLayer> layer = {};
+    Difference difference = {};
+    Strings values = {};
+    /// The sandbox that a running one was held against, if that had another name.
+    std::string peer = {};
+    /// While both results are at hand: what was compared. Results keep the words in `text`.
+    const Cell* before = nullptr;
+    const Cell* after = nullptr;
+    const Trial* trial_before = nullptr;
+    const Trial* trial_after = nullptr;
+    std::string text = {};
 };
 
 /// The rest of what a run has found against the results that it was told to expect.
@@ -341,7 +351,7 @@ struct Expectation {
     std::string started;
     /// The changes that are not for the worse, in words.
     Strings other_changes;
-    /// In an audit: the sandboxes that could not be compared, and those that no longer run.
+    /// The engines or sandboxes that could not be compared in full, and those that no longer run.
     Strings uncompared = {};
     Strings gone = {};
 };
@@ -350,7 +360,7 @@ struct Results {
     std::vector<HostRecord> hosts;
     std::vector<Cell> cells;
     std::vector<Inference> claims = {};
-    std::vector<Regression> regressions = {};
+    std::vector<Change> regressions = {};
     std::vector<ClaimedTotals> claimed_totals = {};
     std::optional<Expectation> expectation = {};
 };
@@ -363,6 +373,12 @@ void put_in_order(Results& results, const Strings& engines);
 
 /// Null if there is no such cell.
 const Cell* cell_at(const Results& results, const std::string& engine, CellLayer layer);
+/// Whether two host records are of one machine. A merge numbers the later ones of a name.
+bool same_machine(const std::string& one, const std::string& other);
+
+/// Null if the results have lost it.
+const HostRecord* host_of(const Results& results, const Cell& cell);
+
 /// Null if the host has no record of the cell's engine.
 const EngineRecord* engine_of(const Results& results, const Cell& cell);
 

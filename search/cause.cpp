@@ -2,9 +2,10 @@
 
 #include "host/overloaded.hpp"
 #include "host/progress.hpp"
+#include "judge/least.hpp"
 #include "layers/capabilities.hpp"
-#include "search/least.hpp"
 #include "search/lsm_cause.hpp"
+#include "search/variation.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -114,65 +115,51 @@ void blame_settings(const SettingsRule& rule, Variation& variation, Cause& cause
 void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, Goal goal,
                 Deadline deadline, const Strings& hint, Cause& cause) {
     Variation variation(target, stack, place, goal, deadline);
-    std::visit(
-        Overloaded{
-            [&](const SeccompRule& r) { blame_syscalls(r, hint, variation, cause); },
-            [&](const AppArmorRule& r) { blame_profile(r, target.rig(), variation, cause); },
-            [&](const SELinuxRule& r) { blame_domain(r, target.rig(), variation, cause); },
-            [&](const CapDropRule& r) {
-                if (goal != Goal::runs && is_routes_loss(r, variation)) {
-                    cause.summary += " (even with only CAP_SYS_TIME or CAP_SYS_BOOT dropped)";
-                    return;
-                }
-                const Baseline& bare = target.baseline(target.launcher_for(stack));
-                blame_capabilities(r, hint, bare.runs.front().settled_threads(), variation, cause);
-            },
-            [&](const PidsMaxRule& r) {
-                if (goal == Goal::runs) {
-                    blame_limit(r.max, variation, cause);
-                }
-            },
-            [&](const SettingsRule& r) { blame_settings(r, variation, cause); },
-            // These have no parts to allow. The engine's own words name what failed.
-            [](const UserNsRule&) {},
-            [](const NoNewPrivsRule&) {},
-        },
-        stack.at(place).policy.rule);
+    if (!has(std::array{LayerId::user_ns, LayerId::no_new_privs}, stack.at(place).policy.layer())) {
+        variation.require_time({});
+    }
+    std::visit(Overloaded{
+                   [&](const SeccompRule& r) { blame_syscalls(r, hint, variation, cause); },
+                   [&](const AppArmorRule& r) { blame_profile(r, target.rig(), variation, cause); },
+                   [&](const SELinuxRule& r) { blame_domain(r, target.rig(), variation, cause); },
+                   [&](const CapDropRule& r) {
+                       if (goal != Goal::runs && is_routes_loss(r, variation)) {
+                           cause.remark = "even with only CAP_SYS_TIME or CAP_SYS_BOOT dropped";
+                           return;
+                       }
+                       const Baseline& bare = target.baseline(target.launcher_for(stack));
+                       blame_capabilities(r, hint, bare.runs.front().settled_threads(), variation,
+                                          cause);
+                   },
+                   [&](const PidsMaxRule& r) {
+                       if (goal == Goal::runs) {
+                           blame_limit(r.max, variation, cause);
+                       }
+                   },
+                   [&](const SettingsRule& r) { blame_settings(r, variation, cause); },
+                   // These have no parts to allow. The engine's own words name what failed.
+                   [](const UserNsRule&) {},
+                   [](const NoNewPrivsRule&) {},
+               },
+               stack.at(place).policy.rule);
     variation.note_lost_records(cause);
 }
 
-/// The least set of the stack's layers that misses the goal.
-Stack least_breaking(EngineUnderTest& target, const Stack& stack, Goal goal, Deadline deadline) {
-    const auto part = [&](const Strings& layers) {
-        Stack chosen = stack;
-        std::erase_if(chosen, [&](const Placement& each) {
-            return !has(layers, name_of(each.policy.layer()));
-        });
-        return chosen;
-    };
-    Strings distinct_layers;
-    for (const std::string& name : layers_in(stack)) {
-        add_once(distinct_layers, name);
+Goal goal_missed_by(const Verdict& verdict) {
+    if (std::ranges::any_of(verdict.losses, &Difference::is_probed)) {
+        return Goal::opens_nothing;
     }
-    return part(least_enough(distinct_layers, [&](const Strings& layers) {
-        if (Clock::now() >= deadline) {
-            throw OutOfTime();
-        }
-        const Runner launcher = target.launcher_for(stack);
-        return !layers.empty() &&
-               !meets(goal, target, part(layers), launcher, target.attempt(part(layers), launcher));
-    }));
+    return verdict.losses.empty() ? Goal::runs : Goal::keeps_protection;
 }
 
-Cause search_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause seen,
-                   Deadline deadline, const Strings& hint) {
+} // namespace
+
+Cause find_cause(EngineUnderTest& target, const Stack& guilty, const Verdict& verdict,
+                 Deadline deadline, const Strings& hint) {
     progress(target.engine().name + ": looking for the cause");
+    const Goal goal = goal_missed_by(verdict);
+    Cause cause{.summary = join(verdict.why.values, " "), .layers = verdict.blamed};
     try {
-        const Stack guilty =
-            stack.size() == 1 ? stack : least_breaking(target, stack, goal, deadline);
-        for (const Placement& each : guilty) {
-            add_once(seen.layers, each.policy.layer());
-        }
         for (std::size_t place = 0; place < guilty.size(); ++place) {
             // "settings" alone would not tell a reader which of them is in the conflict.
             // A filter that takes the place of the engine's loses more for each call that it
@@ -181,29 +168,14 @@ Cause search_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause
             const bool replaces = goal != Goal::runs && id == LayerId::seccomp &&
                                   guilty[place].route.target() == PolicyTarget::sandbox;
             if ((guilty.size() == 1 && !replaces) || id == LayerId::settings) {
-                blame_rule(target, guilty, place, goal, deadline, hint, seen);
+                blame_rule(target, guilty, place, goal, deadline, hint, cause);
             }
         }
     } catch (const OutOfTime&) {
-        seen.cut_short = true;
+        cause.cut_short = true;
     }
-    std::ranges::sort(seen.needs);
-    return seen;
-}
-
-} // namespace
-
-Cause find_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause seen,
-                 const Strings& hint) {
-    const Milliseconds allowed = target.rig().options().cause_time;
-    return allowed == Milliseconds::zero()
-               ? seen
-               : search_cause(target, stack, goal, std::move(seen), after(allowed), hint);
-}
-
-Cause find_whole_cause(EngineUnderTest& target, const Stack& stack, Goal goal, Cause seen) {
-    return search_cause(target, stack, goal, {.summary = std::move(seen.summary)}, Deadline::max(),
-                        {});
+    std::ranges::sort(cause.needs);
+    return cause;
 }
 
 } // namespace stackrig

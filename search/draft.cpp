@@ -1,8 +1,8 @@
 #include "search/draft.hpp"
 
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 #include "runners/placement.hpp"
-#include "trials/exposure/probing.hpp"
+#include "search/variation.hpp"
 #include "trials/trial.hpp"
 
 #include <algorithm>
@@ -49,7 +49,7 @@ bool Draft::has(const std::string& name) const {
     return std::ranges::count(kept_, name, &Proposal::name) > 0;
 }
 
-std::vector<Objection> Draft::objections_to(const Proposals& more) {
+std::vector<Omission> Draft::objections_to(const Proposals& more) {
     Proposals all = kept_;
     append(all, more);
     const Stack stack = stack_of(all);
@@ -57,42 +57,47 @@ std::vector<Objection> Draft::objections_to(const Proposals& more) {
     // something out.
     const bool restarts =
         std::ranges::any_of(stack, [](const Placement& each) { return each.route.host_wide(); });
-    const std::vector<Trial> trials =
-        restarts ? try_once({&target_, stack}) : run_trials({{&target_, stack}}).front();
-    const Trial& first = trials.front();
-    if (first.launches.empty() || !first.launches.back().passed ||
-        (!first.losses.empty() && !first.losses_allowed)) {
-        const auto weakens = std::ranges::find(trials, Outcome::weakens, &Trial::outcome);
-        const Trial& worst = weakens == trials.end() ? first : *weakens;
-        return {{"", worst.outcome, worst.detail}};
+    Standard standard = target_.standard();
+    standard.confirm = restarts ? Standard::Confirm::losses : standard.confirm;
+    standard.blames = false;
+    const std::vector<Trial> trials = run_trials({{&target_, stack, standard}}).front();
+    const auto is_about_landing = [](const Trial& trial) {
+        return trial.outcome == Outcome::not_landed || trial.outcome == Outcome::unverified ||
+               (!trial.postures.empty() &&
+                std::ranges::count(trial.unproven, Claim::landed, &Unproven::claim) > 0);
+    };
+    for (const Trial& trial : trials) {
+        if ((!holds(trial) && !is_about_landing(trial)) ||
+            (!trial.losses.empty() && !trial.losses_allowed)) {
+            const auto weakens = std::ranges::find(trials, Outcome::weakens, &Trial::outcome);
+            return {omission_of("", weakens == trials.end() ? trial : *weakens)};
+        }
     }
-    std::vector<Objection> objections;
+    std::vector<Omission> objections;
     for (std::size_t place = stack.size(); place-- > 0;) {
         const Trial& trial = trials[place];
         const std::size_t before = objections.size();
         for (const SettingResult& each : trial.settings) {
             if (each.outcome != Outcome::works && each.outcome != Outcome::already) {
-                objections.push_back({proposer_of(each.key, all), each.outcome, each.detail});
+                objections.push_back(
+                    {proposer_of(each.key, all), {}, {}, {}, each.outcome, each.why});
             }
         }
         if (!holds(trial) && objections.size() == before) {
-            objections.push_back(
-                {name_of(stack[place].policy.layer()), trial.outcome, trial.detail});
+            objections.push_back(omission_of(name_of(stack[place].policy.layer()), trial));
         }
     }
     if (objections.empty() && keeps_functions_) {
-        const Strings lost =
-            functions_lost({probe_baseline(target_, stack, target_.launcher_for(stack)),
-                            target_.probes().stacks[layers_in(stack)]});
-        if (!lost.empty()) {
-            objections.push_back({"", Outcome::breaks, "the code inside loses " + first_few(lost)});
+        if (const Strings lost = functions_lost(target_, stack); !lost.empty()) {
+            objections.push_back(
+                {.name = {}, .why = {Reason::Kind::functions_lost, {first_few(lost)}}});
         }
     }
     return objections;
 }
 
-std::optional<Objection> Draft::add(const Proposal& proposal) {
-    const std::vector<Objection> objections = objections_to({proposal});
+std::optional<Omission> Draft::add(const Proposal& proposal) {
+    const std::vector<Omission> objections = objections_to({proposal});
     if (objections.empty()) {
         keep(proposal);
         return std::nullopt;
@@ -106,13 +111,13 @@ void Draft::add_group(const Proposals& group) {
         std::ranges::for_each(group, [&](const Proposal& only) { add(only); });
         return;
     }
-    const std::vector<Objection> objections = objections_to(group);
+    const std::vector<Omission> objections = objections_to(group);
     // The read-back names what did not land, and the rest has passed.
-    if (std::ranges::all_of(objections, [&](const Objection& each) {
+    if (std::ranges::all_of(objections, [&](const Omission& each) {
             return std::ranges::count(group, each.name, &Proposal::name) > 0;
         })) {
         for (const Proposal& proposal : group) {
-            const auto own = std::ranges::find(objections, proposal.name, &Objection::name);
+            const auto own = std::ranges::find(objections, proposal.name, &Omission::name);
             if (own == objections.end()) {
                 keep(proposal);
             } else {
@@ -134,10 +139,8 @@ void Draft::add_in_groups(const std::vector<Proposals>& all) {
             firsts.push_back(each.front());
         }
     }
-    // Each new path would otherwise have the engine probed again with no stack.
-    if (const Stack whole = stack_of(firsts); !whole.empty()) {
-        probe_baseline(target_, whole, target_.launcher_for(whole));
-    }
+    // The engine is then probed once with no stack, for all their paths.
+    target_.subject_of(stack_of(firsts));
     add_group(firsts);
     for (const Proposals& each : all) {
         for (std::size_t next = 1; next < each.size() && !has(each.front().name); ++next) {
@@ -151,39 +154,27 @@ void Draft::keep(const Proposal& proposal) {
     kept_.push_back(proposal);
 }
 
-void Draft::refuse(const Proposal& proposal, const Objection& objection) {
-    constexpr std::size_t longest = 160;
+void Draft::refuse(const Proposal& proposal, const Omission& objection) {
     const Placement& placement = proposal.placement;
-    const bool is_own = objection.name.empty() || objection.name == proposal.name;
-    note(proposal.name,
-         fmt::format("'{}' on {}: {}{} ({})",
-                     placement.policy.layer() == LayerId::settings ? proposal.summary
-                                                                   : placement.policy.name,
-                     placement.route.name, is_own ? "" : objection.name + " is then ",
-                     word_for(objection.outcome), last_words(objection.detail, longest)));
+    add_once(names_, proposal.name);
+    omitted_.push_back(
+        {proposal.name,
+         placement.policy.layer() == LayerId::settings ? proposal.summary : placement.policy.name,
+         placement.route.name, objection.name == proposal.name ? "" : objection.name,
+         objection.outcome, objection.why});
 }
 
 void Draft::note(const std::string& name, const std::string& reason) {
     add_once(names_, name);
-    add_once(reasons_[name], reason);
+    omitted_.push_back({.name = name, .why = {Reason::Kind::cannot_try, {reason}}});
 }
 
-std::vector<Row> Draft::rows() const {
-    std::vector<Row> rows;
-    for (const std::string& name : names_) {
-        Strings reasons = reasons_.contains(name) ? reasons_.at(name) : Strings{};
-        if (const auto kept = std::ranges::find(kept_, name, &Proposal::name);
-            kept != kept_.end()) {
-            rows.push_back({name, kept->placement.route.name, kept->summary});
-        } else {
-            rows.push_back({name, "left out", reasons.at(0)});
-            reasons.erase(reasons.begin());
-        }
-        for (const std::string& reason : reasons) {
-            rows.push_back({"", "", reason});
-        }
+void Draft::report(Tightening& found) const {
+    found.names = names_;
+    found.omitted = omitted_;
+    for (const Proposal& each : kept_) {
+        found.kept.push_back({each.name, each.placement.route.name, each.summary});
     }
-    return rows;
 }
 
 } // namespace stackrig

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reports/listing.hpp"
+#include "results/tightening.hpp"
 #include "trials/engine_under_test.hpp"
 
 namespace stackrig {
@@ -17,14 +17,6 @@ struct Proposal {
 /// Ways to add one layer or setting, strictest first.
 using Proposals = std::vector<Proposal>;
 
-/// Why a stack cannot be kept.
-struct Objection {
-    /// The layer or setting that did not land. It is empty if the stack failed as a whole.
-    std::string name;
-    Outcome outcome;
-    std::string detail;
-};
-
 /// The stack that a search has found so far, and what it has left out.
 class Draft {
 public:
@@ -38,28 +30,30 @@ public:
     [[nodiscard]] bool has(const std::string& name) const;
 
     /// Keeps the proposal if all that it has still holds with it.
-    std::optional<Objection> add(const Proposal& proposal);
+    std::optional<Omission> add(const Proposal& proposal);
     /// Tries the first of each together, and halves a group only if it fails. Then it tries the
     /// others of each that it could not keep.
     void add_in_groups(const std::vector<Proposals>& all);
 
     /// Says why something was not added, or was not added in some way.
     void note(const std::string& name, const std::string& reason);
-    /// For each name that it has met, what came of it.
-    [[nodiscard]] std::vector<Row> rows() const;
+    /// Fills in what it has kept and left out.
+    void report(Tightening& found) const;
 
 private:
     void add_group(const Proposals& group);
-    std::vector<Objection> objections_to(const Proposals& more);
+    /// Each names the layer or setting that did not land, or nothing if the stack failed as a
+    /// whole.
+    std::vector<Omission> objections_to(const Proposals& more);
     void keep(const Proposal& proposal);
-    void refuse(const Proposal& proposal, const Objection& objection);
+    void refuse(const Proposal& proposal, const Omission& objection);
 
     EngineUnderTest& target_;
     bool keeps_functions_;
     Proposals kept_;
     /// In the order in which they were met.
     Strings names_;
-    std::map<std::string, Strings> reasons_;
+    std::vector<Omission> omitted_;
 };
 
 } // namespace stackrig

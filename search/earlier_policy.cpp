@@ -191,15 +191,14 @@ std::optional<Rule> EarlierPolicy::widen(Rule rule) const {
         rule);
 }
 
-std::vector<Row> EarlierPolicy::difference_from(const Stack& stack) const {
-    std::vector<Row> rows;
+Remarks EarlierPolicy::difference_from(const Stack& stack) const {
+    Remarks rows;
     for (const Policy& earlier : policies_) {
         const auto now = std::ranges::find(
             stack, earlier.layer(), [](const Placement& each) { return each.policy.layer(); });
         const std::string change = now == stack.end() ? "It is left out now."
                                                       : what_is_new(earlier.rule, now->policy.rule);
-        rows.push_back(
-            {name_of(earlier.layer()), "", change.empty() ? "No change." : trim(change)});
+        rows.emplace_back(name_of(earlier.layer()), change.empty() ? "No change." : trim(change));
     }
     return rows;
 }

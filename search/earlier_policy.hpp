@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reports/listing.hpp"
+#include "results/tightening.hpp"
 #include "search/usage.hpp"
 
 namespace stackrig {
@@ -22,7 +22,7 @@ public:
     [[nodiscard]] std::optional<Rule> widen(Rule rule) const;
 
     /// What `stack` allows and it does not.
-    [[nodiscard]] std::vector<Row> difference_from(const Stack& stack) const;
+    [[nodiscard]] Remarks difference_from(const Stack& stack) const;
 
 private:
     std::vector<Policy> policies_;

@@ -6,10 +6,9 @@
 #include "layers/capabilities.hpp"
 #include "layers/equivalent_calls.hpp"
 #include "layers/syscalls.hpp"
-#include "reports/evidence.hpp"
-#include "results/verdict.hpp"
 #include "search/cause.hpp"
 #include "search/lsm_edits.hpp"
+#include "search/variation.hpp"
 #include "trials/trial.hpp"
 
 #include <algorithm>
@@ -84,7 +83,7 @@ Strings needs_of(EngineUnderTest& target, const Placement& placement, Trial& fai
         return failed.outcome == Outcome::weakens ? Strings{} : tasks_to_allow(target, placement);
     }
     if (!failed.cause->proven || failed.cause->cut_short) {
-        failed.cause = find_whole_cause(target, {placement}, goal_missed_by(failed), *failed.cause);
+        failed.cause = find_cause(target, {placement}, failed, Deadline::max());
     }
     return failed.cause->proven ? failed.cause->needs : Strings{};
 }
@@ -158,10 +157,10 @@ void note_what_is_open(const ProbeRun& run, Trial& trial) {
         }
     }
     if (answered) {
-        add_finding(trial, open);
+        trial.origin.push_back(open);
     }
     if (!unknown.empty()) {
-        add_finding(trial, {Finding::Kind::not_probed, {}, answered ? unknown : run.gaps});
+        trial.origin.push_back({Finding::Kind::not_probed, {}, answered ? unknown : run.gaps});
     }
 }
 
@@ -191,20 +190,13 @@ Trial try_in_place_of_given(EngineUnderTest& target, const Placement& placement,
     const LayerId id = placement.policy.layer();
     progress(fmt::format("{}: {} '{}' on {}", target.engine().name, name_of(id),
                          placement.policy.name, placement.route.name));
-    const auto run = [&](bool probes) {
-        return run_trials({{.target = &target, .stack = {placement}, .probes = probes}})[0][0];
-    };
-    // The probe costs several launches, so it waits until the policy holds without it. A daemon's
-    // restarts cost more still, and only the probe can decide a filter in a guest.
-    const bool probes_at_once = placement.route.host_wide() || id == LayerId::seccomp;
-    Trial trial = run(probes_at_once);
-    if (!probes_at_once && holds(trial)) {
-        trial = run(true);
-    }
-    add_finding(trial, {Finding::Kind::had_to_allow, id, allowed});
+    Trial trial = try_alone(target, placement);
+    trial.origin.push_back({Finding::Kind::had_to_allow, id, allowed});
     if (holds(trial)) {
-        note_what_is_open(target.probes().stacks[layers_in({placement})], trial);
+        note_what_is_open(
+            probed_answers(target.evidence(), trial.subject).after.value_or(ProbeRun{}), trial);
     }
+    append(trial.findings, trial.origin);
     return trial;
 }
 

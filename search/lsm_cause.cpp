@@ -2,9 +2,9 @@
 
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "judge/least.hpp"
 #include "layers/selinux.hpp"
 #include "search/denials.hpp"
-#include "search/least.hpp"
 #include "search/lsm_edits.hpp"
 
 #include <fmt/format.h>
@@ -93,7 +93,7 @@ void blame_domain(const SELinuxRule& rule, Rig& rig, Variation& variation, Cause
     } catch (const UndoError&) {
         throw;
     } catch (const Error& error) {
-        cause.summary += fmt::format(" (its denials could not be allowed: {})", error.what());
+        cause.remark = fmt::format("its denials could not be allowed: {}", error.what());
     }
     // Later trials use the same domain.
     amendment.withdraw();

@@ -97,12 +97,14 @@ void DomainAmendment::allow(const Strings& denials) const {
 
 void DomainAmendment::withdraw() const {
     rig_.journal().undo(entry_);
+    rig_.selinux_amendment.clear();
 }
 
 void DomainAmendment::set(const Strings& statements) const {
     const fs::path file = rig_.folder() / (name_ + ".cil");
     write_durably(file, join(statements, "\n"));
     install_selinux_module(file);
+    rig_.selinux_amendment = join(statements, "\n");
     // A service that the domain kept down must get another start, though its drop-in is the same.
     if (rig_.host().has_failed()) {
         rig_.host().move_to({}, ServiceManager::patience);

@@ -1,7 +1,7 @@
 #include "search/tightest.hpp"
 
+#include "judge/least.hpp"
 #include "layers/capabilities.hpp"
-#include "search/least.hpp"
 #include "search/variation.hpp"
 
 #include <fmt/format.h>
@@ -46,7 +46,7 @@ Learned learn_capabilities(EngineUnderTest& target, const Stack& stack, bool kee
     // A relaunch seldom needs more than a first launch, so the search begins without them.
     CapDropRule least = least_that(&Variation::passes_once);
     Attempt attempt = variation.attempt(least);
-    if (attempt.earlier && !variation.meets_goal(attempt)) {
+    if (!variation.passes(least)) {
         least = least_that(&Variation::passes);
         attempt = variation.attempt(least);
     }

@@ -3,7 +3,6 @@
 #include "host/audit.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/seccomp_profile.hpp"
-#include "trials/exposure/probing.hpp"
 
 #include <fmt/format.h>
 #include <linux/seccomp.h>
@@ -32,15 +31,17 @@ std::string LearningRounds::text() const {
     return fmt::format("{} launches{}", launches_, settled() ? "" : doubt);
 }
 
-bool meets(Goal goal, TrialTarget& target, const Stack& stack, Runner launcher,
-           const Attempt& attempt) {
-    const auto opens_something = [&] {
-        const auto [before, after] = probe_stack(target, stack, launcher);
-        return !opened_between(before, after).empty();
-    };
-    return attempt.passed() &&
-           (goal == Goal::runs || target.losses(stack, launcher, attempt).empty()) &&
-           (goal != Goal::opens_nothing || !opens_something());
+Strings functions_lost(TrialTarget& target, const Stack& stack) {
+    const auto [before, after] = target.probe(stack, target.launcher_for(stack));
+    Strings lost;
+    for (const probe::Description& each : probe::catalog) {
+        if (each.kind == ProbeKind::function &&
+            before.of(Side::sandbox, each.name).answer == Answer::open &&
+            (!after || after->of(Side::sandbox, each.name).answer != Answer::open)) {
+            lost.emplace_back(each.name);
+        }
+    }
+    return lost;
 }
 
 void Variation::require_time(Milliseconds time) const {
@@ -76,7 +77,7 @@ Strings Variation::audited(const Rule& rule) {
 
 void Variation::note_lost_records(Cause& cause) const {
     if (lossy_reruns_ > 0 && !cause.proven) {
-        cause.summary += " (audit records were lost, so the engine may need more than is named)";
+        cause.remark = "audit records were lost, so the engine may need more than is named";
     }
 }
 
@@ -86,19 +87,29 @@ void Variation::put(const Rule& rule) {
     stack_.at(place_).policy.origin.lines.clear();
 }
 
-bool Variation::passes_once(const Rule& rule) {
+bool Variation::meets_goal(const Rule& rule, bool restarts) {
     put(rule);
-    return meets_goal(target_.launch(stack_, target_.launcher_for(stack_)));
+    Standard once{.claims = {Claim::first_start, Claim::no_deaths},
+                  .confirm = Standard::Confirm::nothing,
+                  .closes = false,
+                  .blames = false};
+    for (const auto& [claim, is_asked] : {std::pair{Claim::restart, restarts},
+                                          {Claim::posture, goal_ != Goal::runs},
+                                          {Claim::exposure, goal_ == Goal::opens_nothing}}) {
+        if (is_asked) {
+            once.claims.push_back(claim);
+        }
+    }
+    return survives(target_.ask(target_.subject_of(stack_), once));
 }
 
 Attempt Variation::attempt(const Rule& rule) {
     put(rule);
-    return last_ = target_.attempt(stack_, target_.launcher_for(stack_), output_);
+    return last_ = target_.launch(stack_, target_.launcher_for(stack_), true, output_);
 }
 
 bool Variation::keeps_functions(const Rule& rule) {
-    return passes(rule) &&
-           functions_lost(probe_stack(target_, stack_, target_.launcher_for(stack_))).empty();
+    return passes(rule) && functions_lost(target_, stack_).empty();
 }
 
 Syscalls Variation::logged_calls(SeccompRule rule) {

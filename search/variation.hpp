@@ -32,9 +32,6 @@ inline Goal goal_of(const TrialOptions& options) {
     return options.allow_weaker ? Goal::runs : Goal::keeps_protection;
 }
 
-bool meets(Goal goal, TrialTarget& target, const Stack& stack, Runner launcher,
-           const Attempt& attempt);
-
 /// Reruns a stack with other rules in one of its places.
 class Variation {
 public:
@@ -43,15 +40,15 @@ public:
         : target_(target), stack_(std::move(stack)), place_(place), goal_(goal),
           deadline_(deadline) {}
 
-    /// Throws OutOfTime after the deadline.
+    /// A new launch. Like the next three, it throws OutOfTime after the deadline.
     Attempt attempt(const Rule& rule);
-    bool passes(const Rule& rule) { return meets_goal(attempt(rule)); }
-    /// For the last attempt.
-    bool meets_goal(const Attempt& attempt) {
-        return meets(goal_, target_, stack_, target_.launcher_for(stack_), attempt);
-    }
-    /// With no relaunch.
-    bool passes_once(const Rule& rule);
+
+    /// A rule that has been tried takes no launch.
+    bool passes(const Rule& rule) { return meets_goal(rule, true); }
+
+    /// With no restart.
+    bool passes_once(const Rule& rule) { return meets_goal(rule, false); }
+
     /// Whether it passes, and the code inside can still do all that the probe tries.
     bool keeps_functions(const Rule& rule);
     [[nodiscard]] const Attempt& last() const { return last_; }
@@ -73,6 +70,7 @@ public:
 
 private:
     void put(const Rule& rule);
+    bool meets_goal(const Rule& rule, bool restarts);
 
     EngineUnderTest& target_;
     Stack stack_;
@@ -83,6 +81,9 @@ private:
     int lossy_reruns_ = 0;
     Attempt last_;
 };
+
+/// The functions that the code inside had, and is not seen to have under the stack.
+Strings functions_lost(TrialTarget& target, const Stack& stack);
 
 /// Those of the calls that the rule forbids which the records show to have been logged.
 Syscalls calls_logged_in(const Strings& records, const SeccompRule& rule);

@@ -1,9 +1,9 @@
 #include "trials/attempt.hpp"
 
 #include "layers/layer.hpp"
-#include "reports/evidence.hpp"
 
 #include <algorithm>
+#include <csignal>
 
 namespace stackrig {
 
@@ -33,6 +33,44 @@ ProcessRecord record_of(const ProcessPosture& posture) {
         }
     }
     return process;
+}
+
+LaunchRecord transcript_of(const Attempt& attempt) {
+    LaunchRecord launch{.purpose = {},
+                        .relaunch = attempt.earlier != nullptr,
+                        .runner = attempt.runner,
+                        .commands = attempt.commands,
+                        .passed = attempt.passed(),
+                        .ending = attempt.passed() ? "passed" : attempt.detail,
+                        .output = printable(attempt.output),
+                        .errors = printable(attempt.errors),
+                        .milliseconds = attempt.milliseconds,
+                        .processes = {},
+                        .helpers = {}};
+    if (const std::vector<Reading>& readings = attempt.readings; !readings.empty()) {
+        constexpr std::size_t most_listed = 12;
+        std::ranges::transform(attempt.traced ? attempt.settled_processes()
+                                              : readings.back().engine,
+                               std::back_inserter(launch.processes), record_of);
+        std::vector<ProcessPosture> others = readings.front().workload;
+        append(others, readings.front().helpers);
+        others.resize(std::min(others.size(), most_listed));
+        std::ranges::transform(others, std::back_inserter(launch.helpers), record_of);
+    }
+    return launch;
+}
+
+Death death_of(const Casualty& casualty) {
+    Death death{printable(casualty.program), casualty.exit.text(), Death::Kind::failed,
+                casualty.unwaited};
+    if (casualty.crashed()) {
+        death.kind = Death::Kind::crashed;
+    } else if (casualty.exit.signal == SIGKILL) {
+        death.kind = Death::Kind::killed;
+    } else if (has(std::array{SIGTERM, SIGHUP, SIGINT, SIGPIPE}, casualty.exit.signal)) {
+        death.kind = Death::Kind::stopped;
+    }
+    return death;
 }
 
 } // namespace
@@ -109,28 +147,33 @@ ThreadKinds Attempt::kinds() const {
     return all;
 }
 
-LaunchRecord Attempt::record(const std::string& purpose) const {
-    LaunchRecord launch{.purpose = purpose,
-                        .relaunch = earlier != nullptr,
-                        .runner = runner,
-                        .commands = commands,
-                        .passed = passed(),
-                        .ending = passed() ? "passed" : detail,
-                        .output = printable(output),
-                        .errors = printable(errors),
-                        .milliseconds = milliseconds,
-                        .processes = {},
-                        .helpers = {}};
-    if (!readings.empty()) {
-        constexpr std::size_t most_listed = 12;
-        std::ranges::transform(traced ? settled_processes() : readings.back().engine,
-                               std::back_inserter(launch.processes), record_of);
-        std::vector<ProcessPosture> others = readings.front().workload;
-        append(others, readings.front().helpers);
-        others.resize(std::min(others.size(), most_listed));
-        std::ranges::transform(others, std::back_inserter(launch.helpers), record_of);
+Start Attempt::as_evidence() const {
+    Start start{.event = event,
+                .end = end,
+                .said = printable(passed() ? last_words(casualties.empty() ? "" : errors) : detail),
+                .milliseconds = milliseconds,
+                .reached_shell = !readings.empty(),
+                .stopped = stopped,
+                .left_state = left_state,
+                .transcript = transcript_of(*this)};
+    if (!passed()) {
+        return start;
     }
-    return launch;
+    start.snapshot = Gap::no_engine_process;
+    if (saw_engine()) {
+        const Reading& last = readings.back();
+        start.snapshot =
+            Snapshot{.threads = kinds(),
+                     .in_guest = last.in_guest,
+                     .saw_workload = last.saw_workload,
+                     .missed_processes = missed_descendants,
+                     .processes = traced ? 0 : last.engine.size() + last.helpers.size()};
+    }
+    Events events;
+    std::ranges::transform(casualties, std::back_inserter(events.deaths), death_of);
+    std::ranges::transform(logged_refusals, std::back_inserter(events.logged_refusals), printable);
+    start.events = saw_every_death ? Seen<Events>(events) : Gap::no_process_events;
+    return start;
 }
 
 Attempt as_later(Attempt later, Attempt earlier, LifeEvent event) {

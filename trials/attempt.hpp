@@ -2,25 +2,22 @@
 
 #include "engines/engine_process.hpp"
 #include "host/tracer.hpp"
-#include "results/results.hpp"
+#include "judge/verdict.hpp"
 #include "runners/host_state.hpp"
-#include "trials/life_event.hpp"
 
 #include <memory>
 
 namespace stackrig {
 
+inline const char* phrase_for(LifeEvent event) {
+    constexpr std::array phrases{"a start and its work", "a reload",
+                                 "log rotation",         "a start after a crash",
+                                 "a first start",        "a stop and a new start"};
+    return phrases.at(static_cast<std::size_t>(event));
+}
+
 /// One launch of an engine, and what was seen of it. A broken engine is one of these.
 struct Attempt {
-    enum class End {
-        passed,
-        failed,
-        timed_out,
-        /// The route could not be set up.
-        rejected,
-        /// The engine's own preparation failed, so nothing was launched.
-        unprepared,
-    };
 
     std::string sandbox_id;
     End end = End::passed;
@@ -32,12 +29,15 @@ struct Attempt {
     std::int64_t milliseconds = 0;
     /// Until the workload was ready to start.
     std::int64_t start_up_milliseconds = 0;
+    /// With the restarts of services that it took.
+    Milliseconds with_restarts{};
     std::vector<Reading> readings;
     /// Whether it is a command, and whether any of its descendants got away unread.
     bool traced = false;
     bool missed_descendants = false;
     std::vector<Casualty> casualties;
-    bool saw_every_death = true;
+    /// Whether the kernel told of each process that began and ended.
+    bool saw_every_death = false;
     /// Whether the engine process ended after the engine's `stop` step.
     bool stopped = false;
     /// Whether the engine left anything in its folder.
@@ -53,7 +53,7 @@ struct Attempt {
     Strings logged_refusals;
 
     [[nodiscard]] bool passed() const { return end == End::passed; }
-    [[nodiscard]] bool broke() const { return end == End::failed || end == End::timed_out; }
+
     /// The first thing to go wrong is the one that counts.
     void fail(End how, const std::string& why);
     void fail(const ApplyFailure& failure);
@@ -68,9 +68,19 @@ struct Attempt {
     [[nodiscard]] std::vector<ProcessPosture> settled_processes() const;
     /// The same, with those of the workload and the helpers.
     [[nodiscard]] ThreadKinds kinds() const;
-    [[nodiscard]] LaunchRecord record(const std::string& purpose) const;
+    /// What is kept of this start, but for the read-back of a stack.
+    [[nodiscard]] Start as_evidence() const;
 };
 
 Attempt as_later(Attempt later, Attempt earlier, LifeEvent event);
+
+/// The launches with no layer added, with the threads that a policy is read against.
+struct Baseline {
+    std::vector<Attempt> runs;
+    /// What a canary has under that launch: the host's doing, not the engine's.
+    std::optional<Thread> inherited;
+    /// Why no trial can stand on it, if none can.
+    std::optional<Reason> fault;
+};
 
 } // namespace stackrig

@@ -64,9 +64,9 @@ private:
             // The route has taken the first, so a later one that cannot start has run into the
             // limit.
             const bool is_crowded_out =
-                number > 1 && !spec_.group_id.empty() && attempt.end == Attempt::End::rejected;
+                number > 1 && !spec_.group_id.empty() && attempt.end == End::rejected;
             failure_->fail(
-                is_crowded_out ? Attempt::End::failed : attempt.end,
+                is_crowded_out ? End::failed : attempt.end,
                 fmt::format("sandbox {} of {}: {}", number, spec_.concurrent, attempt.detail));
         }
         return attempt;

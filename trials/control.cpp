@@ -51,7 +51,7 @@ std::optional<std::string> ask_canary(const ControlCall& probe, const Confinemen
 Control run_control(const Rule& rule, const std::string& id) {
     const auto probe = layer(layer_of(rule)).control_call(rule);
     if (!probe) {
-        return {};
+        return {Control::Result::no_probe, {}, {}, {}};
     }
     const auto without = ask_canary(*probe, Confinement({}, id));
     const auto with = ask_canary(*probe, Confinement({rule}, id));

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "evidence/evidence.hpp"
 #include "layers/rule.hpp"
-#include "results/results.hpp"
 
 namespace stackrig {
 

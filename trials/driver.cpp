@@ -107,8 +107,8 @@ std::unique_ptr<Running> Driver::take(const Step& step) {
         if (ending || Clock::now() >= monitor_.deadline()) {
             monitor_.judge(ending);
         }
-        attempt_.fail(Attempt::End::failed, fmt::format("{} {}: {}", http->request.method,
-                                                        http->request.url, answered.error()));
+        attempt_.fail(End::failed, fmt::format("{} {}: {}", http->request.method, http->request.url,
+                                               answered.error()));
     }
     return nullptr;
 }
@@ -138,7 +138,7 @@ void Driver::exec_in_halves() {
         monitor_.read([&] { return read(first.get()); });
     }
     if (const auto done = protocol_.check(); !done) {
-        attempt_.fail(Attempt::End::failed, done.error());
+        attempt_.fail(End::failed, done.error());
     }
 }
 

@@ -137,7 +137,7 @@ Attempt EngineLauncher::launch(const LaunchRequest& request) {
         result.fail(*failure);
     } else if (const auto image = restarted ? provide_image() : Expected<>(); !image) {
         generation_ = -1;
-        result.fail(Attempt::End::unprepared, image.error());
+        result.fail(End::unprepared, image.error());
     } else if (restarted && engine_.shape == Engine::Shape::service) {
         result = await_service(rig_, spec);
     } else {
@@ -150,7 +150,7 @@ Attempt EngineLauncher::launch(const LaunchRequest& request) {
     return result;
 }
 
-Expected<Thread> EngineLauncher::read_canary(Runner launcher) {
+Attempt EngineLauncher::run_canary(Runner launcher) {
     Engine canary = command_engine({"/bin/sh", "-c", ":"});
     canary.user = engine_.user;
     canary.runs_here = false;
@@ -159,12 +159,7 @@ Expected<Thread> EngineLauncher::read_canary(Runner launcher) {
         launcher = default_launcher();
         canary.routes.clear();
     }
-    const Threads threads =
-        run_sandbox(rig_, {{.stack = {}, .launcher = launcher}, canary, ""}).settled_threads();
-    if (threads.empty()) {
-        return because("a canary could not be read, so what the host passes on is unknown");
-    }
-    return threads.front();
+    return run_sandbox(rig_, {{.stack = {}, .launcher = launcher}, canary, ""});
 }
 
 } // namespace stackrig

@@ -13,7 +13,7 @@ public:
     /// Call it once, before any launch. A refusal has the fix.
     Expected<> make_ready();
     Attempt launch(const LaunchRequest& request);
-    Expected<Thread> read_canary(Runner launcher);
+    Attempt run_canary(Runner launcher);
     /// The engine's default config.json, if it takes one.
     [[nodiscard]] const std::string& oci_spec() const { return oci_spec_; }
 

@@ -13,14 +13,18 @@ public:
     [[nodiscard]] Rig& rig() const { return rig_; }
     /// Whether it can run on this host. A refusal has the fix.
     [[nodiscard]] const Expected<>& available() const { return available_; }
-    [[nodiscard]] EngineRecord record() const;
+    /// Makes the last launch, and keeps the evidence that bears on the cells' trials and on
+    /// `stack`.
+    EngineRecord finish(const std::vector<Cell>& cells,
+                        const std::optional<StackRecord>& stack = {});
+
+    /// What the probe has shown, for that record.
+    std::vector<Exposure> exposure;
+    Strings probe_gaps;
     [[nodiscard]] const std::string& oci_spec() const { return launcher_.oci_spec(); }
 
     Expected<> can_try(const Placement& placement) override;
     const Control& control(const Policy& policy) override { return rig_.control(policy); }
-    [[nodiscard]] bool was_preloaded(const Rule& rule) const override {
-        return rig_.lsm().was_preloaded(rule);
-    }
 
 private:
     Attempt carry_out(const LaunchRequest& request) override { return launcher_.launch(request); }
@@ -28,10 +32,13 @@ private:
                              const ProbeRun* bare) override {
         return launch_probe(rig_, engine(), launcher_, request, paths, bare);
     }
-    Expected<Thread> read_canary(Runner launcher) override {
-        return launcher_.read_canary(launcher);
+    Attempt run_canary(Runner launcher) override { return launcher_.run_canary(launcher); }
+    [[nodiscard]] bool was_preloaded(const Rule& rule) const override {
+        return rig_.lsm().was_preloaded(rule);
     }
-    std::optional<Strings> stopping_would_stop() override;
+    [[nodiscard]] std::string amendment_to(const Rule& rule) const override {
+        return layer_of(rule) == LayerId::selinux ? rig_.selinux_amendment : "";
+    }
     LifePlan possible_life() override { return plan_life(engine().unit); }
 
     Rig& rig_;

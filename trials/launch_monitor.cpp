@@ -139,11 +139,11 @@ void LaunchMonitor::follow(Running& running, Pipe& input, const std::function<Re
     drain();
     const auto done = protocol_.check();
     if (!done && protocol_.status()) {
-        attempt_.fail(Attempt::End::failed, done.error());
+        attempt_.fail(End::failed, done.error());
     }
     judge(ending);
     if (!done) {
-        attempt_.fail(Attempt::End::failed, "exit 0, but " + done.error());
+        attempt_.fail(End::failed, "exit 0, but " + done.error());
     }
     // An engine that did not wait has left one of the two readings empty.
     attempt_.readings.resize(attempt_.passed() ? 2 : attempt_.readings.size());
@@ -188,17 +188,18 @@ void LaunchMonitor::trace(LaunchPlan launch, Runner runner, const std::string& e
     judge(ending ? ending : running->ending());
     if (tracer) {
         attempt_.casualties = tracer->casualties();
+        attempt_.saw_every_death = true;
         events_.drain();
         attempt_.missed_descendants = has_missed_any(*tracer, events_);
     }
     if (!left.empty()) {
-        attempt_.fail(Attempt::End::failed,
+        attempt_.fail(End::failed,
                       "it left " + first_few(left) +
                           " running, whose work the rig cannot judge; keep that in the foreground, "
                           "or describe it in an engine file with `start` and `exec`");
     }
     if (!finder.found()) {
-        attempt_.fail(Attempt::End::failed, "it did not print '" + expected + "'");
+        attempt_.fail(End::failed, "it did not print '" + expected + "'");
     }
 }
 
@@ -234,15 +235,14 @@ void LaunchMonitor::note_ending(Running& server, Milliseconds patience) {
 
 void LaunchMonitor::judge(const std::optional<Ending>& ending) {
     if (!ending) {
-        attempt_.fail(Attempt::End::timed_out,
-                      fmt::format("still running after {:.3g} s",
-                                  std::chrono::duration<double>(timeout_).count()));
+        attempt_.fail(End::timed_out, fmt::format("still running after {:.3g} s",
+                                                  std::chrono::duration<double>(timeout_).count()));
     } else if (!ending->set_up) {
-        attempt_.fail(Attempt::End::rejected, ending->set_up.error());
+        attempt_.fail(End::rejected, ending->set_up.error());
     } else if (!ending->executed) {
-        attempt_.fail(Attempt::End::failed, ending->executed.error());
+        attempt_.fail(End::failed, ending->executed.error());
     } else if (!ending->exit.ok()) {
-        attempt_.fail(Attempt::End::failed, ending->exit.text());
+        attempt_.fail(End::failed, ending->exit.text());
     }
 }
 

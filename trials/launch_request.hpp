@@ -2,9 +2,9 @@
 
 #include "engines/engine_process.hpp"
 #include "engines/workload.hpp"
+#include "evidence/evidence.hpp"
 #include "host/capture.hpp"
 #include "host/wait.hpp"
-#include "trials/life_event.hpp"
 
 namespace stackrig {
 

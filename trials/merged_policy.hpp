@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trials/baseline.hpp"
+#include "trials/attempt.hpp"
 
 namespace stackrig {
 

@@ -24,15 +24,9 @@ struct TrialOptions {
     int repeat = 1;
     /// How many sandboxes each launch runs at once.
     int concurrent = 1;
-    /// Whether an engine must also pass over the state that it has left, as a deployed one must.
-    bool relaunch = false;
     /// Whether a service must also pass a reload, log rotation, a crash and a first start, and
     /// whether it or a command fails by logging a new refusal.
     bool whole_life = false;
-    /// Whether each stack that runs is probed too.
-    bool probes = false;
-    /// Whether a probe leaves out the functions and the settings, which nothing would read.
-    bool probes_protections_only = false;
     /// How long to look for the cause of each break.
     Milliseconds cause_time{};
 };

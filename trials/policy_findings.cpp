@@ -40,17 +40,6 @@ std::string native_name_of(const std::string& call) {
 /// For each call that a deny list forbids, the calls that the thread may still make to the same
 /// end.
 Findings other_ways(const SeccompRule& rule, const Thread& thread) {
-    static const std::map<std::string, Strings> alternatives{
-        {"clone", split("clone3")},
-        {"fork", split("vfork clone clone3")},
-        {"unshare", split("clone clone3")},
-        {"mount", split("open_tree move_mount fsopen fsmount fspick mount_setattr open_tree_attr")},
-        {"chroot", split("fchroot")},
-        {"open", split("openat openat2")},
-        {"openat", split("open openat2")},
-        {"execve", split("execveat")},
-        {"init_module", split("finit_module")},
-        {"kexec_load", split("kexec_file_load")}};
     const auto& refused = thread.seccomp.refused;
     if (!refused || rule.list != SeccompRule::List::deny) {
         return {};
@@ -61,10 +50,10 @@ Findings other_ways(const SeccompRule& rule, const Thread& thread) {
                !refused->by_argument.contains(call);
     };
     Findings findings;
-    for (const auto& [call, others] : alternatives) {
+    for (const std::string& call : rule.calls) {
         Strings values{call};
-        std::ranges::copy_if(others, std::back_inserter(values), is_allowed);
-        if (rule.forbids(call) && values.size() > 1) {
+        std::ranges::copy_if(twins_of(call), std::back_inserter(values), is_allowed);
+        if (values.size() > 1) {
             findings.push_back({Finding::Kind::other_calls_open, LayerId::seccomp, values});
         }
     }
@@ -146,29 +135,6 @@ Findings findings_on(const Placement& placement, const Attempt& attempt, const B
     }
     if (!helpers.empty()) {
         findings.push_back({Finding::Kind::helper_lacks, id, helpers});
-    }
-    return findings;
-}
-
-Findings side_effects(const ThreadComparison& comparison, const Stack& stack, LayerId own,
-                      bool speaks_for_all) {
-    Findings findings;
-    for (const Difference& each : comparison.differences) {
-        const LayerId id = each.layer();
-        const bool is_label = id == LayerId::apparmor || id == LayerId::selinux;
-        // Each layer of the stack speaks for itself.
-        if (has_layer(stack, id) ? id != own : !speaks_for_all) {
-            continue;
-        }
-        if (is_label && each.direction == Difference::Direction::changed) {
-            add_once(findings, {Finding::Kind::label_replaced, id, each.values});
-        } else if (id != own && each.direction == Difference::Direction::gained &&
-                   (id != LayerId::user_ns || has(each.values, "user"))) {
-            add_once(findings, {Finding::Kind::side_effect, id});
-        }
-    }
-    if (speaks_for_all && !comparison.unpaired.empty()) {
-        findings.push_back({Finding::Kind::unpaired_threads, {}, comparison.unpaired});
     }
     return findings;
 }

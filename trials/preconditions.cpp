@@ -15,7 +15,9 @@ Expected<> Preconditions::can_try(const Engine& engine, const Placement& placeme
     if (possible && placement.runner == Runner::systemd) {
         possible = systemd_takes(placement.policy);
     }
-    if (!possible || !placement.route.host_wide()) {
+    // A service is stopped and started again, whatever the route.
+    const bool is_service = engine.shape == Engine::Shape::service;
+    if (!possible || !(placement.route.host_wide() || is_service)) {
         return possible;
     }
     if (!options_.allow_restart) {
@@ -27,6 +29,7 @@ Expected<> Preconditions::can_try(const Engine& engine, const Placement& placeme
     for (const std::string& unit : placement.route.then_restart) {
         possible = possible ? may_restart(unit) : possible;
     }
+    possible = possible && is_service ? may_restart(engine.unit) : possible;
     return possible ? may_restart(placement.route.unit) : possible;
 }
 

@@ -1,17 +1,15 @@
 #include "trials/read_back.hpp"
 
-#include "host/identity.hpp"
+#include "layers/filter_profile.hpp"
 #include "layers/layer.hpp"
 #include "layers/seccomp_demand.hpp"
-#include "layers/seccomp_profile.hpp"
-#include "reports/evidence.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
+#include "trials/container_fields.hpp"
+#include "trials/exposure/setting_checks.hpp"
 #include "trials/policy_findings.hpp"
 #include "trials/settings_reach.hpp"
 
 #include <algorithm>
-#include <fmt/format.h>
-#include <linux/seccomp.h>
 
 namespace stackrig {
 namespace {
@@ -41,138 +39,160 @@ bool baseline_met(Rule rule, const Baseline& baseline) {
     });
 }
 
-/// How the threads that must carry a rule stand to it.
-struct Survey {
-    Coverage threads;
-    /// One thread for each fit that was seen, and what its process is called.
-    std::map<Fit, std::pair<Thread, std::string>> examples;
-    /// Whether the rule itself can be seen on every thread, on top of what the baseline had.
-    bool on_top = true;
-};
-
-Survey survey(const Rule& rule, const Attempt& attempt, const Baseline& baseline,
-              bool binds_workload) {
+/// How the threads that must carry a policy stand to it. `before` are those of the baseline.
+ReadBack survey(const Policy& policy, const Attempt& attempt, const Threads& before,
+                bool binds_workload) {
+    const Rule& rule = policy.rule;
     const LayerId id = layer_of(rule);
-    Threads before;
-    for (const Attempt& run : baseline.runs) {
-        append(before, run.settled_threads());
+    if (const auto supported = layer(id).host_supports(); !supported) {
+        return {.unsupported = supported.error()};
     }
-    Survey result;
+    ReadBack read{.on_top = true};
+    std::map<Fit, std::pair<const Thread*, ThreadFit>> examples;
     // A thread counts only if it carried the policy every time that it was read.
     std::map<pid_t, bool> covered;
     for (const Reading& reading : attempt.readings) {
         for (const ProcessPosture& process : reading.engine) {
+            const bool descends =
+                attempt.traced && process.pid != attempt.readings[0].engine[0].pid;
             for (const Thread& thread : process.threads) {
                 const Fit fit = fit_of(rule, thread);
-                const bool descendant =
-                    attempt.traced && process.pid != attempt.readings[0].engine[0].pid;
-                result.on_top =
-                    result.on_top && thread.was_read(id) && layer(id).adds(rule, thread, before);
-                result.examples.insert_or_assign(
-                    fit, std::pair(thread, descendant ? "the command's process " + process.program
-                                                      : "the engine process"));
+                read.on_top =
+                    read.on_top && thread.was_read(id) && layer(id).adds(rule, thread, before);
+                examples[fit] = {
+                    &thread, {fit, Role::engine, descends ? printable(process.program) : "", {}}};
                 covered.try_emplace(thread.id, true).first->second &= fit == Fit::satisfies;
             }
         }
-        for (const Thread& thread : binds_workload ? threads_of(reading.workload) : Threads{}) {
-            if (const Fit fit = fit_of(rule, thread); fit != Fit::satisfies) {
-                result.examples.try_emplace(fit, thread,
-                                            "the workload runs outside the engine process, and");
+        for (const ProcessPosture& process : reading.workload) {
+            for (const Thread& thread : process.threads) {
+                if (const Fit fit = fit_of(rule, thread); binds_workload) {
+                    examples.try_emplace(fit, &thread, ThreadFit{fit, Role::workload, {}, {}});
+                }
             }
         }
     }
-    result.threads = {
+    for (const auto& [fit, example] : examples) {
+        ThreadFit& told = read.fits.emplace_back(example.second);
+        told.carries = printable(posture_text(id, *example.first));
+        const bool is_explained = fit == Fit::misses && !policy.origin.doubt.empty();
+        if (fit != Fit::satisfies) {
+            told.lacks =
+                printable(is_explained ? policy.origin.doubt : remark_on(rule, *example.first));
+        }
+    }
+    read.threads = {
         static_cast<int>(std::ranges::count(covered, true, &std::pair<const pid_t, bool>::second)),
         static_cast<int>(covered.size())};
-    return result;
+    return read;
 }
 
-bool can_kill(const Rule& rule, const Thread& thread) {
-    const auto* seccomp = std::get_if<SeccompRule>(&rule);
-    if (seccomp == nullptr) {
-        return layer_of(rule) == LayerId::apparmor &&
-               thread.apparmor.mode == Posture::AppArmor::Mode::kill;
+/// A container's profile takes the place of another, whose arguments the user chose as freely. So
+/// these are compared whole, and not only by the values that a posture holds.
+Strings freed_by_replacement(const Placement& placement, const Threads& before,
+                             const Attempt& attempt) {
+    const Threads after = attempt.settled_threads();
+    if (placement.policy.layer() != LayerId::seccomp ||
+        placement.route.target() != PolicyTarget::sandbox || before.empty() || after.empty() ||
+        attempt.readings.back().in_guest || !before[0].filters || !after[0].filters) {
+        return {};
     }
-    const auto kills = [](std::uint32_t action) {
-        return has(std::array<std::uint32_t, 3>{SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_KILL_THREAD,
-                                                SECCOMP_RET_TRAP},
-                   action & SECCOMP_RET_ACTION_FULL);
-    };
-    const SeccompProfile profile = profile_of(*seccomp);
-    return kills(profile.fallback) ||
-           std::ranges::any_of(profile.clauses, kills, &SeccompProfile::Clause::action);
+    return arguments_freed(*before[0].filters, *after[0].filters);
 }
 
-/// Whether all that could speak against a pass would have been seen.
-Expected<> saw_enough(const Rule& rule, const Attempt& attempt, const Thread& thread) {
-    if (attempt.missed_descendants) {
-        return because("a process of the command could not be traced, and so was not read; "
-                       "describe the command in an engine file (see `stackrig init`)");
+/// What a setting's state is read from: a launch's threads, or else the probe's answers.
+struct SettingSource {
+    const Attempt* attempt = nullptr;
+    Observations answers = {};
+};
+
+std::optional<SettingState> state_in(const SettingSource& source, const SettingsRule& rule,
+                                     const OtherSetting& setting) {
+    const Threads threads =
+        source.attempt == nullptr ? Threads{} : source.attempt->settled_threads();
+    if (setting.lines.empty() && setting.promise.kind == Promise::Kind::none) {
+        return state_of_setting(rule, setting.key, source.answers, threads);
     }
-    return require(attempt.saw_every_death || !can_kill(rule, thread),
-                   "the policy kills, and this host did not tell the rig whether it killed a "
-                   "process of the workload; have it return an error, or " +
-                       use_lab());
+    // A guest's IDs and mounts are not those of the process that runs it.
+    const bool in_guest = source.attempt != nullptr && source.attempt->readings.back().in_guest &&
+                          setting.promise.kind != Promise::Kind::selinux_level;
+    return state_of_promise(setting.promise, in_guest ? Threads{} : threads);
+}
+
+ReadBack read_settings(const SettingsRule& rule, const SettingSource& before,
+                       const SettingSource& after) {
+    ReadBack read;
+    for (const OtherSetting& each : rule.settings) {
+        // The lines of one of systemd's keys add up to one setting.
+        if (each.promise.kind != Promise::Kind::none ||
+            std::ranges::count(read.settings, each.key, &SettingSeen::key) == 0) {
+            const bool is_impossible =
+                each.kind == OtherSetting::Kind::impossible && !each.value.empty();
+            read.settings.push_back(
+                {each.key, each.kind == OtherSetting::Kind::confines, each.is_of_the_cgroup(),
+                 state_in(before, rule, each), state_in(after, rule, each),
+                 is_impossible ? printable(each.place + ": " + each.key + ": " + each.value) : ""});
+        }
+    }
+    return read;
 }
 
 } // namespace
 
-ReadBack read_back(const Engine& engine, const Placement& placement, const Attempt& attempt,
-                   const Baseline& baseline, const ProbePair& probed) {
-    const Rule& rule = placement.policy.rule;
-    const LayerId id = layer_of(rule);
-    if (!attempt.saw_engine()) {
-        return {.detail = "the workload passed, but the engine process was not there to be read"};
+ReadBacks read_back(const Engine& engine, const Stack& stack, const Attempt& attempt,
+                    const Baseline& baseline) {
+    Threads before;
+    for (const Attempt& run : baseline.runs) {
+        append(before, run.settled_threads());
     }
-    if (const auto* others = std::get_if<SettingsRule>(&rule)) {
-        return read_back_settings(*others, placement.route, attempt, baseline, probed);
-    }
-
-    if (const auto supported = layer(id).host_supports(); !supported) {
-        return {Outcome::not_landed,
-                supported.error() + ", and the engine ignored the field",
-                {},
-                Proof::read};
-    }
-
-    // Where `exec` is a command of its own, a layer around `start` was never meant for it.
-    const bool binds_workload = engine.shape == Engine::Shape::one_shot ||
-                                placement.route.target() == PolicyTarget::sandbox;
-    const auto [threads, examples, on_top] = survey(rule, attempt, baseline, binds_workload);
-    if (const auto lax = examples.find(Fit::complains); lax != examples.end()) {
-        return {Outcome::not_landed,
-                "the policy enforces nothing: " + posture_text(id, lax->second.first), threads,
-                Proof::read};
-    }
-    if (const auto bare = examples.find(Fit::misses); bare != examples.end()) {
-        const auto& [thread, who] = bare->second;
-        const std::string& doubt = placement.policy.origin.doubt;
-        const std::string remark = doubt.empty() ? remark_on(rule, thread) : doubt;
-        return {Outcome::not_landed,
-                who + " has " + posture_text(id, thread) + (remark.empty() ? "" : "; " + remark),
-                threads, Proof::read};
-    }
-    if (const auto unread = examples.find(Fit::unknown); unread != examples.end()) {
-        if (std::string remark = remark_on(rule, unread->second.first); !remark.empty()) {
-            return {Outcome::inconclusive, std::move(remark), threads};
+    ReadBacks all;
+    for (const Placement& placement : stack) {
+        if (const auto* others = std::get_if<SettingsRule>(&placement.policy.rule)) {
+            ReadBack& read =
+                all.emplace_back(read_settings(*others, {&baseline.runs.at(0)}, {&attempt}));
+            // Settings that confine nothing are tried without systemd too.
+            read.reach = std::ranges::any_of(read.settings, &SettingSeen::confines)
+                             ? reach_of(placement.route, attempt)
+                             : UnitReach{.descends = true, .known = true};
+            continue;
         }
-        if (id == LayerId::seccomp && on_top) {
-            return {Outcome::inconclusive,
-                    "the engine has one more filter, but the kernel shows no filter to a rig that "
-                    "is filtered itself, as in a container; run it on the host, or " +
-                        use_lab(),
-                    threads, Proof::counted};
-        }
-        return {Outcome::inconclusive, "the layer could not be read from the engine process",
-                threads};
+        // Where `exec` is a command of its own, a layer around `start` was never meant for it.
+        const bool binds_workload = engine.shape == Engine::Shape::one_shot ||
+                                    placement.route.target() == PolicyTarget::sandbox;
+        ReadBack& read =
+            all.emplace_back(survey(placement.policy, attempt, before, binds_workload));
+        read.baseline_met = baseline_met(placement.policy.rule, baseline);
+        read.freed_arguments = freed_by_replacement(placement, before, attempt);
+        read.findings = findings_on(placement, attempt, baseline, binds_workload);
     }
-    const Thread& thread = examples.at(Fit::satisfies).first;
-    if (const auto enough = saw_enough(rule, attempt, thread); !enough) {
-        return {Outcome::inconclusive, enough.error(), threads};
+    return all;
+}
+
+ReadBack read_back(const Policy& policy, const Reading& reading) {
+    Attempt attempt;
+    attempt.readings = {reading};
+    const auto* others = std::get_if<SettingsRule>(&policy.rule);
+    if (others == nullptr) {
+        return survey(policy, attempt, {}, false);
     }
-    return {baseline_met(rule, baseline) && !on_top ? Outcome::already : Outcome::works,
-            posture_text(id, thread), threads, Proof::read,
-            findings_on(placement, attempt, baseline, binds_workload)};
+    SettingsRule asked = *others;
+    std::erase_if(asked.settings,
+                  [](const OtherSetting& each) { return each.kind == OtherSetting::Kind::lifts; });
+    return read_settings(asked, {}, {reading.in_guest ? nullptr : &attempt});
+}
+
+ReadBacks probed_settings(const Stack& stack, const ProbeRun& before, const ProbeRun& after) {
+    const auto source = [](const ProbeRun& run) {
+        return SettingSource{nullptr, run.sides.contains(Side::engine) ? run.sides.at(Side::engine)
+                                                                       : Observations{}};
+    };
+    ReadBacks all;
+    for (const Placement& placement : stack) {
+        const auto* others = std::get_if<SettingsRule>(&placement.policy.rule);
+        all.push_back(others == nullptr ? ReadBack{}
+                                        : read_settings(*others, source(before), source(after)));
+    }
+    return all;
 }
 
 void note_posture(Cell& cell, const Threads& threads, const Thread& inherited) {
@@ -187,7 +207,7 @@ void note_posture(Cell& cell, const Threads& threads, const Thread& inherited) {
         cell.threads.covered += layer(id).applied(thread, inherited) ? 1 : 0;
         add_once(cell.posture, printable(posture_text(id, thread)));
         if (const auto caveat = caveat_on(id, thread)) {
-            add_finding(cell, *caveat);
+            add_once(cell.findings, *caveat);
         }
     }
     cell.applied = applied_from(cell.threads);

@@ -1,23 +1,20 @@
 #pragma once
 
-#include "trials/baseline.hpp"
-#include "trials/exposure/probe_log.hpp"
+#include "engines/engine.hpp"
+#include "results/results.hpp"
+#include "trials/attempt.hpp"
 
 namespace stackrig {
 
-/// What the engine's threads show of a policy, after a workload that passed.
-struct ReadBack {
-    Outcome outcome = Outcome::inconclusive;
-    std::string detail = {};
-    Coverage threads = {};
-    std::optional<Proof> proof = {};
-    Findings findings = {};
-    std::vector<SettingResult> settings = {};
-};
+/// Holds each policy of a stack against the threads of a launch in which the engine was seen.
+ReadBacks read_back(const Engine& engine, const Stack& stack, const Attempt& attempt,
+                    const Baseline& baseline);
 
-/// It says nothing of what the engine has lost.
-ReadBack read_back(const Engine& engine, const Placement& placement, const Attempt& attempt,
-                   const Baseline& baseline, const ProbePair& probed = {});
+/// The same for a process that runs already, and so has no baseline.
+ReadBack read_back(const Policy& policy, const Reading& reading);
+
+/// The states of the stack's settings that only the probe shows.
+ReadBacks probed_settings(const Stack& stack, const ProbeRun& before, const ProbeRun& after);
 
 /// Fills in a cell's `applied`, and what goes with it.
 void note_posture(Cell& cell, const Threads& threads, const Thread& inherited);

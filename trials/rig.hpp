@@ -28,6 +28,9 @@ public:
     /// takes about twice as long.
     void allow_for_other_jobs() { options_.cause_time *= 2; }
 
+    /// The statements that a search has added to SELinux's policy for now.
+    std::string selinux_amendment;
+
 private:
     Journal& journal_;
     TrialOptions options_;

@@ -143,7 +143,7 @@ private:
             if (!done.ok()) {
                 done.out = context_.secrets.hidden_in(done.out);
                 done.err = context_.secrets.hidden_in(done.err);
-                attempt_.fail(Attempt::End::unprepared, "prepare failed with " + done.complaint());
+                attempt_.fail(End::unprepared, "prepare failed with " + done.complaint());
             }
         }
         hand_over(context_.folder, engine_, spec_.stack);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "trials/life_event.hpp"
 #include "trials/sandbox.hpp"
 
 #include <map>

@@ -77,11 +77,4 @@ Strings refusals_in(const std::string& log) {
     return lines;
 }
 
-std::optional<std::string> first_unusual(const Strings& lines, const Strings& usual) {
-    const auto found = std::ranges::find_if(lines, [&](const std::string& line) {
-        return std::ranges::count(usual, without_digits(line), without_digits) == 0;
-    });
-    return found == lines.end() ? std::nullopt : std::optional(*found);
-}
-
 } // namespace stackrig

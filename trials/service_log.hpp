@@ -33,7 +33,4 @@ private:
 /// The lines that name an error which a layer or a setting may cause.
 Strings refusals_in(const std::string& log);
 
-/// The first of `lines` that is not among `usual`, whatever its times and PIDs.
-std::optional<std::string> first_unusual(const Strings& lines, const Strings& usual);
-
 } // namespace stackrig

@@ -1,12 +1,33 @@
 #include "trials/target.hpp"
 
+#include "host/error.hpp"
 #include "host/progress.hpp"
+#include "trials/placement_facts.hpp"
+#include "trials/read_back.hpp"
 #include "trials/service_log.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
 
 namespace stackrig {
+namespace {
+
+Runner runner_named(const std::string& name) {
+    return static_cast<Runner>(std::ranges::find(runner_names, name) - runner_names.begin());
+}
+
+Standard only(std::vector<Claim> claims, Standard::Confirm confirm = Standard::Confirm::nothing) {
+    return {.claims = std::move(claims), .confirm = confirm, .closes = false, .blames = false};
+}
+
+} // namespace
+
+TrialTarget::TrialTarget(Engine engine, const TrialOptions& options, Runner launcher)
+    : engine_(std::move(engine)), options_(options), launcher_(launcher),
+      evidence_{.is_one_shot = engine_.shape == Engine::Shape::one_shot,
+                .is_traced = engine_.shape == Engine::Shape::command,
+                .is_service = engine_.shape == Engine::Shape::service,
+                .takes_input = engine_.exec_takes_input} {}
 
 Runner TrialTarget::launcher_for(const Stack& stack) const {
     for (const Placement& placement : stack) {
@@ -17,175 +38,253 @@ Runner TrialTarget::launcher_for(const Stack& stack) const {
     return launcher_;
 }
 
-LaunchRequest TrialTarget::request_for(const Stack& stack, Runner launcher) const {
+Standard TrialTarget::standard() const {
+    return {.repeat = options_.repeat, .allow_weaker = options_.allow_weaker, .closes = false};
+}
+
+Subject TrialTarget::subject_of(const Stack& stack, std::optional<Runner> launcher) {
+    Subject subject{{}, name_of(launcher.value_or(launcher_for(stack)))};
+    for (const Placement& each : stack) {
+        const std::string& id =
+            subject.stack.emplace_back(id_of(each, amendment_to(each.policy.rule)));
+        if (placements_.try_emplace(id, each).second) {
+            evidence_.placed.try_emplace(id,
+                                         facts_of(each, engine_, was_preloaded(each.policy.rule)));
+        }
+    }
+    return subject;
+}
+
+Judgement TrialTarget::ask(const Subject& subject, const Standard& standard) {
+    return collect_for({{this, subject, standard}}).front();
+}
+
+LaunchRequest TrialTarget::request_for(const Launch& launch) const {
     constexpr int slack = 10;
     const Milliseconds usual = slowest_baseline_
                                    ? std::max<Milliseconds>(Seconds{10}, *slowest_baseline_ * slack)
                                    : first_timeout;
     const Milliseconds timeout = options_.timeout.value_or(usual);
-    constexpr Seconds first_patience{5};
-    const Milliseconds patience = stops_ ? (*stops_ ? timeout : Milliseconds{}) : first_patience;
-    return {.stack = stack,
-            .launcher = launcher,
-            .workload = options_.workload,
-            .timeout = timeout,
-            .events = life_.events,
-            .stop_patience = patience,
-            .concurrent = options_.concurrent};
+    LaunchRequest request{.stack = {},
+                          .launcher = runner_named(launch.launcher),
+                          .workload = options_.workload,
+                          .timeout = timeout,
+                          .relaunch = launch.restarts,
+                          .events = life_.events,
+                          .stop_patience = Seconds{5},
+                          .read_filters = !launch.undisturbed,
+                          .concurrent = options_.concurrent};
+    // The first launch shows whether the engine process ends after `stop`, or outlives its sandbox.
+    const auto first = std::ranges::find_if(evidence_.launches, [&](const Launch& each) {
+        return each.purpose == Purpose::workload && each.launcher == launch.launcher;
+    });
+    if (first != evidence_.launches.end()) {
+        request.stop_patience = first->starts.back().stopped ? timeout : Milliseconds{};
+    }
+    for (const std::string& id : launch.stack) {
+        request.stack.push_back(placements_.at(id));
+    }
+    return request;
 }
 
-Attempt TrialTarget::judged(const LaunchRequest& request) {
+Attempt TrialTarget::run_workload(Launch& launch, const LaunchRequest& request) {
+    const bool is_bare = request.stack.empty();
+    const Baseline& bare = is_bare ? baselines_[request.launcher] : baseline(request.launcher);
+    const auto began = Clock::now();
     Attempt attempt = carry_out(request);
-    launches_ += static_cast<int>(attempt.launches().size());
-    if (expected_launches_ > 0) {
-        progress(fmt::format("{}: {} launches done, of about {}", engine_.name, launches_,
-                             std::max(launches_, expected_launches_)));
-    }
-    if (attempt.passed() && !stops_) {
-        stops_ = attempt.stopped;
-    } else if (stops_ == true && !attempt.stopped) {
-        attempt.fail(Attempt::End::timed_out, "the engine process did not end after `stop`");
-    }
+    attempt.with_restarts = since(began);
     if (options_.whole_life && engine_.shape == Engine::Shape::command) {
         attempt.logged_refusals = refusals_in(attempt.errors);
     }
-    if (!request.stack.empty() && attempt.passed()) {
-        const Baseline& bare = baselines_.at(request.launcher);
-        bare.judge_casualties(request.stack, attempt);
-        Strings usual;
-        for (const Attempt& run : bare.runs) {
-            append(usual, run.logged_refusals);
+    for (const Attempt* each : attempt.launches()) {
+        Start& start = launch.starts.emplace_back(each->as_evidence());
+        start.left_state = start.left_state || evidence_.is_service;
+        if (!is_bare && start.snapshot && launch.purpose == Purpose::workload) {
+            start.read_back = read_back(engine_, request.stack, *each, bare);
         }
-        if (const auto line = first_unusual(attempt.logged_refusals, usual)) {
-            attempt.fail(Attempt::End::failed, "it carried on, but logged: " + printable(*line));
-        }
+    }
+    if (is_bare && !attempt.passed() && std::erase(life_.events, attempt.event) > 0) {
+        life_.untried[attempt.event] = "it fails with no stack too, " + attempt.detail;
+    }
+    // Searches read the first few, and then the first that has started over old state.
+    constexpr std::size_t most_kept = 3;
+    if (auto& runs = baselines_[request.launcher].runs;
+        is_bare && attempt.passed() && attempt.saw_engine() &&
+        (runs.size() < most_kept || (attempt.earlier && !runs.back().earlier))) {
+        runs.push_back(attempt);
     }
     return attempt;
 }
 
-Attempt TrialTarget::attempt(const Stack& stack, Runner launcher, Capture::Channel output) {
-    baseline(launcher);
-    LaunchRequest request = request_for(stack, launcher);
-    request.output = output;
-    request.relaunch = relaunches_;
-    return judged(request);
-}
-
-Attempt TrialTarget::attempt_undisturbed(const Stack& stack, Runner launcher) {
-    LaunchRequest request = request_for(stack, launcher);
-    request.relaunch = relaunches_;
-    request.read_filters = false;
-    return judged(request);
-}
-
-Attempt TrialTarget::launch(const Stack& stack, Runner launcher) {
-    return launch_with(options_.workload, stack, launcher);
-}
-
-Attempt TrialTarget::launch_with(const Workload& workload, const Stack& stack, Runner launcher) {
-    baseline(launcher);
-    LaunchRequest request = request_for(stack, launcher);
-    request.workload = workload;
-    return judged(request);
-}
-
-Differences TrialTarget::losses(const Stack& stack, Runner launcher, const Attempt& attempt) {
-    return losses_in(baseline(launcher).compare(stack, attempt).differences);
-}
-
-void TrialTarget::measure(Baseline& baseline, Runner launcher) {
-    // Flakiness shows only in numbers, so a quick engine gets more runs than a slow one.
-    constexpr std::size_t fewest_runs = 3;
-    constexpr std::size_t most_runs = 10;
-    const Deadline enough = after(Seconds{1});
-    Milliseconds slowest{};
-    for (auto& runs = baseline.runs;
-         baseline.sound && runs.size() < (Clock::now() < enough ? most_runs : fewest_runs);) {
-        const Attempt& run = runs.emplace_back(launch({}, launcher));
-        slowest = std::max(slowest, Milliseconds{run.milliseconds});
-        if (!run.passed()) {
-            baseline.sound = because((runs.size() == 1 ? "the baseline fails, with no layer added: "
-                                                       : "the baseline fails now and then: ") +
-                                     run.detail +
-                                     (run.traced ? ". The rig traces a command, so one that uses "
-                                                   "ptrace itself needs an engine file"
-                                                 : ""));
-        } else if (!run.saw_engine()) {
-            baseline.sound =
-                because("no process of the baseline is the engine process; check [process] in the "
-                        "engine file, and that the engine passes on its standard input");
+void TrialTarget::run_probe(Launch& launch, LaunchRequest request) {
+    request.concurrent = 1;
+    if (request.stack.empty()) {
+        // One launch then serves each stack that is known so far.
+        Strings paths;
+        for (const auto& [id, placed] : evidence_.placed) {
+            std::ranges::for_each(placed.paths, [&](const auto& path) { add_once(paths, path); });
         }
+        launch.probe = carry_out_probe(request, paths, nullptr);
+        return;
     }
-    if (baseline.sound) {
-        slowest_baseline_ = std::max(slowest_baseline_.value_or(slowest), slowest);
-        baseline.sound =
-            read_canary(launcher).map([&](const Thread& canary) { baseline.inherited = canary; });
+    const Seen<ProbeRun> bare =
+        std::ranges::find_if(evidence_.launches.rbegin(), evidence_.launches.rend(),
+                             [&](const Launch& each) {
+                                 return each.purpose == Purpose::probe && each.stack.empty() &&
+                                        each.launcher == launch.launcher;
+                             })
+            ->probe;
+    launch.probe = carry_out_probe(request, bare->paths, &*bare);
+    launch.probed_settings = probed_settings(request.stack, *bare, *launch.probe);
+}
+
+void TrialTarget::collect(const Wanted& wanted) {
+    Launch launch = wanted.launch;
+    if (wanted.stage == Wanted::Stage::control) {
+        evidence_.placed.at(launch.about).control = control(placements_.at(launch.about).policy);
+        return;
     }
+    if (launch.restarts && evidence_.is_service && options_.whole_life &&
+        !std::exchange(has_planned_life_, true)) {
+        life_ = possible_life();
+    }
+    LaunchRequest request = request_for(launch);
+    switch (launch.purpose) {
+    case Purpose::probe:
+        run_probe(launch, request);
+        break;
+    case Purpose::canary: {
+        const Attempt canary = run_canary(request.launcher);
+        launch.starts.push_back(canary.as_evidence());
+        const Threads threads = canary.settled_threads();
+        baselines_[request.launcher].inherited =
+            threads.empty() ? std::nullopt : std::optional(threads.front());
+        break;
+    }
+    case Purpose::question:
+        request.workload = question_about(placements_.at(launch.about).policy.rule);
+        launch.reply = reply_in(run_workload(launch, request).output);
+        break;
+    case Purpose::without_shell:
+        request.workload = in_place_of_shell(options_.workload);
+        run_workload(launch, request);
+        break;
+    case Purpose::landlock:
+        request.stack = {
+            killing_at_landlock(std::ranges::find_if(placements_, [&](const auto& each) {
+                                    return each.second.route.name == launch.about &&
+                                           evidence_.placed.at(each.first).refuses_landlock;
+                                })->second)};
+        run_workload(launch, request);
+        break;
+    case Purpose::workload:
+    case Purpose::running:
+        run_workload(launch, request);
+    }
+    keep(std::move(launch));
+}
+
+void TrialTarget::keep(Launch launch) {
+    if (launch.purpose != Purpose::canary) {
+        launches_ += static_cast<int>(launch.starts.size());
+    }
+    if (expected_launches_ > 0) {
+        progress(fmt::format("{}: {} launches done, of about {}", engine_.name, launches_,
+                             std::max(launches_, expected_launches_)));
+    }
+    if (on_launch) {
+        on_launch(launch);
+    }
+    evidence_.add(std::move(launch));
 }
 
 const Baseline& TrialTarget::baseline(Runner launcher) {
-    const auto [entry, fresh] = baselines_.try_emplace(launcher);
-    Baseline& baseline = entry->second;
-    if (fresh) {
+    const Subject bare = subject_of({}, launcher);
+    if (!baselines_.contains(launcher)) {
         progress(engine_.name + ": baseline");
-        measure(baseline, launcher);
-        if (baseline.sound && options_.relaunch && !relaunches_ && !no_relaunch_ &&
-            may_relaunch(baseline)) {
-            try_relaunch(baseline, launcher);
+    }
+    Baseline& baseline = baselines_[launcher];
+    Verdict verdict = ask(bare, only({})).verdicts.front();
+    // A run that resumes has the evidence, and still needs threads to read policies against.
+    if (holds(verdict) && (baseline.runs.empty() || !baseline.inherited)) {
+        collect({.launch = {.launcher = bare.launcher}});
+        collect({.launch = {.purpose = Purpose::canary, .launcher = bare.launcher}});
+        verdict = ask(bare, only({})).verdicts.front();
+        if (holds(verdict) && (baseline.runs.empty() || !baseline.inherited)) {
+            throw Error(engine_.name + " can no longer be read; run again without --resume");
         }
+    }
+    baseline.fault = holds(verdict) ? std::nullopt : std::optional(verdict.why);
+    for (const Attempt& run : baseline.runs) {
+        slowest_baseline_ =
+            std::max(slowest_baseline_.value_or(Milliseconds{}), Milliseconds{run.milliseconds});
     }
     return baseline;
 }
 
-bool TrialTarget::may_relaunch(const Baseline& baseline) {
-    if (engine_.shape != Engine::Shape::service) {
-        return baseline.runs.back().left_state;
+Attempt TrialTarget::launch(const Stack& stack, Runner launcher, bool restarts,
+                            Capture::Channel output) {
+    baseline(launcher);
+    Launch launch{.launcher = name_of(launcher), .stack = subject_of(stack, launcher).stack};
+    if (restarts) {
+        const Verdict bare = ask(subject_of({}, launcher), only({Claim::restart})).verdicts.front();
+        launch.restarts =
+            holds(bare) && !has_finding(bare.findings, Finding::Kind::first_launches_only);
     }
-    const auto others = stopping_would_stop();
-    if (others && !others->empty()) {
-        no_relaunch_ = Finding{Finding::Kind::stop_not_tried, {}, *others};
-    }
-    return others && others->empty();
+    LaunchRequest request = request_for(launch);
+    request.output = output;
+    Attempt attempt = run_workload(launch, request);
+    keep(std::move(launch));
+    return attempt;
 }
 
-void TrialTarget::try_relaunch(Baseline& baseline, Runner launcher) {
-    if (options_.whole_life && engine_.shape == Engine::Shape::service) {
-        life_ = possible_life();
-    }
-    LaunchRequest request = request_for({}, launcher);
-    request.relaunch = true;
-    Attempt bare = judged(request);
-    while (!bare.passed() && std::erase(life_.events, bare.event) > 0) {
-        life_.untried[bare.event] = "it fails with no stack too, " + bare.detail;
-        request.events = life_.events;
-        bare = judged(request);
-    }
-    if (bare.passed()) {
-        relaunches_ = true;
-        baseline.runs.push_back(bare);
-        return;
-    }
-    // One chance failure must not take the relaunch out of every trial.
-    const Attempt again = bare.earlier ? judged(request) : bare;
-    if (again.passed() || !again.earlier) {
-        note_flaky(bare.detail);
-    } else {
-        no_relaunch_ = Finding{Finding::Kind::first_launches_only, {}, {bare.detail}};
-    }
-}
-
-void TrialTarget::note_flaky(const std::string& why) {
-    if (reliable_) {
-        reliable_ = because(why);
-    }
+ProbePair TrialTarget::probe(const Stack& stack, Runner launcher, Standard::Confirm confirm) {
+    baseline(launcher);
+    const Subject subject = subject_of(stack, launcher);
+    ask(subject, only({Claim::exposure}, confirm));
+    return probed_answers(evidence_, subject);
 }
 
 void TrialTarget::close() {
-    for (auto& [launcher, baseline] : baselines_) {
-        if (baseline.sound) {
-            if (const Attempt& last = baseline.runs.emplace_back(launch({}, launcher));
-                !last.passed()) {
-                note_flaky(last.detail);
+    Standard closing = only({});
+    closing.closes = true;
+    std::set<std::string> launchers;
+    std::ranges::transform(evidence_.launches, std::inserter(launchers, launchers.end()),
+                           &Launch::launcher);
+    for (const std::string& launcher : launchers) {
+        ask({{}, launcher}, closing);
+    }
+}
+
+void TrialTarget::take_in(const RunPart& part) {
+    for (const auto& [id, placed] : part.placed) {
+        Placed& known = evidence_.placed.try_emplace(id, placed).first->second;
+        known.control = known.control ? known.control : placed.control;
+    }
+    for (const Launch& launch : part.launches) {
+        evidence_.add(launch);
+    }
+}
+
+std::vector<Judgement> collect_for(const std::vector<Inquiry>& inquiries) {
+    const auto judged = [](const Inquiry& each) {
+        return judge(each.target->evidence(), each.subject, each.standard);
+    };
+    for (;;) {
+        std::vector<Judgement> all;
+        std::optional<Wanted::Stage> stage;
+        for (const Inquiry& each : inquiries) {
+            if (const auto& wanted = all.emplace_back(judged(each)).wanted) {
+                stage = std::min(stage.value_or(wanted->stage), wanted->stage);
+            }
+        }
+        if (!stage) {
+            return all;
+        }
+        for (const Inquiry& each : inquiries) {
+            for (auto wanted = judged(each).wanted; wanted && wanted->stage == stage;
+                 wanted = judged(each).wanted) {
+                each.target->collect(*wanted);
             }
         }
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "results/results.hpp"
 #include "trials/target.hpp"
 
 namespace stackrig {
@@ -8,22 +9,26 @@ namespace stackrig {
 struct Experiment {
     TrialTarget* target;
     Stack stack;
-    /// Whether to probe it even if the run probes no other.
-    bool probes = false;
+    /// The target's own, unless a search asks for less.
+    std::optional<Standard> standard = {};
 };
 
-/// For each experiment, a trial for each of its placements. Experiments go through each step side
-/// by side, so that engines of one daemon share its restarts.
+/// For each experiment, a trial for each of its placements.
 std::vector<std::vector<Trial>> run_trials(const std::vector<Experiment>& experiments);
 
-/// The same for one experiment, but a failure is taken as it comes, and not confirmed.
-std::vector<Trial> try_once(const Experiment& experiment);
+inline Trial try_alone(TrialTarget& target, const Placement& placement) {
+    return run_trials({{&target, {placement}}}).front().front();
+}
 
-/// A trial that has no outcome yet.
+/// A trial that has no evidence yet.
 Trial open_trial(const Placement& placement);
 
-/// Takes back the verdicts of an engine whose workload has proved flaky.
-void withdraw_if_flaky(const TrialTarget& target, std::vector<Trial>& trials);
+/// A trial that is not made.
+Trial untried(Trial trial, const Reason& obstacle);
+
+/// Whether the trial is of the placement's route and runner, and whether of its policy too.
+bool is_on_route(const Trial& trial, const Placement& placement);
+bool is_trial_of(const Trial& trial, const Placement& placement);
 
 /// Whether a route that one policy has not landed on is worth trying with the layer's next.
 bool another_may_land(LayerId layer);
@@ -33,5 +38,8 @@ Effort rung_of(const Placement& placement);
 
 /// The lines of the user's files that make up a policy.
 std::vector<PolicyLine> lines_of(const Policy& policy);
+
+/// The records of a launch's starts, for results.
+std::vector<LaunchRecord> transcripts_of(const Launch& launch, const std::string& purpose);
 
 } // namespace stackrig

@@ -2,8 +2,14 @@
 
 #include "host/error.hpp"
 #include "host/progress.hpp"
+#include "reports/reasons.hpp"
 
 namespace stackrig {
+
+HostAnswers one_answer(MeasureResult measured) {
+    put_into_words(measured.results);
+    return {.answers = {std::move(measured.results)}, .failures = std::move(measured.failures)};
+}
 
 HostAnswers ask_each(const Invocation& invocation, const Plan& plan,
                      const std::vector<HostQuestion>& questions) {
@@ -28,6 +34,7 @@ HostAnswers ask_each(const Invocation& invocation, const Plan& plan,
             measured.failures = {std::current_exception()};
         }
         record_flags(measured.results, question.flags);
+        put_into_words(measured.results);
         all.answers.push_back(std::move(measured.results));
         append(all.failures, measured.failures);
     }

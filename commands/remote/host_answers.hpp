@@ -12,9 +12,7 @@ struct HostAnswers {
     Failures failures;
 };
 
-inline HostAnswers one_answer(MeasureResult measured) {
-    return {.answers = {std::move(measured.results)}, .failures = std::move(measured.failures)};
-}
+HostAnswers one_answer(MeasureResult measured);
 
 /// One host's turn.
 struct HostQuestion {

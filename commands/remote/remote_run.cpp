@@ -2,6 +2,7 @@
 
 #include "engines/secrets.hpp"
 #include "host/error.hpp"
+#include "matrices/frame.hpp"
 #include "results/json.hpp"
 
 namespace stackrig {

@@ -5,7 +5,7 @@
 #include "layers/newer_syscalls.hpp"
 #include "policies/load.hpp"
 #include "reports/evidence.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 #include "tests/support/support.hpp"
 #include "trials/attempt.hpp"
 

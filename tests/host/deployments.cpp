@@ -4,7 +4,7 @@
 #include "reports/html.hpp"
 #include "reports/junit.hpp"
 #include "reports/sarif.hpp"
-#include "results/audit.hpp"
+#include "results/changes.hpp"
 #include "results/json.hpp"
 #include "tests/support/support.hpp"
 #include <fmt/format.h>

@@ -1,8 +1,8 @@
 #include "engines/engine_commands.hpp"
 #include "reports/junit.hpp"
 #include "reports/tables.hpp"
+#include "results/grading.hpp"
 #include "results/json.hpp"
-#include "results/verdict.hpp"
 #include "tests/support/exposure.hpp"
 #include "tests/support/support.hpp"
 

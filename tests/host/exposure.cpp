@@ -2,7 +2,7 @@
 
 #include "engines/engine_commands.hpp"
 #include "engines/rootfs.hpp"
-#include "results/exposure_changes.hpp"
+#include "results/changes.hpp"
 #include "results/json.hpp"
 
 #include <algorithm>

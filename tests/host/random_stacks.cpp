@@ -4,7 +4,7 @@
 #include "layers/capabilities.hpp"
 #include "matrices/check.hpp"
 #include "policies/document.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 #include "tests/support/support.hpp"
 
 #include <algorithm>

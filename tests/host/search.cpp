@@ -1,7 +1,7 @@
+#include "judge/least.hpp"
 #include "reports/stacks.hpp"
 #include "search/denials.hpp"
 #include "search/learned_profile.hpp"
-#include "search/least.hpp"
 #include "tests/support/support.hpp"
 
 #include <algorithm>

@@ -23,7 +23,7 @@ inline Attempt passing(const Thread& thread) {
     return attempt;
 }
 
-inline Attempt failing(Attempt::End end = Attempt::End::failed) {
+inline Attempt failing(End end = End::failed) {
     Attempt attempt;
     attempt.fail(end, "exit 1");
     return attempt;

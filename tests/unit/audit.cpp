@@ -1,5 +1,5 @@
-#include "results/audit.hpp"
 #include "host/host_mounts.hpp"
+#include "results/changes.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

@@ -1,7 +1,7 @@
 // The rules that turn the probe's lines into answers, verdicts and changes.
 #include "tests/support/exposure.hpp"
 
-#include "results/exposure_changes.hpp"
+#include "results/changes.hpp"
 #include "results/json.hpp"
 #include "tests/support/scripted_target.hpp"
 #include "trials/exposure/setting_checks.hpp"

@@ -3,7 +3,7 @@
 #include "lab/own_image.hpp"
 #include "lab/software.hpp"
 #include "reports/side_by_side.hpp"
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

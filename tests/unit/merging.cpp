@@ -5,8 +5,8 @@
 #include "reports/terminal.hpp"
 #include "reports/verdicts.hpp"
 #include "results/changes.hpp"
+#include "results/grading.hpp"
 #include "results/merge.hpp"
-#include "results/verdict.hpp"
 #include "tests/support/support.hpp"
 
 #include <algorithm>

@@ -1,9 +1,9 @@
 #include "host/gzip.hpp"
 #include "reports/markdown.hpp"
 #include "reports/stacks.hpp"
+#include "results/grading.hpp"
 #include "results/json.hpp"
 #include "results/merge.hpp"
-#include "results/verdict.hpp"
 #include "tests/support/support.hpp"
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // The rules of a trial and of its read-back, on scripted launches.
-#include "results/verdict.hpp"
+#include "results/grading.hpp"
 #include "tests/support/scripted_target.hpp"
 #include "tests/support/support.hpp"
 
@@ -65,13 +65,13 @@ TEST_SUITE("unit") {
 
     TEST_CASE("a failure is a break only if it repeats, and chance spoils only its own cell") {
         const Attempt flagged = passing(edited(unchanged, true));
-        const Attempt hung = failing(Attempt::End::timed_out);
+        const Attempt hung = failing(End::timed_out);
         CHECK(outcome_of({flagged}) == "works");
         CHECK(outcome_of({passing(bare_thread())}) == "not-landed");
         CHECK(outcome_of({failing(), failing()}) == "breaks");
         CHECK(outcome_of({hung, hung}) == "hangs");
         CHECK(outcome_of({hung, failing()}) == "breaks");
-        CHECK(outcome_of({failing(Attempt::End::rejected)}) == "rejected");
+        CHECK(outcome_of({failing(End::rejected)}) == "rejected");
         CHECK(outcome_of({failing(), flagged}) == "inconclusive");
         CHECK(outcome_of({Attempt{}}) == "inconclusive");
 

@@ -1,8 +1,8 @@
 #include "reports/answers.hpp"
 #include "reports/phrases.hpp"
 #include "reports/terminal.hpp"
+#include "results/grading.hpp"
 #include "results/json.hpp"
-#include "results/verdict.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

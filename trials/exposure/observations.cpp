@@ -9,14 +9,6 @@
 namespace stackrig {
 namespace {
 
-template <typename Enum>
-std::optional<Enum> value_for(const std::string& word) {
-    const Strings& words = words_for<Enum>();
-    const auto found = std::ranges::find(words, word);
-    return found == words.end() ? std::nullopt
-                                : std::optional(static_cast<Enum>(found - words.begin()));
-}
-
 /// Nothing unless the rig knows the probe, and asked for the path.
 std::optional<std::string> probe_named(const std::string& word, const Strings& paths) {
     const auto colon = word.find(':');
@@ -40,24 +32,10 @@ bool needs_open_call(const probe::Description& probe) {
 
 } // namespace
 
-std::string Observation::failed_call() const {
+std::string failed_call(const Observation& seen) {
     const auto call = std::ranges::find_if(
-        host_calls(), [&](const Call& each) { return each.native && each.number == syscall; });
+        host_calls(), [&](const Call& each) { return each.native && each.number == seen.syscall; });
     return call == host_calls().end() ? "" : call->name;
-}
-
-bool Observation::was_cut_short() const {
-    return answer == Answer::unknown && syscall &&
-           (cause == probe::Cause::killed || cause == probe::Cause::plumbing);
-}
-
-Observation observation_of(const Observations& all, const std::string& probe) {
-    const auto found = all.find(probe);
-    return found == all.end() ? Observation{} : found->second;
-}
-
-Observation ProbeRun::of(Side side, const std::string& probe) const {
-    return sides.contains(side) ? observation_of(sides.at(side), probe) : Observation{};
 }
 
 Observations parse_observations(std::string_view output, const Strings& paths) {
@@ -84,24 +62,6 @@ Observations parse_observations(std::string_view output, const Strings& paths) {
     return all;
 }
 
-Observations most_open(const std::vector<Observations>& threads) {
-    Observations all;
-    for (const Observations& thread : threads) {
-        all.insert(thread.begin(), thread.end());
-    }
-    for (auto& [name, merged] : all) {
-        for (const Observations& thread : threads) {
-            const Observation own = observation_of(thread, name);
-            if (own.answer > merged.answer) {
-                merged = own;
-            } else if (own.answer == merged.answer && own.digest && merged.digest) {
-                *merged.digest &= *own.digest;
-            }
-        }
-    }
-    return all;
-}
-
 void complete_behind_filters(Observations& filtered, const Observations& unfiltered,
                              const RefusedCalls& refused) {
     const bool may_open = std::ranges::any_of(split("open openat openat2"), [&](auto& call) {
@@ -117,7 +77,7 @@ void complete_behind_filters(Observations& filtered, const Observations& unfilte
             continue;
         }
         const Observation bare = observation_of(unfiltered, name);
-        const bool at_a_file = has(split("openat newfstatat getdents64"), seen.failed_call());
+        const bool at_a_file = has(split("openat newfstatat getdents64"), failed_call(seen));
         const bool opens = needs_open_call(*known);
         if (bare.answer == Answer::closed || bare.answer == Answer::absent ||
             (at_a_file && may_open && (opens || name.starts_with("write_")))) {
@@ -133,10 +93,13 @@ void hold_against_host(Observations& seen, const std::vector<Observations>& host
                        bool on_hosts_kernel) {
     for (auto& [name, leak] : seen) {
         const probe::Description* known = description_of(name);
-        if (known == nullptr || known->kind != ProbeKind::leak || leak.answer != Answer::open) {
+        if (known == nullptr || known->kind != ProbeKind::leak) {
             continue;
         }
         const auto digest = std::exchange(leak.digest, std::nullopt);
+        if (leak.answer != Answer::open) {
+            continue;
+        }
         const std::string& identifier = name;
         const auto any_host = [&](const auto& wanted) {
             return std::ranges::any_of(hosts, [&](const Observations& host) {
@@ -163,51 +126,6 @@ void hold_against_host(Observations& seen, const std::vector<Observations>& host
             leak.answer = Answer::absent;
         }
     }
-}
-
-bool is_held(const std::string& probe, const Observation& seen) {
-    return has_opened(probe, seen, {Answer::open});
-}
-
-bool program_holds(const ProbeRun& run, const std::string& program, const std::string& probe) {
-    return run.programs.contains(program) &&
-           std::ranges::any_of(run.programs.at(program), [&](const Observations& each) {
-               return is_held(probe, observation_of(each, probe));
-           });
-}
-
-Differences opened_between(const ProbeRun& before, const ProbeRun& after) {
-    Differences losses;
-    Strings told;
-    for (const Side side : {Side::sandbox, Side::engine}) {
-        Difference loss{side == Side::sandbox ? Difference::Aspect::sandbox_probes
-                                              : Difference::Aspect::engine_probes,
-                        Difference::Direction::lost};
-        for (const probe::Description& each : probe::catalog) {
-            // In a container the two sides are one.
-            if (has_opened(each.name, before.of(side, each.name), after.of(side, each.name)) &&
-                !has(told, each.name)) {
-                loss.values.push_back(told.emplace_back(each.name));
-            }
-        }
-        if (!loss.values.empty()) {
-            losses.push_back(loss);
-        }
-    }
-    for (const auto& [program, answers] : after.programs) {
-        const Observations now = most_open(answers);
-        for (const probe::Description& each : probe::catalog) {
-            if (!has(told, each.name) && observation_of(now, each.name).answer == Answer::open &&
-                program_holds(before, program, each.name) &&
-                !program_holds(after, program, each.name)) {
-                add_all(losses, {{Difference::Aspect::engine_probes,
-                                  Difference::Direction::lost,
-                                  {told.emplace_back(each.name)},
-                                  {program}}});
-            }
-        }
-    }
-    return losses;
 }
 
 } // namespace stackrig

@@ -2,6 +2,7 @@
 
 #include "engines/engine_commands.hpp"
 #include "host/progress.hpp"
+#include "runners/placement.hpp"
 #include "trials/exposure/program.hpp"
 #include "trials/exposure/setting_checks.hpp"
 #include "trials/exposure/socket_binds.hpp"
@@ -19,6 +20,18 @@ bool runs_in_rigs_root(const Engine& engine, const TrialOptions& options) {
 
 Observations host_identifiers() {
     return parse_observations(run(probe_command({"leak"})).out, {});
+}
+
+/// The probe's arguments that select what it has not answered.
+Strings unanswered_in(const std::string& output, const Strings& paths) {
+    const Observations answered = parse_observations(output, paths);
+    Strings rest;
+    for (const probe::Description& each : probe::catalog) {
+        if (!answered.contains(each.name)) {
+            rest.push_back(word_for(each.kind) + ":" + each.name);
+        }
+    }
+    return rest;
 }
 
 /// A container's workload is its engine process. A stand-in lacks some of what may confine that, so
@@ -44,10 +57,12 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
     const Strings arguments = probe_arguments(paths);
     const std::string id = rig.new_id();
     const Workload users_workload = request.workload;
+    const auto probe_with = [&](const Strings& words) {
+        return runs_in_rigs_root(engine, rig.options()) ? installed_probe(words)
+                                                        : carried_probe(words, id);
+    };
     if (takes_workload) {
-        const Strings words = with_kinds(rig, arguments);
-        request.workload = runs_in_rigs_root(engine, rig.options()) ? installed_probe(words)
-                                                                    : carried_probe(words, id);
+        request.workload = probe_with(arguments);
         request.kept_output = probe_output_bytes;
     }
     // The limit was set for the user's workload alone.
@@ -70,7 +85,21 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
 
     // A launch may itself change some of these, by loading a module or adding a route.
     std::vector<Observations> hosts{host_identifiers()};
-    const Attempt attempt = launcher.launch(request);
+    Attempt attempt = launcher.launch(request);
+    // The probe starts some hundreds of processes in turn, and an engine with a guest may keep a
+    // task for each. A limit was not set for those, so a new sandbox takes the rest.
+    for (std::size_t left = probe::catalog.size();
+         takes_workload && !attempt.passed() && has_layer(request.stack, LayerId::pids_max);) {
+        const Strings rest = unanswered_in(attempt.output, paths);
+        if (rest.size() >= left) {
+            break;
+        }
+        left = rest.size();
+        request.workload = probe_with(with(arguments, rest));
+        const std::string earlier = attempt.output;
+        attempt = launcher.launch(request);
+        attempt.output = earlier + "\n" + attempt.output;
+    }
     remove_carried_probe(id);
     // An engine may refuse the probe and run the user's workload, and can be copied as it does so.
     std::optional<Attempt> plain;

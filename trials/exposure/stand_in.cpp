@@ -1,5 +1,6 @@
 #include "trials/exposure/stand_in.hpp"
 
+#include "evidence/words.hpp"
 #include "host/capture.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
@@ -7,7 +8,6 @@
 #include "layers/comparison.hpp"
 #include "probe/protocol.hpp"
 #include "probe/stand_in_plan.hpp"
-#include "reports/evidence.hpp"
 #include "trials/exposure/program.hpp"
 
 #include <algorithm>
@@ -154,7 +154,7 @@ Expected<> check_likeness(Thread thread, pid_t stand_in) {
     }
     const Differences differences = compare(thread, *copy);
     if (!differences.empty()) {
-        return because("it differs from the thread: " + differences_text(differences));
+        return because("it differs from the thread in " + word_for(differences.front().aspect));
     }
     return require(copy->capabilities == thread.capabilities && copy->own == thread.own,
                    "its capabilities or namespaces differ from the thread's");

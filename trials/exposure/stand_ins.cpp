@@ -9,12 +9,6 @@
 
 namespace stackrig {
 
-Strings with_kinds(const Rig& rig, const Strings& arguments) {
-    return with(arguments, rig.options().probes_protections_only
-                               ? Strings{"primitive", "leak", "host"}
-                               : Strings{});
-}
-
 void StandIns::take(const std::vector<ProcessPosture>& processes) {
     std::vector<std::pair<const Thread*, const ProcessPosture*>> threads;
     for (const ProcessPosture& process : processes) {
@@ -57,7 +51,7 @@ void StandIns::copy(const Thread& thread) {
     constexpr std::size_t most = 24;
     const auto output =
         require(copied_.size() < most, "the engine has too many kinds of thread").and_then([&] {
-            return run_stand_in(thread, with_kinds(rig_, arguments_), rig_.new_id());
+            return run_stand_in(thread, arguments_, rig_.new_id());
         });
     // A thread that has ended by now can reach nothing.
     if (!output && !read_thread(proc_path(thread.id) / "task" / std::to_string(thread.id))) {
@@ -72,8 +66,7 @@ void StandIns::copy(const Thread& thread) {
     if (thread.seccomp.filters > 0 && thread.seccomp.refused) {
         look_behind_filters(thread, answers.back());
     }
-    if (output && !rig_.options().probes_protections_only &&
-        (thread.apparmor.confines() || thread.selinux.confines)) {
+    if (output && (thread.apparmor.confines() || thread.selinux.confines)) {
         look_behind_label(thread, answers.back());
     }
 }

@@ -6,9 +6,6 @@
 
 namespace stackrig {
 
-/// The probe's arguments, and then the kinds of probe to run. With none it runs all.
-Strings with_kinds(const Rig& rig, const Strings& arguments);
-
 /// A stand-in for each thread of some processes that may reach what no other can.
 class StandIns {
 public:

@@ -1,6 +1,6 @@
 #include "trials/exposure/summary.hpp"
 
-#include "trials/exposure/probing.hpp"
+#include "trials/exposure/observations.hpp"
 #include "trials/exposure/setting_checks.hpp"
 
 #include <algorithm>
@@ -10,7 +10,7 @@ namespace stackrig {
 namespace {
 
 bool was_refused_by(const SeccompRule& rule, const Observation& seen) {
-    const std::string call = seen.failed_call();
+    const std::string call = failed_call(seen);
     return !call.empty() && rule.forbids(call) &&
            (seen.cause == probe::Cause::killed || seen.error == rule.error_number ||
             seen.error == ENOSYS);
@@ -62,7 +62,8 @@ private:
     const ProbeRun& alone(const Placement& placement) {
         const auto [entry, fresh] = alone_.try_emplace(&placement);
         if (fresh) {
-            entry->second = probe_stack(target_, {placement}, target_.launcher_for(stack_)).after;
+            entry->second =
+                target_.probe({placement}, target_.launcher_for(stack_)).after.value_or(ProbeRun{});
         }
         return entry->second;
     }
@@ -73,25 +74,20 @@ private:
     std::map<const Placement*, ProbeRun> alone_;
 };
 
-ProbePair logged_pair(TrialTarget& target, const Expected<>& available, const Stack& stack) {
-    const Runner launcher = target.launcher_for(stack);
-    if (const Expected<> ready = available ? target.baseline(launcher).sound : available; !ready) {
-        return {{.sides = {}, .gaps = {ready.error()}}, {}};
-    }
-    const auto& stacks = target.probes().stacks;
-    const auto logged = stacks.find(layers_in(stack));
-    return {probe_baseline(target, stack, launcher),
-            logged != stacks.end()
-                ? logged->second
-                : ProbeRun{.sides = {}, .gaps = {"the engine did not run, so it was not probed"}}};
-}
-
 } // namespace
 
-void note_exposure(TrialTarget& target, const Expected<>& available,
-                   const std::optional<Stack>& stack) {
+void note_exposure(EngineUnderTest& target, const std::optional<Stack>& stack) {
     const Stack applied = stack.value_or(Stack{});
-    const auto [before, after] = logged_pair(target, available, applied);
+    const Runner launcher = target.launcher_for(applied);
+    const bool runs = target.available() && !target.baseline(launcher).fault;
+    if (runs) {
+        target.probe({}, launcher);
+    }
+    const ProbePair pair = probed_answers(target.evidence(), target.subject_of(applied));
+    const ProbeRun& before = pair.before;
+    const ProbeRun after = pair.after.value_or(ProbeRun{
+        .sides = {},
+        .gaps = runs ? Strings{"the engine did not run, so it was not probed"} : Strings{}});
     Attribution attribution(target, applied, after);
     std::vector<Exposure> all;
     for (const Side side : {Side::sandbox, Side::engine}) {
@@ -114,19 +110,19 @@ void note_exposure(TrialTarget& target, const Expected<>& available,
             }
         }
     }
-    ProbeLog& log = target.probes();
-    log.exposure = std::move(all);
-    log.gaps.clear();
+    target.exposure = std::move(all);
+    target.probe_gaps.clear();
     for (const std::string& gap : before.gaps) {
-        log.gaps.push_back("At its defaults, " + gap);
+        target.probe_gaps.push_back("At its defaults, " + gap);
     }
     for (const std::string& gap : stack ? after.gaps : Strings{}) {
-        log.gaps.push_back("Under the stack, " + gap);
+        target.probe_gaps.push_back("Under the stack, " + gap);
     }
     if (!before.of_container && before.of(Side::engine, "bpf").answer != Answer::unknown) {
-        log.gaps.emplace_back("A stand-in answered for the engine's process. It cannot copy a "
-                              "Landlock domain, a ban on executable memory, resource limits, a "
-                              "cgroup's device and network rules, or open descriptors.");
+        target.probe_gaps.emplace_back(
+            "A stand-in answered for the engine's process. It cannot copy a "
+            "Landlock domain, a ban on executable memory, resource limits, a "
+            "cgroup's device and network rules, or open descriptors.");
     }
 }
 

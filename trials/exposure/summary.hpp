@@ -1,13 +1,12 @@
 #pragma once
 
-#include "trials/target.hpp"
+#include "trials/engine_under_test.hpp"
 
 namespace stackrig {
 
-/// Puts the answers for the engine's results into its log: those at its defaults, and those under
-/// `stack`, if there is one, from the last trial of it. It may launch the engine to learn which
-/// layer has closed what.
-void note_exposure(TrialTarget& target, const Expected<>& available,
-                   const std::optional<Stack>& stack);
+/// Notes the answers for the engine's results: those at its defaults, and those under `stack`, if
+/// there is one and it has been probed. It may launch the engine to learn which layer has closed
+/// what.
+void note_exposure(EngineUnderTest& target, const std::optional<Stack>& stack);
 
 } // namespace stackrig

@@ -49,7 +49,9 @@ void correct_for_write_execute(Observations& copied, Rig& rig, const LaunchReque
         if (rule->settings.empty()) {
             continue;
         }
-        const std::optional<bool> descends = descends_from_unit(placement.route, attempt);
+        const UnitReach reach = reach_of(placement.route, attempt);
+        const auto descends =
+            reach.known && attempt.saw_engine() ? std::optional(reach.descends) : std::nullopt;
         if (descends == false) {
             continue;
         }

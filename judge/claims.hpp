@@ -1,0 +1,120 @@
+#pragma once
+
+#include "judge/judge.hpp"
+#include "layers/pairing.hpp"
+
+// The rule for each claim. Only the judge itself includes this.
+namespace stackrig {
+
+using Why = Reason::Kind;
+
+struct Missing {
+    Reason why;
+    /// Nothing if no launch would help.
+    std::optional<Wanted> wanted = {};
+};
+
+struct Proven {
+    Reason why = {};
+};
+
+struct Refuted {
+    Outcome outcome;
+    Reason why;
+};
+
+/// It starts as `Missing`.
+using Status = std::variant<Missing, Proven, Refuted>;
+
+inline bool is_proven(const Status& status) {
+    return std::holds_alternative<Proven>(status);
+}
+
+using Launches = std::vector<const Launch*>;
+
+/// The part of the evidence that bears on one subject. Its pointers compare in the order of time.
+class Case {
+public:
+    Case(const Evidence& all, const Subject& judged, const Standard& asked);
+
+    [[nodiscard]] Launches launches(Purpose purpose, const StackId& stack,
+                                    const std::string& about = {}) const;
+
+    /// The claim waits for this launch, under the subject's own launcher.
+    [[nodiscard]] Missing wants(Claim claim, Wanted::Stage stage, Launch launch) const;
+
+    /// The starts under the stack that passed, and whose threads were read whole.
+    [[nodiscard]] std::vector<std::vector<const Start*>> read_launches() const;
+
+    /// What a canary has from the host. Null if it was not read.
+    [[nodiscard]] const Posture* inherited() const;
+
+    [[nodiscard]] bool asks(Claim claim) const { return has(standard.claims, claim); }
+
+    const Evidence& evidence;
+    const Subject& subject;
+    const Standard& standard;
+    /// Shorter than the stack if the evidence has lost one.
+    std::vector<const Placed*> placed;
+    /// The workload's launches with no stack, and with this one.
+    Launches bare;
+    Launches stacked;
+    /// The starts that all others are compared with: those of the first launches with no stack, and
+    /// of the first restart. A later one would let an engine that stays weaker excuse itself.
+    std::vector<const Start*> reference;
+};
+
+inline constexpr std::size_t baseline_launches = 3;
+
+inline Missing not_collected(Claim claim) {
+    return {{Why::not_collected, {word_for(claim)}}};
+}
+
+Status judge_baseline(const Case& c);
+
+/// The claims that the workload's own launches decide.
+struct WorkloadClaims {
+    Status first_start;
+    Status restart;
+    Status no_deaths;
+    Findings findings = {};
+    /// The launch with no stack that confirms a break.
+    const Launch* confirmation = nullptr;
+};
+
+WorkloadClaims judge_workload(const Case& c);
+
+struct Landing {
+    Status status;
+    /// The outcome, if this and every other claim is proven.
+    Outcome pass = Outcome::works;
+    Coverage threads = {};
+    std::optional<Proof> proof = {};
+    Findings findings = {};
+    std::vector<SettingResult> settings = {};
+};
+
+/// `place` is that of one policy in the stack.
+Landing judge_landing(const Case& c, std::size_t place);
+Status judge_control(const Placed& placed, const Case& c, std::size_t place);
+
+/// A policy against the threads of one sandbox, by what the host shows of them.
+Landing judge_fits(const Placed& placed, const ReadBack& read);
+
+/// `probed` has the states that only the probe shows. It is null for a process that runs already.
+Landing judge_settings(const ReadBack& read, const ReadBack* probed);
+
+struct LossClaim {
+    Status status;
+    Differences losses = {};
+};
+
+/// How the threads under the stack differ from the baseline's, in each launch.
+std::vector<ThreadComparison> compare_launches(const Case& c);
+LossClaim judge_posture(const Case& c, const std::vector<ThreadComparison>& comparisons);
+LossClaim judge_exposure(const Case& c, bool replaces_label);
+
+/// Proven once the probe has run with no stack, and then under it.
+Status probes_made(const Case& c, Claim claim);
+
+} // namespace stackrig

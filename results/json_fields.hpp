@@ -1,0 +1,118 @@
+#pragma once
+
+#include "results/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+// The keys of each record of a results file.
+namespace stackrig {
+
+/// An item of the `exposure` list of a results file, which is one list for all hosts and engines.
+struct ExposureRow {
+    std::string engine;
+    Side from = Side::sandbox;
+    ProbeKind kind = ProbeKind::primitive;
+    std::string probe;
+    Answer before = Answer::unknown;
+    std::optional<Answer> after;
+    std::optional<std::string> by;
+    std::string host;
+    int before_errno = 0;
+    std::optional<int> after_errno;
+    probe::Cause before_cause = probe::Cause::call;
+    std::optional<probe::Cause> after_cause;
+};
+
+/// Calls `field(key, member)` for each member of a record, so that one list serves both ways.
+#define STACKRIG_FIELD(name) field(#name, record.name);
+#define STACKRIG_RECORD(Type, ...)                                                                 \
+    template <typename Record, typename Field>                                                     \
+        requires std::same_as<std::remove_const_t<Record>, Type>                                   \
+    void fields(Record& record, Field field) {                                                     \
+        NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(STACKRIG_FIELD, __VA_ARGS__))                     \
+    }
+
+STACKRIG_RECORD(Coverage, covered, total)
+STACKRIG_RECORD(IdRange, inside, outside, count)
+STACKRIG_RECORD(RefusedCalls, always, by_argument, arguments, only_allowed)
+STACKRIG_RECORD(Posture::Seccomp, mode, filters, refused)
+STACKRIG_RECORD(Posture::AppArmor, label, profiles, mode)
+STACKRIG_RECORD(Posture::SELinux, context, type, confines)
+STACKRIG_RECORD(Posture::UserNs, depth, map, gid_map)
+STACKRIG_RECORD(Posture::Capabilities, inheritable, permitted, effective, bounding, ambient)
+STACKRIG_RECORD(Posture::Ids, uids, gids, groups)
+STACKRIG_RECORD(Posture::Isolation, namespaces, root_directory)
+STACKRIG_RECORD(MountGuards, masked, read_only, writable, elsewhere)
+STACKRIG_RECORD(Posture, unread, seccomp, apparmor, selinux, user_ns, capabilities, no_new_privs,
+                pids_max, ids, own, mounts, has_guest)
+STACKRIG_RECORD(ThreadKind, role, program, name, posture, worker, traced)
+STACKRIG_RECORD(Difference, aspect, direction, values, programs)
+STACKRIG_RECORD(Finding, kind, layer, values)
+STACKRIG_RECORD(SparedPolicy, route, policy)
+STACKRIG_RECORD(ThreadGroup, count, names, posture, carries)
+STACKRIG_RECORD(ProcessRecord, pid, command, threads)
+STACKRIG_RECORD(LaunchRecord, purpose, relaunch, runner, commands, passed, ending, output, errors,
+                milliseconds, processes, helpers)
+STACKRIG_RECORD(Control, result, call, without, with)
+STACKRIG_RECORD(Cause, summary, remark, needs, proven, layers, cut_short)
+STACKRIG_RECORD(SettingResult, key, outcome, proof, why, detail)
+STACKRIG_RECORD(PolicyLine, place, key, text)
+STACKRIG_RECORD(Trial, runner, route, policy, policy_files, places, rung, outcome, detail, threads,
+                proof, findings, notes, losses, losses_allowed, postures, settings, to_deploy,
+                control, cause, launches, why, unproven, blamed, subject, place, origin)
+STACKRIG_RECORD(Cell, engine, layer, applied, threads, effort, label, evidence, engine_only, host,
+                reason, posture, inherited, findings, notes, untried_routes, untried_policies,
+                spared_policies, why, at_rest, trials)
+STACKRIG_RECORD(StackedPolicy, layer, policy, route)
+STACKRIG_RECORD(StackRecord, layers, subject, omitted, left_out, postures, milliseconds_without,
+                milliseconds_with)
+STACKRIG_RECORD(RunningRecord, engine, pid, instance, privileged_mounts, read_only_mounts,
+                writable_mounts, device_rules)
+STACKRIG_RECORD(EngineRecord, name, arguments, version, programs, baselines, postures, inherited,
+                probe_gaps, stack, running, unmeasured, evidence)
+STACKRIG_RECORD(PolicyRecord, layer, name, text, source)
+STACKRIG_RECORD(HostRecord, name, os, kernel, lsm, cgroups, systemd, lab, stackrig, command, strict,
+                repeat, allow_weaker, arguments, workload, started, milliseconds, engines, policies,
+                warnings)
+STACKRIG_RECORD(Inference, engine, layer, label, source, route, policy_file, version, definition)
+STACKRIG_RECORD(ExposureRow, engine, from, kind, probe, before, after, by, host, before_errno,
+                after_errno, before_cause, after_cause)
+STACKRIG_RECORD(Change, engine, layer, text)
+STACKRIG_RECORD(ClaimedTotals, engine, primitives, leaks)
+STACKRIG_RECORD(Expectation, started, other_changes, uncompared, gone)
+STACKRIG_RECORD(Results, hosts, cells, claims, regressions, claimed_totals, expectation)
+
+STACKRIG_RECORD(Reason, kind, values, differences)
+STACKRIG_RECORD(Unproven, claim, why)
+STACKRIG_RECORD(Subject, stack, launcher, obstacle)
+STACKRIG_RECORD(Omission, name, policy, route, other, outcome, why)
+STACKRIG_RECORD(Snapshot, threads, in_guest, saw_workload, missed_processes, processes)
+STACKRIG_RECORD(Death, program, status, kind, unwaited)
+STACKRIG_RECORD(Events, deaths, logged_refusals)
+STACKRIG_RECORD(SettingState, kind, evidence, proof)
+STACKRIG_RECORD(SettingSeen, key, confines, of_cgroup, had, has, impossible)
+STACKRIG_RECORD(UnitReach, unit, outside, descends, known)
+STACKRIG_RECORD(ThreadFit, fit, role, descendant, carries, lacks)
+STACKRIG_RECORD(ReadBack, unsupported, fits, threads, baseline_met, on_top, freed_arguments,
+                findings, settings, reach)
+STACKRIG_RECORD(Start, event, end, said, milliseconds, reached_shell, stopped, left_state, snapshot,
+                events, read_back, transcript)
+STACKRIG_RECORD(ProbeRun, sides, gaps, paths, beyond_stand_in, of_container, programs)
+STACKRIG_RECORD(Reply, fit, on_hosts_kernel)
+STACKRIG_RECORD(Launch, purpose, launcher, stack, about, restarts, undisturbed, starts, probe,
+                probed_settings, reply)
+STACKRIG_RECORD(Placed, layer, route, for_sandbox, is_own_form, is_users_field, preloaded, paths,
+                forbidden_probes, is_conditional, refuses_landlock, moves_cgroup, launch_map,
+                closed_folder, control)
+STACKRIG_RECORD(Evidence, is_one_shot, is_traced, is_service, takes_input, dependants, placed,
+                launches, size)
+STACKRIG_RECORD(RunPart, placed, launches, cells)
+
+/// The probes that gave one answer. Most of them give one of a few.
+struct AnswerGroup : Observation {
+    Strings probes;
+};
+
+STACKRIG_RECORD(AnswerGroup, answer, cause, error, syscall, digest, probes)
+
+} // namespace stackrig

@@ -1,0 +1,179 @@
+#include "results/changes.hpp"
+
+#include "host/error.hpp"
+#include "layers/pairing.hpp"
+#include "results/grading.hpp"
+
+#include <algorithm>
+
+namespace stackrig {
+namespace {
+
+using Records = std::vector<const EngineRecord*>;
+
+const RunningRecord& running_of(const EngineRecord& record) {
+    static const RunningRecord none;
+    return record.running ? *record.running : none;
+}
+
+/// This machine's own, if the results have been merged from several and it is among them.
+Records expected_records(const Results& expected, const std::string& machine) {
+    const auto is_own = [&](const HostRecord& host) { return same_machine(host.name, machine); };
+    const bool has_own = std::ranges::any_of(expected.hosts, is_own);
+    if (is_audit(expected) && std::ranges::count_if(expected.hosts, is_own) > 1) {
+        throw InputError("--expect: the file has several audits of " + machine +
+                         "; give the one to expect");
+    }
+    Records records;
+    for (const HostRecord& host : expected.hosts) {
+        for (const EngineRecord& record : host.engines) {
+            if (!has_own || is_own(host)) {
+                records.push_back(&record);
+            }
+        }
+    }
+    return records;
+}
+
+std::ptrdiff_t words_in_common(const EngineRecord& one, const EngineRecord& other) {
+    const Strings own = split(one.name, "/-_.@# ");
+    return std::ranges::count_if(split(other.name, "/-_.@# "), [&](const std::string& word) {
+        return has(own, word) && word != running_of(one).engine && word != "PID";
+    });
+}
+
+/// A sandbox's program may change with its image, and its protection is still to be compared.
+ThreadKinds under_one_program(ThreadKinds kinds) {
+    for (ThreadKind& kind : kinds) {
+        kind.program = "sandbox";
+        kind.worker = false;
+    }
+    return kinds;
+}
+
+Changes hold_against(const EngineRecord& now, const EngineRecord& before) {
+    Changes changes = mount_changes(before, now);
+    append(changes, unread_changes(before, now));
+    if (before.postures.empty()) {
+        changes.push_back({Change::Kind::uncompared, Grade::incomplete});
+    }
+    for (Difference& each : losses_in(
+             compare_threads({under_one_program(before.postures)}, under_one_program(now.postures))
+                 .differences)) {
+        each.programs.clear();
+        changes.push_back({.kind = Change::Kind::posture, .difference = each});
+    }
+    const Grade worst = grade_of(changes);
+    std::erase_if(changes, [&](const Change& each) { return each.grade != worst; });
+    for (Change& each : changes) {
+        each.layer.reset();
+        each.peer = before.name == now.name ? "" : before.name;
+    }
+    return changes;
+}
+
+/// For a sandbox whose name is new. `gone` are those that nothing has been paired with.
+Changes hold_against_peers(const EngineRecord& now, Records peers,
+                           const std::set<const EngineRecord*>& gone) {
+    std::erase_if(peers, [&](const EngineRecord* each) {
+        return !running_of(now).engine.empty() &&
+               running_of(*each).engine != running_of(now).engine;
+    });
+    const Change uncompared{Change::Kind::uncompared, Grade::incomplete};
+    if (peers.empty()) {
+        return {uncompared};
+    }
+    const auto likeness = [&](const EngineRecord* each) {
+        return std::pair(words_in_common(now, *each), gone.contains(each));
+    };
+    const auto most = likeness(std::ranges::max(peers, {}, likeness));
+    std::erase_if(peers, [&](const EngineRecord* each) { return likeness(each) != most; });
+    std::vector<Changes> each_peer;
+    std::ranges::transform(peers, std::back_inserter(each_peer),
+                           [&](const EngineRecord* peer) { return hold_against(now, *peer); });
+    const auto [best, worst] =
+        std::ranges::minmax(each_peer, {}, [](const Changes& each) { return grade_of(each); });
+    // One that is like none and replaces none is weaker only if no accepted sandbox is as weak.
+    if (most.first == 0 && !most.second) {
+        return best.empty() && !worst.empty() ? Changes{uncompared} : best;
+    }
+    return worst;
+}
+
+} // namespace
+
+Changes mount_changes(const EngineRecord& before, const EngineRecord& after) {
+    if (!before.running || !after.running) {
+        return {};
+    }
+    const auto& [old, now] = std::tie(*before.running, *after.running);
+    Changes changes{{Change::Kind::new_mounts}, {Change::Kind::now_writable}};
+    // One that could be written before is no worse for being read-only now.
+    std::ranges::copy_if(now.privileged_mounts, std::back_inserter(changes[0].values),
+                         [&earlier = old.privileged_mounts](const std::string& mount) {
+                             return !has(earlier, mount) &&
+                                    !has(earlier, mount.substr(0, mount.rfind(" (")));
+                         });
+    // A posture speaks for the root and for the kernel's own mounts.
+    std::ranges::copy_if(old.read_only_mounts, std::back_inserter(changes[1].values),
+                         [&writable = now.writable_mounts](const std::string& point) {
+                             return has(writable, point) && point != "/" &&
+                                    !starts_with_any(point + "/", {"/proc/", "/sys/"});
+                         });
+    std::erase_if(changes, [](const Change& each) { return each.values.empty(); });
+    if (!old.device_rules.empty() && old.device_rules != now.device_rules) {
+        changes.push_back({Change::Kind::device_rules, Grade::incomplete});
+    }
+    return changes;
+}
+
+Changes changes_in_running(const Results& expected, const HostRecord& now, bool strict) {
+    const Records before = expected_records(expected, now.name);
+    std::map<std::string, const EngineRecord*> by_instance;
+    std::multimap<std::string, const EngineRecord*> by_name;
+    for (const EngineRecord* each : before) {
+        by_instance[running_of(*each).instance] = each;
+    }
+    std::set<const EngineRecord*> gone(before.begin(), before.end());
+    for (const EngineRecord& record : now.engines) {
+        if (const auto same = by_instance.find(running_of(record).instance);
+            same != by_instance.end()) {
+            gone.erase(same->second);
+        }
+    }
+    for (const EngineRecord* each : gone) {
+        by_name.emplace(each->name, each);
+    }
+    Changes changes;
+    const auto note = [&](const EngineRecord& record, const Changes& found) {
+        for (const Change& each : found) {
+            changes.emplace_back(each).engine = record.name;
+        }
+    };
+    Records unpaired;
+    for (const EngineRecord& record : now.engines) {
+        const auto same = by_instance.find(running_of(record).instance);
+        // A name with a number is one of several that share it, and the numbers move.
+        const bool is_unique = by_name.count(record.name) == 1 && !contains(record.name, " #") &&
+                               !by_name.contains(record.name + " #2");
+        if (same != by_instance.end()) {
+            note(record, hold_against(record, *same->second));
+        } else if (is_unique) {
+            note(record, hold_against(record, *by_name.find(record.name)->second));
+            gone.erase(by_name.find(record.name)->second);
+        } else {
+            unpaired.push_back(&record);
+        }
+    }
+    for (const EngineRecord* record : unpaired) {
+        note(*record, hold_against_peers(*record, before, gone));
+    }
+    for (const EngineRecord* each : before) {
+        if (gone.contains(each)) {
+            note(*each, {{Change::Kind::gone, strict ? Grade::incomplete : Grade::passed}});
+        }
+    }
+    return changes;
+}
+
+} // namespace stackrig

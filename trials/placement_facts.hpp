@@ -1,0 +1,27 @@
+#pragma once
+
+#include "engines/engine.hpp"
+#include "engines/workload.hpp"
+#include "evidence/evidence.hpp"
+
+// What the judge must know of a placement, and the launches that it may ask for beside the
+// workload.
+namespace stackrig {
+
+/// The same for two placements only if a launch under either is the same experiment.
+std::string id_of(const Placement& placement, const std::string& amendment = {});
+
+Placed facts_of(const Placement& placement, const Engine& engine, bool preloaded);
+
+/// A workload that says whether its own /proc/self/status shows a filter, the dropped capabilities
+/// or no_new_privs. It uses only the shell's builtins.
+Workload question_about(const Rule& rule);
+Seen<Reply> reply_in(const std::string& output);
+
+/// The workload with none of the waiting and redirection that the rig's shell adds.
+Workload in_place_of_shell(const Workload& workload);
+
+/// A filter on the same route that kills at the last step of Landlock.
+Placement killing_at_landlock(Placement placement);
+
+} // namespace stackrig
