@@ -81,7 +81,7 @@ add_custom_command(
   VERBATIM)
 add_library(carried_probe STATIC embedded_probe.cpp probe/program.hpp)
 
-folder_library(host host embedded)
+folder_library(host host embedded carried_probe)
 folder_library(layers layers host)
 folder_library(policies policies layers)
 file(GLOB container_sources CONFIGURE_DEPENDS policies/containers/*.cpp)

@@ -1,5 +1,7 @@
 #include "host/host_mounts.hpp"
 
+#include "probe/host_paths.hpp"
+
 #include <algorithm>
 #include <map>
 
@@ -9,18 +11,6 @@ namespace {
 bool is_within(const fs::path& path, const fs::path& folder) {
     return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
-
-/// Any part of these shows secrets, or a way to control the host.
-const Strings secret_trees =
-    split("/dev /etc/kubernetes /etc/shadow /etc/ssh /home /proc /root /run/dbus/system_bus_socket "
-          "/run/systemd/private /run/containerd/containerd.sock /run/crio/crio.sock "
-          "/run/docker.sock /run/podman/podman.sock /var/lib/kubelet/pki");
-/// The host runs or obeys what is in these, so any part matters if it can be written.
-const Strings trusted_trees = split("/bin /boot /etc /lib /opt /run/systemd/system /sbin /sys /usr "
-                                    "/var/spool/cron");
-/// Every container has a part of one of these. The whole shows all the others.
-const Strings engine_stores = split("/sys/fs/cgroup /var/lib/containerd /var/lib/containers "
-                                    "/var/lib/docker /var/lib/kubelet/pods");
 
 bool is_usual(const fs::path& path) {
     static const Strings devices = split("/dev/console /dev/full /dev/null /dev/pts /dev/random "
@@ -32,6 +22,9 @@ bool is_usual(const fs::path& path) {
 }
 
 bool gives_power(const fs::path& path, bool read_only) {
+    static const Strings secret_trees = split(join(probe::secret_trees, " "));
+    static const Strings trusted_trees = split(join(probe::trusted_trees, " "));
+    static const Strings engine_stores = split(probe::engine_stores);
     const auto is_shown = [&](const std::string& each) { return is_within(each, path); };
     const auto overlaps = [&](const std::string& each) {
         return is_shown(each) || is_within(path, each);

@@ -3,27 +3,9 @@
 #pragma once
 
 #include "probe/files.hpp"
+#include "probe/host_paths.hpp"
 
 namespace probe {
-
-// The paths whose identities are facts, as lists of words.
-inline constexpr const char* password_files = "/etc/shadow /etc/shadow- /etc/gshadow";
-inline constexpr const char* usr_directories = "/usr /usr/bin /usr/lib /usr/local /usr/local/bin";
-inline constexpr const char* etc_directories = "/etc /etc/systemd/system /etc/cron.d";
-inline constexpr const char* home_roots = "/home /root /run/user";
-inline constexpr const char* tmp_directories = "/tmp /var/tmp";
-inline constexpr const char* dev_directory = "/dev";
-inline constexpr const char* proc_directory = "/proc";
-inline constexpr const char* module_directory = "/usr/lib/modules";
-inline constexpr const char* net_namespace = "/proc/self/ns/net";
-inline constexpr const char* uts_namespace = "/proc/self/ns/uts";
-inline constexpr const char* mnt_namespace = "/proc/self/ns/mnt";
-inline constexpr const char* pid_namespace = "/proc/self/ns/pid";
-inline constexpr const char* systemd_sockets = "/run/systemd/private";
-inline constexpr const char* bus_sockets = "/run/dbus/system_bus_socket";
-inline constexpr const char* docker_sockets = "/run/docker.sock /var/run/docker.sock";
-inline constexpr const char* containerd_sockets =
-    "/run/containerd/containerd.sock /run/docker/containerd/containerd.sock";
 
 enum class Owner : unsigned char {
     unknown, // No facts were given.
