@@ -5,6 +5,7 @@
 #include "host/files.hpp"
 #include "host/library.hpp"
 #include "host/systemd.hpp"
+#include "policies/systemd_settings.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -12,39 +13,25 @@
 namespace stackrig {
 namespace {
 
-/// systemd takes these keys without a word, and runs the unit without them if the host lacks a
-/// part.
-Expected<> host_has_parts_for(const std::string& key) {
-    const auto built_with = [](const std::string& feature) {
-        return require(
-            has(split(Systemd::connection().property("", "Manager", "Features")), "+" + feature),
-            "this systemd was built without " + feature);
-    };
-    const auto lsm = [](const std::string& name) {
-        return require(has(split(read_file("/sys/kernel/security/lsm").value_or(""), ",\n"), name),
-                       "the LSM " + name + " is not active");
-    };
-    const bool uses_libbpf =
-        starts_with_any(key, {"SocketBind", "RestrictFileSystems", "RestrictNetworkInterfaces",
-                              "BindNetworkInterface"});
-    std::vector<Expected<>> parts;
-    if (uses_libbpf) {
-        parts.push_back(built_with("BPF_FRAMEWORK"));
-        parts.push_back(require(Library("libbpf.so.1", "") || Library("libbpf.so.0", ""),
-                                "libbpf is not installed"));
+Expected<> check_host_has(const SystemdSetting::HostParts& parts) {
+    if (parts.feature != nullptr) {
+        const std::string feature = parts.feature;
+        if (!has(split(Systemd::connection().property("", "Manager", "Features")), "+" + feature)) {
+            return because("this systemd was built without " + feature);
+        }
+        if (feature == "BPF_FRAMEWORK" && !Library("libbpf.so.1", "") &&
+            !Library("libbpf.so.0", "")) {
+            return because("libbpf is not installed");
+        }
     }
-    if (uses_libbpf || starts_with_any(key, {"IPAddress", "IPIngress", "IPEgress"})) {
-        parts.push_back(require(cgroup_layout() != "v1", "cgroup v2 is not mounted"));
+    if (parts.cgroup_v2 && cgroup_layout() == "v1") {
+        return because("cgroup v2 is not mounted");
     }
-    if (key == "RestrictFileSystems") {
-        parts.push_back(lsm("bpf"));
-    } else if (key == "SmackProcessLabel") {
-        parts = {built_with("SMACK"), lsm("smack")};
-    } else if (key == "PAMName") {
-        parts = {built_with("PAM")};
+    if (parts.lsm != nullptr &&
+        !has(split(read_file("/sys/kernel/security/lsm").value_or(""), ",\n"), parts.lsm)) {
+        return because(fmt::format("the LSM {} is not active", parts.lsm));
     }
-    const auto missing = std::ranges::find(parts, false, &Expected<>::has_value);
-    return missing == parts.end() ? Expected<>() : *missing;
+    return {};
 }
 
 } // namespace
@@ -78,7 +65,7 @@ Expected<> verify_unit_settings(const SettingsRule& rule, const fs::path& file) 
         if (setting.value.empty() || !Systemd::is_running()) {
             continue;
         }
-        if (const auto whole = host_has_parts_for(setting.key); !whole) {
+        if (const auto whole = check_host_has(systemd_setting(setting.key).needs); !whole) {
             objections.push_back(fmt::format("{} ({}), which has no effect here, since {}",
                                              setting.key, setting.place, whole.error()));
         }

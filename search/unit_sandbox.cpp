@@ -2,6 +2,7 @@
 
 #include "host/files.hpp"
 #include "layers/syscalls.hpp"
+#include "policies/systemd_settings.hpp"
 #include "search/general_paths.hpp"
 
 #include <algorithm>
@@ -9,101 +10,6 @@
 
 namespace stackrig {
 namespace {
-
-/// A setting whose value owes nothing to the engine.
-struct Switch {
-    const char* key;
-    /// Strictest first.
-    const char* values;
-    const char* effect;
-    /// The release of systemd that brought it, if one that is still in use lacks it.
-    int since = 0;
-    /// A program that makes one of these calls, or uses or changes a file under one of these paths,
-    /// may pass its health check under the setting and still miss what it took away.
-    const char* calls = "";
-    const char* used = "";
-    const char* changed = "";
-    /// Whether it takes nothing from the code inside a sandbox.
-    bool suits_sandboxes = false;
-};
-
-constexpr auto switches = std::to_array<Switch>({
-    {.key = "PrivateTmp", .values = "yes", .effect = "Hides other programs' temporary files."},
-    {.key = "PrivateMounts",
-     .values = "yes",
-     .effect = "Keeps any mount that it makes from the host.",
-     .calls = "@mount"},
-    {.key = "ProtectHome",
-     .values = "yes read-only",
-     .effect = "Protects the home directories.",
-     .changed = "/home /root /run/user"},
-    {.key = "PrivateDevices",
-     .values = "yes",
-     .effect = "Hides disks and all other real devices.",
-     .calls = "@raw-io"},
-    {.key = "ProtectKernelTunables",
-     .values = "yes",
-     .effect = "Makes /proc/sys and /sys read-only.",
-     .changed = "/proc/sys /sys"},
-    {.key = "ProtectKernelModules",
-     .values = "yes",
-     .effect = "Closes the loading of kernel modules.",
-     .calls = "@module"},
-    {.key = "ProtectKernelLogs",
-     .values = "yes",
-     .effect = "Closes the kernel's log, which leaks its addresses.",
-     .since = 244,
-     .calls = "syslog",
-     .used = "/dev/kmsg /proc/kmsg"},
-    {.key = "ProtectControlGroups",
-     .values = "yes",
-     .effect = "Keeps it from lifting its own limits.",
-     .changed = "/sys/fs/cgroup"},
-    {.key = "ProtectClock",
-     .values = "yes",
-     .effect = "Closes the setting of the clock.",
-     .since = 245,
-     .calls = "@clock"},
-    {.key = "ProtectHostname",
-     .values = "yes",
-     .effect = "Keeps it from renaming the host.",
-     .since = 242,
-     .calls = "sethostname setdomainname"},
-    {.key = "ProtectProc",
-     .values = "invisible",
-     .effect = "Hides other users' processes.",
-     .since = 247},
-    {.key = "ProcSubset",
-     .values = "pid",
-     .effect = "Hides all of /proc but the processes.",
-     .since = 247},
-    {.key = "PrivateNetwork", .values = "yes", .effect = "Takes it off the network."},
-    {.key = "RestrictNamespaces",
-     .values = "yes",
-     .effect = "Closes new namespaces, which open much of the kernel to any user.",
-     .calls = "setns unshare"},
-    {.key = "RestrictSUIDSGID",
-     .values = "yes",
-     .effect = "Keeps it from leaving a setuid program behind.",
-     .since = 242},
-    {.key = "RestrictRealtime",
-     .values = "yes",
-     .effect = "Keeps it from taking a CPU for itself.",
-     .calls = "sched_setscheduler sched_setattr",
-     .suits_sandboxes = true},
-    {.key = "LockPersonality",
-     .values = "yes",
-     .effect = "Keeps it from turning address randomisation off.",
-     .calls = "personality",
-     .suits_sandboxes = true},
-    {.key = "MemoryDenyWriteExecute",
-     .values = "yes",
-     .effect = "Closes memory that is both writable and executable. A JIT compiler needs that."},
-    {.key = "SystemCallArchitectures",
-     .values = "native",
-     .effect = "Closes the kernel's 32-bit entries.",
-     .suits_sandboxes = true},
-});
 
 /// The directories that PrivateTmp= replaces.
 const Strings temporary_roots{"/tmp", "/var/tmp"};
@@ -136,24 +42,25 @@ public:
         : brief_(brief), files_(brief.usage.files.value_or(Usage::Files{})),
           saw_files_(brief.usage.files.has_value()) {}
 
-    [[nodiscard]] SettingChoices of(const Switch& each) const {
-        Strings values = stricter_than_now(each.key, split(each.values));
+    [[nodiscard]] SettingChoices of(const std::string& key,
+                                    const SystemdSetting::Proposal& each) const {
+        Strings values = stricter_than_now(key, split(each.values));
         if (values.empty()) {
-            return {each.key, {}};
+            return {key, {}};
         }
-        if (const auto use = use_against(each)) {
-            return {each.key, {}, *use};
+        if (const auto use = use_against(key, each)) {
+            return {key, {}, *use};
         }
-        if (std::string_view(each.key) == "ProtectHome" && first_used(split(each.changed))) {
+        if (key == "ProtectHome" && first_used(split(each.changed))) {
             std::erase(values, "yes");
         }
         const std::string skipped =
             each.since == 0 ? "" : fmt::format(" systemd before {} skips it.", each.since);
-        SettingChoices choices{each.key, {}};
+        SettingChoices choices{key, {}};
         for (const std::string& value : values) {
-            choices.values.push_back(one_line(each.key, value, each.effect + skipped));
+            choices.values.push_back(one_line(key, value, each.effect + skipped));
         }
-        if (choices.key == "ProtectKernelTunables") {
+        if (key == "ProtectKernelTunables") {
             // With the second line it holds under every systemd, so that comes first.
             SettingsRule both = choices.values.front();
             append(both.settings, one_line("BindReadOnlyPaths", "/sys",
@@ -269,7 +176,8 @@ private:
         return found == files_.used.end() ? std::nullopt : std::optional("it uses " + *found);
     }
 
-    [[nodiscard]] std::optional<std::string> use_against(const Switch& each) const {
+    [[nodiscard]] std::optional<std::string>
+    use_against(const std::string& key, const SystemdSetting::Proposal& each) const {
         for (const std::string& word : split(each.calls)) {
             const Syscalls calls = syscalls_named(word, unit_groups()).value();
             for (const std::string& call : calls) {
@@ -283,7 +191,6 @@ private:
                 return "it writes " + path;
             }
         }
-        const std::string_view key = each.key;
         if ((key == "PrivateNetwork" || key == "ProcSubset") && !saw_files_) {
             return "without AppArmor's log, the rig cannot tell whether it would be missed";
         }
@@ -360,9 +267,10 @@ private:
 std::vector<SettingChoices> sandbox_settings(const SandboxBrief& brief) {
     const SandboxChoices choices(brief);
     std::vector<SettingChoices> all;
-    for (const Switch& each : switches) {
-        if (each.suits_sandboxes || !brief.runs_any_code) {
-            all.push_back(choices.of(each));
+    for (const SystemdSetting& each : systemd_settings()) {
+        if (each.proposal.effect != nullptr &&
+            (each.proposal.suits_sandboxes || !brief.runs_any_code)) {
+            all.push_back(choices.of(each.key, each.proposal));
         }
     }
     if (!brief.runs_any_code) {

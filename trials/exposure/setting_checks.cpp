@@ -1,5 +1,6 @@
 #include "trials/exposure/setting_checks.hpp"
 
+#include "policies/systemd_settings.hpp"
 #include "policies/unit_syntax.hpp"
 #include "trials/exposure/socket_binds.hpp"
 
@@ -11,59 +12,6 @@ namespace stackrig {
 namespace {
 
 using State = SettingState::Kind;
-
-/// A value of a setting, and the probes that it closes. "yes" stands for all of systemd's words for
-/// that.
-struct SwitchCheck {
-    const char* key;
-    const char* values;
-    const char* probes;
-};
-
-constexpr auto switch_checks = std::to_array<SwitchCheck>({
-    {"ProtectSystem", "yes", "usr_writable boot_writable"},
-    {"ProtectSystem", "full", "usr_writable boot_writable etc_writable"},
-    {"ProtectSystem", "strict", "usr_writable boot_writable etc_writable root_writable"},
-    {"ProtectHome", "yes tmpfs", "home_shared"},
-    {"ProtectHome", "read-only", "home_writable"},
-    {"PrivateTmp", "yes disconnected", "tmp_shared"},
-    {"PrivateDevices", "yes", "dev_shared"},
-    {"PrivateNetwork", "yes", "network_shared"},
-    {"PrivateMounts", "yes", "mounts_shared"},
-    {"ProtectHostname", "yes private", "hostname_shared"},
-    {"ProtectClock", "yes", "clock_calls"},
-    {"LockPersonality", "yes", "personality_call"},
-    {"RestrictRealtime", "yes", "realtime_call"},
-    {"RestrictSUIDSGID", "yes", "setuid_bit_call"},
-    {"ProtectKernelTunables", "yes", "tunables_writable"},
-    {"ProtectKernelModules", "yes", "module_calls module_files_shared"},
-    {"ProtectKernelLogs", "yes", "kernel_log"},
-    {"ProtectControlGroups", "yes strict", "cgroups_writable"},
-    {"ProtectProc", "noaccess invisible ptraceable", "proc_unrestricted"},
-    {"ProcSubset", "pid", "proc_whole"},
-    {"MemoryDenyWriteExecute", "yes", "write_execute_memory"},
-});
-
-/// The paths that a probe looks at. A unit may give any of them back on purpose.
-const std::map<std::string, Strings> paths_of_probe{
-    {"usr_writable", {"/usr"}},
-    {"boot_writable", {"/boot", "/efi"}},
-    {"etc_writable", {"/etc"}},
-    {"root_writable", {"/"}},
-    {"home_writable", {"/home", "/root", "/run/user"}},
-    {"home_shared", {"/home", "/root", "/run/user"}},
-    {"tmp_shared", {"/tmp", "/var/tmp"}},
-    {"tunables_writable", {"/proc/sys", "/sys"}},
-    {"cgroups_writable", {"/sys/fs/cgroup"}}};
-
-/// For each list of paths: the probe of a path, and the answer that it must give.
-const std::map<std::string, std::pair<std::string, Answer>> path_checks{
-    {"ReadOnlyPaths", {"writable", Answer::closed}},
-    {"BindReadOnlyPaths", {"writable", Answer::closed}},
-    {"ReadWritePaths", {"writable", Answer::open}},
-    {"InaccessiblePaths", {"accessible", Answer::closed}},
-    {"NoExecPaths", {"executable", Answer::closed}},
-    {"ExecPaths", {"executable", Answer::open}}};
 
 /// The lines of a key that count. An empty one drops those before it.
 std::vector<Assignment> lines_of(const SettingsRule& rule, const std::string& key) {
@@ -97,21 +45,20 @@ Strings paths_of(const SettingsRule& rule, const std::string& key) {
 
 /// A bind from elsewhere is not shown by a mount's flags.
 bool has_check(const SettingsRule& rule, const std::string& key) {
-    return path_checks.contains(key) &&
+    return systemd_setting(key).each_path.probe != nullptr &&
            (key != "BindReadOnlyPaths" || !contains(join(paths_of(rule, key), " "), ":"));
 }
 
-bool is_given_back(const SettingsRule& rule, const std::string& probe) {
-    const auto looked_at = paths_of_probe.find(probe);
+bool is_given_back(const SettingsRule& rule, const SystemdSetting::Check& check) {
+    const bool is_of_writing = std::string_view(check.probe).ends_with("_writable");
     Strings given = paths_of(rule, "ReadWritePaths");
     append(given, paths_of(rule, "BindPaths"));
-    append(given, probe.ends_with("_writable") ? Strings{} : paths_of(rule, "BindReadOnlyPaths"));
-    return looked_at != paths_of_probe.end() &&
-           std::ranges::any_of(given, [&](const std::string& path) {
-               // A bind is SOURCE, or SOURCE:DESTINATION and its options.
-               const Strings parts = split(path, ":");
-               return !parts.empty() && has(looked_at->second, parts.at(parts.size() > 1 ? 1 : 0));
-           });
+    append(given, is_of_writing ? Strings{} : paths_of(rule, "BindReadOnlyPaths"));
+    return std::ranges::any_of(given, [&](const std::string& path) {
+        // A bind is SOURCE, or SOURCE:DESTINATION and its options.
+        const Strings parts = split(path, ":");
+        return !parts.empty() && has(split(check.paths), parts.at(parts.size() > 1 ? 1 : 0));
+    });
 }
 
 void add_part(SettingState& state, State part, const std::string& name) {
@@ -138,11 +85,11 @@ SettingState all_closed(const Strings& probes, const Observations& seen) {
 
 SettingState state_of_paths(const SettingsRule& rule, const std::string& key,
                             const Observations& seen) {
-    const auto& [probe, wanted] = path_checks.at(key);
+    const auto& [probe, open] = systemd_setting(key).each_path;
     SettingState state{State::nothing_to_protect};
     for (const std::string& path : paths_of(rule, key)) {
         const Answer answer = observation_of(seen, join(Strings{probe, path}, ":")).answer;
-        add_part(state, state_for(answer, wanted), path);
+        add_part(state, state_for(answer, open ? Answer::open : Answer::closed), path);
     }
     return state;
 }
@@ -275,12 +222,6 @@ SettingState state_of_namespace(const std::string& name, const Threads& threads)
     return state;
 }
 
-/// The values of settings that no probe checks, and the namespace that each makes.
-const std::map<std::string, std::string> namespace_checks{
-    {"PrivatePIDs=yes", "pid"},
-    {"PrivateUsers=full", "user"},
-    {"ProtectControlGroups=private", "cgroup"}};
-
 /// A line's value, with "yes" for all of systemd's words for that.
 std::string plain_value(Assignment line) {
     // A name for the host may follow.
@@ -317,19 +258,17 @@ std::optional<SettingState> state_of_setting(const SettingsRule& rule, const std
         return state_of_id(lines.back(), threads);
     }
     const std::string value = plain_value(lines.back());
-    if (const auto check = namespace_checks.find(key + "=" + value);
-        check != namespace_checks.end()) {
-        return state_of_namespace(check->second, threads);
+    const SystemdSetting& setting = systemd_setting(key);
+    if (const auto& made = setting.makes_namespace; made.value != nullptr && value == made.value) {
+        return state_of_namespace(made.name, threads);
     }
-    for (const SwitchCheck& check : switch_checks) {
-        if (key == check.key && has(split(check.values), value)) {
-            Strings probes = split(check.probes);
-            std::erase_if(probes,
-                          [&](const std::string& each) { return is_given_back(rule, each); });
-            return probes.empty() ? std::nullopt : std::optional(all_closed(probes, seen));
+    Strings probes;
+    for (const SystemdSetting::Check& check : setting.checks) {
+        if (has(split(check.values), value) && !is_given_back(rule, check)) {
+            probes.emplace_back(check.probe);
         }
     }
-    return std::nullopt;
+    return probes.empty() ? std::nullopt : std::optional(all_closed(probes, seen));
 }
 
 bool has_setting(const Stack& stack, const std::string& key) {
@@ -343,8 +282,9 @@ Strings paths_named_in(const Stack& stack) {
     Strings paths;
     for (const Placement& placement : stack) {
         const auto* rule = std::get_if<SettingsRule>(&placement.policy.rule);
-        for (const auto& [key, check] : path_checks) {
-            for (const std::string& path : rule == nullptr ? Strings{} : paths_of(*rule, key)) {
+        for (const SystemdSetting& setting : systemd_settings()) {
+            const bool lists_paths = rule != nullptr && setting.each_path.probe != nullptr;
+            for (const std::string& path : lists_paths ? paths_of(*rule, setting.key) : Strings{}) {
                 add_once(paths, path);
             }
         }
@@ -357,31 +297,13 @@ Strings paths_named_in(const Stack& stack) {
 }
 
 std::string setting_behind(const SettingsRule& rule, const std::string& probe) {
-    // The starts of the probes' names, and the keys that can close them.
-    static const std::vector<std::pair<Strings, Strings>> closers{
-        {split("write_usr write_etc"), split("ProtectSystem ReadOnlyPaths User DynamicUser")},
-        {split("home_"), split("ProtectHome InaccessiblePaths User DynamicUser")},
-        {split("write_sys write_proc_sys proc_sys_"),
-         split("ProtectKernelTunables User DynamicUser")},
-        {split("cgroup_"), split("ProtectControlGroups User DynamicUser")},
-        {split("dev_ disks"), split("PrivateDevices DevicePolicy DeviceAllow User DynamicUser")},
-        {split("socket_ loopback_ unix_"), split("RestrictAddressFamilies User DynamicUser")},
-        {split("new_ unprivileged_userns mount_in_user clone3"), split("RestrictNamespaces")},
-        {split("entry_32bit"), split("SystemCallArchitectures")},
-        {split("executable_memory"), split("MemoryDenyWriteExecute")},
-        {split("see_other"), split("ProtectProc")},
-        {split("ip- arp-"), split("PrivateNetwork")},
-        {split("password_ systemd_socket docker_ containerd_ signal_other bpf userfaultfd perf_ "
-               "mount_ iomem"),
-         split("User DynamicUser")}};
     Strings keys;
     for (const OtherSetting& each : rule.settings) {
         add_once(keys, each.key);
     }
-    for (const auto& [starts, candidates] : closers) {
-        const auto key = std::ranges::find_first_of(candidates, keys);
-        if (starts_with_any(probe, starts) && key != candidates.end()) {
-            return *key;
+    for (const SystemdSetting& setting : systemd_settings()) {
+        if (has(keys, setting.key) && starts_with_any(probe, split(setting.closes))) {
+            return setting.key;
         }
     }
     return keys.size() == 1 ? keys.front() : name_of(LayerId::settings);
