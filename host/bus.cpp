@@ -3,6 +3,7 @@
 #include "host/error.hpp"
 #include "host/overloaded.hpp"
 
+#include <fmt/format.h>
 #include <sys/mount.h>
 #include <systemd/sd-bus.h>
 
@@ -98,35 +99,46 @@ std::string Message::read_text() {
     return text;
 }
 
-std::string Message::read_variant() {
+Strings Message::read_values() {
+    char type = 0;
     const char* contents = nullptr;
-    check_bus(sd_bus_message_peek_type(get(), nullptr, &contents));
-    const std::string signature = contents == nullptr ? "" : contents;
-    check_bus(sd_bus_message_enter_container(get(), 'v', signature.c_str()));
-    if (signature == "s") {
-        return read_text();
+    check_bus(sd_bus_message_peek_type(get(), &type, &contents));
+    const auto read = [&](auto value) {
+        check_bus(sd_bus_message_read_basic(get(), type, &value));
+        return value;
+    };
+    switch (type) {
+    case 's':
+    case 'o':
+    case 'g':
+        return {read_text()};
+    case 'b':
+        return {read(int{}) != 0 ? "yes" : "no"};
+    case 'y':
+        return {fmt::format("{:02x}", read(std::uint8_t{}))};
+    case 'q':
+        return {std::to_string(read(std::uint16_t{}))};
+    case 'i':
+        return {std::to_string(read(std::int32_t{}))};
+    case 'u':
+        return {std::to_string(read(std::uint32_t{}))};
+    case 't':
+        return {std::to_string(read(std::uint64_t{}))};
+    default:
+        break;
     }
-    if (signature == "(bs)") {
-        const char* text = "";
-        check_bus(sd_bus_message_read(get(), "(bs)", nullptr, &text));
-        return text;
+    Strings values;
+    if (contents == nullptr) {
+        // No property that the rig reads has another basic type.
+        check_bus(sd_bus_message_skip(get(), nullptr));
+        return values;
     }
-    if (signature.starts_with("a(sas")) {
-        check_bus(sd_bus_message_enter_container(get(), 'a', nullptr));
-        return check_bus(sd_bus_message_enter_container(get(), 'r', nullptr)) > 0 ? read_text()
-                                                                                  : "";
+    check_bus(sd_bus_message_enter_container(get(), type, contents));
+    while (check_bus(sd_bus_message_at_end(get(), 0)) == 0) {
+        append(values, read_values());
     }
-    if (signature == "t") {
-        std::uint64_t wide = 0;
-        check_bus(sd_bus_message_read_basic(get(), 't', &wide));
-        return std::to_string(wide);
-    }
-    if (signature != "i" && signature != "u" && signature != "b") {
-        throw Error("systemd answered with the unexpected type " + signature);
-    }
-    std::int32_t number = 0;
-    check_bus(sd_bus_message_read_basic(get(), signature[0], &number));
-    return std::to_string(number);
+    check_bus(sd_bus_message_exit_container(get()));
+    return values;
 }
 
 } // namespace stackrig

@@ -58,10 +58,9 @@ public:
 
     /// Reads a string or an object path.
     std::string read_text();
-    /// Reads a variant that holds a string or a number. Of a flagged string it reads the string,
-    /// and
-    /// of a list of commands the first one's program.
-    std::string read_variant();
+    /// Reads the next value, and gives each string, number and flag in it as text. A flag is "yes"
+    /// or "no", and a byte is two hexadecimal digits.
+    Strings read_values();
 
 private:
     void add_value(const property::Value& value);

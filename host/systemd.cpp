@@ -1,12 +1,12 @@
 #include "host/systemd.hpp"
 
+#include "host/cgroups.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
-
-#include "host/cgroups.hpp"
 #include "host/process_tree.hpp"
 
 #include <fmt/format.h>
+#include <span>
 #include <systemd/sd-bus.h>
 #include <unistd.h>
 
@@ -22,15 +22,6 @@ std::string path_of(const std::string& unit) {
     check_bus(sd_bus_path_encode("/org/freedesktop/systemd1/unit", unit.c_str(), &encoded));
     const std::unique_ptr<char, void (*)(void*)> owner(encoded, std::free);
     return encoded;
-}
-
-Strings read_list(Message& message) {
-    Strings list;
-    check_bus(sd_bus_message_enter_container(message.get(), 'a', "s"));
-    while (sd_bus_message_at_end(message.get(), 0) == 0) {
-        list.push_back(message.read_text());
-    }
-    return list;
 }
 
 /// Jobs and services have one word for a timeout, and each its own for success.
@@ -119,13 +110,20 @@ Message Systemd::send(const Message& message) {
     return Message(reply);
 }
 
-Message Systemd::get(const std::string& unit, const std::string& interface,
-                     const std::string& name) {
+Message Systemd::property_request(const std::string& unit, const char* method) {
     sd_bus_message* message = nullptr;
     const std::string path = unit.empty() ? root_path : path_of(unit);
     check_bus(sd_bus_message_new_method_call(bus(), &message, service, path.c_str(),
-                                             "org.freedesktop.DBus.Properties", "Get"));
-    return send(Message(message).add(fmt::format("{}.{}", service, interface)).add(name));
+                                             "org.freedesktop.DBus.Properties", method));
+    return Message(message);
+}
+
+Strings Systemd::get(const std::string& unit, const std::string& interface,
+                     const std::string& name) {
+    return send(property_request(unit, "Get")
+                    .add(fmt::format("{}.{}", service, interface))
+                    .add(name))
+        .read_values();
 }
 
 Systemd::Job Systemd::queue(const Message& message) {
@@ -259,13 +257,32 @@ Strings Systemd::loaded_units(const std::string& pattern) {
 
 std::string Systemd::property(const std::string& unit, const std::string& interface,
                               const std::string& name) {
-    return get(unit, interface, name).read_variant();
+    return join(get(unit, interface, name), " ");
+}
+
+UnitProperties Systemd::properties(const std::string& unit) {
+    // An empty name stands for all of the unit's interfaces.
+    Message reply = send(property_request(unit, "GetAll").add(""));
+    UnitProperties all;
+    check_bus(sd_bus_message_enter_container(reply.get(), 'a', "{sv}"));
+    while (check_bus(sd_bus_message_at_end(reply.get(), 0)) == 0) {
+        const Strings entry = reply.read_values();
+        all.values[entry.at(0)] = join(std::span(entry).subspan(1), " ");
+    }
+    return all;
+}
+
+UnitProperties UnitProperties::of(const std::string& unit) {
+    return Systemd::connection().properties(unit);
+}
+
+std::string UnitProperties::operator[](const std::string& name) const {
+    const auto found = values.find(name);
+    return found == values.end() ? "" : found->second;
 }
 
 Strings Systemd::related_units(const std::string& unit, const std::string& name) {
-    Message reply = get(unit, "Unit", name);
-    check_bus(sd_bus_message_enter_container(reply.get(), 'v', "as"));
-    return read_list(reply);
+    return get(unit, "Unit", name);
 }
 
 std::optional<Process> Systemd::main_process(const std::string& unit) {

@@ -10,6 +10,16 @@ namespace stackrig {
 /// Units and drop-ins here are gone after a reboot.
 inline const fs::path runtime_units = "/run/systemd/system";
 
+/// A unit's properties at one moment, as `Systemd::property` gives each.
+struct UnitProperties {
+    /// Throws Error if systemd does not answer.
+    static UnitProperties of(const std::string& unit);
+    /// Empty if this systemd, or this kind of unit, has no such property.
+    [[nodiscard]] std::string operator[](const std::string& name) const;
+
+    std::map<std::string, std::string> values;
+};
+
 /// A connection to this host's service manager. Every method throws Error if systemd refuses.
 class Systemd final : public ServiceManager {
 public:
@@ -57,9 +67,11 @@ public:
     std::string last_log_lines(const std::string& unit) override;
 
     int version();
-    /// `interface` is "Unit" or "Service". Numbers come as text.
+    /// `interface` is "Unit" or "Service". The values of `Message::read_values` are joined by
+    /// blanks.
     std::string property(const std::string& unit, const std::string& interface,
                          const std::string& name);
+    UnitProperties properties(const std::string& unit);
     std::optional<Process> main_process(const std::string& unit);
     /// How the service's main process ended, once it has.
     std::optional<Exit> main_exit(const std::string& unit);
@@ -71,7 +83,8 @@ private:
     void connect();
     Message request(const char* method);
     Message send(const Message& message);
-    Message get(const std::string& unit, const std::string& interface, const std::string& name);
+    Message property_request(const std::string& unit, const char* method);
+    Strings get(const std::string& unit, const std::string& interface, const std::string& name);
     Job queue(const Message& message);
     JobResult run_job(const char* method, const std::string& unit, Milliseconds timeout);
     std::string executors_words(const std::string& unit);

@@ -1,6 +1,6 @@
 // Why a service did not start, from its exit status and its log.
-#include "host/command.hpp"
 #include "host/selinux_access.hpp"
+#include "host/system_log.hpp"
 #include "host/systemd.hpp"
 
 #include <fmt/format.h>
@@ -64,34 +64,25 @@ const std::map<int, SetUpStep> set_up_steps{
     {246, {"apply MemoryTHP="}}};
 
 std::string logged(const Strings& matches) {
-    Strings words{"journalctl", "--no-pager", "--output=cat", "--lines=2", "--boot"};
-    append(words, matches);
-    return last_words(run({words}).out);
-}
-
-void sync_log() {
-    run({{"journalctl", "--sync"}});
+    return last_words(logged_messages(matches, 2));
 }
 
 } // namespace
 
 std::string Systemd::last_log_lines(const std::string& unit) {
-    sync_log();
     const std::string own = "_SYSTEMD_UNIT=" + unit;
     std::string of_main = logged({own, "_PID=" + property(unit, "Service", "ExecMainPID")});
     if (!of_main.empty()) {
         return of_main;
     }
     // What failed may have come before the main process, as ExecStartPre= does.
-    const Finished start =
-        run({{"systemctl", "show", "--value", "--property=InvocationID", "--", unit}});
-    const std::string of_any = logged({own, "_SYSTEMD_INVOCATION_ID=" + trim(start.out)});
+    const std::string start = join(get(unit, "Unit", "InvocationID"), "");
+    const std::string of_any = logged({own, "_SYSTEMD_INVOCATION_ID=" + start});
     return of_any.empty() ? "it logged nothing" : of_any;
 }
 
 /// It logs under the unit's name, and often dies before the journal has looked up its cgroup.
 std::string Systemd::executors_words(const std::string& unit) {
-    sync_log();
     const std::string id = property(unit, "Unit", "Id");
     const std::string words =
         logged({"UNIT=" + id, "_PID=" + property(unit, "Service", "ExecMainPID")});
@@ -101,15 +92,18 @@ std::string Systemd::executors_words(const std::string& unit) {
 Expected<> Systemd::check_set_up(const std::string& unit) {
     const int status = main_exit(unit).value_or(Exit{}).code;
     if (status == exec_status) {
-        return check_selinux_transition(1, property(unit, "Service", "SELinuxContext"),
-                                        property(unit, "Service", "ExecStart"));
+        // The context follows a flag, and a command starts with its program.
+        const Strings command = get(unit, "Service", "ExecStart");
+        return check_selinux_transition(1, get(unit, "Service", "SELinuxContext").at(1),
+                                        command.empty() ? "" : command.front());
     }
     const auto step = set_up_steps.find(status);
     if (step == set_up_steps.end()) {
         return {};
     }
     const auto& [action, setting] = step->second;
-    const std::string value = setting == nullptr ? "" : property(unit, "Service", setting);
+    // A flag comes before a label.
+    const std::string value = setting == nullptr ? "" : get(unit, "Service", setting).back();
     return because(fmt::format("{}systemd could not {} (status {}){}",
                                value.empty() ? "" : fmt::format("with {}={}, ", setting, value),
                                action, status, executors_words(unit)));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/unit_properties.hpp"
+#include "host/systemd.hpp"
 #include "search/draft.hpp"
 #include "search/earlier_policy.hpp"
 #include "search/tightest.hpp"

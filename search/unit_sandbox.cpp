@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <sched.h>
 
 namespace stackrig {
 namespace {
@@ -129,10 +130,7 @@ public:
         if (!saw_files_) {
             families.emplace_back("AF_NETLINK");
         }
-        // A second list would add to the unit's own.
-        const std::string now = brief_.unit["RestrictAddressFamilies"];
-        return listed("RestrictAddressFamilies", now.empty() || now == "~" ? families : Strings{},
-                      "Closes every other kind of socket.");
+        return listed("RestrictAddressFamilies", families, "Closes every other kind of socket.");
     }
 
     [[nodiscard]] SettingChoices socket_binds() const {
@@ -148,14 +146,22 @@ public:
 private:
     [[nodiscard]] SettingChoices listed(const std::string& key, const Strings& words,
                                         const std::string& comment) const {
-        if (words.empty() || !has(Strings{"", "~"}, brief_.unit[key])) {
+        // A second list would add to the unit's own. "no" alone is a deny list with nothing in it.
+        if (words.empty() || !has(Strings{"", "no"}, brief_.unit[key])) {
             return {key, {}};
         }
         return {key, {one_line(key, join(words, " "), comment)}};
     }
 
     [[nodiscard]] Strings stricter_than_now(const std::string& key, Strings values) const {
-        const std::string now = brief_.unit[key];
+        std::string now = brief_.unit[key];
+        // systemd gives this one as a mask of the namespaces that are allowed.
+        if (const auto allowed = parse_number<std::uint64_t>(now);
+            allowed && key == "RestrictNamespaces") {
+            constexpr std::uint64_t all = CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNET |
+                                          CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUSER | CLONE_NEWUTS;
+            now = (*allowed & all) == all ? "no" : "yes";
+        }
         if (!has(Strings{"", "no", "default", "all"}, now)) {
             values.erase(has(values, now) ? std::ranges::find(values, now) : values.begin(),
                          values.end());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/unit_properties.hpp"
+#include "host/systemd.hpp"
 #include "search/usage.hpp"
 
 namespace stackrig {

@@ -2,7 +2,6 @@
 
 #include "host/files.hpp"
 #include "host/systemd.hpp"
-#include "host/unit_properties.hpp"
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 #include "host/command.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"
-#include "host/unit_properties.hpp"
+#include "host/systemd.hpp"
 #include "trials/service_files.hpp"
 #include "trials/service_log.hpp"
 

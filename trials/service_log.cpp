@@ -1,7 +1,7 @@
 #include "trials/service_log.hpp"
 
-#include "host/command.hpp"
 #include "host/files.hpp"
+#include "host/system_log.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -14,6 +14,7 @@ namespace stackrig {
 namespace {
 
 constexpr std::size_t most_log_bytes = 16U << 20U;
+constexpr std::size_t most_messages = 100'000;
 
 /// The service owns the directory, and may have left a link or a pipe there.
 Fd open_log(const fs::path& path) {
@@ -45,11 +46,7 @@ ServiceLog::ServiceLog(std::string unit, const std::vector<fs::path>& directorie
 }
 
 Strings ServiceLog::refusals() const {
-    run({{"journalctl", "--sync"}});
-    const std::chrono::duration<double> began = began_.time_since_epoch();
-    std::string text = run({{"journalctl", "--output=cat", "_SYSTEMD_UNIT=" + unit_,
-                             fmt::format("--since=@{:.6f}", began.count())}})
-                           .out;
+    std::string text = logged_messages({"_SYSTEMD_UNIT=" + unit_}, most_messages, began_);
     for (const auto& [path, file] : files_) {
         std::error_code ignored;
         // A rotation has either cut the file short, or put another in its place.

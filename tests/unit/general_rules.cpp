@@ -16,9 +16,9 @@ SeccompRule filter_for(const FilterBrief& brief) {
 }
 
 /// The strictest value of each setting, a line each.
-std::string first_settings(const Usage& usage, const std::string& unit = "") {
+std::string first_settings(const Usage& usage, const UnitProperties& unit = {}) {
     std::string text = "\n";
-    for (const SettingChoices& each : sandbox_settings({usage, UnitProperties(unit), {}})) {
+    for (const SettingChoices& each : sandbox_settings({usage, unit, {}})) {
         for (const OtherSetting& line :
              each.values.empty() ? std::vector<OtherSetting>{} : each.values[0].settings) {
             text += line.text() + "\n";
@@ -90,7 +90,8 @@ TEST_SUITE("unit") {
         files.changed = {{"/var/lib/a/b/c", "a start"}, {"/run/a.pid", "a start"}};
         files.rules = {{"network inet", "a start"}};
         files.binds = {"tcp"};
-        const std::string seen = first_settings(usage, "ProtectProc=noaccess\nPrivateTmp=yes");
+        const std::string seen =
+            first_settings(usage, {{{"ProtectProc", "noaccess"}, {"PrivateTmp", "yes"}}});
         for (const char* key :
              {"PrivateNetwork", "PrivateDevices", "ProcSubset", "ProtectProc", "PrivateTmp"}) {
             CHECK_MESSAGE(!contains(seen, key), key);
@@ -111,6 +112,18 @@ TEST_SUITE("unit") {
         files.used.insert("/var/tmp/theirs.conf");
         CHECK_FALSE(contains(first_settings(usage), "PrivateTmp"));
         CHECK_CONTAINS(first_settings(usage), "\nReadWritePaths=-/tmp\n");
+    }
+
+    TEST_CASE("a unit's own list of namespaces or of address families is not added to") {
+        const auto offers = [](const std::string& key, const std::string& now) {
+            return contains(first_settings({}, {{{key, now}}}), key);
+        };
+        CHECK(offers("RestrictNamespaces", "18446744073709551615"));
+        CHECK_FALSE(offers("RestrictNamespaces", "131072"));
+        CHECK(offers("RestrictAddressFamilies", "no"));
+        CHECK_FALSE(offers("RestrictAddressFamilies", "no AF_PACKET"));
+        // An allow list with nothing in it is RestrictAddressFamilies=none.
+        CHECK_FALSE(offers("RestrictAddressFamilies", "yes"));
     }
 
     TEST_CASE("a widened rule allows all that the earlier one did") {

@@ -3,7 +3,7 @@
 #include "engines/engine.hpp"
 #include "host/files.hpp"
 #include "host/mounts.hpp"
-#include "host/unit_properties.hpp"
+#include "host/systemd.hpp"
 #include "trials/exposure/program.hpp"
 #include "trials/settings_reach.hpp"
 
