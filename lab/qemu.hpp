@@ -5,6 +5,7 @@
 #include "lab/own_image.hpp"
 
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 
 namespace stackrig {
 
@@ -33,10 +34,14 @@ public:
     void reset();
 
 private:
-    /// Sends a command to the monitor, and returns the answer.
-    std::string ask(const std::string& command);
+    /// Runs a QMP command, and gives what it returns. Throws Error if QEMU refuses.
+    nlohmann::json ask(const std::string& command);
+    nlohmann::json ask(const std::string& command, const nlohmann::json& arguments);
+    nlohmann::json next_message(Deadline deadline);
 
     Fd monitor_;
+    /// The monitor's output that is not yet parsed.
+    std::string unread_;
     Fd log_ = memory_file();
     std::unique_ptr<Child> process_;
     int port_ = 0;
