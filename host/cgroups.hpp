@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/mounts.hpp"
+#include "host/process.hpp"
 
 #include <cstdint>
 
@@ -40,5 +41,9 @@ std::string cgroup_layout();
 
 /// Every cgroup, in any hierarchy, whose path holds `name`. Children come before their parents.
 std::vector<fs::path> cgroups_named(std::string_view name);
+
+/// What decides which devices a process may open: the lines of its cgroup's list, or under cgroup
+/// v2 the hash of each BPF program. Equal rules give equal words.
+Strings device_rules_of(const Process& process);
 
 } // namespace stackrig

@@ -3,7 +3,6 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/hash.hpp"
-#include "host/journal_format.hpp"
 #include "host/wait.hpp"
 
 #include <algorithm>

@@ -64,4 +64,9 @@ private:
 /// The steps that a run has left, read without taking the lock.
 std::size_t unfinished_steps();
 
+std::string format_step(const undo::Step& step);
+
+/// Throws Error, naming `file`, if the text is no step that this release knows.
+undo::Step parse_step(std::string_view text, const std::string& file);
+
 } // namespace stackrig

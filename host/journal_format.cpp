@@ -1,4 +1,4 @@
-#include "host/journal_format.hpp"
+#include "host/journal.hpp"
 
 #include "host/error.hpp"
 

@@ -1,6 +1,6 @@
 #include "inspect/reading.hpp"
 
-#include "host/device_rules.hpp"
+#include "host/cgroups.hpp"
 #include "host/files.hpp"
 #include "host/host_mounts.hpp"
 #include "layers/capabilities.hpp"

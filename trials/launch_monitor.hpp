@@ -2,7 +2,7 @@
 
 #include "engines/secrets.hpp"
 #include "engines/workload.hpp"
-#include "host/capture.hpp"
+#include "host/command.hpp"
 #include "host/process_events.hpp"
 #include "runners/launch.hpp"
 #include "trials/attempt.hpp"

@@ -3,7 +3,7 @@
 #include "engines/engine_process.hpp"
 #include "engines/workload.hpp"
 #include "evidence/evidence.hpp"
-#include "host/capture.hpp"
+#include "host/command.hpp"
 #include "host/wait.hpp"
 
 namespace stackrig {

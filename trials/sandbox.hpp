@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/capture.hpp"
+#include "host/command.hpp"
 #include "trials/attempt.hpp"
 #include "trials/launch_request.hpp"
 #include "trials/rig.hpp"

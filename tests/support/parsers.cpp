@@ -4,7 +4,7 @@
 #include "host/audit.hpp"
 #include "host/embedded.hpp"
 #include "host/error.hpp"
-#include "host/journal_format.hpp"
+#include "host/journal.hpp"
 #include "host/mounts.hpp"
 #include "host/process.hpp"
 #include "layers/layer.hpp"

@@ -1,6 +1,5 @@
 #include "host/journal.hpp"
 
-#include "host/journal_format.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

@@ -1,7 +1,7 @@
 #include "trials/exposure/stand_in.hpp"
 
 #include "evidence/words.hpp"
-#include "host/capture.hpp"
+#include "host/command.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/process_tree.hpp"
