@@ -1,7 +1,7 @@
 #include "commands/lab_flags.hpp"
-#include "lab/boot_wait.hpp"
 #include "lab/own_image.hpp"
 #include "lab/software.hpp"
+#include "lab/vm.hpp"
 #include "reports/side_by_side.hpp"
 #include "results/grading.hpp"
 #include "tests/support/support.hpp"
