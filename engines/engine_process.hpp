@@ -1,11 +1,25 @@
 #pragma once
 
 #include "engines/engine.hpp"
-#include "engines/running_program.hpp"
+#include "host/process.hpp"
 #include "host/process_tree.hpp"
 #include "layers/thread.hpp"
 
 namespace stackrig {
+
+/// The file that a process runs, which need not be one that the engine file names.
+struct RunningProgram {
+    /// Its path on the host, or its file name if no path there leads to it.
+    std::string name;
+    /// Set if it has no such path, since it may be gone when the process is.
+    std::optional<std::string> known_hash = {};
+
+    /// The SHA-256. Empty if the file cannot be read.
+    [[nodiscard]] std::string hash() const;
+};
+
+/// Nothing if the process has ended.
+std::optional<RunningProgram> running_program(const Process& process);
 
 /// One look at a sandbox from the host.
 struct Reading {

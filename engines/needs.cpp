@@ -3,7 +3,7 @@
 #include "engines/binaries.hpp"
 #include "engines/engine_arguments.hpp"
 #include "engines/engine_commands.hpp"
-#include "engines/guest.hpp"
+#include "engines/rootfs.hpp"
 #include "host/account.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"

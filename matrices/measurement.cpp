@@ -1,7 +1,7 @@
 #include "matrices/measurement.hpp"
 
-#include "engines/given_program.hpp"
 #include "engines/needs.hpp"
+#include "engines/binaries.hpp"
 #include "host/error.hpp"
 #include "results/grading.hpp"
 #include "runners/placement.hpp"

@@ -1,6 +1,5 @@
 #include "trials/shared_files.hpp"
 
-#include "engines/guest.hpp"
 #include "engines/rootfs.hpp"
 #include "host/command.hpp"
 #include "host/files.hpp"
