@@ -6,7 +6,6 @@
 #include "matrices/stack_search.hpp"
 #include "results/grading.hpp"
 #include "runners/deployment.hpp"
-#include "runners/rollout.hpp"
 #include "search/timing.hpp"
 #include "trials/host_record.hpp"
 

@@ -16,4 +16,9 @@ Stack as_written(Stack stack, const fs::path& folder);
 /// What an operator sets for one placement, and where, in a line for each place.
 Strings deployment_lines(const Placement& placement, const std::string& oci_spec);
 
+/// INSTALL.txt, with the commands to roll the stack out, verify it and roll it back, and for each
+/// drop-in one that only logs. The commands are to be run in `folder`.
+std::vector<FileContent> rollout_files(const Engine& engine, const Stack& stack,
+                                       const fs::path& folder, const std::string& oci_spec);
+
 } // namespace stackrig
