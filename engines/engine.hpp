@@ -184,4 +184,11 @@ Engine service_engine(const std::string& unit, const std::string& process);
 
 bool is_unit_name(std::string_view name);
 
+/// Gives the engine the words of --engine-arg, for its baseline and for every trial. Throws
+/// InputError if it has no place for them.
+void add_engine_arguments(Engine& engine, const Strings& words);
+
+/// Whether `word` is the flag, alone or with its value after an equals sign.
+bool is_flag(const std::string& word, const std::string& flag);
+
 } // namespace stackrig

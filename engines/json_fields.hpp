@@ -1,6 +1,8 @@
 #pragma once
 
 #include "engines/route.hpp"
+#include "host/fd.hpp"
+#include "host/text.hpp"
 
 namespace stackrig {
 
@@ -18,5 +20,18 @@ Strings users_fields(const Stack& placed);
 /// POINTER=JSON for an --engine-arg such as spec.hostname=a, whose value is YAML. Throws
 /// InputError.
 std::string field_from_argument(const std::string& word);
+
+/// The name of a bundle's configuration, in the sandbox's folder.
+inline const std::string bundle_config_name = "config.json";
+
+struct Bundle {
+    /// The engine's own default config.json.
+    std::string spec;
+    fs::path rootfs;
+    Strings arguments;
+};
+
+/// The config.json that runs the arguments in the root. Throws Error if the spec is no JSON.
+std::string oci_config(const Bundle& bundle);
 
 } // namespace stackrig

@@ -1,7 +1,7 @@
 #include "engines/needs.hpp"
 
 #include "engines/binaries.hpp"
-#include "engines/engine_arguments.hpp"
+#include "engines/engine.hpp"
 #include "engines/engine_commands.hpp"
 #include "engines/rootfs.hpp"
 #include "host/account.hpp"

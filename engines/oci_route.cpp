@@ -1,5 +1,4 @@
 // The fields of an OCI bundle's config.json.
-#include "engines/bundle.hpp"
 #include "engines/json_fields.hpp"
 #include "engines/route_file.hpp"
 #include "host/error.hpp"

@@ -135,7 +135,7 @@ struct Placement {
 /// What a trial applies. The baseline's is empty.
 using Stack = std::vector<Placement>;
 
-/// All that differs between kinds of route. Each kind is one file, and is listed in
+/// All that differs between kinds of route. Each kind is in one file, and is listed in
 /// route_file.hpp. A `placed` argument holds the placements of one route, and is never empty.
 class RouteKind {
 public:

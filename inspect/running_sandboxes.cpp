@@ -1,6 +1,6 @@
 #include "inspect/running_sandboxes.hpp"
 
-#include "engines/engine_arguments.hpp"
+#include "engines/engine.hpp"
 #include "engines/engine_process.hpp"
 #include "engines/needs.hpp"
 #include "host/account.hpp"

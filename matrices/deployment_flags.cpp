@@ -1,6 +1,6 @@
 #include "matrices/deployment_flags.hpp"
 
-#include "engines/engine_arguments.hpp"
+#include "engines/engine.hpp"
 #include "host/error.hpp"
 
 #include <algorithm>

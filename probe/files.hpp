@@ -1,4 +1,4 @@
-// Opening and reading files and directories.
+// Opening and reading files, and making temporary directories.
 #pragma once
 
 #include "probe/report.hpp"
@@ -53,5 +53,16 @@ private:
     alignas(8) std::array<char, 4096> buffer_;
     Text path_;
 };
+
+// A probe's temporary directory. The parent has it removed, since the child may be killed.
+
+// The only names that a probe may make there.
+inline constexpr const char* first_file = "a";
+inline constexpr const char* second_file = "b";
+inline constexpr const char* third_file = "c";
+
+// Makes the directory and changes into it. With no parent, it takes the first usual one that works.
+Result enter_scratch(const char* only_parent = nullptr);
+void remove_scratch(const char* directory);
 
 } // namespace probe

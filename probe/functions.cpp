@@ -3,7 +3,6 @@
 #include "probe/facts.hpp"
 #include "probe/files.hpp"
 #include "probe/options.hpp"
-#include "probe/scratch.hpp"
 
 #include <asm/ioctls.h>
 #include <asm/poll.h>

@@ -1,7 +1,7 @@
 #include "probe/runner.hpp"
 
+#include "probe/files.hpp"
 #include "probe/options.hpp"
-#include "probe/scratch.hpp"
 
 #include <linux/prctl.h>
 #include <linux/resource.h>

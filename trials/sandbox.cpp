@@ -1,7 +1,6 @@
 #include "trials/sandbox.hpp"
 
 #include "engines/binaries.hpp"
-#include "engines/bundle.hpp"
 #include "engines/engine_commands.hpp"
 #include "engines/json_fields.hpp"
 #include "engines/needs.hpp"

@@ -1,4 +1,4 @@
-#include "engines/engine_arguments.hpp"
+#include "engines/engine.hpp"
 #include "engines/engine_file.hpp"
 #include "layers/capabilities.hpp"
 #include "policies/containers/fragments.hpp"
