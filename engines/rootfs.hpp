@@ -4,8 +4,6 @@
 #include "host/fd.hpp"
 #include "host/journal.hpp"
 
-#include <optional>
-
 namespace stackrig {
 
 /// Why no root file system can be made here, with the fix.

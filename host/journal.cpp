@@ -5,7 +5,6 @@
 #include "host/hash.hpp"
 #include "host/wait.hpp"
 
-#include <algorithm>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>

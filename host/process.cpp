@@ -96,6 +96,15 @@ fs::path Process::program() const {
     return fs::read_symlink(proc_path(pid_) / "exe", ignored);
 }
 
+Strings Process::open_files() const {
+    Strings files;
+    for (const fs::path& link : list_directory(proc_path(pid_) / "fd")) {
+        std::error_code ignored;
+        files.push_back(fs::read_symlink(link, ignored));
+    }
+    return files;
+}
+
 bool Process::is_init() const {
     const Strings ids = split(status_field(read("status"), "NSpid"));
     return ids.size() > 1 && ids.back() == "1";

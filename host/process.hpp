@@ -44,6 +44,8 @@ public:
     [[nodiscard]] std::string read(const std::string& name) const;
     [[nodiscard]] Strings arguments() const;
     [[nodiscard]] fs::path program() const;
+    /// What each of its descriptors leads to, as /proc names it.
+    [[nodiscard]] Strings open_files() const;
     /// Whether it is PID 1 of a namespace below the rig's.
     [[nodiscard]] bool is_init() const;
 

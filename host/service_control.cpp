@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <map>
+#include <set>
 
 namespace stackrig {
 namespace {
@@ -17,6 +19,104 @@ bool rig_limits_tasks(const std::string& unit, const std::vector<undo::Step>& st
         return owed != nullptr && owed->unit == unit && owed->limited;
     });
 }
+
+/// What the rig has put on a running service that the kernel lets it take off again: its own
+/// AppArmor profiles, its own SELinux domains and its limit on tasks. The journal says what is the
+/// rig's. A filter, a dropped capability and a mount stay for as long as the process does.
+class Relief {
+public:
+    /// It only looks.
+    Relief(const Journal& journal, const std::string& unit) : journal_(journal) {
+        ServiceManager& services = journal.services();
+        const std::vector<undo::Step> steps = journal.readable_steps();
+        for (const Process& process : services.processes(unit)) {
+            note_labels(process, steps);
+        }
+        // Profiles from one text are loaded together, and so are unloaded together.
+        for (const undo::Step& step : steps) {
+            if (const auto* loaded = std::get_if<undo::UnloadAppArmor>(&step);
+                loaded != nullptr && profile_sources_.contains(loaded->source)) {
+                add_once(profiles_, loaded->profile);
+            }
+        }
+        if (rig_limits_tasks(unit, steps)) {
+            pids_max_ = services.pids_max_file(unit);
+        }
+        if (pids_max_) {
+            actions_.emplace_back("raised its limit on tasks");
+        }
+    }
+
+    /// What `lift` does, in words. Empty if there is nothing to lift.
+    [[nodiscard]] const Strings& actions() const { return actions_; }
+    void lift() {
+        // The cgroup goes with the service's last process, so there is nothing to put back.
+        if (pids_max_) {
+            write_setting(*pids_max_, "max");
+        }
+        // Complain mode would not do, since it still enforces a profile's `deny` rules.
+        for (const std::string& profile : profiles_) {
+            unload_apparmor_profile(profile);
+        }
+        for (const auto& [domain, folder] : domains_) {
+            const std::string module = "stackrig_permissive_" + random_hex(8);
+            const fs::path file = folder / (module + ".cil");
+            write_durably(file, "(typepermissive " + domain + ")\n");
+            permissive_modules_.push_back(journal_.record(undo::RemoveSELinux{module}));
+            install_selinux_module(file);
+        }
+    }
+
+    /// For the trials to come. If it is never called, the journal still takes all of it away.
+    void put_back() {
+        for (const Journal::Entry& entry : permissive_modules_) {
+            journal_.undo(entry);
+        }
+        for (const std::string& source : profile_sources_) {
+            if (const auto text = read_file(source)) {
+                load_apparmor_profiles(*text);
+            }
+        }
+    }
+
+private:
+    void note_labels(const Process& process, const std::vector<undo::Step>& steps) {
+        const Strings profiles =
+            apparmor_is_active()
+                ? split_apparmor_label(trim(process.read("attr/apparmor/current"))).profiles
+                : Strings{};
+        const std::string domain =
+            selinux_is_enforcing() ? selinux_type(trim(process.read("attr/current"))) : "";
+        for (const undo::Step& step : steps) {
+            if (const auto* loaded = std::get_if<undo::UnloadAppArmor>(&step);
+                loaded != nullptr && has(profiles, loaded->profile)) {
+                add_once(actions_, "unloaded the AppArmor profile " + loaded->profile);
+                add_once(profiles_, loaded->profile);
+                if (!loaded->source.empty()) {
+                    profile_sources_.insert(loaded->source);
+                }
+            }
+            // A domain of the host's own holds other processes too, and is never made permissive.
+            if (const auto* module = std::get_if<undo::RemoveSELinux>(&step);
+                module != nullptr && !domain.empty() &&
+                contains(join(split(read_file(module->source).value_or(""), " \t\r\n()"), " ") +
+                             " ",
+                         "type " + domain + " ")) {
+                add_once(actions_, "made the SELinux domain " + domain + " permissive");
+                domains_[domain] = fs::path(module->source).parent_path();
+            }
+        }
+    }
+
+    const Journal& journal_;
+    Strings actions_;
+    Strings profiles_;
+    std::set<std::string> profile_sources_;
+    /// Each with the directory of its module.
+    std::map<std::string, fs::path> domains_;
+    std::vector<Journal::Entry> permissive_modules_;
+    std::optional<fs::path> pids_max_;
+};
 
 constexpr Milliseconds slice{250};
 
@@ -119,83 +219,6 @@ private:
 };
 
 } // namespace
-
-Relief::Relief(const Journal& journal, const std::string& unit) : journal_(journal) {
-    ServiceManager& services = journal.services();
-    const std::vector<undo::Step> steps = journal.readable_steps();
-    for (const Process& process : services.processes(unit)) {
-        note_labels(process, steps);
-    }
-    // Profiles from one text are loaded together, and so are unloaded together.
-    for (const undo::Step& step : steps) {
-        if (const auto* loaded = std::get_if<undo::UnloadAppArmor>(&step);
-            loaded != nullptr && profile_sources_.contains(loaded->source)) {
-            add_once(profiles_, loaded->profile);
-        }
-    }
-    if (rig_limits_tasks(unit, steps)) {
-        pids_max_ = services.pids_max_file(unit);
-    }
-    if (pids_max_) {
-        actions_.emplace_back("raised its limit on tasks");
-    }
-}
-
-void Relief::note_labels(const Process& process, const std::vector<undo::Step>& steps) {
-    const Strings profiles =
-        apparmor_is_active()
-            ? split_apparmor_label(trim(process.read("attr/apparmor/current"))).profiles
-            : Strings{};
-    const std::string domain =
-        selinux_is_enforcing() ? selinux_type(trim(process.read("attr/current"))) : "";
-    for (const undo::Step& step : steps) {
-        if (const auto* loaded = std::get_if<undo::UnloadAppArmor>(&step);
-            loaded != nullptr && has(profiles, loaded->profile)) {
-            add_once(actions_, "unloaded the AppArmor profile " + loaded->profile);
-            add_once(profiles_, loaded->profile);
-            if (!loaded->source.empty()) {
-                profile_sources_.insert(loaded->source);
-            }
-        }
-        // A domain of the host's own holds other processes too, and is never made permissive.
-        if (const auto* module = std::get_if<undo::RemoveSELinux>(&step);
-            module != nullptr && !domain.empty() &&
-            contains(join(split(read_file(module->source).value_or(""), " \t\r\n()"), " ") + " ",
-                     "type " + domain + " ")) {
-            add_once(actions_, "made the SELinux domain " + domain + " permissive");
-            domains_[domain] = fs::path(module->source).parent_path();
-        }
-    }
-}
-
-void Relief::lift() {
-    // The cgroup goes with the service's last process, so there is nothing to put back.
-    if (pids_max_) {
-        write_setting(*pids_max_, "max");
-    }
-    // Complain mode would not do, since it still enforces a profile's `deny` rules.
-    for (const std::string& profile : profiles_) {
-        unload_apparmor_profile(profile);
-    }
-    for (const auto& [domain, folder] : domains_) {
-        const std::string module = "stackrig_permissive_" + random_hex(8);
-        const fs::path file = folder / (module + ".cil");
-        write_durably(file, "(typepermissive " + domain + ")\n");
-        permissive_modules_.push_back(journal_.record(undo::RemoveSELinux{module}));
-        install_selinux_module(file);
-    }
-}
-
-void Relief::put_back() {
-    for (const Journal::Entry& entry : permissive_modules_) {
-        journal_.undo(entry);
-    }
-    for (const std::string& source : profile_sources_) {
-        if (const auto text = read_file(source)) {
-            load_apparmor_profiles(*text);
-        }
-    }
-}
 
 Stopped stop_service(const Journal& journal, const std::string& unit, Milliseconds timeout,
                      Milliseconds grace) {

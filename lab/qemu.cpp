@@ -56,11 +56,7 @@ std::string host_cpu() {
 
 /// The TCP port on which the process listens, or 0. QMP has no query for a forwarded port.
 int listening_port(const Process& process) {
-    Strings open_files;
-    for (const fs::path& link : list_directory(proc_path(process.pid()) / "fd")) {
-        std::error_code ignored;
-        open_files.push_back(fs::read_symlink(link, ignored));
-    }
+    const Strings open_files = process.open_files();
     for (const std::string& line : split(process.read("net/tcp"), "\n")) {
         // proc_net(5): the local ADDRESS:PORT is second, the state fourth and the inode tenth.
         const Strings fields = split(line);

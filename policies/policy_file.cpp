@@ -10,7 +10,6 @@
 #include "policies/document.hpp"
 #include "policies/import.hpp"
 
-#include <algorithm>
 #include <cstring>
 #include <fmt/format.h>
 

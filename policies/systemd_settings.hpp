@@ -1,7 +1,8 @@
 // All that the rig knows of each of systemd's settings, other than those that are layers.
 #pragma once
 
-#include "host/text.hpp"
+#include <string_view>
+#include <vector>
 
 namespace stackrig {
 

@@ -1,5 +1,6 @@
 #include "probe/facts.hpp"
 
+#include "probe/host_paths.hpp"
 #include "probe/options.hpp"
 
 #include <linux/utsname.h>

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "probe/files.hpp"
-#include "probe/host_paths.hpp"
 
 namespace probe {
 

@@ -1,5 +1,6 @@
 // Chooses the probes to run, and prints their answers.
 #include "probe/functions.hpp"
+#include "probe/host_paths.hpp"
 #include "probe/leaks.hpp"
 #include "probe/options.hpp"
 #include "probe/primitives.hpp"

@@ -2,6 +2,7 @@
 
 #include "probe/facts.hpp"
 #include "probe/files.hpp"
+#include "probe/host_paths.hpp"
 
 #include <asm/statfs.h>
 #include <linux/magic.h>

@@ -1,12 +1,12 @@
 #include "runners/confinement.hpp"
 
+#include "engines/route.hpp"
 #include "host/cgroups.hpp"
 #include "host/child.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/lsm.hpp"
 #include "layers/capabilities.hpp"
-#include "runners/placement.hpp"
 
 #include <cap-ng.h>
 #include <fmt/format.h>

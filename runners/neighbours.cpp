@@ -2,24 +2,12 @@
 
 #include "engines/engine_process.hpp"
 #include "engines/needs.hpp"
-#include "host/files.hpp"
 #include "host/identity.hpp"
 #include "host/systemd.hpp"
 
-#include <algorithm>
 #include <fmt/format.h>
 
 namespace stackrig {
-namespace {
-
-bool runs_a_vm(const Process& process) {
-    return std::ranges::any_of(list_directory(proc_path(process.pid()) / "fd"), [](const auto& fd) {
-        std::error_code ignored;
-        return fs::read_symlink(fd, ignored) == "anon_inode:kvm-vm";
-    });
-}
-
-} // namespace
 
 Expected<> check_no_neighbours(const Engine& engine, const std::string& run_id) {
     if (engine.neighbours.empty()) {
@@ -42,7 +30,7 @@ Expected<> check_no_sandboxes(const std::string& unit) {
     const auto main = Systemd::connection().main_process(unit);
     for (const Process& process : processes_of_service(unit)) {
         const bool is_main = main && main->pid() == process.pid();
-        if (runs_a_vm(process) || (!is_main && process.is_init())) {
+        if (has(process.open_files(), "anon_inode:kvm-vm") || (!is_main && process.is_init())) {
             return because(
                 fmt::format("restarting {} would touch a container or VM that the rig did not "
                             "start (PID {}); stop it, or {}",

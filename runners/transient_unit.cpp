@@ -6,7 +6,6 @@
 #include "host/selinux_access.hpp"
 #include "host/systemd.hpp"
 #include "runners/launch.hpp"
-#include "runners/unit_settings.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -19,8 +18,15 @@ namespace {
 /// property takes a line of a unit file.
 class TransientDropIn {
 public:
-    TransientDropIn(const std::string& unit, const Strings& lines);
-    ~TransientDropIn();
+    TransientDropIn(const std::string& unit, const Strings& lines)
+        : file_(runtime_units / (unit + ".d") / "policy.conf") {
+        fs::create_directory(file_.parent_path());
+        create_file(file_, drop_in_text(unit, {{}, lines}));
+    }
+    ~TransientDropIn() {
+        std::error_code ignored;
+        fs::remove_all(file_.parent_path(), ignored);
+    }
     TransientDropIn(const TransientDropIn&) = delete;
     TransientDropIn& operator=(const TransientDropIn&) = delete;
 
@@ -96,17 +102,6 @@ std::vector<Property> directory_properties(const LaunchPlan& launch) {
         chosen[key] = start;
     }
     return properties_for(chosen[key], launch);
-}
-
-TransientDropIn::TransientDropIn(const std::string& unit, const Strings& lines)
-    : file_(runtime_units / (unit + ".d") / "policy.conf") {
-    fs::create_directory(file_.parent_path());
-    create_file(file_, drop_in_text(unit, {{}, lines}));
-}
-
-TransientDropIn::~TransientDropIn() {
-    std::error_code ignored;
-    fs::remove_all(file_.parent_path(), ignored);
 }
 
 /// Any user can read a unit's `Environment`, but not the files that it names.
