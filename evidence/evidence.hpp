@@ -292,6 +292,8 @@ struct Evidence {
     bool is_service = false;
     /// Whether the workload can be held back, and so be found and read.
     bool takes_input = false;
+    /// The layers that the host cannot enforce.
+    std::vector<LayerId> host_lacks = {};
     /// For a service: the other units that a stop would stop too.
     Strings dependants = {};
     std::map<std::string, Placed> placed = {};

@@ -55,9 +55,8 @@ void decide(Verdict& verdict, const Statuses& statuses, Outcome pass, bool allow
         if (missing != nullptr) {
             verdict.unproven.push_back({claim, missing->why});
         }
-        // A loss that would be accepted need not be seen, but the engine must be steady.
-        const bool is_waived = allow_weaker && is_about_losses(claim) && missing != nullptr &&
-                               missing->why.kind != Why::weakened_now_and_then;
+        // A loss that would be accepted need not be seen.
+        const bool is_waived = allow_weaker && is_about_losses(claim);
         if (missing != nullptr && !is_waived && (!doubt || doubt->kind == Why::not_collected)) {
             doubt = missing->why;
         }

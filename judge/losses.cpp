@@ -46,9 +46,9 @@ ThreadComparison compare_start(const Start& start, const Case& c) {
     }
     const ThreadKinds& after = start.snapshot->threads;
     ThreadComparison comparison = compare_threads(before, after, allowance_for(c));
-    add_all(comparison.differences, unread_in(after, *c.inherited()));
+    add_all(comparison.differences, unread_in(after, *c.inherited(), c.evidence.host_lacks));
     for (const ThreadKinds& launch : before) {
-        add_all(comparison.differences, unread_in(launch, *c.inherited()));
+        add_all(comparison.differences, unread_in(launch, *c.inherited(), c.evidence.host_lacks));
     }
     for (const ReadBack& read : *start.read_back) {
         if (!read.freed_arguments.empty() && !after.empty()) {
@@ -73,7 +73,10 @@ LossClaim settle_losses(const std::vector<Differences>& launches, const Case& c,
         always = in_both(always, each);
     }
     if (always.empty()) {
-        return {Missing{{Why::weakened_now_and_then, {}, *some}}};
+        // A waiver covers a loss that comes and goes, too.
+        return c.standard.allow_weaker
+                   ? LossClaim{Refuted{Outcome::weakens, {Why::weakened}}, *some}
+                   : LossClaim{Missing{{Why::weakened_now_and_then, {}, *some}}};
     }
     if (launches.size() < 2 && c.standard.confirm != Standard::Confirm::nothing) {
         return {again};

@@ -92,7 +92,7 @@ Machine::Machine(const LabSystem& system, Boot how)
     append(words, boot == Boot::own ? own_image_words(image) : suite_words(image, boot));
 }
 
-Snapshot Machine::snapshot_in(const fs::path& folder) const {
+SavedVm Machine::snapshot_in(const fs::path& folder) const {
     const fs::path binary = find_program(qemu_program).value_or(qemu_program);
     std::error_code ignored;
     const std::string stamp =

@@ -15,7 +15,7 @@ enum class Boot { apparmor, selinux, own };
 const char* name_of(Boot boot);
 
 /// The files of a booted guest: its disk, which lies on another, and its memory.
-struct Snapshot {
+struct SavedVm {
     fs::path disk;
     /// It is written last, so the snapshot is whole if this is there.
     fs::path memory;
@@ -32,7 +32,7 @@ struct Machine {
 
     /// In the folder of the image or of a layer. It is only good for the QEMU, the accelerator and
     /// the CPU that made it.
-    [[nodiscard]] Snapshot snapshot_in(const fs::path& folder) const;
+    [[nodiscard]] SavedVm snapshot_in(const fs::path& folder) const;
 
     Boot boot;
     /// The image's folder.

@@ -228,7 +228,8 @@ Differences compare(const Posture& before, const Posture& after) {
     return all;
 }
 
-Differences unread_in(const ThreadKinds& threads, const Posture& inherited) {
+Differences unread_in(const ThreadKinds& threads, const Posture& inherited,
+                      const std::vector<LayerId>& lacking) {
     // In the order of LayerId.
     constexpr std::array aspects{Aspect::filters, Aspect::apparmor,     Aspect::selinux,
                                  Aspect::id_map,  Aspect::bounding_set, Aspect::no_new_privs,
@@ -246,14 +247,14 @@ Differences unread_in(const ThreadKinds& threads, const Posture& inherited) {
         };
         for (const LayerId id : all_layers) {
             note(aspects.at(static_cast<std::size_t>(id)),
-                 !posture.was_read(id) && inherited.was_read(id));
+                 !posture.was_read(id) && !has(lacking, id));
         }
         // No process can shed the host's filters. A helper that the engine traces makes only the
         // calls that the engine lets through.
         note(Aspect::filters, !posture.seccomp.refused &&
                                   posture.seccomp.filters > inherited.seccomp.filters &&
                                   !(thread.role == Role::helper && thread.traced));
-        note(Aspect::namespaces, !posture.own && inherited.own);
+        note(Aspect::namespaces, !posture.own);
         note(Aspect::guarded_paths,
              posture.own && has(posture.own->namespaces, "mnt") && !posture.mounts);
     }

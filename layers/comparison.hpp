@@ -62,8 +62,9 @@ using Differences = std::vector<Difference>;
 /// `unread_in` gives.
 Differences compare(const Posture& before, const Posture& after);
 
-/// The aspects in which a loss would not show, since they could not be read. What `inherited`, a
-/// canary, lacks too is lacking on the host.
-Differences unread_in(const ThreadKinds& threads, const Posture& inherited);
+/// The aspects in which a loss would not show, since they could not be read. `inherited` is a
+/// canary's posture, and `lacking` are the layers that the host does not have.
+Differences unread_in(const ThreadKinds& threads, const Posture& inherited,
+                      const std::vector<LayerId>& lacking = {});
 
 } // namespace stackrig

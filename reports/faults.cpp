@@ -62,8 +62,7 @@ std::string step_after_break(const Trial& trial) {
 }
 
 bool is_about_unseen_losses(const Trial& trial) {
-    return trial.why.kind != Reason::Kind::weakened_now_and_then && !trial.unproven.empty() &&
-           trial.unproven.front().claim >= Claim::posture;
+    return !trial.unproven.empty() && trial.unproven.front().claim >= Claim::posture;
 }
 
 CheckFault fault_of(const Cell& cell, const Trial& trial, const std::string& engine, bool fails) {

@@ -92,6 +92,10 @@ std::string check_verdict_text(const Results& results) {
     } else if (adds) {
         parts.push_back("it enforces " + join(having(Outcome::works), ", ") + where);
     }
+    if (!weaker &&
+        !layers_with([](const Trial& trial) { return !trial.unproven.empty(); }).empty()) {
+        parts.emplace_back("a loss of protection is not ruled out, which --allow-weaker accepts");
+    }
     if (!already.empty()) {
         parts.push_back(adds || weaker || !unverified.empty()
                             ? "the engine had " + join(already, ", ") + " already"

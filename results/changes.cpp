@@ -409,9 +409,7 @@ Changes unread_changes(const EngineRecord& before, const EngineRecord& after) {
     const bool is_same_process =
         before.running && after.running && before.running->instance == after.running->instance;
     const auto unread_of = [](const EngineRecord& engine) {
-        Posture host = engine.inherited.value_or(Posture{});
-        host.unread.clear();
-        return unread_in(engine.postures, host);
+        return unread_in(engine.postures, engine.inherited.value_or(Posture{}));
     };
     const Differences earlier = unread_of(before);
     Differences unread = without(unread_of(after), earlier);

@@ -104,8 +104,8 @@ STACKRIG_RECORD(Launch, purpose, launcher, stack, about, restarts, undisturbed, 
 STACKRIG_RECORD(Placed, layer, route, for_sandbox, is_own_form, is_users_field, preloaded, paths,
                 forbidden_probes, is_conditional, refuses_landlock, moves_cgroup, launch_map,
                 closed_folder, control)
-STACKRIG_RECORD(Evidence, is_one_shot, is_traced, is_service, takes_input, dependants, placed,
-                launches, size)
+STACKRIG_RECORD(Evidence, is_one_shot, is_traced, is_service, takes_input, host_lacks, dependants,
+                placed, launches, size)
 STACKRIG_RECORD(RunPart, placed, launches, cells)
 
 /// The probes that gave one answer. Most of them give one of a few.

@@ -55,7 +55,7 @@ set(tests $<TARGET_FILE:stackrig-tests>)
 set(here_suites unit trials host)
 set(stress_suites leaks random)
 # What ./dev quick runs, as a pattern for SUITE/FILE.
-set(quick "^(unit/.*|trials/.*|host/(gate|old_files|other_systems|seccomp_actions|servers))$")
+set(quick "^(unit/.*|trials/.*|host/(gate|old_files|one_standard|other_systems|seccomp_actions|servers))$")
 set(only_in_full "^$")
 if(STACKRIG_SANITIZE)
   # These files take over half of the suite's time, in launches that run the same code many times.

@@ -5,10 +5,7 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/process_tree.hpp"
-#include "matrices/check.hpp"
 #include "matrices/plan.hpp"
-#include "matrices/routing.hpp"
-#include "results/grading.hpp"
 #include "results/json.hpp"
 #include "runners/confinement.hpp"
 #include "runners/unit_settings.hpp"
@@ -208,37 +205,6 @@ void bench_jobs() {
     fmt::print("  verdicts: {}\n", verdicts.size() == 1 ? "the same" : "NOT the same");
 }
 
-/// The same check of runc under a stack of four layers, with the probe and without.
-void bench_probe() {
-    const fs::path policy = "/var/tmp/stackrig-bench-" + random_hex(8) + ".toml";
-    write_durably(policy, "seccomp.deny = ['add_key', 'ptrace', 'io_uring_setup']\n"
-                          "cap-drop.drop = ['kill']\npids-max.max = 1024\n[no-new-privs]");
-    Request request;
-    request.engines = {"runc"};
-    request.policies = {policy};
-    request.routes = {"oci"};
-    Plan plan = make_plan(request, PolicyUse::together);
-    fs::remove(policy);
-    plan.options.relaunch = true;
-    const auto time_check = [&](bool probes) {
-        plan.options.probes = probes;
-        return seconds_of([&] {
-            with_rig(plan.options, [&](Rig& rig) {
-                const EnginePlan& runc = plan.engines.at(0);
-                EngineUnderTest target(rig, runc.engine, runc.launcher);
-                for (const Cell& cell : check_stack(target, runc, deployed_stack(plan))) {
-                    if (!holds(cell.trials.at(0))) {
-                        throw Error("the check has not passed: " + cell.trials.at(0).detail);
-                    }
-                }
-            });
-        });
-    };
-    compare(
-        "a check of runc with the probe against one without", 9, [&] { return time_check(true); },
-        [&] { return time_check(false); });
-}
-
 void bench_warm_lab() {
     std::vector<double> waits;
     for (int round = 0; round < 3; ++round) {
@@ -348,8 +314,7 @@ void bench(const std::string& part) {
         bench_runner(Runner::direct, {}, 5, time_bare);
     } else if (part == "jobs") {
         bench_jobs();
-    } else if (part == "probe") {
-        bench_probe();
+
     } else if (part == "audit") {
         compare(
             "an audit of 200 sandboxes against 20", 3, [] { return time_audit(200); },
@@ -364,8 +329,8 @@ void bench(const std::string& part) {
                                         "systemd-here"}},
                                       Seconds{3600}));
     } else {
-        throw InputError(unknown_name(
-            "part", part, {"direct", "systemd", "jobs", "warm", "scale", "probe", "audit"}));
+        throw InputError(
+            unknown_name("part", part, {"direct", "systemd", "jobs", "warm", "scale", "audit"}));
     }
     std::fflush(stdout);
 }
@@ -386,8 +351,7 @@ int main(int argc, char** argv) {
             return 0;
         }
         std::ranges::for_each(
-            words.empty() ? Strings{"direct", "systemd", "jobs", "warm", "scale", "probe", "audit"}
-                          : words,
+            words.empty() ? Strings{"direct", "systemd", "jobs", "warm", "scale", "audit"} : words,
             bench);
         return 0;
     } catch (const std::exception& error) {

@@ -2,6 +2,7 @@
 
 #include "host/error.hpp"
 #include "host/progress.hpp"
+#include "layers/layer.hpp"
 #include "trials/placement_facts.hpp"
 #include "trials/read_back.hpp"
 #include "trials/service_log.hpp"
@@ -27,7 +28,10 @@ TrialTarget::TrialTarget(Engine engine, const TrialOptions& options, Runner laun
       evidence_{.is_one_shot = engine_.shape == Engine::Shape::one_shot,
                 .is_traced = engine_.shape == Engine::Shape::command,
                 .is_service = engine_.shape == Engine::Shape::service,
-                .takes_input = engine_.exec_takes_input} {}
+                .takes_input = engine_.exec_takes_input} {
+    std::ranges::copy_if(all_layers, std::back_inserter(evidence_.host_lacks),
+                         [](LayerId id) { return !layer(id).host_supports(); });
+}
 
 Runner TrialTarget::launcher_for(const Stack& stack) const {
     for (const Placement& placement : stack) {

@@ -159,6 +159,7 @@ process.argv0 = "sh")");
         // The first release called the same measurement `not-exposed`.
         scratch.write("now.json", to_json_text(run.results));
         run.results.cells[0].findings.clear();
+        run.results.hosts[0].stackrig = "0.1.0";
         conclude(run.results.cells[0]);
         REQUIRE(run.results.cells[0].label == Label::not_exposed);
         scratch.write("old.json", to_json_text(run.results));
@@ -180,7 +181,8 @@ process.argv0 = "sh")");
         CHECK_CONTAINS(run.view, "The tightest stack that works");
     }
 
-    TEST_CASE("--stacks corrects a cell whose loss only the probe can show") {
+    TEST_CASE(
+        "a cell shows a loss that only the probe can see, and its stack takes a milder policy") {
         const Scratch scratch;
         const std::string confine =
             scratch.write("confine", R"(exec unshare --mount --propagation=unchanged sh -c '
@@ -205,10 +207,10 @@ process.argv0 = "sh")");
         CHECK(blocked.outcomes() == "weakens");
         CHECK(blocked.exit == 0);
         const std::string known = scratch.write("known.json", to_json_text(blocked.results));
-        const Measured unprobed = run_without_search(
-            scratch, "seccomp.deny = ['mount']", {"--expect", known, "--", "sh", confine, "true"});
-        CHECK(unprobed.exit == 1);
-        CHECK_CONTAINS(join(split(unprobed.view), " "), "no longer probed");
+        const Measured plain = run_without_search(scratch, "seccomp.deny = ['mount']",
+                                                  {"--expect", known, "--", "sh", confine, "true"});
+        CHECK(plain.exit == 0);
+        CHECK(plain.outcomes() == "weakens");
     }
 
     TEST_CASE("--stacks leaves out a layer that works only alone, which the gate and merge show") {

@@ -268,10 +268,10 @@ TEST_SUITE("host") {
         const Measured part = with(R"("--ro-bind", "/etc", "/tmp/config", "--remount-ro", "/dev")");
         CHECK(answer_of(part, Side::sandbox, "password_hashes") == "open");
         CHECK(answer_of(part, Side::sandbox, "home_directories") == "absent");
-        const std::vector<ExposureChange> changes = exposure_changes(part.results, whole.results);
-        CHECK(std::ranges::any_of(changes, [](const ExposureChange& each) {
-            return each.worse && each.before->probe == "home_directories";
-        }));
+        CHECK(std::ranges::any_of(
+            changes_between(part.results, whole.results), [](const Change& each) {
+                return each.grade == Grade::failed && has(each.values, "home_directories");
+            }));
         // What is not found under any mount stays hidden, so the gate minds if it appears.
         for (const Exposure& each : exposure_of(part)) {
             CHECK((each.probe != "write_usr" || each.before.is_hidden()));

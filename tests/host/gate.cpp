@@ -1,4 +1,3 @@
-#include "reports/changes.hpp"
 #include "reports/junit.hpp"
 #include "results/changes.hpp"
 #include "results/merge.hpp"
@@ -25,8 +24,7 @@ Results gated_results() {
 bool is_worse(const std::function<void(Cell&)>& change) {
     Results after = gated_results();
     change(after.cells[0]);
-    hold_against(after, gated_results());
-    return !after.regressions.empty();
+    return grade_of(changes_between(gated_results(), after)) == Grade::failed;
 }
 
 } // namespace

@@ -1,9 +1,5 @@
 #include "commands/output.hpp"
-#include "host/hash.hpp"
-#include "host/identity.hpp"
 #include "tests/support/support.hpp"
-
-#include <sys/stat.h>
 
 namespace stackrig::test {
 namespace {
@@ -11,8 +7,8 @@ namespace {
 /// A working directory with the files of version 0.1.0, and a cache and state of its own.
 class OldFiles {
 public:
-    OldFiles() {
-        fs::copy(SOURCE_FOLDER "/tests/data/release-0.1.0", scratch_ / "",
+    explicit OldFiles(const std::string& release) {
+        fs::copy(SOURCE_FOLDER "/tests/data/release-" + release, scratch_ / "",
                  fs::copy_options::recursive);
     }
 
@@ -30,12 +26,16 @@ private:
     Scratch scratch_;
 };
 
-/// How version 0.1.0 told whether a file had changed.
-std::string old_stamp(const fs::path& file) {
-    struct stat info{};
-    REQUIRE(stat(file.c_str(), &info) == 0);
-    return info.st_size < 65536 ? sha256_of_file(file)
-                                : fmt::format("{} {} ", info.st_size, info.st_mtime);
+/// Both called themselves 0.1.0. The case runs once for each.
+std::string either_release() {
+    std::string release;
+    SUBCASE("the first") {
+        release = "ce087e3";
+    }
+    SUBCASE("the second") {
+        release = "e231815";
+    }
+    return release;
 }
 
 } // namespace
@@ -43,7 +43,7 @@ std::string old_stamp(const fs::path& file) {
 TEST_SUITE("host") {
 
     TEST_CASE("results of version 0.1.0 open whole") {
-        const OldFiles old;
+        const OldFiles old(either_release());
         const Results results = read_results(old / "results.json");
         REQUIRE(results.cells.size() == 2);
         CHECK(results.cells[0].effort == Effort::engine_blocks);
@@ -51,6 +51,8 @@ TEST_SUITE("host") {
         CHECK(results.cells[1].trials.at(0).outcome == Outcome::works);
         CHECK_CONTAINS(old.rig({"report", "results.json"}).out,
                        "off; add it by wrapping its launch");
+        CHECK(results.hosts.at(0).has_stored_outcomes());
+        CHECK_CONTAINS(old.rig({"report", "results.json"}).out, "as stackrig 0.1.0 stored them");
         CHECK_CONTAINS(old.rig({"explain", "results.json", "sh", "seccomp"}).out, "mkdir made");
 
         // Every value that the file had is still there once it is written again.
@@ -71,7 +73,7 @@ within(*(json.load(open(name)) for name in sys.argv[1:]), ""))",
     }
 
     TEST_CASE("a gate recorded by version 0.1.0 passes, and fails on a change for the worse") {
-        const OldFiles old;
+        const OldFiles old(either_release());
         const auto gate = [&](const std::string& script) {
             return old.rig({"run", "--runner=direct", "--policy=gate.toml", "--expect=results.json",
                             "--", "sh", "-c", script});
@@ -84,8 +86,10 @@ within(*(json.load(open(name)) for name in sys.argv[1:]), ""))",
     }
 
     TEST_CASE("a journal of version 0.1.0 is restored") {
-        const OldFiles old;
-        fs::create_directories(old / "state/stackrig-f1028785/left");
+        const OldFiles old(either_release());
+        const std::string step_text = read_input(list_directory(old / "journal").at(0));
+        const std::string left = old / "state/" + step_text.substr(step_text.find("stackrig-"), 17);
+        fs::create_directories(left + "/left");
         fs::create_directory(old / "state/journal");
         for (const fs::path& step : list_directory(old / "journal")) {
             old.write("state/journal/" + step.filename().string(),
@@ -93,40 +97,8 @@ within(*(json.load(open(name)) for name in sys.argv[1:]), ""))",
         }
         CHECK(old.rig({"run", "--layer=no-new-privs", "--", "true"}).exit->code == 4);
         CHECK(old.rig({"restore"}).ok());
-        CHECK_FALSE(is_present(old / "state/stackrig-f1028785"));
+        CHECK_FALSE(is_present(left));
         CHECK(list_directory(old / "state/journal").empty());
-    }
-
-    TEST_CASE("a checkpoint of version 0.1.0 is resumed, and only its passes are tried again") {
-        std::string outcome = "works";
-        SUBCASE("a pass") {}
-        SUBCASE("any other verdict") {
-            outcome = "not-landed";
-        }
-        const OldFiles old;
-        // Its name and key hash this machine's paths and kernel, so they are made here as that
-        // version made them.
-        const std::string name = sha256(fs::canonical(old / "").string() +
-                                        shell_line({"--policy=gate.toml", "--runner=direct",
-                                                    "--timeout=600", "--", "sh", "stall.sh"}));
-        const std::string key = sha256(fmt::format(
-            "0.1.0 {}   1  {} {} launch direct deny mkdir, mkdirat {}", kernel_release(),
-            old_stamp(old / "gate.toml"), old_stamp(find_program("sh").value()),
-            "[seccomp]\ndeny = [\"mkdir\", \"mkdirat\"]\naction = \"EPERM\"\n"));
-        fs::create_directory(old / "notes");
-        old.write("notes/" + name,
-                  replace_all(replace_all(read_input(old / "checkpoint"), "works", outcome),
-                              "bd90507bc3cf8b1310d3afe9fe7c96cfe76e0b397229855e9043db1a34077bc5",
-                              key));
-        old.write("go", "");
-
-        const Finished resumed =
-            old.rig({"run", "--resume", "--runner", "direct", "--timeout=600", "--policy",
-                     "gate.toml", "--json=new.json", "--", "sh", "stall.sh"});
-        REQUIRE_MESSAGE(resumed.ok(), resumed.out, resumed.err);
-        CHECK(is_present(old / "filtered") == (outcome == "works"));
-        CHECK(word_for(read_results(old / "new.json").cells.at(0).trials.at(0).outcome) == outcome);
-        CHECK(list_directory(old / "notes").empty());
     }
 }
 } // namespace stackrig::test

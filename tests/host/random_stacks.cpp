@@ -1,10 +1,11 @@
 // Random engines under random stacks. The judge of each verdict is what the workload saw of itself,
 // and shares no rule with the rig.
-#include "engines/engine_file.hpp"
+#include "host/cgroups.hpp"
 #include "layers/capabilities.hpp"
-#include "matrices/check.hpp"
 #include "policies/document.hpp"
+#include "policies/export.hpp"
 #include "results/grading.hpp"
+#include "runners/placement.hpp"
 #include "tests/support/support.hpp"
 
 #include <algorithm>
@@ -74,6 +75,8 @@ bool carries_rule(const SelfView& view, const Rule& rule) {
 
 class Generator {
 public:
+    explicit Generator(unsigned seed) : random_(seed) {}
+
     Strings steps() {
         const fs::path own_cgroup =
             PidsHierarchy::of_host()->folder_of(read_input("/proc/self/cgroup")).value();
@@ -82,7 +85,7 @@ public:
                        1, 5);
     }
 
-    Stack stack() {
+    Stack stack(std::size_t most) {
         const Strings calls =
             some_of({"unshare", "setuid", "setgid", "prctl", "seccomp", "getpriority"}, 1, 2);
         CapabilitySet dropped = 0;
@@ -95,7 +98,7 @@ public:
             UserNsRule{static_cast<UserNsRule::Map>(random_() % 3)}, CapDropRule{dropped},
             NoNewPrivsRule{}, PidsMaxRule{32}};
         std::ranges::shuffle(rules, random_);
-        rules.resize(1 + (random_() % 3));
+        rules.resize(1 + (random_() % most));
         Stack placed;
         for (const Rule& rule : rules) {
             placed.push_back({{"random", rule}, launch_route(), Runner::direct});
@@ -110,29 +113,51 @@ private:
         return all;
     }
 
-    // NOLINTNEXTLINE(bugprone-random-generator-seed): a failure must be repeatable.
-    std::mt19937 random_{2606};
+    std::mt19937 random_;
 };
 
+/// The flags for a random engine whose workload prints what it sees of itself.
+Strings random_engine(Generator& generator, const Scratch& scratch) {
+    const std::string program = scratch / "engine";
+    fs::copy_file(BEST_EFFORT, program, fs::copy_options::skip_existing);
+    const Strings words = with(with({program}, generator.steps()), {"--", "{workload}"});
+    return {"--runner=direct", "--cause-time=0",
+            "--workload=" + shell_line({"exec", program, "report", scratch / ""}), "--engine",
+            scratch.write("random.toml",
+                          "[commands]\nrun = " + toml_list(words) + "\n[process]\ncomm = 'sh'\n")};
+}
+
+Measured under(const Stack& stack, const std::string& command, const Strings& engine,
+               const Scratch& scratch) {
+    std::string policy;
+    for (const Placement& each : stack) {
+        policy += policy_table(each.policy.rule);
+    }
+    return measured(command, with(engine, {"--policy", scratch.write("p.toml", policy)}));
+}
+
 /// Returns what became of the case.
-std::string judge_case(EngineUnderTest& target, const Stack& stack) {
-    const Results results{{}, check_stack(target, {target.engine(), Runner::direct, {}}, stack)};
-    const Trial& first = results.cells.at(0).trials.at(0);
-    INFO(shell_line(target.engine().run), " under ", join(layers_in(stack), ", "), ": ",
-         first.detail);
-    const bool passed = judge_check(results) == CheckVerdict::passed;
+std::string judge_case(const Measured& run, const Stack& stack) {
+    INFO(run.view);
+    const bool passed = run.exit == 0;
+    // A layer that is not to blame has the launches of the stack without those that are.
+    const Trial& first =
+        std::ranges::find_if(run.results.cells, [](const Cell& cell) {
+            return !has_finding(cell.trials.at(0).findings, Finding::Kind::tried_without);
+        })->trials[0];
     REQUIRE(first.launches.at(0).passed);
-    const SelfView before(target.baseline(Runner::direct).runs.at(0).record("baseline"));
+    const SelfView before(run.results.hosts.at(0).engines.at(0).baselines.at(0));
     const SelfView after(first.launches.at(0));
     INFO(before.text, after.text);
     const bool weaker = is_weaker(before, after, stack);
     CHECK(first.losses.empty() == !weaker);
     bool landed = true;
-    for (std::size_t i = 0; i < stack.size(); ++i) {
-        const Trial& trial = results.cells.at(i).trials.at(0);
-        const bool carried = carries_rule(after, stack[i].policy.rule);
-        landed = landed && carried;
-        CHECK((!holds(trial) || (carried && !weaker)));
+    for (const Placement& each : stack) {
+        const Trial& trial = run.cell("random", name_of(each.policy.layer())).trials.at(0);
+        landed = landed && carries_rule(after, each.policy.rule);
+        const SelfView own(trial.launches.at(0));
+        CHECK((!holds(trial) ||
+               (carries_rule(own, each.policy.rule) && !is_weaker(before, own, stack))));
         CHECK((trial.outcome != Outcome::weakens || weaker));
     }
     CHECK((!passed || (landed && !weaker)));
@@ -142,38 +167,56 @@ std::string judge_case(EngineUnderTest& target, const Stack& stack) {
     return landed ? "other" : "not-landed";
 }
 
+void check_250_stacks(unsigned seed) {
+    Generator generator(seed);
+    std::map<std::string, int> counts;
+    for (int engines = 0; engines < 50; ++engines) {
+        const Scratch scratch;
+        const Strings engine = random_engine(generator, scratch);
+        INFO(read_input(engine.back()));
+        for (int stacks = 0; stacks < 5; ++stacks) {
+            const Stack stack = generator.stack(3);
+            ++counts[judge_case(under(stack, "check", engine, scratch), stack)];
+        }
+    }
+    MESSAGE(fmt::format("passed {}, weakens {}, not-landed {}, other {}", counts["passed"],
+                        counts["weakens"], counts["not-landed"], counts["other"]));
+    // A rig that refused everything would have no false pass either.
+    CHECK(counts["passed"] > 100);
+    CHECK(counts["weakens"] > 25);
+    CHECK(counts["not-landed"] > 5);
+}
+
 } // namespace
 
 TEST_SUITE("random") {
 
-    TEST_CASE("in 500 random cases there is no false pass and no false weakens") {
-        const Scratch scratch;
-        const std::string program = scratch / "engine";
-        fs::copy_file(BEST_EFFORT, program);
-        TrialOptions options;
-        options.workload = {shell_line({"exec", program, "report", scratch / ""}), ""};
-        Generator generator;
-        std::map<std::string, int> counts;
-        with_rig(options, [&](Rig& rig) {
-            for (int engines = 0; engines < 100; ++engines) {
-                Strings words{program};
-                append(words, generator.steps());
-                append(words, {"--", "{workload}"});
-                const std::string file =
-                    "[commands]\nrun = " + toml_list(words) + "\n[process]\ncomm = 'sh'\n";
-                EngineUnderTest target(rig, parse_engine_file({"random.toml", file}),
-                                       Runner::direct);
-                for (int stacks = 0; stacks < 5; ++stacks) {
-                    ++counts[judge_case(target, generator.stack())];
-                }
-            }
-        });
-        MESSAGE(fmt::format("passed {}, weakens {}, not-landed {}, other {}", counts["passed"],
-                            counts["weakens"], counts["not-landed"], counts["other"]));
-        // A rig that refused everything would have no false pass either.
-        CHECK(counts["passed"] > 200);
-        CHECK(counts["weakens"] > 50);
-        CHECK(counts["not-landed"] > 10);
+    TEST_CASE("250 random checks have no false pass and no false weakens") {
+        check_250_stacks(2606);
+    }
+
+    TEST_CASE("nor have 250 others") {
+        check_250_stacks(8433);
+    }
+
+    TEST_CASE("run, probe and check give one outcome for a random engine and policy") {
+        Generator generator(35);
+        std::set<Outcome> seen;
+        for (int round = 0; round < 40; ++round) {
+            const Scratch scratch;
+            const Strings engine = random_engine(generator, scratch);
+            const Stack stack = generator.stack(1);
+            const Measured check = under(stack, "check", engine, scratch);
+            const Measured probe = under(stack, "probe", engine, scratch);
+            const Outcome outcome = check.only().trials.at(0).outcome;
+            INFO(read_input(engine.back()), check.view);
+            CHECK(probe.only().trials.at(0).outcome == outcome);
+            CHECK(probe.exit == check.exit);
+            CHECK(under(stack, "run", engine, scratch).only().trials.at(0).outcome == outcome);
+            seen.insert(outcome);
+        }
+        CHECK(seen.size() >= 3);
     }
 }
+
 } // namespace stackrig::test

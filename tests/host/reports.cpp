@@ -136,7 +136,7 @@ TEST_SUITE("host") {
         const std::string closed =
             replace_all(schema, R"("required")", R"("additionalProperties": false, "required")");
         Results results = hostile_run(scratch).results;
-        results.regressions = {{"e", LayerId::seccomp, "worse"}};
+        results.regressions = {{.engine = "e", .layer = LayerId::seccomp, .text = "worse"}};
         results.expectation = Expectation{"then", {"a change"}};
         CHECK(fits_schema(scratch, to_json_text(results), closed));
         CHECK(fits_schema(scratch, read_unpacked(SOURCE_FOLDER "/study/study.json.gz"), closed));

@@ -14,6 +14,7 @@
 #include "reports/html.hpp"
 #include "reports/junit.hpp"
 #include "reports/markdown.hpp"
+#include "reports/reasons.hpp"
 #include "reports/sarif.hpp"
 #include "reports/terminal.hpp"
 #include "results/json.hpp"
@@ -52,7 +53,9 @@ Parser policy_parser(const std::string& name, Strings seeds) {
 }
 
 void read_and_show_results(const std::string& text) {
-    const Results results = with_disagreements_apart(parse_results(text, nowhere + "r.json"));
+    Results parsed = parse_results(text, nowhere + "r.json");
+    put_into_words(parsed);
+    const Results results = with_disagreements_apart(parsed);
     std::ignore = matrix_view(results, {}) + matrix_view(results, {.verbose = true}) +
                   sarif_view(results) + markdown_view(results) + junit_view(results);
     if (contains(html_view(results), "<script")) {
@@ -151,7 +154,33 @@ const char* const config_seed = R"({"ociVersion": "1.0.2", "root": {"readonly": 
 "uidMappings": [{"hostID": 5, "containerID": 0, "size": 1}],
 "seccomp": {"defaultAction": "SCMP_ACT_ERRNO"}}})";
 
+/// A check that passes, with all its evidence.
+std::string judged_results_seed() {
+    const Seen<Snapshot> snapshot = Snapshot{.threads = {ThreadKind{}}, .missed_processes = false};
+    const Start start{.end = End::passed,
+                      .left_state = false,
+                      .snapshot = snapshot,
+                      .events = Events{},
+                      .read_back =
+                          ReadBacks{{.fits = {{Fit::satisfies, Role::engine, "", "set"}}}}};
+    const ProbeRun probed{{{Side::engine, {{"bpf", {{Answer::closed, probe::Cause::call}}}}}}};
+    Results results{.hosts = {HostRecord{}}, .cells = {Cell{}}};
+    results.hosts[0].command = Measurement::check;
+    results.hosts[0].allow_weaker = true;
+    EngineRecord& engine = results.hosts[0].engines.emplace_back();
+    engine.name = results.cells[0].engine = "e";
+    results.cells[0].trials.emplace_back().subject.stack = {"a"};
+    engine.evidence.placed["a"].control = Control{Control::Result::bites, "", "", ""};
+    engine.evidence.add({.purpose = Purpose::canary, .starts = {start}});
+    for (const StackId& stack : {StackId{}, {}, {}, {"a"}, {}}) {
+        engine.evidence.add({.stack = stack, .restarts = true, .starts = {start}});
+        engine.evidence.add({.purpose = Purpose::probe, .stack = stack, .probe = probed});
+    }
+    return to_json_text(results);
+}
+
 const char* const results_seed = R"({"format": 1, "hosts": [{"name": "h", "command": "check",
+"stackrig": "0.1.0",
 "arguments": ["--binary=a=b"], "engines": [{"name": "e"}]}],
 "claims": [{"engine": "e", "layer": "seccomp", "label": "pass"}], "regressions": [{"text": "t"}],
 "cells": [{"engine": "e", "layer": "seccomp", "host": "h", "applied": "partial", "label": "pass",
@@ -177,7 +206,7 @@ const std::map<std::string, Parser>& parsers() {
         {"engine",
          {[](const std::string& text) { parse_engine_file({nowhere + "e.toml", text}, ""); },
           shipped_texts("engines/", ".toml")}},
-        {"results", {read_and_show_results, {results_seed}}},
+        {"results", {read_and_show_results, {results_seed, judged_results_seed()}}},
         {"journal",
          {[](const std::string& text) {
               try {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "layers/capabilities.hpp"
+#include "reports/reasons.hpp"
 #include "trials/trial.hpp"
 
 namespace stackrig::test {
@@ -12,12 +13,14 @@ inline Thread bare_thread() {
     thread.name = "box";
     thread.capabilities.bounding = all_capabilities();
     thread.ids = {.uids = {0}, .gids = {0}, .groups = {}};
+    thread.own.emplace();
     thread.set_filters({});
     return thread;
 }
 
 inline Attempt passing(const Thread& thread) {
     Attempt attempt;
+    attempt.saw_every_death = true;
     attempt.readings = {
         {.engine = {{.pid = 1, .program = "box", .command = "box", .threads = {thread}}}}};
     return attempt;
@@ -33,6 +36,17 @@ inline Placement on_launch(const Rule& rule) {
     return {{"scripted", rule}, launch_route(), Runner::direct};
 }
 
+/// A whole run of the probe, in which all is open but what `sides` say.
+inline ProbeRun probe_run(std::map<Side, Observations> sides = {{Side::sandbox, {}},
+                                                                {Side::engine, {}}}) {
+    for (auto& [side, answers] : sides) {
+        for (const probe::Description& each : probe::catalog) {
+            answers.try_emplace(each.name, Observation{{Answer::open, probe::Cause::call}});
+        }
+    }
+    return {sides};
+}
+
 /// An engine whose launches go as a test says. Nothing is started.
 class ScriptedTarget final : public TrialTarget {
 public:
@@ -43,29 +57,35 @@ public:
           under_stack_(std::move(under_stack)) {}
 
     Trial trial_of(const Placement& placement) {
-        return run_trials({{this, {placement}}}).at(0).at(0);
+        Results results{.hosts = {}, .cells = {Cell{}}};
+        results.cells[0].trials = {try_alone(*this, placement)};
+        put_into_words(results);
+        return results.cells[0].trials[0];
     }
 
     Expected<> can_try(const Placement& /*placement*/) override { return {}; }
     const Control& control(const Policy& /*policy*/) override { return canary_control; }
-    [[nodiscard]] bool was_preloaded(const Rule& /*rule*/) const override { return false; }
 
     Attempt without_stack;
     Thread canary = bare_thread();
     Control canary_control{Control::Result::bites, "", "", ""};
+    /// If set, it makes every launch.
+    std::function<Attempt(const LaunchRequest&)> script;
     /// What the probe answers under a stack, which may be empty.
-    std::function<ProbeRun(const Stack&)> probe_answers = [](const Stack&) { return ProbeRun{}; };
+    std::function<ProbeRun(const Stack&)> probe_answers = [](const Stack&) { return probe_run(); };
 
 private:
     Attempt carry_out(const LaunchRequest& request) override {
+        if (script) {
+            return script(request);
+        }
         return request.stack.empty() ? without_stack : under_stack_(stacked_++);
     }
     ProbeRun carry_out_probe(const LaunchRequest& request, const Strings& /*paths*/,
                              const ProbeRun* /*bare*/) override {
         return probe_answers(request.stack);
     }
-    Expected<Thread> read_canary(Runner /*launcher*/) override { return canary; }
-    std::optional<Strings> stopping_would_stop() override { return std::nullopt; }
+    Attempt run_canary(Runner /*launcher*/) override { return passing(canary); }
 
     std::function<Attempt(int)> under_stack_;
     int stacked_ = 0;

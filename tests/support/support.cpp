@@ -1,9 +1,9 @@
 #include "tests/support/support.hpp"
 
+#include "commands/output.hpp"
 #include "host/journal.hpp"
 #include "host/mounts.hpp"
 #include "policies/document.hpp"
-#include "results/json.hpp"
 
 #include <algorithm>
 #include <array>
@@ -106,6 +106,37 @@ Finished run_rig(const Strings& arguments) {
     return finished;
 }
 
+/// For tests/keep_evidence.sh. It keeps only what the judge reads, and what it has said.
+static void keep_evidence(Results results) {
+    const std::string folder = environment_variable("KEEP_EVIDENCE");
+    if (folder.empty() || results.hosts.size() != 1) {
+        return;
+    }
+    const std::string name = doctest::getContextOptions()->currentTest->m_name;
+    HostRecord& host = results.hosts[0];
+    host.name = name;
+    host.arguments.clear();
+    host.policies.clear();
+    host.warnings.clear();
+    for (EngineRecord& engine : host.engines) {
+        engine = {.name = engine.name,
+                  .arguments = {},
+                  .version = engine.version,
+                  .programs = {},
+                  .baselines = {},
+                  .evidence = engine.evidence};
+    }
+    for (Cell& cell : results.cells) {
+        cell.host = name;
+        for (Trial& trial : cell.trials) {
+            trial.launches.clear();
+            trial.places.clear();
+            trial.policy_files.clear();
+        }
+    }
+    write_results(fmt::format("{}/{:04}.json", folder, list_directory(folder).size()), results);
+}
+
 Measured measured(const std::string& subcommand, Strings arguments) {
     const Scratch scratch;
     arguments.insert(arguments.begin(), {subcommand, "--json", scratch / "results.json"});
@@ -113,9 +144,10 @@ Measured measured(const std::string& subcommand, Strings arguments) {
         arguments.insert(arguments.begin() + 1, "--verbose");
     }
     const Finished finished = run_rig(arguments);
-    const auto text = read_file(scratch / "results.json");
-    REQUIRE_MESSAGE(text.has_value(), finished.err);
-    return {finished.exit->code, parse_results(*text, "results.json"), finished.out};
+    REQUIRE_MESSAGE(is_present(scratch / "results.json"), finished.err);
+    const Results results = read_results(scratch / "results.json");
+    keep_evidence(results);
+    return {finished.exit->code, results, finished.out};
 }
 
 const Cell& Measured::cell(const std::string& engine, const std::string& layer) const {

@@ -16,16 +16,16 @@ EngineRecord running(const std::string& name, const std::string& instance, bool 
     return record;
 }
 
-std::vector<AuditChange::Kind> audit_kinds(const std::vector<EngineRecord>& before,
-                                           const std::vector<EngineRecord>& now) {
+std::vector<Grade> audit_grades(const std::vector<EngineRecord>& before,
+                                const std::vector<EngineRecord>& now) {
     Results expected{.hosts = {HostRecord{}}, .cells = {}};
     expected.hosts[0].engines = before;
     HostRecord host;
     host.engines = now;
-    std::vector<AuditChange::Kind> kinds;
-    for (const AuditChange& change : audit_changes(expected, host)) {
-        if (change.kind != AuditChange::Kind::gone) {
-            kinds.push_back(change.kind);
+    std::vector<Grade> kinds;
+    for (const Change& change : changes_in_running(expected, host, false)) {
+        if (change.kind != Change::Kind::gone) {
+            kinds.push_back(change.grade);
         }
     }
     return kinds;
@@ -38,29 +38,29 @@ TEST_SUITE("unit") {
     TEST_CASE("audit: a sandbox that comes back under another name is held against its own kind") {
         const std::vector before{running("a/web-x1/app", "1", true),
                                  running("a/db-x2/sql", "2", false)};
-        const std::vector weaker{AuditChange::Kind::weaker};
-        CHECK(audit_kinds(before, {running("a/web-y1/app", "3", false),
-                                   running("a/db-y2/sql", "4", false)}) == weaker);
-        CHECK(audit_kinds(before,
-                          {running("a/web-y1/app", "3", true), running("a/db-y2/sql", "4", false)})
+        const std::vector weaker{Grade::failed};
+        CHECK(audit_grades(before, {running("a/web-y1/app", "3", false),
+                                    running("a/db-y2/sql", "4", false)}) == weaker);
+        CHECK(audit_grades(before,
+                           {running("a/web-y1/app", "3", true), running("a/db-y2/sql", "4", false)})
                   .empty());
-        CHECK(audit_kinds(before, {before[0], before[1], running("a/web-y1/app", "3", false)}) ==
+        CHECK(audit_grades(before, {before[0], before[1], running("a/web-y1/app", "3", false)}) ==
               weaker);
-        CHECK(audit_kinds(before, {before[1], running("PID 7", "3", false)}) == weaker);
-        CHECK(audit_kinds({}, before).front() == AuditChange::Kind::unknown);
+        CHECK(audit_grades(before, {before[1], running("PID 7", "3", false)}) == weaker);
+        CHECK(audit_grades({}, before).front() == Grade::incomplete);
     }
 
     TEST_CASE("audit: a stranger does not pass for being as weak as one that was accepted") {
         const std::vector before{running("web", "1", true), running("proxy", "2", false)};
-        CHECK(audit_kinds(before, {before[0], before[1], running("new", "3", true)}).empty());
-        CHECK(audit_kinds(before, {before[0], before[1], running("new", "3", false)}) ==
-              std::vector{AuditChange::Kind::unknown});
+        CHECK(audit_grades(before, {before[0], before[1], running("new", "3", true)}).empty());
+        CHECK(audit_grades(before, {before[0], before[1], running("new", "3", false)}) ==
+              std::vector{Grade::incomplete});
     }
 
     TEST_CASE("audit: filters that were only counted vouch for the same process alone") {
-        CHECK(audit_kinds({running("a", "1", true, 1)}, {running("a", "1", true, 1)}).empty());
-        CHECK(audit_kinds({running("a", "1", true, 1)}, {running("a", "2", true, 1)}) ==
-              std::vector{AuditChange::Kind::filters_unread});
+        CHECK(audit_grades({running("a", "1", true, 1)}, {running("a", "1", true, 1)}).empty());
+        CHECK(audit_grades({running("a", "1", true, 1)}, {running("a", "2", true, 1)}) ==
+              std::vector{Grade::incomplete});
     }
 
     TEST_CASE("audit: a mount is privileged by what it shows of the host") {

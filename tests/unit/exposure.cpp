@@ -4,8 +4,8 @@
 #include "results/changes.hpp"
 #include "results/json.hpp"
 #include "tests/support/scripted_target.hpp"
+#include "trials/exposure/observations.hpp"
 #include "trials/exposure/setting_checks.hpp"
-#include "trials/exposure/summary.hpp"
 
 #include <sys/syscall.h>
 
@@ -19,29 +19,27 @@ Observation answered(Answer answer, std::optional<std::uint64_t> digest = {}) {
 /// What comes of a stack that lands, if a probe answers `before` without it, and `after` in turn
 /// under it.
 std::string trial_with_probe(const std::string& name, Answer before, std::vector<Answer> after) {
-    TrialOptions options;
-    options.probes = true;
+    const TrialOptions options;
     Thread flagged = bare_thread();
     flagged.no_new_privs = true;
     ScriptedTarget target(options, passing(bare_thread()), [&](int) { return passing(flagged); });
     std::size_t done = 0;
     target.probe_answers = [&](const Stack& stack) {
         const Answer answer = stack.empty() ? before : after.at(done++);
-        return ProbeRun{.sides = {{Side::sandbox, {{name, answered(answer)}}},
-                                  {Side::engine, {{"clone3", answered(Answer::open)}}}}};
+        return probe_run({{Side::sandbox, {{name, answered(answer)}}}, {Side::engine, {}}});
     };
     const Placement placement = on_launch(NoNewPrivsRule{});
     const Trial trial = target.trial_of(placement);
-    note_exposure(target, {}, Stack{placement});
-    return word_for(trial.outcome) + ": " +
-           answer_of(target.probes().exposure, Side::sandbox, name);
+    const ProbePair pair = probed_answers(target.evidence(), trial.subject);
+    return fmt::format("{}: {} -> {}", word_for(trial.outcome),
+                       word_for(pair.before.of(Side::sandbox, name).answer),
+                       word_for(pair.after.value().of(Side::sandbox, name).answer));
 }
 
 /// The outcome of a stack that lands on an engine with a guest, by what the probe answers.
 std::string outcome_between(const ProbeRun& before, const ProbeRun& after,
                             bool allow_weaker = false) {
     TrialOptions options;
-    options.probes = true;
     options.allow_weaker = allow_weaker;
     const auto with_guest = [](bool no_new_privs) {
         Thread thread = bare_thread();
@@ -155,15 +153,14 @@ TEST_SUITE("unit") {
 
     TEST_CASE("a stack weakens if a protection opens twice, and is credited only with a refusal") {
         using enum probe::Answer;
-        CHECK(trial_with_probe("bpf", closed, {open, open}) ==
-              "weakens: closed -> open by no-new-privs");
+        CHECK(trial_with_probe("bpf", closed, {open, open}) == "weakens: closed -> open");
         CHECK(trial_with_probe("machine-id", closed, {open, open}).starts_with("weakens"));
         CHECK(trial_with_probe("dev_fuse", absent, {open, open}).starts_with("weakens"));
         CHECK(trial_with_probe("bpf", closed, {open, closed}) == "inconclusive: closed -> unknown");
-        CHECK(trial_with_probe("bpf", unknown, {open}) == "works: unknown -> open");
+        CHECK(trial_with_probe("bpf", unknown, {open}) == "inconclusive: unknown -> open");
         CHECK(trial_with_probe("uptime", closed, {open}) == "works: closed -> open");
         CHECK(trial_with_probe("threads", closed, {open}) == "works: closed -> open");
-        CHECK(trial_with_probe("bpf", open, {closed}) == "works: open -> closed by no-new-privs");
+        CHECK(trial_with_probe("bpf", open, {closed}) == "works: open -> closed");
         CHECK(trial_with_probe("bpf", open, {absent}) == "works: open -> absent");
         CHECK(trial_with_probe("bpf", open, {unknown}) == "works: open -> unknown");
     }
@@ -171,7 +168,7 @@ TEST_SUITE("unit") {
     TEST_CASE("a stack does not pass where the probe could not have shown a loss") {
         const Observations both{{"bpf", answered(Answer::closed)},
                                 {"dev_kvm", answered(Answer::absent)}};
-        const ProbeRun whole{.sides = {{Side::sandbox, both}, {Side::engine, both}}};
+        const ProbeRun whole = probe_run({{Side::sandbox, both}, {Side::engine, both}});
         CHECK(outcome_between(whole, whole) == "works");
         CHECK(outcome_between({}, {}) == "inconclusive");
         CHECK(outcome_between({}, {}, true) == "works");
@@ -191,8 +188,10 @@ TEST_SUITE("unit") {
             CHECK(with_unknown({"bpf"}, probe::Cause::timeout, 0) == "inconclusive");
             CHECK(with_unknown({"dev_kvm"}, probe::Cause::plumbing, EAGAIN) == "inconclusive");
             CHECK(with_unknown({"bpf"}, probe::Cause::plumbing, EPERM) == "works");
-            CHECK(with_unknown({"bpf", "dev_kvm"}, probe::Cause::plumbing, EPERM) ==
-                  "inconclusive");
+            Strings all;
+            std::ranges::transform(probe::catalog, std::back_inserter(all),
+                                   &probe::Description::name);
+            CHECK(with_unknown(all, probe::Cause::plumbing, EPERM) == "inconclusive");
         }
     }
 
@@ -200,15 +199,15 @@ TEST_SUITE("unit") {
         const auto change = [](const std::string& name, Answer before, Answer after) {
             const Results old = results_with_answer(name, before);
             const Results now = results_with_answer(name, after);
-            const std::vector<ExposureChange> all = exposure_changes(old, now);
+            const Changes all = changes_between(old, now);
             if (all.empty()) {
                 return std::string("none");
             }
-            return std::string(all.at(0).worse ? "worse" : "changed");
+            return split("changed unknown worse").at(static_cast<std::size_t>(grade_of(all)));
         };
         CHECK(change("bpf", Answer::closed, Answer::open) == "worse");
         CHECK(change("bpf", Answer::open, Answer::closed) == "changed");
-        CHECK(change("bpf", Answer::closed, Answer::unknown) == "changed");
+        CHECK(change("bpf", Answer::closed, Answer::unknown) == "unknown");
         CHECK(change("bpf", Answer::open, Answer::open) == "none");
         CHECK(change("threads", Answer::open, Answer::closed) == "worse");
         CHECK(change("threads", Answer::closed, Answer::open) == "changed");
@@ -218,15 +217,15 @@ TEST_SUITE("unit") {
         CHECK(change("socket_rds", Answer::absent, Answer::open) == "changed");
     }
 
-    TEST_CASE("exposure is worse if a whole side is lost, or what may be the host's is reached") {
+    TEST_CASE("an answer that is lost is no pass, and reaching what may be the host's is worse") {
         const Results old = results_with_answer("write_etc", Answer::closed);
         const Results lost = results_with_answer("write_etc", Answer::unknown, Answer::unknown);
-        CHECK(exposure_changes(old, lost).at(0).worse);
-        CHECK_FALSE(exposure_changes(lost, old).at(0).worse);
+        CHECK(grade_of(changes_between(old, lost)) == Grade::incomplete);
+        CHECK(grade_of(changes_between(lost, old)) == Grade::passed);
         Results now = results_with_answer("write_etc", Answer::unknown);
-        CHECK_FALSE(exposure_changes(old, now).at(0).worse);
+        CHECK(grade_of(changes_between(old, now)) == Grade::incomplete);
         now.hosts.at(0).engines.at(0).exposure.at(0).before.cause = probe::Cause::foreign;
-        CHECK(exposure_changes(old, now).at(0).worse);
+        CHECK(grade_of(changes_between(old, now)) == Grade::failed);
     }
 
     TEST_CASE("a machine that is added is held to the exposure of the old ones") {
@@ -234,8 +233,8 @@ TEST_SUITE("unit") {
         Results now = old;
         now.hosts.push_back(results_with_answer("bpf", Answer::open).hosts.at(0));
         now.hosts.back().name = "added";
-        CHECK(exposure_changes(old, now).at(0).worse);
-        CHECK(exposure_changes(now, now).empty());
+        CHECK(grade_of(changes_between(old, now)) == Grade::failed);
+        CHECK(changes_between(now, now).empty());
     }
 
     TEST_CASE("a setting is met only if the probe shows every part of it") {

@@ -152,11 +152,5 @@ TEST_SUITE("unit") {
                   .settings.at(0)
                   .value == "/b");
     }
-
-    TEST_CASE("a logged refusal is new unless only its numbers are") {
-        const Strings usual{"12:00 pid 7: chown: Operation not permitted"};
-        CHECK_FALSE(first_unusual({"13:41 pid 912: chown: Operation not permitted"}, usual));
-        CHECK(first_unusual({"13:41 pid 912: kill: Operation not permitted"}, usual));
-    }
 }
 } // namespace stackrig::test

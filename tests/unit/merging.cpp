@@ -41,6 +41,10 @@ void check_views(const std::vector<Results>& parts, const std::string& verdict,
     CHECK_CONTAINS(junit_view(apart), element);
 }
 
+std::string view_of_changes(const Results& before, const Results& after) {
+    return changes_view(before, after, changes_between(before, after));
+}
+
 Results runs_on(const Strings& working, const Strings& skipping = {}) {
     std::vector<Results> runs;
     for (const Strings* hosts : {&working, &skipping}) {
@@ -92,7 +96,7 @@ TEST_SUITE("unit") {
 
     TEST_CASE("a gate's regressions are in every view of a merge") {
         Results gated = runs_on({"a"});
-        gated.regressions = {{"box", LayerId::seccomp, "it got worse"}};
+        gated.regressions = {{.engine = "box", .layer = LayerId::seccomp, .text = "it got worse"}};
         const Results merged = merge_results({runs_on({"b"}), gated});
         for (const std::string& view : {verdicts_view(merged), markdown_view(merged),
                                         html_view(merged), junit_view(merged)}) {
@@ -102,7 +106,7 @@ TEST_SUITE("unit") {
 
     TEST_CASE("a diff sees a host that is lost, and lets one worker take another's place") {
         const auto worse = [](const Results& before, const Results& after) {
-            return std::ranges::any_of(changes_between(before, after), &Change::worse);
+            return grade_of(changes_between(before, after)) == Grade::failed;
         };
         const Results both = runs_on({"a", "b"});
         CHECK(worse(both, runs_on({"a"}, {"b"})));
@@ -110,12 +114,13 @@ TEST_SUITE("unit") {
         CHECK(worse(both, runs_on({"a"})));
         CHECK(worse(both, runs_on({"a", "a"})));
         CHECK(worse(both, runs_on({"c"}, {"d"})));
-        CHECK_CONTAINS(changes_view(both, runs_on({"a"})), "box under seccomp on b");
+        CHECK_CONTAINS(view_of_changes(both, runs_on({"a"})), "box under seccomp on b");
         CHECK_FALSE(worse(both, runs_on({"b", "a"})));
         CHECK_FALSE(worse(both, runs_on({"c", "d"})));
         CHECK_FALSE(worse(runs_on({"a", "a"}), runs_on({"c"})));
         // A host that is added must measure what the old ones did.
-        CHECK_CONTAINS(changes_view(runs_on({"a"}), runs_on({"b"}, {"c"})), "no longer measured");
+        CHECK_CONTAINS(view_of_changes(runs_on({"a"}), runs_on({"b"}, {"c"})),
+                       "no longer measured");
         CHECK(worse(runs_on({"a"}), runs_on({"a"}, {"c"})));
         CHECK(worse(runs_on({"a"}, {"b"}), runs_on({"a"}, {"b", "c"})));
         CHECK_FALSE(worse(runs_on({"a"}, {"b"}), runs_on({"c"}, {"d"})));

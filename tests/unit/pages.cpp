@@ -36,7 +36,7 @@ TEST_SUITE("unit") {
                        report_between(results, "| engine |", "\n\n"));
         CHECK(results.cells.size() == 35);
         CHECK(with_disagreements_apart(results).cells.size() == 35);
-        CHECK_FALSE(could_not_measure(results));
+        CHECK(grade_of(results) == Grade::passed);
     }
 
     TEST_CASE("today's rules give each of the study's cells its label, from either run's trials") {

@@ -1,5 +1,7 @@
 // The rules of a trial and of its read-back, on scripted launches.
+#include "layers/pairing.hpp"
 #include "results/grading.hpp"
+#include "runners/placement.hpp"
 #include "tests/support/scripted_target.hpp"
 #include "tests/support/support.hpp"
 
@@ -33,7 +35,7 @@ std::string outcome_of(const std::vector<Attempt>& launches) {
     ScriptedTarget target(usual_options, passing(bare_thread()),
                           [&](int done) { return launches.at(done); });
     const std::string word = word_for(target.trial_of(flag_placement).outcome);
-    return target.reliable() ? word : word + ", for all cells";
+    return !target.baseline(Runner::direct).fault ? word : word + ", for all cells";
 }
 
 } // namespace
@@ -45,7 +47,8 @@ TEST_SUITE("unit") {
         in_guest.readings[0].in_guest = true;
         ScriptedTarget fallen_back(usual_options, in_guest,
                                    [](int) { return passing(edited(unchanged, true)); });
-        CHECK_CONTAINS(fallen_back.trial_of(flag_placement).detail, "runs on the host's kernel");
+        CHECK(fallen_back.trial_of(flag_placement).losses.at(0).aspect ==
+              Difference::Aspect::guest);
 
         const auto pool = [](std::uint32_t last_uid, bool with_flag) {
             Attempt attempt = passing(edited(unchanged, with_flag));
@@ -73,13 +76,15 @@ TEST_SUITE("unit") {
         CHECK(outcome_of({hung, failing()}) == "breaks");
         CHECK(outcome_of({failing(End::rejected)}) == "rejected");
         CHECK(outcome_of({failing(), flagged}) == "inconclusive");
-        CHECK(outcome_of({Attempt{}}) == "inconclusive");
+        Attempt unseen = flagged;
+        unseen.readings.clear();
+        CHECK(outcome_of({unseen}) == "inconclusive");
 
         ScriptedTarget worn(usual_options, passing(bare_thread()), [](int) { return failing(); });
         worn.baseline(Runner::direct);
         worn.without_stack = failing();
         CHECK(worn.trial_of(flag_placement).outcome == Outcome::inconclusive);
-        CHECK_FALSE(worn.reliable());
+        CHECK(worn.baseline(Runner::direct).fault->kind == Reason::Kind::baseline_flaky);
     }
 
     TEST_CASE(
@@ -105,7 +110,11 @@ TEST_SUITE("unit") {
             {[](Thread& t) { t.ids.uids = {9, 9, 0, 9}; },
              [](Thread& t) { t.ids.uids = {0, 0, 0, 0}; }, "from 9/0 to 0"},
             {unchanged, [](Thread& t) { t.capabilities.ambient = 1; }, "now holds CAP_CHOWN"},
-            {[](Thread& t) { t.seccomp = {2, 1, {}}; }, unchanged, "filters goes from 1 to 0"},
+            {[](Thread& t) {
+                 t.seccomp = {
+                     2, 1, {std::make_shared<RefusedCalls>(RefusedCalls{{"bpf"}, {}, {}, {}})}};
+             },
+             unchanged, "filters now allow bpf"},
             {[](Thread& t) { t.apparmor = {{{"p"}, Mode::enforce}, "p (enforce)"}; },
              [](Thread& t) { t.apparmor = {{{"p"}, Mode::other}, "p (complain)"}; },
              "to p (complain)"},
@@ -216,6 +225,95 @@ TEST_SUITE("unit") {
         CHECK(outcome({"daemon", {.code = 1}, true}, false) == Outcome::breaks);
         CHECK(outcome({"grep", {.code = 1}, false}, false) == Outcome::works);
         CHECK(outcome({"helper", {.signal = SIGTERM}, true}, false) == Outcome::works);
+    }
+
+    TEST_CASE("what cannot be read of a thread, on either side, is no pass") {
+        const std::vector<Edit> gaps{[](Thread& t) { t.seccomp = {2, 1, {}}; },
+                                     [](Thread& t) { t.unread = {LayerId::cap_drop}; },
+                                     [](Thread& t) { t.own.reset(); },
+                                     [](Thread& t) { t.own->namespaces = {"mnt"}; }};
+        for (const Edit& gap : gaps) {
+            CHECK(trial_between(gap, gap).why.kind == Reason::Kind::posture_unread);
+            CHECK(trial_between(unchanged, gap).why.kind == Reason::Kind::posture_unread);
+            CHECK_FALSE(holds(trial_between(gap, unchanged)));
+        }
+    }
+
+    TEST_CASE("a waiver covers losses, and no other claim") {
+        TrialOptions lenient;
+        lenient.allow_weaker = true;
+        Attempt unheard = passing(edited(unchanged, true));
+        unheard.saw_every_death = false;
+        ScriptedTarget target(lenient, passing(edited([](Thread& t) { t.pids_max = 64; })),
+                              [&](int) { return unheard; });
+        const Trial trial = target.trial_of(flag_placement);
+        CHECK(trial.why.kind == Reason::Kind::no_process_events);
+        CHECK(grade_of(trial, false) == Grade::incomplete);
+    }
+
+    TEST_CASE("a trial that has failed is not probed, and names the claims that it lacks") {
+        ScriptedTarget target(usual_options, passing(bare_thread()),
+                              [](int) { return passing(bare_thread()); });
+        const Trial trial = target.trial_of(flag_placement);
+        REQUIRE(trial.unproven.size() == 1);
+        CHECK(trial.unproven[0].claim == Claim::exposure);
+    }
+
+    TEST_CASE("a launch is kept, and one with no stack confirms several breaks") {
+        ScriptedTarget target(usual_options, passing(bare_thread()), [](int) { return failing(); });
+        const std::vector<Experiment> three{{&target, {flag_placement}},
+                                            {&target, {on_launch(PidsMaxRule{9})}},
+                                            {&target, {on_launch(CapDropRule{1})}}};
+        for (int round = 0; round < 2; ++round) {
+            for (const std::vector<Trial>& trials : run_trials(three)) {
+                CHECK(trials.at(0).outcome == Outcome::breaks);
+            }
+            CHECK(target.launches() == 3 + 3 + 1 + 3);
+        }
+    }
+
+    TEST_CASE("a stack's failure is laid only on the layers that launches show to cause it") {
+        ScriptedTarget target(usual_options, {}, {});
+        target.script = [](const LaunchRequest& request) {
+            const auto on = [&](LayerId id) { return has_layer(request.stack, id); };
+            Thread thread = bare_thread();
+            thread.no_new_privs = on(LayerId::no_new_privs);
+            return on(LayerId::pids_max) && on(LayerId::cap_drop) ? failing() : passing(thread);
+        };
+        const std::vector<Trial> trials =
+            run_trials(
+                {{&target, {on_launch(CapDropRule{1}), flag_placement, on_launch(PidsMaxRule{9})}}})
+                .at(0);
+        CHECK(trials.at(0).blamed == std::vector{LayerId::cap_drop, LayerId::pids_max});
+        CHECK(trials.at(1).outcome == Outcome::works);
+        CHECK(trials.at(2).outcome == Outcome::breaks);
+
+        Evidence whole_only;
+        whole_only.placed = target.evidence().placed;
+        for (const Launch& launch : target.evidence().launches) {
+            if (launch.stack.empty() || launch.stack.size() == 3) {
+                whole_only.add(launch);
+            }
+        }
+        for (const Verdict& each :
+             judge(whole_only, trials[0].subject, target.standard()).verdicts) {
+            CHECK(each.why.kind == Reason::Kind::not_attributed);
+        }
+    }
+
+    TEST_CASE(
+        "a logged refusal is a break, unless the baseline logs it too, whatever its numbers") {
+        const auto outcome = [](const std::string& line) {
+            Attempt bare = passing(bare_thread());
+            bare.logged_refusals = {"12:00 pid 7: chown: Operation not permitted"};
+            Attempt stacked = passing(edited(unchanged, true));
+            stacked.logged_refusals = {line};
+            return ScriptedTarget(usual_options, bare, [&](int) { return stacked; })
+                .trial_of(flag_placement)
+                .outcome;
+        };
+        CHECK(outcome("13:41 pid 912: chown: Operation not permitted") == Outcome::works);
+        CHECK(outcome("13:41 pid 912: kill: Operation not permitted") == Outcome::breaks);
     }
 }
 } // namespace stackrig::test

@@ -91,9 +91,9 @@ TEST_SUITE("unit") {
         Trial good = trial_on("flags", works);
         CHECK(how({trial_on("flags", breaks), good}) == "add it with a flag (some policies fail)");
         CHECK(how({trial_on("launch", breaks), good}) == "add it with a flag");
-        good.policy = "short+own";
+        good.findings = {{Finding::Kind::merged_with_own}};
         CHECK_CONTAINS(how({trial_on("flags", weakens), good}), "replaces the engine's policy");
-        good.policy = "mine";
+
         good.findings = {{Finding::Kind::label_replaced, LayerId::apparmor, {"theirs", "mine"}}};
         CHECK_CONTAINS(how({good}), "replaces the engine's policy");
         good.findings = {{Finding::Kind::had_to_allow, LayerId::selinux, {"init_t:system start"}}};
@@ -104,15 +104,17 @@ TEST_SUITE("unit") {
         const Cell skipped = concluded({trial_on("a", Outcome::skipped)});
         const Cell blocks = concluded({trial_on("a", Outcome::breaks)});
         const Cell open = concluded({trial_on("a", Outcome::inconclusive)}, Applied::yes);
-        CHECK(could_not_measure({{}, {skipped}}));
-        CHECK_FALSE(could_not_measure({{}, {skipped, blocks}}));
-        CHECK(could_not_measure({{}, {blocks, open}}));
+        CHECK(grade_of(Results{{}, {skipped}}) == Grade::incomplete);
+        CHECK(grade_of(Results{{}, {skipped, blocks}}) == Grade::passed);
+        CHECK(grade_of(Results{{}, {blocks, open}}) == Grade::incomplete);
     }
 
     TEST_CASE("results come back whole from JSON") {
         Results results{{HostRecord{}},
                         {concluded({trial_on("a", Outcome::breaks)}), concluded({})}};
-        results.cells[0].trials[0].cause = Cause{"why", {"mount"}, true};
+        results.hosts[0].stackrig = "0.1.0";
+        results.cells[1].layer = LayerId::pids_max;
+        results.cells[0].trials[0].cause = Cause{"why", "", {"mount"}, true};
         const std::string text = to_json_text(results);
         CHECK(to_json_text(parse_results(text, "r.json")) == text);
         CHECK_CONTAINS(text, R"("effort": "engine-blocks")");
