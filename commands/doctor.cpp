@@ -1,7 +1,6 @@
-#include "commands/subcommand.hpp"
-
 #include "commands/lab_flags.hpp"
 #include "commands/output.hpp"
+#include "commands/subcommand.hpp"
 #include "engines/engine_file.hpp"
 #include "engines/needs.hpp"
 #include "engines/rootfs.hpp"
@@ -12,9 +11,12 @@
 #include "lab/image.hpp"
 #include "lab/vm.hpp"
 #include "layers/layer.hpp"
+#include "matrices/matrix_file.hpp"
+#include "policies/load.hpp"
 #include "policies/shipped.hpp"
 #include "reports/listing.hpp"
-#include "trials/host_record.hpp"
+#include "runners/placement.hpp"
+#include "trials/rig.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -40,8 +42,7 @@ Row layer_row(LayerId id) {
                           because("modules cannot be loaded; install the package policycoreutils"));
     }
     const bool restricted =
-        trim(read_file("/proc/sys/kernel/apparmor_restrict_unprivileged_userns").value_or("")) ==
-        "1";
+        read_setting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1";
     return doctor_row(
         name_of(id), {},
         id == LayerId::user_ns && restricted
@@ -87,8 +88,7 @@ struct DoctorOptions {
 };
 
 FlagTable doctor_flags(DoctorOptions& options) {
-    FlagTable flags{
-        {.name = "--lab", .target = &options.lab, .help = "Examine the lab, and not this host"}};
+    FlagTable flags{{"--lab", &options.lab, "", "Examine the lab, and not this host"}};
     append(flags, lab_flags(options.system));
     return flags;
 }
@@ -114,11 +114,47 @@ ExitCode doctor_command(const DoctorOptions& options) {
     return ExitCode::measured;
 }
 
+std::vector<Section> list_shipped() {
+    std::vector<Section> sections{{"Engines (--engine), and their routes (--route)", {}}};
+    for (const std::string& name : shipped_names("engines")) {
+        const Engine engine = load_engine(name);
+        Strings routes = mapped(engine.routes, &Route::name);
+        std::string text = engine.summary + ". Routes: " + join(routes, ", ");
+        text += engine.setups.empty() ? "" : ". Set-ups: @" + join(engine.setups, ", @");
+        text += engine.engine_only.empty() ? "" : ". Engine-only: " + engine.engine_only;
+        sections[0].rows.push_back({name, "", text});
+    }
+    for (const std::string& name : shipped_names("policies")) {
+        Section& section = sections.emplace_back(Section{"--policy " + name, {}});
+        for (const Policy& policy : load_policies({name}).policies) {
+            section.rows.push_back({name_of(policy.layer()), policy.name,
+                                    layer(policy.layer()).describe(policy.rule)});
+        }
+    }
+    Section& matrices = sections.emplace_back(Section{"Matrices", {}});
+    for (const std::string& name : shipped_names("matrices")) {
+        matrices.rows.push_back({name, "", matrix_summary(name)});
+    }
+    sections.push_back(
+        {"Names",
+         {{"--layer", "", join(layer_names, ", ")}, {"--runner", "", join(runner_names, ", ")}}});
+    return sections;
+}
+
+ExitCode list_command() {
+    print(listing(list_shipped()));
+    return ExitCode::measured;
+}
+
 } // namespace
 
 Subcommand doctor_subcommand() {
     return with_options("doctor", "Say what this host can measure, and how to get the rest",
                         doctor_flags, doctor_command);
+}
+
+Subcommand list_subcommand() {
+    return {"list", "List the shipped engines, policies and matrices", list_command};
 }
 
 } // namespace stackrig

@@ -4,7 +4,7 @@
 #include "engines/engine_commands.hpp"
 #include "engines/needs.hpp"
 #include "layers/layer.hpp"
-#include "runners/unit_settings.hpp"
+#include "runners/placement.hpp"
 #include "trials/sandbox.hpp"
 
 #include <fmt/format.h>
@@ -103,10 +103,9 @@ std::string describe_plan(const Plan& plan) {
             add(engine.name, {"skip: " + met.error()});
             continue;
         }
-        Strings baseline;
-        for (const std::string& unit : stopped_services(engine)) {
-            baseline.push_back("with --allow-restart, start " + unit + " until the run ends");
-        }
+        Strings baseline = mapped(stopped_services(engine), [&](const std::string& unit) {
+            return "with --allow-restart, start " + unit + " until the run ends";
+        });
         append(baseline, commands_of(plan, engine, {}));
         add(engine.name + ": baseline", baseline);
         for (const CellPlan& cell : planned.cells) {

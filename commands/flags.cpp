@@ -14,16 +14,16 @@ Strings values_of(const Flag& flag) {
 }
 
 std::string with_path_there(const Flag& flag, const std::string& value, const PathMap& there) {
-    if (!there || flag.path == Flag::Path::none) {
+    if (!there || flag.path == Path::none) {
         return value;
     }
-    const auto start = flag.path == Flag::Path::after_name ? value.find('=') + 1 : 0;
+    const auto start = flag.path == Path::after_name ? value.find('=') + 1 : 0;
     return value.substr(0, start) + there(value.substr(start));
 }
 
 } // namespace
 
-Strings spell_flags(const FlagTable& flags, const FlagTable& defaults, Flag::Reach reach,
+Strings spell_flags(const FlagTable& flags, const FlagTable& defaults, Reach reach,
                     const PathMap& there) {
     Strings words;
     for (auto usual = defaults.begin(); const Flag& flag : flags) {

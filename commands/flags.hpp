@@ -6,29 +6,29 @@
 
 namespace stackrig {
 
+/// How far a flag goes. Each reaches as far as those before it.
+enum class Reach {
+    this_host,
+    /// It is passed to the rig on another host.
+    other_hosts,
+    /// It says what is measured, so results record it and it is part of the checkpoint's name.
+    results,
+};
+
+/// Where a flag's value holds a path.
+enum class Path {
+    none,
+    /// It names a file on this host, and may not be empty.
+    local,
+    /// These two may be paths, which are other ones on another host.
+    whole,
+    after_name,
+};
+
 /// One flag of a subcommand. The parser, the help and the words for another host all come from it.
 struct Flag {
     /// The variable that holds its value. A bool takes none, and a list may be given many times.
     using Target = std::variant<bool*, int*, double*, std::string*, Strings*>;
-
-    /// How far a flag goes. Each reaches as far as those before it.
-    enum class Reach {
-        this_host,
-        /// It is passed to the rig on another host.
-        other_hosts,
-        /// It says what is measured, so results record it and it is part of the checkpoint's name.
-        results,
-    };
-
-    /// Where its value holds a path.
-    enum class Path {
-        none,
-        /// It names a file on this host, and may not be empty.
-        local,
-        /// These two may be paths, which are other ones on another host.
-        whole,
-        after_name,
-    };
 
     struct Range {
         double least;
@@ -41,8 +41,8 @@ struct Flag {
     std::string value_name = {};
     /// If empty, the flag is the rig's own, and hidden.
     std::string help = {};
-    Reach reach = Reach::this_host;
     Path path = Path::none;
+    Reach reach = Reach::this_host;
     std::optional<Range> range = {};
     bool required = false;
     /// The names of other flags.
@@ -50,6 +50,14 @@ struct Flag {
     std::string excludes = {};
     /// Whether to spell it out. If unset, it is spelt unless it has its default value.
     std::optional<bool> spelt = {};
+
+    /// A copy in which one of the last few members has another value.
+    template <typename Member>
+    [[nodiscard]] Flag with(Member Flag::* member, std::type_identity_t<Member> value) const {
+        Flag changed = *this;
+        changed.*member = std::move(value);
+        return changed;
+    }
 };
 
 using FlagTable = std::vector<Flag>;
@@ -62,7 +70,7 @@ using PathMap = std::function<std::string(const std::string&)>;
 
 /// The words for those of `flags` that reach as far as `reach`, in the table's order. `defaults` is
 /// the same table, with nothing given.
-Strings spell_flags(const FlagTable& flags, const FlagTable& defaults, Flag::Reach reach,
+Strings spell_flags(const FlagTable& flags, const FlagTable& defaults, Reach reach,
                     const PathMap& there = {});
 
 } // namespace stackrig

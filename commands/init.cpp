@@ -1,7 +1,7 @@
 #include "commands/subcommand.hpp"
 
 #include "commands/output.hpp"
-#include "engines/scaffold.hpp"
+#include "engines/engine_file.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 
@@ -16,19 +16,9 @@ struct InitOptions {
 
 FlagTable init_flags(InitOptions& options) {
     return {
-        {.name = "--unit",
-         .target = &options.unit,
-         .value_name = "NAME",
-         .help = "An installed service"},
-        {.name = "--out",
-         .target = &options.file,
-         .value_name = "FILE",
-         .help = "A new file; the default is to print it",
-         .path = Flag::Path::local},
-        {.name = command_flag,
-         .target = &options.command,
-         .value_name = "COMMAND",
-         .help = "The command to describe"},
+        {"--unit", &options.unit, "NAME", "An installed service"},
+        {"--out", &options.file, "FILE", "A new file; the default is to print it", Path::local},
+        {command_flag, &options.command, "COMMAND", "The command to describe"},
     };
 }
 

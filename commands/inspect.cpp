@@ -9,10 +9,10 @@
 #include "inspect/reading.hpp"
 #include "layers/layer.hpp"
 #include "matrices/unused_input.hpp"
-#include "reports/audit.hpp"
 #include "reports/changes.hpp"
 #include "reports/reasons.hpp"
 #include "reports/terminal.hpp"
+#include "reports/verdicts.hpp"
 #include "results/grading.hpp"
 
 #include <algorithm>
@@ -37,55 +37,28 @@ struct InspectOptions {
 
 FlagTable inspect_flags(InspectOptions& options) {
     return {
-        {.name = "PID", .target = &options.pid, .help = "The process"},
-        {.name = "--unit",
-         .target = &options.unit,
-         .value_name = "NAME",
-         .help = "The processes of a running service"},
-        {.name = "--user",
-         .target = &options.user,
-         .value_name = "NAME",
-         .help = "The user whose own service that is",
-         .needs = "--unit"},
-        {.name = "--all", .target = &options.all, .help = "Every sandbox on this host"},
-        {.name = "--engine",
-         .target = &options.engines,
-         .value_name = "FILE",
-         .help = "Look for this engine's sandboxes too",
-         .needs = "--all"},
-        {.name = "--policy",
-         .target = &options.policies,
-         .value_name = "NAME|FILE",
-         .help = "Exit 1 if a process does not meet it"},
-        {.name = "--container",
-         .target = &options.container,
-         .value_name = "NAME",
-         .help = "Which container or service of that file",
-         .needs = "--policy"},
-        {.name = "--expect",
-         .target = &options.expect,
-         .value_name = "RESULTS",
-         .help = "Exit 1 if a process is weaker than in these",
-         .path = Flag::Path::local},
-        {.name = "--strict",
-         .target = &options.strict,
-         .help = "Exit 3 if an expected sandbox is no longer found",
-         .needs = "--expect"},
-        {.name = "--filters",
-         .target = &options.filters,
-         .help = "Read the seccomp filters too, which stops each thread for a moment"},
-        {.name = "--json",
-         .target = &options.json,
-         .value_name = "FILE",
-         .help = "Write the cells",
-         .path = Flag::Path::local},
+        {"PID", &options.pid, "", "The process"},
+        {"--unit", &options.unit, "NAME", "The processes of a running service"},
+        Flag{"--user", &options.user, "NAME", "The user whose own service that is"}.with(
+            &Flag::needs, "--unit"),
+        {"--all", &options.all, "", "Every sandbox on this host"},
+        Flag{"--engine", &options.engines, "FILE", "Look for this engine's sandboxes too"}.with(
+            &Flag::needs, "--all"),
+        {"--policy", &options.policies, "NAME|FILE", "Exit 1 if a process does not meet it"},
+        Flag{"--container", &options.container, "NAME", "Which container or service of that file"}
+            .with(&Flag::needs, "--policy"),
+        {"--expect", &options.expect, "RESULTS", "Exit 1 if a process is weaker than in these",
+         Path::local},
+        Flag{"--strict", &options.strict, "", "Exit 3 if an expected sandbox is no longer found"}
+            .with(&Flag::needs, "--expect"),
+        {"--filters", &options.filters, "",
+         "Read the seccomp filters too, which stops each thread for a moment"},
+        {"--json", &options.json, "FILE", "Write the cells", Path::local},
     };
 }
 
 std::vector<Engine> shipped_engines() {
-    std::vector<Engine> engines;
-    std::ranges::transform(shipped_names("engines"), std::back_inserter(engines), load_engine);
-    return engines;
+    return mapped(shipped_names("engines"), load_engine);
 }
 
 std::vector<RunningSandbox> processes_of_unit(const InspectOptions& options) {
@@ -148,8 +121,7 @@ std::vector<Policy> policies_to_hold(const InspectOptions& options) {
     };
     const bool has_hosts_lsm = std::ranges::any_of(
         file.policies, [&](const Policy& each) { return is_lsm(each) && is_supported(each); });
-    std::vector<Policy> policies;
-    std::ranges::copy_if(file.policies, std::back_inserter(policies), [&](const Policy& each) {
+    std::vector<Policy> policies = filtered(file.policies, [&](const Policy& each) {
         return !is_later_alternative(each, file.policies) &&
                (!is_lsm(each) || is_supported(each) || !has_hosts_lsm ||
                 each.origin.is_a_containers());

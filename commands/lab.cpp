@@ -26,29 +26,18 @@ struct ShellOptions {
 
 FlagTable lab_shell_flags(ShellOptions& options) {
     FlagTable flags = lab_flags(options.system);
-    append(flags, {
-                      {.name = "--selinux",
-                       .target = &options.selinux,
-                       .help = "Use the SELinux boot, not the AppArmor one",
-                       .excludes = "--lab-image"},
-                      {.name = "--engine",
-                       .target = &options.engines,
-                       .value_name = "NAME|FILE",
-                       .help = "Add what this engine needs in the lab"},
-                      {.name = "--binary",
-                       .target = &options.binaries,
-                       .value_name = "[NAME=]PATH",
-                       .help = "A program of that engine's",
-                       .needs = "--engine"},
-                      {.name = "--file",
-                       .target = &options.files,
-                       .value_name = "PATH",
-                       .help = "Carry this in"},
-                      {.name = command_flag,
-                       .target = &options.command,
-                       .value_name = "COMMAND",
-                       .help = "A command to run in the place of the shell"},
-                  });
+    append(
+        flags,
+        {
+            Flag{"--selinux", &options.selinux, "", "Use the SELinux boot, not the AppArmor one"}
+                .with(&Flag::excludes, "--lab-image"),
+            {"--engine", &options.engines, "NAME|FILE", "Add what this engine needs in the lab"},
+            Flag{"--binary", &options.binaries, "[NAME=]PATH", "A program of that engine's"}.with(
+                &Flag::needs, "--engine"),
+            {"--file", &options.files, "PATH", "Carry this in"},
+            {command_flag, &options.command, "COMMAND",
+             "A command to run in the place of the shell"},
+        });
     return flags;
 }
 
@@ -64,8 +53,11 @@ ExitCode lab_shell_command(const ShellOptions& options) {
     request.binaries = options.binaries;
     request.policies = {"default"};
     const Plan plan = make_plan(request);
-    Vm vm(one_lab_system(options.system, "lab shell", plan),
-          options.selinux ? Boot::selinux : Boot::apparmor);
+    const std::vector<LabSystem> systems = lab_systems(options.system, plan);
+    if (systems.size() > 1) {
+        throw InputError("`lab shell` takes one system; give --lab-suite once");
+    }
+    Vm vm(systems.front(), options.selinux ? Boot::selinux : Boot::apparmor);
     vm.carry_in(plan.files, Vm::Existing::replace);
     vm.carry_in({options.files.begin(), options.files.end()}, Vm::Existing::replace);
     const Exit exit = vm.attach(options.command);
@@ -102,9 +94,8 @@ ExitCode lab_status_command() {
 }
 
 FlagTable lab_clean_flags(Strings& names) {
-    return {{.name = "NAME",
-             .target = &names,
-             .help = "A suite, or a name from `lab status`; with none, everything goes"}};
+    return {
+        {"NAME", &names, "", "A suite, or a name from `lab status`; with none, everything goes"}};
 }
 
 ExitCode lab_clean_command(const Strings& names) {

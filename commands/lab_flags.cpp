@@ -2,7 +2,7 @@
 
 #include "host/error.hpp"
 #include "host/files.hpp"
-#include "lab/own_image.hpp"
+#include "lab/image.hpp"
 #include "policies/import.hpp"
 
 #include <algorithm>
@@ -70,25 +70,13 @@ void add_needs_of(const Engine& engine, Software& software) {
 
 FlagTable lab_flags(LabOptions& options) {
     return {
-        {.name = "--lab-suite",
-         .target = &options.suites,
-         .value_name = "NAME",
-         .help = "The lab's Debian: bookworm, trixie or sid"},
-        {.name = "--lab-package",
-         .target = &options.packages,
-         .value_name = "NAME|FILE.deb",
-         .help = "Install this in the lab"},
-        {.name = "--lab-setup",
-         .target = &options.scripts,
-         .value_name = "SCRIPT",
-         .help = "Run this in the lab first, as root",
-         .path = Flag::Path::local},
-        {.name = "--lab-image",
-         .target = &options.image,
-         .value_name = "FILE",
-         .help = "Boot the lab from this cloud image, qcow2 or raw",
-         .path = Flag::Path::local,
-         .excludes = "--lab-suite"},
+        {"--lab-suite", &options.suites, "NAME", "The lab's Debian: bookworm, trixie or sid"},
+        {"--lab-package", &options.packages, "NAME|FILE.deb", "Install this in the lab"},
+        {"--lab-setup", &options.scripts, "SCRIPT", "Run this in the lab first, as root",
+         Path::local},
+        Flag{"--lab-image", &options.image, "FILE",
+             "Boot the lab from this cloud image, qcow2 or raw", Path::local}
+            .with(&Flag::excludes, "--lab-suite"),
     };
 }
 
@@ -113,15 +101,6 @@ std::vector<LabSystem> lab_systems(const LabOptions& options, const Plan& plan) 
         }
     }
     return systems.empty() ? std::vector{system} : systems;
-}
-
-LabSystem one_lab_system(const LabOptions& options, const std::string& subcommand,
-                         const Plan& plan) {
-    const std::vector<LabSystem> systems = lab_systems(options, plan);
-    if (systems.size() > 1) {
-        throw InputError("`" + subcommand + "` takes one system; give --lab-suite once");
-    }
-    return systems.front();
 }
 
 } // namespace stackrig

@@ -23,8 +23,4 @@ FlagTable lab_flags(LabOptions& options);
 /// One for each suite, with what the plan's engines need in the lab. Throws InputError.
 std::vector<LabSystem> lab_systems(const LabOptions& options, const Plan& plan = {});
 
-/// For a subcommand that cannot take several.
-LabSystem one_lab_system(const LabOptions& options, const std::string& subcommand,
-                         const Plan& plan = {});
-
 } // namespace stackrig

@@ -36,7 +36,7 @@ void add_flag(CLI::App& app, const Flag& flag) {
                                      : CLI::Range(least, most);
         option->check(range.description(""));
     }
-    if (flag.path == Flag::Path::local) {
+    if (flag.path == Path::local) {
         // An unset variable in a script must not turn a gate or a report off.
         option->check([](const std::string& value) {
             return std::string(value.empty() ? "it is empty; name a file" : "");

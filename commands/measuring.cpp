@@ -1,181 +1,99 @@
 #include "commands/measuring.hpp"
 
-#include "commands/output.hpp"
-#include "commands/remote/in_lab.hpp"
 #include "engines/engine_commands.hpp"
 #include "host/error.hpp"
 #include "host/progress.hpp"
 #include "matrices/check.hpp"
-#include "matrices/frame.hpp"
+#include "matrices/checkpoint.hpp"
 #include "matrices/matrix_file.hpp"
 #include "matrices/unused_input.hpp"
+#include "reports/reasons.hpp"
 #include "results/grading.hpp"
 #include "results/json.hpp"
 
 namespace stackrig {
+namespace {
+
+/// Answers the rig that asked for this run, which alone knows what to call this host.
+ExitCode answer_caller(const MeasureResult& measured) {
+    // The failure goes first, so that no results arrive without it.
+    for (const std::exception_ptr& failure : measured.failures) {
+        try {
+            std::rethrow_exception(failure);
+        } catch (const UndoError& error) {
+            print(framed({.kind = Frame::Kind::undo_failure, .text = error.what()}));
+        }
+    }
+    print(framed({.kind = Frame::Kind::results, .text = to_json_text(measured.results)}));
+    return measured.failures.empty() ? ExitCode::measured : ExitCode::undo_failed;
+}
+
+} // namespace
 
 FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own) {
     Request& request = options.request;
     FlagTable flags{
-        {.name = "--engine",
-         .target = &request.engines,
-         .value_name = "NAME|FILE",
-         .help = "An engine to measure; `list` names them",
-         .reach = Flag::Reach::results,
-         .path = Flag::Path::whole},
-        {.name = "--unit",
-         .target = &request.units,
-         .value_name = "NAME",
-         .help = "An installed service to measure",
-         .reach = Flag::Reach::results},
-        {.name = "--layer",
-         .target = &request.layers,
-         .value_name = "NAME",
-         .help = "Try this layer alone",
-         .reach = Flag::Reach::results},
-        {.name = "--policy",
-         .target = &request.policies,
-         .value_name = "NAME|FILE",
-         .help = "Ours, or the unit, pod, Compose file or profile that you deploy",
-         .reach = Flag::Reach::results,
-         .path = Flag::Path::whole},
-        {.name = "--container",
-         .target = &request.container,
-         .value_name = "NAME",
-         .help = "Which container or service of that file",
-         .reach = Flag::Reach::results},
-        {.name = "--engine-arg",
-         .target = &request.engine_arguments,
-         .value_name = "WORD",
-         .help = "A word for every launch, such as a volume or a limit",
-         .reach = Flag::Reach::results},
-        {.name = "--user",
-         .target = &request.user,
-         .value_name = "NAME",
-         .help = "Run the engine as this user; with --unit, that user's own",
-         .reach = Flag::Reach::results},
-        {.name = "--concurrent",
-         .target = &request.concurrent,
-         .value_name = "N",
-         .help = "Sandboxes to run at once in each launch",
-         .reach = Flag::Reach::results,
-         .range = Flag::Range{1, 64}},
-        {.name = "--runner",
-         .target = &request.runners,
-         .value_name = "NAME",
-         .help = "option, direct, systemd or daemon",
-         .reach = Flag::Reach::results},
-        {.name = "--route",
-         .target = &request.routes,
-         .value_name = "[LAYER=]NAME",
-         .help = "Try this route alone",
-         .reach = Flag::Reach::results},
-        {.name = "--binary",
-         .target = &request.binaries,
-         .value_name = "[NAME=]PATH",
-         .help = "A program or file for an engine, or a directory",
-         .reach = Flag::Reach::results,
-         .path = Flag::Path::after_name},
-        {.name = "--load",
-         .target = &request.load,
-         .value_name = "light|heavy",
-         .help = "One of the study's workloads",
-         .reach = Flag::Reach::results},
-        {.name = "--count",
-         .target = &request.count,
-         .value_name = "N",
-         .help = "Rounds of that workload; 100",
-         .reach = Flag::Reach::results,
-         .range = Flag::Range{1, 1000000},
-         .spelt = !request.load.empty()},
-        {.name = "--process",
-         .target = &request.process,
-         .value_name = "NAME",
-         .help = "With --unit: the children that are the engine",
-         .reach = Flag::Reach::results},
-        {.name = "--workload",
-         .target = &options.workloads,
-         .value_name = "COMMAND",
-         .help = "What the sandbox runs, or a health check",
-         .reach = Flag::Reach::results},
-        {.name = "--expect-output",
-         .target = &request.expect_output,
-         .value_name = "TEXT",
-         .help = "What the workload must print",
-         .reach = Flag::Reach::results},
-        {.name = "--rootfs",
-         .target = &request.rootfs,
-         .value_name = "DIR",
-         .help = "The sandbox's root, in place of busybox",
-         .reach = Flag::Reach::results,
-         .path = Flag::Path::whole},
-        {.name = "--image",
-         .target = &request.image,
-         .value_name = "NAME|TAR",
-         .help = "The image, for engines that run one",
-         .reach = Flag::Reach::results,
-         .path = Flag::Path::whole},
-        {.name = "--timeout",
-         .target = &request.timeout,
-         .value_name = "SECONDS",
-         .help = "The limit for one launch",
-         .reach = Flag::Reach::results,
-         .range = Flag::Range{0.001, 86400}},
-        {.name = "--jobs",
-         .target = &request.jobs,
-         .value_name = "N",
-         .help = "Trials to run at once; one for each core, where the engine allows",
-         .reach = Flag::Reach::results,
-         .range = Flag::Range{1, 256}},
-        {.name = "--repeat",
-         .target = &request.repeat,
-         .value_name = "N",
-         .help = "Times that each trial must pass",
-         .reach = Flag::Reach::results,
-         .range = Flag::Range{1, 100000}},
-        {.name = "--allow-restart",
-         .target = &request.allow_restart,
-         .help = "Allow edits and restarts on this host",
-         .reach = Flag::Reach::results},
-        {.name = "--allow-weaker",
-         .target = &request.allow_weaker,
-         .help = "Accept a stack that takes a protection away from the engine",
-         .reach = Flag::Reach::results},
+        {"--engine", &request.engines, "NAME|FILE", "An engine to measure; `list` names them",
+         Path::whole},
+        {"--unit", &request.units, "NAME", "An installed service to measure"},
+        {"--layer", &request.layers, "NAME", "Try this layer alone"},
+        {"--policy", &request.policies, "NAME|FILE",
+         "Ours, or the unit, pod, Compose file or profile that you deploy", Path::whole},
+        {"--container", &request.container, "NAME", "Which container or service of that file"},
+        {"--engine-arg", &request.engine_arguments, "WORD",
+         "A word for every launch, such as a volume or a limit"},
+        {"--user", &request.user, "NAME",
+         "Run the engine as this user; with --unit, that user's own"},
+        Flag{"--concurrent", &request.concurrent, "N", "Sandboxes to run at once in each launch"}
+            .with(&Flag::range, Flag::Range{1, 64}),
+        {"--runner", &request.runners, "NAME", "option, direct, systemd or daemon"},
+        {"--route", &request.routes, "[LAYER=]NAME", "Try this route alone"},
+        {"--binary", &request.binaries, "[NAME=]PATH",
+         "A program or file for an engine, or a directory", Path::after_name},
+        {"--load", &request.load, "light|heavy", "One of the study's workloads"},
+        Flag{"--count", &request.count, "N", "Rounds of that workload; 100"}
+            .with(&Flag::range, Flag::Range{1, 1000000})
+            .with(&Flag::spelt, !request.load.empty()),
+        {"--process", &request.process, "NAME", "With --unit: the children that are the engine"},
+        {"--workload", &options.workloads, "COMMAND", "What the sandbox runs, or a health check"},
+        {"--expect-output", &request.expect_output, "TEXT", "What the workload must print"},
+        {"--rootfs", &request.rootfs, "DIR", "The sandbox's root, in place of busybox",
+         Path::whole},
+        {"--image", &request.image, "NAME|TAR", "The image, for engines that run one", Path::whole},
+        Flag{"--timeout", &request.timeout, "SECONDS", "The limit for one launch"}.with(
+            &Flag::range, Flag::Range{0.001, 86400}),
+        Flag{"--jobs", &request.jobs, "N",
+             "Trials to run at once; one for each core, where the engine allows"}
+            .with(&Flag::range, Flag::Range{1, 256}),
+        Flag{"--repeat", &request.repeat, "N", "Times that each trial must pass"}.with(
+            &Flag::range, Flag::Range{1, 100000}),
+        {"--allow-restart", &request.allow_restart, "", "Allow edits and restarts on this host"},
+        {"--allow-weaker", &request.allow_weaker, "",
+         "Accept a stack that takes a protection away from the engine"},
     };
+    for (Flag& flag : flags) {
+        flag.reach = Reach::results;
+    }
     append(flags, own);
-    append(
-        flags,
-        {
-            {.name = "--cause-time",
-             .target = &request.cause_time,
-             .value_name = "SECONDS",
-             .help = "How long to look for each cause, and twice that in a job; 15",
-             .reach = Flag::Reach::results,
-             .range = Flag::Range{0, 86400}},
-            {.name = "--json",
-             .target = &options.json,
-             .value_name = "FILE",
-             .help = "Write the evidence; - is the standard output",
-             .path = Flag::Path::local},
-            {.name = "--verbose", .target = &options.verbose, .help = "Show every trial and probe"},
-        });
+    append(flags, {
+                      Flag{"--cause-time", &request.cause_time, "SECONDS",
+                           "How long to look for each cause, and twice that in a job; 15",
+                           Path::none, Reach::results}
+                          .with(&Flag::range, Flag::Range{0, 86400}),
+                      {"--json", &options.json, "FILE",
+                       "Write the evidence; - is the standard output", Path::local},
+                      {"--verbose", &options.verbose, "", "Show every trial and probe"},
+                  });
     append(flags, options.reports.flags());
-    flags.push_back({.name = "--lab", .target = &options.lab, .help = "Measure in a throwaway VM"});
+    flags.push_back({"--lab", &options.lab, "", "Measure in a throwaway VM"});
     append(flags, lab_flags(options.lab_system));
     append(flags, {
-                      {.name = "--host",
-                       .target = &options.hosts,
-                       .value_name = "USER@HOST",
-                       .help = "Measure on another machine, through ssh",
-                       .excludes = "--lab"},
-                      {.name = "--delegated",
-                       .target = &request.delegated,
-                       .reach = Flag::Reach::other_hosts},
-                      {.name = command_flag,
-                       .target = &request.command,
-                       .value_name = "COMMAND",
-                       .help = "A command that is both engine and workload",
-                       .reach = Flag::Reach::results},
+                      Flag{"--host", &options.hosts, "USER@HOST",
+                           "Measure on another machine, through ssh"}
+                          .with(&Flag::excludes, "--lab"),
+                      {"--delegated", &request.delegated, "", "", Path::none, Reach::other_hosts},
+                      {command_flag, &request.command, "COMMAND",
+                       "A command that is both engine and workload", Path::none, Reach::results},
                   });
     return flags;
 }
@@ -225,26 +143,42 @@ void require_one_stack(const Plan& plan, const std::string& subcommand) {
     }
 }
 
-std::string dry_run_text(const Plan& plan, const MeasureOptions& options,
-                         const Invocation& invocation, const std::function<std::string()>& here) {
-    if (!options.hosts.empty()) {
-        return describe_plan_on_hosts(invocation, plan, options.hosts);
-    }
-    if (options.uses_lab()) {
-        return describe_plan_in_labs(invocation, plan, lab_systems(options.lab_system, plan));
-    }
-    return plan.request.delegated ? framed({.kind = Frame::Kind::dry_run, .text = here()}) : here();
+Sites MeasureOptions::sites(const Plan& plan) const {
+    return uses_lab() ? labs(lab_systems(lab_system, plan)) : other_hosts(hosts);
 }
 
-HostAnswers check_where_asked(const Plan& plan, const MeasureOptions& options,
-                              const Invocation& invocation,
-                              const std::function<MeasureResult()>& here) {
-    if (!options.hosts.empty()) {
-        return check_on_hosts(invocation, plan, options.hosts);
+std::string dry_run_text(const Plan& plan, const MeasureOptions& options,
+                         const Invocation& invocation, const std::function<std::string()>& here) {
+    const Sites sites = options.sites(plan);
+    if (sites.empty()) {
+        return plan.request.delegated ? framed({.kind = Frame::Kind::dry_run, .text = here()})
+                                      : here();
     }
-    return options.uses_lab()
-               ? check_in_labs(invocation, plan, lab_systems(options.lab_system, plan))
-               : one_answer(here());
+    std::string text;
+    for (const std::unique_ptr<Site>& site : sites) {
+        text +=
+            options.uses_lab() && sites.size() == 1 ? "" : "On " + printable(site->name()) + ":\n";
+        text += dry_run_on(*site, invocation, plan);
+    }
+    return text;
+}
+
+ExitCode measure_and_deliver(const Plan& plan, const MeasureOptions& options,
+                             const Invocation& invocation,
+                             const std::function<MeasureResult()>& here,
+                             const std::function<ExitCode(const HostAnswers&)>& deliver_answers,
+                             const fs::path& out) {
+    HostAnswers all;
+    if (const Sites sites = options.sites(plan); !sites.empty()) {
+        all = ask_sites(sites, invocation, plan, out);
+    } else if (MeasureResult measured = here(); plan.request.delegated) {
+        return answer_caller(measured);
+    } else {
+        all = {{std::move(measured.results)}, measured.failures};
+    }
+    std::ranges::for_each(all.answers, put_into_words);
+    const ExitCode code = all.answers.empty() ? ExitCode::could_not_measure : deliver_answers(all);
+    return worse_of(code, report_failures(all.failures));
 }
 
 ExitCode deliver_with_reports(const Results& results, const MeasureOptions& options,
@@ -252,19 +186,6 @@ ExitCode deliver_with_reports(const Results& results, const MeasureOptions& opti
     return deliver(
         results, options.json, [&] { return options.reports.takes_output() ? "" : view(); },
         options.reports.writers(results));
-}
-
-ExitCode answer_caller(const MeasureResult& measured) {
-    // The failure goes first, so that no results arrive without it.
-    for (const std::exception_ptr& failure : measured.failures) {
-        try {
-            std::rethrow_exception(failure);
-        } catch (const UndoError& error) {
-            print(framed({.kind = Frame::Kind::undo_failure, .text = error.what()}));
-        }
-    }
-    print(framed({.kind = Frame::Kind::results, .text = to_json_text(measured.results)}));
-    return measured.failures.empty() ? ExitCode::measured : ExitCode::undo_failed;
 }
 
 } // namespace stackrig

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "commands/lab_flags.hpp"
-#include "commands/remote/on_hosts.hpp"
-#include "commands/report_files.hpp"
+#include "commands/output.hpp"
+#include "commands/remote/remote_run.hpp"
 #include "commands/subcommand.hpp"
 #include "matrices/plan.hpp"
 
@@ -22,17 +22,18 @@ struct MeasureOptions {
     Strings hosts;
 
     [[nodiscard]] bool uses_lab() const { return lab || lab_system.any(); }
+    /// None if this host is to measure.
+    [[nodiscard]] Sites sites(const Plan& plan) const;
 };
 
-/// The flags that they share, with a subcommand's own among them. A checkpoint is found by these
-/// words, so the order and spelling of those that reach results must stay as they are.
+/// The flags that they share, with a subcommand's own among them.
 FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own);
 
 /// The subcommand as the user gave it, to be spelt again from its one table of flags.
 template <typename Options>
 Invocation invocation_of(Measurement subcommand, const Options& options,
                          FlagTable (*flags)(Options&)) {
-    const auto spell = [=](const Request& request, Flag::Reach reach, const PathMap& there) {
+    const auto spell = [=](const Request& request, Reach reach, const PathMap& there) {
         Options given = options;
         given.request = request;
         given.workloads = {request.workload};
@@ -40,11 +41,10 @@ Invocation invocation_of(Measurement subcommand, const Options& options,
         return spell_flags(flags(given), flags(defaults), reach, there);
     };
     return {.subcommand = subcommand,
-            .recorded =
-                [=](const Request& request) { return spell(request, Flag::Reach::results, {}); },
+            .recorded = [=](const Request& request) { return spell(request, Reach::results, {}); },
             .passed =
                 [=](const Request& request, const Remote& remote) {
-                    return spell(request, Flag::Reach::other_hosts,
+                    return spell(request, Reach::other_hosts,
                                  [&](const std::string& path) { return remote.there(path); });
                 }};
 }
@@ -64,16 +64,16 @@ void require_one_stack(const Plan& plan, const std::string& subcommand);
 std::string dry_run_text(const Plan& plan, const MeasureOptions& options,
                          const Invocation& invocation, const std::function<std::string()>& here);
 
-/// For a verdict on one stack: the answers of the hosts or labs that were named, or else `here`'s.
-HostAnswers check_where_asked(const Plan& plan, const MeasureOptions& options,
-                              const Invocation& invocation,
-                              const std::function<MeasureResult()>& here);
+/// Measures on the hosts or in the labs that were named, or else `here`, and has the answers
+/// delivered if there are any. `out` is a folder to bring back.
+ExitCode measure_and_deliver(const Plan& plan, const MeasureOptions& options,
+                             const Invocation& invocation,
+                             const std::function<MeasureResult()>& here,
+                             const std::function<ExitCode(const HostAnswers&)>& deliver_answers,
+                             const fs::path& out = {});
 
 /// Writes the results and the reports that were asked for, and prints the view.
 [[nodiscard]] ExitCode deliver_with_reports(const Results& results, const MeasureOptions& options,
                                             const std::function<std::string()>& view);
-
-/// Answers the rig that asked for this run, which alone knows what to call this host.
-ExitCode answer_caller(const MeasureResult& measured);
 
 } // namespace stackrig

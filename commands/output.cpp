@@ -3,9 +3,14 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/gzip.hpp"
+#include "host/progress.hpp"
+#include "reports/formats.hpp"
 #include "reports/reasons.hpp"
 #include "results/json.hpp"
+#include "results/merge.hpp"
 
+#include <algorithm>
+#include <array>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -17,6 +22,22 @@ bool is_replaced_whole(const std::string& file) {
     std::error_code ignored;
     const fs::file_status status = fs::symlink_status(file, ignored);
     return !fs::exists(status) || fs::is_regular_file(status);
+}
+
+ExitCode report_failure(const std::exception_ptr& failure) {
+    const auto complain = [](const std::exception& error, ExitCode code) {
+        announce(std::string("stackrig: ") + error.what());
+        return code;
+    };
+    try {
+        std::rethrow_exception(failure);
+    } catch (const UndoError& error) {
+        return complain(error, ExitCode::undo_failed);
+    } catch (const InputError& error) {
+        return complain(error, ExitCode::bad_input);
+    } catch (const std::exception& error) {
+        return complain(error, ExitCode::could_not_measure);
+    }
 }
 
 } // namespace
@@ -137,6 +158,70 @@ ExitCode deliver(const Results& results, const std::string& json,
         writers.emplace_back([&] { print(view()); });
     }
     return attempt_all(writers);
+}
+
+ExitCode exit_for(Grade grade) {
+    if (grade == Grade::failed) {
+        return ExitCode::expectation_failed;
+    }
+    return grade == Grade::passed ? ExitCode::measured : ExitCode::could_not_measure;
+}
+
+ExitCode worse_of(ExitCode one, ExitCode other) {
+    const std::array order{ExitCode::undo_failed, ExitCode::bad_input, ExitCode::expectation_failed,
+                           ExitCode::could_not_measure, ExitCode::measured};
+    return *std::min(std::ranges::find(order, one), std::ranges::find(order, other));
+}
+
+ExitCode report_failures(const std::vector<std::exception_ptr>& failures) {
+    ExitCode code = ExitCode::measured;
+    for (const std::exception_ptr& failure : failures) {
+        code = worse_of(code, report_failure(failure));
+    }
+    return code;
+}
+
+ExitCode attempt_all(const std::vector<std::function<void()>>& steps) {
+    std::vector<std::exception_ptr> failures;
+    for (const auto& step : steps) {
+        try {
+            step();
+        } catch (const std::exception&) {
+            failures.push_back(std::current_exception());
+        }
+    }
+    return report_failures(failures);
+}
+
+FlagTable ReportFiles::flags() {
+    return {
+        {"--html", &html, "FILE", "Write one self-contained page", Path::local},
+        {"--junit", &junit, "FILE", "Write JUnit XML", Path::local},
+        {"--sarif", &sarif, "FILE", "Write SARIF, which points at the lines to blame", Path::local},
+    };
+}
+
+void ReportFiles::check(Strings others) const {
+    for (const std::string& file : {html, junit, sarif}) {
+        check_writable(file);
+        others.push_back(file);
+    }
+    if (any()) {
+        check_distinct(others);
+    }
+}
+
+std::vector<std::function<void()>> ReportFiles::writers(const Results& results) const {
+    std::vector<std::function<void()>> all;
+    for (const auto& [file, view] :
+         {std::pair{html, &html_view}, {junit, &junit_view}, {sarif, &sarif_view}}) {
+        if (!file.empty()) {
+            all.emplace_back([&results, to = file, text_of = view] {
+                write_output(to, text_of(with_disagreements_apart(results)));
+            });
+        }
+    }
+    return all;
 }
 
 } // namespace stackrig

@@ -1,12 +1,17 @@
-#include "commands/subcommand.hpp"
-
+#include "commands/dry_run.hpp"
+#include "commands/measuring.hpp"
 #include "commands/output.hpp"
-#include "commands/remote/in_lab.hpp"
-#include "commands/run_options.hpp"
+#include "commands/subcommand.hpp"
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "host/progress.hpp"
+#include "matrices/check.hpp"
+#include "matrices/checkpoint.hpp"
 #include "matrices/matrix_file.hpp"
-#include "matrices/measure.hpp"
+#include "matrices/measurement.hpp"
 #include "matrices/unused_input.hpp"
-#include "reports/side_by_side.hpp"
+#include "reports/changes.hpp"
+#include "reports/explanation.hpp"
 #include "reports/terminal.hpp"
 #include "results/grading.hpp"
 #include "results/inferences.hpp"
@@ -17,20 +22,105 @@
 namespace stackrig {
 namespace {
 
-HostAnswers measure_where_asked(const Plan& plan, const RunOptions& options,
-                                const Invocation& invocation, const LabSystems& systems) {
-    if (!options.hosts.empty()) {
-        return measure_on_hosts(invocation, plan, options.hosts);
-    }
-    return options.uses_lab() ? measure_in_labs(invocation, plan, systems)
-                              : one_answer(measure(plan));
+/// What `run` and `probe` are told.
+struct RunOptions : MeasureOptions {
+    /// Results to hold the run against, and whether the run then takes their place.
+    std::string expect;
+    bool update = false;
+    bool dry_run = false;
+};
+
+FlagTable run_flags(RunOptions& options) {
+    Request& request = options.request;
+    return measuring_flags(
+        options,
+        {
+            {"MATRIX", &options.matrix, "", "A shipped matrix, or a file"},
+            Flag{"--part", &request.is_part, "", "", Path::none, Reach::results}.with(
+                &Flag::spelt, request.is_part && !request.routes.empty()),
+            {"--fewer-restarts", &request.fewer_restarts, "",
+             "Skip a cell's host-wide routes once another works", Path::none, Reach::results},
+            {"--stacks", &request.stacks, "",
+             "Also stack all that works on each engine, probe it and time it", Path::none,
+             Reach::results},
+            {"--expect", &options.expect, "RESULTS",
+             "Exit 1 on any change for the worse from these", Path::local},
+            Flag{"--update", &options.update, "", "Accept the new state into that file"}.with(
+                &Flag::needs, "--expect"),
+            {"--resume", &request.resume, "", "Go on from where the same command was cut off"},
+            {"--checkpoint", &request.checkpoint, "", "", Path::whole, Reach::other_hosts},
+            {"--dry-run", &options.dry_run, "",
+             "Print each edit, restart and command; change nothing", Path::none,
+             Reach::other_hosts},
+        });
 }
 
-std::string suites_view(const LabSystems& systems, const HostAnswers& answers,
+/// Read before the run, so that a bad file costs no time. A first --update has nothing to read.
+std::optional<Results> expectation_for(const RunOptions& options) {
+    options.reports.check({options.expect});
+    if (options.update) {
+        check_writable(options.expect);
+    }
+    if (options.expect.empty() || (options.update && !is_present(options.expect))) {
+        return std::nullopt;
+    }
+    std::error_code ignored;
+    if (fs::equivalent(options.expect, options.json, ignored) && !options.update) {
+        throw InputError("--json would write over what --expect reads; name another file, or "
+                         "accept the new state with --update");
+    }
+    return read_results(options.expect);
+}
+
+/// Prints what the plan could come to, wherever it would run.
+ExitCode print_dry_run(const Plan& plan, const RunOptions& options, const Invocation& invocation) {
+    if (!options.json.empty() || !options.expect.empty() || options.reports.any()) {
+        warn(plan, {"a dry run has no results, so --json, --expect and --update do nothing, and no "
+                    "report is written"});
+    }
+    print(dry_run_text(plan, options, invocation, [&] { return describe_plan(plan); }));
+    return ExitCode::measured;
+}
+
+/// Holds the results against what is expected or puts them in its place, writes them, and prints
+/// `view`. `answers` are the same, host by host.
+ExitCode deliver_gated(Results results, const HostAnswers& answers, const RunOptions& options,
+                       const std::optional<Results>& expected,
+                       const std::function<std::string(const Results&)>& view) {
+    Grade grade = answers.failures.empty() ? Grade::passed : Grade::incomplete;
+    for (const Results& each : answers.answers) {
+        grade = std::max(grade, grade_of(each));
+    }
+    const Changes changes = expected ? changes_between(*expected, results) : Changes{};
+    ExitCode code = exit_for(grade);
+    if (options.update && grade == Grade::passed) {
+        code = attempt_all({[&] { write_results(options.expect, results); }});
+    } else if (expected && !options.update) {
+        note_changes(results, *expected, changes);
+        code = worse_of(code, exit_for(grade_of(changes)));
+    }
+    code = worse_of(code, deliver_with_reports(results, options, [&] {
+                        // The last line must not read as a pass where the run itself is none.
+                        const bool hides_grade = grade > grade_of(changes);
+                        return view(results) +
+                               (expected ? "\n" + changes_view(*expected, results, changes) : "") +
+                               (expected && hides_grade
+                                    ? "The gate has not passed, for the reason above the changes.\n"
+                                    : "");
+                    }));
+    if (options.update && grade != Grade::passed) {
+        announce(
+            "stackrig: " + options.expect + " is not updated, since " +
+            (grade == Grade::failed ? "the stack fails" : "evidence is missing or an undo failed"));
+    }
+    return code;
+}
+
+std::string suites_view(const Sites& labs, const HostAnswers& answers,
                         const std::vector<Inference>& claims, ViewStyle style) {
     std::vector<SystemResults> columns;
-    for (std::size_t i = 0; i < systems.size(); ++i) {
-        columns.push_back({systems[i].suite, answers.answers.at(i)});
+    for (const Results& results : answers.answers) {
+        columns.push_back({labs.at(columns.size())->name(), results});
         attach_claims(columns.back().results, claims);
     }
     return side_by_side_view(columns, style);
@@ -46,27 +136,50 @@ ExitCode run_command(const RunOptions& options) {
     if (options.dry_run) {
         return print_dry_run(plan, options, invocation);
     }
-    if (plan.request.delegated) {
-        return answer_caller(measure(plan));
-    }
-    const LabSystems systems = lab_systems(options.lab_system, plan);
-    const HostAnswers answers = measure_where_asked(plan, options, invocation, systems);
-    if (answers.answers.empty()) {
-        return report_failures(answers.failures);
-    }
-    const bool several = answers.answers.size() > 1;
-    Results results = several ? merge_results(answers.answers) : answers.answers.front();
-    attach_claims(results, claims);
-    results.claimed_totals = totals;
-    const ExitCode code =
-        deliver_gated(std::move(results), answers, options, expected, [&](const Results& all) {
-            if (systems.size() > 1) {
-                return suites_view(systems, answers, claims, terminal_style(options.verbose));
-            }
-            return matrix_view(several ? with_disagreements_apart(all) : all,
-                               terminal_style(options.verbose));
+    const auto here = [&] { return measure(plan); };
+    return measure_and_deliver(plan, options, invocation, here, [&](const HostAnswers& hosts) {
+        const bool several = hosts.answers.size() > 1;
+        Results results = several ? merge_results(hosts.answers) : hosts.answers.front();
+        attach_claims(results, claims);
+        results.claimed_totals = totals;
+        const ViewStyle style = terminal_style(options.verbose);
+        return deliver_gated(std::move(results), hosts, options, expected, [&](const Results& all) {
+            return several && options.uses_lab()
+                       ? suites_view(options.sites(plan), hosts, claims, style)
+                       : matrix_view(several ? with_disagreements_apart(all) : all, style);
         });
-    return worse_of(code, report_failures(answers.failures));
+    });
+}
+
+Plan probe_plan(const RunOptions& options, const Invocation& invocation) {
+    const Request& request = options.request;
+    if (!request.policies.empty()) {
+        return plan_for(options, invocation, PolicyUse::together);
+    }
+    if (!request.layers.empty() || !request.routes.empty()) {
+        throw InputError("--layer and --route say where a policy goes; give --policy too");
+    }
+    Plan plan = without_policies(plan_for(options, invocation));
+    plan.arguments = invocation.recorded(plan.request);
+    return plan;
+}
+
+ExitCode probe_command(const RunOptions& options) {
+    const Invocation invocation = invocation_of(Measurement::probe, options, run_flags);
+    const Plan plan = probe_plan(options, invocation);
+    const std::optional<Results> expected = expectation_for(options);
+    warn(plan, unused_flags(plan));
+    if (options.request.jobs > 1 || options.request.resume || options.request.fewer_restarts) {
+        warn(plan, {"--jobs, --resume and --fewer-restarts have no effect, since `probe` tries one "
+                    "stack on each engine in turn"});
+    }
+    if (options.dry_run) {
+        return print_dry_run(plan, options, invocation);
+    }
+    const auto here = [&] { return check(plan, Measurement::probe); };
+    return measure_and_deliver(plan, options, invocation, here, [&](const HostAnswers& hosts) {
+        return deliver_gated(merge_results(hosts.answers), hosts, options, expected, probe_view);
+    });
 }
 
 } // namespace
@@ -74,6 +187,11 @@ ExitCode run_command(const RunOptions& options) {
 Subcommand run_subcommand() {
     return with_options("run", "Try each layer on engines, or on -- COMMAND", run_flags,
                         run_command);
+}
+
+Subcommand probe_subcommand() {
+    return with_options("probe", "Show what code in a sandbox can reach, and what a policy closes",
+                        run_flags, probe_command);
 }
 
 } // namespace stackrig

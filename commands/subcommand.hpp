@@ -1,7 +1,7 @@
 #pragma once
 
-#include "commands/exit_code.hpp"
 #include "commands/flags.hpp"
+#include "commands/output.hpp"
 
 #include <memory>
 
@@ -26,28 +26,29 @@ Subcommand with_options(const char* name, const char* help, FlagTable (*flags)(O
     return {name, help, [options, action] { return action(*options); }, flags(*options)};
 }
 
-inline Subcommand reading_only(Subcommand subcommand) {
-    subcommand.only_reads = true;
-    return subcommand;
-}
-
-/// In the order of the help. Each is in the file of its name.
-std::vector<Subcommand> all_subcommands();
-
 Subcommand run_subcommand();
 Subcommand check_subcommand();
 Subcommand tighten_subcommand();
 Subcommand probe_subcommand();
-Subcommand explain_subcommand();
-Subcommand report_subcommand();
+/// Those that only read results: explain, report, diff and merge.
+std::vector<Subcommand> results_subcommands();
 Subcommand init_subcommand();
-Subcommand diff_subcommand();
-Subcommand merge_subcommand();
+
 Subcommand inspect_subcommand();
 Subcommand doctor_subcommand();
 Subcommand list_subcommand();
 Subcommand restore_subcommand();
 Subcommand lab_subcommand();
 Subcommand manual_subcommand();
+
+/// In the order of the help.
+inline std::vector<Subcommand> all_subcommands() {
+    std::vector<Subcommand> all{run_subcommand(),   check_subcommand(), tighten_subcommand(),
+                                probe_subcommand(), init_subcommand(),  inspect_subcommand()};
+    append(all, results_subcommands());
+    append(all, {doctor_subcommand(), list_subcommand(), restore_subcommand(), lab_subcommand(),
+                 manual_subcommand()});
+    return all;
+}
 
 } // namespace stackrig

@@ -2,7 +2,6 @@
 
 #include "commands/measuring.hpp"
 #include "commands/output.hpp"
-#include "commands/remote/in_lab.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "matrices/tighten.hpp"
@@ -27,35 +26,22 @@ struct TightenOptions : MeasureOptions {
 };
 
 FlagTable tighten_flags(TightenOptions& options) {
-    return measuring_flags(options, {
-                                        {.name = "--out",
-                                         .target = &options.out,
-                                         .value_name = "DIR",
-                                         .help = "A new directory for the files",
-                                         .reach = Flag::Reach::other_hosts,
-                                         .path = Flag::Path::whole,
-                                         .required = true},
-                                        {.name = "--sandboxes",
-                                         .target = &options.sandboxes,
-                                         .value_name = "N",
-                                         .help = "How many share a pids limit",
-                                         .reach = Flag::Reach::other_hosts,
-                                         .range = Flag::Range{1, 100000}},
-                                        {.name = "--exact",
-                                         .target = &options.exact,
-                                         .help = "Allow only what the workload did",
-                                         .reach = Flag::Reach::other_hosts},
-                                        {.name = "--extend",
-                                         .target = &options.extend,
-                                         .value_name = "POLICY",
-                                         .help = "Widen an earlier result for this workload",
-                                         .reach = Flag::Reach::other_hosts,
-                                         .path = Flag::Path::whole},
-                                        {.name = "--dry-run",
-                                         .target = &options.dry_run,
-                                         .help = "Say what would be restarted; change nothing",
-                                         .reach = Flag::Reach::other_hosts},
-                                    });
+    return measuring_flags(
+        options,
+        {
+            Flag{"--out", &options.out, "DIR", "A new directory for the files", Path::whole,
+                 Reach::other_hosts}
+                .with(&Flag::required, true),
+            Flag{"--sandboxes", &options.sandboxes, "N", "How many share a pids limit", Path::none,
+                 Reach::other_hosts}
+                .with(&Flag::range, Flag::Range{1, 100000}),
+            {"--exact", &options.exact, "", "Allow only what the workload did", Path::none,
+             Reach::other_hosts},
+            {"--extend", &options.extend, "POLICY", "Widen an earlier result for this workload",
+             Path::whole, Reach::other_hosts},
+            {"--dry-run", &options.dry_run, "", "Say what would be restarted; change nothing",
+             Path::none, Reach::other_hosts},
+        });
 }
 
 void check_sandboxes(const Plan& plan, int sandboxes) {
@@ -118,6 +104,17 @@ MeasureResult tighten_here(const Plan& plan, const SearchOptions& brief, const f
     return measured;
 }
 
+ExitCode deliver_tightening(const Results& results, const TightenOptions& options) {
+    const fs::path report = fs::path(options.out) / "report.txt";
+    // A search that an undo cut short has left no report.
+    const auto found = read_file(report);
+    const std::string view = (found ? printable(*found) + "\n" : "") + check_view(results, true);
+    const ExitCode code = worse_of(deliver_with_reports(results, options, [&] { return view; }),
+                                   exit_for(grade_of(results)));
+    // Whoever deploys the files may never have seen the terminal, with the last check's warnings.
+    return found ? worse_of(code, attempt_all({[&] { write_durably(report, view); }})) : code;
+}
+
 ExitCode tighten_command(const TightenOptions& options) {
     const Invocation invocation = invocation_of(Measurement::tighten, options, tighten_flags);
     Plan plan = plan_for(options, invocation);
@@ -130,10 +127,9 @@ ExitCode tighten_command(const TightenOptions& options) {
     }
     check_empty_folder(options.out);
     check_distinct({options.out, options.json});
-    if (options.hosts.size() > 1) {
-        throw InputError("`tighten` learns on one host; give --host once");
+    if (options.sites(plan).size() > 1) {
+        throw InputError("`tighten` learns on one system; give --host or --lab-suite once");
     }
-    const LabSystem system = one_lab_system(options.lab_system, "tighten", plan);
     const SearchOptions brief{options.exact, options.sandboxes,
                               options.extend.empty() ? EarlierPolicy()
                                                      : read_earlier(options.extend, plan)};
@@ -144,32 +140,11 @@ ExitCode tighten_command(const TightenOptions& options) {
         }));
         return ExitCode::measured;
     }
-    if (plan.request.delegated) {
-        return answer_caller(tighten_here(plan, brief, options.out));
-    }
-    MeasureResult measured;
-    if (options.hosts.empty()) {
-        measured = options.uses_lab() ? tighten_in_lab(invocation, plan, system, options.out)
-                                      : tighten_here(plan, brief, options.out);
-    } else {
-        measured = tighten_on_host(invocation, plan, options.hosts.front(), options.out);
-    }
-    put_into_words(measured.results);
-    const Results& results = measured.results;
-    const fs::path report = fs::path(options.out) / "report.txt";
-    // A search that an undo cut short has left no report.
-    const auto found = read_file(report);
-    const auto view = [&] {
-        return (found ? printable(*found) + "\n" : "") + check_view(results, true);
+    const auto here = [&] { return tighten_here(plan, brief, options.out); };
+    const auto show = [&](const HostAnswers& hosts) {
+        return deliver_tightening(hosts.answers.front(), options);
     };
-    ExitCode code =
-        worse_of(deliver_with_reports(results, options, view), exit_for(grade_of(results)));
-    if (found) {
-        // Whoever deploys the files may never have seen the terminal, with the last check's
-        // warnings.
-        code = worse_of(code, attempt_all({[&] { write_durably(report, view()); }}));
-    }
-    return worse_of(code, report_failures(measured.failures));
+    return measure_and_deliver(plan, options, invocation, here, show, options.out);
 }
 
 } // namespace

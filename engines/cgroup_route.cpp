@@ -24,7 +24,7 @@ public:
                          HostChange& change) const override {
         CgroupLimit limit = limit_for(placed.front());
         const auto number = [&](const char* file) {
-            return parse_number<std::uint64_t>(trim(read_file(limit.folder / file).value_or("")));
+            return parse_number<std::uint64_t>(read_setting(limit.folder / file));
         };
         // Other sandboxes may depend on a lower limit that is there already.
         limit.max = std::min(limit.max, number("pids.max").value_or(limit.max));

@@ -2,7 +2,7 @@
 
 #include "engines/route.hpp"
 #include "engines/step.hpp"
-#include "host/fd.hpp"
+#include "host/files.hpp"
 #include "layers/rule.hpp"
 
 namespace stackrig {

@@ -1,5 +1,7 @@
 #include "engines/engine_commands.hpp"
 
+#include "host/files.hpp"
+
 #include <algorithm>
 
 namespace stackrig {
@@ -108,11 +110,6 @@ void check_shape(const Node& table, const Engine& engine) {
 
 } // namespace
 
-Strings with(Strings names, const Strings& more) {
-    append(names, more);
-    return names;
-}
-
 void check_placeholders(const Node& node, const std::string& text, const Strings& placeholders) {
     for (const std::string& name : placeholders_in(text)) {
         if (!has(placeholders, name)) {
@@ -168,6 +165,28 @@ void read_commands(const Node& table, const Strings& placeholders, const Strings
     engine.after_run = read_template(table, "after-run", constants);
     engine.oci_spec = read_template(table, "oci-spec", {});
     check_shape(table, engine);
+}
+
+Secrets::Secrets(const Engine& engine) {
+    for (const Secret& secret : engine.secrets) {
+        const std::string set = environment_variable(secret.variable.c_str());
+        const std::string value = set.empty() ? random_hex(32) : set;
+        values_[secret.name] = {value};
+        environment_.push_back(secret.variable + "=" + value);
+        if (!set.empty()) {
+            given_.push_back(environment_.back());
+        }
+    }
+}
+
+std::string Secrets::hidden_in(std::string text) const {
+    for (const auto& [name, value] : values_) {
+        const std::string placeholder = "{" + name + "}";
+        for (const std::string& form : spellings_of(value[0])) {
+            text = replace_all(text, form, placeholder);
+        }
+    }
+    return text;
 }
 
 } // namespace stackrig

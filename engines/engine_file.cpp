@@ -1,6 +1,5 @@
 #include "engines/engine_file.hpp"
 
-#include "engines/engine.hpp"
 #include "engines/engine_commands.hpp"
 #include "engines/route_file.hpp"
 #include "host/error.hpp"

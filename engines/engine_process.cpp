@@ -4,7 +4,6 @@
 #include "host/hash.hpp"
 #include "host/journal.hpp"
 #include "host/systemd.hpp"
-#include "layers/filter_dump.hpp"
 
 #include <algorithm>
 #include <map>
@@ -82,8 +81,7 @@ bool runs_script(const Process& process, const std::string& script) {
         constexpr std::uintmax_t longest = 1 << 20;
         const fs::path file = proc_path(process.pid()) / "fd" / descriptor;
         std::error_code ignored;
-        return fs::file_size(file, ignored) < longest &&
-               contains(read_file(file).value_or(""), script);
+        return fs::file_size(file, ignored) < longest && contains(read_or_empty(file), script);
     };
     return operand != words.end() &&
            (contains(*operand, script) || holds_it("10") || holds_it("255"));
@@ -97,7 +95,7 @@ std::set<pid_t> above_engines_shell(const std::vector<Process>& processes,
         if (match != nullptr && matches(*match, process) && runs_script(process, script)) {
             for (auto stat = parse_stat(process.read("stat"));
                  stat && above.insert(stat->parent).second;) {
-                stat = parse_stat(read_file(proc_path(stat->parent) / "stat").value_or(""));
+                stat = parse_stat(read_or_empty(proc_path(stat->parent) / "stat"));
             }
         }
     }

@@ -2,7 +2,6 @@
 
 #include "engines/engine.hpp"
 #include "host/process.hpp"
-#include "host/process_tree.hpp"
 #include "layers/thread.hpp"
 
 namespace stackrig {

@@ -1,12 +1,12 @@
 // The engine's own flags, on its command line.
 #include "engines/engine_commands.hpp"
 #include "engines/route_file.hpp"
+#include "host/lsm.hpp"
 #include "host/overloaded.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/filter.hpp"
-#include "layers/selinux.hpp"
 #include "layers/syscalls.hpp"
-#include "policies/containers/fragments.hpp"
+#include "policies/containers/container_policy.hpp"
 #include "policies/export.hpp"
 
 namespace stackrig {
@@ -88,15 +88,13 @@ Repeats values_for(const Rule& rule, CapabilitySet held, const fs::path& folder,
             },
             [](const CapDropRule& r) {
                 const std::string all = join(capability_names(r.dropped), ",");
-                Repeats repeats;
-                for (const std::string& name : capability_names(r.dropped)) {
-                    repeats.push_back(
-                        {{"capability", {r.dropped == all_capabilities() ? "ALL" : name}},
-                         {"each-capability", {name}},
-                         {"capabilities", {all}},
-                         {"short-capabilities", {lower_case(replace_all(all, "CAP_", ""))}}});
-                }
-                return repeats;
+                return mapped(capability_names(r.dropped), [&](const std::string& name) {
+                    return Values{
+                        {"capability", {r.dropped == all_capabilities() ? "ALL" : name}},
+                        {"each-capability", {name}},
+                        {"capabilities", {all}},
+                        {"short-capabilities", {lower_case(replace_all(all, "CAP_", ""))}}};
+                });
             },
             [](const NoNewPrivsRule&) { return Repeats(1); },
             [](const SettingsRule&) { return Repeats(); },

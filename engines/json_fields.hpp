@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engines/route.hpp"
-#include "host/fd.hpp"
+#include "host/files.hpp"
 #include "host/text.hpp"
 
 namespace stackrig {

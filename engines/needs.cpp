@@ -1,13 +1,11 @@
 #include "engines/needs.hpp"
 
 #include "engines/binaries.hpp"
-#include "engines/engine.hpp"
 #include "engines/engine_commands.hpp"
 #include "engines/rootfs.hpp"
-#include "host/account.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"
-#include "host/process_tree.hpp"
+#include "host/process.hpp"
 #include "host/systemd.hpp"
 #include <algorithm>
 

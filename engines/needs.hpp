@@ -2,7 +2,7 @@
 
 #include "engines/engine.hpp"
 #include "host/command.hpp"
-#include "host/expected.hpp"
+#include "host/error.hpp"
 
 namespace stackrig {
 

@@ -1,8 +1,6 @@
 #include "engines/rootfs.hpp"
 
 #include "host/command.hpp"
-#include "host/error.hpp"
-#include "host/files.hpp"
 #include "host/identity.hpp"
 
 #include <cstring>
@@ -44,7 +42,7 @@ struct Busybox {
 
 Expected<Busybox> find_busybox(const std::string& name) {
     Busybox busybox{find_program(name).value_or("")};
-    const std::string bytes = read_file(busybox.program).value_or("");
+    const std::string bytes = read_or_empty(busybox.program);
     if (!bytes.starts_with(ELFMAG)) {
         return because("there is no busybox to make a root from: install the package busybox, or "
                        "give --rootfs");
@@ -161,7 +159,7 @@ Expected<> can_make_kernel() {
                        "engine a kernel of your own in the place of {kernel}");
     }
     static const std::string unpacker =
-        payload_of(read_file(installed_kernel()).value_or("")).value_or(Payload{}).unpacker;
+        payload_of(read_or_empty(installed_kernel())).value_or(Payload{}).unpacker;
     if (unpacker.empty()) {
         return because("/boot has no kernel for a guest: install linux-image-cloud-amd64, or " +
                        use_lab());

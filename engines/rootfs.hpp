@@ -1,7 +1,7 @@
 #pragma once
 
-#include "host/expected.hpp"
-#include "host/fd.hpp"
+#include "host/error.hpp"
+#include "host/files.hpp"
 #include "host/journal.hpp"
 
 namespace stackrig {

@@ -1,7 +1,5 @@
 #include "engines/route.hpp"
 
-#include "host/error.hpp"
-#include "host/files.hpp"
 #include "layers/capabilities.hpp"
 
 #include <algorithm>
@@ -13,12 +11,10 @@
 namespace stackrig {
 
 Strings describe(const HostChange& change) {
-    Strings lines;
-    for (const FileContent& file : change.files) {
-        lines.push_back(fmt::format("write {}{}{}", file.path.string(),
-                                    file.summary.empty() ? "" : ": ",
-                                    join(split(file.summary), " ")));
-    }
+    Strings lines = mapped(change.files, [&](const FileContent& file) {
+        return fmt::format("write {}{}{}", file.path.string(), file.summary.empty() ? "" : ": ",
+                           join(split(file.summary), " "));
+    });
     for (const auto& [folder, max] : change.limits) {
         lines.push_back(fmt::format("write {}: {}", (folder / "pids.max").string(), max));
     }
@@ -35,16 +31,13 @@ Strings describe(const HostChange& change) {
 }
 
 std::vector<FileContent> files_to_merge(const HostChange& change, const fs::path& folder) {
-    std::vector<FileContent> files;
-    files.reserve(change.files.size());
-    for (const FileContent& file : change.files) {
-        files.push_back(file.summary.empty()
-                            ? FileContent{file.path, file.content,
-                                          "to keep at this path, which the config names"}
-                            : FileContent{folder / file.path.filename(), file.summary + "\n",
-                                          "to merge into " + file.path.string()});
-    }
-    return files;
+    return mapped(change.files, [&](const FileContent& file) {
+        return file.summary.empty()
+                   ? FileContent{file.path, file.content,
+                                 "to keep at this path, which the config names"}
+                   : FileContent{folder / file.path.filename(), file.summary + "\n",
+                                 "to merge into " + file.path.string()};
+    });
 }
 
 std::optional<std::string> read_editable(const fs::path& file) {
@@ -126,11 +119,7 @@ std::vector<Stack> by_route(const Stack& stack) {
 }
 
 std::vector<Rule> rules_in(const Stack& stack) {
-    std::vector<Rule> rules;
-    for (const Placement& placement : stack) {
-        rules.push_back(placement.policy.rule);
-    }
-    return rules;
+    return mapped(stack, [&](const Placement& placement) { return placement.policy.rule; });
 }
 
 std::vector<Rule> launch_rules(const Stack& stack) {

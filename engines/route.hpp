@@ -1,7 +1,7 @@
 #pragma once
 
-#include "host/expected.hpp"
-#include "host/fd.hpp"
+#include "host/error.hpp"
+#include "host/files.hpp"
 #include "host/service_manager.hpp"
 #include "layers/rule.hpp"
 
@@ -137,11 +137,9 @@ using Stack = std::vector<Placement>;
 
 /// All that differs between kinds of route. Each kind is in one file, and is listed in
 /// route_file.hpp. A `placed` argument holds the placements of one route, and is never empty.
-class RouteKind {
+class RouteKind : Uncopyable {
 public:
     explicit RouteKind(RouteTraits traits) : traits_(std::move(traits)) {}
-    RouteKind(const RouteKind&) = delete;
-    RouteKind& operator=(const RouteKind&) = delete;
     virtual ~RouteKind() = default;
 
     [[nodiscard]] const RouteTraits& traits() const { return traits_; }

@@ -1,4 +1,3 @@
-#include "engines/scaffold.hpp"
 
 #include "engines/engine_file.hpp"
 #include "policies/document.hpp"

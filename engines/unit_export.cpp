@@ -192,11 +192,7 @@ Expected<> unit_can_express(const Policy& policy) {
 }
 
 std::vector<Property> unit_properties(const Rule& rule) {
-    std::vector<Property> properties;
-    for (const Setting& setting : settings_for(rule)) {
-        properties.push_back(setting.property);
-    }
-    return properties;
+    return mapped(settings_for(rule), &Setting::property);
 }
 
 void UnitPart::add(const Placement& placement) {

@@ -2,7 +2,7 @@
 
 #include "engines/route.hpp"
 #include "host/bus.hpp"
-#include "host/expected.hpp"
+#include "host/error.hpp"
 
 namespace stackrig {
 

@@ -24,11 +24,12 @@ Workload workload_for(Load load, int count) {
 }
 
 std::string all_in_turn(const Strings& commands) {
-    Strings parts;
-    for (const std::string& command : commands) {
-        parts.push_back(commands.size() == 1 ? command : "/bin/sh -c " + shell_quote(command));
-    }
-    return join(parts, " && ");
+    return join(mapped(commands,
+                       [&](const std::string& command) {
+                           return commands.size() == 1 ? command
+                                                       : "/bin/sh -c " + shell_quote(command);
+                       }),
+                " && ");
 }
 
 std::string Finder::feed(std::string_view piece) {
@@ -71,7 +72,7 @@ std::array<std::string, 2> WorkloadProtocol::halves() {
     const std::uint32_t term = random_term();
     begun_ = Finder(fmt::format("[begun {}]", term + 1));
     const std::string file = "/proc/sys/kernel/random/boot_id";
-    const std::string here = trim(read_file(file).value_or(""));
+    const std::string here = read_setting(file);
     return {
         fmt::format(
             R"(read -r id 2>/dev/null <{0}; [ "${{id:-{1}}}" != {1} ] || {{ (trap '' HUP; sleep 60; :) </dev/null >/dev/null 2>&1 & }}; {2})",

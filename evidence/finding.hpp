@@ -72,8 +72,7 @@ using Findings = std::vector<Finding>;
 
 /// Null if there is none of that kind.
 inline const Finding* finding_of(const Findings& findings, Finding::Kind kind) {
-    const auto found = std::ranges::find(findings, kind, &Finding::kind);
-    return found == findings.end() ? nullptr : &*found;
+    return first_with(findings, kind, &Finding::kind);
 }
 
 inline bool has_finding(const Findings& findings, Finding::Kind kind) {

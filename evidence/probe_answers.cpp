@@ -9,8 +9,7 @@ bool ProbeAnswer::is_hidden() const {
 }
 
 const probe::Description* description_of(const std::string& probe) {
-    const auto* const found = std::ranges::find(probe::catalog, probe, &probe::Description::name);
-    return found == probe::catalog.end() ? nullptr : found;
+    return first_with(probe::catalog, probe, &probe::Description::name);
 }
 
 bool is_protection(const std::string& probe) {

@@ -1,6 +1,5 @@
 #include "host/audit.hpp"
 
-#include "host/files.hpp"
 #include "host/wait.hpp"
 
 #include <array>
@@ -44,7 +43,7 @@ bool backlog_is_empty() {
 /// Booted with audit=1, the kernel keeps each record for an auditd to come, after it has sent it
 /// to readers like the rig. Once that queue is full, it counts each as lost.
 bool counts_delivered_records(const audit_status& status) {
-    const Strings options = split(read_file("/proc/cmdline").value_or(""));
+    const Strings options = split(read_or_empty("/proc/cmdline"));
     return status.pid == 0 && (has(options, "audit=1") || has(options, "audit=on"));
 }
 

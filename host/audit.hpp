@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/fd.hpp"
+#include "host/files.hpp"
 #include "host/text.hpp"
 
 namespace stackrig {

@@ -2,7 +2,6 @@
 
 #include "host/error.hpp"
 #include "host/files.hpp"
-#include "host/mounts.hpp"
 
 #include <algorithm>
 #include <array>
@@ -35,8 +34,7 @@ std::optional<PidsHierarchy> find_pids_hierarchy() {
     for (const Mount& mount : cgroup_mounts()) {
         const bool unified = mount.type == "cgroup2";
         const Strings controllers =
-            unified ? split(read_file(mount.point / "cgroup.controllers").value_or(""))
-                    : mount.options;
+            unified ? split(read_or_empty(mount.point / "cgroup.controllers")) : mount.options;
         if (has(controllers, "pids")) {
             return PidsHierarchy(mount, unified);
         }
@@ -126,7 +124,7 @@ std::optional<PidsHierarchy::Limit> PidsHierarchy::limit_on(fs::path folder) con
     std::optional<Limit> least;
     for (; folder.native().starts_with(mount_.point.native()); folder = folder.parent_path()) {
         const auto number = [&](const char* file) {
-            return parse_number<std::uint64_t>(trim(read_file(folder / file).value_or("")));
+            return parse_number<std::uint64_t>(read_setting(folder / file));
         };
         if (const auto max = number("pids.max"); max && (!least || *max < least->max)) {
             const auto peak = number("pids.peak");
@@ -143,7 +141,7 @@ fs::path PidsHierarchy::create(const std::string& name, std::uint64_t max) const
     // children.
     const fs::path parent =
         unified_ ? mount_.point
-                 : folder_of(read_file("/proc/self/cgroup").value_or("")).value_or(mount_.point);
+                 : folder_of(read_or_empty("/proc/self/cgroup")).value_or(mount_.point);
     fs::path folder = parent / name;
     if (mkdir(folder.c_str(), 0755) != 0 && errno != EEXIST) {
         throw_errno("make the cgroup " + folder.string());
@@ -184,9 +182,8 @@ Strings device_rules_of(const Process& process) {
         });
         if (mount != mounts.end() && (is_unified || contains(line, ":devices:"))) {
             const fs::path cgroup = mount->point / line.substr(line.find(":/") + 2);
-            append(rules, is_unified
-                              ? programs_on(cgroup)
-                              : split(read_file(cgroup / "devices.list").value_or(""), "\n"));
+            append(rules, is_unified ? programs_on(cgroup)
+                                     : split(read_or_empty(cgroup / "devices.list"), "\n"));
         }
     }
     std::ranges::sort(rules);

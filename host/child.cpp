@@ -1,7 +1,5 @@
 #include "host/child.hpp"
 
-#include "host/error.hpp"
-
 #include <cstring>
 #include <sys/prctl.h>
 #include <sys/wait.h>

@@ -1,9 +1,13 @@
 #pragma once
 
+#include "host/error.hpp"
 #include "host/process.hpp"
 #include "host/wait.hpp"
 
 #include <csignal>
+#include <new>
+#include <sys/mman.h>
+#include <type_traits>
 
 namespace stackrig {
 
@@ -18,13 +22,11 @@ struct Exit {
 };
 
 /// A forked child. It ends with this object, or with the rig if that is killed.
-class Child {
+class Child : Uncopyable {
 public:
     /// The child exits with what `body` returns, and gets `stop_signal` when it must end.
     explicit Child(const std::function<int()>& body, int stop_signal = SIGKILL);
     ~Child();
-    Child(const Child&) = delete;
-    Child& operator=(const Child&) = delete;
 
     [[nodiscard]] const Process& process() const { return process_; }
     /// Nothing if it still runs at the deadline.
@@ -39,5 +41,29 @@ private:
 /// Runs `body` in a child, which may change itself freely, and returns the text that it makes.
 /// If the child dies or hangs first, the text says so.
 std::string answer_from_child(const std::function<std::string()>& body, Milliseconds timeout);
+
+/// A value that forked children share. A child under a strict filter may make no call at all, and
+/// can still report through this.
+template <typename Value>
+class Shared : Uncopyable {
+    static_assert(std::is_trivially_destructible_v<Value>);
+
+public:
+    Shared() {
+        void* memory =
+            mmap(nullptr, sizeof(Value), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        if (memory == MAP_FAILED) {
+            throw_errno("map shared memory");
+        }
+        value_ = new (memory) Value{};
+    }
+    ~Shared() { munmap(value_, sizeof(Value)); }
+
+    Value* operator->() const { return value_; }
+    Value& operator*() const { return *value_; }
+
+private:
+    Value* value_;
+};
 
 } // namespace stackrig

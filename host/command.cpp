@@ -1,7 +1,6 @@
 #include "host/command.hpp"
 
 #include "host/error.hpp"
-#include "host/files.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/child.hpp"
-#include "host/fd.hpp"
+#include "host/files.hpp"
 
 namespace stackrig {
 
@@ -54,12 +54,9 @@ struct Streams {
 };
 
 /// A command made ready for execve, so that a confined child needs to make no other call.
-class Executable {
+class Executable : Uncopyable {
 public:
     explicit Executable(Command command);
-    Executable(const Executable&) = delete;
-    Executable& operator=(const Executable&) = delete;
-    ~Executable() = default;
 
     /// In the child: takes the streams, enters the directory and resets signals.
     void enter(const Streams& streams) const;

@@ -4,8 +4,17 @@
 #include <stdexcept>
 #include <string>
 #include <system_error>
+#include <tl/expected.hpp>
 
 namespace stackrig {
+
+/// A base for what owns a resource, or is used through a pointer.
+class Uncopyable {
+public:
+    Uncopyable() = default;
+    Uncopyable(const Uncopyable&) = delete;
+    Uncopyable& operator=(const Uncopyable&) = delete;
+};
 
 /// The rig could not do its job. A broken engine is a result, and never one of these.
 struct Error : std::runtime_error {
@@ -34,6 +43,19 @@ inline std::string errno_text(int number = errno) {
 
 [[noreturn]] inline void throw_errno(const std::string& what, int number = errno) {
     throw Error("cannot " + what + ": " + errno_text(number));
+}
+
+/// A value, or else why there is none, in words for the user. With no value to give, it says
+/// whether something can be done. The rig's own failures are exceptions, and never one of these.
+template <typename Value = void>
+using Expected = tl::expected<Value, std::string>;
+
+inline tl::unexpected<std::string> because(std::string reason) {
+    return tl::make_unexpected(std::move(reason));
+}
+
+inline Expected<> require(bool condition, std::string otherwise) {
+    return condition ? Expected<>() : because(std::move(otherwise));
 }
 
 } // namespace stackrig

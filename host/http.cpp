@@ -1,6 +1,5 @@
 #include "host/http.hpp"
 
-#include "host/error.hpp"
 #include "host/library.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/expected.hpp"
+#include "host/error.hpp"
 #include "host/text.hpp"
 #include "host/wait.hpp"
 

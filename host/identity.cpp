@@ -1,9 +1,10 @@
 #include "host/identity.hpp"
 
 #include "host/error.hpp"
-#include "host/files.hpp"
 #include "host/lsm.hpp"
 
+#include <grp.h>
+#include <pwd.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -15,12 +16,12 @@ std::string host_name() {
 }
 
 std::string kernel_release() {
-    return trim(read_file("/proc/sys/kernel/osrelease").value_or(""));
+    return read_setting("/proc/sys/kernel/osrelease");
 }
 
 std::string operating_system() {
     constexpr std::string_view key = "PRETTY_NAME=";
-    for (const std::string& line : split(read_file("/etc/os-release").value_or(""), "\n")) {
+    for (const std::string& line : split(read_or_empty("/etc/os-release"), "\n")) {
         if (line.starts_with(key)) {
             return replace_all(line.substr(key.size()), "\"", "");
         }
@@ -53,7 +54,7 @@ std::size_t usable_cores() {
 
 bool has_kvm() {
     // Some hosts offer a /dev/kvm that their CPU does not back. Only x86 has flags that show it.
-    const Strings flags = split(read_file("/proc/cpuinfo").value_or(""));
+    const Strings flags = split(read_or_empty("/proc/cpuinfo"));
     return (!is_x86_64 || has(flags, "vmx") || has(flags, "svm")) &&
            access("/dev/kvm", R_OK | W_OK) == 0;
 }
@@ -62,6 +63,23 @@ void require_root(const std::string& what) {
     if (geteuid() != 0) {
         throw Error(what + " needs root; run it again with sudo");
     }
+}
+
+std::optional<Account> find_account(const std::string& name) {
+    const passwd* entry = name.empty() ? nullptr : getpwnam(name.c_str());
+    if (const auto uid = name.empty() ? std::nullopt : parse_number<uid_t>(name); uid && !entry) {
+        entry = getpwuid(*uid);
+    }
+    if (entry == nullptr) {
+        return std::nullopt;
+    }
+    Account account{entry->pw_name, entry->pw_uid, entry->pw_gid, {}, entry->pw_dir};
+    int count = 0;
+    while (getgrouplist(account.name.c_str(), account.gid, account.groups.data(), &count) < 0) {
+        account.groups.resize(static_cast<std::size_t>(count));
+    }
+    account.groups.resize(static_cast<std::size_t>(count));
+    return account;
 }
 
 } // namespace stackrig

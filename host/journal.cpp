@@ -1,7 +1,6 @@
 #include "host/journal.hpp"
 
 #include "host/error.hpp"
-#include "host/files.hpp"
 #include "host/hash.hpp"
 #include "host/wait.hpp"
 
@@ -75,7 +74,7 @@ Journal::Entry Journal::record(const undo::Step& step) const {
 }
 
 undo::Step Journal::read(const Entry& entry) {
-    return parse_step(read_file(entry.file).value_or(""), entry.file);
+    return parse_step(read_or_empty(entry.file), entry.file);
 }
 
 std::vector<undo::Step> Journal::readable_steps() const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/fd.hpp"
+#include "host/files.hpp"
 #include "host/service_manager.hpp"
 #include "host/undo.hpp"
 

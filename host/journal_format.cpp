@@ -17,11 +17,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RestoreFile, path, kept, written)
 // These steps have keys that a journal of format 1 may lack.
 
 inline void to_json(nlohmann::json& json, const RestoreUnit& step) {
-    json["unit"] = step.unit;
-    json["active"] = step.active;
-    if (step.limited) {
-        json["limited"] = true;
-    }
+    json = {{"unit", step.unit}, {"active", step.active}, {"limited", step.limited}};
 }
 
 inline void from_json(const nlohmann::json& json, RestoreUnit& step) {
@@ -31,10 +27,7 @@ inline void from_json(const nlohmann::json& json, RestoreUnit& step) {
 }
 
 inline void to_json(nlohmann::json& json, const UnloadAppArmor& step) {
-    json["profile"] = step.profile;
-    if (!step.source.empty()) {
-        json["source"] = step.source;
-    }
+    json = {{"profile", step.profile}, {"source", step.source}};
 }
 
 inline void from_json(const nlohmann::json& json, UnloadAppArmor& step) {
@@ -42,10 +35,7 @@ inline void from_json(const nlohmann::json& json, UnloadAppArmor& step) {
 }
 
 inline void to_json(nlohmann::json& json, const RemoveSELinux& step) {
-    json["module"] = step.module;
-    if (!step.source.empty()) {
-        json["source"] = step.source;
-    }
+    json = {{"module", step.module}, {"source", step.source}};
 }
 
 inline void from_json(const nlohmann::json& json, RemoveSELinux& step) {
@@ -53,16 +43,10 @@ inline void from_json(const nlohmann::json& json, RemoveSELinux& step) {
 }
 
 inline void to_json(nlohmann::json& json, const CleanUp& step) {
-    json["command"] = step.command;
-    if (!step.key.empty()) {
-        json["key"] = step.key;
-    }
-    if (step.timeout != CleanUp::usual_timeout) {
-        json["milliseconds"] = step.timeout.count();
-    }
-    if (step.must_pass) {
-        json["must-pass"] = true;
-    }
+    json = {{"command", step.command},
+            {"key", step.key},
+            {"milliseconds", step.timeout.count()},
+            {"must-pass", step.must_pass}};
 }
 
 inline void from_json(const nlohmann::json& json, CleanUp& step) {

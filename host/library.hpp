@@ -1,5 +1,6 @@
 #pragma once
 
+#include <selinux/selinux.h>
 #include <string>
 
 namespace stackrig {
@@ -20,8 +21,15 @@ private:
     void* handle_;
 };
 
+/// Arch has no libselinux, so it is not linked.
+inline const Library& libselinux() {
+    static const Library library("libselinux.so.1", "libselinux1");
+    return library;
+}
+
 } // namespace stackrig
 
 /// A function of a Library, with the type that the library's own header gives it.
 #define STACKRIG_FUNCTION(library, name)                                                           \
     reinterpret_cast<decltype(&(name))>((library).symbol(#name))
+#define STACKRIG_SELINUX(name) STACKRIG_FUNCTION(libselinux(), name)

@@ -4,8 +4,6 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/library.hpp"
-#include "host/libselinux.hpp"
-#include "host/selinux_access.hpp"
 
 #include <array>
 #include <map>
@@ -41,7 +39,7 @@ const fs::path apparmor_folder = "/sys/kernel/security/apparmor";
 constexpr Seconds relink_time{900};
 
 bool lists_profile(const std::string& start) {
-    return contains("\n" + read_file(apparmor_folder / "profiles").value_or(""), "\n" + start);
+    return contains("\n" + read_or_empty(apparmor_folder / "profiles"), "\n" + start);
 }
 
 std::string run_parser(const char* action, std::string_view text) {
@@ -111,8 +109,7 @@ bool apparmor_is_active() {
 }
 
 std::string why_no_apparmor() {
-    const bool enabled =
-        trim(read_file("/sys/module/apparmor/parameters/enabled").value_or("")) == "Y";
+    const bool enabled = read_setting("/sys/module/apparmor/parameters/enabled") == "Y";
     return enabled && !libapparmor() ? "this host has AppArmor, but not the package libapparmor1"
                                      : "AppArmor is not active on this host";
 }
@@ -125,7 +122,7 @@ void take_profile_at_exec(const std::string& name) {
 
 bool take_pending_profile() {
     const AppArmorLabel label =
-        split_apparmor_label(trim(read_file("/proc/thread-self/attr/apparmor/exec").value_or("")));
+        split_apparmor_label(read_setting("/proc/thread-self/attr/apparmor/exec"));
     return label.profiles.empty() ||
            STACKRIG_APPARMOR(aa_change_profile)(join(label.profiles, "//&").c_str()) == 0;
 }
@@ -175,7 +172,7 @@ std::string selinux_type(const std::string& context) {
 bool selinux_is_active() {
     // Until a policy is loaded, every process has the bare label "kernel".
     static const bool active = libselinux() && STACKRIG_SELINUX(is_selinux_enabled)() == 1 &&
-                               contains(read_file("/proc/self/attr/current").value_or(""), ":");
+                               contains(read_or_empty("/proc/self/attr/current"), ":");
     return active;
 }
 

@@ -1,6 +1,10 @@
 #pragma once
 
+#include "host/error.hpp"
+#include "host/files.hpp"
 #include "host/text.hpp"
+
+#include <sys/types.h>
 
 namespace stackrig {
 
@@ -59,5 +63,28 @@ std::optional<bool> selinux_holds(const std::string& context);
 bool selinux_module_is_installed(const std::string& name);
 void install_selinux_module(const std::string& file);
 void remove_selinux_module(const std::string& name);
+
+/// The shipped domain that confines nothing. Under a stock policy, engines fail as services.
+inline const std::string selinux_base_context = "system_u:system_r:stackrig_base_t:s0";
+
+/// Whether the kernel says that it would refuse the context this permission on the file.
+bool selinux_refuses(const std::string& context, const char* permission, const fs::path& file);
+
+/// Why the loaded policy has no way from the launcher's domain into `context` by this program.
+/// The kernel reports that as a refused exec, though the domain never got to refuse anything.
+Expected<> check_selinux_transition(pid_t launcher, const std::string& context,
+                                    const fs::path& program);
+
+// A new file takes the label of its directory, which whoever gets the file may not be allowed to
+// open. These do nothing without SELinux, or where the file system keeps no labels.
+
+void label_like(const fs::path& file, const fs::path& model);
+/// For a file that systemd opens itself.
+void label_for_systemd(const fs::path& file);
+/// For an empty directory that is to be the root of a sandbox in the host's container domain.
+void label_for_containers(const fs::path& directory);
+
+/// The label for a container's files in the text of a policy's `lxc_contexts`, or an empty string.
+std::string container_file_label(const std::string& contexts);
 
 } // namespace stackrig

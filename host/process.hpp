@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/fd.hpp"
+#include "host/files.hpp"
 #include "host/text.hpp"
 
 #include <optional>
@@ -23,6 +23,10 @@ std::optional<TaskStat> parse_stat(std::string_view text);
 std::string status_field(std::string_view status, std::string_view key);
 
 fs::path proc_path(pid_t pid);
+
+inline fs::path task_directory(pid_t thread) {
+    return proc_path(thread) / "task" / std::to_string(thread);
+}
 std::vector<pid_t> all_pids();
 /// The file name of the executable of the process or thread whose /proc folder this is.
 std::string program_in(const fs::path& folder);
@@ -55,5 +59,29 @@ private:
     pid_t pid_;
     Fd fd_;
 };
+
+/// Each launch has this in its environment, set to its ID.
+inline constexpr std::string_view id_variable = "STACKRIG_SANDBOX=";
+
+/// How to tell one sandbox's processes from their neighbours, which may have the same names.
+struct TreeRoots {
+    /// A process belongs if one of these is in its cgroup's path, or starts its `id_variable`.
+    Strings ids;
+    /// These belong too.
+    std::vector<pid_t> ancestors = {};
+    /// Also take a process that has an ID on its command line, as a daemon's child may. That is
+    /// enough to read it, and never enough to kill it.
+    bool by_command_line = false;
+};
+
+/// The live processes that belong, and all their descendants. The caller is never one.
+std::vector<Process> find_process_tree(const TreeRoots& roots);
+
+/// The cgroup that systemd has the process in, and then its parent's and so on. Nothing where no
+/// systemd runs.
+Strings units_cgroups(const Process& process);
+
+/// Kills the process tree of `id` and removes its cgroups. Throws Error if anything stays.
+void sweep(const std::string& id);
 
 } // namespace stackrig

@@ -9,12 +9,10 @@ namespace stackrig {
 
 /// The processes that the kernel has seen fork and die from now on, anywhere on the host. It
 /// touches none of them.
-class ProcessEvents {
+class ProcessEvents : Uncopyable {
 public:
     ProcessEvents();
     ~ProcessEvents();
-    ProcessEvents(const ProcessEvents&) = delete;
-    ProcessEvents& operator=(const ProcessEvents&) = delete;
 
     /// Takes in what has come. Call it often enough that the kernel's queue does not fill.
     void drain();

@@ -1,6 +1,6 @@
 #include "host/progress.hpp"
 
-#include "host/fd.hpp"
+#include "host/files.hpp"
 #include "host/text.hpp"
 #include "host/wait.hpp"
 

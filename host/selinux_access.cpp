@@ -1,7 +1,5 @@
-#include "host/selinux_access.hpp"
 
-#include "host/files.hpp"
-#include "host/libselinux.hpp"
+#include "host/library.hpp"
 #include "host/lsm.hpp"
 
 #include <fmt/format.h>
@@ -76,7 +74,7 @@ void label_for_systemd(const fs::path& file) {
 void label_for_containers(const fs::path& directory) {
     if (selinux_is_active()) {
         const fs::path contexts = STACKRIG_SELINUX(selinux_lxc_contexts_path)();
-        set_label(directory, container_file_label(read_file(contexts).value_or("")));
+        set_label(directory, container_file_label(read_or_empty(contexts)));
     }
 }
 

@@ -99,8 +99,7 @@ private:
             // A domain of the host's own holds other processes too, and is never made permissive.
             if (const auto* module = std::get_if<undo::RemoveSELinux>(&step);
                 module != nullptr && !domain.empty() &&
-                contains(join(split(read_file(module->source).value_or(""), " \t\r\n()"), " ") +
-                             " ",
+                contains(join(split(read_or_empty(module->source), " \t\r\n()"), " ") + " ",
                          "type " + domain + " ")) {
                 add_once(actions_, "made the SELinux domain " + domain + " permissive");
                 domains_[domain] = fs::path(module->source).parent_path();

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "host/account.hpp"
 #include "host/child.hpp"
-#include "host/expected.hpp"
-#include "host/fd.hpp"
+#include "host/error.hpp"
+#include "host/files.hpp"
+#include "host/identity.hpp"
 
 namespace stackrig {
 
@@ -30,16 +30,13 @@ struct UnitDirectories {
 };
 
 /// What the code that edits the host needs of systemd. Every method throws Error if it is refused.
-class ServiceManager {
+class ServiceManager : Uncopyable {
 public:
     static constexpr Seconds patience{300};
 
     /// From now on it is that user's own manager, and not the system's.
     virtual void switch_to(const Account& /*user*/) {}
 
-    ServiceManager() = default;
-    ServiceManager(const ServiceManager&) = delete;
-    ServiceManager& operator=(const ServiceManager&) = delete;
     virtual ~ServiceManager() = default;
 
     /// If not, nothing else may be asked of it.

@@ -1,6 +1,5 @@
-#include "host/system_log.hpp"
+#include "host/systemd.hpp"
 
-#include "host/fd.hpp"
 #include "host/files.hpp"
 #include "host/wait.hpp"
 
@@ -36,7 +35,7 @@ std::string logged_messages(const Strings& fields, std::size_t most,
         return "";
     }
     const std::unique_ptr<sd_journal, void (*)(sd_journal*)> owner(journal, sd_journal_close);
-    const std::string boot = trim(read_file("/proc/sys/kernel/random/boot_id").value_or(""));
+    const std::string boot = read_setting("/proc/sys/kernel/random/boot_id");
     Strings matches = fields;
     matches.push_back("_BOOT_ID=" + replace_all(boot, "-", ""));
     for (const std::string& match : matches) {

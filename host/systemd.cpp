@@ -3,7 +3,7 @@
 #include "host/cgroups.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
-#include "host/process_tree.hpp"
+#include "host/process.hpp"
 
 #include <fmt/format.h>
 #include <span>

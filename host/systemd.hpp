@@ -2,7 +2,9 @@
 
 #include "host/bus.hpp"
 #include "host/service_manager.hpp"
+#include "host/text.hpp"
 
+#include <chrono>
 #include <map>
 
 namespace stackrig {
@@ -96,5 +98,10 @@ private:
     std::map<std::string, std::optional<JobResult>> jobs_;
     std::map<std::string, Job> last_jobs_;
 };
+
+/// The last `most` messages of this boot in systemd's journal that have all of `fields`, each of
+/// which is NAME=VALUE. They come a line each, oldest first. Empty if there is no journal to read.
+std::string logged_messages(const Strings& fields, std::size_t most,
+                            std::chrono::system_clock::time_point since = {});
 
 } // namespace stackrig

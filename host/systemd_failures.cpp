@@ -1,6 +1,5 @@
 // Why a service did not start, from its exit status and its log.
-#include "host/selinux_access.hpp"
-#include "host/system_log.hpp"
+#include "host/lsm.hpp"
 #include "host/systemd.hpp"
 
 #include <fmt/format.h>

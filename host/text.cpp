@@ -1,6 +1,5 @@
 #include "host/text.hpp"
 
-#include <algorithm>
 #include <fmt/format.h>
 #include <numeric>
 #include <random>
@@ -78,6 +77,11 @@ std::string upper_case(std::string text) {
     return text;
 }
 
+std::string without_digits(std::string text) {
+    std::erase_if(text, [](char each) { return each >= '0' && each <= '9'; });
+    return text;
+}
+
 std::string lower_case(std::string text) {
     std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
     return text;
@@ -126,9 +130,7 @@ std::string shell_quote(std::string_view word) {
 }
 
 std::string shell_line(const Strings& words) {
-    Strings quoted;
-    std::ranges::transform(words, std::back_inserter(quoted), shell_quote);
-    return join(quoted, " ");
+    return join(mapped(words, shell_quote), " ");
 }
 
 std::string printable(std::string_view text) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <functional>
@@ -18,6 +19,7 @@ std::string trim(std::string_view text);
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
 std::string upper_case(std::string text);
 std::string lower_case(std::string text);
+std::string without_digits(std::string text);
 
 inline bool contains(std::string_view text, std::string_view part) {
     return text.find(part) != std::string_view::npos;
@@ -42,12 +44,36 @@ std::string join(const Range& parts, std::string_view separator) {
 
 template <typename Range, typename Value>
 bool has(const Range& range, const Value& value) {
-    for (const auto& each : range) {
-        if (each == value) {
-            return true;
-        }
-    }
-    return false;
+    return std::ranges::any_of(range, [&](const auto& each) { return each == value; });
+}
+
+/// What `change` gives for each item.
+template <typename Range, typename Change>
+auto mapped(const Range& range, const Change& change) {
+    std::vector<std::remove_cvref_t<decltype(std::invoke(change, *std::begin(range)))>> all;
+    std::ranges::transform(range, std::back_inserter(all), change);
+    return all;
+}
+
+/// The items that are `wanted`.
+template <typename List, typename Wanted>
+List filtered(const List& list, const Wanted& wanted) {
+    List kept;
+    std::ranges::copy_if(list, std::inserter(kept, kept.end()), wanted);
+    return kept;
+}
+
+/// The first item whose `field` has that value, or null.
+template <typename Range, typename Value, typename Field>
+auto* first_with(Range& range, const Value& value, const Field& field) {
+    const auto found = std::ranges::find(range, value, field);
+    return found == std::ranges::end(range) ? nullptr : &*found;
+}
+
+/// The first item that is `wanted`, or null.
+template <typename Range, typename Wanted>
+auto* first_that(Range& range, const Wanted& wanted) {
+    return first_with(range, true, wanted);
 }
 
 template <typename List>
@@ -55,11 +81,26 @@ void append(List& list, const List& more) {
     list.insert(list.end(), more.begin(), more.end());
 }
 
+inline Strings with(Strings words, const Strings& more) {
+    append(words, more);
+    return words;
+}
+
 template <typename Value>
 void add_once(std::vector<Value>& list, const Value& value) {
     if (!has(list, value)) {
         list.push_back(value);
     }
+}
+
+/// The values that `of` gives, each once, in the order in which they first come.
+template <typename Range, typename Of>
+auto distinct(const Range& range, const Of& of) {
+    decltype(mapped(range, of)) values;
+    for (const auto& each : range) {
+        add_once(values, std::invoke(of, each));
+    }
+    return values;
 }
 
 template <typename Number>

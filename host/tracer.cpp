@@ -23,7 +23,7 @@ sigset_t child_signal() {
 }
 
 bool ignores(pid_t pid, unsigned signal) {
-    const std::string status = read_file(proc_path(pid) / "status").value_or("");
+    const std::string status = read_or_empty(proc_path(pid) / "status");
     const auto ignored =
         parse_number<std::uint64_t>(status_field(status, "SigIgn"), 16).value_or(0);
     return (ignored & (1U << (signal - 1))) != 0;
@@ -32,7 +32,7 @@ bool ignores(pid_t pid, unsigned signal) {
 /// A shell has a job that it starts with & ignore the keyboard, and reaps it whether or not the
 /// script waits.
 bool is_background_job(pid_t pid) {
-    const auto stat = parse_stat(read_file(proc_path(pid) / "stat").value_or(""));
+    const auto stat = parse_stat(read_or_empty(proc_path(pid) / "stat"));
     return stat && ignores(pid, SIGINT) && ignores(pid, SIGQUIT) && !ignores(stat->parent, SIGINT);
 }
 
@@ -92,10 +92,8 @@ Tracer::~Tracer() {
 }
 
 Strings Tracer::running() const {
-    Strings programs;
-    for (const pid_t thread : threads_) {
-        add_once(programs, printable(program_in(proc_path(thread))));
-    }
+    Strings programs =
+        distinct(threads_, [&](pid_t thread) { return printable(program_in(proc_path(thread))); });
     return programs;
 }
 
@@ -176,7 +174,7 @@ std::optional<Tracer::Stop> Tracer::take_stop(pid_t thread, int status) {
 }
 
 void Tracer::note_exit_stop(pid_t thread) {
-    const std::string status = read_file(proc_path(thread) / "status").value_or("");
+    const std::string status = read_or_empty(proc_path(thread) / "status");
     if (status_field(status, "Tgid") != std::to_string(thread)) {
         return;
     }

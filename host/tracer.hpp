@@ -26,13 +26,11 @@ struct Casualty {
 /// Stops a process's threads and descendants at each exec and at their exit, so that they can be
 /// read however short their lives. While one exists, it takes the wait status of any child of this
 /// process.
-class Tracer {
+class Tracer : Uncopyable {
 public:
     /// Throws Error if the process cannot be traced.
     explicit Tracer(pid_t pid);
     ~Tracer();
-    Tracer(const Tracer&) = delete;
-    Tracer& operator=(const Tracer&) = delete;
 
     struct Stop {
         pid_t thread;

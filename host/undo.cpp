@@ -1,13 +1,12 @@
 #include "host/undo.hpp"
 
 #include "host/command.hpp"
-#include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/hash.hpp"
 #include "host/lsm.hpp"
 #include "host/mounts.hpp"
 #include "host/overloaded.hpp"
-#include "host/process_tree.hpp"
+#include "host/process.hpp"
 #include "host/service_control.hpp"
 
 #include <fmt/format.h>

@@ -22,7 +22,7 @@ extern "C" void note_signal(int number) {
 }
 
 /// Holds stop signals back between the look at `caught` and ppoll, so that none is missed.
-class SignalsHeld {
+class SignalsHeld : Uncopyable {
 public:
     SignalsHeld() {
         sigset_t held;
@@ -33,8 +33,6 @@ public:
         sigprocmask(SIG_BLOCK, &held, &before_);
     }
     ~SignalsHeld() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
-    SignalsHeld(const SignalsHeld&) = delete;
-    SignalsHeld& operator=(const SignalsHeld&) = delete;
 
     [[nodiscard]] const sigset_t* before() const { return &before_; }
 

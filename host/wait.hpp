@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/error.hpp"
 #include <chrono>
 #include <functional>
 #include <optional>
@@ -35,12 +36,10 @@ void throw_if_interrupted();
 int stop_signals_heard();
 
 /// While one exists, waits ignore stop signals, so that an undo runs to its end.
-class SignalBlocker {
+class SignalBlocker : Uncopyable {
 public:
     SignalBlocker();
     ~SignalBlocker();
-    SignalBlocker(const SignalBlocker&) = delete;
-    SignalBlocker& operator=(const SignalBlocker&) = delete;
 };
 
 /// True once any of `fds` is readable or closed, false at the deadline. Negative ones are ignored.

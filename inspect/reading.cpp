@@ -2,13 +2,13 @@
 
 #include "host/cgroups.hpp"
 #include "host/files.hpp"
-#include "host/host_mounts.hpp"
+#include "host/mounts.hpp"
 #include "layers/capabilities.hpp"
-#include "layers/filter_dump.hpp"
 #include "layers/layer.hpp"
+#include "layers/thread.hpp"
 #include "results/grading.hpp"
-#include "trials/host_record.hpp"
 #include "trials/read_back.hpp"
+#include "trials/rig.hpp"
 #include "trials/trial.hpp"
 
 #include <fmt/format.h>
@@ -37,7 +37,7 @@ Thread host_posture() {
 }
 
 std::string instance_of(const Process& process) {
-    static const std::string boot = trim(read_file("/proc/sys/kernel/random/boot_id").value_or(""));
+    static const std::string boot = read_setting("/proc/sys/kernel/random/boot_id");
     const std::string stat = process.read("stat");
     const Strings fields = split(stat.substr(stat.rfind(')') + 1));
     constexpr std::size_t start_time = 19;
@@ -46,7 +46,7 @@ std::string instance_of(const Process& process) {
 }
 
 std::vector<Mount> mounts_of(pid_t pid) {
-    return parse_mountinfo(read_file(proc_path(pid) / "mountinfo").value_or(""));
+    return parse_mountinfo(read_or_empty(proc_path(pid) / "mountinfo"));
 }
 
 /// The host's mounts by their file system, since it has some for each container.
@@ -116,11 +116,8 @@ Trial hold_to_policy(const Policy& policy, const Reading& reading, Evidence& evi
 std::vector<Cell> cells_at_rest(const Reading& reading, const Thread& inherited,
                                 const std::vector<Policy>& policies, Evidence& evidence) {
     const Threads threads = threads_of(reading.engine);
-    std::vector<Cell> cells;
-    cells.reserve(all_layers.size() + 1);
-    for (const LayerId id : all_layers) {
-        cells.push_back(cell_at_rest(id, threads, inherited));
-    }
+    std::vector<Cell> cells =
+        mapped(all_layers, [&](LayerId id) { return cell_at_rest(id, threads, inherited); });
     for (const Policy& policy : policies) {
         if (policy.layer() == LayerId::settings && cells.size() == all_layers.size()) {
             cells.emplace_back().layer = LayerId::settings;

@@ -1,10 +1,9 @@
 #include "inspect/running_sandboxes.hpp"
 
-#include "engines/engine.hpp"
 #include "engines/engine_process.hpp"
 #include "engines/needs.hpp"
-#include "host/account.hpp"
 #include "host/files.hpp"
+#include "host/identity.hpp"
 
 #include <algorithm>
 #include <fcntl.h>
@@ -230,8 +229,7 @@ private:
             if (name.empty() && names.contains(outer)) {
                 // What only holds a pod's namespaces open is no sandbox. One that runs a guest is.
                 if (list_directory(proc_path(pid) / "task").size() == 1 && members.size() == 1 &&
-                    has(split("pause sleep"),
-                        trim(read_file(proc_path(pid) / "comm").value_or("")))) {
+                    has(split("pause sleep"), read_setting(proc_path(pid) / "comm"))) {
                     return;
                 }
                 name = names.at(outer);
@@ -321,9 +319,8 @@ private:
 } // namespace
 
 std::vector<RunningSandbox> find_running_sandboxes(const std::vector<Engine>& engines) {
-    std::vector<Engine> known;
-    std::ranges::copy_if(engines, std::back_inserter(known),
-                         [](const Engine& engine) { return engine.audit.has_value(); });
+    std::vector<Engine> known =
+        filtered(engines, [](const Engine& engine) { return engine.audit.has_value(); });
     return Search(known).sandboxes();
 }
 

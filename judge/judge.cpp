@@ -207,10 +207,7 @@ StackId least_failing(const Evidence& evidence, const Subject& subject, const Ve
         once.claims.push_back(Claim::exposure);
     }
     const auto in_order = [&](const StackId& part) {
-        StackId ordered;
-        std::ranges::copy_if(subject.stack, std::back_inserter(ordered),
-                             [&](const std::string& each) { return has(part, each); });
-        return ordered;
+        return filtered(subject.stack, [&](const std::string& each) { return has(part, each); });
     };
     const auto fails = [&](const StackId& part) {
         if (part.empty() || part.size() == subject.stack.size() || wanted) {

@@ -175,10 +175,7 @@ int weight_of(const Landing& landing) {
 } // namespace
 
 Landing judge_fits(const Placed& placed, const ReadBack& read) {
-    const auto with = [&](Fit fit) {
-        const auto found = std::ranges::find(read.fits, fit, &ThreadFit::fit);
-        return found == read.fits.end() ? nullptr : &*found;
-    };
+    const auto with = [&](Fit fit) { return first_with(read.fits, fit, &ThreadFit::fit); };
     if (!read.unsupported.empty()) {
         return not_landed({Why::host_lacks_layer, {read.unsupported}}, Proof::read);
     }

@@ -3,11 +3,6 @@
 namespace stackrig {
 namespace {
 
-Strings joined(Strings one, const Strings& other) {
-    append(one, other);
-    return one;
-}
-
 /// `given` alone is known not to be enough, and with all of `open` it is.
 Strings narrow(const Strings& given, const Strings& open,
                const std::function<bool(const Strings&)>& enough) {
@@ -17,12 +12,12 @@ Strings narrow(const Strings& given, const Strings& open,
     const auto middle = open.begin() + static_cast<std::ptrdiff_t>(open.size() / 2);
     const Strings first(open.begin(), middle);
     const Strings second(middle, open.end());
-    if (enough(joined(given, first))) {
+    if (enough(with(given, first))) {
         return narrow(given, first, enough);
     }
-    const Strings of_second = narrow(joined(given, first), second, enough);
-    const Strings with_those = joined(given, of_second);
-    return enough(with_those) ? of_second : joined(narrow(with_those, first, enough), of_second);
+    const Strings of_second = narrow(with(given, first), second, enough);
+    const Strings with_those = with(given, of_second);
+    return enough(with_those) ? of_second : with(narrow(with_those, first, enough), of_second);
 }
 
 } // namespace

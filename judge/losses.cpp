@@ -279,7 +279,9 @@ LossClaim judge_posture(const Case& c, const std::vector<ThreadComparison>& comp
     Differences unread;
     for (const ThreadComparison& each : comparisons) {
         losses.push_back(losses_in(each.differences));
-        add_all(unread, unknowns_in(each.differences));
+        add_all(unread, filtered(each.differences, [](const Difference& difference) {
+                    return difference.direction == Difference::Direction::unknown;
+                }));
     }
     const bool restarts = std::ranges::any_of(c.stacked, &Launch::restarts);
     const LossClaim claim =
@@ -319,9 +321,8 @@ LossClaim judge_exposure(const Case& c, bool replaces_label) {
         return {made};
     }
     const Probes probes(c);
-    std::vector<Differences> opened;
-    std::ranges::transform(probes.stacked, std::back_inserter(opened),
-                           [&](const Launch* each) { return probes.opened_in(*each); });
+    std::vector<Differences> opened =
+        mapped(probes.stacked, [&](const Launch* each) { return probes.opened_in(*each); });
     const LossClaim claim =
         settle_losses(opened, c,
                       c.wants(Claim::exposure, Wanted::Stage::under_stack,

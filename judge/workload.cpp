@@ -62,11 +62,6 @@ struct BareRestarts {
     Strings failures;
 };
 
-std::string without_digits(std::string line) {
-    std::erase_if(line, [](char each) { return each >= '0' && each <= '9'; });
-    return line;
-}
-
 /// A profile in kill mode sends SIGKILL, and so does a limit on memory.
 bool may_send_sigkill(const Start& start, const Case& c) {
     return std::ranges::count(c.placed, LayerId::settings, &Placed::layer) > 0 ||

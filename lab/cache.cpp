@@ -1,7 +1,6 @@
 #include "lab/cache.hpp"
 
 #include "host/error.hpp"
-#include "host/files.hpp"
 #include "host/hash.hpp"
 #include "host/identity.hpp"
 #include "host/mounts.hpp"

@@ -2,14 +2,15 @@
 
 #include "host/command.hpp"
 #include "host/embedded.hpp"
-#include "host/error.hpp"
-#include "host/files.hpp"
-#include "host/process_tree.hpp"
+#include "host/process.hpp"
 #include "host/progress.hpp"
 #include "lab/cache.hpp"
-#include "lab/own_image.hpp"
 
+#include <array>
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 namespace stackrig {
 namespace {
@@ -55,6 +56,35 @@ void build_suite(const std::string& suite, const fs::path& folder) {
     }
 }
 
+[[noreturn]] void refuse(const fs::path& file, const std::string& why) {
+    throw InputError("--lab-image " + file.string() + ": " + why);
+}
+
+std::uint64_t big_endian(std::string_view bytes) {
+    std::uint64_t value = 0;
+    for (const char byte : bytes) {
+        value = value << 8U | static_cast<unsigned char>(byte);
+    }
+    return value;
+}
+
+/// The disk's size. The fields are read here, since older `qemu-img info` opens the files named.
+std::uint64_t examine_qcow2(const fs::path& file, std::string_view header) {
+    const std::uint64_t version = big_endian(header.substr(4, 4));
+    constexpr std::uint64_t external_data_file = 4;
+    const std::string fix = "; if you trust it, make it whole with `qemu-img convert -O qcow2`";
+    if (big_endian(header.substr(8, 8)) != 0) {
+        refuse(file, "it names a backing file, which the guest could then read" + fix);
+    }
+    if (version > 2 && (big_endian(header.substr(72, 8)) & external_data_file) != 0) {
+        refuse(file, "it names an external data file, which the guest could then read" + fix);
+    }
+    if (big_endian(header.substr(32, 4)) != 0) {
+        refuse(file, "it is encrypted; make a plain copy with `qemu-img convert -O qcow2`");
+    }
+    return big_endian(header.substr(24, 8));
+}
+
 } // namespace
 
 std::string_view lab_script(const std::string& name) {
@@ -79,7 +109,7 @@ Expected<> run_host_script(const std::string& name, const fs::path& folder,
         throw;
     }
     sweep(id);
-    return because(last_words(read_file(log).value_or(""), 600));
+    return because(last_words(read_or_empty(log), 600));
 }
 
 Expected<> can_run_lab(const LabSystem& system) {
@@ -129,6 +159,79 @@ void provide_image(const LabSystem& system) {
             build_suite(system.suite, draft);
         }
     });
+}
+
+BaseDisk examine_own_image(const fs::path& file) {
+    const Fd fd(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    struct stat info{};
+    if (!fd || fstat(fd.get(), &info) != 0) {
+        refuse(file, errno_text() + "; check its path");
+    }
+    if (!S_ISREG(info.st_mode)) {
+        refuse(file, "it is not a regular file; name a qcow2 or raw disk image");
+    }
+    std::array<char, 512> sector{};
+    if (read(fd.get(), sector.data(), sector.size()) < 0) {
+        refuse(file, errno_text());
+    }
+    const std::string_view header(sector.data(), sector.size());
+    // Cloud images come nearly full, and cloud-init grows the root into what is added.
+    constexpr std::uint64_t room = 8ULL << 30U;
+    if (header.starts_with("QFI\xFB")) {
+        return {file, "qcow2", examine_qcow2(file, header) + room};
+    }
+    if (!header.ends_with("\x55\xAA")) {
+        refuse(file, "it is neither qcow2 nor a raw disk with a partition table; unpack it if it "
+                     "is compressed, or convert it with `qemu-img convert -O qcow2`");
+    }
+    return {file, "raw", static_cast<std::uint64_t>(info.st_size) + room};
+}
+
+void require_intact(const BaseDisk& image) {
+    if (image.format != "qcow2") {
+        return;
+    }
+    constexpr int only_wastes_space = 3;
+    const Finished check = run({{"qemu-img", "check", "-f", "qcow2", image.file}}, Seconds{600});
+    if (check.exit && !check.ok() && check.exit->code != only_wastes_space) {
+        refuse(image.file, "it is cut short or damaged, so copy it again. qemu-img says: " +
+                               last_words(check.err));
+    }
+}
+
+std::string own_image_stamp(const fs::path& file) {
+    struct stat info{};
+    if (stat(file.c_str(), &info) != 0) {
+        refuse(file, errno_text() + "; check its path");
+    }
+    // No program can set the time of the last change back.
+    return fmt::format("{} {} {} {}.{}", file.string(), info.st_ino, info.st_size,
+                       info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
+}
+
+void write_cloud_init_seed(const fs::path& folder) {
+    const auto key = [&](const char* name) {
+        return replace_all(read_input(folder / name), "\n", "\\n");
+    };
+    const fs::path seed = folder / seed_folder;
+    fs::create_directory(seed);
+    create_file(seed / "meta-data", fmt::format("instance-id: stackrig-{}\n"
+                                                "local-hostname: stackrig-lab\n",
+                                                random_hex(8)));
+    create_file(seed / "user-data", fmt::format(R"(#cloud-config
+disable_root: false
+users:
+  - name: root
+    ssh_authorized_keys: ["{}"]
+ssh_keys:
+  ed25519_private: "{}"
+  ed25519_public: "{}"
+write_files:
+  - path: /etc/ssh/sshd_config.d/00-stackrig-lab.conf
+    content: "PermitRootLogin prohibit-password\n"
+)",
+                                                trim(read_input(folder / "key.pub")),
+                                                key("host-key"), key("host-key.pub")));
 }
 
 } // namespace stackrig

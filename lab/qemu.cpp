@@ -5,8 +5,6 @@
 #include "host/hash.hpp"
 #include "host/identity.hpp"
 #include "lab/cache.hpp"
-#include "lab/image.hpp"
-#include "lab/own_image.hpp"
 
 #include <algorithm>
 #include <array>
@@ -43,7 +41,7 @@ Strings own_image_words(const fs::path& image) {
 /// What `-cpu host` stands for.
 std::string host_cpu() {
     std::string cpu;
-    for (const std::string& line : split(read_file("/proc/cpuinfo").value_or(""), "\n")) {
+    for (const std::string& line : split(read_or_empty("/proc/cpuinfo"), "\n")) {
         if (starts_with_any(line, {"vendor_id", "cpu family", "model", "stepping", "flags"})) {
             cpu += line;
         }
@@ -142,7 +140,7 @@ Qemu::Qemu(const Machine& machine, const fs::path& disk, Writes writes, const fs
 }
 
 std::string Qemu::console() const {
-    return read_file(fmt::format("/proc/self/fd/{}", log_.get())).value_or("");
+    return read_or_empty(fmt::format("/proc/self/fd/{}", log_.get()));
 }
 
 std::uint64_t Qemu::bytes_read() {

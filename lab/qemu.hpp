@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/command.hpp"
-#include "lab/own_image.hpp"
+#include "lab/image.hpp"
 #include "lab/system.hpp"
 
 #include <memory>

@@ -1,4 +1,3 @@
-#include "lab/software.hpp"
 
 #include "host/command.hpp"
 #include "host/error.hpp"
@@ -8,7 +7,6 @@
 #include "host/progress.hpp"
 #include "lab/cache.hpp"
 #include "lab/image.hpp"
-#include "lab/system.hpp"
 #include "lab/vm.hpp"
 
 #include <fmt/format.h>

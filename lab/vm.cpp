@@ -7,7 +7,6 @@
 #include "host/progress.hpp"
 #include "lab/cache.hpp"
 #include "lab/image.hpp"
-#include "lab/software.hpp"
 
 #include <algorithm>
 #include <fcntl.h>

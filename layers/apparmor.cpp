@@ -10,10 +10,7 @@ namespace {
 class AppArmorLayer final : public Layer {
 public:
     [[nodiscard]] Expected<> host_supports() const override {
-        if (!apparmor_is_active()) {
-            return because(why_no_apparmor());
-        }
-        return {};
+        return apparmor_is_active() ? Expected<>() : because(why_no_apparmor());
     }
 
     bool read(const Task& task, Thread& thread) const override {
@@ -21,8 +18,7 @@ public:
             return false;
         }
         // attr/current belongs to whichever LSM came first.
-        const std::string label =
-            trim(read_file(task.folder / "attr/apparmor/current").value_or(""));
+        const std::string label = read_setting(task.folder / "attr/apparmor/current");
         thread.apparmor = {split_apparmor_label(label), label};
         return !label.empty();
     }

@@ -30,13 +30,13 @@ std::string name_of_capability(unsigned number) {
 
 CapabilitySet all_capabilities() {
     static const unsigned last =
-        parse_number<unsigned>(trim(read_file("/proc/sys/kernel/cap_last_cap").value_or("")))
+        parse_number<unsigned>(read_setting("/proc/sys/kernel/cap_last_cap"))
             .value_or(CAP_LAST_CAP);
     return capability_bit(last + 1) - 1;
 }
 
 CapabilitySet own_bounding_set() {
-    const std::string status = read_file("/proc/self/status").value_or("");
+    const std::string status = read_or_empty("/proc/self/status");
     return parse_number<CapabilitySet>(status_field(status, "CapBnd"), 16).value_or(0);
 }
 
@@ -51,11 +51,8 @@ std::vector<unsigned> capability_numbers(CapabilitySet set, CapabilitySet among)
 }
 
 Strings capability_names(CapabilitySet set, CapabilitySet among) {
-    Strings names;
-    for (const unsigned number : capability_numbers(set, among)) {
-        names.push_back(name_of_capability(number));
-    }
-    return names;
+    return mapped(capability_numbers(set, among),
+                  [&](unsigned number) { return name_of_capability(number); });
 }
 
 std::optional<CapabilitySet> capability_named(const std::string& name) {

@@ -15,24 +15,18 @@ using Direction = Difference::Direction;
 
 template <typename Names, typename Others>
 Strings except(const Names& names, const Others& others) {
-    Strings rest;
-    std::ranges::copy_if(names, std::back_inserter(rest), [&](const std::string& name) {
+    return filtered(Strings(names.begin(), names.end()), [&](const std::string& name) {
         if constexpr (requires { others.contains(name); }) {
             return !others.contains(name);
         } else {
             return !has(others, name);
         }
     });
-    return rest;
 }
 
 /// "0", or "1000/0" where a thread's real, effective, saved and file system IDs differ.
 std::string ids_text(const std::vector<std::uint32_t>& ids, const char* separator = "/") {
-    Strings distinct;
-    for (const std::uint32_t id : ids) {
-        add_once(distinct, std::to_string(id));
-    }
-    return join(distinct, separator);
+    return join(distinct(ids, [&](std::uint32_t id) { return std::to_string(id); }), separator);
 }
 
 std::string groups_text(const Posture::Ids& ids) {
@@ -55,10 +49,9 @@ bool is_root_inside(const Posture& thread) {
 }
 
 std::string map_text(const Posture::UserNs& space) {
-    Strings ranges;
-    for (const IdRange& range : space.map) {
-        ranges.push_back(fmt::format("{}:{}:{}", range.inside, range.outside, range.count));
-    }
+    Strings ranges = mapped(space.map, [&](const IdRange& range) {
+        return fmt::format("{}:{}:{}", range.inside, range.outside, range.count);
+    });
     return join(ranges, ",");
 }
 

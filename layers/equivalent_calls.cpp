@@ -123,7 +123,7 @@ Strings twins_of(const std::string& call) {
 }
 
 bool may_use_io_uring(const Posture& thread) {
-    return trim(read_file("/proc/sys/kernel/io_uring_disabled").value_or("")) != "2" &&
+    return read_setting("/proc/sys/kernel/io_uring_disabled") != "2" &&
            may_call(thread, "io_uring_setup") && may_call(thread, "io_uring_enter");
 }
 

@@ -1,7 +1,7 @@
 #include "layers/filter.hpp"
 
 #include "host/error.hpp"
-#include "host/fd.hpp"
+#include "host/files.hpp"
 #include "host/wait.hpp"
 #include "layers/newer_syscalls.hpp"
 #include "layers/seccomp_profile.hpp"

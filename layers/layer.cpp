@@ -25,10 +25,9 @@ std::string user_ns_text(const Posture& posture) {
     if (posture.user_ns.depth == 0) {
         return "the host's namespace";
     }
-    Strings ranges;
-    for (const IdRange& range : posture.user_ns.map) {
-        ranges.push_back(fmt::format("{}->{} x{}", range.inside, range.outside, range.count));
-    }
+    Strings ranges = mapped(posture.user_ns.map, [&](const IdRange& range) {
+        return fmt::format("{}->{} x{}", range.inside, range.outside, range.count);
+    });
     const bool with_group = posture.ids.in_roots_group() || posture.user_ns.maps_roots_group();
     const char* kept = posture.ids.is_root() ? ", and the IDs of host root" : ", and root's group";
     return fmt::format(

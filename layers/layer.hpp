@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/expected.hpp"
+#include "host/error.hpp"
 #include "layers/thread.hpp"
 
 #include <functional>
@@ -23,11 +23,8 @@ struct ControlCall {
 };
 
 /// One of the seven. It knows how it is read and judged, and nothing of how it is applied.
-class Layer {
+class Layer : Uncopyable {
 public:
-    Layer() = default;
-    Layer(const Layer&) = delete;
-    Layer& operator=(const Layer&) = delete;
     virtual ~Layer() = default;
 
     /// Why this host cannot enforce the layer, if it cannot.

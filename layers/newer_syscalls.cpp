@@ -15,49 +15,16 @@ constexpr int reference_number = 434;
 /// x32's own calls start after it.
 constexpr int last_shared_number = 511;
 
-/// As in the kernel's scripts/syscall.tbl. A new call also goes into @known.
-const std::map<int, std::string>& shared_numbers() {
-    static const std::map<int, std::string> names{
-        {436, "close_range"},
-        {437, "openat2"},
-        {438, "pidfd_getfd"},
-        {439, "faccessat2"},
-        {440, "process_madvise"},
-        {441, "epoll_pwait2"},
-        {442, "mount_setattr"},
-        {443, "quotactl_fd"},
-        {444, "landlock_create_ruleset"},
-        {445, "landlock_add_rule"},
-        {446, "landlock_restrict_self"},
-        {447, "memfd_secret"},
-        {448, "process_mrelease"},
-        {449, "futex_waitv"},
-        {450, "set_mempolicy_home_node"},
-        {451, "cachestat"},
-        {452, "fchmodat2"},
-        {453, "map_shadow_stack"},
-        {454, "futex_wake"},
-        {455, "futex_wait"},
-        {456, "futex_requeue"},
-        {457, "statmount"},
-        {458, "listmount"},
-        {459, "lsm_get_self_attr"},
-        {460, "lsm_set_self_attr"},
-        {461, "lsm_list_modules"},
-        {462, "mseal"},
-        {463, "setxattrat"},
-        {464, "getxattrat"},
-        {465, "listxattrat"},
-        {466, "removexattrat"},
-        {467, "open_tree_attr"},
-        {468, "file_getattr"},
-        {469, "file_setattr"},
-        {470, "listns"},
-        {471, "rseq_slice_yield"},
-        {472, "fchroot"},
-    };
-    return names;
-}
+/// In the order of their numbers, as in the kernel's scripts/syscall.tbl. A new call also goes into
+/// @known.
+constexpr const char* shared_names =
+    "close_range openat2 pidfd_getfd faccessat2 process_madvise epoll_pwait2 mount_setattr "
+    "quotactl_fd landlock_create_ruleset landlock_add_rule landlock_restrict_self memfd_secret "
+    "process_mrelease futex_waitv set_mempolicy_home_node cachestat fchmodat2 map_shadow_stack "
+    "futex_wake futex_wait futex_requeue statmount listmount lsm_get_self_attr "
+    "lsm_set_self_attr lsm_list_modules mseal setxattrat getxattrat listxattrat removexattrat "
+    "open_tree_attr file_getattr file_setattr listns rseq_slice_yield fchroot ";
+constexpr int first_shared_number = 436;
 
 int offset_on(std::uint32_t arch) {
     return seccomp_syscall_resolve_name_arch(arch, reference_call) - reference_number;
@@ -94,8 +61,7 @@ const std::map<std::string, int>& native_newer_calls() {
         std::map<std::string, int> all;
         for (const Call& call : host_calls()) {
             const int shared = call.number - offset_on(seccomp_arch_native());
-            if (call.native && shared >= shared_numbers().begin()->first &&
-                shared <= last_shared_number) {
+            if (call.native && shared >= first_shared_number && shared <= last_shared_number) {
                 all.emplace(call.name, call.number);
             }
         }
@@ -108,8 +74,9 @@ const std::map<std::string, int>& native_newer_calls() {
 
 std::map<int, std::string> newer_calls(std::uint32_t arch) {
     std::map<int, std::string> calls;
-    for (const auto& [number, name] : shared_numbers()) {
-        calls.emplace(number + offset_on(arch), name);
+    for (int number = first_shared_number + offset_on(arch);
+         const std::string& name : split(shared_names)) {
+        calls.emplace(number++, name);
     }
     if (arch == SCMP_ARCH_X86_64) {
         calls.insert({{335, "uretprobe"}, {336, "uprobe"}});
@@ -159,20 +126,11 @@ const CallSet& absent_calls() {
 }
 
 Strings left_out_of_kernel(const Strings& calls) {
-    std::vector<int> numbers;
-    for (const Call& call : host_calls()) {
-        if (call.native && has(calls, call.name)) {
-            numbers.push_back(call.number);
-        }
-    }
-    const std::set<int> lacking = numbers_the_kernel_lacks(numbers);
-    Strings names;
-    for (const Call& call : host_calls()) {
-        if (call.native && lacking.contains(call.number)) {
-            names.push_back(call.name);
-        }
-    }
-    return names;
+    std::vector<Call> asked = filtered(
+        host_calls(), [&](const Call& call) { return call.native && has(calls, call.name); });
+    const std::set<int> lacking = numbers_the_kernel_lacks(mapped(asked, &Call::number));
+    std::erase_if(asked, [&](const Call& call) { return !lacking.contains(call.number); });
+    return mapped(asked, &Call::name);
 }
 
 const std::vector<Call>& nameless_calls() {

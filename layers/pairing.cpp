@@ -13,7 +13,7 @@ auto find_like(auto& differences, const Difference& wanted) {
 }
 
 /// Keeps what the other list has, or else what it lacks.
-Differences filtered(Differences one, const Differences& other, bool shared) {
+Differences sifted(Differences one, const Differences& other, bool shared) {
     for (auto each = one.begin(); each != one.end();) {
         const auto like = find_like(other, *each);
         bool keep = (like != other.end()) == shared;
@@ -42,11 +42,6 @@ Differences common_to(const Items& items, const Function& of) {
 }
 
 /// Workers are numbered, and a release's number may be in its program's name.
-std::string without_digits(std::string name) {
-    std::erase_if(name, [](unsigned char letter) { return std::isdigit(letter) != 0; });
-    return name;
-}
-
 bool are_paired(const ThreadKind& one, const ThreadKind& other) {
     return one.role == other.role && without_digits(one.program) == without_digits(other.program) &&
            without_digits(one.name) == without_digits(other.name);
@@ -67,8 +62,7 @@ Kinds those_of(const ThreadKinds& kinds, const Wanted& wanted) {
 
 Kinds partners_in(const ThreadKinds& kinds, const ThreadKind& thread) {
     const auto preferring = [](const Kinds& all, const auto& better) {
-        Kinds best;
-        std::ranges::copy_if(all, std::back_inserter(best), better);
+        Kinds best = filtered(all, better);
         return best.empty() ? all : best;
     };
     const Kinds alike =
@@ -87,11 +81,11 @@ std::string thread_name(const ThreadKind& kind) {
 } // namespace
 
 Differences in_both(const Differences& one, const Differences& other) {
-    return filtered(one, other, true);
+    return sifted(one, other, true);
 }
 
 Differences without(Differences one, const Differences& other) {
-    return filtered(std::move(one), other, false);
+    return sifted(std::move(one), other, false);
 }
 
 void add_all(Differences& all, const Differences& more) {
@@ -110,16 +104,8 @@ void add_all(Differences& all, const Differences& more) {
     }
 }
 
-Differences losses_in(Differences differences) {
-    std::erase_if(differences, [](const Difference& each) { return !each.is_loss(); });
-    return differences;
-}
-
-Differences unknowns_in(Differences differences) {
-    std::erase_if(differences, [](const Difference& each) {
-        return each.direction != Difference::Direction::unknown;
-    });
-    return differences;
+Differences losses_in(const Differences& differences) {
+    return filtered(differences, &Difference::is_loss);
 }
 
 ThreadComparison compare_threads(const std::vector<ThreadKinds>& before, const ThreadKinds& after,

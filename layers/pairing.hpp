@@ -12,8 +12,7 @@ Differences in_both(const Differences& one, const Differences& other);
 Differences without(Differences one, const Differences& other);
 /// Adds what `all` lacks of `more`.
 void add_all(Differences& all, const Differences& more);
-Differences losses_in(Differences differences);
-Differences unknowns_in(Differences differences);
+Differences losses_in(const Differences& differences);
 
 struct ThreadComparison {
     Differences differences;

@@ -28,10 +28,8 @@ int start_threads(std::uint64_t count) {
 class PidsMaxLayer final : public Layer {
 public:
     [[nodiscard]] Expected<> host_supports() const override {
-        if (!PidsHierarchy::of_host()) {
-            return because("no cgroup hierarchy here has the pids controller");
-        }
-        return {};
+        return require(PidsHierarchy::of_host().has_value(),
+                       "no cgroup hierarchy here has the pids controller");
     }
 
     bool read(const Task& task, Thread& thread) const override {
@@ -39,7 +37,7 @@ public:
         if (!hierarchy) {
             return false;
         }
-        const auto folder = hierarchy->folder_of(read_file(task.folder / "cgroup").value_or(""));
+        const auto folder = hierarchy->folder_of(read_or_empty(task.folder / "cgroup"));
         if (folder) {
             thread.pids = hierarchy->limit_on(*folder);
             thread.pids_max = thread.pids ? std::optional(thread.pids->max) : std::nullopt;

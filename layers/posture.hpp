@@ -1,7 +1,7 @@
 #pragma once
 
-#include "host/host_mounts.hpp"
 #include "host/lsm.hpp"
+#include "host/mounts.hpp"
 #include "layers/rule.hpp"
 
 #include <algorithm>

@@ -32,10 +32,7 @@ Filter safety_net(int number) {
 class SeccompLayer final : public Layer {
 public:
     [[nodiscard]] Expected<> host_supports() const override {
-        if (prctl(PR_GET_SECCOMP) < 0) {
-            return because("the kernel was built without seccomp");
-        }
-        return {};
+        return require(prctl(PR_GET_SECCOMP) >= 0, "the kernel was built without seccomp");
     }
 
     bool read(const Task& task, Thread& thread) const override {

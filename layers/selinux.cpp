@@ -1,9 +1,7 @@
-#include "layers/selinux.hpp"
 
 #include "host/command.hpp"
 #include "host/files.hpp"
 #include "host/lsm.hpp"
-#include "host/selinux_access.hpp"
 #include "layers/layer.hpp"
 
 namespace stackrig {
@@ -37,9 +35,8 @@ ControlCall read_probe(const std::string& file) {
 ControlCall decision_probe(const std::string& file) {
     return {.call = "the kernel's decision on reading " + file, .make = [file] {
                 const fs::path labels = "/proc/thread-self/attr";
-                const std::string next = trim(read_file(labels / "exec").value_or(""));
-                const std::string context =
-                    next.empty() ? trim(read_file(labels / "current").value_or("")) : next;
+                const std::string next = read_setting(labels / "exec");
+                const std::string context = next.empty() ? read_setting(labels / "current") : next;
                 return selinux_refuses(context, "read", file) ? EACCES : 0;
             }};
 }
@@ -58,7 +55,7 @@ public:
         if (!selinux_is_active()) {
             return false;
         }
-        thread.selinux.context = trim(read_file(task.folder / "attr/current").value_or(""));
+        thread.selinux.context = read_setting(task.folder / "attr/current");
         thread.selinux.type = selinux_type(thread.selinux.context);
         const auto answer = confines(thread.selinux.context);
         thread.selinux.confines = answer.value_or(false);

@@ -15,11 +15,7 @@ public:
     }
 
     [[nodiscard]] std::string describe(const Rule& rule) const override {
-        Strings keys;
-        for (const OtherSetting& setting : std::get<SettingsRule>(rule).settings) {
-            add_once(keys, setting.key);
-        }
-        return join(keys, ", ");
+        return join(distinct(std::get<SettingsRule>(rule).settings, &OtherSetting::key), ", ");
     }
 
     [[nodiscard]] Fit fit(const Rule& /*rule*/, const Thread& /*thread*/) const override {

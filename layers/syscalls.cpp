@@ -217,13 +217,9 @@ bool is_host_call(const std::string& name) {
 }
 
 Strings on_this_host(const Syscalls& calls) {
-    Strings known;
-    for (const std::string& call : calls) {
-        if (is_host_call(call) || libseccomp_knows(call)) {
-            known.push_back(call);
-        }
-    }
-    return known;
+    return filtered(Strings(calls.begin(), calls.end()), [](const std::string& call) {
+        return is_host_call(call) || libseccomp_knows(call);
+    });
 }
 
 } // namespace stackrig

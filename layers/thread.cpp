@@ -1,12 +1,17 @@
 #include "layers/thread.hpp"
 
+#include "host/child.hpp"
 #include "host/files.hpp"
+#include "host/tracer.hpp"
 #include "layers/layer.hpp"
 #include "layers/refused_calls.hpp"
 
+#include <algorithm>
 #include <array>
 #include <map>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <tuple>
 #include <unistd.h>
 
@@ -14,16 +19,14 @@ namespace stackrig {
 namespace {
 
 std::optional<TaskStat> living_stat(const fs::path& folder) {
-    auto stat = parse_stat(read_file(folder / "stat").value_or(""));
+    auto stat = parse_stat(read_or_empty(folder / "stat"));
     return stat && !stat->dead && !stat->of_kernel ? stat : std::nullopt;
 }
 
 std::vector<std::uint32_t> ids_in(const Task& task, const char* key) {
-    std::vector<std::uint32_t> ids;
-    for (const std::string& word : split(status_field(task.status, key))) {
-        ids.push_back(parse_number<std::uint32_t>(word).value_or(0));
-    }
-    return ids;
+    return mapped(split(status_field(task.status, key)), [&](const std::string& word) {
+        return parse_number<std::uint32_t>(word).value_or(0);
+    });
 }
 
 using Inode = std::pair<dev_t, ino_t>;
@@ -37,9 +40,9 @@ std::optional<Inode> inode_of(const fs::path& path) {
 /// The /proc folders of the processes above it, nearest first.
 std::vector<fs::path> ancestors_of(const fs::path& folder) {
     std::vector<fs::path> ancestors;
-    for (auto stat = parse_stat(read_file(folder / "stat").value_or(""));
+    for (auto stat = parse_stat(read_or_empty(folder / "stat"));
          stat && stat->parent > 1 && stat->parent != getpid();
-         stat = parse_stat(read_file(ancestors.back() / "stat").value_or(""))) {
+         stat = parse_stat(read_or_empty(ancestors.back() / "stat"))) {
         ancestors.push_back(proc_path(stat->parent));
     }
     return ancestors;
@@ -104,14 +107,14 @@ const KnownMounts::mapped_type& mounts_of(const fs::path& folder, KnownMounts& k
     const auto [entry, fresh] =
         known.try_emplace({inode_of(folder / "ns/mnt"), inode_of(folder / "root")});
     if (fresh) {
-        const auto mounts = parse_mountinfo(read_file(folder / "mountinfo").value_or(""));
+        const auto mounts = parse_mountinfo(read_or_empty(folder / "mountinfo"));
         entry->second = {mount_guards(mounts), mounts_digest(mounts)};
     }
     return entry->second;
 }
 
 std::optional<Thread> read_thread(const fs::path& folder, KnownMounts& known) {
-    const Task task{.folder = folder, .status = read_file(folder / "status").value_or("")};
+    const Task task{.folder = folder, .status = read_or_empty(folder / "status")};
     Thread thread;
     thread.id = parse_number<pid_t>(folder.filename().native()).value_or(0);
     for (const LayerId id : all_layers) {
@@ -136,6 +139,62 @@ std::optional<Thread> read_thread(const fs::path& folder, KnownMounts& known) {
     return thread;
 }
 
+/// The thread's filters in hex, or nothing if they cannot be read.
+std::optional<Strings> dump(pid_t thread) {
+    Strings filters;
+    for (unsigned long index = 0;; ++index) {
+        Filter filter(BPF_MAXINSNS);
+        const long length = ptrace(PTRACE_SECCOMP_GET_FILTER, thread, index, filter.data());
+        if (length < 0) {
+            return errno == ENOENT ? std::optional(filters) : std::nullopt;
+        }
+        filter.resize(static_cast<std::size_t>(length));
+        std::string& hex = filters.emplace_back();
+        for (const unsigned char byte : bytes_of(filter)) {
+            hex += "0123456789abcdef"[byte / 16];
+            hex += "0123456789abcdef"[byte % 16];
+        }
+    }
+}
+
+/// Threads and launches mostly have the same filters, and a walk takes a while.
+std::shared_ptr<const SeenFilter> walked(const std::string& hex) {
+    static std::map<std::string, std::shared_ptr<const SeenFilter>> known;
+    constexpr std::size_t most_remembered = 64;
+    if (known.size() > most_remembered) {
+        known.clear();
+    }
+    auto& seen = known[hex];
+    if (!seen) {
+        std::string bytes;
+        for (std::size_t i = 0; i + 1 < hex.size(); i += 2) {
+            bytes += static_cast<char>(parse_number<int>({&hex[i], 2}, 16).value_or(0));
+        }
+        const Filter program = filter_from(bytes);
+        seen = std::make_shared<const SeenFilter>(SeenFilter{program, refused_by(program)});
+    }
+    return seen;
+}
+
+/// Stands for the filters of the line before, so that many threads make no more text than one.
+const std::string ditto = "=";
+
+/// Nothing if the thread cannot be read.
+std::optional<Strings> stop_and_dump(pid_t thread) {
+    int status = 0;
+    if (ptrace(PTRACE_SEIZE, thread, nullptr, 0L) != 0 ||
+        ptrace(PTRACE_INTERRUPT, thread, nullptr, 0L) != 0 ||
+        waitpid(thread, &status, __WALL) < 0 || !WIFSTOPPED(status)) {
+        return std::nullopt;
+    }
+    auto filters = dump(thread);
+    restart_unnoticed(thread);
+    // If a signal stopped it first, that signal must still reach it.
+    const bool by_signal = (static_cast<unsigned>(status) >> 16U) == 0;
+    ptrace(PTRACE_DETACH, thread, nullptr, by_signal ? long{WSTOPSIG(status)} : 0L);
+    return filters;
+}
+
 } // namespace
 
 void Thread::set_filters(const SeenFilters& seen) {
@@ -149,7 +208,7 @@ std::optional<Thread> read_thread(const fs::path& folder) {
 }
 
 bool is_worker(const fs::path& folder) {
-    const auto stat = parse_stat(read_file(folder / "stat").value_or(""));
+    const auto stat = parse_stat(read_or_empty(folder / "stat"));
     return stat && program_in(proc_path(stat->parent)) == program_in(folder);
 }
 
@@ -196,6 +255,58 @@ void add_kinds(ThreadKinds& kinds, Role role, const ProcessPosture& process) {
         add_once(kinds, {role, printable(process.program), printable(thread.name),
                          static_cast<const Posture&>(thread), process.worker, thread.traced});
     }
+}
+
+void read_filters(ProcessPosture& posture) {
+    std::map<std::string, Thread*> filtered;
+    for (Thread& thread : posture.threads) {
+        if (thread.seccomp.filters > 0) {
+            filtered[std::to_string(thread.id)] = &thread;
+        }
+    }
+    if (filtered.empty()) {
+        return;
+    }
+    // A thread in an unbreakable sleep never stops, and only its tracer's death lets go of it.
+    const std::string answer = answer_from_child(
+        [&] {
+            std::string lines;
+            std::optional<Strings> before;
+            for (const auto& [id, thread] : filtered) {
+                if (auto filters = stop_and_dump(thread->id)) {
+                    lines += id + " " + (filters == before ? ditto : join(*filters, " ")) + "\n";
+                    before = std::move(filters);
+                }
+            }
+            return lines;
+        },
+        Seconds{30});
+    SeenFilters filters;
+    for (const std::string& line : split(answer, "\n")) {
+        const Strings words = split(line);
+        const auto found = filtered.find(words.at(0));
+        if (found == filtered.end()) {
+            return;
+        }
+        if (words.back() != ditto) {
+            filters.clear();
+            std::transform(words.begin() + 1, words.end(), std::back_inserter(filters), walked);
+        }
+        found->second->set_filters(filters);
+    }
+    // One that has ended meanwhile is no gap in what was read.
+    std::erase_if(posture.threads, [&](const Thread& thread) {
+        return thread.seccomp.filters > 0 && !thread.filters &&
+               !read_thread(proc_path(posture.pid) / "task" / std::to_string(thread.id));
+    });
+}
+
+std::optional<SeenFilters> filters_of_stopped(pid_t thread) {
+    const auto dumped = dump(thread);
+    if (!dumped) {
+        return std::nullopt;
+    }
+    return mapped(*dumped, walked);
 }
 
 } // namespace stackrig

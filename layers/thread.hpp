@@ -45,4 +45,11 @@ std::optional<ProcessPosture> read_posture(const Process& process);
 Threads threads_of(const std::vector<ProcessPosture>& processes);
 void add_kinds(ThreadKinds& kinds, Role role, const ProcessPosture& process);
 
+/// Reads the filters of each thread that has any, stopping it for a moment. /proc shows only how
+/// many there are, which does not say whose. A thread that cannot be stopped is left unread.
+void read_filters(ProcessPosture& posture);
+
+/// The same, for a thread that this process traces and has stopped.
+std::optional<SeenFilters> filters_of_stopped(pid_t thread);
+
 } // namespace stackrig

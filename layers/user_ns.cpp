@@ -44,7 +44,7 @@ public:
             ++thread.user_ns.depth;
         }
         thread.user_ns.map = parse_map(*map);
-        thread.user_ns.gid_map = parse_map(read_file(task.folder / "gid_map").value_or(""));
+        thread.user_ns.gid_map = parse_map(read_or_empty(task.folder / "gid_map"));
         return true;
     }
 

@@ -7,7 +7,7 @@
 #include "matrices/routing.hpp"
 
 #include "search/cause.hpp"
-#include "trials/exposure/summary.hpp"
+#include "trials/engine_under_test.hpp"
 #include "trials/trial.hpp"
 
 #include <algorithm>

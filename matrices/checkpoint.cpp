@@ -2,12 +2,10 @@
 
 #include "engines/needs.hpp"
 #include "host/error.hpp"
-#include "host/files.hpp"
 #include "host/hash.hpp"
 #include "host/identity.hpp"
 #include "host/progress.hpp"
 #include "lab/cache.hpp"
-#include "matrices/frame.hpp"
 #include "policies/export.hpp"
 #include "results/json.hpp"
 
@@ -67,7 +65,7 @@ Checkpoint::Checkpoint(const Plan& plan, const std::string& place) {
 }
 
 void Checkpoint::read(const fs::path& file) {
-    for (const std::string& line : split(read_file(file).value_or(""), "\n")) {
+    for (const std::string& line : split(read_or_empty(file), "\n")) {
         try {
             const auto frame = parse_frame(line);
             if (!frame || frame->kind != Frame::Kind::launch) {

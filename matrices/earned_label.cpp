@@ -3,7 +3,6 @@
 #include "policies/export.hpp"
 #include "results/grading.hpp"
 #include "search/easing.hpp"
-#include "trials/merged_policy.hpp"
 #include "trials/trial.hpp"
 
 #include <algorithm>

@@ -15,4 +15,8 @@ std::optional<Placement> placement_of(EngineUnderTest& target, const CellPlan& p
 /// LSM policy meanwhile.
 void earn_labels(const EngineGroup& group, std::vector<Cell>& cells);
 
+/// Puts the strictest policy that works for each of the member's cells on the engine all at once,
+/// leaves out those that do not work together, and probes and times the rest.
+StackRecord measure_working_stack(const GroupMember& member, const std::vector<Cell>& cells);
+
 } // namespace stackrig

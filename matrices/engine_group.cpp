@@ -4,7 +4,7 @@
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
 #include "search/cause.hpp"
-#include "trials/merged_policy.hpp"
+#include "search/easing.hpp"
 #include "trials/read_back.hpp"
 #include "trials/trial.hpp"
 

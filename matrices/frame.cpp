@@ -1,4 +1,4 @@
-#include "matrices/frame.hpp"
+#include "matrices/checkpoint.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

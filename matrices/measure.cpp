@@ -1,14 +1,15 @@
-#include "matrices/measure.hpp"
+#include "matrices/measurement.hpp"
 
+#include "host/child.hpp"
 #include "host/error.hpp"
 #include "host/identity.hpp"
 #include "matrices/checkpoint.hpp"
 #include "matrices/earned_label.hpp"
-#include "matrices/jobs.hpp"
-#include "matrices/working_stack.hpp"
+#include "matrices/engine_group.hpp"
 #include "results/grading.hpp"
+#include "results/json.hpp"
 #include "runners/deployment.hpp"
-#include "trials/exposure/summary.hpp"
+#include "trials/engine_under_test.hpp"
 #include "trials/trial.hpp"
 
 #include <algorithm>
@@ -16,6 +17,141 @@
 
 namespace stackrig {
 namespace {
+
+bool is_of_lsm(const CellPlan* cell) {
+    return cell->layer == LayerId::selinux || cell->layer == LayerId::apparmor;
+}
+
+/// The search for such a cause changes the LSM's policy or its logging for the whole host.
+bool changes_lsm(const GroupMember& member) {
+    return std::ranges::any_of(member.cells, is_of_lsm) &&
+           member.target->rig().options().cause_time > Milliseconds::zero();
+}
+
+/// Measures in a process of its own, since forking launches and threads do not mix.
+class Worker {
+public:
+    Worker(const GroupMember& member)
+        : target_(*member.target), has_lsm_(changes_lsm(member)),
+          child_([&] { return work(member); }, SIGTERM) {}
+
+    [[nodiscard]] int fd() const { return child_.process().fd(); }
+
+    [[nodiscard]] bool has_lsm() const { return has_lsm_; }
+
+    /// False while it works.
+    bool hand_in(std::vector<Cell>& cells) {
+        const auto exit = child_.wait(Clock::now());
+        if (!exit) {
+            return false;
+        }
+        // A child that a signal stops exits as a shell does.
+        if (constexpr int signal_base = 128; exit->code > signal_base) {
+            throw Interrupted(exit->code - signal_base);
+        }
+        if (!exit->ok()) {
+            throw Error("one of the jobs failed with " + exit->text());
+        }
+        const RunPart part = parse_run_part(read_from_start(file_));
+        target_.take_in(part);
+        append(cells, part.cells);
+        return true;
+    }
+
+private:
+    [[nodiscard]] int work(const GroupMember& member) const {
+        target_.rig().allow_for_other_jobs();
+        const Evidence& evidence = target_.evidence();
+        const auto known = std::ssize(evidence.launches);
+        std::vector<Cell> cells = measure_group({member});
+        GroupMember own = member;
+        std::erase_if(own.cells, is_of_lsm);
+        earn_labels({own}, cells);
+        const RunPart part{
+            evidence.placed, {evidence.launches.begin() + known, evidence.launches.end()}, cells};
+        return write_all(file_.get(), to_json_text(part)) ? 0 : 1;
+    }
+
+    EngineUnderTest& target_;
+    bool has_lsm_;
+    Fd file_ = memory_file();
+    Child child_;
+};
+
+/// Does once, before any job forks, what they all need: loading, controls and baselines. Returns
+/// how long a launch takes.
+std::int64_t prepare(const GroupMember& member) {
+    EngineUnderTest& target = *member.target;
+    std::int64_t milliseconds = 0;
+    for (const CellPlan* cell : member.cells) {
+        open_cell(target, *cell);
+        for (const Candidates& candidates : cell->routes) {
+            for (const Placement& placement : candidates) {
+                if (target.can_try(placement)) {
+                    const Runner launcher = target.launcher_for({placement});
+                    const Baseline& baseline = target.baseline(launcher);
+                    milliseconds = baseline.fault ? 0 : baseline.runs.front().milliseconds;
+                    target.ask(target.subject_of({}, launcher), target.standard());
+                    target.rig().control(placement.policy);
+                }
+            }
+        }
+    }
+    return milliseconds;
+}
+
+/// A change to SELinux's policy reaches every launch. One to AppArmor's reaches only those that
+/// ask for a profile.
+bool must_run_alone(const GroupMember& one) {
+    return changes_lsm(one) &&
+           (one.cells.front()->layer == LayerId::selinux || !one.target->engine().concurrent);
+}
+
+/// Measures the members' cells in up to `jobs` processes at once, and earns their labels. None may
+/// have a host-wide route.
+std::vector<Cell> measure_side_by_side(const EngineGroup& members, std::size_t jobs) {
+    // The slowest go first, so that the jobs end together.
+    std::multimap<std::int64_t, GroupMember, std::greater<>> tasks;
+    EngineGroup alone;
+    for (const GroupMember& member : members) {
+        const std::int64_t launch = prepare(member);
+        GroupMember together{{}, member.target};
+        for (const CellPlan* cell : member.cells) {
+            if (must_run_alone({{cell}, member.target})) {
+                alone.push_back({{cell}, member.target});
+            } else if (member.target->engine().concurrent) {
+                tasks.emplace(launch, GroupMember{{cell}, member.target});
+            } else {
+                together.cells.push_back(cell);
+            }
+        }
+        if (!together.cells.empty()) {
+            tasks.emplace(launch * std::ssize(together.cells), together);
+        }
+    }
+    std::vector<Cell> cells;
+    std::list<Worker> workers;
+    while (!tasks.empty() || !workers.empty()) {
+        for (auto next = tasks.begin(); next != tasks.end() && workers.size() < jobs;) {
+            if (changes_lsm(next->second) && std::ranges::any_of(workers, &Worker::has_lsm)) {
+                ++next;
+                continue;
+            }
+            workers.emplace_back(next->second);
+            next = tasks.erase(next);
+        }
+        std::vector<int> fds = mapped(workers, &Worker::fd);
+        wait_readable(fds, after(Seconds{60}));
+        workers.remove_if([&](Worker& worker) { return worker.hand_in(cells); });
+    }
+    append(cells, measure_group(alone));
+    // Earning a label takes a search for the cause, whatever the time for one.
+    for (GroupMember member : members) {
+        std::erase_if(member.cells, std::not_fn(is_of_lsm));
+        earn_labels({member}, cells);
+    }
+    return cells;
+}
 
 std::vector<Cell> measure_in_turn(const EngineGroup& group) {
     std::vector<Cell> cells = measure_group(group);

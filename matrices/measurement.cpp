@@ -1,11 +1,11 @@
 #include "matrices/measurement.hpp"
 
-#include "engines/needs.hpp"
 #include "engines/binaries.hpp"
+#include "engines/needs.hpp"
 #include "host/error.hpp"
 #include "results/grading.hpp"
 #include "runners/placement.hpp"
-#include "trials/host_record.hpp"
+#include "trials/rig.hpp"
 #include "trials/trial.hpp"
 
 namespace stackrig {

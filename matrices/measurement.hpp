@@ -23,4 +23,7 @@ MeasureResult with_plan(Plan& plan, Measurement command,
 /// a pass. `results` have one host.
 void add_unmeasured(Results& results, const Plan& plan, const std::string& why);
 
+/// Tries each layer by itself on this host, and puts the host back.
+MeasureResult measure(Plan plan);
+
 } // namespace stackrig

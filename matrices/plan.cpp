@@ -5,10 +5,7 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "layers/layer.hpp"
-#include "matrices/cell_plan.hpp"
-#include "matrices/deployment_flags.hpp"
-#include "matrices/route_choice.hpp"
-#include "matrices/trial_options.hpp"
+#include "matrices/routing.hpp"
 #include "matrices/unused_input.hpp"
 
 #include <algorithm>
@@ -45,10 +42,8 @@ Engine chosen_engine(const Request& request, const EngineChoice& choice) {
 }
 
 std::vector<Engine> load_engines(const Request& request, const std::vector<EngineChoice>& choices) {
-    std::vector<Engine> engines;
-    std::ranges::transform(choices, std::back_inserter(engines), [&](const EngineChoice& choice) {
-        return chosen_engine(request, choice);
-    });
+    std::vector<Engine> engines =
+        mapped(choices, [&](const EngineChoice& choice) { return chosen_engine(request, choice); });
     for (const Engine& engine : engines) {
         if (std::ranges::count(engines, engine.name, &Engine::name) > 1) {
             throw InputError("two engines are called '" + engine.name +
@@ -129,11 +124,8 @@ Plan make_plan(const Request& request, PolicyUse use) {
         plan.files.push_back(binary.path);
     }
     for (auto choice = choices.begin(); const Engine& engine : engines) {
-        std::vector<CellPlan> cells;
-        cells.reserve(plan.layers.size());
-        for (const LayerId layer : plan.layers) {
-            cells.push_back(plan_cell(plan, engine, layer));
-        }
+        std::vector<CellPlan> cells =
+            mapped(plan.layers, [&](LayerId layer) { return plan_cell(plan, engine, layer); });
         plan.engines.push_back({engine, launcher_for(request, engine), cells, *choice++});
     }
     Strings names = request.policies;
@@ -150,11 +142,42 @@ Plan make_plan(const Request& request, PolicyUse use) {
 }
 
 Strings engine_names(const Plan& plan) {
-    Strings names;
-    for (const EnginePlan& each : plan.engines) {
-        names.push_back(each.engine.name);
+    return mapped(plan.engines, [&](const EnginePlan& each) { return each.engine.name; });
+}
+
+Plan part_of(Plan plan, const std::function<bool(LayerId)>& keeps_layer,
+             const std::function<bool(const Engine&)>& keeps_engine) {
+    std::erase_if(plan.layers, std::not_fn(keeps_layer));
+    std::erase_if(plan.engines, [&](const EnginePlan& each) { return !keeps_engine(each.engine); });
+    Request& request = plan.request;
+    request.is_part = true;
+    request.layers.clear();
+    for (const LayerId layer : plan.layers) {
+        request.layers.push_back(name_of(layer));
     }
-    return names;
+    const Strings command = std::exchange(request.command, {});
+    request.engines.clear();
+    request.units.clear();
+    Strings binaries;
+    for (const EnginePlan& each : plan.engines) {
+        switch (each.choice.kind) {
+        case EngineChoice::Kind::file:
+            request.engines.push_back(each.choice.name);
+            break;
+        case EngineChoice::Kind::unit:
+            request.units.push_back(each.choice.name);
+            break;
+        case EngineChoice::Kind::command:
+            request.command = command;
+            break;
+        }
+        for (const Need& need : each.engine.needs) {
+            binaries.push_back(Binary{need.what[0], need.given}.text());
+        }
+    }
+    std::erase_if(request.binaries, [&](auto& binary) { return !has(binaries, binary); });
+    request.process = request.units.empty() ? "" : request.process;
+    return plan;
 }
 
 } // namespace stackrig

@@ -52,4 +52,8 @@ Plan make_plan(const Request& request, PolicyUse use = PolicyUse::each_alone);
 
 Strings engine_names(const Plan& plan);
 
+/// The plan for some of its layers and engines, to hand to another host.
+Plan part_of(Plan plan, const std::function<bool(LayerId)>& keeps_layer,
+             const std::function<bool(const Engine&)>& keeps_engine);
+
 } // namespace stackrig

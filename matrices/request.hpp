@@ -1,6 +1,9 @@
 #pragma once
 
+#include "engines/engine.hpp"
 #include "host/text.hpp"
+#include "policies/policy_file.hpp"
+#include "trials/rig.hpp"
 
 namespace stackrig {
 
@@ -52,5 +55,13 @@ struct Request {
 /// Throws InputError unless each of `given` is valid. `flag` is for the message, without its
 /// dashes.
 void require_names(const char* flag, const Strings& given, const Strings& valid);
+
+/// What the request asks of every launch. Throws InputError if its flags contradict each other.
+TrialOptions options_from(const Request& request);
+
+/// Launches the engines as the user deploys them: with --user, --engine-arg and the runtime that a
+/// container's file names. Throws InputError if one cannot take those, or --concurrent.
+void apply_deployment_flags(std::vector<Engine>& engines, const Request& request,
+                            const PolicyFile& policies);
 
 } // namespace stackrig

@@ -1,7 +1,8 @@
 #include "matrices/routing.hpp"
 
+#include "engines/unit_export.hpp"
 #include "host/error.hpp"
-#include "matrices/route_choice.hpp"
+#include "layers/layer.hpp"
 #include "matrices/unused_input.hpp"
 
 #include <algorithm>
@@ -84,10 +85,9 @@ Placement placement_for(const Plan& plan, const Policy& policy, const Stack& pla
                         policy.origin.unit.empty() ? "" : ", which is for " + policy.origin.unit));
     }
     if (ways.size() > 1 && several == SeveralRoutes::refuse) {
-        Strings names;
-        for (const Placement& way : ways) {
-            names.push_back(fmt::format("{} ({})", way.route.name, name_of(way.runner)));
-        }
+        Strings names = mapped(ways, [&](const Placement& way) {
+            return fmt::format("{} ({})", way.route.name, name_of(way.runner));
+        });
         throw InputError(fmt::format(
             "{} could go on {}; say where you deploy it, with {}--route NAME", name,
             join(names, " or "),
@@ -96,11 +96,31 @@ Placement placement_for(const Plan& plan, const Policy& policy, const Stack& pla
     return ways.front();
 }
 
+/// --route [LAYER=]NAME
+struct RouteChoice {
+    std::string layer;
+    std::string name;
+
+    explicit RouteChoice(const std::string& text) {
+        const auto equals = text.find('=');
+        layer = equals == std::string::npos ? "" : text.substr(0, equals);
+        name = text.substr(equals + 1);
+    }
+};
+
+/// systemd where it runs, unless the policy is a seccomp profile that it cannot express.
+Runner usual_launcher(const Plan& plan) {
+    const bool beyond_systemd = std::ranges::any_of(plan.policies, [](const Policy& policy) {
+        const auto* rule = std::get_if<SeccompRule>(&policy.rule);
+        return rule != nullptr && rule->profile && !unit_can_express(policy.rule);
+    });
+    return beyond_systemd ? Runner::direct : default_launcher();
+}
+
 } // namespace
 
 Stack deployed_stack(const Plan& plan, SeveralRoutes several) {
-    std::vector<Policy> policies;
-    std::ranges::copy_if(plan.policies, std::back_inserter(policies), [&](const Policy& policy) {
+    std::vector<Policy> policies = filtered(plan.policies, [&](const Policy& policy) {
         return !is_later_alternative(policy, plan.policies);
     });
     std::ranges::stable_sort(policies, {}, &Policy::layer);
@@ -110,6 +130,86 @@ Stack deployed_stack(const Plan& plan, SeveralRoutes several) {
         stack.push_back(placement_for(plan, policy, stack, several));
     }
     return stack;
+}
+
+CellPlan plan_cell(const Plan& plan, const Engine& engine, LayerId layer) {
+    CellPlan cell{.layer = layer, .routes = {}, .untried_routes = {}, .untried_policies = {}};
+    for (const Route& route : engine.routes) {
+        if (!carries(route, layer)) {
+            continue;
+        }
+        const std::vector<Runner> runners = chosen_runners(plan, route);
+        if (runners.empty() || !route_is_chosen(plan.request, layer, route)) {
+            cell.untried_routes.push_back(route.name);
+            continue;
+        }
+        for (const Runner runner : runners) {
+            Candidates candidates;
+            for (const Policy& policy : plan.policies) {
+                const Placement placement{policy, route, runner};
+                if (policy.layer() != layer) {
+                    continue;
+                }
+                // What only this host lacks is a skipped trial, so that the engine is not blamed
+                // for failing under the stricter policies.
+                const bool host_lacks =
+                    runner == Runner::systemd && !systemd_is_new_enough(policy.rule);
+                if (const auto possible = can_express(placement); !possible && !host_lacks) {
+                    cell.untried_policies.push_back(
+                        fmt::format("{}: {} ({})", route.name, policy.name, possible.error()));
+                } else {
+                    candidates.push_back(placement);
+                }
+            }
+            if (candidates.empty()) {
+                add_once(cell.untried_routes, route.name);
+            } else {
+                cell.routes.push_back(candidates);
+            }
+        }
+    }
+    return cell;
+}
+
+void check_route_choices(const Request& request, const std::vector<Engine>& engines) {
+    Strings routes;
+    for (const Engine& engine : engines) {
+        std::ranges::transform(engine.routes, std::back_inserter(routes), &Route::name);
+    }
+    for (const std::string& text : request.routes) {
+        const RouteChoice choice(text);
+        require_names("layer", choice.layer.empty() ? Strings{} : Strings{choice.layer},
+                      layer_names);
+        require_names("route", request.is_part ? Strings{} : Strings{choice.name}, routes);
+    }
+}
+
+bool route_is_chosen(const Request& request, LayerId layer, const Route& route) {
+    Strings for_layer;
+    Strings for_all;
+    for (const std::string& text : request.routes) {
+        const RouteChoice choice(text);
+        if (choice.layer.empty() || choice.layer == name_of(layer)) {
+            (choice.layer.empty() ? for_all : for_layer).push_back(choice.name);
+        }
+    }
+    const Strings& chosen = for_layer.empty() ? for_all : for_layer;
+    return chosen.empty() || has(chosen, route.name);
+}
+
+std::vector<Runner> chosen_runners(const Plan& plan, const Route& route) {
+    std::vector<Runner> runners = runners_for(route);
+    if (plan.request.runners.empty()) {
+        return route.wraps_launch() ? std::vector{usual_launcher(plan)} : runners;
+    }
+    std::erase_if(runners,
+                  [&](Runner runner) { return !has(plan.request.runners, name_of(runner)); });
+    return runners;
+}
+
+Runner launcher_for(const Request& request, const Engine& engine) {
+    const bool only_direct = has(request.runners, "direct") && !has(request.runners, "systemd");
+    return only_direct || !engine.has_launch_route() ? Runner::direct : default_launcher();
 }
 
 } // namespace stackrig

@@ -2,17 +2,159 @@
 
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/progress.hpp"
+#include "layers/layer.hpp"
 #include "matrices/check.hpp"
-#include "matrices/stack_search.hpp"
+#include "matrices/plan.hpp"
 #include "results/grading.hpp"
 #include "runners/deployment.hpp"
-#include "search/timing.hpp"
-#include "trials/host_record.hpp"
+#include "search/draft.hpp"
+#include "trials/rig.hpp"
+#include "trials/trial.hpp"
 
+#include <algorithm>
 #include <fmt/format.h>
 
 namespace stackrig {
 namespace {
+
+/// Each layer is searched for with those before it in force. The learned ones come last, since
+/// the others change what the engine calls and needs.
+constexpr std::array search_order{LayerId::user_ns,  LayerId::selinux,  LayerId::no_new_privs,
+                                  LayerId::pids_max, LayerId::cap_drop, LayerId::apparmor,
+                                  LayerId::seccomp};
+
+std::vector<CellPlan> in_search_order(const EnginePlan& engine) {
+    std::vector<CellPlan> cells;
+    for (const LayerId id : search_order) {
+        std::ranges::copy_if(engine.cells, std::back_inserter(cells),
+                             [&](const CellPlan& cell) { return cell.layer == id; });
+    }
+    for (CellPlan& cell : cells) {
+        // A route around the whole engine confines its launcher and its helpers too.
+        std::ranges::stable_partition(cell.routes, [](const Candidates& candidates) {
+            return candidates[0].runner != Runner::option;
+        });
+    }
+    return cells;
+}
+
+/// A service or a command has one route, and one logged run shows what all its layers must allow.
+bool searches_in_groups(const Engine& engine, const SearchOptions& brief) {
+    return !brief.exact && !runs_any_code(engine);
+}
+
+void add_layer(const CellPlan& cell, Proposer& proposer, Draft& draft) {
+    const std::string& name = name_of(cell.layer);
+    for (const Candidates& candidates : cell.routes) {
+        progress(fmt::format("tightening {} on {}", name, candidates[0].route.name));
+        for (const Proposal& proposal : proposer.for_layer(candidates)) {
+            const auto objection = draft.add(proposal);
+            if (!objection) {
+                return;
+            }
+            if (objection->name == name && objection->outcome == Outcome::not_landed &&
+                !another_may_land(cell.layer)) {
+                break;
+            }
+        }
+    }
+}
+
+/// The first place of the stack on which systemd starts the engine, or a process above it.
+std::optional<Placement> place_for_settings(const Stack& stack) {
+    const auto found = std::ranges::find_if(stack, [](const Placement& each) {
+        return each.runner == Runner::systemd &&
+               (each.route.wraps_launch() || each.route.unit.ends_with(".service"));
+    });
+    return found == stack.end() ? std::nullopt : std::optional(*found);
+}
+
+/// Adds to the draft each of the plan's layers that holds, and then systemd's other settings.
+void search_stack(EngineUnderTest& target, const Plan& plan, const SearchOptions& brief,
+                  Draft& draft) {
+    const bool in_groups = searches_in_groups(target.engine(), brief);
+    Proposer proposer(target, brief, draft);
+    std::vector<CellPlan> cells = in_search_order(plan.engines.front());
+    Stack places;
+    for (const CellPlan& cell : cells) {
+        if (cell.routes.empty()) {
+            draft.note(name_of(cell.layer), "no route takes it");
+        } else {
+            places.push_back(cell.routes.front().front());
+        }
+    }
+    std::erase_if(cells, [](const CellPlan& cell) { return cell.routes.empty(); });
+
+    std::vector<Proposals> together;
+    if (in_groups) {
+        proposer.learn_together(places);
+    }
+    Proposals user_namespaces;
+    for (const CellPlan& cell : cells) {
+        if (!in_groups) {
+            add_layer(cell, proposer, draft);
+        } else if (cell.layer == LayerId::user_ns) {
+            user_namespaces = proposer.for_layer(cell.routes.front());
+        } else {
+            together.push_back(proposer.for_layer(cell.routes.front()));
+        }
+    }
+    if (const auto place = place_for_settings(in_groups ? places : draft.stack());
+        place && !brief.exact && plan.request.layers.empty()) {
+        append(together, proposer.settings_on(*place));
+    }
+    draft.add_in_groups(together);
+    // No log shows whether a user namespace will hold, and most do not.
+    draft.add_in_groups({user_namespaces});
+}
+
+/// It changes nothing.
+SearchEstimate estimate_search(const Plan& plan, const SearchOptions& brief) {
+    const Engine& engine = plan.engines.front().engine;
+    const bool in_groups = searches_in_groups(engine, brief);
+    const bool is_service = engine.shape == Engine::Shape::service;
+    // The launches and the restarts of one trial.
+    int launches = 2;
+    int restarts = is_service ? 2 : 1;
+    for (const LifeEvent event :
+         is_service && !brief.exact ? plan_life(engine.unit).events : std::vector<LifeEvent>{}) {
+        ++launches;
+        restarts += event == LifeEvent::crash || event == LifeEvent::first_start ? 1 : 0;
+    }
+    // These figures are those of typical searches.
+    constexpr int baseline_and_timing = 12;
+    constexpr int halvings = 30;
+    constexpr int trials_in_groups = 6;
+    constexpr int trials_of_a_layer = 3;
+    SearchEstimate estimate{baseline_and_timing + (in_groups ? trials_in_groups * launches : 0),
+                            {}};
+    const bool logs_capabilities =
+        in_groups && std::ranges::any_of(plan.layers, [](LayerId id) {
+            return (id == LayerId::apparmor || id == LayerId::selinux) && layer(id).host_supports();
+        });
+    for (const CellPlan& cell : plan.engines.front().cells) {
+        if (cell.routes.empty() || !layer(cell.layer).host_supports()) {
+            continue;
+        }
+        const int trials = in_groups ? 0 : trials_of_a_layer;
+        const int singles = cell.layer == LayerId::cap_drop && !logs_capabilities ? halvings : 0;
+        estimate.launches += (trials * launches) + singles;
+        for (const Candidates& candidates : cell.routes) {
+            Strings units = candidates[0].route.then_restart;
+            units.push_back(candidates[0].route.unit);
+            std::erase_if(units,
+                          [](const std::string& unit) { return !unit.ends_with(".service"); });
+            for (const std::string& unit : units) {
+                constexpr int for_timing = 8;
+                estimate.restarts
+                    .try_emplace(unit, for_timing + (in_groups ? trials_in_groups * restarts : 0))
+                    .first->second += (trials * restarts) + singles;
+            }
+        }
+    }
+    return estimate;
+}
 
 Remarks remarks_on(const LifePlan& life) {
     Remarks remarks;

@@ -1,4 +1,3 @@
-#include "matrices/working_stack.hpp"
 
 #include "host/overloaded.hpp"
 #include "host/progress.hpp"
@@ -6,8 +5,7 @@
 #include "matrices/earned_label.hpp"
 #include "results/grading.hpp"
 #include "search/draft.hpp"
-#include "search/timing.hpp"
-#include "trials/exposure/summary.hpp"
+#include "trials/engine_under_test.hpp"
 #include "trials/trial.hpp"
 
 #include <algorithm>

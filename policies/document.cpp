@@ -58,22 +58,16 @@ const std::vector<Node>& Node::list() const {
 }
 
 Strings Node::strings() const {
-    Strings texts;
-    for (const Node& item : list()) {
-        texts.push_back(item.as<std::string>("a list of strings, each in quotes"));
-    }
-    return texts;
+    return mapped(list(), [&](const Node& item) {
+        return item.as<std::string>("a list of strings, each in quotes");
+    });
 }
 
 std::vector<const Node*> Node::tables() const {
     if (!std::holds_alternative<std::vector<Node>>(value_)) {
         return {this};
     }
-    std::vector<const Node*> found;
-    for (const Node& item : list()) {
-        found.push_back(&item);
-    }
-    return found;
+    return mapped(list(), [&](const Node& item) { return &item; });
 }
 
 const std::vector<Node>& Node::members() const {
@@ -89,8 +83,7 @@ void Node::allow_keys(const Strings& keys, std::string_view kind) const {
 }
 
 const Node* Node::find(std::string_view key) const {
-    const auto found = std::ranges::find(members(), key, &Node::key_);
-    return found == members().end() ? nullptr : &*found;
+    return first_with(members(), key, &Node::key_);
 }
 
 const Node& Node::at(std::string_view key) const {
@@ -147,8 +140,7 @@ std::string toml_quote(std::string_view text) {
 }
 
 std::string toml_list(const Strings& items) {
-    Strings quoted;
-    std::ranges::transform(items, std::back_inserter(quoted), toml_quote);
+    Strings quoted = mapped(items, toml_quote);
     return "[" + join(quoted, ", ") + "]";
 }
 

@@ -1,11 +1,10 @@
 #include "policies/policy_file.hpp"
 
 #include "host/embedded.hpp"
-#include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/lsm.hpp"
 #include "host/wait.hpp"
 #include "layers/capabilities.hpp"
-#include "layers/selinux.hpp"
 #include "layers/syscalls.hpp"
 #include "policies/document.hpp"
 #include "policies/import.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/expected.hpp"
+#include "host/error.hpp"
 #include "layers/rule.hpp"
 #include "policies/shipped.hpp"
 #include <map>

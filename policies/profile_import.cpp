@@ -41,10 +41,8 @@ Strings strings_at(const Node& table, std::string_view key) {
 /// For words that a runtime skips or refuses, if it does not know them.
 Strings choices_at(const Node& table, std::string_view key, std::string_view kind,
                    const Strings& valid) {
-    Strings chosen;
-    for (const Node& item : items_at(table, key)) {
-        add_once(chosen, valid[item.choice(kind, valid)]);
-    }
+    Strings chosen = distinct(items_at(table, key),
+                              [&](const Node& item) { return valid[item.choice(kind, valid)]; });
     return chosen;
 }
 

@@ -2,7 +2,6 @@
 
 #include "host/embedded.hpp"
 #include "host/error.hpp"
-#include "host/files.hpp"
 
 namespace stackrig {
 

@@ -35,15 +35,13 @@ Node::Value plain_scalar(const std::string& text) {
 }
 
 /// Makes Nodes from libyaml's events. An alias is copied, and so counts against the limits.
-class YamlReader {
+class YamlReader : Uncopyable {
 public:
     YamlReader(std::string_view text, const std::string& file) : text_(text), file_(file) {
         yaml_parser_initialize(&parser_);
         yaml_parser_set_input_string(&parser_, reinterpret_cast<const yaml_char_t*>(text_.data()),
                                      text_.size());
     }
-    YamlReader(const YamlReader&) = delete;
-    YamlReader& operator=(const YamlReader&) = delete;
     ~YamlReader() {
         yaml_event_delete(&event_);
         yaml_parser_delete(&parser_);
@@ -114,11 +112,10 @@ private:
         if (items == nullptr && !node.is_table()) {
             return {where, key, node.value()};
         }
-        std::vector<Node> inner;
-        for (const Node& each : items == nullptr ? node.members() : *items) {
-            inner.push_back(
-                copy(each, items == nullptr ? each.key() : key, each.place(), depth + 1));
-        }
+        std::vector<Node> inner =
+            mapped(items == nullptr ? node.members() : *items, [&](const Node& each) {
+                return copy(each, items == nullptr ? each.key() : key, each.place(), depth + 1);
+            });
         if (items == nullptr) {
             return {where, key, Node::Table{std::move(inner)}};
         }

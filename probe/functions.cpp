@@ -1,4 +1,4 @@
-#include "probe/functions.hpp"
+#include "probe/probes.hpp"
 
 #include "probe/facts.hpp"
 #include "probe/files.hpp"

@@ -1,4 +1,4 @@
-#include "probe/leaks.hpp"
+#include "probe/probes.hpp"
 
 #include "probe/files.hpp"
 

@@ -1,12 +1,8 @@
 // Chooses the probes to run, and prints their answers.
-#include "probe/functions.hpp"
 #include "probe/host_paths.hpp"
-#include "probe/leaks.hpp"
 #include "probe/options.hpp"
-#include "probe/primitives.hpp"
-#include "probe/reach.hpp"
+#include "probe/probes.hpp"
 #include "probe/runner.hpp"
-#include "probe/settings.hpp"
 #include "probe/stand_in.hpp"
 
 namespace probe {

@@ -1,4 +1,4 @@
-#include "probe/primitives.hpp"
+#include "probe/probes.hpp"
 
 #include <linux/bpf.h>
 #include <linux/keyctl.h>

@@ -1,4 +1,4 @@
-#include "probe/settings.hpp"
+#include "probe/probes.hpp"
 
 #include "probe/facts.hpp"
 #include "probe/stand_in.hpp"

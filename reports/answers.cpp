@@ -1,13 +1,14 @@
 #include "reports/answers.hpp"
 
-#include "reports/evidence.hpp"
 #include "reports/phrases.hpp"
+#include "reports/reasons.hpp"
 #include "results/changes.hpp"
 #include "results/grading.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace stackrig {
 namespace {
@@ -82,15 +83,6 @@ std::string how_to_add(const Cell& cell, const Trial& trial) {
                        means_of(trial), limits.empty() ? "" : " (" + join(limits, "; ") + ")");
 }
 
-/// The mildest policy comes last, and its failure is the one that says most.
-const Trial* last_that_harms(const Cell& cell) {
-    const Trial* last = nullptr;
-    for (const Trial& trial : cell.trials) {
-        last = harms(trial) ? &trial : last;
-    }
-    return last;
-}
-
 void answer_own(const Cell& cell, PlainAnswer& answer) {
     const auto any = [&](Outcome outcome) {
         return std::ranges::count(cell.trials, outcome, &Trial::outcome) > 0;
@@ -108,7 +100,9 @@ void answer_own(const Cell& cell, PlainAnswer& answer) {
     } else if (cell.at_rest) {
         say(Own::not_asked, "");
     } else if (cell.effort == Effort::engine_blocks) {
-        answer.trial = last_that_harms(cell);
+        // The mildest policy comes last, and its failure is the one that says most.
+        const auto backwards = std::views::reverse(cell.trials);
+        answer.trial = first_that(backwards, harms);
         const bool weakens = answer.trial != nullptr && answer.trial->outcome == Outcome::weakens;
         const std::string untried = join(cell.untried_routes, ", ");
         say(Own::out_of_reach,
@@ -211,8 +205,8 @@ std::string summary_text(const Results& results) {
             parts.push_back(fmt::format("{} {} {}", count, count == 1 ? "is" : "are", state));
         }
     }
-    const Strings engines = distinct(results, &Cell::engine);
-    const std::size_t layers = distinct(results, &Cell::layer).size();
+    const Strings engines = distinct(results.cells, &Cell::engine);
+    const std::size_t layers = distinct(results.cells, &Cell::layer).size();
     const std::string whole =
         engines.size() == 1
             ? fmt::format("{} layer{} on {}", layers, layers == 1 ? "" : "s",
@@ -264,7 +258,7 @@ Strings unmeasured_notes(const Results& results) {
     Strings notes;
     for (const auto& [reason, cells] : by_reason) {
         const auto& [engines, layers] = cells;
-        const bool whole = layers.size() == distinct(results, &Cell::layer).size();
+        const bool whole = layers.size() == distinct(results.cells, &Cell::layer).size();
         notes.push_back(join(whole ? engines : layers, ", ") + ": " + reason);
     }
     return notes;

@@ -2,10 +2,9 @@
 
 #include "host/hash.hpp"
 #include "reports/answers.hpp"
-#include "reports/evidence.hpp"
 #include "reports/listing.hpp"
 #include "reports/phrases.hpp"
-#include "results/changes.hpp"
+#include "reports/reasons.hpp"
 #include "results/grading.hpp"
 
 #include <algorithm>

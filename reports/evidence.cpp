@@ -1,4 +1,4 @@
-#include "reports/evidence.hpp"
+#include "reports/reasons.hpp"
 
 #include "layers/refused_calls.hpp"
 

@@ -2,12 +2,9 @@
 
 #include "host/error.hpp"
 #include "reports/answers.hpp"
-#include "reports/evidence.hpp"
 #include "reports/exposure.hpp"
-#include "reports/exposure_counts.hpp"
-#include "reports/faults.hpp"
-#include "reports/listing.hpp"
 #include "reports/phrases.hpp"
+#include "reports/reasons.hpp"
 #include "results/grading.hpp"
 
 #include <algorithm>
@@ -42,10 +39,8 @@ Section trial_section(const Trial& trial, const std::string& layer) {
         section.rows.push_back(
             {setting.key, "", word_for(setting.outcome) + ": " + setting.detail});
     }
-    Strings unproven;
-    for (const Unproven& each : trial.unproven) {
-        unproven.push_back(word_for(each.claim));
-    }
+    Strings unproven =
+        mapped(trial.unproven, [&](const Unproven& each) { return word_for(each.claim); });
     if (!unproven.empty()) {
         section.rows.push_back({"claims not shown", "", join(unproven, ", ")});
     }

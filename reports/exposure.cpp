@@ -14,16 +14,8 @@ namespace {
 
 using Exposures = std::vector<Exposure>;
 
-template <typename Wanted>
-Exposures those_that(Exposures all, const Wanted& wanted) {
-    std::erase_if(all, std::not_fn(wanted));
-    return all;
-}
-
 Strings probe_names(const Exposures& exposures) {
-    Strings names;
-    std::ranges::transform(exposures, std::back_inserter(names), &Exposure::probe);
-    return names;
+    return mapped(exposures, &Exposure::probe);
 }
 
 /// Probes that share a line, which leaves out what their names have in common.
@@ -127,7 +119,7 @@ Strings closed_by_posture(const ThreadKinds& before, ThreadKinds after,
 /// What any of the engine's threads may do.
 Strings open_by_posture(const ThreadKinds& threads) {
     Syscalls allowed;
-    bool filtered = true;
+    bool has_filter = true;
     bool in_namespace = true;
     for (const ThreadKind& thread : threads) {
         if (thread.role == Role::helper) {
@@ -135,15 +127,15 @@ Strings open_by_posture(const ThreadKinds& threads) {
         }
         in_namespace = in_namespace && thread.posture.user_ns.depth > 0;
         const auto& refused = thread.posture.seccomp.refused;
-        filtered = filtered && thread.posture.seccomp.mode != 0;
+        has_filter = has_filter && thread.posture.seccomp.mode != 0;
         for (const Call& call : host_calls()) {
             if (call.native && refused && !refused->always.contains(call.name)) {
                 allowed.insert(call.name);
             }
         }
     }
-    return {filtered ? syscalls_line({allowed.begin(), allowed.end()})
-                     : "syscalls: all, since a thread has no filter",
+    return {has_filter ? syscalls_line({allowed.begin(), allowed.end()})
+                       : "syscalls: all, since a thread has no filter",
             capabilities_line(capability_names(reachable_by(threads)),
                               in_namespace ? " in its own user namespace" : "")};
 }
@@ -214,7 +206,7 @@ public:
             });
         }
         // The line is cut short, so the answers that the stack has taken away come first.
-        Exposures unknown = those_that(all_, is_unknown);
+        Exposures unknown = filtered(all_, is_unknown);
         std::ranges::stable_sort(unknown, {}, [](const Exposure& each) {
             return each.before.answer == Answer::unknown;
         });
@@ -230,7 +222,7 @@ private:
 
     template <typename Wanted>
     void add(std::string name, const Wanted& wanted, const Strings& more = {}, bool always = true) {
-        Strings lines = exposure_lines(those_that(all_, wanted));
+        Strings lines = exposure_lines(filtered(all_, wanted));
         append(lines, more);
         std::erase(lines, "");
         for (const std::string& line : lines.empty() && always ? Strings{"nothing"} : lines) {
@@ -251,7 +243,7 @@ bool have_same_answers(const Exposures& one, const Exposures& other) {
 void add_exposure_tables(const std::string& name, const EngineRecord& engine,
                          const ThreadKinds& after, std::vector<Table>& tables) {
     const auto from = [&](Side side) {
-        return those_that(engine.exposure, [&](const Exposure& each) { return each.from == side; });
+        return filtered(engine.exposure, [&](const Exposure& each) { return each.from == side; });
     };
     const Exposures sandbox = from(Side::sandbox);
     Exposures own = from(Side::engine);

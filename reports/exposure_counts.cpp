@@ -1,4 +1,4 @@
-#include "reports/exposure_counts.hpp"
+#include "reports/exposure.hpp"
 
 #include "reports/listing.hpp"
 
@@ -10,13 +10,11 @@ namespace stackrig {
 namespace {
 
 std::string side_summary(const EngineRecord& engine, Side side, const std::string& title) {
-    Strings counts;
-    for (const OpenCount& count : open_counts(engine, side)) {
-        counts.push_back(
-            fmt::format("{} {}{}{}", count.what, count.before,
-                        count.after ? fmt::format(" -> {}", *count.after) : "",
-                        count.unknown > 0 ? fmt::format(" ({} unknown)", count.unknown) : ""));
-    }
+    Strings counts = mapped(open_counts(engine, side), [&](const OpenCount& count) {
+        return fmt::format("{} {}{}{}", count.what, count.before,
+                           count.after ? fmt::format(" -> {}", *count.after) : "",
+                           count.unknown > 0 ? fmt::format(" ({} unknown)", count.unknown) : "");
+    });
     Strings opened;
     Strings lost;
     for (const Exposure& each : engine.exposure) {

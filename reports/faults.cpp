@@ -1,8 +1,8 @@
-#include "reports/faults.hpp"
+#include "reports/explanation.hpp"
 
 #include "layers/syscalls.hpp"
-#include "reports/evidence.hpp"
 #include "reports/phrases.hpp"
+#include "reports/reasons.hpp"
 #include "results/grading.hpp"
 
 #include <fmt/format.h>

@@ -1,11 +1,9 @@
-#include "reports/html.hpp"
+#include "reports/formats.hpp"
 
 #include "host/embedded.hpp"
 #include "reports/answers.hpp"
 #include "reports/explanation.hpp"
 #include "reports/exposure.hpp"
-#include "reports/exposure_counts.hpp"
-#include "reports/faults.hpp"
 #include "reports/phrases.hpp"
 #include "reports/stacks.hpp"
 #include "reports/tables.hpp"
@@ -124,10 +122,10 @@ std::string html_grid(const Results& results) {
     }
     const Table matrix = matrix_table(results);
     std::string html = "<thead>" + html_row("th", matrix.rows.at(0)) + "</thead>";
-    for (const std::string& engine : distinct(results, &Cell::engine)) {
+    for (const std::string& engine : distinct(results.cells, &Cell::engine)) {
         html += "<tr><th scope=\"row\">" + as_xml(row_name(results, engine)) +
                 html_version(results, engine) + "</th>";
-        for (const CellLayer& layer : distinct(results, &Cell::layer)) {
+        for (const CellLayer& layer : distinct(results.cells, &Cell::layer)) {
             const Cell* cell = cell_at(results, engine, layer);
             html += cell == nullptr ? "<td></td>" : grid_cell(results, *cell);
         }

@@ -1,4 +1,4 @@
-#include "reports/junit.hpp"
+#include "reports/formats.hpp"
 
 #include "reports/answers.hpp"
 #include "reports/phrases.hpp"
@@ -47,11 +47,8 @@ Case case_for(const Results& results, const Cell& cell) {
 }
 
 std::vector<Case> cases_of(const Results& results) {
-    std::vector<Case> cases;
-    cases.reserve(results.cells.size());
-    for (const Cell& cell : results.cells) {
-        cases.push_back(case_for(results, cell));
-    }
+    std::vector<Case> cases =
+        mapped(results.cells, [&](const Cell& cell) { return case_for(results, cell); });
     for (const std::string& name :
          results.expectation ? results.expectation->uncompared : Strings{}) {
         cases.push_back(

@@ -1,8 +1,8 @@
-#include "reports/markdown.hpp"
+#include "reports/formats.hpp"
 
 #include "reports/answers.hpp"
+#include "reports/explanation.hpp"
 #include "reports/exposure.hpp"
-#include "reports/faults.hpp"
 #include "reports/phrases.hpp"
 #include "reports/stacks.hpp"
 #include "reports/tables.hpp"
@@ -71,10 +71,9 @@ std::string markdown_view(const Results& results) {
     if (verdict || !results.cells.empty()) {
         text = "**" + as_text(verdict ? *verdict : summary_text(results)) + "**\n\n";
     }
-    Strings faults;
-    for (const CheckFault& fault : faults_of(results)) {
-        faults.push_back(fault.what + ": " + fault.cause + ". " + fault.next_step);
-    }
+    Strings faults = mapped(faults_of(results), [&](const CheckFault& fault) {
+        return fault.what + ": " + fault.cause + ". " + fault.next_step;
+    });
     text += bullets(faults);
     for (const auto& [title, rows, notes] : parts) {
         text += "## " + title + "\n\n" + (rows.empty() ? "" : table(rows)) + bullets(notes);

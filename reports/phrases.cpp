@@ -1,6 +1,6 @@
 #include "reports/phrases.hpp"
 
-#include "reports/evidence.hpp"
+#include "reports/reasons.hpp"
 #include "results/grading.hpp"
 
 #include <algorithm>
@@ -156,10 +156,7 @@ std::string trial_text(const Trial& trial) {
 
 std::string cause_text(const Cause& cause, std::size_t most) {
     if (cause.layers.size() > 1) {
-        Strings names;
-        for (const LayerId layer : cause.layers) {
-            names.push_back(name_of(layer));
-        }
+        Strings names = mapped(cause.layers, [&](LayerId layer) { return name_of(layer); });
         return join(names, " and ") + " conflict: with any one of them left out, the rest work" +
                (cause.proven ? "; so they do with " + first_few(cause.needs, most) : "");
     }

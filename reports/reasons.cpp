@@ -1,7 +1,5 @@
 #include "reports/reasons.hpp"
 
-#include "reports/evidence.hpp"
-
 #include <fmt/format.h>
 
 namespace stackrig {

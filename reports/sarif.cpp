@@ -1,7 +1,7 @@
-#include "reports/sarif.hpp"
+#include "reports/formats.hpp"
 
 #include "reports/answers.hpp"
-#include "reports/faults.hpp"
+#include "reports/explanation.hpp"
 #include "results/grading.hpp"
 
 #include <fmt/format.h>

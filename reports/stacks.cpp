@@ -12,13 +12,10 @@ namespace {
 
 template <typename Wanted>
 Strings probes_that(const EngineRecord& engine, Side side, ProbeKind kind, const Wanted& wanted) {
-    Strings names;
-    for (const Exposure& each : engine.exposure) {
-        if (each.from == side && each.kind == kind && wanted(each)) {
-            names.push_back(each.probe);
-        }
-    }
-    return names;
+    const auto fits = [&](const Exposure& each) {
+        return each.from == side && each.kind == kind && wanted(each);
+    };
+    return mapped(filtered(engine.exposure, fits), &Exposure::probe);
 }
 
 Table defaults_table(const Results& results, const std::vector<EngineRecord>& engines,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "results/inferences.hpp"
 #include "results/results.hpp"
 
 namespace stackrig {
@@ -24,5 +25,26 @@ std::vector<Table> routes_tables(const Results& results);
 /// What each route did with each policy.
 Table trials_table(const Results& results);
 Table hosts_table(const Results& results);
+
+/// The words for a comparison, which every view shares.
+struct ComparisonText {
+    explicit ComparisonText(const Comparison& comparison);
+
+    std::string claimed;
+    std::string measured;
+    std::string standing;
+    /// Does the source's own route and policy work?
+    std::string theirs;
+    /// Does any other?
+    std::string ours;
+};
+
+std::string qualification_text(const Qualification& qualification);
+
+/// What a reader must know of the claims: their sources, and what may explain a difference.
+Strings claim_notes(const std::vector<Comparison>& comparisons);
+
+/// For the terminal. Empty if the results hold no claims.
+std::string claims_view(const Results& results);
 
 } // namespace stackrig

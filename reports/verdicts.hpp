@@ -1,6 +1,7 @@
 #pragma once
 
 #include "reports/tables.hpp"
+#include "results/changes.hpp"
 
 namespace stackrig {
 
@@ -14,5 +15,16 @@ std::vector<Table> verdict_tables(const Results& results);
 
 /// Both, to end a view in the terminal.
 std::string verdicts_view(const Results& results);
+
+/// A row for each sandbox, host by host.
+std::string audit_view(const Results& results);
+
+/// What each sandbox lacks of the policy, and what could not be told.
+std::string audit_policy_view(const Results& results);
+
+/// The last line of an audit that judges.
+std::string audit_verdict_text(const Results& results);
+
+std::string audit_changes_view(const Changes& changes);
 
 } // namespace stackrig

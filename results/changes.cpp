@@ -85,11 +85,10 @@ const Cell* successor(const Results& before, const Results& after, const Cell& o
 }
 
 const Trial* counterpart(const Cell& cell, const Trial& trial) {
-    const auto found = std::ranges::find_if(cell.trials, [&](const Trial& each) {
+    return first_that(cell.trials, [&](const Trial& each) {
         return each.route == trial.route && each.runner == trial.runner &&
                each.policy == trial.policy;
     });
-    return found == cell.trials.end() ? nullptr : &*found;
 }
 
 /// A limit that the host gives to everything differs from one machine to the next.

@@ -5,11 +5,6 @@
 namespace stackrig {
 namespace {
 
-const Trial* first_with(const Cell& cell, Outcome outcome) {
-    const auto found = std::ranges::find(cell.trials, outcome, &Trial::outcome);
-    return found == cell.trials.end() ? nullptr : &*found;
-}
-
 bool route_has(const Cell& cell, const std::string& route, Outcome outcome) {
     return std::ranges::any_of(cell.trials, [&](const Trial& trial) {
         return trial.route == route && trial.outcome == outcome;
@@ -18,13 +13,13 @@ bool route_has(const Cell& cell, const std::string& route, Outcome outcome) {
 
 Reason why_undecided(const Cell& cell) {
     using Why = Reason::Kind;
-    if (first_with(cell, Outcome::already) != nullptr) {
+    if (first_with(cell.trials, Outcome::already, &Trial::outcome) != nullptr) {
         return {Why::met_already};
     }
-    if (first_with(cell, Outcome::unverified) != nullptr) {
+    if (first_with(cell.trials, Outcome::unverified, &Trial::outcome) != nullptr) {
         return {Why::setting_accepted};
     }
-    if (const Trial* rejected = first_with(cell, Outcome::rejected)) {
+    if (const Trial* rejected = first_with(cell.trials, Outcome::rejected, &Trial::outcome)) {
         return {Why::route_rejected, rejected->why.values};
     }
     if (!cell.untried_routes.empty()) {
@@ -48,7 +43,7 @@ void decide_effort(Cell& cell) {
         return;
     }
     for (const Outcome open : {Outcome::inconclusive, Outcome::skipped}) {
-        if (const Trial* trial = first_with(cell, open)) {
+        if (const Trial* trial = first_with(cell.trials, open, &Trial::outcome)) {
             cell.why = trial->why;
             return;
         }
@@ -81,8 +76,8 @@ Label label_of(const Cell& cell) {
                                     Label::engine_blocks};
         return labels.at(static_cast<std::size_t>(*cell.effort));
     }
-    const bool skipped = first_with(cell, Outcome::skipped) != nullptr &&
-                         first_with(cell, Outcome::inconclusive) == nullptr;
+    const bool skipped = first_with(cell.trials, Outcome::skipped, &Trial::outcome) != nullptr &&
+                         first_with(cell.trials, Outcome::inconclusive, &Trial::outcome) == nullptr;
     return skipped ? Label::skipped : Label::inconclusive;
 }
 
@@ -111,7 +106,8 @@ bool lacks_evidence(const Results& results, const HostRecord& host) {
         // An engine that cannot be launched counts only if none can, and so does a skipped layer.
         return std::ranges::none_of(host.engines, was_probed) ||
                (has_cells && std::ranges::all_of(results.cells, [&](const Cell& cell) {
-                    return !is_own(cell) || first_with(cell, Outcome::skipped) != nullptr;
+                    return !is_own(cell) ||
+                           first_with(cell.trials, Outcome::skipped, &Trial::outcome) != nullptr;
                 }));
     case Measurement::run:
         return std::ranges::any_of(host.engines, has_flaky_stack);
@@ -152,7 +148,7 @@ void conclude(Cell& cell) {
 
 bool is_beyond_launch(const Cell& cell) {
     return has_finding(cell.findings, Finding::Kind::launch_only) &&
-           first_with(cell, Outcome::inconclusive) == nullptr;
+           first_with(cell.trials, Outcome::inconclusive, &Trial::outcome) == nullptr;
 }
 
 const Trial* answering_trial(const Cell& cell) {
@@ -167,10 +163,9 @@ const Trial* answering_trial(const Cell& cell) {
 }
 
 const Trial* eased_answer(const Cell& cell) {
-    const auto found = std::ranges::find_if(cell.trials, [](const Trial& trial) {
+    return first_that(cell.trials, [](const Trial& trial) {
         return adds_layer(trial) && has_finding(trial.findings, Finding::Kind::had_to_allow);
     });
-    return found == cell.trials.end() ? nullptr : &*found;
 }
 
 Omission omission_of(const std::string& name, const Verdict& verdict) {
@@ -254,8 +249,9 @@ Grade grade_of(const Results& results, const Cell& cell) {
     const bool is_probed = host != nullptr && host->command == Measurement::probe;
     if (!cell.at_rest && !is_probed && (host == nullptr || !host->ran_a_check())) {
         // What a run finds is no failure, whatever it is.
-        const bool is_open = (cell.label == Label::inconclusive && !is_beyond_launch(cell)) ||
-                             first_with(cell, Outcome::inconclusive) != nullptr;
+        const bool is_open =
+            (cell.label == Label::inconclusive && !is_beyond_launch(cell)) ||
+            first_with(cell.trials, Outcome::inconclusive, &Trial::outcome) != nullptr;
         return is_open ? Grade::incomplete : Grade::passed;
     }
     const bool is_unread = cell.at_rest
@@ -289,6 +285,38 @@ Grade grade_of(const Results& results) {
         grade = std::max(grade, grade_of(results, cell));
     }
     return results.regressions.empty() ? grade : Grade::failed;
+}
+
+void migrate(Results& results) {
+    const auto recover_host_root = [](auto& record) {
+        if (has(record.notes, "root stays host root") &&
+            !has_finding(record.findings, Finding::Kind::host_root)) {
+            record.findings.push_back({Finding::Kind::host_root, LayerId::user_ns});
+        }
+    };
+    for (Cell& cell : results.cells) {
+        if (const HostRecord* host = host_of(results, cell);
+            host == nullptr || !host->has_stored_outcomes()) {
+            continue;
+        }
+        cell.at_rest = cell.at_rest || has_finding(cell.findings, Finding::Kind::at_rest);
+        recover_host_root(cell);
+        for (Trial& trial : cell.trials) {
+            recover_host_root(trial);
+            if (trial.policy.ends_with("+own")) {
+                add_once(trial.findings, {Finding::Kind::merged_with_own, LayerId::seccomp});
+            }
+        }
+        for (const std::string& entry : cell.untried_policies) {
+            constexpr std::string_view spared = " (an earlier one decided)";
+            if (const auto colon = entry.find(": ");
+                colon != std::string::npos && entry.ends_with(spared)) {
+                const std::string policy = entry.substr(0, entry.size() - spared.size());
+                add_once(cell.spared_policies, {entry.substr(0, colon),
+                                                policy.substr(std::min(colon + 2, policy.size()))});
+            }
+        }
+    }
 }
 
 } // namespace stackrig

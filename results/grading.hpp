@@ -44,4 +44,8 @@ Grade grade_of(const Results& results, const Cell& cell);
 /// The worst of the cells' grades, of the hosts' and of the gate's.
 Grade grade_of(const Results& results);
 
+/// Version 0.1.0 kept some things in sentences or names alone. This turns those into data, and is
+/// the one place that reads any.
+void migrate(Results& results);
+
 } // namespace stackrig

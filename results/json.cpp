@@ -4,7 +4,6 @@
 #include "host/hash.hpp"
 #include "results/grading.hpp"
 #include "results/json_fields.hpp"
-#include "results/migration.hpp"
 
 #include <fmt/format.h>
 #include <typeindex>

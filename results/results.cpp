@@ -45,12 +45,9 @@ void put_in_order(Results& results, const Strings& engines) {
 }
 
 const Cell* cell_at(const Results& results, const std::string& engine, CellLayer layer) {
-    for (const Cell& cell : results.cells) {
-        if (cell.engine == engine && cell.layer == layer) {
-            return &cell;
-        }
-    }
-    return nullptr;
+    return first_that(results.cells, [&](const Cell& cell) {
+        return cell.engine == engine && cell.layer == layer;
+    });
 }
 
 bool same_machine(const std::string& one, const std::string& other) {
@@ -59,8 +56,7 @@ bool same_machine(const std::string& one, const std::string& other) {
 }
 
 const HostRecord* host_of(const Results& results, const Cell& cell) {
-    const auto host = std::ranges::find(results.hosts, cell.host, &HostRecord::name);
-    return host == results.hosts.end() ? nullptr : &*host;
+    return first_with(results.hosts, cell.host, &HostRecord::name);
 }
 
 const EngineRecord* engine_of(const Results& results, const Cell& cell) {
@@ -68,8 +64,7 @@ const EngineRecord* engine_of(const Results& results, const Cell& cell) {
     if (host == nullptr) {
         return nullptr;
     }
-    const auto engine = std::ranges::find(host->engines, cell.engine, &EngineRecord::name);
-    return engine == host->engines.end() ? nullptr : &*engine;
+    return first_with(host->engines, cell.engine, &EngineRecord::name);
 }
 
 } // namespace stackrig

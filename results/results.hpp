@@ -382,14 +382,4 @@ const HostRecord* host_of(const Results& results, const Cell& cell);
 /// Null if the host has no record of the cell's engine.
 const EngineRecord* engine_of(const Results& results, const Cell& cell);
 
-/// The values that the cells have in a field, in the order in which they first come.
-template <typename Value>
-std::vector<Value> distinct(const Results& results, Value Cell::* field) {
-    std::vector<Value> values;
-    for (const Cell& cell : results.cells) {
-        add_once(values, cell.*field);
-    }
-    return values;
-}
-
 } // namespace stackrig

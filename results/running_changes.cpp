@@ -88,9 +88,8 @@ Changes hold_against_peers(const EngineRecord& now, Records peers,
     };
     const auto most = likeness(std::ranges::max(peers, {}, likeness));
     std::erase_if(peers, [&](const EngineRecord* each) { return likeness(each) != most; });
-    std::vector<Changes> each_peer;
-    std::ranges::transform(peers, std::back_inserter(each_peer),
-                           [&](const EngineRecord* peer) { return hold_against(now, *peer); });
+    std::vector<Changes> each_peer =
+        mapped(peers, [&](const EngineRecord* peer) { return hold_against(now, *peer); });
     const auto [best, worst] =
         std::ranges::minmax(each_peer, {}, [](const Changes& each) { return grade_of(each); });
     // One that is like none and replaces none is weaker only if no accepted sandbox is as weak.

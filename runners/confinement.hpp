@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/account.hpp"
+#include "host/identity.hpp"
 #include "layers/filter.hpp"
 
 namespace stackrig {

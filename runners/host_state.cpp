@@ -1,7 +1,6 @@
 #include "runners/host_state.hpp"
 
 #include "host/command.hpp"
-#include "host/error.hpp"
 #include "host/files.hpp"
 #include "policies/export.hpp"
 
@@ -145,10 +144,9 @@ void HostState::owe_restarts(const HostChange& change, const Readers& stale) {
 
 /// Files that the daemon refuses are taken back, since no service may restart over them.
 Expected<HostState::Entries> HostState::write(const HostChange& change) {
-    Entries files;
-    for (const FileContent& file : change.files) {
-        files.push_back(journal_.replace_file(file.path, file.content));
-    }
+    Entries files = mapped(change.files, [&](const FileContent& file) {
+        return journal_.replace_file(file.path, file.content);
+    });
     for (const CgroupLimit& limit : change.limits) {
         if (const auto set = set_limit(limit, journal_, files); !set) {
             take_back(files);

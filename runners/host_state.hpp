@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/expected.hpp"
+#include "host/error.hpp"
 #include "host/journal.hpp"
 #include "host/service_control.hpp"
 #include "host/wait.hpp"

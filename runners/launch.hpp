@@ -1,7 +1,7 @@
 #pragma once
 
-#include "host/account.hpp"
 #include "host/command.hpp"
+#include "host/identity.hpp"
 #include "runners/placement.hpp"
 
 #include <memory>
@@ -39,11 +39,8 @@ struct Ending {
 };
 
 /// A launch under way. Destroying it kills what it can reach.
-class Running {
+class Running : Uncopyable {
 public:
-    Running() = default;
-    Running(const Running&) = delete;
-    Running& operator=(const Running&) = delete;
     virtual ~Running() = default;
 
     /// Never waits. The command's other processes may live on after it has ended.

@@ -1,10 +1,8 @@
 #include "runners/lsm_loader.hpp"
 
-#include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/lsm.hpp"
 #include "layers/layer.hpp"
-#include "layers/selinux.hpp"
 #include "policies/policy_file.hpp"
 
 #include <algorithm>

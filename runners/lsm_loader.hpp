@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engines/engine.hpp"
-#include "host/expected.hpp"
+#include "host/error.hpp"
 #include "host/journal.hpp"
 #include "host/wait.hpp"
 

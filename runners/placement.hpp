@@ -1,7 +1,8 @@
 #pragma once
 
 #include "engines/engine.hpp"
-#include "host/expected.hpp"
+#include "engines/unit_export.hpp"
+#include "host/error.hpp"
 
 namespace stackrig {
 
@@ -13,5 +14,8 @@ Runner default_launcher();
 
 /// Why the runner cannot apply it on this host, with the fix.
 Expected<> runner_supports(const Placement& placement);
+
+/// What systemd would ignore of the settings, in its own words. It writes them to `file`.
+Expected<> verify_unit_settings(const SettingsRule& rule, const fs::path& file);
 
 } // namespace stackrig

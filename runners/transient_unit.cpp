@@ -2,8 +2,8 @@
 #include "host/bus.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/lsm.hpp"
 #include "host/progress.hpp"
-#include "host/selinux_access.hpp"
 #include "host/systemd.hpp"
 #include "runners/launch.hpp"
 
@@ -16,7 +16,7 @@ namespace {
 
 /// An operator's lines as a drop-in of a transient unit, for as long as this lives. No D-Bus
 /// property takes a line of a unit file.
-class TransientDropIn {
+class TransientDropIn : Uncopyable {
 public:
     TransientDropIn(const std::string& unit, const Strings& lines)
         : file_(runtime_units / (unit + ".d") / "policy.conf") {
@@ -27,8 +27,6 @@ public:
         std::error_code ignored;
         fs::remove_all(file_.parent_path(), ignored);
     }
-    TransientDropIn(const TransientDropIn&) = delete;
-    TransientDropIn& operator=(const TransientDropIn&) = delete;
 
     [[nodiscard]] const fs::path& file() const { return file_; }
 

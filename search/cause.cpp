@@ -4,7 +4,7 @@
 #include "host/progress.hpp"
 #include "judge/least.hpp"
 #include "layers/capabilities.hpp"
-#include "search/lsm_cause.hpp"
+#include "search/lsm_edits.hpp"
 #include "search/variation.hpp"
 
 #include <algorithm>
@@ -30,9 +30,7 @@ void prove_among(const Strings& suspects, const ListRule& rule, Variation& varia
 template <typename ListRule>
 void prove_guess(const Strings& guess, const Strings& suspects, const ListRule& rule,
                  Variation& variation, Cause& cause) {
-    Strings likely;
-    std::ranges::copy_if(suspects, std::back_inserter(likely),
-                         [&](const std::string& each) { return has(guess, each); });
+    Strings likely = filtered(suspects, [&](const std::string& each) { return has(guess, each); });
     prove_among(likely, rule, variation, cause, least_of_likely);
 }
 
@@ -105,10 +103,8 @@ void blame_limit(std::uint64_t failing, Variation& variation, Cause& cause) {
 }
 
 void blame_settings(const SettingsRule& rule, Variation& variation, Cause& cause) {
-    Strings suspects;
-    for (const OtherSetting& setting : rule.settings) {
-        add_once(suspects, lifting_of(setting));
-    }
+    Strings suspects =
+        distinct(rule.settings, [&](const OtherSetting& setting) { return lifting_of(setting); });
     prove_among(suspects, rule, variation, cause);
 }
 

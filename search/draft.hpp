@@ -2,6 +2,7 @@
 
 #include "results/tightening.hpp"
 #include "trials/engine_under_test.hpp"
+#include "trials/target.hpp"
 
 namespace stackrig {
 
@@ -55,5 +56,9 @@ private:
     Strings names_;
     std::vector<Omission> omitted_;
 };
+
+/// Launches the engine that many times with the stack and without it, in turns. A launch that fails
+/// is evidence like any other, and counts against the stack's verdict.
+Timing time_launches(TrialTarget& target, const Stack& stack, int pairs);
 
 } // namespace stackrig

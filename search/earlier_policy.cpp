@@ -104,9 +104,7 @@ std::optional<Rule> no_stricter(SettingsRule rule, const SettingsRule& earlier) 
 }
 
 Strings lines_in(const SettingsRule& rule) {
-    Strings lines;
-    std::ranges::transform(rule.settings, std::back_inserter(lines), &OtherSetting::text);
-    return lines;
+    return mapped(rule.settings, &OtherSetting::text);
 }
 
 /// Empty if `now` allows nothing more.
@@ -141,8 +139,7 @@ std::string what_is_new(const Rule& earlier, const Rule& now) {
 } // namespace
 
 const Policy* EarlierPolicy::of(LayerId layer) const {
-    const auto found = std::ranges::find(policies_, layer, &Policy::layer);
-    return found == policies_.end() ? nullptr : &*found;
+    return first_with(policies_, layer, &Policy::layer);
 }
 
 void EarlierPolicy::add_calls(Needs& calls) const {

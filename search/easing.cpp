@@ -1,10 +1,11 @@
 #include "search/easing.hpp"
 
+#include "host/lsm.hpp"
 #include "host/overloaded.hpp"
 #include "host/progress.hpp"
-#include "host/selinux_access.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/equivalent_calls.hpp"
+#include "layers/filter_profile.hpp"
 #include "layers/syscalls.hpp"
 #include "search/cause.hpp"
 #include "search/lsm_edits.hpp"
@@ -209,6 +210,19 @@ std::optional<Trial> try_eased(EngineUnderTest& target, const Placement& placeme
         }
     }
     return ease_from(needs_of(target, placement, failed), target, placement);
+}
+
+std::optional<Placement> merged_with_own(const Placement& placement, const Baseline& baseline) {
+    const auto* rule = std::get_if<SeccompRule>(&placement.policy.rule);
+    const Threads threads = baseline.runs.front().settled_threads();
+    if (rule == nullptr || rule->profile || placement.route.target() != PolicyTarget::sandbox ||
+        threads.empty() || !threads.front().filters || threads.front().filters->empty()) {
+        return std::nullopt;
+    }
+    Placement merged = placement;
+    merged.policy.name += "+own";
+    merged.policy.rule = rule_for(profile_within(*threads.front().filters, *rule));
+    return can_express(merged) ? std::optional(merged) : std::nullopt;
 }
 
 } // namespace stackrig

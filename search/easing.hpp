@@ -1,5 +1,6 @@
 #pragma once
 
+#include "trials/attempt.hpp"
 #include "trials/engine_under_test.hpp"
 
 namespace stackrig {
@@ -16,5 +17,9 @@ Trial try_in_place_of_given(EngineUnderTest& target, const Placement& placement,
 /// The placement that such a trial was of. An SELinux domain stays as it is, since what it is to
 /// allow goes into a module of its own.
 Placement eased(Placement placement, const Strings& allowed);
+
+/// For a list of syscalls on a route that replaces the engine's own filter: the same placement,
+/// with a profile that refuses what either does. Nothing for any other placement.
+std::optional<Placement> merged_with_own(const Placement& placement, const Baseline& baseline);
 
 } // namespace stackrig

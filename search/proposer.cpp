@@ -5,15 +5,12 @@
 #include "host/lsm.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/layer.hpp"
-#include "runners/unit_settings.hpp"
+#include "runners/placement.hpp"
+#include "search/easing.hpp"
 #include "search/general_filter.hpp"
-#include "search/general_paths.hpp"
-#include "search/general_profile.hpp"
-#include "search/learned_domain.hpp"
-#include "search/learned_profile.hpp"
+#include "search/general_labels.hpp"
 #include "search/unit_sandbox.hpp"
 #include "search/variation.hpp"
-#include "trials/merged_policy.hpp"
 #include "trials/service_files.hpp"
 
 #include <algorithm>
@@ -108,10 +105,8 @@ std::string Proposer::short_name() const {
 }
 
 void Proposer::learn_together(const Stack& places) {
-    Stack worthwhile;
-    std::ranges::copy_if(places, std::back_inserter(worthwhile), [&](const Placement& place) {
-        return is_worth_trying(place).has_value();
-    });
+    Stack worthwhile = filtered(
+        places, [&](const Placement& place) { return is_worth_trying(place).has_value(); });
     usage_ = learn_usage(target_, {}, worthwhile);
     learned_together_ = true;
 }

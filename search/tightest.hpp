@@ -20,4 +20,11 @@ Learned learn_capabilities(EngineUnderTest& target, const Stack& stack, bool kee
 /// The most tasks that count against a limit in the last place of `stack`.
 Expected<std::uint64_t> measure_task_peak(EngineUnderTest& target, const Stack& stack);
 
+/// Learns an AppArmor profile for the last place of `stack`, from what one that allows nothing
+/// complains of.
+Learned learn_profile(EngineUnderTest& target, const Stack& stack);
+
+/// A path with `*` for the parts that change from one launch to the next.
+std::string widened(const std::string& path);
+
 } // namespace stackrig

@@ -3,7 +3,7 @@
 #include "host/files.hpp"
 #include "layers/syscalls.hpp"
 #include "policies/systemd_settings.hpp"
-#include "search/general_paths.hpp"
+#include "search/general_labels.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/text.hpp"
 #include "trials/engine_under_test.hpp"
 
 namespace stackrig {
@@ -41,5 +42,25 @@ struct Usage {
 /// Runs the engine under `stack` and a logging policy on the route of each of `places`, until that
 /// shows nothing new. Only seccomp and the LSMs can log.
 Usage learn_usage(EngineUnderTest& target, Stack stack, const Stack& places);
+
+/// What an AppArmor audit record asks for.
+struct Access {
+    /// A rule without its comma, such as `capability chown`; or a file's path, as it is.
+    std::string subject;
+    /// For a file: letters of "rwlkmx".
+    std::string permissions = {};
+
+    /// Without its comma. A letter of the path that would be markup becomes `?`.
+    [[nodiscard]] std::string rule() const;
+};
+
+/// Nothing if the record is not of this profile's, or asks for nothing that a rule can give.
+std::optional<Access> apparmor_access(const std::string& record, const std::string& profile);
+
+/// "TARGET:CLASS PERMISSION" for each that the record denies to `domain`.
+Strings selinux_denials(const std::string& record, const std::string& domain);
+
+/// A CIL statement that allows one such denial.
+std::string cil_allowing(const std::string& domain, const std::string& denial);
 
 } // namespace stackrig

@@ -4,11 +4,11 @@
 #include "engines/needs.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
-#include "host/process_tree.hpp"
+#include "host/process.hpp"
 #include "matrices/plan.hpp"
 #include "results/json.hpp"
 #include "runners/confinement.hpp"
-#include "runners/unit_settings.hpp"
+#include "runners/placement.hpp"
 #include "trials/sandbox.hpp"
 
 #include <algorithm>

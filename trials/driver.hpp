@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/expected.hpp"
+#include "host/error.hpp"
 #include "trials/launch_monitor.hpp"
 #include "trials/launch_request.hpp"
 

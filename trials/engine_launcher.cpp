@@ -2,10 +2,9 @@
 
 #include "engines/needs.hpp"
 #include "engines/rootfs.hpp"
-#include "host/account.hpp"
 #include "host/files.hpp"
+#include "host/identity.hpp"
 #include "host/systemd.hpp"
-#include "trials/concurrent.hpp"
 #include "trials/service_life.hpp"
 
 #include <algorithm>

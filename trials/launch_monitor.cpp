@@ -1,18 +1,65 @@
 #include "trials/launch_monitor.hpp"
 
+#include "engines/engine_process.hpp"
+#include "host/files.hpp"
+#include "host/process.hpp"
 #include "host/tracer.hpp"
-#include "layers/filter_dump.hpp"
-#include "trials/traced_readings.hpp"
+#include "layers/thread.hpp"
 
 #include <algorithm>
 #include <csignal>
 #include <fmt/format.h>
-
 #include <unistd.h>
 
 namespace stackrig {
-
 namespace {
+
+/// The readings of a command, all of whose processes are engine processes.
+class TracedReadings {
+public:
+    explicit TracedReadings(std::vector<Reading>& readings) : readings_(readings) {}
+
+    void take(const Tracer::Stop& stop);
+
+private:
+    void keep(ProcessPosture process, bool settled);
+
+    std::vector<Reading>& readings_;
+    /// What each reading holds. A long life must not fill the memory, so none is kept twice.
+    std::vector<std::tuple<bool, ThreadKinds, Strings, std::optional<std::size_t>>> kept_;
+};
+
+void TracedReadings::take(const Tracer::Stop& stop) {
+    const fs::path folder = task_directory(stop.thread);
+    auto thread = read_thread(folder);
+    if (!thread) {
+        return;
+    }
+    if (const auto filters = thread->filters ? std::nullopt : filters_of_stopped(stop.thread)) {
+        thread->set_filters(*filters);
+    }
+
+    const pid_t pid =
+        parse_number<pid_t>(status_field(read_or_empty(folder / "status"), "Tgid")).value_or(0);
+    const auto process = Process::open(pid);
+    keep({.pid = pid,
+          .program = program_in(folder),
+          .command = process ? join(process->arguments(), " ") : "",
+          .threads = {*thread},
+          .cgroups = process ? units_cgroups(*process) : Strings{},
+          .worker = is_worker(folder)},
+         stop.at_exit);
+}
+
+void TracedReadings::keep(ProcessPosture process, bool settled) {
+    ThreadKinds kinds;
+    add_kinds(kinds, Role::engine, process);
+    if (std::tuple content{settled, kinds, process.cgroups, process.threads.front().mount_view};
+        !has(kept_, content)) {
+        kept_.push_back(std::move(content));
+        readings_.push_back({.engine = {std::move(process)}, .settled = settled});
+    }
+}
 
 /// What a command's own tracer drives, and never runs another program, is a part of that tracer.
 bool has_missed_any(const Tracer& tracer, const ProcessEvents& events) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engines/secrets.hpp"
+#include "engines/engine_commands.hpp"
 #include "engines/workload.hpp"
 #include "host/command.hpp"
 #include "host/process_events.hpp"

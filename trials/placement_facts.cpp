@@ -1,13 +1,18 @@
 #include "trials/placement_facts.hpp"
 
+#include "host/child.hpp"
 #include "host/files.hpp"
 #include "host/hash.hpp"
 #include "host/journal.hpp"
+#include "host/process.hpp"
+#include "layers/layer.hpp"
 #include "policies/export.hpp"
+#include "runners/confinement.hpp"
 #include "trials/exposure/setting_checks.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
+#include <sys/resource.h>
 
 namespace stackrig {
 namespace {
@@ -45,6 +50,41 @@ std::string closed_folder() {
         }
     }
     return {};
+}
+
+struct Report {
+    bool reached = false;
+    bool returned = false;
+    std::optional<int> answer;
+};
+
+const std::string allowed = "allowed";
+
+/// Nothing if the canary did not get as far as the call.
+std::optional<std::string> ask_canary(const ControlCall& probe, const Confinement& confinement) {
+    const Shared<Report> report;
+    Child canary([&] {
+        const rlimit no_core{};
+        setrlimit(RLIMIT_CORE, &no_core);
+        try {
+            probe.prepare();
+            confinement.apply();
+        } catch (const Error&) {
+            return 1;
+        }
+        report->reached = true;
+        report->answer = probe.make();
+        report->returned = true;
+        return 0;
+    });
+    const auto exit = canary.wait(after(Seconds{120}));
+    if (const auto answer = report->answer) {
+        return *answer == 0 ? allowed : errno_text(*answer);
+    }
+    if (report->reached && !report->returned && exit && exit->signal == SIGSYS) {
+        return exit->text();
+    }
+    return std::nullopt;
 }
 
 } // namespace
@@ -109,7 +149,7 @@ Workload question_about(const Rule& rule) {
         fmt::format(R"(a=unknown; while read -r k v; do [ "$k" = {}: ] || continue; )"
                     R"({} && a=misses || a=satisfies; done </proc/self/status; read -r id <{}; )"
                     R"([ "$id" = {} ] && w=host || w=guest; echo "[reply $a $w]")",
-                    key, lacks, boot_id, shell_quote(trim(read_file(boot_id).value_or("")))),
+                    key, lacks, boot_id, shell_quote(read_setting(boot_id))),
         ""};
 }
 
@@ -139,6 +179,24 @@ Placement killing_at_landlock(Placement placement) {
     placement.policy = {"landlock", SeccompRule{.calls = {landlock_calls.back()},
                                                 .action = SeccompRule::Action::kill}};
     return placement;
+}
+
+Control run_control(const Rule& rule, const std::string& id) {
+    const auto probe = layer(layer_of(rule)).control_call(rule);
+    if (!probe) {
+        return {Control::Result::no_probe, {}, {}, {}};
+    }
+    const auto without = ask_canary(*probe, Confinement({}, id));
+    const auto with = ask_canary(*probe, Confinement({rule}, id));
+    if (layer_of(rule) == LayerId::pids_max) {
+        sweep(id);
+    }
+    const bool bites = without == allowed && with && with != allowed;
+    const std::string lost = "the canary did not reach the call";
+    return {.result = bites ? Control::Result::bites : Control::Result::does_not_bite,
+            .call = probe->call,
+            .without = without.value_or(lost),
+            .with = with.value_or(lost)};
 }
 
 } // namespace stackrig

@@ -3,9 +3,11 @@
 #include "engines/engine.hpp"
 #include "engines/workload.hpp"
 #include "evidence/evidence.hpp"
+#include "layers/rule.hpp"
 
 // What the judge must know of a placement, and the launches that it may ask for beside the
 // workload.
+
 namespace stackrig {
 
 /// The same for two placements only if a launch under either is the same experiment.
@@ -23,5 +25,9 @@ Workload in_place_of_shell(const Workload& workload);
 
 /// A filter on the same route that kills at the last step of Landlock.
 Placement killing_at_landlock(Placement placement);
+
+/// Has a canary make the layer's probe with the rule and without. This tests the policy; only
+/// read-back tests a route.
+Control run_control(const Rule& rule, const std::string& id);
 
 } // namespace stackrig

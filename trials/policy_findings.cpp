@@ -14,10 +14,8 @@ Strings open_through_io_uring(const SeccompRule& rule, const Thread& thread) {
     if (!thread.seccomp.refused || !may_use_io_uring(thread)) {
         return {};
     }
-    Strings open;
-    std::ranges::copy_if(io_uring_operations(), std::back_inserter(open),
-                         [&](const std::string& call) { return rule.forbids(call); });
-    return open;
+    return filtered(io_uring_operations(),
+                    [&](const std::string& call) { return rule.forbids(call); });
 }
 
 /// The 32-bit entry has older or wider forms of some calls, under names of their own.

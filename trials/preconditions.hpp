@@ -3,7 +3,7 @@
 #include "host/identity.hpp"
 #include "runners/host_state.hpp"
 #include "runners/lsm_loader.hpp"
-#include "trials/options.hpp"
+#include "trials/launch_request.hpp"
 
 namespace stackrig {
 

@@ -1,18 +1,98 @@
 #include "trials/read_back.hpp"
 
+#include "host/systemd.hpp"
+#include "layers/capabilities.hpp"
 #include "layers/filter_profile.hpp"
 #include "layers/layer.hpp"
 #include "layers/seccomp_demand.hpp"
+#include "layers/thread.hpp"
 #include "results/grading.hpp"
-#include "trials/container_fields.hpp"
 #include "trials/exposure/setting_checks.hpp"
 #include "trials/policy_findings.hpp"
-#include "trials/settings_reach.hpp"
 
 #include <algorithm>
+#include <fmt/format.h>
 
 namespace stackrig {
 namespace {
+
+/// The ID as the thread itself sees it.
+std::string id_inside(std::uint32_t id, const std::vector<IdRange>& map, int depth) {
+    for (const IdRange& range : depth == 0 ? std::vector<IdRange>{} : map) {
+        if (id >= range.outside && id - range.outside < range.count) {
+            return std::to_string(id - range.outside + range.inside);
+        }
+    }
+    return std::to_string(id);
+}
+
+/// What the thread has in its place. Empty if it keeps the promise, and nothing if that is unknown.
+std::optional<std::string> breach_by(const Thread& thread, const Promise& promise) {
+    const bool of_group = promise.kind == Promise::Kind::gid;
+    switch (promise.kind) {
+    case Promise::Kind::read_only_root:
+        if (thread.mounts && has(thread.mounts->writable, "/")) {
+            return "a root that can be written";
+        }
+        return thread.mounts && has(thread.mounts->read_only, "/") ? std::optional<std::string>("")
+                                                                   : std::nullopt;
+    case Promise::Kind::own_namespace:
+        if (!thread.own) {
+            return std::nullopt;
+        }
+        return has(thread.own->namespaces, promise.value)
+                   ? ""
+                   : "the host's " + promise.value + " namespace";
+    case Promise::Kind::unprivileged: {
+        // No engine gives a container both unless it is privileged, or is told to.
+        const CapabilitySet both =
+            capability_named("SYS_RAWIO").value() | capability_named("SYS_ADMIN").value();
+        return (thread.capabilities.reachable() & both) == both
+                   ? "the capabilities of a privileged container"
+                   : "";
+    }
+    case Promise::Kind::selinux_level:
+        if (!layer(LayerId::selinux).host_supports()) {
+            return "no level, since this host does not enforce SELinux";
+        }
+        return thread.selinux.context.ends_with(":" + promise.value)
+                   ? ""
+                   : "the context " + thread.selinux.context;
+    case Promise::Kind::uid:
+    case Promise::Kind::gid:
+    case Promise::Kind::not_root:
+        for (const std::uint32_t id : of_group ? thread.ids.gids : thread.ids.uids) {
+            const std::string inside = id_inside(
+                id, of_group ? thread.user_ns.gid_map : thread.user_ns.map, thread.user_ns.depth);
+            if (promise.kind == Promise::Kind::not_root ? inside == "0" : inside != promise.value) {
+                return fmt::format("the {} ID {}", of_group ? "group" : "user", inside);
+            }
+        }
+        return "";
+    case Promise::Kind::none:
+        break;
+    }
+    return std::nullopt;
+}
+
+/// How a container's threads stand to what its file says of them. Nothing if it says nothing.
+std::optional<SettingState> state_of_promise(const Promise& promise, const Threads& threads) {
+    if (promise.kind == Promise::Kind::none) {
+        return std::nullopt;
+    }
+    using State = SettingState::Kind;
+    SettingState state{threads.empty() ? State::unknown : State::met, {}, Proof::read};
+    for (const Thread& thread : threads) {
+        const auto breach = breach_by(thread, promise);
+        if (!breach) {
+            state.kind = std::max(state.kind, State::unknown);
+        } else if (!breach->empty()) {
+            state.kind = State::missed;
+            add_once(state.evidence, *breach);
+        }
+    }
+    return state;
+}
 
 Fit fit_of(const Rule& rule, const Thread& thread) {
     const LayerId id = layer_of(rule);
@@ -137,6 +217,30 @@ ReadBack read_settings(const SettingsRule& rule, const SettingSource& before,
     return read;
 }
 
+/// The cgroups of the units that a drop-in is for.
+class UnitCgroups {
+public:
+    explicit UnitCgroups(const std::string& unit) : name_(unit) {
+        // A service may be known by an alias.
+        if (unit.ends_with(".service")) {
+            const fs::path cgroup = Systemd::connection().property(unit, "Service", "ControlGroup");
+            name_ = cgroup.empty() ? name_ : cgroup.filename();
+        }
+    }
+
+    [[nodiscard]] bool holds(const std::string& cgroup) const {
+        const std::string stem = name_.stem();
+        const bool is_prefix = stem.ends_with('-') || stem.ends_with('@');
+        return std::ranges::any_of(fs::path(cgroup), [&](const fs::path& part) {
+            return part == name_ || (is_prefix && part.native().starts_with(stem) &&
+                                     part.extension() == name_.extension());
+        });
+    }
+
+private:
+    fs::path name_;
+};
+
 } // namespace
 
 ReadBacks read_back(const Engine& engine, const Stack& stack, const Attempt& attempt,
@@ -211,6 +315,25 @@ void note_posture(Cell& cell, const Threads& threads, const Thread& inherited) {
         }
     }
     cell.applied = applied_from(cell.threads);
+}
+
+UnitReach reach_of(const Route& route, const Attempt& attempt) {
+    const auto confined = route.kind->confined_unit(attempt.sandbox_id);
+    if (!confined) {
+        return {.descends = true, .known = true};
+    }
+    const UnitCgroups cgroups(*confined);
+    const auto inside = [&](const std::string& cgroup) { return cgroups.holds(cgroup); };
+    UnitReach reach{route.wraps_launch() ? "the launch's unit" : *confined, {}, true, true};
+    for (const Reading& reading : attempt.readings) {
+        for (const ProcessPosture& process : reading.engine) {
+            const std::string own = process.cgroups.empty() ? "" : process.cgroups.front();
+            reach.known = reach.known && !own.empty();
+            reach.outside = own.empty() || inside(own) ? reach.outside : own;
+            reach.descends = reach.descends && std::ranges::any_of(process.cgroups, inside);
+        }
+    }
+    return reach;
 }
 
 } // namespace stackrig

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engines/engine.hpp"
+#include "engines/route.hpp"
 #include "results/results.hpp"
 #include "trials/attempt.hpp"
 
@@ -18,5 +19,9 @@ ReadBacks probed_settings(const Stack& stack, const ProbeRun& before, const Prob
 
 /// Fills in a cell's `applied`, and what goes with it.
 void note_posture(Cell& cell, const Threads& threads, const Thread& inherited);
+
+/// Where the engine's processes are, seen from the unit that the route confines. A unit's settings
+/// bind the processes in its cgroup, and most of them also bind what those start.
+UnitReach reach_of(const Route& route, const Attempt& attempt);
 
 } // namespace stackrig

@@ -46,4 +46,9 @@ private:
 /// Takes the lock, runs `work`, and puts the host back whatever happens.
 void with_rig(const TrialOptions& options, const std::function<void(Rig&)>& work);
 
+/// This host, as of now.
+HostRecord describe_host();
+
+PolicyRecord policy_record(const Policy& policy);
+
 } // namespace stackrig

@@ -23,4 +23,8 @@ Strings launch_words(const Engine& engine, const Options& options, Values values
 /// Gives a sandbox's folder to the engine's user, as the host sees that user under the stack.
 void hand_over(const fs::path& folder, const Engine& engine, const Stack& stack);
 
+/// Starts `spec.concurrent` sandboxes, one after another, and lets their workloads go together once
+/// the last is up. It passes only if all do.
+Attempt run_sandboxes(Rig& rig, const LaunchSpec& spec);
+
 } // namespace stackrig

@@ -5,7 +5,6 @@
 #include "host/identity.hpp"
 #include "host/systemd.hpp"
 #include "trials/service_files.hpp"
-#include "trials/service_log.hpp"
 
 #include <algorithm>
 
@@ -105,9 +104,8 @@ private:
         std::vector<pid_t> last;
         auto changed = Clock::now();
         const auto is_quiet = [&] {
-            std::vector<pid_t> now;
-            std::ranges::transform(rig_.journal().services().processes(unit_),
-                                   std::back_inserter(now), &Process::pid);
+            std::vector<pid_t> now =
+                mapped(rig_.journal().services().processes(unit_), &Process::pid);
             if (std::exchange(last, now) != now) {
                 changed = Clock::now();
             }

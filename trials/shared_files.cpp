@@ -4,9 +4,9 @@
 #include "host/command.hpp"
 #include "host/files.hpp"
 #include "host/hash.hpp"
+#include "host/lsm.hpp"
 #include "host/mounts.hpp"
 #include "host/progress.hpp"
-#include "host/selinux_access.hpp"
 #include "policies/oci_names.hpp"
 #include "trials/exposure/program.hpp"
 #include <fmt/format.h>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/journal.hpp"
-#include "trials/options.hpp"
+#include "trials/launch_request.hpp"
 
 namespace stackrig {
 

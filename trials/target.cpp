@@ -5,7 +5,7 @@
 #include "layers/layer.hpp"
 #include "trials/placement_facts.hpp"
 #include "trials/read_back.hpp"
-#include "trials/service_log.hpp"
+#include "trials/service_files.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -34,12 +34,9 @@ TrialTarget::TrialTarget(Engine engine, const TrialOptions& options, Runner laun
 }
 
 Runner TrialTarget::launcher_for(const Stack& stack) const {
-    for (const Placement& placement : stack) {
-        if (placement.route.wraps_launch()) {
-            return placement.runner;
-        }
-    }
-    return launcher_;
+    const Placement* around =
+        first_that(stack, [](const auto& each) { return each.route.wraps_launch(); });
+    return around == nullptr ? launcher_ : around->runner;
 }
 
 Standard TrialTarget::standard() const {

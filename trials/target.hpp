@@ -4,19 +4,16 @@
 #include "results/json.hpp"
 #include "trials/attempt.hpp"
 #include "trials/launch_request.hpp"
-#include "trials/options.hpp"
 #include "trials/service_life.hpp"
 
 namespace stackrig {
 
 /// An engine, and the evidence that has been collected of it. Each launch is kept, and serves every
 /// claim and search that it can. All that touches the host is virtual, so that tests can script it.
-class TrialTarget {
+class TrialTarget : Uncopyable {
 public:
     /// `launcher` starts the engine when no layer is on its launch route.
     TrialTarget(Engine engine, const TrialOptions& options, Runner launcher);
-    TrialTarget(const TrialTarget&) = delete;
-    TrialTarget& operator=(const TrialTarget&) = delete;
     virtual ~TrialTarget() = default;
 
     /// Whether this host can take the placement, and may. A refusal has the fix.

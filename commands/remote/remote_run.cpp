@@ -1,9 +1,11 @@
 #include "commands/remote/remote_run.hpp"
 
-#include "engines/secrets.hpp"
+#include "engines/engine_commands.hpp"
 #include "host/error.hpp"
-#include "matrices/frame.hpp"
+#include "host/progress.hpp"
+#include "matrices/checkpoint.hpp"
 #include "results/json.hpp"
+#include <list>
 
 namespace stackrig {
 namespace {
@@ -55,8 +57,6 @@ Finished ask(Remote& remote, const Invocation& invocation, const Plan& plan,
     return {.exit = exit, .out = checkpoint->take_output(), .err = {}};
 }
 
-} // namespace
-
 MeasureResult run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
                            Checkpoint* checkpoint) {
     const Finished finished = ask(remote, invocation, plan, checkpoint);
@@ -81,24 +81,81 @@ MeasureResult run_remotely(Remote& remote, const Invocation& invocation, const P
     return measured;
 }
 
-MeasureResult tighten_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
-                               const fs::path& out) {
-    MeasureResult measured = run_remotely(remote, invocation, plan);
-    try {
-        remote.carry_out(out);
-    } catch (const std::runtime_error&) {
-        measured.failures.push_back(std::current_exception());
+/// A run keeps its launches in `checkpoint` as they end.
+MeasureResult ask_site(const Site& site, const Invocation& invocation, const Plan& plan,
+                       Checkpoint* checkpoint, const fs::path& out) {
+    MeasureResult all;
+    for (const Plan& part : checkpoint == nullptr ? std::vector{plan} : site.parts_of(plan)) {
+        const std::unique_ptr<Remote> remote = site.connect(part);
+        MeasureResult measured = run_remotely(*remote, invocation, part, checkpoint);
+        site.sign(measured.results.hosts.at(0));
+        for (Cell& cell : measured.results.cells) {
+            cell.host = measured.results.hosts[0].name;
+        }
+        join_results(all.results, measured.results);
+        append(all.failures, measured.failures);
+        try {
+            if (!out.empty()) {
+                remote->carry_out(out);
+            }
+        } catch (const std::runtime_error&) {
+            all.failures.push_back(std::current_exception());
+        }
     }
-    return measured;
+    if (checkpoint != nullptr) {
+        put_in_order(all.results, engine_names(plan));
+    }
+    return all;
 }
 
-std::string dry_run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan) {
-    const Finished finished = ask(remote, invocation, plan, nullptr);
+} // namespace
+
+HostAnswers ask_sites(const Sites& sites, const Invocation& invocation, const Plan& plan,
+                      const fs::path& out) {
+    HostAnswers all;
+    std::list<Checkpoint> checkpoints;
+    bool answered = false;
+    for (const std::unique_ptr<Site>& site : sites) {
+        progress("on " + site->name());
+        MeasureResult measured;
+        try {
+            const bool is_run = invocation.subcommand == Measurement::run;
+            measured =
+                ask_site(*site, invocation, plan,
+                         is_run ? &checkpoints.emplace_back(plan, site->identity()) : nullptr, out);
+            answered = true;
+        } catch (const Error& error) {
+            // An undo that failed after Ctrl-C must still be reported, with no further host begun.
+            if (caught_signal()) {
+                throw;
+            }
+            measured.results.hosts.emplace_back().name = site->name();
+            measured.results.hosts[0].command = invocation.subcommand;
+            add_unmeasured(measured.results, plan, error.what());
+            measured.failures = {std::current_exception()};
+        }
+        for (HostRecord& host : measured.results.hosts) {
+            host.arguments = with(site->flags(), plan.arguments);
+        }
+        all.answers.push_back(std::move(measured.results));
+        append(all.failures, measured.failures);
+    }
+    clear_progress();
+    if (all.failures.empty()) {
+        std::ranges::for_each(checkpoints, &Checkpoint::discard);
+    }
+    all.answers.resize(answered ? all.answers.size() : 0);
+    return all;
+}
+
+std::string dry_run_on(const Site& site, const Invocation& invocation, const Plan& plan) {
+    const std::unique_ptr<Remote> remote = site.connect(plan);
+    const Finished finished = ask(*remote, invocation, plan, nullptr);
     const auto text = framed_text(finished.out, Frame::Kind::dry_run);
     if (!text) {
-        throw Error("the dry run failed on " + remote.name() + ": " + finished.complaint());
+        throw Error("the dry run failed on " + remote->name() + ": " + finished.complaint());
     }
-    return printable(remote.as_here(*text));
+    return printable(remote->as_here(*text));
 }
 
 } // namespace stackrig

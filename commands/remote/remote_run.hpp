@@ -1,7 +1,6 @@
 #pragma once
 
-#include "lab/remote.hpp"
-#include "matrices/checkpoint.hpp"
+#include "commands/remote/site.hpp"
 #include "matrices/measurement.hpp"
 
 namespace stackrig {
@@ -15,16 +14,20 @@ struct Invocation {
     std::function<Strings(const Request&, const Remote&)> passed;
 };
 
-/// Carries the plan's files to another host, and has the rig there take it. A run keeps its trials
-/// in `checkpoint` as they end.
-MeasureResult run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
-                           Checkpoint* checkpoint = nullptr);
+/// What came of asking one or several hosts.
+struct HostAnswers {
+    /// One for each host, or none if no host gave results. The cells of a host that gave none are
+    /// inconclusive.
+    std::vector<Results> answers;
+    Failures failures;
+};
 
-/// Brings `out` back too.
-MeasureResult tighten_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
-                               const fs::path& out);
+/// Carries the plan's files to each site in turn, whatever became of the one before, and has the
+/// rig there take it. If there is an `out`, that folder is brought back.
+HostAnswers ask_sites(const Sites& sites, const Invocation& invocation, const Plan& plan,
+                      const fs::path& out);
 
 /// What a dry run there prints.
-std::string dry_run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan);
+std::string dry_run_on(const Site& site, const Invocation& invocation, const Plan& plan);
 
 } // namespace stackrig

@@ -204,8 +204,7 @@ private:
 PolicyFile parse_compose_file(const Node& root, const fs::path& file,
                               const std::string& container) {
     const Node& services = root.at("services");
-    Strings names;
-    std::ranges::transform(services.members(), std::back_inserter(names), &Node::key);
+    Strings names = mapped(services.members(), &Node::key);
     const std::size_t chosen = choose_container(names, container, services.place(), "service");
     return ServiceReader(services.members()[chosen], file).read(root);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "layers/rule.hpp"
 #include "policies/document.hpp"
 #include "policies/policy_file.hpp"
 
@@ -85,5 +86,14 @@ std::string scalar_text(const Node& node);
 /// Throws InputError, which lists the names, unless exactly one fits.
 std::size_t choose_container(const Strings& names, const std::string& wanted,
                              const std::string& place, std::string_view kind);
+
+// Each is YAML to merge into the user's own file, and a whole file that --policy reads. A filter is
+// named as seccomp.json.
+
+std::string compose_fragment(const std::vector<Rule>& rules);
+std::string pod_fragment(const std::vector<Rule>& rules);
+
+/// POINTER=JSON for a pod. `profile` is the filter's path below the kubelet's directory of them.
+std::string pod_field(const Rule& rule, const std::string& profile);
 
 } // namespace stackrig

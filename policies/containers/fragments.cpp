@@ -1,9 +1,9 @@
-#include "policies/containers/fragments.hpp"
+#include "policies/containers/container_policy.hpp"
 
 #include "host/error.hpp"
+#include "host/lsm.hpp"
 #include "host/overloaded.hpp"
 #include "layers/capabilities.hpp"
-#include "layers/selinux.hpp"
 #include "policies/containers/readers.hpp"
 
 #include <fmt/format.h>

@@ -352,8 +352,7 @@ PolicyFile parse_manifests(const std::vector<Node>& documents, const fs::path& f
     if (manifests.containers.empty() && !manifests.seccomp_profiles.empty()) {
         return read_lone_resource(manifests, file, container);
     }
-    Strings names;
-    std::ranges::transform(manifests.containers, std::back_inserter(names), &PodContainer::name);
+    Strings names = mapped(manifests.containers, &PodContainer::name);
     const std::size_t chosen =
         choose_container(names, container, file.string() + ":1", "container");
     return PodReader(manifests, manifests.containers[chosen], file).read();

@@ -222,7 +222,7 @@ TEST_SUITE("daemons") {
                              "rm /etc/docker/daemon.json.*; mv /root/kept /etc/docker/daemon.json; "
                              "stackrig restore");
         Child rig(becoming(rig_command(edit_daemon), {}));
-        await([] { return contains(read_file(daemon_json).value_or(""), "no-new-privileges"); });
+        await([] { return contains(read_or_empty(daemon_json), "no-new-privileges"); });
         shell("echo >>" + daemon_json);
         const auto theirs = read_file(daemon_json);
         CHECK(rig.wait(after(Seconds{300}))->code == 4);

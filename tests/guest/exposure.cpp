@@ -2,7 +2,6 @@
 
 #include "host/embedded.hpp"
 #include "host/systemd.hpp"
-#include "trials/exposure/observations.hpp"
 #include "trials/exposure/program.hpp"
 
 namespace stackrig::test {

@@ -1,10 +1,10 @@
 #include "host/systemd.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/comparison.hpp"
-#include "layers/filter_dump.hpp"
 #include "layers/newer_syscalls.hpp"
+#include "layers/thread.hpp"
 #include "policies/load.hpp"
-#include "reports/evidence.hpp"
+#include "reports/reasons.hpp"
 #include "results/grading.hpp"
 #include "tests/support/support.hpp"
 #include "trials/attempt.hpp"
@@ -197,8 +197,7 @@ TEST_SUITE("imports") {
                                  "--layer=pids-max", "--sandboxes=3", "--out", scratch / "out"});
         CHECK_MESSAGE(found.outcomes() == "works works", found.view);
         CHECK_CONTAINS(join(split(found.view), " "), "shared by all sandboxes, and sized for 3");
-        CHECK_CONTAINS(read_file(scratch / "out/tidy.service.conf").value_or(""),
-                       "SystemCallFilter=@mount");
+        CHECK_CONTAINS(read_or_empty(scratch / "out/tidy.service.conf"), "SystemCallFilter=@mount");
 
         const Strings check{"--unit=tidy", "--workload=true", "--cause-time=0", "--policy",
                             scratch.write("p.toml", "cap-drop.drop = ['sys_chroot']")};
@@ -247,7 +246,8 @@ TEST_SUITE("imports") {
                                               "--host=root@two", "--policy", policy, "--", "true"});
         CHECK(run.exit == 3);
         CHECK(run.outcomes() == "works inconclusive works");
-        CHECK(distinct(run.results, &Cell::host) == Strings{"root@one", "root@closed", "root@two"});
+        CHECK(distinct(run.results.cells, &Cell::host) ==
+              Strings{"root@one", "root@closed", "root@two"});
         CHECK(run.results.cells.at(0).trials.at(0).policy_files == Strings{policy});
 
         const Measured partly = measured(

@@ -1,7 +1,7 @@
-#include "host/libselinux.hpp"
+#include "host/library.hpp"
 #include "host/lsm.hpp"
 #include "policies/policy_file.hpp"
-#include "search/learned_domain.hpp"
+#include "search/general_labels.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

@@ -167,7 +167,7 @@ TEST_SUITE("apparmor") {
         const Fd errors = memory_file();
         Child rig(becoming(rig_command(arguments), {.err = errors.get()}));
         const fs::path said = proc_path(getpid()) / "fd" / std::to_string(errors.get());
-        await([&] { return contains(read_file(said).value_or(""), "has not stopped yet"); });
+        await([&] { return contains(read_or_empty(said), "has not stopped yet"); });
         rig.process().signal(SIGINT);
         CHECK(rig.wait(after(Seconds{60})).value().code == 4);
         CHECK_CONTAINS(read_from_start(errors), "saver.service is stuck");

@@ -1,5 +1,5 @@
 #include "engines/engine_commands.hpp"
-#include "reports/junit.hpp"
+#include "reports/formats.hpp"
 #include "reports/tables.hpp"
 #include "results/grading.hpp"
 #include "results/json.hpp"

@@ -408,7 +408,7 @@ TEST_SUITE("host") {
             return has_finding(run.only().trials.at(0).findings, Finding::Kind::io_uring_open);
         };
         CHECK(says_so("'mkdir', 'mkdirat'") ==
-              (trim(read_file("/proc/sys/kernel/io_uring_disabled").value_or("")) != "2"));
+              (read_setting("/proc/sys/kernel/io_uring_disabled") != "2"));
         CHECK_FALSE(says_so("'mkdirat', 'io_uring_setup'"));
         CHECK_FALSE(says_so("'reboot'"));
     }

@@ -1,4 +1,4 @@
-#include "reports/junit.hpp"
+#include "reports/formats.hpp"
 #include "results/changes.hpp"
 #include "results/merge.hpp"
 #include "tests/support/support.hpp"
@@ -95,8 +95,8 @@ TEST_SUITE("host") {
         Results skipped = one;
         skipped.cells[0].label = Label::skipped;
         const auto rows = [](const std::vector<Results>& runs) {
-            return join(distinct(with_disagreements_apart(merge_results(runs)), &Cell::engine),
-                        ", ");
+            return join(
+                distinct(with_disagreements_apart(merge_results(runs)).cells, &Cell::engine), ", ");
         };
         CHECK(merge_results({skipped, one, one}).cells.size() == 2);
         CHECK(rows({skipped, one, one}) == "box");

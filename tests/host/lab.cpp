@@ -100,7 +100,7 @@ TEST_SUITE("lab") {
         const Measured found = measured(
             "tighten", {"--lab", "--layer=no-new-privs", "--out", scratch / "out", "--", "true"});
         CHECK_MESSAGE(found.exit == 0, found.view);
-        const std::string report = read_file(scratch / "out/report.txt").value_or("");
+        const std::string report = read_or_empty(scratch / "out/report.txt");
         CHECK(report == found.view);
         CHECK_CONTAINS(report, "This tested the lab");
         const std::string verdict = "The check passed: the stack is enforced.\n";

@@ -1,7 +1,7 @@
 #include "judge/least.hpp"
 #include "reports/stacks.hpp"
-#include "search/denials.hpp"
-#include "search/learned_profile.hpp"
+#include "search/tightest.hpp"
+#include "search/usage.hpp"
 #include "tests/support/support.hpp"
 
 #include <algorithm>
@@ -129,7 +129,7 @@ TEST_SUITE("host") {
             measured("tighten", {"--engine", engine, "--exact", "--layer=seccomp",
                                  "--layer=cap-drop", "--runner=direct", "--out", scratch / "out"});
         CHECK_MESSAGE(found.outcomes() == "works works", found.view);
-        const std::string policy = read_file(scratch / "out/policy.toml").value_or("");
+        const std::string policy = read_or_empty(scratch / "out/policy.toml");
         for (const char* need : {"\"unshare\"", "CAP_CHOWN", "CAP_SYS_ADMIN"}) {
             CHECK_CONTAINS(policy, need);
         }
@@ -173,9 +173,9 @@ TEST_SUITE("host") {
             measured("tighten", {"--engine", engine, "--exact", "--layer=cap-drop",
                                  "--runner=direct", "--out", scratch / "out"});
         CHECK_MESSAGE(found.exit == 0, found.view);
-        CHECK_CONTAINS(read_file(scratch / "out/policy.toml").value_or(""),
+        CHECK_CONTAINS(read_or_empty(scratch / "out/policy.toml"),
                        "keep = [\"CAP_SETFCAP\"]\nregained = [\"CAP_KILL\"]");
-        CHECK_CONTAINS(read_file(scratch / "out/drop-in.conf").value_or(""), "CAP_KILL");
+        CHECK_CONTAINS(read_or_empty(scratch / "out/drop-in.conf"), "CAP_KILL");
         const std::string strict = scratch.write("p.toml", "cap-drop.keep = ['setfcap']");
         CHECK(measured("check", {"--engine", engine, "--policy", strict}).outcomes() ==
               "not-landed");
@@ -202,7 +202,7 @@ TEST_SUITE("host") {
         const Measured found = measured("tighten", {"--engine", engine, "--layer=no-new-privs",
                                                     "--runner=direct", "--out", scratch / "out"});
         CHECK_MESSAGE(found.exit == 1, found.view);
-        const std::string report = read_file(scratch / "out/report.txt").value_or("");
+        const std::string report = read_or_empty(scratch / "out/report.txt");
         CHECK(report.starts_with("Do not deploy this stack"));
         CHECK(report.ends_with("The check failed.\n"));
         CHECK(list_directory(scratch / "out").size() == 1);
@@ -267,8 +267,7 @@ TEST_SUITE("host") {
         CHECK_MESSAGE(found.exit == 0, found.view);
         CHECK_CONTAINS(join(split(found.view), " "), "only as wide as the workload");
         CHECK(read_file(scratch / "out/report.txt") == found.view);
-        CHECK_CONTAINS(read_file(scratch / "out/drop-in.conf").value_or(""),
-                       "SystemCallErrorNumber=EPERM");
+        CHECK_CONTAINS(read_or_empty(scratch / "out/drop-in.conf"), "SystemCallErrorNumber=EPERM");
         CHECK_CONTAINS(join(split(found.view), " "), "`check` it where systemd runs");
         CHECK(measured("check", with({"--policy", scratch / "out/drop-in.conf"})).exit == 0);
         const std::string policy = "--policy=" + scratch / "out/policy.toml";

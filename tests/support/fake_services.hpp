@@ -115,7 +115,7 @@ private:
     }
 
     void note_reading(const std::string& call) {
-        const std::string seen = join(split(read_file(watched).value_or("")), "");
+        const std::string seen = join(split(read_or_empty(watched)), "");
         calls_.push_back(seen.empty() ? call : call + " under " + seen);
     }
 

@@ -11,15 +11,12 @@
 #include "policies/export.hpp"
 #include "policies/import.hpp"
 #include "policies/load.hpp"
-#include "reports/html.hpp"
-#include "reports/junit.hpp"
-#include "reports/markdown.hpp"
+#include "reports/formats.hpp"
 #include "reports/reasons.hpp"
-#include "reports/sarif.hpp"
 #include "reports/terminal.hpp"
 #include "results/json.hpp"
 #include "results/merge.hpp"
-#include "search/denials.hpp"
+#include "search/usage.hpp"
 
 namespace stackrig::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "host/host_mounts.hpp"
+#include "host/mounts.hpp"
 #include "results/changes.hpp"
 #include "tests/support/support.hpp"
 

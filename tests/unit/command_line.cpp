@@ -2,7 +2,7 @@
 #include "commands/subcommand.hpp"
 #include "host/gzip.hpp"
 #include "host/overloaded.hpp"
-#include "matrices/frame.hpp"
+#include "matrices/checkpoint.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {
@@ -12,7 +12,7 @@ TEST_SUITE("unit") {
     TEST_CASE("run's flags are spelt in the order that names a checkpoint") {
         const Subcommand given = run_subcommand();
         const Subcommand defaults = run_subcommand();
-        CHECK(spell_flags(given.flags, defaults.flags, Flag::Reach::this_host).empty());
+        CHECK(spell_flags(given.flags, defaults.flags, Reach::this_host).empty());
         for (const Flag& flag : given.flags) {
             std::visit(Overloaded{[](bool* value) { *value = true; },
                                   [](int* value) { *value = 2; },
@@ -22,7 +22,7 @@ TEST_SUITE("unit") {
                        flag.target);
         }
         // --count and --part go by what the request held when the table was made.
-        CHECK(join(spell_flags(given.flags, defaults.flags, Flag::Reach::results), " ") ==
+        CHECK(join(spell_flags(given.flags, defaults.flags, Reach::results), " ") ==
               "--engine=/a --unit=/a --layer=/a --policy=/a --container=/a --engine-arg=/a "
               "--user=/a --concurrent=2 --runner=/a --route=/a --binary=/a "
               "--load=/a --process=/a --workload=/a --expect-output=/a --rootfs=/a --image=/a "
@@ -30,7 +30,7 @@ TEST_SUITE("unit") {
               "--stacks --cause-time=0.5 "
               "-- /a");
 
-        const Strings passed = spell_flags(given.flags, defaults.flags, Flag::Reach::other_hosts,
+        const Strings passed = spell_flags(given.flags, defaults.flags, Reach::other_hosts,
                                            [](const std::string& path) { return "/stage" + path; });
         for (const char* word :
              {"--policy=/stage/a", "--binary=/stage/a", "--workload=/a", "--dry-run"}) {

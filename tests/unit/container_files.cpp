@@ -1,7 +1,7 @@
 #include "engines/engine.hpp"
 #include "engines/engine_file.hpp"
 #include "layers/capabilities.hpp"
-#include "policies/containers/fragments.hpp"
+#include "policies/containers/container_policy.hpp"
 #include "policies/document.hpp"
 #include "policies/load.hpp"
 #include "tests/support/support.hpp"

@@ -35,8 +35,7 @@ TEST_SUITE("unit") {
     }
 
     TEST_CASE("a forbidden call is no gain while io_uring does its work") {
-        const bool is_off =
-            trim(read_file("/proc/sys/kernel/io_uring_disabled").value_or("")) == "2";
+        const bool is_off = read_setting("/proc/sys/kernel/io_uring_disabled") == "2";
         CHECK(is_a_gain({"mkdir", "mkdirat"}) == is_off);
         CHECK(is_a_gain({"fstat", "lstat", "newfstatat", "stat", "statx"}) == is_off);
         CHECK(is_a_gain({"mkdir", "mkdirat"}, {"io_uring_setup"}));

@@ -4,7 +4,7 @@
 #include "results/changes.hpp"
 #include "results/json.hpp"
 #include "tests/support/scripted_target.hpp"
-#include "trials/exposure/observations.hpp"
+#include "trials/exposure/program.hpp"
 #include "trials/exposure/setting_checks.hpp"
 
 #include <sys/syscall.h>

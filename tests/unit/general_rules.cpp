@@ -1,12 +1,10 @@
 // The rules that tighten writes by default, which must outlast the day they were learned.
 #include "search/earlier_policy.hpp"
 #include "search/general_filter.hpp"
-#include "search/general_paths.hpp"
-#include "search/general_profile.hpp"
-#include "search/learned_domain.hpp"
+#include "search/general_labels.hpp"
 #include "search/unit_sandbox.hpp"
 #include "tests/support/support.hpp"
-#include "trials/service_log.hpp"
+#include "trials/service_files.hpp"
 
 namespace stackrig::test {
 namespace {

@@ -1,6 +1,6 @@
-#include "reports/inferences.hpp"
 #include "matrices/matrix_file.hpp"
-#include "reports/markdown.hpp"
+#include "reports/formats.hpp"
+#include "reports/tables.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

@@ -1,8 +1,7 @@
 #include "commands/lab_flags.hpp"
-#include "lab/own_image.hpp"
-#include "lab/software.hpp"
+#include "lab/image.hpp"
 #include "lab/vm.hpp"
-#include "reports/side_by_side.hpp"
+#include "reports/terminal.hpp"
 #include "results/grading.hpp"
 #include "tests/support/support.hpp"
 
@@ -17,7 +16,7 @@ LabOptions with_software(const Strings& packages, const Strings& scripts = {}) {
 }
 
 fs::path layer_of(const LabOptions& options) {
-    return top_folder(one_lab_system(options, "test"));
+    return top_folder(lab_systems(options).at(0));
 }
 
 Results box_whose_trials_end(const std::vector<Outcome>& outcomes) {
@@ -69,7 +68,7 @@ TEST_SUITE("unit") {
         LabOptions options;
         options.suites = {"sid", "bookworm", "sid"};
         CHECK(lab_systems(options).size() == 2);
-        CHECK_CONTAINS(refusal([&] { one_lab_system(options, "tighten"); }), "--lab-suite once");
+
         options.suites = {"jammy"};
         CHECK_CONTAINS(refusal([&] { lab_systems(options); }), "bookworm, trixie, sid");
     }

@@ -1,6 +1,6 @@
 #include "host/library.hpp"
 #include "host/lsm.hpp"
-#include "search/denials.hpp"
+#include "search/usage.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

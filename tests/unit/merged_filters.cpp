@@ -2,7 +2,7 @@
 #include "layers/filter_profile.hpp"
 #include "layers/thread.hpp"
 #include "policies/load.hpp"
-#include "reports/evidence.hpp"
+#include "reports/reasons.hpp"
 #include "tests/support/support.hpp"
 
 #include <algorithm>

@@ -1,7 +1,5 @@
 #include "reports/changes.hpp"
-#include "reports/html.hpp"
-#include "reports/junit.hpp"
-#include "reports/markdown.hpp"
+#include "reports/formats.hpp"
 #include "reports/terminal.hpp"
 #include "reports/verdicts.hpp"
 #include "results/changes.hpp"
@@ -87,7 +85,7 @@ TEST_SUITE("unit") {
 
     TEST_CASE("a host that skipped a cell is in every view, beside those that measured it") {
         const Results apart = with_disagreements_apart(runs_on({"a", "b"}, {"c"}));
-        CHECK(distinct(apart, &Cell::engine) == Strings{"box", "box on c"});
+        CHECK(distinct(apart.cells, &Cell::engine) == Strings{"box", "box on c"});
         for (const std::string& view :
              {matrix_view(apart, {}), markdown_view(apart), html_view(apart), junit_view(apart)}) {
             CHECK_CONTAINS(view, "box on c");

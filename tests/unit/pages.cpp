@@ -1,5 +1,5 @@
 #include "host/gzip.hpp"
-#include "reports/markdown.hpp"
+#include "reports/formats.hpp"
 #include "reports/stacks.hpp"
 #include "results/grading.hpp"
 #include "results/json.hpp"

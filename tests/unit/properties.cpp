@@ -1,7 +1,7 @@
 #include "layers/filter.hpp"
 #include "policies/export.hpp"
 #include "policies/load.hpp"
-#include "runners/unit_settings.hpp"
+#include "runners/placement.hpp"
 #include "tests/support/parsers.hpp"
 #include "tests/support/support.hpp"
 

@@ -4,8 +4,8 @@
 #include "layers/filter.hpp"
 #include "layers/layer.hpp"
 #include "policies/load.hpp"
-#include "reports/evidence.hpp"
-#include "runners/unit_settings.hpp"
+#include "reports/reasons.hpp"
+#include "runners/placement.hpp"
 #include "tests/support/support.hpp"
 
 #include <linux/seccomp.h>

@@ -1,6 +1,6 @@
-#include "host/selinux_access.hpp"
+#include "host/lsm.hpp"
 #include "policies/policy_file.hpp"
-#include "search/learned_domain.hpp"
+#include "search/general_labels.hpp"
 #include "tests/support/support.hpp"
 
 #include <regex>

@@ -1,6 +1,6 @@
 #include "engines/binaries.hpp"
+#include "engines/engine_commands.hpp"
 #include "engines/engine_file.hpp"
-#include "engines/secrets.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

@@ -1,5 +1,5 @@
 // These ask this host's own systemd-analyze.
-#include "runners/unit_settings.hpp"
+#include "runners/placement.hpp"
 
 #include "tests/support/support.hpp"
 

@@ -3,11 +3,9 @@
 #include "engines/engine_commands.hpp"
 #include "host/progress.hpp"
 #include "runners/placement.hpp"
-#include "trials/exposure/program.hpp"
+#include "trials/exposure/beyond_stand_in.hpp"
 #include "trials/exposure/setting_checks.hpp"
-#include "trials/exposure/socket_binds.hpp"
-#include "trials/exposure/stand_ins.hpp"
-#include "trials/exposure/write_execute.hpp"
+#include "trials/exposure/stand_in.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "trials/engine_launcher.hpp"
-#include "trials/exposure/observations.hpp"
+#include "trials/exposure/program.hpp"
 
 namespace stackrig {
 

@@ -2,7 +2,7 @@
 
 #include "policies/systemd_settings.hpp"
 #include "policies/unit_syntax.hpp"
-#include "trials/exposure/socket_binds.hpp"
+#include "trials/exposure/beyond_stand_in.hpp"
 
 #include <algorithm>
 #include <grp.h>
@@ -297,10 +297,7 @@ Strings paths_named_in(const Stack& stack) {
 }
 
 std::string setting_behind(const SettingsRule& rule, const std::string& probe) {
-    Strings keys;
-    for (const OtherSetting& each : rule.settings) {
-        add_once(keys, each.key);
-    }
+    Strings keys = distinct(rule.settings, &OtherSetting::key);
     for (const SystemdSetting& setting : systemd_settings()) {
         if (has(keys, setting.key) && starts_with_any(probe, split(setting.closes))) {
             return setting.key;

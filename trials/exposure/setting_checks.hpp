@@ -3,7 +3,7 @@
 #include "engines/route.hpp"
 #include "evidence/evidence.hpp"
 #include "layers/thread.hpp"
-#include "trials/exposure/observations.hpp"
+#include "trials/exposure/program.hpp"
 
 namespace stackrig {
 

@@ -1,7 +1,10 @@
 #pragma once
 
-#include "host/expected.hpp"
+#include "engines/engine_process.hpp"
+#include "host/error.hpp"
 #include "layers/thread.hpp"
+#include "trials/exposure/program.hpp"
+#include "trials/rig.hpp"
 
 namespace stackrig {
 
@@ -12,5 +15,38 @@ Expected<std::string> run_stand_in(const Thread& thread, Strings arguments, cons
 
 /// Whether a stand-in for `wider` would find open all that one for `narrower` would.
 bool stands_for(const Posture& wider, const Posture& narrower);
+
+/// A stand-in for each thread of some processes that may reach what no other can.
+class StandIns {
+public:
+    StandIns(const Rig& rig, const Strings& arguments, const Strings& paths)
+        : rig_(rig), arguments_(arguments), paths_(paths) {}
+
+    void take(const std::vector<ProcessPosture>& processes);
+    void hold_against(const std::vector<Observations>& hosts);
+    /// Adds the answers of each program that has mounts of its own.
+    void add_programs(ProbeRun& run) const;
+
+    /// One for each stand-in.
+    std::vector<Observations> answers;
+    Strings gaps;
+
+private:
+    void copy(const Thread& thread);
+    void look_behind_label(Thread bare, Observations& seen) const;
+    void look_behind_filters(const Thread& thread, Observations& seen) const;
+
+    const Rig& rig_;
+    const Strings& arguments_;
+    const Strings& paths_;
+    /// In the order of `answers`.
+    Threads copied_;
+    /// Places in `answers`.
+    std::map<std::string, std::set<std::size_t>> programs_;
+};
+
+/// The helpers whose mounts are their own, and so are shown by no other answers. Under a stack only
+/// those count that `baseline` has too.
+std::vector<ProcessPosture> isolated_helpers(const Reading& reading, const ProbeRun* baseline);
 
 } // namespace stackrig
