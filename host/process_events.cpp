@@ -3,9 +3,11 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <fcntl.h>
 #include <linux/cn_proc.h>
 #include <linux/connector.h>
 #include <linux/netlink.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,10 +27,23 @@ bool is_in_first_pid_namespace() {
     return stat("/proc/self/ns/pid", &own) == 0 && own.st_ino == first;
 }
 
+/// Events come only to the first network namespace, and a socket stays in the one it was made in.
+Fd connector_socket() {
+    const Fd own(open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC));
+    const Fd first(open("/proc/1/ns/net", O_RDONLY | O_CLOEXEC));
+    // Entering its own first shows that the way back is open.
+    const bool has_left =
+        setns(own.get(), CLONE_NEWNET) == 0 && setns(first.get(), CLONE_NEWNET) == 0;
+    Fd made(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_CONNECTOR));
+    if (has_left && setns(own.get(), CLONE_NEWNET) != 0) {
+        throw_errno("return to the rig's network namespace");
+    }
+    return made;
+}
+
 } // namespace
 
-ProcessEvents::ProcessEvents()
-    : socket_(socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_CONNECTOR)) {
+ProcessEvents::ProcessEvents() : socket_(connector_socket()) {
     const int room = 32 << 20;
     setsockopt(socket_.get(), SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof room);
     sockaddr_nl address{};

@@ -410,6 +410,10 @@ bool is_undecided(const Verdict& verdict) {
     return verdict.outcome == Outcome::inconclusive || verdict.outcome == Outcome::skipped;
 }
 
+Outcome gravest_outcome(const Verdict& verdict) {
+    return verdict.losses.empty() || verdict.losses_allowed ? verdict.outcome : Outcome::weakens;
+}
+
 int merit(const Verdict& verdict) {
     if (holds(verdict) || verdict.outcome == Outcome::unverified) {
         return verdict.outcome == Outcome::works || verdict.outcome == Outcome::already ? 4 : 3;

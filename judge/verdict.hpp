@@ -168,6 +168,9 @@ bool harms(const Verdict& verdict);
 /// Whether it is neither a pass nor a failure.
 bool is_undecided(const Verdict& verdict);
 
+/// Its outcome, or `weakens` if it has a loss beside that.
+Outcome gravest_outcome(const Verdict& verdict);
+
 /// Higher is better. An engine that fails is worse off than one that the layer misses.
 int merit(const Verdict& verdict);
 

@@ -131,7 +131,9 @@ std::optional<Missing> rigs_own_failure(const Failure& failure, Claim claim, con
     const bool binds_shell = std::ranges::any_of(c.placed, [](const Placed* each) {
         return each->layer == LayerId::seccomp || each->layer == LayerId::pids_max;
     });
-    if (claim != Claim::first_start || !binds_shell || !c.evidence.is_one_shot ||
+    // Without the shell nothing holds a sandbox back, so several cannot be made to run at once.
+    const bool runs_alone = c.bare.front()->starts.size() == 1;
+    if (claim != Claim::first_start || !binds_shell || !runs_alone || !c.evidence.is_one_shot ||
         !failure.start->reached_shell || c.reference.front()->snapshot->in_guest) {
         return std::nullopt;
     }

@@ -28,7 +28,7 @@ std::string probe_view(const Results& results);
 
 /// One reason why a check or an audit has not passed.
 struct CheckFault {
-    Outcome outcome = Outcome::inconclusive;
+    Outcome outcome;
     /// Whether it is a failure. If not, evidence is missing.
     bool fails = false;
     /// As in "seccomp breaks runc".

@@ -66,13 +66,7 @@ bool is_about_unseen_losses(const Trial& trial) {
 }
 
 CheckFault fault_of(const Cell& cell, const Trial& trial, const std::string& engine, bool fails) {
-    CheckFault fault{trial.losses.empty() || trial.losses_allowed ? trial.outcome
-                                                                  : Outcome::weakens,
-                     fails,
-                     "",
-                     trial.detail,
-                     places_to_blame(trial),
-                     ""};
+    CheckFault fault{gravest_outcome(trial), fails, "", trial.detail, places_to_blame(trial), ""};
     const auto name_for = [](const CellLayer& layer) {
         return layer == LayerId::settings ? "a setting" : layer.name();
     };

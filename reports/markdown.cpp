@@ -76,7 +76,8 @@ std::string markdown_view(const Results& results) {
     });
     text += bullets(faults);
     for (const auto& [title, rows, notes] : parts) {
-        text += "## " + title + "\n\n" + (rows.empty() ? "" : table(rows)) + bullets(notes);
+        text +=
+            "## " + as_text(title) + "\n\n" + (rows.empty() ? "" : table(rows)) + bullets(notes);
     }
     return trim(text) + "\n";
 }

@@ -55,7 +55,7 @@ std::string_view pattern_for(Reason::Kind kind) {
         return "its stop and restart were not tried, since that would stop {0}; stop those first";
     case no_process_events:
         return "this host did not tell the rig whether a process of the sandbox crashed or failed; "
-               "in a container, share the host's PID and network namespaces, or else use --lab";
+               "in a container, share the host's PID namespace, or else use --lab";
     case no_engine_process:
         return "the workload passed, but the engine process was not there to be read";
     case missed_processes:
@@ -218,11 +218,11 @@ std::string reason_text(const Reason& reason) {
 
 std::string omission_text(const Omission& omission) {
     constexpr std::size_t longest = 200;
-    if (omission.outcome == Outcome::skipped) {
+    if (!omission.outcome || omission.outcome == Outcome::skipped) {
         return reason_text(omission.why);
     }
     return fmt::format("{}{} ({})", omission.other.empty() ? "" : omission.other + " is then ",
-                       word_for(omission.outcome), last_words(reason_text(omission.why), longest));
+                       word_for(*omission.outcome), last_words(reason_text(omission.why), longest));
 }
 
 void put_into_words(Results& results) {

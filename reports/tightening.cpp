@@ -81,10 +81,8 @@ std::string tightening_view(const Tightening& found, const std::string& folder) 
             report.back().rows.push_back({layer, "", change});
         }
     }
-    if (found.timing) {
+    if (found.timing && !found.written.empty()) {
         report.push_back(timing_section(found));
-    }
-    if (!found.written.empty()) {
         report.push_back({"Written to " + folder, {}});
         for (const auto& [file, summary] : found.written) {
             report.back().rows.push_back({"", "", fmt::format("{}: {}", file, summary)});

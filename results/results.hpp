@@ -157,7 +157,8 @@ struct Omission {
     std::string route = {};
     /// The other layer or setting that then did not land, if that is why.
     std::string other = {};
-    Outcome outcome = Outcome::skipped;
+    /// Nothing if no trial has spoken against it.
+    std::optional<Outcome> outcome = {};
     Reason why = {};
 };
 

@@ -288,7 +288,7 @@ TEST_SUITE("host") {
             {"--policy", scratch.write("p.toml", "seccomp.deny = ['mount', 'connect', 'setuid']"),
              "--", "true"});
         const std::string view = join(split(run.view), " ");
-        CHECK_CONTAINS(view, "the work of mount can still be done with open_tree");
+        CHECK_CONTAINS(view, "the work of mount can still be done with move_mount");
         CHECK_CONTAINS(view, "io_uring is still allowed");
         CHECK_CONTAINS(view, "the 32-bit entry still allows setuid32");
     }

@@ -152,8 +152,8 @@ TEST_SUITE("host") {
             {"--engine",
              scratch.engine(R"([ -e state ] && exec unshare -r "$@"; : >state; exec "$@")"),
              "--policy", scratch.write("p.toml", "cap-drop.drop = ['sys_boot']")});
-        CHECK_MESSAGE(run.outcomes() == "inconclusive", run.view);
-        CHECK(run.exit == 3);
+        CHECK_MESSAGE(run.outcomes() == "not-landed", run.view);
+        CHECK(run.exit == 1);
     }
 
     TEST_CASE("an engine that cannot start over its old state is not blamed on a layer") {
@@ -201,10 +201,13 @@ TEST_SUITE("host") {
             R"([ -e ../draft/policy.toml ] && grep -q 'NoNewPrivs:.1' /proc/self/status && exit 1; exec "$@")");
         const Measured found = measured("tighten", {"--engine", engine, "--layer=no-new-privs",
                                                     "--runner=direct", "--out", scratch / "out"});
-        CHECK_MESSAGE(found.exit == 1, found.view);
+        // The search's own launches have passed under the same stack.
+        CHECK_MESSAGE(found.exit == 3, found.view);
+        CHECK(found.only().trials.at(0).why.kind == Reason::Kind::failed_now_and_then);
         const std::string report = read_or_empty(scratch / "out/report.txt");
         CHECK(report.starts_with("Do not deploy this stack"));
-        CHECK(report.ends_with("The check failed.\n"));
+        CHECK(report.ends_with("so it has not passed.\n"));
+        CHECK_FALSE(contains(report, "What it buys"));
         CHECK(list_directory(scratch / "out").size() == 1);
     }
 

@@ -69,7 +69,8 @@ TEST_SUITE("unit") {
 
     TEST_CASE("results that were gzip stay gzip, whatever their name") {
         const Scratch scratch;
-        const Results results{.hosts = {}, .cells = {Cell{}}};
+        Results results;
+        results.cells.emplace_back().engine = "box";
         scratch.write("packed.json", gzipped("{}"));
         for (const char* name : {"new.json.gz", "packed.json"}) {
             write_results(scratch / name, results);

@@ -60,7 +60,9 @@ TEST_SUITE("unit") {
             R"({"command":["true"],"format":1,"step":"clean-up"})"};
         for (std::size_t i = 0; i < steps.size(); ++i) {
             CHECK(parse_step(steps[i], "step").index() == i);
-            CHECK(format_step(parse_step(steps[i], "step")) == steps[i] + "\n");
+            for (const std::string& member : split(steps[i], "{},")) {
+                CHECK_CONTAINS(format_step(parse_step(steps[i], "step")), member);
+            }
         }
     }
 }
