@@ -108,11 +108,13 @@ ExitCode deliver_tightening(const Results& results, const TightenOptions& option
     const fs::path report = fs::path(options.out) / "report.txt";
     // A search that an undo cut short has left no report.
     const auto found = read_file(report);
-    const std::string view = (found ? printable(*found) + "\n" : "") + check_view(results, true);
-    const ExitCode code = worse_of(deliver_with_reports(results, options, [&] { return view; }),
-                                   exit_for(grade_of(results)));
+    const auto view = [&] {
+        return (found ? printable(*found) + "\n" : "") + check_view(results, true);
+    };
+    const ExitCode code =
+        worse_of(deliver_with_reports(results, options, view), exit_for(grade_of(results)));
     // Whoever deploys the files may never have seen the terminal, with the last check's warnings.
-    return found ? worse_of(code, attempt_all({[&] { write_durably(report, view); }})) : code;
+    return found ? worse_of(code, attempt_all({[&] { write_durably(report, view()); }})) : code;
 }
 
 ExitCode tighten_command(const TightenOptions& options) {

@@ -102,8 +102,8 @@ Landing judge_inside(const Landing& outside, const Snapshot& seen, std::size_t p
     const Placed& placed = *c.placed[place];
     const bool is_filter = placed.layer == LayerId::seccomp;
     if (std::holds_alternative<Missing>(outside.status) || !placed.for_sandbox ||
-        !(is_filter || placed.layer == LayerId::cap_drop ||
-          placed.layer == LayerId::no_new_privs)) {
+        !has(std::array{LayerId::seccomp, LayerId::cap_drop, LayerId::no_new_privs},
+             placed.layer)) {
         return outside;
     }
     const bool is_on_engine = is_proven(outside.status);

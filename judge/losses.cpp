@@ -231,7 +231,7 @@ struct Probes {
 
     [[nodiscard]] bool are_whole() const {
         return before != nullptr && before->probe && (later == nullptr || later->probe) &&
-               std::ranges::all_of(stacked, [](const Launch* each) { return bool(each->probe); });
+               std::ranges::none_of(stacked, [](const Launch* each) { return !each->probe; });
     }
 
     /// What is open in one launch under the stack, and in none without it. The host may have
@@ -323,10 +323,9 @@ LossClaim judge_exposure(const Case& c, bool replaces_label) {
     const Probes probes(c);
     std::vector<Differences> opened =
         mapped(probes.stacked, [&](const Launch* each) { return probes.opened_in(*each); });
-    const LossClaim claim =
-        settle_losses(opened, c,
-                      c.wants(Claim::exposure, Wanted::Stage::under_stack,
-                              {.purpose = Purpose::probe, .stack = c.subject.stack}));
+    LossClaim claim = settle_losses(opened, c,
+                                    c.wants(Claim::exposure, Wanted::Stage::under_stack,
+                                            {.purpose = Purpose::probe, .stack = c.subject.stack}));
     if (!claim.losses.empty() && probes.later == nullptr &&
         c.standard.confirm != Standard::Confirm::nothing) {
         return {c.wants(Claim::exposure, Wanted::Stage::after_stack, {.purpose = Purpose::probe})};

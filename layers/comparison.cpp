@@ -246,7 +246,7 @@ Differences unread_in(const ThreadKinds& threads, const Posture& inherited,
         // calls that the engine lets through.
         note(Aspect::filters, !posture.seccomp.refused &&
                                   posture.seccomp.filters > inherited.seccomp.filters &&
-                                  !(thread.role == Role::helper && thread.traced));
+                                  (thread.role != Role::helper || !thread.traced));
         note(Aspect::namespaces, !posture.own);
         note(Aspect::guarded_paths,
              posture.own && has(posture.own->namespaces, "mnt") && !posture.mounts);

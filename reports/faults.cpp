@@ -128,7 +128,7 @@ std::vector<CheckFault> faults_of(const Results& results) {
         }
         const HostRecord* host = host_of(results, cell);
         if (cell.trials.size() != 1 || host == nullptr ||
-            !(host->ran_a_check() || host->command == Measurement::probe)) {
+            (!host->ran_a_check() && host->command != Measurement::probe)) {
             continue;
         }
         const Grade verdict = grade_of(results, cell);

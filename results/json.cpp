@@ -115,9 +115,9 @@ private:
                                     : keys_[&value] = stored(table_of<Value>, written(value));
     }
 
-    Json stored(const char* table, Json content) {
+    Json stored(const char* table, const Json& content) {
         std::string key = sha256(dumped(content)).substr(0, 16);
-        tables_[table].try_emplace(key, std::move(content));
+        tables_[table].try_emplace(key, content);
         return key;
     }
 
@@ -196,7 +196,8 @@ private:
     /// A few bytes of a file can stand for a large record, or for a whole entry of a table.
     void spend(std::size_t bytes) {
         constexpr std::size_t most_bytes = std::size_t{256} << 20U;
-        if ((spent_ += bytes) > most_bytes) {
+        spent_ += bytes;
+        if (spent_ > most_bytes) {
             throw InputError("it holds more than stackrig reads at once");
         }
     }
