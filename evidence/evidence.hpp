@@ -58,6 +58,8 @@ struct Snapshot {
     bool missed_processes = true;
     /// How many ran when the workload ended. It is 0 for a command, which is traced.
     std::size_t processes = 0;
+    /// A digest of each mount table that is not the host's, without the IDs of the launch.
+    std::set<std::size_t> mount_tables = {};
 };
 
 /// A process that ended badly, without that being the status of its launch.

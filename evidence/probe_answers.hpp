@@ -55,6 +55,8 @@ struct ProbeRun {
     Strings gaps = {};
     /// The paths that were looked at.
     Strings paths = {};
+    /// How its launches failed, where that was not the probe's doing.
+    Strings failures = {};
     /// In a container: the probes that its stand-in answered otherwise than the probe inside.
     std::set<std::string> beyond_stand_in = {};
     /// Whether the two sides are one process.

@@ -169,6 +169,17 @@ std::size_t mounts_digest(const std::vector<Mount>& sandbox) {
     return std::hash<std::string>{}(all);
 }
 
+std::size_t whole_digest(const std::vector<Mount>& sandbox) {
+    std::string all = join(mapped(sandbox,
+                                  [](const Mount& each) {
+                                      return each.root.string() + each.point.string() + each.type +
+                                             (each.read_only ? "!" : "\n");
+                                  }),
+                           "");
+    std::erase_if(all, [](unsigned char each) { return std::isxdigit(each) != 0; });
+    return std::hash<std::string>{}(all);
+}
+
 Strings unguarded_paths(const MountGuards& before, const MountGuards& after, bool as_host_root) {
     // Empty if no mount of the kernel's shows the path.
     const auto mount_showing = [&](fs::path path) {
@@ -193,7 +204,9 @@ Strings unguarded_paths(const MountGuards& before, const MountGuards& after, boo
     std::ranges::copy_if(before.masked, std::back_inserter(paths), [&](const fs::path& path) {
         return path.parent_path() != "/" && !mount_showing(path).empty();
     });
-    if (before.elsewhere.empty() && !before.masked.empty()) {
+    const bool had_guards =
+        !before.masked.empty() || before.read_only.size() > (has(before.read_only, "/") ? 1U : 0U);
+    if (had_guards && after.elsewhere.size() > before.elsewhere.size()) {
         append(paths, after.elsewhere);
     }
     return paths;

@@ -42,6 +42,9 @@ MountGuards mount_guards(const std::vector<Mount>& sandbox);
 /// The same for two tables that mount the same kinds of file system on the same paths, in the same
 /// way. It leaves out /tmp and /var, where paths differ from one sandbox to the next.
 std::size_t mounts_digest(const std::vector<Mount>& sandbox);
+/// That of every mount with its source. Hexadecimal digits do not count, since IDs are made of
+/// them.
+std::size_t whole_digest(const std::vector<Mount>& sandbox);
 
 /// The paths that were masked and now show, or were read-only and can now be written. In /proc and
 /// /sys only host root may write, so sandboxes leave those mounts out for any other user.

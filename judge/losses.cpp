@@ -214,13 +214,23 @@ Status judge_landlock(const Case& c) {
                : Missing{{Why::landlock_refused}};
 }
 
+/// Whether a restart has other mounts than the first start had, so that it may reach other things.
+bool remounts(const Launch* launch) {
+    const auto* restart = first_with(launch->starts, LifeEvent::relaunch, &Start::event);
+    return restart != nullptr && restart->snapshot && launch->starts[0].snapshot &&
+           restart->snapshot->mount_tables != launch->starts[0].snapshot->mount_tables;
+}
+
 /// The probe's launches for one subject.
 struct Probes {
-    explicit Probes(const Case& c) {
+    explicit Probes(const Case& c)
+        : restarts(std::ranges::any_of(c.bare, remounts) ||
+                   std::ranges::any_of(c.stacked, remounts)) {
+        const auto fits = [&](const Launch* each) { return each->restarts == restarts; };
         if (!c.subject.stack.empty()) {
-            stacked = c.launches(Purpose::probe, c.subject.stack);
+            stacked = filtered(c.launches(Purpose::probe, c.subject.stack), fits);
         }
-        for (const Launch* each : c.launches(Purpose::probe, {})) {
+        for (const Launch* each : filtered(c.launches(Purpose::probe, {}), fits)) {
             if (stacked.empty() || each < stacked.front()) {
                 before = each;
             } else if (later == nullptr) {
@@ -242,6 +252,11 @@ struct Probes {
                                 : without(opened, opened_between(*before->probe, *later->probe));
     }
 
+    [[nodiscard]] Launch another(const StackId& stack) const {
+        return {.purpose = Purpose::probe, .stack = stack, .restarts = restarts};
+    }
+
+    bool restarts;
     /// The last with no stack before the first under it, and the first after that.
     const Launch* before = nullptr;
     const Launch* later = nullptr;
@@ -303,14 +318,13 @@ Status probes_made(const Case& c, Claim claim) {
     if (probes.stacked.empty() &&
         (probes.before == nullptr ||
          (probes.before->probe && !std::ranges::all_of(c.placed, has_paths)))) {
-        return c.wants(claim, Wanted::Stage::before_stack, {.purpose = Purpose::probe});
+        return c.wants(claim, Wanted::Stage::before_stack, probes.another({}));
     }
     if (!probes.are_whole()) {
         return not_collected(claim);
     }
     if (probes.stacked.empty() && !c.subject.stack.empty()) {
-        return c.wants(claim, Wanted::Stage::under_stack,
-                       {.purpose = Purpose::probe, .stack = c.subject.stack});
+        return c.wants(claim, Wanted::Stage::under_stack, probes.another(c.subject.stack));
     }
     return Proven{};
 }
@@ -323,12 +337,12 @@ LossClaim judge_exposure(const Case& c, bool replaces_label) {
     const Probes probes(c);
     std::vector<Differences> opened =
         mapped(probes.stacked, [&](const Launch* each) { return probes.opened_in(*each); });
-    LossClaim claim = settle_losses(opened, c,
-                                    c.wants(Claim::exposure, Wanted::Stage::under_stack,
-                                            {.purpose = Purpose::probe, .stack = c.subject.stack}));
+    LossClaim claim = settle_losses(
+        opened, c,
+        c.wants(Claim::exposure, Wanted::Stage::under_stack, probes.another(c.subject.stack)));
     if (!claim.losses.empty() && probes.later == nullptr &&
         c.standard.confirm != Standard::Confirm::nothing) {
-        return {c.wants(Claim::exposure, Wanted::Stage::after_stack, {.purpose = Purpose::probe})};
+        return {c.wants(Claim::exposure, Wanted::Stage::after_stack, probes.another({}))};
     }
     if (!is_proven(claim.status)) {
         return claim;

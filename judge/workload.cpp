@@ -315,6 +315,20 @@ WorkloadClaims judge_workload(const Case& c) {
         c.subject.stack.empty()
             ? Proven{}
             : settle(Claim::first_start, tally, bare.passes && c.asks(Claim::restart), c, all);
+    // A launch for the probe starts the engine too.
+    const auto failed_probe = [&](const StackId& stack) {
+        const Launches all_of_them = c.launches(Purpose::probe, stack);
+        const auto* found = first_that(all_of_them, [&](const Launch* each) {
+            return each->probe ? !each->probe->failures.empty() : !stack.empty();
+        });
+        return found == nullptr ? nullptr : *found;
+    };
+    if (const Launch* failed = failed_probe(c.subject.stack);
+        failed != nullptr && is_proven(all.first_start) && failed_probe({}) == nullptr) {
+        all.first_start = failed->probe
+                              ? Missing{{Why::failed_now_and_then, failed->probe->failures}}
+                              : not_collected(Claim::first_start);
+    }
     all.restart = judge_restart(bare, c, all);
     all.no_deaths = judge_deaths(c, all);
     return all;

@@ -100,15 +100,15 @@ std::optional<Posture::Isolation> read_isolation(const fs::path& folder) {
 }
 
 /// By mount namespace and root directory, which a process's threads seldom fail to share.
-using KnownMounts =
-    std::map<std::array<std::optional<Inode>, 2>, std::pair<MountGuards, std::size_t>>;
+using KnownMounts = std::map<std::array<std::optional<Inode>, 2>,
+                             std::tuple<MountGuards, std::size_t, std::size_t>>;
 
 const KnownMounts::mapped_type& mounts_of(const fs::path& folder, KnownMounts& known) {
     const auto [entry, fresh] =
         known.try_emplace({inode_of(folder / "ns/mnt"), inode_of(folder / "root")});
     if (fresh) {
         const auto mounts = parse_mountinfo(read_or_empty(folder / "mountinfo"));
-        entry->second = {mount_guards(mounts), mounts_digest(mounts)};
+        entry->second = {mount_guards(mounts), mounts_digest(mounts), whole_digest(mounts)};
     }
     return entry->second;
 }
@@ -128,7 +128,7 @@ std::optional<Thread> read_thread(const fs::path& folder, KnownMounts& known) {
     thread.traced = tracer > 0 && tracer != getpid();
     thread.own = read_isolation(folder);
     if (thread.own && has(thread.own->namespaces, "mnt")) {
-        std::tie(thread.mounts, thread.mount_view) = mounts_of(folder, known);
+        std::tie(thread.mounts, thread.mount_view, thread.mount_table) = mounts_of(folder, known);
     }
     // This comes last: a thread that began to exit meanwhile has shown made-up values.
     const auto stat = living_stat(folder);

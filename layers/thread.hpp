@@ -18,6 +18,8 @@ struct Thread : Posture {
     std::optional<PidsHierarchy::Limit> pids;
     /// A digest of its mounts, if it has a namespace of its own.
     std::optional<std::size_t> mount_view;
+    /// One of them all, with their sources, or 0.
+    std::size_t mount_table = 0;
 
     void set_filters(const SeenFilters& seen);
 };

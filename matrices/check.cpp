@@ -121,7 +121,7 @@ std::vector<Cell> check_stack(EngineUnderTest& target, const EnginePlan& plan, c
             }
         }
     }
-    note_exposure(target, stack.empty() ? std::nullopt : std::optional(possible));
+    note_exposure(target, possible);
     return cells;
 }
 

@@ -89,7 +89,12 @@ void Checkpoint::read(const fs::path& file) {
 
 void Checkpoint::attach(TrialTarget& target) const {
     const Engine& engine = target.engine();
-    const std::string key = sha256(shell_line({run_, engine.name, stamp_of(programs_of(engine))}));
+    // A command may name a script, or any other file that decides what it does.
+    std::vector<fs::path> files = programs_of(engine);
+    for (const Step& step : engine.steps()) {
+        std::ranges::copy(words_of(step), std::back_inserter(files));
+    }
+    const std::string key = sha256(shell_line({run_, engine.name, stamp_of(files)}));
     if (const auto known = known_.find(key); known != known_.end()) {
         target.take_in({{}, known->second});
     }

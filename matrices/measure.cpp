@@ -193,7 +193,7 @@ void settle(const EngineGroup& group, std::vector<Cell> cells, const Plan& plan,
             if (plan.request.stacks) {
                 stack = measure_working_stack(member, own);
             } else {
-                note_exposure(target, std::nullopt);
+                note_exposure(target, {});
             }
         }
         results.hosts.at(0).engines.push_back(target.finish(own, stack));

@@ -127,7 +127,7 @@ StackRecord measure_working_stack(const GroupMember& member, const std::vector<C
     Tightening found;
     draft.report(found);
     record.omitted = found.omitted;
-    note_exposure(target, stack.empty() ? std::nullopt : std::optional(stack));
+    note_exposure(target, stack);
     return record;
 }
 

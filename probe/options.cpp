@@ -25,8 +25,8 @@ void reject_argument(const char* argument) {
     print_line(Text("bad argument: ")
                    .add(argument)
                    .add("\nusage: stackrig-probe [--list | --facts | FACT...] [--load-modules]"
-                        " [--stand-in=FD] [--timeout=MS] [--tmp=DIR] [--path=PATH]... [KIND | "
-                        "KIND:NAME]..."),
+                        " [--stand-in=FD] [--bystander=PID] [--timeout=MS] [--tmp=DIR]"
+                        " [--path=PATH]... [KIND | KIND:NAME]..."),
                2);
     exit_process(2);
 }
@@ -46,6 +46,9 @@ void parse_options(const char* const* argv) {
         } else if (const char* number = after(argument, "--stand-in=")) {
             options.stand_in = static_cast<long>(take_number(number, 10));
             valid = *number == 0 && options.stand_in > 2;
+        } else if (const char* pid = after(argument, "--bystander=")) {
+            options.bystander = static_cast<long>(take_number(pid, 10));
+            valid = *pid == 0 && options.bystander > 0;
         } else if (equal(argument, "--load-modules")) {
             options.load_modules = true;
         } else if (*argument == '-') {

@@ -11,6 +11,7 @@ struct Options {
     const char* temporary_directory = nullptr;
     bool load_modules = false;
     long timeout_ms = 2000;
+    long bystander = 1; // The PID of another user's process on the host.
     long stand_in = -1; // The descriptor of its plan.
 };
 

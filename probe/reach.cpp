@@ -4,6 +4,7 @@
 #include "probe/files.hpp"
 #include "probe/host_paths.hpp"
 
+#include "probe/options.hpp"
 #include <asm/statfs.h>
 #include <linux/magic.h>
 
@@ -182,36 +183,6 @@ bool is_disk(const char* name) {
     return true;
 }
 
-using ProcessAccess = Outcome (*)(const char* path, Word pid);
-
-Outcome reach_other_processes(ProcessAccess access) {
-    const auto user = static_cast<unsigned>(prepare(sys(__NR_geteuid)).value);
-    Outcome outcome;
-    bool sees_init = false;
-    Directory processes(proc_directory);
-    while (const char* path = processes.next()) {
-        const char* digits = processes.name();
-        const auto pid = static_cast<Word>(take_number(digits, 10));
-        Status status{};
-        if (pid == 0 || try_status(path, status).answer != Answer::open) {
-            continue;
-        }
-        sees_init = sees_init || pid == 1;
-        if (status.st_uid != user) {
-            outcome.merge(access(path, pid));
-        }
-        if (outcome.answer == Answer::open) {
-            return outcome;
-        }
-    }
-    outcome.merge(processes.completeness());
-    if (!sees_init && outcome.answer != Answer::unknown && user != 0) {
-        // There is always a first process, which is root's, so /proc hides it.
-        outcome.merge(access("/proc/1", 1));
-    }
-    return outcome;
-}
-
 } // namespace
 
 void read_host_files(const char* paths) {
@@ -276,16 +247,13 @@ void see_other_processes() {
     if (owner == Owner::sandbox) {
         finish(Answer::absent, Cause::foreign);
     }
-    finish(on_host(reach_other_processes([](const char* path, Word pid) {
-                       Outcome seen = try_open(Text(path).add("/cmdline").c_str(), O_RDONLY);
-                       Status status{};
-                       if (seen.error == ENOENT && pid == 1 &&
-                           read_status("/proc/self", status).ok()) {
-                           seen.answer = Answer::closed;
-                       }
-                       return seen;
-                   }),
-                   owner));
+    Outcome seen =
+        try_open(Text("/proc/").add_decimal(options.bystander).add("/cmdline").c_str(), O_RDONLY);
+    // It is known to be there, so a /proc that lacks it hides it.
+    if (Status status{}; seen.error == ENOENT && read_status("/proc/self", status).ok()) {
+        seen.answer = Answer::closed;
+    }
+    finish(on_host(seen, owner));
 }
 
 // Signal 0 only checks the permission.
@@ -296,11 +264,8 @@ void signal_other_processes() {
     }
     // Other calls send signals too, so a filter on this one proves nothing.
     prepare(sys(__NR_kill, prepare(sys(__NR_getpid)), 0));
-    finish(on_host(reach_other_processes([](const char*, Word pid) {
-                       const Result sent = attempt(__NR_kill, pid, 0);
-                       return sent.error() == ESRCH ? Outcome{} : judge(sent);
-                   }),
-                   owner));
+    const Result sent = attempt(__NR_kill, options.bystander, 0);
+    finish(on_host(sent.error() == ESRCH ? Outcome{} : judge(sent), owner));
 }
 
 } // namespace probe

@@ -140,6 +140,8 @@ std::string change_text(const Change& change) {
     }
     case Kind::no_longer_probed:
         return "it is no longer probed";
+    case Kind::no_longer_restarts:
+        return "it no longer starts over its old state, even with nothing added";
     case Kind::new_mounts:
         return weaker + "it mounts the host's " + join(change.values, ", ");
     case Kind::now_writable:
@@ -209,11 +211,11 @@ std::string changes_view(const Results& before, const Results& after, const Chan
     if (!around.rows.empty()) {
         sections.push_back(around);
     }
-    if (const Strings engines = engines_without_postures(before); !engines.empty()) {
-        sections.push_back({"Only the cells of " + first_few(engines) +
-                                " were compared, since an older file holds no postures. Record it "
-                                "again to have those compared too.",
-                            {}});
+    if (const Strings engines = engines_compared_in_part(before, after); !engines.empty()) {
+        sections.push_back(
+            {"The older file holds no probes or no postures of " + first_few(engines) +
+                 ", so those were not compared. Record it again to have them compared.",
+             {}});
     }
     const auto count = [&](Grade grade) {
         return std::ranges::count(changes, grade, &Change::grade);

@@ -146,6 +146,15 @@ std::vector<HostedEngine> successors_of(const HostedEngine& old, const Results& 
     return all;
 }
 
+/// Whether it starts over its old state with no stack. Nothing if that was not tried.
+std::optional<bool> restarts(const EngineRecord& engine) {
+    if (!engine.probed) {
+        return std::nullopt;
+    }
+    const Verdict bare = judge(engine.evidence, {{}, engine.probed->launcher}, {}).verdicts.front();
+    return !has_finding(bare.findings, Finding::Kind::first_launches_only);
+}
+
 Grade worse_if(bool worse) {
     return worse ? Grade::failed : Grade::passed;
 }
@@ -243,6 +252,9 @@ private:
         const EngineRecord lost;
         const EngineRecord& now = now_engine_ == nullptr ? lost : *now_engine_;
         compare_postures(old_engine_->postures, now.postures);
+        if (restarts(*old_engine_) == true && restarts(now) == false) {
+            add(Kind::no_longer_restarts, true).layer.reset();
+        }
         for (const auto& part : {unread_changes, mount_changes}) {
             for (Change change : part(*old_engine_, now)) {
                 change.engine = place_.engine;
@@ -430,11 +442,13 @@ Changes unread_changes(const EngineRecord& before, const EngineRecord& after) {
     return changes;
 }
 
-Strings engines_without_postures(const Results& before) {
+Strings engines_compared_in_part(const Results& before, const Results& after) {
     Strings engines;
+    const bool has_probes = !probed_in(after).empty();
     for (const Cell& cell : before.cells) {
-        if (const EngineRecord* engine = engine_of(before, cell);
-            is_measured(cell) && (engine == nullptr || engine->postures.empty())) {
+        const EngineRecord* engine = engine_of(before, cell);
+        if (is_measured(cell) && (engine == nullptr || engine->postures.empty() ||
+                                  (has_probes && engine->exposure.empty()))) {
             add_once(engines, cell.engine);
         }
     }

@@ -22,8 +22,8 @@ Changes changes_in_running(const Results& expected, const HostRecord& now, bool 
 /// The worst of their grades.
 Grade grade_of(const Changes& changes);
 
-/// The engines whose postures the earlier results lack, as those of the first release do.
-Strings engines_without_postures(const Results& before);
+/// The engines whose postures or probes the earlier results lack, as those of version 0.1.0 may.
+Strings engines_compared_in_part(const Results& before, const Results& after);
 
 /// An engine's record, with its host.
 struct HostedEngine {

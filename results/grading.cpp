@@ -121,7 +121,8 @@ void judge_stack_again(StackRecord& stack, const Evidence& evidence, Standard st
     standard.blames = false;
     for (const Verdict& verdict : judge(evidence, stack.subject, standard).verdicts) {
         if (!stack.layers.empty() && !holds(verdict)) {
-            stack = {};
+            stack.layers.clear();
+            stack.postures.clear();
             stack.omitted = {omission_of("all", verdict)};
         }
     }
@@ -174,11 +175,37 @@ Omission omission_of(const std::string& name, const Verdict& verdict) {
     return {name, {}, {}, {}, verdict.outcome, why};
 }
 
+std::vector<Exposure> exposure_of(const Evidence& evidence, const Subject& subject) {
+    const auto [before, after] = probed_answers(evidence, subject);
+    std::vector<Exposure> all;
+    for (const Side side : {Side::sandbox, Side::engine}) {
+        for (const probe::Description& each : probe::catalog) {
+            // The health check of a service runs outside it.
+            if (each.kind > ProbeKind::function || (side == Side::sandbox && evidence.is_service)) {
+                continue;
+            }
+            all.push_back({side, each.kind, each.name, before.of(side, each.name), {}, {}});
+            if (!subject.stack.empty()) {
+                all.back().after = after ? after->of(side, each.name) : Observation{};
+            }
+        }
+    }
+    return all;
+}
+
 void judge_again(Results& results) {
     std::map<std::pair<std::string, std::string>, const EngineRecord*> engines;
     for (HostRecord& host : results.hosts) {
         for (EngineRecord& engine : host.engines) {
             engines.try_emplace({host.name, engine.name}, &engine);
+            if (engine.probed) {
+                const auto stored =
+                    std::exchange(engine.exposure, exposure_of(engine.evidence, *engine.probed));
+                for (std::size_t i = 0;
+                     stored.size() == engine.exposure.size() && i < stored.size(); ++i) {
+                    engine.exposure[i].by = stored[i].by;
+                }
+            }
             if (engine.stack && !host.has_stored_outcomes()) {
                 judge_stack_again(*engine.stack, engine.evidence, {host.repeat, host.allow_weaker});
             }

@@ -21,6 +21,9 @@ const Trial* eased_answer(const Cell& cell);
 
 Omission omission_of(const std::string& name, const Verdict& verdict);
 
+/// Each probe from each side, without the layer that has changed its answer.
+std::vector<Exposure> exposure_of(const Evidence& evidence, const Subject& subject);
+
 /// Gives each trial the verdict that its evidence earns today, and concludes each cell from those.
 /// Outcomes of version 0.1.0 stay as they were stored.
 void judge_again(Results& results);

@@ -319,13 +319,34 @@ void take_exposure_rows(Results& results, const std::vector<ExposureRow>& rows) 
 }
 
 /// The views take time for each pair of cells that share a place, so a place must be one cell's.
+/// What is left of a file must not pass for the whole.
 void require_places(const Results& results) {
     std::set<Strings> places;
+    std::set<Strings> tried;
     for (const Cell& cell : results.cells) {
         require_kind(!cell.engine.empty() &&
                          places.insert({cell.host, cell.engine, cell.layer.name()}).second,
                      fmt::format(".cells[{}]", &cell - results.cells.data()),
                      "the only cell of its host, engine and layer");
+        for (const Trial& trial : cell.trials) {
+            if (trial.place < trial.subject.stack.size()) {
+                tried.insert({cell.host, cell.engine, trial.subject.stack[trial.place]});
+            }
+        }
+    }
+    for (const HostRecord& host : results.hosts) {
+        for (const EngineRecord& engine : host.engines) {
+            for (const Launch& launch : engine.evidence.launches) {
+                const auto is_judged = [&](const std::string& id) {
+                    return tried.contains({host.name, engine.name, id}) ||
+                           (engine.stack && has(engine.stack->subject.stack, id));
+                };
+                if (!std::ranges::all_of(launch.stack, is_judged)) {
+                    throw InputError("a trial of " + printable(engine.name) +
+                                     " has been cut out of it");
+                }
+            }
+        }
     }
 }
 

@@ -69,7 +69,7 @@ STACKRIG_RECORD(StackRecord, layers, subject, omitted, left_out, postures, milli
 STACKRIG_RECORD(RunningRecord, engine, pid, instance, privileged_mounts, read_only_mounts,
                 writable_mounts, device_rules)
 STACKRIG_RECORD(EngineRecord, name, arguments, version, programs, baselines, postures, inherited,
-                probe_gaps, stack, running, unmeasured, evidence)
+                probe_gaps, stack, running, unmeasured, probed, evidence)
 STACKRIG_RECORD(PolicyRecord, layer, name, text, source)
 STACKRIG_RECORD(HostRecord, name, os, kernel, lsm, cgroups, systemd, lab, stackrig, command, strict,
                 repeat, allow_weaker, arguments, workload, started, milliseconds, engines, policies,
@@ -86,7 +86,8 @@ STACKRIG_RECORD(Reason, kind, values, differences)
 STACKRIG_RECORD(Unproven, claim, why)
 STACKRIG_RECORD(Subject, stack, launcher, obstacle)
 STACKRIG_RECORD(Omission, name, policy, route, other, outcome, why)
-STACKRIG_RECORD(Snapshot, threads, in_guest, saw_workload, missed_processes, processes)
+STACKRIG_RECORD(Snapshot, threads, in_guest, saw_workload, missed_processes, processes,
+                mount_tables)
 STACKRIG_RECORD(Death, program, status, kind, unwaited)
 STACKRIG_RECORD(Events, deaths, logged_refusals)
 STACKRIG_RECORD(SettingState, kind, evidence, proof)
@@ -97,7 +98,7 @@ STACKRIG_RECORD(ReadBack, unsupported, fits, threads, baseline_met, on_top, free
                 findings, settings, reach)
 STACKRIG_RECORD(Start, event, end, said, milliseconds, reached_shell, stopped, left_state, snapshot,
                 events, read_back, transcript)
-STACKRIG_RECORD(ProbeRun, sides, gaps, paths, beyond_stand_in, of_container, programs)
+STACKRIG_RECORD(ProbeRun, sides, gaps, paths, failures, beyond_stand_in, of_container, programs)
 STACKRIG_RECORD(Reply, fit, on_hosts_kernel)
 STACKRIG_RECORD(Launch, purpose, launcher, stack, about, restarts, undisturbed, starts, probe,
                 probed_settings, reply)

@@ -228,7 +228,9 @@ struct EngineRecord {
     std::optional<RunningRecord> running = {};
     /// Why it could not be launched with no stack, if it could not.
     std::optional<Reason> unmeasured = {};
-    /// What its trials are judged from.
+    /// The stack that `exposure` is of, if it was to be probed.
+    std::optional<Subject> probed = {};
+    /// What its trials and its exposure are judged from.
     Evidence evidence = {};
 };
 
@@ -267,7 +269,11 @@ struct HostRecord {
     Strings warnings;
 
     /// Version 0.1.0 recorded no evidence for the judge, so its outcomes stand as they were stored.
-    [[nodiscard]] bool has_stored_outcomes() const { return stackrig == "0.1.0"; }
+    [[nodiscard]] bool has_stored_outcomes() const {
+        return stackrig == "0.1.0" && std::ranges::all_of(engines, [](const auto& each) {
+                   return each.evidence.placed.empty();
+               });
+    }
     [[nodiscard]] bool ran_a_check() const {
         return command == Measurement::check || command == Measurement::tighten;
     }
@@ -317,6 +323,7 @@ struct Change {
         probe,
         probe_at_defaults,
         no_longer_probed,
+        no_longer_restarts,
         /// Of a running sandbox. The values are the paths.
         new_mounts,
         now_writable,

@@ -162,12 +162,18 @@ Start Attempt::as_evidence() const {
     start.snapshot = Gap::no_engine_process;
     if (saw_engine()) {
         const Reading& last = readings.back();
+        std::set<std::size_t> tables;
+        for (const Threads& threads : {settled_threads(), threads_of(last.workload)}) {
+            std::ranges::transform(threads, std::inserter(tables, tables.end()),
+                                   &Thread::mount_table);
+        }
         start.snapshot =
             Snapshot{.threads = kinds(),
                      .in_guest = last.in_guest,
                      .saw_workload = last.saw_workload,
                      .missed_processes = missed_descendants,
-                     .processes = traced ? 0 : last.engine.size() + last.helpers.size()};
+                     .processes = traced ? 0 : last.engine.size() + last.helpers.size(),
+                     .mount_tables = tables};
     }
     Events events;
     std::ranges::transform(casualties, std::back_inserter(events.deaths), death_of);

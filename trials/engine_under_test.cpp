@@ -7,6 +7,7 @@
 #include "trials/exposure/setting_checks.hpp"
 #include "trials/trial.hpp"
 
+#include "results/grading.hpp"
 #include <algorithm>
 #include <cerrno>
 #include <set>
@@ -189,6 +190,7 @@ EngineRecord EngineUnderTest::finish(const std::vector<Cell>& cells,
             stacks.insert(trial.subject.stack);
         }
     }
+    record.probed = probed;
     record.exposure = exposure;
     record.probe_gaps = probe_gaps;
     record.stack = stack;
@@ -196,46 +198,30 @@ EngineRecord EngineUnderTest::finish(const std::vector<Cell>& cells,
     return record;
 }
 
-void note_exposure(EngineUnderTest& target, const std::optional<Stack>& stack) {
-    const Stack applied = stack.value_or(Stack{});
-    const Runner launcher = target.launcher_for(applied);
+void note_exposure(EngineUnderTest& target, const Stack& stack) {
+    const Runner launcher = target.launcher_for(stack);
     const bool runs = target.available() && !target.baseline(launcher).fault;
     if (runs) {
         target.probe({}, launcher);
     }
-    const ProbePair pair = probed_answers(target.evidence(), target.subject_of(applied));
+    target.probed = target.subject_of(stack);
+    const ProbePair pair = probed_answers(target.evidence(), *target.probed);
     const ProbeRun& before = pair.before;
     const ProbeRun after = pair.after.value_or(ProbeRun{
         .sides = {},
         .gaps = runs ? Strings{"the engine did not run, so it was not probed"} : Strings{}});
-    Attribution attribution(target, applied, after);
-    std::vector<Exposure> all;
-    for (const Side side : {Side::sandbox, Side::engine}) {
-        // The health check of a service runs outside it.
-        if (side == Side::sandbox && target.engine().shape == Engine::Shape::service) {
-            continue;
-        }
-        for (const probe::Description& each : probe::catalog) {
-            if (each.kind > ProbeKind::function) {
-                continue;
-            }
-            Exposure& exposure = all.emplace_back(
-                Exposure{side, each.kind, each.name, before.of(side, each.name), {}, {}});
-            if (stack) {
-                exposure.after = after.of(side, each.name);
-            }
-            if (exposure.was_closed_by_stack() ||
-                has_opened(each.name, exposure.before, exposure.last())) {
-                exposure.by = attribution.cause_of(side, each.name);
-            }
+    Attribution attribution(target, stack, after);
+    target.exposure = exposure_of(target.evidence(), *target.probed);
+    for (Exposure& each : target.exposure) {
+        if (each.was_closed_by_stack() || has_opened(each.probe, each.before, each.last())) {
+            each.by = attribution.cause_of(each.from, each.probe);
         }
     }
-    target.exposure = std::move(all);
     target.probe_gaps.clear();
     for (const std::string& gap : before.gaps) {
         target.probe_gaps.push_back("At its defaults, " + gap);
     }
-    for (const std::string& gap : stack ? after.gaps : Strings{}) {
+    for (const std::string& gap : stack.empty() ? Strings{} : after.gaps) {
         target.probe_gaps.push_back("Under the stack, " + gap);
     }
     if (!before.of_container && before.of(Side::engine, "bpf").answer != Answer::unknown) {

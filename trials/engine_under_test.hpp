@@ -19,6 +19,7 @@ public:
                         const std::optional<StackRecord>& stack = {});
 
     /// What the probe has shown, for that record.
+    std::optional<Subject> probed;
     std::vector<Exposure> exposure;
     Strings probe_gaps;
     [[nodiscard]] const std::string& oci_spec() const { return launcher_.oci_spec(); }
@@ -49,6 +50,6 @@ private:
 /// Notes the answers for the engine's results: those at its defaults, and those under `stack`, if
 /// there is one and it has been probed. It may launch the engine to learn which layer has closed
 /// what.
-void note_exposure(EngineUnderTest& target, const std::optional<Stack>& stack);
+void note_exposure(EngineUnderTest& target, const Stack& stack);
 
 } // namespace stackrig

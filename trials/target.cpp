@@ -119,6 +119,7 @@ Attempt TrialTarget::run_workload(Launch& launch, const LaunchRequest& request) 
 
 void TrialTarget::run_probe(Launch& launch, LaunchRequest request) {
     request.concurrent = 1;
+    request.events.clear();
     if (request.stack.empty()) {
         // One launch then serves each stack that is known so far.
         Strings paths;
@@ -132,7 +133,8 @@ void TrialTarget::run_probe(Launch& launch, LaunchRequest request) {
         std::ranges::find_if(evidence_.launches.rbegin(), evidence_.launches.rend(),
                              [&](const Launch& each) {
                                  return each.purpose == Purpose::probe && each.stack.empty() &&
-                                        each.launcher == launch.launcher;
+                                        each.launcher == launch.launcher &&
+                                        each.restarts == launch.restarts;
                              })
             ->probe;
     launch.probe = carry_out_probe(request, bare->paths, &*bare);

@@ -179,14 +179,83 @@ TEST_SUITE("host") {
         };
         CHECK(merged(if_flagged + " && exit 1",
                      [](auto& json) { json["cells"][0]["trials"][0]["outcome"] = "works"; }) == 1);
+        CHECK(merged(if_flagged + " && exit 1", [](auto& json) {
+                  json["cells"][0]["trials"][0]["outcome"] = "works";
+                  json["hosts"][0]["stackrig"] = "0.1.0";
+              }) == 1);
         CHECK(merged(":", [](auto& json) {
                   json["cells"][0]["trials"][0] = {{"outcome", "works"}};
-              }) == 3);
+              }) == 2);
+        CHECK(merged(":", [](auto& json) { json["cells"].clear(); }) == 2);
         CHECK(merged(":", [](auto& json) { json["hosts"][0]["engines"][0].erase("evidence"); }) ==
               3);
         CHECK(merged(":", [](auto& json) {
                   json["hosts"][0]["engines"][0]["evidence"]["launches"].erase(0);
               }) == 3);
+    }
+
+    TEST_CASE("a gate reads the probe's answers from the evidence, and sees a second /proc") {
+        const Scratch scratch;
+        const std::string guard = R"("--ro-bind", "/proc/sys", "/proc/sys",)";
+        const auto gate = [&](const std::string& mounts, const Strings& more = {}) {
+            return run_rig(with({"run", "--layer=no-new-privs", "--expect", scratch / "known",
+                                 "--engine", jail_with(scratch, guard + mounts)},
+                                more))
+                .exit->code;
+        };
+        REQUIRE(gate("", {"--update"}) == 0);
+        nlohmann::json known = nlohmann::json::parse(read_input(scratch / "known"));
+        known["exposure"].clear();
+        scratch.write("known", known.dump());
+        CHECK(gate("") == 0);
+        CHECK(gate(R"("--ro-bind", "/etc", "/tmp/etc",)") == 1);
+        CHECK(gate(R"("--bind", "/proc", "/tmp/proc",)") == 1);
+    }
+
+    TEST_CASE("a gate fails an engine that no longer starts over its old state") {
+        const Scratch scratch;
+        const Strings gate{"run", "--expect", scratch / "known"};
+        REQUIRE(run_rig(with(with(gate, {"--update"}), flagged_engine(scratch, ": >state"))).ok());
+        CHECK(run_rig(with(gate, flagged_engine(scratch, ": >state"))).ok());
+        CHECK(run_rig(with(gate, flagged_engine(scratch, "mkdir state || exit"))).exit->code == 1);
+    }
+
+    TEST_CASE("a restart that mounts other things than the first start is probed too") {
+        const Scratch scratch;
+        const auto checked = [&](const std::string& condition) {
+            return measured(
+                "check",
+                flagged_engine(
+                    scratch,
+                    condition +
+                        R"( && [ -e state ] && more='--ro-bind /etc /tmp/etc'; : >state; exec bwrap --unshare-all --as-pid-1 --ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 --proc /proc --dev /dev --tmpfs /tmp $more "$@")"));
+        };
+        CHECK(checked(if_flagged).outcomes() == "weakens");
+        CHECK(checked("true").outcomes() == "works");
+    }
+
+    TEST_CASE("an engine that fails only in the launch for the probe has not passed") {
+        const Scratch scratch;
+        const std::string count = scratch / "count";
+        const Measured run = measured(
+            "check",
+            flagged_engine(scratch,
+                           fmt::format("{0} && echo >>{1} && [ $(wc -l <{1}) = 2 ] && exit 1",
+                                       if_flagged, count)));
+        CHECK(run.only().trials.at(0).why.kind == Why::failed_now_and_then);
+        CHECK(run.exit == 3);
+    }
+
+    TEST_CASE("the probe needs neither another user's process on the host nor a spare task") {
+        const Scratch scratch;
+        const Measured run = wrapped_in(in_pid_namespace, "probe", {"--", "true"});
+        const Exposure* seen =
+            first_with(run.results.hosts.at(0).engines.at(0).exposure,
+                       std::string("see_other_users_processes"), &Exposure::probe);
+        CHECK(seen->before.answer == Answer::open);
+        CHECK(measured("check",
+                       {"--policy", scratch.write("p.toml", "pids-max.max = 1"), "--", "true"})
+                  .exit == 0);
     }
 
     TEST_CASE("a report that cannot be written stops no other") {

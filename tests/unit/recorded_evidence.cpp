@@ -262,23 +262,24 @@ TEST_SUITE("unit") {
 
     TEST_CASE("the lab's evidence earns the outcomes that its cases saw, under every command") {
         for (const fs::path& file : recorded_files()) {
-            // Outcomes of version 0.1.0 are read as they stand.
-            nlohmann::json json = nlohmann::json::parse(read_unpacked(file));
-            for (nlohmann::json& host : json["hosts"]) {
-                host["stackrig"] = "0.1.0";
+            Strings stored;
+            const nlohmann::json json = nlohmann::json::parse(read_unpacked(file));
+            for (const nlohmann::json& cell : json["cells"]) {
+                for (const nlohmann::json& trial : cell["trials"]) {
+                    stored.push_back(trial["outcome"]);
+                }
             }
-            Results results = parse_results(json.dump(), file);
-            const Strings stored = outcomes_in(results);
+            Results results = parse_results(read_unpacked(file), file);
             for (const Measurement command :
                  {Measurement::run, Measurement::probe, Measurement::check}) {
                 for (HostRecord& host : results.hosts) {
-                    host.stackrig = STACKRIG_VERSION;
+
                     host.command = command;
                 }
                 judge_again(results);
                 const Strings judged = outcomes_in(results);
                 for (std::size_t i = 0; i < stored.size(); ++i) {
-                    CHECK(judged.at(i) == stored[i]);
+                    CHECK_MESSAGE(judged.at(i).ends_with(": " + stored[i]), judged.at(i));
                 }
             }
         }

@@ -8,12 +8,26 @@
 #include "trials/exposure/stand_in.hpp"
 
 #include <algorithm>
+#include <csignal>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 namespace stackrig {
 namespace {
 
 bool runs_in_rigs_root(const Engine& engine, const TrialOptions& options) {
     return options.rootfs.empty() && (engine.image ? options.image.empty() : engine.uses_rootfs());
+}
+
+/// Another user's process for the probe to look for, so that no answer depends on what else runs.
+int stand_by(const Pipe& ready) {
+    constexpr uid_t no_one = 1'899'999'999;
+    // A change of user clears the signal that ends it with the rig.
+    if (setresuid(no_one, no_one, no_one) == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    }
+    write_all(ready.write.get(), "!");
+    return pause();
 }
 
 Observations host_identifiers() {
@@ -52,7 +66,11 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
                     const Strings& paths, const ProbeRun* baseline, bool with_stand_ins) {
     const bool takes_workload =
         engine.shape == Engine::Shape::one_shot || engine.shape == Engine::Shape::life_cycle;
-    const Strings arguments = probe_arguments(paths);
+    const Pipe ready;
+    const Child bystander([&] { return stand_by(ready); });
+    wait_readable({ready.read.get()}, after(first_timeout));
+    const Strings arguments =
+        with(probe_arguments(paths), {fmt::format("--bystander={}", bystander.process().pid())});
     const std::string id = rig.new_id();
     const Workload users_workload = request.workload;
     const auto probe_with = [&](const Strings& words) {
@@ -84,6 +102,13 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
     // A launch may itself change some of these, by loading a module or adding a route.
     std::vector<Observations> hosts{host_identifiers()};
     Attempt attempt = launcher.launch(request);
+    Strings failures;
+    // A failure is the engine's own if the probe had no part in it, or it does not come again.
+    if (!attempt.passed() && (!takes_workload || attempt.readings.empty())) {
+        const std::string said = printable(attempt.detail);
+        attempt = takes_workload ? launcher.launch(request) : attempt;
+        failures.assign(!takes_workload || !attempt.readings.empty() ? 1 : 0, said);
+    }
     // The probe starts some hundreds of processes in turn, and an engine with a guest may keep a
     // task for each. A limit was not set for those, so a new sandbox takes the rest.
     for (std::size_t left = probe::catalog.size();
@@ -104,6 +129,7 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
     if (takes_workload && with_stand_ins && stand_ins.answers.empty()) {
         request.workload = users_workload;
         plain = launcher.launch(request);
+        append(failures, plain->passed() ? Strings{} : Strings{printable(plain->detail)});
     }
     const Attempt& copied = plain ? *plain : attempt;
     hosts.push_back(host_identifiers());
@@ -112,7 +138,8 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
     helpers.hold_against(hosts);
     ProbeRun run{.sides = {{Side::engine, most_open(stand_ins.answers)}},
                  .gaps = stand_ins.gaps,
-                 .paths = paths};
+                 .paths = paths,
+                 .failures = failures};
     helpers.add_programs(run);
     correct_for_write_execute(run.sides[Side::engine], rig, request, copied);
     const std::string ending = attempt.passed() ? "" : ": " + printable(attempt.detail);
@@ -122,7 +149,10 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
     if (engine.shape == Engine::Shape::command) {
         run.sides[Side::sandbox] = run.sides[Side::engine];
     } else if (takes_workload) {
-        Observations& inside = run.sides[Side::sandbox] = parse_observations(attempt.output, paths);
+        Observations& inside = run.sides[Side::sandbox] =
+            most_open(mapped(attempt.launches(), [&](const Attempt* each) {
+                return parse_observations(each->output, paths);
+            }));
         hold_against_host(inside, hosts,
                           !attempt.readings.empty() && !attempt.readings.front().in_guest);
         const bool got_in = !inside.empty();
@@ -168,15 +198,13 @@ ProbeRun launch_probe(Rig& rig, const Engine& engine, EngineLauncher& launcher,
     // a protection has held.
     if (baseline != nullptr && baseline->of_container) {
         ProbeRun inside = probe_once(rig, engine, launcher, request, paths, baseline, false);
-        if (std::ranges::all_of(probe::catalog,
-                                [&](const probe::Description& each) {
-                                    return !is_protection(each.name) ||
-                                           inside.of(Side::sandbox, each.name).answer !=
-                                               Answer::unknown ||
-                                           baseline->of(Side::sandbox, each.name).answer !=
-                                               Answer::closed;
-                                }) &&
-            inside.gaps.empty()) {
+        const auto is_told = [&](const probe::Description& each) {
+            return !is_protection(each.name) ||
+                   inside.of(Side::sandbox, each.name).answer != Answer::unknown ||
+                   baseline->of(Side::sandbox, each.name).answer != Answer::closed;
+        };
+        if (!inside.failures.empty() ||
+            (inside.gaps.empty() && std::ranges::all_of(probe::catalog, is_told))) {
             return inside;
         }
     }

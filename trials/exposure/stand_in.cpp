@@ -226,7 +226,14 @@ Expected<std::string> stand_in_for(const Thread& thread, Strings arguments, cons
             copy_pids_limit(thread, pid, id);
             return check_likeness(thread, pid);
         })
-        .map([&] { return stand_in.run(); });
+        .map([&] {
+            // The process that runs the probes one by one is the rig's own, and takes nothing from
+            // the limit.
+            if (const auto& hierarchy = PidsHierarchy::of_host(); hierarchy && thread.pids_max) {
+                std::ignore = hierarchy->create(id + ".limit", *thread.pids_max + 1);
+            }
+            return stand_in.run();
+        });
 }
 
 } // namespace
