@@ -1,19 +1,20 @@
-#include "commands/lab_flags.hpp"
+#include "commands/lab.hpp"
 #include "commands/output.hpp"
 #include "commands/subcommand.hpp"
+#include "engines/binaries.hpp"
 #include "engines/engine_file.hpp"
-#include "engines/needs.hpp"
 #include "engines/rootfs.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"
+#include "host/journal.hpp"
 #include "host/systemd.hpp"
 #include "lab/image.hpp"
 #include "lab/vm.hpp"
 #include "layers/layer.hpp"
 #include "matrices/matrix_file.hpp"
-#include "policies/load.hpp"
-#include "policies/shipped.hpp"
+#include "policies/document.hpp"
+#include "policies/policy_file.hpp"
 #include "reports/listing.hpp"
 #include "runners/placement.hpp"
 #include "trials/rig.hpp"
@@ -146,6 +147,15 @@ ExitCode list_command() {
     return ExitCode::measured;
 }
 
+ExitCode restore_command() {
+    require_root("putting the host back");
+    const Journal journal;
+    const bool clean = journal.entries().empty();
+    journal.replay([](const std::string& step) { print(printable(step) + "\n"); });
+    print(clean ? "Nothing to restore.\n" : "The host is as it was.\n");
+    return ExitCode::measured;
+}
+
 } // namespace
 
 Subcommand doctor_subcommand() {
@@ -155,6 +165,10 @@ Subcommand doctor_subcommand() {
 
 Subcommand list_subcommand() {
     return {"list", "List the shipped engines, policies and matrices", list_command};
+}
+
+Subcommand restore_subcommand() {
+    return {"restore", "Put the host back after a crash or a reboot", restore_command};
 }
 
 } // namespace stackrig

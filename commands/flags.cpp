@@ -1,6 +1,6 @@
 #include "commands/flags.hpp"
 
-#include "host/overloaded.hpp"
+#include "host/text.hpp"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 #include "commands/subcommand.hpp"
 #include "host/error.hpp"
-#include "host/overloaded.hpp"
 #include "host/progress.hpp"
+#include "host/text.hpp"
 #include "host/wait.hpp"
 
 #include <CLI/CLI.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "commands/lab_flags.hpp"
+#include "commands/lab.hpp"
 #include "commands/output.hpp"
 #include "commands/remote/remote_run.hpp"
 #include "commands/subcommand.hpp"

@@ -4,7 +4,7 @@
 #include "commands/output.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
-#include "matrices/tighten.hpp"
+#include "matrices/check.hpp"
 #include "policies/import.hpp"
 #include "reports/explanation.hpp"
 #include "reports/reasons.hpp"

@@ -3,10 +3,10 @@
 #include "engines/route_file.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
-#include "host/overloaded.hpp"
+#include "host/text.hpp"
 #include "layers/capabilities.hpp"
 #include "policies/document.hpp"
-#include "policies/export.hpp"
+#include "policies/policy_file.hpp"
 
 #include <fmt/format.h>
 

@@ -5,8 +5,8 @@
 #include "host/command.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
-#include "host/overloaded.hpp"
-#include "policies/export.hpp"
+#include "host/text.hpp"
+#include "policies/policy_file.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -2,7 +2,7 @@
 
 #include "engines/engine.hpp"
 #include "host/text.hpp"
-#include "policies/shipped.hpp"
+#include "policies/document.hpp"
 
 namespace stackrig {
 

@@ -2,12 +2,12 @@
 #include "engines/engine_commands.hpp"
 #include "engines/route_file.hpp"
 #include "host/lsm.hpp"
-#include "host/overloaded.hpp"
+#include "host/text.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/filter.hpp"
 #include "layers/syscalls.hpp"
 #include "policies/containers/container_policy.hpp"
-#include "policies/export.hpp"
+#include "policies/policy_file.hpp"
 
 namespace stackrig {
 namespace {

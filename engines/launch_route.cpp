@@ -16,8 +16,6 @@ public:
                      .applied_to = AppliedTo::launch,
                      .home_of = {Origin::Form::unit, Origin::Form::drop_in}}) {}
 
-    [[nodiscard]] bool carries(LayerId /*layer*/) const override { return true; }
-
     /// It is deployed as a drop-in on the service that starts the sandboxes.
     [[nodiscard]] bool shares_limits() const override { return true; }
 

@@ -1,4 +1,3 @@
-#include "engines/needs.hpp"
 
 #include "engines/binaries.hpp"
 #include "engines/engine_commands.hpp"

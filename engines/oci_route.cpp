@@ -2,12 +2,12 @@
 #include "engines/json_fields.hpp"
 #include "engines/route_file.hpp"
 #include "host/error.hpp"
-#include "host/overloaded.hpp"
+#include "host/text.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/layer.hpp"
 #include "layers/seccomp_profile.hpp"
 #include "policies/containers/readers.hpp"
-#include "policies/export.hpp"
+#include "policies/policy_file.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -123,8 +123,6 @@ public:
                      .target = PolicyTarget::sandbox,
                      .applied_to = AppliedTo::options,
                      .home_of = {Origin::Form::seccomp_profile, Origin::Form::oci_config}}) {}
-
-    [[nodiscard]] bool carries(LayerId /*layer*/) const override { return true; }
 
     void edit_sandbox_files(const Stack& placed, std::vector<FileContent>& files) const override {
         for (FileContent& file : files) {

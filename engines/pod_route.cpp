@@ -3,8 +3,8 @@
 #include "host/error.hpp"
 #include "layers/layer.hpp"
 #include "policies/containers/container_policy.hpp"
-#include "policies/export.hpp"
 #include "policies/import.hpp"
+#include "policies/policy_file.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

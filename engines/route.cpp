@@ -110,12 +110,7 @@ std::vector<Stack> by_route(const Stack& stack) {
     for (const Placement& placement : stack) {
         by_name[placement.route.name].push_back(placement);
     }
-    std::vector<Stack> groups;
-    groups.reserve(by_name.size());
-    for (auto& [name, placed] : by_name) {
-        groups.push_back(std::move(placed));
-    }
-    return groups;
+    return mapped(by_name, [](const auto& each) { return each.second; });
 }
 
 std::vector<Rule> rules_in(const Stack& stack) {
@@ -123,13 +118,7 @@ std::vector<Rule> rules_in(const Stack& stack) {
 }
 
 std::vector<Rule> launch_rules(const Stack& stack) {
-    std::vector<Rule> rules;
-    for (const Placement& placement : stack) {
-        if (placement.route.wraps_launch()) {
-            rules.push_back(placement.policy.rule);
-        }
-    }
-    return rules;
+    return rules_in(filtered(stack, [](const auto& each) { return each.route.wraps_launch(); }));
 }
 
 CapabilitySet capabilities_under(const std::vector<Rule>& rules) {

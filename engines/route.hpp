@@ -144,7 +144,7 @@ public:
 
     [[nodiscard]] const RouteTraits& traits() const { return traits_; }
 
-    [[nodiscard]] virtual bool carries(LayerId layer) const = 0;
+    [[nodiscard]] virtual bool carries(LayerId /*layer*/) const { return true; }
     /// Why it cannot say this policy, whose layer it carries.
     [[nodiscard]] virtual Expected<> can_express(const Placement& /*placement*/) const {
         return {};

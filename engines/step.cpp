@@ -35,13 +35,7 @@ std::string for_json(const std::string& text) {
 }
 
 std::string for_url(const std::string& text) {
-    std::string escaped;
-    for (const char letter : text) {
-        const auto byte = static_cast<unsigned char>(letter);
-        const bool plain = std::isalnum(byte) != 0 || contains("-._~", {&letter, 1});
-        escaped += plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
-    }
-    return escaped;
+    return percent_encoded(text, "-._~");
 }
 
 Values escaped(Values values, std::string (*escape)(const std::string&)) {
@@ -117,11 +111,7 @@ std::string line_for(const Step& step, const Values& values) {
 }
 
 Strings spellings_of(const std::string& value) {
-    Strings forms;
-    for (const std::string& form : {for_url(value), for_json(value), value}) {
-        add_once(forms, form);
-    }
-    return forms;
+    return distinct(Strings{for_url(value), for_json(value), value}, std::identity());
 }
 
 bool is_json(std::string_view text) {

@@ -1,7 +1,7 @@
 #include "engines/unit_export.hpp"
 
-#include "host/overloaded.hpp"
 #include "host/systemd.hpp"
+#include "host/text.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/seccomp_profile.hpp"
 #include "layers/syscalls.hpp"

@@ -1,7 +1,7 @@
 #include "host/bus.hpp"
 
 #include "host/error.hpp"
-#include "host/overloaded.hpp"
+#include "host/text.hpp"
 
 #include <fmt/format.h>
 #include <sys/mount.h>

@@ -120,6 +120,17 @@ std::string first_few(const Strings& names, std::size_t count) {
     return fmt::format("{} and {} more", join(few, ", "), names.size() - count);
 }
 
+std::string percent_encoded(std::string_view text, std::string_view plain) {
+    return join(mapped(text,
+                       [&](char letter) {
+                           const auto byte = static_cast<unsigned char>(letter);
+                           return std::isalnum(byte) != 0 || contains(plain, {&letter, 1})
+                                      ? std::string(1, letter)
+                                      : fmt::format("%{:02X}", byte);
+                       }),
+                "");
+}
+
 std::string shell_quote(std::string_view word) {
     // With no dash before it, a word that holds = could be taken for an assignment.
     const char* marks = word.starts_with('-') ? "_-./:,+@=" : "_-./:,+@";

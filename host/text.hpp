@@ -117,6 +117,9 @@ std::string unknown_name(std::string_view kind, std::string_view name, const Str
 /// "a, b, c and 5 more"
 std::string first_few(const Strings& names, std::size_t count = 6);
 
+/// As in a URL. Letters, digits and the `plain` marks stay as they are.
+std::string percent_encoded(std::string_view text, std::string_view plain);
+
 std::string shell_quote(std::string_view word);
 std::string shell_line(const Strings& words);
 
@@ -129,5 +132,14 @@ std::string printable(std::string_view text);
 std::string last_words(std::string_view output, std::size_t longest = 300);
 
 std::string random_hex(std::size_t digits);
+
+/// A visitor made of lambdas. std::visit refuses one that misses an alternative.
+template <typename... Lambdas>
+struct Overloaded : Lambdas... {
+    using Lambdas::operator()...;
+};
+
+template <typename... Lambdas>
+Overloaded(Lambdas...) -> Overloaded<Lambdas...>;
 
 } // namespace stackrig

@@ -5,9 +5,9 @@
 #include "host/hash.hpp"
 #include "host/lsm.hpp"
 #include "host/mounts.hpp"
-#include "host/overloaded.hpp"
 #include "host/process.hpp"
 #include "host/service_control.hpp"
+#include "host/text.hpp"
 
 #include <fmt/format.h>
 #include <sys/stat.h>

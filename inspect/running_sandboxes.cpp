@@ -1,7 +1,7 @@
 #include "inspect/running_sandboxes.hpp"
 
+#include "engines/binaries.hpp"
 #include "engines/engine_process.hpp"
-#include "engines/needs.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"
 

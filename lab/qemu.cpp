@@ -4,7 +4,7 @@
 #include "host/files.hpp"
 #include "host/hash.hpp"
 #include "host/identity.hpp"
-#include "lab/cache.hpp"
+#include "lab/image.hpp"
 
 #include <algorithm>
 #include <array>

@@ -5,7 +5,6 @@
 #include "host/hash.hpp"
 #include "host/mounts.hpp"
 #include "host/progress.hpp"
-#include "lab/cache.hpp"
 #include "lab/image.hpp"
 #include "lab/vm.hpp"
 

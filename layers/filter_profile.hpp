@@ -1,6 +1,7 @@
 #pragma once
 
 #include "layers/filter.hpp"
+#include "layers/posture.hpp"
 #include "layers/seccomp_profile.hpp"
 
 namespace stackrig {
@@ -17,5 +18,13 @@ Strings arguments_freed(const SeenFilters& before, const SeenFilters& after);
 /// list.
 std::optional<std::set<std::uint32_t>> listed_values(const SeenFilters& filters, const Call& call,
                                                      std::size_t argument);
+
+/// What the filters refuse together, by name.
+Interned<RefusedCalls> refused_calls(const SeenFilters& filters);
+
+/// Whether a name in a RefusedCalls is of the host's own architecture.
+inline bool is_native_call(const std::string& name) {
+    return !contains(name, ":");
+}
 
 } // namespace stackrig

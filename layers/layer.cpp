@@ -1,7 +1,7 @@
 #include "layers/layer.hpp"
 
 #include "layers/capabilities.hpp"
-#include "layers/refused_calls.hpp"
+#include "layers/filter_profile.hpp"
 
 #include <fmt/format.h>
 

@@ -3,8 +3,8 @@
 #include "host/child.hpp"
 #include "host/files.hpp"
 #include "host/tracer.hpp"
+#include "layers/filter_profile.hpp"
 #include "layers/layer.hpp"
-#include "layers/refused_calls.hpp"
 
 #include <algorithm>
 #include <array>

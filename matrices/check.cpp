@@ -6,7 +6,7 @@
 #include "matrices/engine_group.hpp"
 #include "matrices/routing.hpp"
 
-#include "search/cause.hpp"
+#include "search/easing.hpp"
 #include "trials/engine_under_test.hpp"
 #include "trials/trial.hpp"
 

@@ -1,12 +1,12 @@
 #include "matrices/checkpoint.hpp"
 
-#include "engines/needs.hpp"
+#include "engines/binaries.hpp"
 #include "host/error.hpp"
 #include "host/hash.hpp"
 #include "host/identity.hpp"
 #include "host/progress.hpp"
-#include "lab/cache.hpp"
-#include "policies/export.hpp"
+#include "lab/image.hpp"
+#include "policies/policy_file.hpp"
 #include "results/json.hpp"
 
 #include <fcntl.h>

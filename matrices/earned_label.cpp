@@ -1,6 +1,6 @@
 #include "matrices/earned_label.hpp"
 
-#include "policies/export.hpp"
+#include "policies/policy_file.hpp"
 #include "results/grading.hpp"
 #include "search/easing.hpp"
 #include "trials/trial.hpp"

@@ -3,7 +3,6 @@
 #include "host/identity.hpp"
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
-#include "search/cause.hpp"
 #include "search/easing.hpp"
 #include "trials/read_back.hpp"
 #include "trials/trial.hpp"

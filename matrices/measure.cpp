@@ -8,7 +8,7 @@
 #include "matrices/engine_group.hpp"
 #include "results/grading.hpp"
 #include "results/json.hpp"
-#include "runners/deployment.hpp"
+#include "runners/placement.hpp"
 #include "trials/engine_under_test.hpp"
 #include "trials/trial.hpp"
 

@@ -1,7 +1,6 @@
 #include "matrices/measurement.hpp"
 
 #include "engines/binaries.hpp"
-#include "engines/needs.hpp"
 #include "host/error.hpp"
 #include "results/grading.hpp"
 #include "runners/placement.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "matrices/request.hpp"
-#include "policies/load.hpp"
+#include "policies/policy_file.hpp"
 #include "trials/rig.hpp"
 
 namespace stackrig {

@@ -1,4 +1,3 @@
-#include "matrices/tighten.hpp"
 
 #include "host/error.hpp"
 #include "host/files.hpp"
@@ -7,7 +6,7 @@
 #include "matrices/check.hpp"
 #include "matrices/plan.hpp"
 #include "results/grading.hpp"
-#include "runners/deployment.hpp"
+#include "runners/placement.hpp"
 #include "search/draft.hpp"
 #include "trials/rig.hpp"
 #include "trials/trial.hpp"

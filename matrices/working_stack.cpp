@@ -1,6 +1,6 @@
 
-#include "host/overloaded.hpp"
 #include "host/progress.hpp"
+#include "host/text.hpp"
 #include "layers/syscalls.hpp"
 #include "matrices/earned_label.hpp"
 #include "results/grading.hpp"

@@ -1,6 +1,6 @@
-#include "policies/export.hpp"
+#include "policies/policy_file.hpp"
 
-#include "host/overloaded.hpp"
+#include "host/text.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/seccomp_profile.hpp"
 #include "layers/syscalls.hpp"

@@ -1,4 +1,3 @@
-#include "policies/load.hpp"
 
 #include "host/command.hpp"
 #include "host/error.hpp"
@@ -7,9 +6,8 @@
 #include "host/wait.hpp"
 #include "policies/containers/readers.hpp"
 #include "policies/document.hpp"
-#include "policies/export.hpp"
 #include "policies/import.hpp"
-#include "policies/shipped.hpp"
+#include "policies/policy_file.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -2,7 +2,8 @@
 
 #include "host/error.hpp"
 #include "layers/rule.hpp"
-#include "policies/shipped.hpp"
+#include "policies/document.hpp"
+
 #include <map>
 
 namespace stackrig {
@@ -40,5 +41,22 @@ inline constexpr std::int64_t kernel_pid_limit = 4'194'304;
 
 /// The shipped SELinux module.
 LsmSource shipped_selinux_module();
+
+/// The filter as Docker, Podman and OCI runtimes take it, in JSON.
+std::string oci_seccomp_profile(const SeccompRule& rule);
+
+/// The rule as a table of a policy file, in full.
+std::string policy_table(const Rule& rule);
+
+/// Reads a file of any form, which its name gives, or else its text. Throws InputError.
+PolicyFile parse_any_policy(const Source& source, const std::string& container = {});
+
+/// Whether the files are alternatives, or parts of one deployment.
+enum class PolicyUse { each_alone, together };
+
+/// The policies of each NAME|FILE in turn. No two of a layer have the same name. Together, a unit
+/// and its drop-ins merge. `container` chooses among those of a pod or a Compose file.
+PolicyFile load_policies(const Strings& names, PolicyUse use = PolicyUse::each_alone,
+                         const std::string& container = {});
 
 } // namespace stackrig

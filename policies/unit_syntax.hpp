@@ -1,6 +1,6 @@
 #pragma once
 
-#include "policies/shipped.hpp"
+#include "policies/document.hpp"
 
 namespace stackrig {
 

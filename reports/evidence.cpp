@@ -1,6 +1,6 @@
 #include "reports/reasons.hpp"
 
-#include "layers/refused_calls.hpp"
+#include "layers/filter_profile.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -1,8 +1,8 @@
 #include "reports/exposure.hpp"
 
 #include "layers/capabilities.hpp"
+#include "layers/filter_profile.hpp"
 #include "layers/pairing.hpp"
-#include "layers/refused_calls.hpp"
 #include "reports/listing.hpp"
 
 #include <algorithm>

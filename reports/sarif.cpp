@@ -16,13 +16,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 std::string uri_of(std::string_view path) {
-    std::string uri = path.starts_with('/') ? "file://" : "";
-    for (const char letter : path) {
-        const auto byte = static_cast<unsigned char>(letter);
-        const bool is_plain = std::isalnum(byte) != 0 || contains("/-._~", {&letter, 1});
-        uri += is_plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
-    }
-    return uri;
+    return (path.starts_with('/') ? "file://" : "") + percent_encoded(path, "/-._~");
 }
 
 Json location_of(const std::string& place) {

@@ -1,10 +1,9 @@
-#include "runners/deployment.hpp"
+#include "runners/placement.hpp"
 
 #include "engines/unit_export.hpp"
 #include "host/error.hpp"
 #include "host/lsm.hpp"
-#include "policies/export.hpp"
-#include "policies/load.hpp"
+#include "policies/policy_file.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

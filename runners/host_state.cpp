@@ -2,7 +2,7 @@
 
 #include "host/command.hpp"
 #include "host/files.hpp"
-#include "policies/export.hpp"
+#include "policies/policy_file.hpp"
 
 #include <fmt/format.h>
 #include <utility>

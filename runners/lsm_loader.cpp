@@ -1,4 +1,4 @@
-#include "runners/lsm_loader.hpp"
+#include "runners/host_state.hpp"
 
 #include "host/files.hpp"
 #include "host/lsm.hpp"

@@ -1,10 +1,9 @@
-#include "search/cause.hpp"
+#include "search/easing.hpp"
 
-#include "host/overloaded.hpp"
 #include "host/progress.hpp"
+#include "host/text.hpp"
 #include "judge/least.hpp"
 #include "layers/capabilities.hpp"
-#include "search/lsm_edits.hpp"
 #include "search/variation.hpp"
 
 #include <algorithm>

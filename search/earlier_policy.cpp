@@ -1,6 +1,6 @@
 #include "search/earlier_policy.hpp"
 
-#include "host/overloaded.hpp"
+#include "host/text.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/layer.hpp"
 #include "search/variation.hpp"

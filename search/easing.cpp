@@ -1,14 +1,12 @@
 #include "search/easing.hpp"
 
 #include "host/lsm.hpp"
-#include "host/overloaded.hpp"
 #include "host/progress.hpp"
+#include "host/text.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/equivalent_calls.hpp"
 #include "layers/filter_profile.hpp"
 #include "layers/syscalls.hpp"
-#include "search/cause.hpp"
-#include "search/lsm_edits.hpp"
 #include "search/variation.hpp"
 #include "trials/trial.hpp"
 

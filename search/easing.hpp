@@ -22,4 +22,9 @@ Placement eased(Placement placement, const Strings& allowed);
 /// with a profile that refuses what either does. Nothing for any other placement.
 std::optional<Placement> merged_with_own(const Placement& placement, const Baseline& baseline);
 
+/// What the engine needs of the policies that a verdict blames. The search stops at the deadline,
+/// and gives what it suspects by then. It tries the needs in `hint` first.
+Cause find_cause(EngineUnderTest& target, const Stack& guilty, const Verdict& verdict,
+                 Deadline deadline, const Strings& hint = {});
+
 } // namespace stackrig

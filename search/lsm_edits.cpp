@@ -1,4 +1,4 @@
-#include "search/lsm_edits.hpp"
+#include "search/variation.hpp"
 
 #include "host/error.hpp"
 #include "host/files.hpp"

@@ -1,7 +1,7 @@
 // Prints the rig's speed as ratios, each from runs taken in turn. Arguments name the parts to run.
+#include "engines/binaries.hpp"
 #include "engines/engine_file.hpp"
 #include "engines/json_fields.hpp"
-#include "engines/needs.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/process.hpp"

@@ -22,7 +22,7 @@ done
 
 # Evidence is judged and shown on any host, so what these link for its types gives them no way to
 # the kernel.
-pure='embedded|error|gzip|hash|overloaded|text'
+pure='embedded|error|gzip|hash|text'
 of_the_host='"(host|runners|engines)/|"layers/(layer|thread|equivalent_calls|newer_syscalls)\.hpp"'
 if grep -rnE "^#include ($of_the_host|<(sys|linux|systemd)/|<[a-z_-]*\.h>|<(filesystem|fstream)>)" \
     evidence judge results reports | grep -Ev "\"host/($pure)\.hpp\""; then

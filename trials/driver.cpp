@@ -1,6 +1,6 @@
 #include "trials/driver.hpp"
 
-#include "engines/needs.hpp"
+#include "engines/binaries.hpp"
 
 #include <fmt/format.h>
 

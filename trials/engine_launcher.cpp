@@ -1,6 +1,6 @@
 #include "trials/engine_launcher.hpp"
 
-#include "engines/needs.hpp"
+#include "engines/binaries.hpp"
 #include "engines/rootfs.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"

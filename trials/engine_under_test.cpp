@@ -1,7 +1,6 @@
 #include "trials/engine_under_test.hpp"
 
 #include "engines/binaries.hpp"
-#include "engines/needs.hpp"
 #include "host/hash.hpp"
 #include "trials/exposure/program.hpp"
 #include "trials/exposure/setting_checks.hpp"

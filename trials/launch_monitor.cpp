@@ -22,9 +22,11 @@ public:
     void take(const Tracer::Stop& stop);
 
 private:
+    void note_nesting(const Tracer::Stop& stop, Thread& thread);
     void keep(ProcessPosture process, bool settled);
 
     std::vector<Reading>& readings_;
+    std::map<pid_t, Strings> namespaces_of_orphans_;
     /// What each reading holds. A long life must not fill the memory, so none is kept twice.
     std::vector<std::tuple<bool, ThreadKinds, Strings, std::optional<std::size_t>>> kept_;
 };
@@ -41,6 +43,7 @@ void TracedReadings::take(const Tracer::Stop& stop) {
 
     const pid_t pid =
         parse_number<pid_t>(status_field(read_or_empty(folder / "status"), "Tgid")).value_or(0);
+    note_nesting(stop, *thread);
     const auto process = Process::open(pid);
     keep({.pid = pid,
           .program = program_in(folder),
@@ -49,6 +52,25 @@ void TracedReadings::take(const Tracer::Stop& stop) {
           .cgroups = process ? units_cgroups(*process) : Strings{},
           .worker = is_worker(folder)},
          stop.at_exit);
+}
+
+/// Whether a namespace lies within another shows by the processes above, which may end first.
+void TracedReadings::note_nesting(const Tracer::Stop& stop, Thread& thread) {
+    if (stop.at_exit && !read_setting(task_directory(stop.thread) / "children").empty()) {
+        for (const Process& below : find_process_tree({.ids = {}, .ancestors = {stop.thread}})) {
+            if (const auto seen = read_thread(task_directory(below.pid())); seen && seen->own) {
+                namespaces_of_orphans_.try_emplace(below.pid(), seen->own->namespaces);
+            }
+        }
+    }
+    const auto earlier = namespaces_of_orphans_.find(stop.thread);
+    if (earlier != namespaces_of_orphans_.end() && thread.own) {
+        for (const std::string& name : earlier->second) {
+            if (has(thread.own->namespaces, split(name).back())) {
+                add_once(thread.own->namespaces, name);
+            }
+        }
+    }
 }
 
 void TracedReadings::keep(ProcessPosture process, bool settled) {

@@ -6,7 +6,7 @@
 #include "host/journal.hpp"
 #include "host/process.hpp"
 #include "layers/layer.hpp"
-#include "policies/export.hpp"
+#include "policies/policy_file.hpp"
 #include "runners/confinement.hpp"
 #include "trials/exposure/setting_checks.hpp"
 

@@ -1,4 +1,4 @@
-#include "trials/policy_findings.hpp"
+#include "trials/read_back.hpp"
 
 #include "layers/equivalent_calls.hpp"
 #include "layers/layer.hpp"

@@ -1,13 +1,13 @@
 #include "trials/preconditions.hpp"
 
+#include "engines/binaries.hpp"
 #include "engines/engine.hpp"
 #include "engines/engine_process.hpp"
-#include "engines/needs.hpp"
 #include "host/error.hpp"
 #include "host/systemd.hpp"
 #include "layers/layer.hpp"
 #include "layers/syscalls.hpp"
-#include "policies/export.hpp"
+#include "policies/policy_file.hpp"
 #include "runners/placement.hpp"
 
 #include <fmt/format.h>

@@ -2,7 +2,6 @@
 
 #include "host/identity.hpp"
 #include "runners/host_state.hpp"
-#include "runners/lsm_loader.hpp"
 #include "trials/launch_request.hpp"
 
 namespace stackrig {

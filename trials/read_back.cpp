@@ -8,7 +8,6 @@
 #include "layers/thread.hpp"
 #include "results/grading.hpp"
 #include "trials/exposure/setting_checks.hpp"
-#include "trials/policy_findings.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>

@@ -24,4 +24,12 @@ void note_posture(Cell& cell, const Threads& threads, const Thread& inherited);
 /// bind the processes in its cgroup, and most of them also bind what those start.
 UnitReach reach_of(const Route& route, const Attempt& attempt);
 
+/// What a reader must know about a thread that has the layer.
+std::optional<Finding> caveat_on(LayerId layer, const Posture& thread);
+
+/// What a reader must know about a policy that has landed. Unless `binds_workload`, the workload's
+/// shell need not carry it.
+Findings findings_on(const Placement& placement, const Attempt& attempt, const Baseline& baseline,
+                     bool binds_workload);
+
 } // namespace stackrig

@@ -6,7 +6,7 @@
 #include "host/progress.hpp"
 #include "host/systemd.hpp"
 #include "layers/layer.hpp"
-#include "policies/export.hpp"
+#include "policies/policy_file.hpp"
 #include "trials/placement_facts.hpp"
 
 #include <algorithm>

@@ -3,7 +3,6 @@
 #include "engines/binaries.hpp"
 #include "engines/engine_commands.hpp"
 #include "engines/json_fields.hpp"
-#include "engines/needs.hpp"
 #include "engines/rootfs.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"

@@ -2,7 +2,7 @@
 
 #include "host/error.hpp"
 #include "host/lsm.hpp"
-#include "host/overloaded.hpp"
+#include "host/text.hpp"
 #include "layers/capabilities.hpp"
 #include "policies/containers/readers.hpp"
 

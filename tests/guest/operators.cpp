@@ -3,7 +3,7 @@
 #include "layers/comparison.hpp"
 #include "layers/newer_syscalls.hpp"
 #include "layers/thread.hpp"
-#include "policies/load.hpp"
+#include "policies/policy_file.hpp"
 #include "reports/reasons.hpp"
 #include "results/grading.hpp"
 #include "tests/support/support.hpp"

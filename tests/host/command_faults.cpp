@@ -2,7 +2,7 @@
 #include "engines/binaries.hpp"
 #include "engines/engine_file.hpp"
 #include "host/hash.hpp"
-#include "policies/shipped.hpp"
+#include "policies/document.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

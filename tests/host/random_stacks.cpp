@@ -3,7 +3,7 @@
 #include "host/cgroups.hpp"
 #include "layers/capabilities.hpp"
 #include "policies/document.hpp"
-#include "policies/export.hpp"
+#include "policies/policy_file.hpp"
 #include "results/grading.hpp"
 #include "runners/placement.hpp"
 #include "tests/support/support.hpp"

@@ -1,7 +1,7 @@
 #include "commands/output.hpp"
 #include "commands/subcommand.hpp"
 #include "host/gzip.hpp"
-#include "host/overloaded.hpp"
+#include "host/text.hpp"
 #include "matrices/checkpoint.hpp"
 #include "tests/support/support.hpp"
 

@@ -3,7 +3,7 @@
 #include "layers/capabilities.hpp"
 #include "policies/containers/container_policy.hpp"
 #include "policies/document.hpp"
-#include "policies/load.hpp"
+#include "policies/policy_file.hpp"
 #include "tests/support/support.hpp"
 
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-#include "policies/load.hpp"
+#include "policies/policy_file.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

@@ -2,8 +2,7 @@
 #include "layers/capabilities.hpp"
 #include "matrices/matrix_file.hpp"
 #include "matrices/plan.hpp"
-#include "policies/export.hpp"
-#include "policies/load.hpp"
+#include "policies/policy_file.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {

@@ -1,7 +1,6 @@
 #include "layers/capabilities.hpp"
 #include "layers/seccomp_demand.hpp"
-#include "policies/export.hpp"
-#include "policies/load.hpp"
+#include "policies/policy_file.hpp"
 #include "runners/placement.hpp"
 #include "tests/support/support.hpp"
 

@@ -1,4 +1,4 @@
-#include "commands/lab_flags.hpp"
+#include "commands/lab.hpp"
 #include "lab/image.hpp"
 #include "lab/vm.hpp"
 #include "reports/terminal.hpp"

@@ -1,7 +1,7 @@
 #include "layers/comparison.hpp"
 #include "layers/filter_profile.hpp"
 #include "layers/thread.hpp"
-#include "policies/load.hpp"
+#include "policies/policy_file.hpp"
 #include "reports/reasons.hpp"
 #include "tests/support/support.hpp"
 

@@ -1,6 +1,6 @@
 // The values that systemd's settings have gained since release 256.
 #include "engines/unit_export.hpp"
-#include "policies/load.hpp"
+#include "policies/policy_file.hpp"
 #include "tests/support/support.hpp"
 #include "trials/exposure/setting_checks.hpp"
 

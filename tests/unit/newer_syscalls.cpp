@@ -2,7 +2,7 @@
 
 #include "layers/seccomp_demand.hpp"
 #include "layers/seccomp_profile.hpp"
-#include "policies/load.hpp"
+#include "policies/policy_file.hpp"
 #include "tests/support/support.hpp"
 
 #include <algorithm>

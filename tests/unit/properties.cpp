@@ -1,6 +1,5 @@
 #include "layers/filter.hpp"
-#include "policies/export.hpp"
-#include "policies/load.hpp"
+#include "policies/policy_file.hpp"
 #include "runners/placement.hpp"
 #include "tests/support/parsers.hpp"
 #include "tests/support/support.hpp"

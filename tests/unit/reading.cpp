@@ -3,7 +3,7 @@
 #include "layers/comparison.hpp"
 #include "layers/filter.hpp"
 #include "layers/layer.hpp"
-#include "policies/load.hpp"
+#include "policies/policy_file.hpp"
 #include "reports/reasons.hpp"
 #include "runners/placement.hpp"
 #include "tests/support/support.hpp"

@@ -1,7 +1,7 @@
 // systemd's groups differ from release to release, and the rig's own must not.
 #include "engines/unit_export.hpp"
 #include "layers/filter.hpp"
-#include "policies/load.hpp"
+#include "policies/policy_file.hpp"
 #include "policies/unit_filter.hpp"
 #include "search/general_filter.hpp"
 #include "tests/support/support.hpp"
