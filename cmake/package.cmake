@@ -5,7 +5,7 @@ add_custom_command(TARGET stackrig POST_BUILD COMMAND stackrig manual >stackrig.
 install(FILES ${PROJECT_BINARY_DIR}/stackrig.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES commands/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME stackrig)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(DIRECTORY docs study TYPE DOC PATTERN "*.gz" EXCLUDE)
 

@@ -18,6 +18,10 @@ struct UnitProperties {
     static UnitProperties of(const std::string& unit);
     /// Empty if this systemd, or this kind of unit, has no such property.
     [[nodiscard]] std::string operator[](const std::string& name) const;
+    /// Whether an allow or deny list has anything in it. "no" alone is an empty deny list.
+    [[nodiscard]] bool lists(const std::string& name) const {
+        return !has(Strings{"", "no"}, (*this)[name]);
+    }
 
     std::map<std::string, std::string> values;
 };

@@ -127,7 +127,7 @@ Learned Proposer::filter(const Placement& place) {
     brief_.earlier.add_calls(wanted.calls);
     for (const Thread& thread : bare_threads()) {
         const Syscalls open = calls_open_to(thread);
-        if (!has(Strings{"", "~"}, unit_["SystemCallFilter"])) {
+        if (unit_.lists("SystemCallFilter")) {
             (wanted.allowed_now ? *wanted.allowed_now : wanted.allowed_now.emplace())
                 .insert(open.begin(), open.end());
         }

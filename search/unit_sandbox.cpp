@@ -136,7 +136,7 @@ public:
     [[nodiscard]] SettingChoices socket_binds() const {
         Strings unused{"tcp", "udp"};
         std::erase_if(unused, [&](const std::string& kind) { return files_.binds.contains(kind); });
-        if (!saw_files_ || !brief_.unit["SocketBindAllow"].empty()) {
+        if (!saw_files_ || brief_.unit.lists("SocketBindAllow")) {
             unused.clear();
         }
         return listed("SocketBindDeny", unused.size() > 1 ? Strings{"any"} : unused,
@@ -146,8 +146,8 @@ public:
 private:
     [[nodiscard]] SettingChoices listed(const std::string& key, const Strings& words,
                                         const std::string& comment) const {
-        // A second list would add to the unit's own. "no" alone is a deny list with nothing in it.
-        if (words.empty() || !has(Strings{"", "no"}, brief_.unit[key])) {
+        // A second list would add to the unit's own.
+        if (words.empty() || brief_.unit.lists(key)) {
             return {key, {}};
         }
         return {key, {one_line(key, join(words, " "), comment)}};

@@ -102,11 +102,16 @@ TEST_SUITE("host") {
     TEST_CASE("a run that was cut off resumes without the trials that it had decided") {
         const Scratch scratch;
         // It stalls under no_new_privs, the second layer, until the test lets it go on.
-        const std::string engine = scratch.engine(fmt::format(R"(
+        const std::string script = scratch.write("engine.sh", fmt::format(R"(
             grep -q 'Seccomp:.2' /proc/self/status && echo >>{0}/filtered
             grep -q 'NoNewPrivs:.1' /proc/self/status && [ ! -e {0}/go ] && touch {0}/stalled && sleep 600
             exec "$@")",
-                                                              scratch / ""));
+                                                                          scratch / ""));
+        const std::string engine =
+            scratch.write("plain.toml", fmt::format("commands.run = ['sh', '{}', '{{workload}}']\n"
+                                                    "process.comm = 'sh'\n",
+                                                    script));
+
         Strings words{"--engine",
                       engine,
                       "--runner=direct",
@@ -133,9 +138,11 @@ TEST_SUITE("host") {
         };
         cut_off();
         CHECK_FALSE(repeats_seccomp());
-        cut_off();
-        scratch.write("plain.toml", read_input(engine) + "# changed\n");
-        CHECK(repeats_seccomp());
+        for (const fs::path changed : {engine, script}) {
+            cut_off();
+            scratch.write(changed.filename(), read_input(changed) + "\n# changed\n");
+            CHECK_MESSAGE(repeats_seccomp(), changed);
+        }
     }
 }
 } // namespace stackrig::test
