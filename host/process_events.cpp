@@ -30,7 +30,8 @@ bool is_in_first_pid_namespace() {
 /// Events come only to the first network namespace, and a socket stays in the one it was made in.
 Fd connector_socket() {
     const Fd own(open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC));
-    const Fd first(open("/proc/1/ns/net", O_RDONLY | O_CLOEXEC));
+    // Process 2 starts the kernel's threads, and unlike init it can be in no other.
+    const Fd first(open("/proc/2/ns/net", O_RDONLY | O_CLOEXEC));
     // Entering its own first shows that the way back is open.
     const bool has_left =
         setns(own.get(), CLONE_NEWNET) == 0 && setns(first.get(), CLONE_NEWNET) == 0;

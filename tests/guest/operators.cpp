@@ -61,7 +61,8 @@ TEST_SUITE("imports") {
                                   run.view);
                 }
             }
-            const Posture& imported = run.results.cells.at(0).trials.at(0).postures.at(0).posture;
+            // Where the settings lift a limit, only their own trial is of the whole stack.
+            const Posture& imported = run.results.cells.back().trials.at(0).postures.at(0).posture;
             const Thread stock = posture_under(service_section(unit)).threads.at(0);
             Differences differences = compare(imported, stock);
             // DynamicUser= takes other IDs each time.

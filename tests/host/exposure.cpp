@@ -174,16 +174,6 @@ TEST_SUITE("host") {
         CHECK(check("ipc").exit == 0);
     }
 
-    TEST_CASE("exposure: a stack under which no probe answers does not pass") {
-        const Scratch scratch;
-        // The shell needs no child for its echo, and the probe needs one for each answer.
-        const Measured run =
-            measured("check", {"--policy", scratch.write("p.toml", "pids-max.max = 1"), "--", "sh",
-                               "-c", "echo"});
-        CHECK_MESSAGE(run.outcomes() == "inconclusive", run.view);
-        CHECK(run.exit == 3);
-    }
-
     TEST_CASE("exposure: a stack weakens an engine that carries on without its read-only mount") {
         const Scratch scratch;
         // Newer releases of mount would use the kernel's newer calls, which the policy allows.

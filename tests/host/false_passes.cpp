@@ -205,7 +205,7 @@ TEST_SUITE("host") {
         const ProcessEvents listener;
         const Finished unheard = in_pid_namespace({"--engine", crashing});
         CHECK_MESSAGE(unheard.exit->code == 3, unheard.out);
-        CHECK_CONTAINS(join(split(unheard.out), " "), "share the host's PID and network");
+        CHECK_CONTAINS(join(split(unheard.out), " "), "share the host's PID namespace");
         // A command is traced, so the rig sees each of its processes end.
         CHECK(in_pid_namespace({"--", "true"}).ok());
     }

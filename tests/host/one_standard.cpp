@@ -231,7 +231,7 @@ TEST_SUITE("host") {
                         R"( && [ -e state ] && more='--ro-bind /etc /tmp/etc'; : >state; exec bwrap --unshare-all --as-pid-1 --ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 --proc /proc --dev /dev --tmpfs /tmp $more "$@")"));
         };
         CHECK(checked(if_flagged).outcomes() == "weakens");
-        CHECK(checked("true").outcomes() == "works");
+        CHECK(checked("true").outcomes() == "already");
     }
 
     TEST_CASE("an engine that fails only in the launch for the probe has not passed") {
