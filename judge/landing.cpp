@@ -179,6 +179,11 @@ Landing judge_fits(const Placed& placed, const ReadBack& read) {
     if (!read.unsupported.empty()) {
         return not_landed({Why::host_lacks_layer, {read.unsupported}}, Proof::read);
     }
+    // Another text was tried, so what was read says nothing of the policy, either way.
+    if (!placed.preloaded.empty()) {
+        return {.status = Missing{{Why::label_preloaded, {placed.preloaded}}},
+                .threads = read.threads};
+    }
     if (const ThreadFit* lax = with(Fit::complains)) {
         return not_landed({Why::only_complains, {lax->carries}}, Proof::read, read.threads);
     }
@@ -197,10 +202,7 @@ Landing judge_fits(const Placed& placed, const ReadBack& read) {
         return {.status = Missing{{Why::layer_unread, {unread == nullptr ? "" : unread->lacks}}},
                 .threads = read.threads};
     }
-    if (!placed.preloaded.empty()) {
-        return {.status = Missing{{Why::label_preloaded, {placed.preloaded}}},
-                .threads = read.threads};
-    }
+
     return {Proven{{Why::carried, {read.fits.front().carries}}},
             read.baseline_met && !read.on_top ? Outcome::already : Outcome::works, read.threads,
             Proof::read, read.findings};

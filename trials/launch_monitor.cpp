@@ -22,11 +22,15 @@ public:
     void take(const Tracer::Stop& stop);
 
 private:
-    void note_nesting(const Tracer::Stop& stop, Thread& thread);
+    void note_orphans(pid_t ending);
+    void restore_ancestry(ProcessPosture& process) const;
+
     void keep(ProcessPosture process, bool settled);
 
     std::vector<Reading>& readings_;
-    std::map<pid_t, Strings> namespaces_of_orphans_;
+    /// As each was before a process above it ended.
+    std::map<pid_t, ProcessPosture> orphans_;
+
     /// What each reading holds. A long life must not fill the memory, so none is kept twice.
     std::vector<std::tuple<bool, ThreadKinds, Strings, std::optional<std::size_t>>> kept_;
 };
@@ -43,32 +47,42 @@ void TracedReadings::take(const Tracer::Stop& stop) {
 
     const pid_t pid =
         parse_number<pid_t>(status_field(read_or_empty(folder / "status"), "Tgid")).value_or(0);
-    note_nesting(stop, *thread);
     const auto process = Process::open(pid);
-    keep({.pid = pid,
-          .program = program_in(folder),
-          .command = process ? join(process->arguments(), " ") : "",
-          .threads = {*thread},
-          .cgroups = process ? units_cgroups(*process) : Strings{},
-          .worker = is_worker(folder)},
-         stop.at_exit);
+    ProcessPosture seen{.pid = pid,
+                        .program = program_in(folder),
+                        .command = process ? join(process->arguments(), " ") : "",
+                        .threads = {*thread},
+                        .cgroups = process ? units_cgroups(*process) : Strings{},
+                        .worker = is_worker(folder)};
+    restore_ancestry(seen);
+    keep(std::move(seen), stop.at_exit);
+    if (stop.at_exit && !read_setting(folder / "children").empty()) {
+        note_orphans(stop.thread);
+    }
 }
 
-/// Whether a namespace lies within another shows by the processes above, which may end first.
-void TracedReadings::note_nesting(const Tracer::Stop& stop, Thread& thread) {
-    if (stop.at_exit && !read_setting(task_directory(stop.thread) / "children").empty()) {
-        for (const Process& below : find_process_tree({.ids = {}, .ancestors = {stop.thread}})) {
-            if (const auto seen = read_thread(task_directory(below.pid())); seen && seen->own) {
-                namespaces_of_orphans_.try_emplace(below.pid(), seen->own->namespaces);
-            }
+void TracedReadings::note_orphans(pid_t ending) {
+    for (const Process& below : find_process_tree({.ids = {}, .ancestors = {ending}})) {
+        if (auto seen = read_posture(below); seen && !seen->threads.empty()) {
+            orphans_.try_emplace(below.pid(), std::move(*seen));
         }
     }
-    const auto earlier = namespaces_of_orphans_.find(stop.thread);
-    if (earlier != namespaces_of_orphans_.end() && thread.own) {
-        for (const std::string& name : earlier->second) {
-            if (has(thread.own->namespaces, split(name).back())) {
-                add_once(thread.own->namespaces, name);
-            }
+}
+
+/// Whether a process is a worker, and a namespace lies within another, shows by the processes
+/// above.
+void TracedReadings::restore_ancestry(ProcessPosture& process) const {
+    const auto found = orphans_.find(process.pid);
+    if (found == orphans_.end()) {
+        return;
+    }
+    const ProcessPosture& earlier = found->second;
+    process.worker |= earlier.worker && earlier.program == process.program;
+    const auto& had = earlier.threads.front().own;
+    auto& own = process.threads.front().own;
+    for (const std::string& name : had&& own ? had->namespaces : Strings{}) {
+        if (has(own->namespaces, split(name).back())) {
+            add_once(own->namespaces, name);
         }
     }
 }

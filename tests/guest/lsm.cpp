@@ -56,8 +56,8 @@ TEST_SUITE("apparmor") {
         const std::string policy =
             scratch.write("p.toml", "[apparmor]\nprofile = 'stackrig-engine'");
         const Measured run = measured("run", {"--policy", policy, "--", "true"});
-        CHECK(run.outcomes() == "not-landed");
-        CHECK_CONTAINS(run.view, "was loaded already");
+        CHECK(run.outcomes() == "inconclusive");
+        CHECK_MESSAGE(run.only().trials.at(0).why.kind == Why::label_preloaded, run.view);
         CHECK(apparmor_profile_is_loaded("stackrig-engine"));
         unload_apparmor_profile("stackrig-engine");
     }
@@ -96,9 +96,11 @@ TEST_SUITE("apparmor") {
             arguments.insert(arguments.begin(), {"--policy", profile, "--runner=direct",
                                                  "--timeout=4", "--cause-time=0"});
             const Measured run = measured("run", arguments);
-            CHECK_MESSAGE(run.only().label == Label::engine_blocks, run.view);
+            CHECK(run.only().trials.at(0).policy == "deaf");
             for (const Trial& trial : run.only().trials) {
-                CHECK(trial.outcome == Outcome::hangs);
+                // The rig goes on to its own profiles, under which the engine runs.
+                CHECK_MESSAGE((trial.outcome == Outcome::hangs) == (trial.policy == "deaf"),
+                              run.view);
             }
         }
         CHECK(shell("pgrep -xf 'sleep 900' || true").empty());

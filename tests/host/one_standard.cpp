@@ -258,6 +258,13 @@ TEST_SUITE("host") {
                   .exit == 0);
     }
 
+    TEST_CASE("a worker that outlives its parent is still read as a worker") {
+        const Measured run = measured("run", {"--layer=no-new-privs", "--", "sh", "-c",
+                                              "(while kill -0 $$ 2>/dev/null; do :; done) &"});
+        const ThreadKinds& kinds = run.results.hosts.at(0).engines.at(0).postures;
+        CHECK_MESSAGE(std::ranges::count(kinds, true, &ThreadKind::worker) == 1, run.view);
+    }
+
     TEST_CASE("a report that cannot be written stops no other") {
         const Scratch scratch;
         const Finished done =
