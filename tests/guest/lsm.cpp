@@ -57,7 +57,7 @@ TEST_SUITE("apparmor") {
             scratch.write("p.toml", "[apparmor]\nprofile = 'stackrig-engine'");
         const Measured run = measured("run", {"--policy", policy, "--", "true"});
         CHECK(run.outcomes() == "inconclusive");
-        CHECK_MESSAGE(run.only().trials.at(0).why.kind == Why::label_preloaded, run.view);
+        CHECK_MESSAGE(run.only().trials.at(0).why.kind == Reason::Kind::label_preloaded, run.view);
         CHECK(apparmor_profile_is_loaded("stackrig-engine"));
         unload_apparmor_profile("stackrig-engine");
     }
