@@ -51,7 +51,12 @@ bool LsmLoader::was_preloaded(const Rule& rule) const {
         return unload != nullptr && unload->profile == label_of(rule) &&
                read_file(unload->source) == source->text;
     };
-    return source != nullptr && layer(layer_of(rule)).host_supports() &&
+    const auto is_loaded = [&] {
+        return layer_of(rule) == LayerId::apparmor ? apparmor_profile_is_loaded(label_of(rule))
+                                                   : selinux_context_is_valid(label_of(rule));
+    };
+    return source != nullptr && layer(layer_of(rule)).host_supports() && is_loaded() &&
+
            !loaded_.contains(source->text) &&
            std::ranges::none_of(journal_.readable_steps(), unloads_it);
 }

@@ -125,6 +125,11 @@ private:
 
     void take_back_files() {
         // Only names in the folder itself, since the engine may have made a link of any below it.
+        // If it has made one of the folder, what lies behind that is not the rig's to touch.
+        if (fs::is_symlink(context_.folder)) {
+            return;
+        }
+
         for (const fs::path& entry : list_directory(context_.folder)) {
             if (has(own_files_, entry)) {
                 remove_tree(entry);
