@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <fmt/format.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
