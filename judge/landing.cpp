@@ -272,6 +272,9 @@ Status judge_control(const Placed& placed, const Case& c, std::size_t place) {
         return c.wants(Claim::control, Wanted::Stage::control, {.about = c.subject.stack[place]});
     }
     const auto& [result, call, without, with] = *placed.control;
+    if (!placed.preloaded.empty()) {
+        return Missing{{Why::label_preloaded, {placed.preloaded}}};
+    }
     if (result == Control::Result::does_not_bite) {
         return Refuted{Outcome::inconclusive, {Why::control_not_blocked, {call, without, with}}};
     }
