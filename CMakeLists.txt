@@ -75,13 +75,16 @@ if(TARGET stackrig-probe)
 endif()
 add_custom_command(
   OUTPUT embedded_probe.cpp
-  COMMAND ${CMAKE_COMMAND} -DPROGRAM=${probe_file} -DOUTPUT=embedded_probe.cpp
-          -P ${PROJECT_SOURCE_DIR}/cmake/embed_probe.cmake
-  DEPENDS ${probe_program} cmake/embed_probe.cmake
+  COMMAND ${CMAKE_COMMAND} -DPROGRAM=${probe_file} -DHEADER=probe/program.hpp
+          -DBYTES=probe::program_bytes -DBASE64=probe::program_in_base64 -DOUTPUT=embedded_probe.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed_program.cmake
+  DEPENDS ${probe_program} cmake/embed_program.cmake
   VERBATIM)
 add_library(carried_probe STATIC embedded_probe.cpp probe/program.hpp)
 
-folder_library(host host embedded carried_probe)
+include(cmake/watcher.cmake)
+
+folder_library(host host embedded carried_probe carried_watcher)
 folder_library(layers layers host)
 folder_library(policies policies layers)
 file(GLOB container_sources CONFIGURE_DEPENDS policies/containers/*.cpp)

@@ -19,7 +19,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # dpkg-shlibdeps sees neither the root's busybox nor the libraries that are loaded on first use.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "busybox-static | busybox, libapparmor1, libselinux1")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "busybox-static | busybox, libapparmor1, libselinux1, libbpf1 | libbpf0")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
     "libcurl4, openssh-client, mmdebstrap, debian-archive-keyring, e2fsprogs, qemu-system-x86, qemu-utils")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "runc, crun, runsc, bubblewrap, apparmor, policycoreutils")

@@ -5,6 +5,7 @@
 #include "engines/engine_file.hpp"
 #include "engines/rootfs.hpp"
 #include "host/error.hpp"
+#include "host/event_log.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"
 #include "host/journal.hpp"
@@ -63,6 +64,8 @@ std::vector<Section> examine_host() {
          doctor_row("clean journal",
                     require(owed == 0, "a run is under way, or was cut off; if so, run "
                                        "`stackrig restore`")),
+         doctor_row("process events",
+                    geteuid() == 0 ? watch_host() : because("they need root; use sudo")),
          doctor_row("root file system", can_make_rootfs())}};
     if (!in_lab()) {
         general.rows.push_back(doctor_row("lab", can_run_lab(), "--lab measures all seven layers"));

@@ -85,7 +85,7 @@ std::vector<RunningSandbox> processes_of_unit(const InspectOptions& options) {
     return describe_running(shipped_engines(), found);
 }
 
-std::vector<RunningSandbox> chosen_processes(const InspectOptions& options) {
+RunningOnHost chosen_processes(const InspectOptions& options) {
     if (options.all) {
         require_root("finding and reading the host's sandboxes");
         std::vector<Engine> engines;
@@ -99,12 +99,12 @@ std::vector<RunningSandbox> chosen_processes(const InspectOptions& options) {
         return find_running_sandboxes(engines);
     }
     if (!options.unit.empty()) {
-        return processes_of_unit(options);
+        return {processes_of_unit(options)};
     }
     const auto process = Process::open(options.pid);
-    return describe_running(
+    return {describe_running(
         shipped_engines(),
-        {{"", process ? printable(trim(process->read("comm"))) : "", options.pid}});
+        {{"", process ? printable(trim(process->read("comm"))) : "", options.pid}})};
 }
 
 /// As in a check: a file's first policy of each layer, and of the rig's two LSMs the host's.
@@ -143,7 +143,9 @@ ExitCode inspect_command(const InspectOptions& options) {
     check_writable(options.json);
     check_distinct({options.expect, options.json});
     const Results expected = options.expect.empty() ? Results{} : read_results(options.expect);
-    Results results = audit(chosen_processes(options), policies_to_hold(options), options.filters);
+    const std::vector<Policy> policies = policies_to_hold(options);
+    const RunningOnHost running = chosen_processes(options);
+    Results results = audit(running.sandboxes, policies, options.filters);
     const std::size_t count = results.hosts[0].engines.size();
     if (options.pid != 0 && count == 0) {
         throw InputError(fmt::format("no live process has the PID {}; give a process's own PID, "
@@ -153,7 +155,8 @@ ExitCode inspect_command(const InspectOptions& options) {
     put_into_words(results);
     Changes changes;
     if (!options.expect.empty()) {
-        changes = changes_in_running(expected, results.hosts[0], options.strict);
+        changes = changes_in_running(expected, results.hosts[0], options.strict,
+                                     running.other_signatures);
         std::erase_if(changes, [&](const Change& each) {
             return !options.all && each.kind == Change::Kind::gone;
         });

@@ -70,6 +70,8 @@ FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own) {
         {"--allow-restart", &request.allow_restart, "", "Allow edits and restarts on this host"},
         {"--allow-weaker", &request.allow_weaker, "",
          "Accept a stack that takes a protection away from the engine"},
+        {"--accept", &request.accepted, "NAME",
+         "Accept one call, program, function or loss that the output has named"},
     };
     for (Flag& flag : flags) {
         flag.reach = Reach::results;

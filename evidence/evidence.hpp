@@ -60,6 +60,8 @@ struct Snapshot {
     std::size_t processes = 0;
     /// A digest of each mount table that is not the host's, without the IDs of the launch.
     std::set<std::size_t> mount_tables = {};
+    /// The processes that had ended by then, as they were at their exit. A command has none.
+    ThreadKinds ended = {};
 };
 
 /// A process that ended badly, without that being the status of its launch.
@@ -78,8 +80,11 @@ struct Death {
     std::string program;
     std::string status;
     Kind kind = Kind::crashed;
-    /// Whether no process of the sandbox took its status, as none does a daemon's.
-    bool unwaited = false;
+    /// Whether it was the workload's, or had run a program. An engine may fork a child only to see
+    /// whether a call works.
+    bool ran_program = true;
+    /// Whether it is the server that was told to stop, or its engine process.
+    bool is_server = false;
 
     bool operator==(const Death& other) const {
         return program == other.program && status == other.status;
@@ -87,10 +92,38 @@ struct Death {
 };
 STACKRIG_WORDS(Death::Kind, "crashed killed stopped failed")
 
+/// A call that did not do what it was asked, for a reason that a policy can cause.
+struct Refusal {
+    enum class Met {
+        in_set_up,
+        /// In set-up too, by a process that then ran a program, and that no snapshot shows.
+        before_unread_program,
+        /// By the workload, a service or a command, or by an engine while its guest works.
+        at_work,
+    };
+
+    std::string program;
+    std::string call;
+    /// It is 0 where a filter killed, or made the call seem to succeed.
+    int error = 0;
+    std::string path = {};
+    /// The argument that says what the call is to do, as for prctl, ioctl and socket.
+    std::uint32_t selector = 0;
+    bool by_filter = false;
+    /// Whether it is the exec of a setuid or setgid program, which changed no ID.
+    bool ignores_setuid = false;
+    Met met = Met::at_work;
+
+    auto operator<=>(const Refusal&) const = default;
+};
+STACKRIG_WORDS(Refusal::Met, "in-set-up before-unread-program at-work")
+
 struct Events {
-    std::vector<Death> deaths;
-    /// What a command, or a service in its whole life, has logged of calls that were refused.
-    Strings logged_refusals = {};
+    std::vector<Death> deaths = {};
+    std::vector<Refusal> refusals = {};
+    /// The host sees nothing in a guest, so these are the lines in which its shell and its programs
+    /// have told of a refusal or a death.
+    Strings guests_complaints = {};
 };
 
 struct Coverage {
@@ -140,6 +173,8 @@ struct SettingSeen {
     std::optional<SettingState> has = {};
     /// Why nothing can apply it, if that is so.
     std::string impossible = {};
+    /// Whether it can open something that neither a snapshot nor the probe would show.
+    bool may_loosen = false;
 };
 
 /// Where the engine's processes are, seen from the unit that has the settings.
@@ -213,12 +248,10 @@ enum class Purpose {
     question,
     /// The workload runs in the place of the rig's shell.
     without_shell,
-    /// A filter kills at the last step of Landlock, to show whether the engine takes it.
-    landlock,
     /// Nothing was launched: a process that ran already was read.
     running,
 };
-STACKRIG_WORDS(Purpose, "workload probe canary question without-shell landlock running")
+STACKRIG_WORDS(Purpose, "workload probe canary question without-shell running")
 
 /// The IDs of a stack's placements, each a hash of a policy, its route and its runner.
 using StackId = Strings;
@@ -234,7 +267,7 @@ struct Launch {
     /// The runner of the launch route.
     std::string launcher = {};
     StackId stack = {};
-    /// The placement of a question, or the route of the filter for Landlock.
+    /// The placement of a question.
     std::string about = {};
     /// Whether the engine was to start again over its old state, if it left any.
     bool restarts = false;
@@ -276,7 +309,6 @@ struct Placed {
     /// arguments.
     Strings forbidden_probes = {};
     bool is_conditional = false;
-    bool refuses_landlock = false;
     /// Whether the rig moves the launch to a cgroup of its own.
     bool moves_cgroup = false;
     /// The map of a user namespace that is put around the launch.
@@ -294,6 +326,8 @@ struct Evidence {
     bool is_service = false;
     /// Whether the workload can be held back, and so be found and read.
     bool takes_input = false;
+    /// Whether the workload is the rig's own, and so stands for any code.
+    bool has_default_workload = false;
     /// The layers that the host cannot enforce.
     std::vector<LayerId> host_lacks = {};
     /// For a service: the other units that a stop would stop too.

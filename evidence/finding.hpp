@@ -48,6 +48,12 @@ struct Finding {
         not_probed,
         /// The layer missed the engine, whose file lists no route for it but the launch.
         launch_only,
+        /// The functions that the code inside had, and has no longer.
+        functions_lost,
+        /// The most tasks that there were, and their limit.
+        task_peak,
+        /// The policy binds the code in a guest, whose calls and deaths the host does not see.
+        guest_unwatched,
         /// Only files of version 0.1.0 have these three.
         label_preloaded,
         stop_not_tried,
@@ -65,7 +71,8 @@ STACKRIG_WORDS(Finding::Kind,
                "host-root capabilities-in-namespace side-effect label-replaced helper-lacks "
                "unpaired-threads io-uring-open other-calls-open entry-32bit-open engine-alone "
                "no-control exit-status-only first-launches-only other-lsm tried-without unverified "
-               "had-to-allow merged-with-own still-open not-probed launch-only label-preloaded "
+               "had-to-allow merged-with-own still-open not-probed launch-only functions-lost "
+               "task-peak guest-unwatched label-preloaded "
                "stop-not-tried at-rest")
 
 using Findings = std::vector<Finding>;

@@ -4,15 +4,9 @@
 #include "host/files.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <dirent.h>
-#include <fcntl.h>
-#include <fmt/format.h>
-#include <linux/bpf.h>
 #include <memory>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace stackrig {
@@ -60,39 +54,24 @@ void collect(const std::string& folder, std::string_view name, std::vector<fs::p
     }
 }
 
-int call_bpf(bpf_cmd command, bpf_attr& attributes) {
-    return static_cast<int>(syscall(SYS_bpf, command, &attributes, sizeof attributes));
-}
-
-std::string tag_of_program(std::uint32_t id) {
-    bpf_attr by_id{};
-    by_id.prog_id = id;
-    const Fd program(call_bpf(BPF_PROG_GET_FD_BY_ID, by_id));
-    bpf_prog_info info{};
-    bpf_attr query{};
-    query.info = {.bpf_fd = static_cast<std::uint32_t>(program.get()),
-                  .info_len = sizeof info,
-                  .info = std::bit_cast<std::uintptr_t>(&info)};
-    return call_bpf(BPF_OBJ_GET_INFO_BY_FD, query) == 0
-               ? fmt::format("program {:016x}", std::bit_cast<std::uint64_t>(info.tag))
-               : "program " + std::to_string(id);
-}
-
-Strings programs_on(const fs::path& cgroup) {
-    const Fd folder(open(cgroup.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    std::array<std::uint32_t, 64> ids{};
-    bpf_attr query{};
-    query.query.target_fd = static_cast<std::uint32_t>(folder.get());
-    query.query.attach_type = BPF_CGROUP_DEVICE;
-    query.query.query_flags = BPF_F_QUERY_EFFECTIVE;
-    query.query.prog_ids = std::bit_cast<std::uintptr_t>(ids.data());
-    query.query.prog_cnt = ids.size();
-    Strings tags;
-    if (call_bpf(BPF_PROG_QUERY, query) == 0) {
-        std::transform(ids.begin(), ids.begin() + query.query.prog_cnt, std::back_inserter(tags),
-                       tag_of_program);
+/// The folder in a hierarchy that a process's line for it names.
+std::optional<fs::path> folder_in(const Mount& mount, std::string_view membership,
+                                  const std::string& controller) {
+    for (const std::string& line : split(membership, "\n")) {
+        const auto first = line.find(':');
+        const auto second = line.find(':', first + 1);
+        const Strings controllers = split(line.substr(first + 1, second - first - 1), ",");
+        if (second == std::string::npos ||
+            (controller.empty() ? !line.starts_with("0:") : !has(controllers, controller))) {
+            continue;
+        }
+        const fs::path inside = fs::path(line.substr(second + 1)).lexically_relative(mount.root);
+        if (inside.empty() || *inside.begin() == "..") {
+            return std::nullopt;
+        }
+        return inside == "." ? mount.point : mount.point / inside;
     }
-    return tags;
+    return std::nullopt;
 }
 
 } // namespace
@@ -103,21 +82,7 @@ const std::optional<PidsHierarchy>& PidsHierarchy::of_host() {
 }
 
 std::optional<fs::path> PidsHierarchy::folder_of(std::string_view membership) const {
-    for (const std::string& line : split(membership, "\n")) {
-        const auto first = line.find(':');
-        const auto second = line.find(':', first + 1);
-        const Strings controllers = split(line.substr(first + 1, second - first - 1), ",");
-        if (second == std::string::npos ||
-            (unified_ ? !line.starts_with("0:") : !has(controllers, "pids"))) {
-            continue;
-        }
-        const fs::path inside = fs::path(line.substr(second + 1)).lexically_relative(mount_.root);
-        if (inside.empty() || *inside.begin() == "..") {
-            return std::nullopt;
-        }
-        return inside == "." ? mount_.point : mount_.point / inside;
-    }
-    return std::nullopt;
+    return folder_in(mount_, membership, unified_ ? "" : "pids");
 }
 
 std::optional<PidsHierarchy::Limit> PidsHierarchy::limit_on(fs::path folder) const {
@@ -171,23 +136,11 @@ std::vector<fs::path> cgroups_named(std::string_view name) {
     return found;
 }
 
-Strings device_rules_of(const Process& process) {
-    static const std::vector<Mount> mounts = current_mounts();
-    Strings rules;
-    for (const std::string& line : split(process.read("cgroup"), "\n")) {
-        const bool is_unified = line.starts_with("0::");
-        const auto mount = std::ranges::find_if(mounts, [&](const Mount& each) {
-            return is_unified ? each.type == "cgroup2"
-                              : each.type == "cgroup" && has(each.options, "devices");
-        });
-        if (mount != mounts.end() && (is_unified || contains(line, ":devices:"))) {
-            const fs::path cgroup = mount->point / line.substr(line.find(":/") + 2);
-            append(rules, is_unified ? programs_on(cgroup)
-                                     : split(read_or_empty(cgroup / "devices.list"), "\n"));
-        }
-    }
-    std::ranges::sort(rules);
-    return rules;
+std::optional<fs::path> cgroup_folder(std::string_view membership, const std::string& controller) {
+    const Mount* mount = first_that(cgroup_mounts(), [&](const Mount& each) {
+        return controller.empty() ? each.type == "cgroup2" : has(each.options, controller);
+    });
+    return mount == nullptr ? std::nullopt : folder_in(*mount, membership, controller);
 }
 
 } // namespace stackrig

@@ -42,8 +42,8 @@ std::string cgroup_layout();
 /// Every cgroup, in any hierarchy, whose path holds `name`. Children come before their parents.
 std::vector<fs::path> cgroups_named(std::string_view name);
 
-/// What decides which devices a process may open: the lines of its cgroup's list, or under cgroup
-/// v2 the hash of each BPF program. Equal rules give equal words.
-Strings device_rules_of(const Process& process);
+/// The folder of a process's cgroup in a controller's v1 hierarchy, or for none in the unified one.
+/// Nothing if the host has no such hierarchy.
+std::optional<fs::path> cgroup_folder(std::string_view membership, const std::string& controller);
 
 } // namespace stackrig

@@ -1,7 +1,6 @@
 #include "host/mounts.hpp"
 
 #include "host/error.hpp"
-#include "probe/host_paths.hpp"
 
 #include <algorithm>
 #include <map>
@@ -29,37 +28,30 @@ std::vector<fs::path> mounts_under(const fs::path& path) {
     return points;
 }
 
-bool is_within(const fs::path& path, const fs::path& folder) {
-    return std::ranges::mismatch(folder, path).in1 == folder.end();
-}
-
-bool is_usual(const fs::path& path) {
-    static const Strings devices = split("/dev/console /dev/full /dev/null /dev/pts /dev/random "
-                                         "/dev/shm /dev/tty /dev/urandom /dev/zero");
-    return std::ranges::any_of(devices, [&](const auto& each) { return is_within(path, each); }) ||
-           path.native().starts_with("/sys/fs/cgroup/") ||
-           contains(path.native(), "/.local/share/containers/storage/") ||
-           contains(path.native(), "/.local/share/docker/");
-}
-
-bool gives_power(const fs::path& path, bool read_only) {
-    static const Strings secret_trees = split(join(probe::secret_trees, " "));
-    static const Strings trusted_trees = split(join(probe::trusted_trees, " "));
-    static const Strings engine_stores = split(probe::engine_stores);
-    const auto is_shown = [&](const std::string& each) { return is_within(each, path); };
-    const auto overlaps = [&](const std::string& each) {
-        return is_shown(each) || is_within(path, each);
-    };
-    if (is_usual(path) || (read_only && is_within(path, "/sys"))) {
-        return false;
-    }
-    return std::ranges::any_of(secret_trees, overlaps) ||
-           std::ranges::any_of(engine_stores, is_shown) ||
-           (path.extension() == ".sock" && is_within(path, "/run/user")) ||
-           (!read_only && std::ranges::any_of(trusted_trees, overlaps));
-}
-
 } // namespace
+
+bool is_within(std::string_view path, std::string_view folder) {
+    return !path.empty() && path.starts_with(folder) &&
+           (path.size() == folder.size() || folder == "/" || path[folder.size()] == '/');
+}
+
+std::string rebased(const std::string& path, const std::string& from, const std::string& to) {
+    const std::string rest = path == from ? "" : path.substr(from == "/" ? 0 : from.size());
+    return to == "/" && !rest.empty() ? rest : to + rest;
+}
+
+const MountView* view_showing(const std::string& path, const std::vector<MountView>& views) {
+    // Each comes before those within it.
+    const auto found = std::find_if(views.rbegin(), views.rend(), [&](const MountView& view) {
+        return !view.point.empty() && is_within(path, view.point);
+    });
+    return found == views.rend() ? nullptr : &*found;
+}
+
+const MountView* view_below(const MountView& view, const std::vector<MountView>& views) {
+    return view.point.size() <= 1 ? nullptr
+                                  : view_showing(fs::path(view.point).parent_path(), views);
+}
 
 std::vector<Mount> parse_mountinfo(std::string_view text) {
     std::vector<Mount> mounts;
@@ -67,12 +59,23 @@ std::vector<Mount> parse_mountinfo(std::string_view text) {
         const Strings fields = split(line, " ");
         const auto dash = std::ranges::find(fields, "-");
         if (dash - fields.begin() >= 6 && fields.end() - dash >= 3) {
+            Strings guards;
+            for (const std::string& option : split(fields[5] + "," + fields.back(), ",")) {
+                const std::string name = option.substr(0, option.find('='));
+                if (has(std::array{"ro", "nosuid", "nodev", "noexec", "nosymfollow"}, name) ||
+                    (dash[1] == "proc" && (name == "hidepid" || name == "subset"))) {
+                    add_once(guards, name);
+                }
+            }
             mounts.push_back({.root = unescape(fields[3]),
                               .point = unescape(fields[4]),
                               .type = *(dash + 1),
                               .options = split(fields.back(), ","),
                               .device = fields[2],
-                              .read_only = has(split(fields[5], ","), "ro")});
+                              .read_only = has(split(fields[5], ","), "ro"),
+                              .guards = guards,
+                              .id = parse_number<int>(fields[0]).value_or(0),
+                              .parent = parse_number<int>(fields[1]).value_or(0)});
         }
     }
     return mounts;
@@ -102,38 +105,13 @@ void remove_tree(const fs::path& path) {
     }
 }
 
-Strings privileged_mounts(const std::vector<Mount>& sandbox, const std::vector<Mount>& host) {
-    Strings found;
-    for (const Mount& mount : sandbox) {
-        // A sysfs of the sandbox's own still sets the host's kernel.
-        if (mount.type == "sysfs" && mount.root == "/" && !mount.read_only) {
-            add_once(found, std::string("/sys"));
-        }
-        for (const Mount& source : host) {
-            if (source.device != mount.device || !is_within(mount.root, source.root)) {
-                continue;
-            }
-            const fs::path below = mount.root.lexically_relative(source.root);
-            const fs::path path = below == "." ? source.point : source.point / below;
-            if (gives_power(path, mount.read_only)) {
-                // A socket or a device works through a read-only mount too.
-                const bool is_safer =
-                    mount.read_only && path.extension() != ".sock" && !is_within(path, "/dev");
-                add_once(found, printable(path.string()).append(is_safer ? read_only_mark : ""));
-            }
-        }
-    }
-    std::ranges::sort(found);
-    return found;
-}
-
 MountGuards mount_guards(const std::vector<Mount>& sandbox) {
     const std::string cgroups = "/sys/fs/cgroup";
     std::map<std::string, Strings MountGuards::*> lists;
     for (const Mount& mount : sandbox) {
         const std::string point = printable(mount.point.string());
         const bool is_the_kernels =
-            is_within(mount.point, "/proc") || is_within(mount.point, "/sys");
+            is_within(mount.point.native(), "/proc") || is_within(mount.point.native(), "/sys");
         const auto access = mount.read_only ? &MountGuards::read_only : &MountGuards::writable;
         // A /proc of PIDs has none of the files that are guarded.
         if (has(mount.options, "subset=pid")) {
@@ -144,7 +122,7 @@ MountGuards mount_guards(const std::vector<Mount>& sandbox) {
             if (const auto [entry, fresh] = lists.try_emplace(cgroups, access); !mount.read_only) {
                 entry->second = access;
             }
-        } else if (point == "/" || (is_the_kernels && !is_within(mount.point, cgroups))) {
+        } else if (point == "/" || (is_the_kernels && !is_within(mount.point.native(), cgroups))) {
             // The last mount on a path is the one that shows.
             lists[point] =
                 is_the_kernels && mount.type.ends_with("tmpfs") ? &MountGuards::masked : access;
@@ -162,7 +140,7 @@ MountGuards mount_guards(const std::vector<Mount>& sandbox) {
 std::size_t mounts_digest(const std::vector<Mount>& sandbox) {
     std::string all;
     for (const Mount& mount : sandbox) {
-        if (!is_within(mount.point, "/tmp") && !is_within(mount.point, "/var")) {
+        if (!is_within(mount.point.native(), "/tmp") && !is_within(mount.point.native(), "/var")) {
             all += mount.point.string() + " " + mount.type + (mount.read_only ? " ro\n" : " rw\n");
         }
     }

@@ -14,18 +14,37 @@ struct Mount {
     /// MAJOR:MINOR, which all mounts of one file system share.
     std::string device = {};
     bool read_only = false;
+    /// The options that take something away, such as "ro", "noexec" and "hidepid".
+    Strings guards = {};
+    int id = 0;
+    int parent = 0;
 };
+
+bool is_within(std::string_view path, std::string_view folder);
+/// A path within `from`, as it is under `to`.
+std::string rebased(const std::string& path, const std::string& from, const std::string& to);
+
+/// What a mount or a descriptor shows to a process.
+struct MountView {
+    /// Empty for a descriptor.
+    std::string point;
+    /// The host's path, with the host's mounts below it. Empty for what is the sandbox's own.
+    std::string source;
+    /// Those that the host's own mount lacks.
+    Strings guards;
+
+    bool operator==(const MountView&) const = default;
+};
+
+/// The view that a path is in, and the one that a view covers. Null if there is none.
+const MountView* view_showing(const std::string& path, const std::vector<MountView>& views);
+const MountView* view_below(const MountView& view, const std::vector<MountView>& views);
 
 std::vector<Mount> parse_mountinfo(std::string_view text);
 std::vector<Mount> current_mounts();
 
 /// Removes a folder. What is mounted beneath it is unmounted first, and never emptied.
 void remove_tree(const fs::path& path);
-
-/// The host's paths that are mounted in a sandbox and give power over the host, such as its root or
-/// a daemon's socket. One that cannot be written ends in " (read-only)". It reads the two tables
-/// alone, so no file system of the sandbox's is asked anything.
-Strings privileged_mounts(const std::vector<Mount>& sandbox, const std::vector<Mount>& host);
 
 /// How a sandbox's root, and what is in its /proc and /sys, are mounted.
 struct MountGuards {

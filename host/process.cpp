@@ -46,6 +46,14 @@ std::vector<pid_t> pids_outside_the_kernel() {
 
 } // namespace
 
+std::chrono::system_clock::time_point TaskStat::started() const {
+    timespec uptime{};
+    clock_gettime(CLOCK_BOOTTIME, &uptime);
+    return std::chrono::system_clock::now() - Seconds(uptime.tv_sec) -
+           std::chrono::nanoseconds(uptime.tv_nsec) +
+           Milliseconds(start_ticks * 1000 / sysconf(_SC_CLK_TCK));
+}
+
 std::optional<TaskStat> parse_stat(std::string_view text) {
     // The name may hold blanks and brackets of its own.
     const auto open = text.find('(');
@@ -53,19 +61,25 @@ std::optional<TaskStat> parse_stat(std::string_view text) {
     if (open == std::string_view::npos || close == std::string_view::npos) {
         return std::nullopt;
     }
-    const Strings fields = split(text.substr(close + 1, 128));
+    const Strings fields = split(text.substr(close + 1, 256));
     if (fields.size() < 7) {
         return std::nullopt;
     }
     constexpr unsigned exiting = 0x4;
     constexpr unsigned io_worker = 0x10;
+    constexpr unsigned only_forked = 0x40;
+    constexpr std::size_t start_time = 19;
     constexpr unsigned user_worker = 0x4000;
     constexpr unsigned kernel_thread = 0x200000;
     const unsigned flags = parse_number<unsigned>(fields[6]).value_or(0);
     return TaskStat{.name = std::string(text.substr(open + 1, close - open - 1)),
                     .parent = parse_number<pid_t>(fields[1]).value_or(0),
                     .dead = fields[0] == "Z" || fields[0] == "X" || (flags & exiting) != 0,
-                    .of_kernel = (flags & (io_worker | user_worker | kernel_thread)) != 0};
+                    .of_kernel = (flags & (io_worker | user_worker | kernel_thread)) != 0,
+                    .only_forked = (flags & only_forked) != 0,
+                    .start_ticks = fields.size() > start_time
+                                       ? parse_number<std::uint64_t>(fields[start_time]).value_or(0)
+                                       : 0};
 }
 
 std::string status_field(std::string_view status, std::string_view key) {

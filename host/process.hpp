@@ -3,6 +3,7 @@
 #include "host/files.hpp"
 #include "host/text.hpp"
 
+#include <chrono>
 #include <optional>
 #include <sys/types.h>
 
@@ -15,6 +16,12 @@ struct TaskStat {
     bool dead = false;
     /// A thread that the kernel runs, such as an io_uring or vhost worker.
     bool of_kernel = false;
+    /// Whether it has made no exec since it was forked.
+    bool only_forked = false;
+    /// Since the boot.
+    std::uint64_t start_ticks = 0;
+
+    [[nodiscard]] std::chrono::system_clock::time_point started() const;
 };
 
 std::optional<TaskStat> parse_stat(std::string_view text);

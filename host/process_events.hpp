@@ -1,49 +1,65 @@
 #pragma once
 
 #include "host/child.hpp"
+#include "host/event_log.hpp"
 
+#include <deque>
 #include <map>
 #include <set>
 
 namespace stackrig {
 
-/// The processes that the kernel has seen fork and die from now on, anywhere on the host. It
-/// touches none of them.
+/// The lives of the host's processes from now on, as the kernel tells them. It touches none.
 class ProcessEvents : Uncopyable {
 public:
-    ProcessEvents();
-    ~ProcessEvents();
+    struct Call {
+        Clock::time_point time;
+        std::string program;
+        WatcherEvent event;
+    };
 
-    /// Takes in what has come. Call it often enough that the kernel's queue does not fill.
+    struct Life {
+        pid_t pid = 0;
+        /// Null if it began before the rig looked.
+        const Life* parent = nullptr;
+        Clock::time_point began = {};
+        /// The file name of the executable that it ran last.
+        std::string program = {};
+        /// When it last made an exec, and the name of its cgroup then.
+        std::optional<Clock::time_point> execed = {};
+        std::string cgroup = {};
+        /// Whether it is still the rig or systemd, on its way to a command.
+        bool is_launcher = false;
+        /// Its refused calls, and its execs of a setuid program that changed no ID.
+        std::vector<Call> refusals = {};
+        /// The Landlock layers that it was born under, and that each thread has added.
+        int inherited_layers = 0;
+        std::map<pid_t, int> added_layers = {};
+        std::optional<Clock::time_point> ended = {};
+        /// A thread that a filter has killed speaks for its process.
+        Exit exit = {};
+        WatcherTraits traits = {};
+
+        /// Nothing if it was born unseen.
+        [[nodiscard]] std::optional<int> landlock_layers() const;
+        [[nodiscard]] bool descends_from(const std::set<const Life*>& others) const;
+    };
+
+    /// Takes in what has come. Call it often enough that the kernel's log does not wrap.
     void drain();
-    /// False if events were lost, or this host gives the rig none, as in a container.
-    [[nodiscard]] bool complete() const { return heard_ && !overflowed_; }
-    /// How each process ended that has not ended well, of `members` and all that were launched with
-    /// them.
-    [[nodiscard]] std::map<pid_t, Exit> failed_among(const std::set<pid_t>& members) const;
+    [[nodiscard]] bool is_whole() const { return log_.is_whole(); }
 
-    /// The descendants of `root`, and whether each has made an exec.
-    [[nodiscard]] std::map<pid_t, bool> descendants_of(pid_t root) const;
-
-    /// Whether a process other than this one has begun to trace it.
-    [[nodiscard]] bool was_traced_by_another(pid_t pid) const {
-        return traced_by_others_.contains(pid);
-    }
+    /// The latest process with that PID. It stays in place for as long as this object does.
+    const Life& life_of(pid_t pid) { return find(pid); }
+    [[nodiscard]] const std::deque<Life>& lives() const { return lives_; }
 
 private:
-    /// The oldest of a process and its ancestors whose fork was heard.
-    [[nodiscard]] pid_t first_in_line(pid_t pid) const;
-    [[nodiscard]] bool descends_from(pid_t pid, const std::set<pid_t>& roots) const;
-    [[nodiscard]] bool subscribe(bool listen) const;
+    Life& find(pid_t pid);
+    void take(const WatcherEvent& event);
 
-    Fd socket_;
-    std::map<pid_t, pid_t> parents_;
-    /// By process. A kill of a whole process is reported for each of its threads.
-    std::map<pid_t, Exit> failed_;
-    std::set<pid_t> have_execed_;
-    std::set<pid_t> traced_by_others_;
-    bool heard_ = false;
-    bool overflowed_ = false;
+    EventLog log_;
+    std::deque<Life> lives_;
+    std::map<pid_t, Life*> by_pid_;
 };
 
 } // namespace stackrig

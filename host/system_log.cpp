@@ -83,14 +83,9 @@ const std::map<int, SetUpStep> set_up_steps{
     {245, {"set up memory merging"}},
     {246, {"apply MemoryTHP="}}};
 
-std::string logged(const Strings& matches) {
-    return last_words(logged_messages(matches, 2));
-}
-
-} // namespace
-
-std::string logged_messages(const Strings& fields, std::size_t most,
-                            std::chrono::system_clock::time_point since) {
+/// The end of this boot's messages in systemd's journal that have all of `fields`, as NAME=VALUE.
+std::string logged(const Strings& fields) {
+    constexpr std::size_t most = 2;
     await_journald();
     sd_journal* journal = nullptr;
     if (sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY) < 0) {
@@ -109,11 +104,6 @@ std::string logged_messages(const Strings& fields, std::size_t most,
     Strings messages;
     sd_journal_seek_tail(journal);
     while (messages.size() < most && sd_journal_previous(journal) > 0) {
-        std::uint64_t time = 0;
-        if (sd_journal_get_realtime_usec(journal, &time) >= 0 &&
-            std::chrono::microseconds(time) < since.time_since_epoch()) {
-            break;
-        }
         const void* data = nullptr;
         if (std::size_t size = 0; sd_journal_get_data(journal, "MESSAGE", &data, &size) >= 0) {
             messages.push_back(std::string(static_cast<const char*>(data), size).substr(name_size) +
@@ -121,8 +111,10 @@ std::string logged_messages(const Strings& fields, std::size_t most,
         }
     }
     std::ranges::reverse(messages);
-    return join(messages, "");
+    return last_words(join(messages, ""));
 }
+
+} // namespace
 
 std::string Systemd::last_log_lines(const std::string& unit) {
     const std::string own = "_SYSTEMD_UNIT=" + unit;

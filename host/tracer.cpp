@@ -22,20 +22,6 @@ sigset_t child_signal() {
     return set;
 }
 
-bool ignores(pid_t pid, unsigned signal) {
-    const std::string status = read_or_empty(proc_path(pid) / "status");
-    const auto ignored =
-        parse_number<std::uint64_t>(status_field(status, "SigIgn"), 16).value_or(0);
-    return (ignored & (1U << (signal - 1))) != 0;
-}
-
-/// A shell has a job that it starts with & ignore the keyboard, and reaps it whether or not the
-/// script waits.
-bool is_background_job(pid_t pid) {
-    const auto stat = parse_stat(read_or_empty(proc_path(pid) / "stat"));
-    return stat && ignores(pid, SIGINT) && ignores(pid, SIGQUIT) && !ignores(stat->parent, SIGINT);
-}
-
 /// Only a tracee that is stopped can be detached.
 void let_go(pid_t pid) {
     ptrace(PTRACE_INTERRUPT, pid, nullptr, 0L);
@@ -44,10 +30,6 @@ void let_go(pid_t pid) {
 }
 
 } // namespace
-
-bool Casualty::crashed() const {
-    return has(std::array{SIGSYS, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP}, exit.signal);
-}
 
 Tracer::Tracer(pid_t pid) : pid_(pid), threads_{pid} {
     // A pidfd reports only the end of a process. Stops are announced by SIGCHLD alone.
@@ -103,7 +85,7 @@ std::optional<Tracer::Stop> Tracer::next_stop() {
     int status = 0;
     for (pid_t thread = 0; (thread = waitpid(-1, &status, __WALL | WNOHANG)) > 0;) {
         if (!WIFSTOPPED(status)) {
-            note_death(thread, Exit::from_wait_status(status));
+            threads_.erase(thread);
         } else if (const auto stop = take_stop(thread, status)) {
             return stop;
         }
@@ -124,16 +106,11 @@ std::optional<Tracer::Stop> Tracer::take_stop(pid_t thread, int status) {
         if (other != thread) {
             threads_.erase(other);
         }
-        exiting_.erase(thread);
         have_execed_.insert(thread);
-        if (is_background_job(thread)) {
-            background_jobs_.insert(thread);
-        }
         begun_ = true;
         return Stop{thread, false};
     case PTRACE_EVENT_EXIT:
         if (begun_) {
-            note_exit_stop(thread);
             return Stop{thread, true};
         }
         break;
@@ -171,45 +148,6 @@ std::optional<Tracer::Stop> Tracer::take_stop(pid_t thread, int status) {
     }
     resume(thread);
     return std::nullopt;
-}
-
-void Tracer::note_exit_stop(pid_t thread) {
-    const std::string status = read_or_empty(proc_path(thread) / "status");
-    if (status_field(status, "Tgid") != std::to_string(thread)) {
-        return;
-    }
-    if (!have_execed_.contains(thread) && is_background_job(thread)) {
-        background_jobs_.insert(thread);
-    }
-    exiting_[thread] = {program_in(proc_path(thread)),
-                        parse_number<pid_t>(status_field(status, "PPid")).value_or(0)};
-    // A child that is still a zombie now was never waited for.
-    for (auto [at, end] = unclaimed_.equal_range(thread); at != end; ++at) {
-        casualties_.at(at->second.second).unwaited = is_present(proc_path(at->second.first));
-    }
-    unclaimed_.erase(thread);
-}
-
-void Tracer::note_death(pid_t thread, const Exit& exit) {
-    threads_.erase(thread);
-    const auto process = exiting_.extract(thread);
-    if (!begun_ || exit.ok() || (thread == pid_ && exit.signal != SIGSYS)) {
-        return;
-    }
-    if (process.empty()) {
-        // A filter may kill one thread, and leave its process running.
-        if (exit.signal == SIGSYS) {
-            casualties_.push_back({"", exit});
-        }
-        return;
-    }
-    const auto& [program, parent] = process.mapped();
-    const bool orphan = !threads_.contains(parent) || exiting_.contains(parent) ||
-                        ignores(parent, SIGCHLD) || background_jobs_.contains(thread);
-    if (!orphan) {
-        unclaimed_.emplace(parent, std::pair(thread, casualties_.size()));
-    }
-    casualties_.push_back({program, exit, orphan});
 }
 
 void Tracer::resume(pid_t thread) {

@@ -2,26 +2,9 @@
 
 #include "host/child.hpp"
 
-#include <map>
 #include <set>
 
 namespace stackrig {
-
-/// A process that ended badly, without that being the exit status of its command.
-struct Casualty {
-    /// Empty if it is not known.
-    std::string program;
-    Exit exit;
-    /// Whether no process of the command took its status, as none does a daemon's.
-    bool unwaited = false;
-
-    /// Whether a filter has killed it, or a fault of its own.
-    [[nodiscard]] bool crashed() const;
-    bool operator==(const Casualty& other) const {
-        return program == other.program && exit.code == other.exit.code &&
-               exit.signal == other.exit.signal;
-    }
-};
 
 /// Stops a process's threads and descendants at each exec and at their exit, so that they can be
 /// read however short their lives. While one exists, it takes the wait status of any child of this
@@ -41,7 +24,6 @@ public:
     /// The programs that still run.
     [[nodiscard]] Strings running() const;
 
-    [[nodiscard]] const std::vector<Casualty>& casualties() const { return casualties_; }
     /// Those that it has followed to their end, or follows still.
     [[nodiscard]] const std::set<pid_t>& followed() const { return followed_; }
     /// The children that it has left to a tracer of the command's own.
@@ -54,28 +36,15 @@ public:
     static void resume(pid_t thread);
 
 private:
-    /// What is known of a process from its last stop.
-    struct Exiting {
-        std::string program;
-        pid_t parent;
-    };
-
     std::optional<Stop> take_stop(pid_t thread, int status);
-    void note_exit_stop(pid_t thread);
-    void note_death(pid_t thread, const Exit& exit);
 
     pid_t pid_;
     Fd events_;
     std::set<pid_t> threads_;
     std::set<pid_t> followed_;
     std::set<pid_t> have_execed_;
-    std::set<pid_t> background_jobs_;
     std::set<pid_t> released_;
     bool begun_ = false;
-    std::map<pid_t, Exiting> exiting_;
-    /// For each casualty whose parent may yet wait for it: its PID and its place, by that parent.
-    std::multimap<pid_t, std::pair<pid_t, std::size_t>> unclaimed_;
-    std::vector<Casualty> casualties_;
 };
 
 /// For a thread that a tracer has stopped in the middle of a call. Left alone, a sleep would go on

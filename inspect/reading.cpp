@@ -1,7 +1,7 @@
 #include "inspect/reading.hpp"
 
-#include "host/cgroups.hpp"
 #include "host/files.hpp"
+#include "host/mount_views.hpp"
 #include "host/mounts.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/layer.hpp"
@@ -38,37 +38,30 @@ Thread host_posture() {
 
 std::string instance_of(const Process& process) {
     static const std::string boot = read_setting("/proc/sys/kernel/random/boot_id");
-    const std::string stat = process.read("stat");
-    const Strings fields = split(stat.substr(stat.rfind(')') + 1));
-    constexpr std::size_t start_time = 19;
     return fmt::format("{}/{}/{}", boot, process.pid(),
-                       fields.size() > start_time ? fields[start_time] : "");
+                       parse_stat(process.read("stat")).value_or(TaskStat{}).start_ticks);
 }
 
-std::vector<Mount> mounts_of(pid_t pid) {
-    return parse_mountinfo(read_or_empty(proc_path(pid) / "mountinfo"));
+/// Nothing if it has ended.
+std::optional<ProcessPosture> read_running(pid_t pid, bool with_filters) {
+    const auto process = Process::open(pid);
+    auto posture = process ? read_posture(*process) : std::nullopt;
+    if (posture && with_filters) {
+        read_filters(*posture);
+    }
+    return posture && !posture->threads.empty() ? posture : std::nullopt;
 }
 
-/// The host's mounts by their file system, since it has some for each container.
-class HostMounts {
-public:
-    HostMounts() {
-        for (const Mount& mount : current_mounts()) {
-            by_device_[mount.device].push_back(mount);
-        }
+void note_mounts(const Posture& thread, RunningRecord& running) {
+    for (const std::string& path :
+         thread.mounts&& thread.around ? privileged_mounts(thread.around->mounts) : Strings{}) {
+        add_once(running.privileged_mounts, path);
     }
-
-    void add_privileged(pid_t pid, Strings& found) {
-        for (const Mount& mount : mounts_of(pid)) {
-            for (const std::string& path : privileged_mounts({mount}, by_device_[mount.device])) {
-                add_once(found, path);
-            }
-        }
+    // A sysfs of the sandbox's own still sets the host's kernel.
+    if (thread.mounts && has(thread.mounts->writable, "/sys")) {
+        add_once(running.privileged_mounts, std::string("/sys"));
     }
-
-private:
-    std::map<std::string, std::vector<Mount>> by_device_;
-};
+}
 
 Cell cell_at_rest(LayerId id, const Threads& threads, const Thread& inherited) {
     Cell cell;
@@ -137,15 +130,11 @@ Results audit(const std::vector<RunningSandbox>& sandboxes, const std::vector<Po
     HostRecord& host = results.hosts[0];
     std::ranges::transform(policies, std::back_inserter(host.policies), policy_record);
     const Thread inherited = host_posture();
-    HostMounts mounts;
     std::map<std::string, int> uses;
-    for (const auto& [engine, own_name, pid, has_guest, helpers] : sandboxes) {
+    for (const auto& [engine, own_name, pid, has_guest, helpers, members, signatures] : sandboxes) {
         const auto process = Process::open(pid);
-        auto posture = process ? read_posture(*process) : std::nullopt;
-        if (posture && with_filters) {
-            read_filters(*posture);
-        }
-        if (!posture || !process || posture->threads.empty()) {
+        const auto posture = read_running(pid, with_filters);
+        if (!posture || !process) {
             continue;
         }
         EngineRecord& record = host.engines.emplace_back();
@@ -156,18 +145,23 @@ Results audit(const std::vector<RunningSandbox>& sandboxes, const std::vector<Po
         add_kinds(record.postures, Role::engine, *posture);
         RunningRecord& running =
             record.running.emplace(RunningRecord{engine, pid, instance_of(*process), {}});
+        running.signatures = signatures;
         if (posture->threads.front().mounts) {
-            mounts.add_privileged(pid, running.privileged_mounts);
-            const std::vector<Mount> own = mounts_of(pid);
+            const std::vector<Mount> own = parse_mountinfo(process->read("mountinfo"));
             running.read_only_mounts = points_mounted(own, false);
             running.writable_mounts = points_mounted(own, true);
         }
-        running.device_rules = device_rules_of(*process);
-        for (const pid_t helper : helpers) {
-            mounts.add_privileged(helper, running.privileged_mounts);
+        Reading reading{.engine = {*posture}, .in_guest = has_guest};
+        for (const pid_t other : has_guest ? helpers : members) {
+            if (const auto seen = read_running(other, with_filters)) {
+                add_kinds(record.postures, has_guest ? Role::helper : Role::workload, *seen);
+                (has_guest ? reading.helpers : reading.engine).push_back(*seen);
+            }
         }
-        for (Cell& cell : cells_at_rest({.engine = {*posture}, .in_guest = has_guest}, inherited,
-                                        policies, record.evidence)) {
+        for (const ThreadKind& kind : record.postures) {
+            note_mounts(kind.posture, running);
+        }
+        for (Cell& cell : cells_at_rest(reading, inherited, policies, record.evidence)) {
             cell.engine = record.name;
             cell.host = host.name;
             results.cells.push_back(std::move(cell));

@@ -3,7 +3,9 @@
 #include "engines/binaries.hpp"
 #include "engines/engine_process.hpp"
 #include "host/files.hpp"
+#include "host/hash.hpp"
 #include "host/identity.hpp"
+#include "host/wait.hpp"
 
 #include <algorithm>
 #include <fcntl.h>
@@ -15,6 +17,8 @@ namespace stackrig {
 namespace {
 
 constexpr std::size_t shortest_container_id = 12;
+/// A process that has not become its command by this age is read as it is.
+constexpr Seconds longest_start{20};
 constexpr const char* hex_digits = "0123456789abcdef";
 
 /// What the search needs of a process. It holds no pidfd, since a host may have thousands.
@@ -27,6 +31,9 @@ struct Seen {
     bool is_init = false;
     /// The device and inode of its root directory.
     std::string root = {};
+    std::string pid_namespace = {};
+    bool only_forked = false;
+    bool is_young = false;
     /// The innermost container that it is in, by its cgroup.
     const Engine* engine = nullptr;
     std::string container = {};
@@ -51,6 +58,10 @@ std::string root_of(pid_t pid) {
     return fmt::format("{}:{}:{}", info.stx_dev_major, info.stx_dev_minor, info.stx_ino);
 }
 
+bool is_audited(const Engine& engine) {
+    return engine.audit.has_value();
+}
+
 bool is_found_by_process(const Engine& engine) {
     return engine.audit->cgroups.empty() && engine.audit->parent.empty();
 }
@@ -59,12 +70,17 @@ void find_container(Seen& seen, const std::vector<Engine>& engines) {
     std::size_t deepest = 0;
     for (const Engine& engine : engines) {
         for (const std::string& mark : engine.audit->cgroups) {
-            const auto at = seen.cgroup.rfind(mark);
-            const std::string rest =
-                at == std::string::npos ? "" : seen.cgroup.substr(at + mark.size());
+            // A mark that ends in * is followed by other folders, and then by the ID.
+            const bool skips = mark.ends_with('*');
+            const auto at = seen.cgroup.rfind(skips ? mark.substr(0, mark.size() - 1) : mark);
+            if (at == std::string::npos) {
+                continue;
+            }
+            const std::size_t start = skips ? seen.cgroup.rfind('/') + 1 : at + mark.size();
+            const std::string rest = seen.cgroup.substr(start);
             const std::string id = rest.substr(0, rest.find_first_not_of(hex_digits));
-            if (id.size() >= shortest_container_id && at + mark.size() > deepest) {
-                deepest = at + mark.size();
+            if (id.size() >= shortest_container_id && start > deepest) {
+                deepest = start;
                 seen.engine = &engine;
                 seen.container = id;
             }
@@ -85,7 +101,10 @@ std::optional<Seen> look_at(pid_t pid, const std::vector<Engine>& engines) {
               .cgroup = cgroup_of(*process),
               .mount_namespace = fs::read_symlink(proc_path(pid) / "ns/mnt", ignored),
               .is_init = process->is_init(),
-              .root = root_of(pid)};
+              .root = root_of(pid),
+              .pid_namespace = fs::read_symlink(proc_path(pid) / "ns/pid", ignored),
+              .only_forked = stat->only_forked,
+              .is_young = std::chrono::system_clock::now() - stat->started() < longest_start};
     find_container(seen, engines);
     for (const Engine& engine : engines) {
         if (&engine == seen.engine || is_found_by_process(engine)) {
@@ -99,6 +118,19 @@ std::optional<Seen> look_at(pid_t pid, const std::vector<Engine>& engines) {
         }
     }
     return seen;
+}
+
+/// One is of its program and arguments, and one of its program and service.
+Strings signatures_of(const Seen& seen) {
+    const std::string unit = fs::path(seen.cgroup).filename();
+    Strings words = seen.words;
+    words.resize(std::max<std::size_t>(words.size(), 1));
+    words[0] = seen.program;
+    Strings texts{shell_line(words)};
+    if (unit.ends_with(".service")) {
+        texts.push_back(unit + "/" + seen.program);
+    }
+    return mapped(texts, [](const std::string& text) { return sha256(text).substr(0, 16); });
 }
 
 std::string value_of_flag(const Strings& words, const Strings& flags) {
@@ -127,7 +159,7 @@ public:
         }
     }
 
-    std::vector<RunningSandbox> sandboxes() {
+    RunningOnHost sandboxes() {
         std::map<std::string, std::vector<pid_t>> containers;
         for (const auto& [pid, seen] : all_) {
             containers[seen.container].push_back(pid);
@@ -151,13 +183,73 @@ public:
                 add_helper(pid, seen);
             }
         }
+        RunningOnHost running{{}, add_members()};
+        std::erase_if(found_, [&](const RunningSandbox& each) {
+            return !each.has_guest && is_starting(each.pid) && starting_.insert(each.pid).second;
+        });
         std::ranges::stable_sort(found_, {}, [](const RunningSandbox& each) {
             return std::tie(each.engine, each.name);
         });
-        return found_;
+        running.sandboxes = found_;
+        return running;
     }
 
+    /// The engine processes of the sandboxes that were left out, since they are still being set up.
+    [[nodiscard]] const std::set<pid_t>& starting() const { return starting_; }
+
 private:
+    /// A runtime enters a container's cgroup first, and then forks into its namespaces, and it
+    /// holds all its privileges until just before the command's exec.
+    [[nodiscard]] bool is_starting(pid_t pid) const {
+        const Seen& seen = all_.at(pid);
+        const Seen& parent = parent_of(seen);
+        const bool is_outside = seen.mount_namespace == all_.at(getpid()).mount_namespace;
+        return seen.is_young &&
+               (is_outside ? !seen.container.empty()
+                           : seen.only_forked && (parent.mount_namespace != seen.mount_namespace ||
+                                                  parent.pid_namespace != seen.pid_namespace));
+    }
+
+    /// Gives each process to the innermost sandbox that it is in. Returns the others' signatures.
+    std::set<std::string> add_members() {
+        const Seen& own = all_.at(getpid());
+        std::map<std::string, RunningSandbox*> by_mark;
+        std::map<pid_t, RunningSandbox*> by_pid;
+        for (RunningSandbox& sandbox : found_) {
+            const Seen& seen = all_.at(sandbox.pid);
+            by_pid[sandbox.pid] = &sandbox;
+            sandbox.signatures = signatures_of(seen);
+            // The containers of a pod may share a PID namespace, and the first of them takes it.
+            for (const std::string& mark :
+                 {seen.mount_namespace, seen.container, seen.pid_namespace}) {
+                by_mark.try_emplace(mark, &sandbox);
+            }
+        }
+        for (const std::string& mark :
+             {own.mount_namespace, own.container, own.pid_namespace, std::string()}) {
+            by_mark.erase(mark);
+        }
+        std::set<std::string> others;
+        for (const auto& [pid, seen] : all_) {
+            RunningSandbox* home = nullptr;
+            // The one that holds a pod's namespaces open is in a container that is no sandbox.
+            const bool is_elsewhere = !seen.container.empty() && seen.container != own.container &&
+                                      !by_mark.contains(seen.container);
+            for (const std::string& mark :
+                 {seen.pid_namespace, seen.container, seen.mount_namespace}) {
+                home = by_mark.contains(mark) ? by_mark.at(mark) : home;
+            }
+            if (home == nullptr && !is_elsewhere && !by_pid.contains(pid)) {
+                const Strings signatures = signatures_of(seen);
+                others.insert(signatures.begin(), signatures.end());
+            } else if (home != nullptr && !is_elsewhere && !home->has_guest &&
+                       !by_pid.contains(pid) && !is_starting(pid) && !launchers_.contains(pid)) {
+                home->members.push_back(pid);
+            }
+        }
+        return others;
+    }
+
     const Seen& parent_of(const Seen& seen) const {
         static const Seen none;
         const auto parent = all_.find(seen.parent);
@@ -284,8 +376,9 @@ private:
     }
 
     /// A launcher may stay as its sandbox's init, and confine only the child that it starts.
-    [[nodiscard]] pid_t below_launcher(pid_t pid, const std::string& launcher) const {
+    pid_t below_launcher(pid_t pid, const std::string& launcher) {
         while (all_.at(pid).program == launcher && first_child_.contains(pid)) {
+            launchers_.insert(pid);
             pid = first_child_.at(pid);
         }
         return pid;
@@ -313,14 +406,29 @@ private:
     std::map<std::pair<const Engine*, std::string>, std::map<std::string, std::string>> names_;
     std::set<std::string> namespaces_;
     std::set<pid_t> pids_;
+    std::set<pid_t> launchers_;
+    std::set<pid_t> starting_;
     std::vector<RunningSandbox> found_;
 };
 
 } // namespace
 
-std::vector<RunningSandbox> find_running_sandboxes(const std::vector<Engine>& engines) {
-    std::vector<Engine> known =
-        filtered(engines, [](const Engine& engine) { return engine.audit.has_value(); });
+RunningOnHost find_running_sandboxes(const std::vector<Engine>& engines) {
+    std::vector<Engine> known = filtered(engines, is_audited);
+    Search first(known);
+    RunningOnHost running = first.sandboxes();
+    if (first.starting().empty()) {
+        return running;
+    }
+    // On a busy host some sandbox is always starting, so only these are waited for.
+    const auto has_started = [](pid_t pid) {
+        const auto stat = parse_stat(read_or_empty(proc_path(pid) / "stat"));
+        return !stat || stat->dead ||
+               std::chrono::system_clock::now() - stat->started() >= longest_start ||
+               (!stat->only_forked && root_of(pid) != root_of(getpid()));
+    };
+    wait_until([&] { return std::ranges::all_of(first.starting(), has_started); },
+               after(longest_start));
     return Search(known).sandboxes();
 }
 
@@ -331,7 +439,9 @@ std::vector<RunningSandbox> describe_running(std::vector<Engine> engines,
             engine.audit->names.clear();
         }
     }
-    for (const RunningSandbox& each : find_running_sandboxes(engines)) {
+    const std::vector<Engine> known = filtered(engines, is_audited);
+    const RunningOnHost running = Search(known).sandboxes();
+    for (const RunningSandbox& each : running.sandboxes) {
         if (const auto own = std::ranges::find(chosen, each.pid, &RunningSandbox::pid);
             own != chosen.end()) {
             own->has_guest = each.has_guest;

@@ -3,6 +3,8 @@
 #include "engines/engine.hpp"
 #include "host/process.hpp"
 
+#include <set>
+
 namespace stackrig {
 
 struct RunningSandbox {
@@ -16,11 +18,21 @@ struct RunningSandbox {
     bool has_guest = false;
     /// The processes that serve it the host's files, as gVisor's gofer does.
     std::vector<pid_t> helpers = {};
+    /// Its other processes: those that it has started, and those that have joined it.
+    std::vector<pid_t> members = {};
+    Strings signatures = {};
+};
+
+struct RunningOnHost {
+    std::vector<RunningSandbox> sandboxes;
+    /// Those of the processes that are in none.
+    std::set<std::string> other_signatures = {};
 };
 
 /// The sandboxes that run on this host, each once, in order of engine and name. The caller's own is
-/// left out. An engine's `names` command runs only if one of its sandboxes was found.
-std::vector<RunningSandbox> find_running_sandboxes(const std::vector<Engine>& engines);
+/// left out, and one that is starting is waited for. An engine's `names` command runs only if one
+/// of its sandboxes was found.
+RunningOnHost find_running_sandboxes(const std::vector<Engine>& engines);
 
 /// Fills in whether each of these runs a guest, and its helpers. No command is run.
 std::vector<RunningSandbox> describe_running(std::vector<Engine> engines,

@@ -51,6 +51,9 @@ public:
 
     [[nodiscard]] bool asks(Claim claim) const { return has(standard.claims, claim); }
 
+    /// Whether the user has waived this, which is then noted in `used_waivers`.
+    [[nodiscard]] bool accepts(const std::string& name) const;
+
     const Evidence& evidence;
     const Subject& subject;
     const Standard& standard;
@@ -62,6 +65,7 @@ public:
     /// The starts that all others are compared with: those of the first launches with no stack, and
     /// of the first restart. A later one would let an engine that stays weaker excuse itself.
     std::vector<const Start*> reference;
+    mutable Strings used_waivers;
 };
 
 inline constexpr std::size_t baseline_launches = 3;
@@ -77,12 +81,30 @@ struct WorkloadClaims {
     Status first_start;
     Status restart;
     Status no_deaths;
+    Status no_refusals;
     Findings findings = {};
     /// The launch with no stack that confirms a break.
     const Launch* confirmation = nullptr;
 };
 
 WorkloadClaims judge_workload(const Case& c);
+
+/// A program that is refused one call on many paths is named once, with the first.
+void add_impairment(Impairments& all, const Impairment& more);
+/// The refusals of a start that no launch without the stack had.
+std::vector<Refusal> new_refusals(const Start& start, const Case& c);
+/// Those, as the first guess at why a start has failed.
+Impairments suspects_in(const Start& start, const Case& c);
+/// What has stopped working in a start that passed, and that the user has not accepted.
+Impairments impairments_in(const Start& start, const Case& c);
+
+struct FunctionClaim {
+    Status status;
+    /// Those that are lost, and that the workload is not taken to need.
+    Strings others = {};
+};
+
+FunctionClaim judge_functions(const Case& c);
 
 struct Landing {
     Status status;
@@ -102,7 +124,7 @@ Status judge_control(const Placed& placed, const Case& c, std::size_t place);
 Landing judge_fits(const Placed& placed, const ReadBack& read);
 
 /// `probed` has the states that only the probe shows. It is null for a process that runs already.
-Landing judge_settings(const ReadBack& read, const ReadBack* probed);
+Landing judge_settings(const ReadBack& read, const ReadBack* probed, const Case& c);
 
 struct LossClaim {
     Status status;
@@ -116,5 +138,14 @@ LossClaim judge_exposure(const Case& c, bool replaces_label);
 
 /// Proven once the probe has run with no stack, and then under it.
 Status probes_made(const Case& c, Claim claim);
+Missing another_probe(const Case& c, Claim claim);
+
+struct ProbeRuns {
+    const ProbeRun* before;
+    std::vector<const ProbeRun*> stacked;
+};
+
+/// Only for probes that have been made.
+ProbeRuns probe_runs(const Case& c);
 
 } // namespace stackrig

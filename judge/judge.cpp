@@ -56,7 +56,9 @@ void decide(Verdict& verdict, const Statuses& statuses, Outcome pass, bool allow
             verdict.unproven.push_back({claim, missing->why});
         }
         // A loss that would be accepted need not be seen.
-        const bool is_waived = allow_weaker && is_about_losses(claim);
+        const bool is_waived =
+            allow_weaker && (is_about_losses(claim) ||
+                             (missing != nullptr && missing->why.kind == Why::functions_untested));
         if (missing != nullptr && !is_waived && (!doubt || doubt->kind == Why::not_collected)) {
             doubt = missing->why;
         }
@@ -66,7 +68,9 @@ void decide(Verdict& verdict, const Statuses& statuses, Outcome pass, bool allow
                                  Claim::no_deaths, Claim::landed});
     const Refuted* loss = refuted_among(statuses, {Claim::posture, Claim::exposure});
     fault = fault != nullptr || allow_weaker ? fault : loss;
-    fault = fault != nullptr ? fault : refuted_among(statuses, {Claim::control});
+    fault = fault != nullptr
+                ? fault
+                : refuted_among(statuses, {Claim::no_refusals, Claim::functions, Claim::control});
     if (const auto* missing = std::get_if<Missing>(&statuses.at(Claim::baseline))) {
         verdict.why = missing->why;
     } else if (fault == nullptr && doubt) {
@@ -100,7 +104,7 @@ void note_wanted(const Statuses& statuses, bool has_failed, std::optional<Wanted
         }
         const Wanted::Stage stage = missing->wanted->stage;
         const bool is_needless = claim >= Claim::landed && stage >= Wanted::Stage::under_stack &&
-                                 (!runs || (claim == Claim::exposure && has_failed));
+                                 (!runs || (claim >= Claim::exposure && has_failed));
         if (!is_needless && (!wanted || stage < wanted->stage)) {
             wanted = missing->wanted;
         }
@@ -136,6 +140,7 @@ Judgement judge_whole(const Evidence& evidence, const Subject& subject, const St
         subject.stack.empty() ? LossClaim{Proven{}} : judge_posture(c, comparisons);
     const LossClaim exposure =
         c.asks(Claim::exposure) ? judge_exposure(c, replaces_label) : LossClaim{};
+    const FunctionClaim functions = c.asks(Claim::functions) ? judge_functions(c) : FunctionClaim{};
 
     for (std::size_t place = 0; Verdict & verdict : judgement.verdicts) {
         const Placed* placed = subject.stack.empty() ? nullptr : c.placed[place];
@@ -146,10 +151,12 @@ Judgement judge_whole(const Evidence& evidence, const Subject& subject, const St
             {Claim::first_start, workload.first_start},
             {Claim::restart, workload.restart},
             {Claim::no_deaths, workload.no_deaths},
+            {Claim::no_refusals, workload.no_refusals},
             {Claim::landed, landing.status},
             {Claim::control, placed == nullptr ? Proven{} : judge_control(*placed, c, place)},
             {Claim::posture, posture.status},
-            {Claim::exposure, exposure.status}};
+            {Claim::exposure, exposure.status},
+            {Claim::functions, functions.status}};
         std::erase_if(statuses, [&](const auto& each) {
             return each.first != Claim::baseline && !c.asks(each.first);
         });
@@ -185,6 +192,10 @@ Judgement judge_whole(const Evidence& evidence, const Subject& subject, const St
         }
         // These are true of the whole stack, and so are said once.
         append(verdict.findings, place == 0 ? workload.findings : Findings{});
+        if (place == 0 && !functions.others.empty()) {
+            verdict.findings.push_back({Finding::Kind::functions_lost, {}, functions.others});
+        }
+        verdict.accepted = c.used_waivers;
         ++place;
     }
     return judgement;
@@ -192,20 +203,17 @@ Judgement judge_whole(const Evidence& evidence, const Subject& subject, const St
 
 bool has_broken(const Verdict& verdict) {
     return verdict.outcome == Outcome::breaks || verdict.outcome == Outcome::hangs ||
-           verdict.outcome == Outcome::rejected;
+           verdict.outcome == Outcome::degrades || verdict.outcome == Outcome::rejected;
 }
 
 /// The least part of a stack that fails as the whole does, each part by one launch.
 StackId least_failing(const Evidence& evidence, const Subject& subject, const Verdict& whole,
-                      std::optional<Wanted>& wanted) {
-    Standard once{
-        .claims = workload_claims, .confirm = Standard::Confirm::nothing, .closes = false};
-    if (!whole.losses.empty()) {
-        once.claims.push_back(Claim::posture);
-    }
-    if (std::ranges::any_of(whole.losses, &Difference::is_probed)) {
-        once.claims.push_back(Claim::exposure);
-    }
+                      const Strings& accepted, std::optional<Wanted>& wanted) {
+    Standard once{.accepted = accepted,
+                  .claims = workload_claims,
+                  .confirm = Standard::Confirm::nothing,
+                  .closes = false};
+    append(once.claims, claims_refuted_by(whole));
     const auto in_order = [&](const StackId& part) {
         return filtered(subject.stack, [&](const std::string& each) { return has(part, each); });
     };
@@ -290,6 +298,13 @@ std::vector<std::vector<const Start*>> Case::read_launches() const {
     return read;
 }
 
+bool Case::accepts(const std::string& name) const {
+    if (has(standard.accepted, name)) {
+        add_once(used_waivers, name);
+    }
+    return has(standard.accepted, name);
+}
+
 const Posture* Case::inherited() const {
     for (const Launch* canary : launches(Purpose::canary, {})) {
         if (!canary->starts.empty() && canary->starts[0].snapshot &&
@@ -309,11 +324,12 @@ Judgement judge(const Evidence& evidence, const Subject& subject, const Standard
         return {{std::max<std::size_t>(subject.stack.size(), 1), verdict}, {}};
     }
     Judgement whole = judge_whole(evidence, subject, standard);
-    const Verdict first = whole.verdicts.front();
+    const Verdict* broken = first_that(whole.verdicts, has_broken);
+    const Verdict first = broken == nullptr ? whole.verdicts.front() : *broken;
     if (!standard.blames || whole.wanted || (!has_broken(first) && first.losses.empty())) {
         return whole;
     }
-    const StackId guilty = least_failing(evidence, subject, first, whole.wanted);
+    const StackId guilty = least_failing(evidence, subject, first, standard.accepted, whole.wanted);
     std::vector<LayerId> blamed;
     Subject rest{{}, subject.launcher};
     for (const std::string& id : subject.stack) {
@@ -357,7 +373,7 @@ std::vector<Verdict> judge_running(const Evidence& evidence, const Subject& subj
             seen->read_back->size() == verdicts.size() && c.placed.size() == verdicts.size()) {
             const Placed& placed = *c.placed[place];
             const ReadBack& back = (*seen->read_back)[place];
-            landing = placed.layer == LayerId::settings ? judge_settings(back, nullptr)
+            landing = placed.layer == LayerId::settings ? judge_settings(back, nullptr, c)
                                                         : judge_fits(placed, back);
             if (seen->snapshot->in_guest && placed.for_sandbox) {
                 landing = {Missing{{Why::inside_unread}}};
@@ -375,6 +391,18 @@ std::vector<Verdict> judge_running(const Evidence& evidence, const Subject& subj
     return verdicts;
 }
 
+std::vector<Claim> claims_refuted_by(const Verdict& verdict) {
+    if (verdict.outcome == Outcome::degrades) {
+        return {verdict.why.impairments.at(0).kind == Impairment::Kind::lost_function
+                    ? Claim::functions
+                    : Claim::no_refusals};
+    }
+    if (std::ranges::any_of(verdict.losses, &Difference::is_probed)) {
+        return {Claim::posture, Claim::exposure};
+    }
+    return verdict.losses.empty() ? std::vector<Claim>{} : std::vector{Claim::posture};
+}
+
 Verdict no_evidence() {
     Verdict verdict;
     verdict.why = {Why::evidence_cut};
@@ -388,6 +416,7 @@ bool survives(const Judgement& judgement) {
     };
     const auto is_unsteady = [](const Unproven& each) {
         return each.why.kind == Why::failed_now_and_then ||
+               each.why.kind == Why::degraded_now_and_then ||
                each.why.kind == Why::weakened_now_and_then;
     };
     return holds(verdict) ||
@@ -403,6 +432,7 @@ bool holds(const Verdict& verdict) {
 
 bool harms(const Verdict& verdict) {
     return verdict.outcome == Outcome::breaks || verdict.outcome == Outcome::hangs ||
+           verdict.outcome == Outcome::degrades ||
            (verdict.outcome == Outcome::weakens && !verdict.losses_allowed);
 }
 

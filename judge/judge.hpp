@@ -19,6 +19,8 @@ struct Standard {
     int repeat = 1;
     /// Whether the user accepts a loss of protection, seen or unseen.
     bool allow_weaker = false;
+    /// The calls, programs, functions and losses that the user accepts, by name.
+    Strings accepted = {};
     std::vector<Claim> claims = all_claims;
     /// What must be seen a second time before it counts.
     enum class Confirm { nothing, losses, losses_and_breaks } confirm = Confirm::losses_and_breaks;
@@ -51,6 +53,9 @@ Judgement judge(const Evidence& evidence, const Subject& subject, const Standard
 
 /// For a process that runs already, of which only the claim `landed` can be judged.
 std::vector<Verdict> judge_running(const Evidence& evidence, const Subject& subject);
+
+/// Those beside a start and its deaths that a rerun must be asked for, to fail as this one has.
+std::vector<Claim> claims_refuted_by(const Verdict& verdict);
 
 /// For a trial that names no evidence.
 Verdict no_evidence();

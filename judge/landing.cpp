@@ -12,7 +12,7 @@ Landing not_landed(Reason why, Proof proof, Coverage threads = {}) {
 }
 
 SettingResult judge_setting(const SettingSeen& setting, const UnitReach& reach) {
-    const auto& [key, confines, of_cgroup, had, has, impossible] = setting;
+    const auto& [key, confines, of_cgroup, had, has, impossible, may_loosen] = setting;
     if (has && has->kind == State::missed) {
         return {key,
                 Outcome::not_landed,
@@ -41,6 +41,9 @@ SettingResult judge_setting(const SettingSeen& setting, const UnitReach& reach) 
     }
     if (confines && !reach.descends) {
         return {key, Outcome::inconclusive, {}, {Why::setting_may_miss, {key, reach.unit}}};
+    }
+    if (may_loosen) {
+        return {key, Outcome::inconclusive, {}, {Why::setting_may_loosen, {key}}};
     }
     const Why unread = has ? Why::setting_unknown : Why::setting_accepted;
     return {key, Outcome::unverified, Proof::asserted, {is_moot ? Why::setting_moot : unread}};
@@ -80,6 +83,7 @@ std::optional<bool> binds_guest(const Placed& placed, const ProbePair& probed) {
 Landing landed_inside(Landing outside, Why why) {
     std::erase_if(outside.findings,
                   [](const Finding& each) { return each.kind == Finding::Kind::engine_alone; });
+    outside.findings.push_back({Finding::Kind::guest_unwatched});
     return {.status = Proven{{why}}, .proof = Proof::probed, .findings = outside.findings};
 }
 
@@ -154,7 +158,7 @@ Landing judge_start(const Start& start, std::size_t place, const Case& c) {
     } else if (const Seen<ReadBacks>& probed =
                    c.launches(Purpose::probe, c.subject.stack).back()->probed_settings;
                probed && probed->size() > place) {
-        landing = judge_settings(read, &(*probed)[place]);
+        landing = judge_settings(read, &(*probed)[place], c);
     } else {
         return {not_collected(Claim::landed)};
     }
@@ -208,7 +212,7 @@ Landing judge_fits(const Placed& placed, const ReadBack& read) {
             Proof::read, read.findings};
 }
 
-Landing judge_settings(const ReadBack& read, const ReadBack* probed) {
+Landing judge_settings(const ReadBack& read, const ReadBack* probed, const Case& c) {
     Landing all{.status = Proven{{Why::settings_read_back}}, .pass = Outcome::already};
     Finding unverified{Finding::Kind::unverified, LayerId::settings};
     for (SettingSeen seen : read.settings) {
@@ -219,6 +223,7 @@ Landing judge_settings(const ReadBack& read, const ReadBack* probed) {
             }
             seen = *found;
         }
+        seen.may_loosen = seen.may_loosen && !c.accepts(seen.key);
         all.settings.push_back(probed == nullptr ? judge_running_setting(seen)
                                                  : judge_setting(seen, read.reach));
         if (all.settings.back().outcome == Outcome::unverified) {
@@ -263,7 +268,16 @@ Landing judge_landing(const Case& c, std::size_t place) {
         }
     }
     Landing landing = worst.value_or(Landing{not_collected(Claim::landed)});
-    landing.findings = findings;
+    // Of the peaks of several launches, the highest is kept.
+    const auto peak = [](const Finding& each) {
+        return each.kind == Finding::Kind::task_peak && !each.values.empty()
+                   ? parse_number<int>(each.values[0])
+                   : std::nullopt;
+    };
+    const auto highest =
+        findings.empty() ? std::nullopt : peak(std::ranges::max(findings, {}, peak));
+    landing.findings = filtered(
+        findings, [&](const Finding& each) { return !peak(each) || peak(each) == highest; });
     return landing;
 }
 

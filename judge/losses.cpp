@@ -28,10 +28,28 @@ Allowance allowance_for(const Case& c) {
             before.capabilities.permitted |= never_had & after.capabilities.held();
         }
         // The direct runner's cgroup may lie outside the one that limits the rig itself.
-        if (moves_cgroup && before.pids_max == inherited.pids_max) {
-            before.pids_max.reset();
+        if (moves_cgroup) {
+            before = without_inherited(before, inherited, true);
         }
     };
+}
+
+/// The steps of confinement that were newly refused to a program which the rig then did not read.
+Differences refused_steps(const Start& start, const Case& c) {
+    static const Strings steps =
+        split("capset chroot landlock_create_ruleset landlock_restrict_self mount mount_setattr "
+              "move_mount pivot_root prctl prlimit64 seccomp setgid setgroups setns setregid "
+              "setresgid setresuid setreuid setrlimit setuid umount2 unshare");
+    Differences losses;
+    for (const Refusal& each : new_refusals(start, c)) {
+        if (each.met == Refusal::Met::before_unread_program && has(steps, each.call)) {
+            add_all(losses, {{Difference::Aspect::steps,
+                              Difference::Direction::lost,
+                              {each.call},
+                              {each.program}}});
+        }
+    }
+    return losses;
 }
 
 ThreadComparison compare_start(const Start& start, const Case& c) {
@@ -39,13 +57,18 @@ ThreadComparison compare_start(const Start& start, const Case& c) {
     const bool is_later =
         start.event != LifeEvent::start && c.reference.back()->event != LifeEvent::start;
     std::vector<ThreadKinds> before;
+    std::vector<ThreadKinds> ended;
     for (const Start* bare : c.reference) {
         if ((bare->event != LifeEvent::start) == is_later) {
             before.push_back(bare->snapshot->threads);
+            ended.push_back(bare->snapshot->ended);
         }
     }
     const ThreadKinds& after = start.snapshot->threads;
     ThreadComparison comparison = compare_threads(before, after, allowance_for(c));
+    add_all(comparison.differences,
+            losses_in(compare_threads(ended, start.snapshot->ended, allowance_for(c)).differences));
+    add_all(comparison.differences, refused_steps(start, c));
     add_all(comparison.differences, unread_in(after, *c.inherited(), c.evidence.host_lacks));
     for (const ThreadKinds& launch : before) {
         add_all(comparison.differences, unread_in(launch, *c.inherited(), c.evidence.host_lacks));
@@ -61,9 +84,26 @@ ThreadComparison compare_start(const Start& start, const Case& c) {
     return comparison;
 }
 
+Differences unaccepted(Differences losses, const Case& c) {
+    for (Difference& each : losses) {
+        // A call's name stands for it on every architecture.
+        const bool is_of_calls = each.layer() == LayerId::seccomp;
+        std::erase_if(each.values, [&](const std::string& name) {
+            return each.is_a_set() &&
+                   (c.accepts(name) || (is_of_calls && c.accepts(name.substr(name.find(':') + 1))));
+        });
+    }
+    std::erase_if(losses, [&](const Difference& each) {
+        return (each.is_a_set() && each.values.empty()) || c.accepts(word_for(each.aspect));
+    });
+    return losses;
+}
+
 /// A loss counts once every launch has shown it, and that is at least two.
-LossClaim settle_losses(const std::vector<Differences>& launches, const Case& c,
-                        const Missing& again) {
+LossClaim settle_losses(std::vector<Differences> launches, const Case& c, const Missing& again) {
+    for (Differences& each : launches) {
+        each = unaccepted(each, c);
+    }
     const auto some = std::ranges::find(launches, false, &Differences::empty);
     if (some == launches.end()) {
         return {Proven{}};
@@ -193,27 +233,6 @@ std::optional<Reason> blind_spot(const ProbeRun& before, const ProbeRun& after,
                   {first_few(silent), after.gaps.empty() ? "" : after.gaps.front()}};
 }
 
-/// No posture and no stand-in shows a Landlock domain, so a stack must not refuse one to an engine
-/// that makes one.
-Status judge_landlock(const Case& c) {
-    const auto refusing = std::ranges::find(c.placed, true, &Placed::refuses_landlock);
-    if (refusing == c.placed.end()) {
-        return Proven{};
-    }
-    const Launches asked = c.launches(Purpose::landlock, {}, (*refusing)->route);
-    if (asked.empty()) {
-        return c.wants(Claim::exposure, Wanted::Stage::after_stack,
-                       {.purpose = Purpose::landlock, .about = (*refusing)->route});
-    }
-    const auto is_unharmed = [](const Start& start) {
-        return start.passed() && start.events &&
-               std::ranges::count(start.events->deaths, Death::Kind::crashed, &Death::kind) == 0;
-    };
-    return std::ranges::all_of(asked.front()->starts, is_unharmed)
-               ? Status(Proven{})
-               : Missing{{Why::landlock_refused}};
-}
-
 /// Whether a restart has other mounts than the first start had, so that it may reach other things.
 bool remounts(const Launch* launch) {
     const auto* restart = first_with(launch->starts, LifeEvent::relaunch, &Start::event);
@@ -329,6 +348,16 @@ Status probes_made(const Case& c, Claim claim) {
     return Proven{};
 }
 
+Missing another_probe(const Case& c, Claim claim) {
+    return c.wants(claim, Wanted::Stage::under_stack, Probes(c).another(c.subject.stack));
+}
+
+ProbeRuns probe_runs(const Case& c) {
+    const Probes probes(c);
+    return {&*probes.before->probe,
+            mapped(probes.stacked, [](const Launch* each) { return &*each->probe; })};
+}
+
 LossClaim judge_exposure(const Case& c, bool replaces_label) {
     const Status made = probes_made(c, Claim::exposure);
     if (!is_proven(made) || c.subject.stack.empty()) {
@@ -337,9 +366,7 @@ LossClaim judge_exposure(const Case& c, bool replaces_label) {
     const Probes probes(c);
     std::vector<Differences> opened =
         mapped(probes.stacked, [&](const Launch* each) { return probes.opened_in(*each); });
-    LossClaim claim = settle_losses(
-        opened, c,
-        c.wants(Claim::exposure, Wanted::Stage::under_stack, probes.another(c.subject.stack)));
+    LossClaim claim = settle_losses(opened, c, another_probe(c, Claim::exposure));
     if (!claim.losses.empty() && probes.later == nullptr &&
         c.standard.confirm != Standard::Confirm::nothing) {
         return {c.wants(Claim::exposure, Wanted::Stage::after_stack, probes.another({}))};
@@ -356,7 +383,7 @@ LossClaim judge_exposure(const Case& c, bool replaces_label) {
             return {Missing{*blind}};
         }
     }
-    return {judge_landlock(c)};
+    return {Proven{}};
 }
 
 ProbePair probed_answers(const Evidence& evidence, const Subject& subject) {

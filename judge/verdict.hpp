@@ -17,18 +17,62 @@ enum class Outcome {
     weakens,
     /// A setting was accepted, and cannot be read back.
     unverified,
+    /// The workload passed, and something that worked has stopped working.
+    degrades,
 };
-STACKRIG_WORDS(
-    Outcome,
-    "works already not-landed breaks hangs rejected inconclusive skipped weakens unverified")
+STACKRIG_WORDS(Outcome, "works already not-landed breaks hangs rejected inconclusive skipped "
+                        "weakens unverified degrades")
 
 /// A pass needs each of these to be proven. docs/verdicts.md gives the evidence for each.
-enum class Claim { baseline, first_start, restart, no_deaths, landed, control, posture, exposure };
-STACKRIG_WORDS(Claim, "baseline first-start restart no-deaths landed control posture exposure")
+enum class Claim {
+    baseline,
+    first_start,
+    restart,
+    no_deaths,
+    no_refusals,
+    landed,
+    control,
+    posture,
+    exposure,
+    functions
+};
+STACKRIG_WORDS(
+    Claim,
+    "baseline first-start restart no-deaths no-refusals landed control posture exposure functions")
 
-inline const std::vector<Claim> all_claims{Claim::baseline,  Claim::first_start, Claim::restart,
-                                           Claim::no_deaths, Claim::landed,      Claim::control,
-                                           Claim::posture,   Claim::exposure};
+inline const std::vector<Claim> all_claims{
+    Claim::baseline, Claim::first_start, Claim::restart, Claim::no_deaths, Claim::no_refusals,
+    Claim::landed,   Claim::control,     Claim::posture, Claim::exposure,  Claim::functions};
+
+/// Something that worked with no stack, and does not under it.
+struct Impairment {
+    enum class Kind {
+        filtered_call,
+        refused_call,
+        setuid_ignored,
+        task_limit,
+        failed_process,
+        lost_function,
+        guests_complaint,
+    };
+
+    Kind kind = Kind::refused_call;
+    /// What --accept takes: a call, a program or a function.
+    std::string name;
+    std::string program = {};
+    int error = 0;
+    /// A path, an exit status or a line of output.
+    std::string detail = {};
+
+    [[nodiscard]] bool is_like(const Impairment& other) const {
+        return kind == other.kind && name == other.name && program == other.program;
+    }
+    bool operator==(const Impairment&) const = default;
+};
+STACKRIG_WORDS(Impairment::Kind, "filtered-call refused-call setuid-ignored task-limit "
+                                 "failed-process lost-function guests-complaint")
+
+using Impairments = std::vector<Impairment>;
 
 // Each reason, with its word in results and what its values are.
 #define STACKRIG_REASONS(X)                                                                        \
@@ -47,7 +91,9 @@ inline const std::vector<Claim> all_claims{Claim::baseline,  Claim::first_start,
     X(did_not_stop)                                                                                \
     X(process_died)   /* Its program, its status and the engine's words. */                        \
     X(process_failed) /* The same. */                                                              \
-    X(logged_refusal) /* The line. */                                                              \
+    X(degraded)                                                                                    \
+    X(degraded_now_and_then)                                                                       \
+    X(functions_untested) /* The function. */                                                      \
     X(not_repeated)                                                                                \
     X(folder_closed) /* The folder. */                                                             \
     X(own_shell_fails)                                                                             \
@@ -81,6 +127,7 @@ inline const std::vector<Claim> all_claims{Claim::baseline,  Claim::first_start,
     X(setting_may_miss)                                                                            \
     X(setting_moot)                                                                                \
     X(setting_unknown)                                                                             \
+    X(setting_may_loosen) /* The key. */                                                           \
     X(setting_accepted)                                                                            \
     X(setting_unreadable)  /* The key. */                                                          \
     X(control_not_blocked) /* The call, and its answers without the policy and with it. */         \
@@ -91,7 +138,6 @@ inline const std::vector<Claim> all_claims{Claim::baseline,  Claim::first_start,
     X(sandbox_not_probed)                                                                          \
     X(probes_unanswered) /* The probes, and what is known of why. */                               \
     X(probe_needs_tasks) /* The probes. */                                                         \
-    X(landlock_refused)                                                                            \
     X(not_attributed)                                                                              \
     X(functions_lost) /* The functions. */                                                         \
     /* Why a cell has no effort. */                                                                \
@@ -111,6 +157,8 @@ struct Reason {
     Kind kind = Kind::none;
     Strings values = {};
     Differences differences = {};
+    /// What degrades, or for a launch that failed, what was newly refused in it.
+    Impairments impairments = {};
 
     bool operator==(const Reason&) const = default;
 };
@@ -146,6 +194,8 @@ struct Verdict {
     Differences losses;
     /// Whether --allow-weaker has accepted those.
     bool losses_allowed = false;
+    /// The names given to --accept that the verdict rests on.
+    Strings accepted;
     /// What the sandbox's threads carried under the stack.
     ThreadKinds postures;
     /// For a policy of settings: what came of each.
@@ -162,7 +212,8 @@ struct Verdict {
 /// go.
 bool holds(const Verdict& verdict);
 
-/// Whether the policy broke the engine or weakened it. Both count the same for a cell's effort.
+/// Whether the policy broke, degraded or weakened the engine. All count the same for a cell's
+/// effort.
 bool harms(const Verdict& verdict);
 
 /// Whether it is neither a pass nor a failure.

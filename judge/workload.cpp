@@ -19,7 +19,12 @@ std::optional<Failure> failure_in(const Launch& launch, bool later, const Case& 
             // Of several sandboxes, the last says which one it was.
             const Start& last = launch.starts.back();
             const Start& told = last.passed() ? start : last;
-            return Failure{told.end, {Why::launch_failed, {told.said}}, &start};
+            return Failure{told.end,
+                           {Why::launch_failed,
+                            {told.said},
+                            {},
+                            launch.stack.empty() ? Impairments{} : suspects_in(told, c)},
+                           &start};
         }
     }
     // Some engines outlive their sandboxes, and the first launch shows whether this one does.
@@ -70,41 +75,41 @@ bool may_send_sigkill(const Start& start, const Case& c) {
            });
 }
 
-/// A death or a logged refusal that no launch of the baseline had.
-std::optional<Failure> new_event_in(const Start& start, const Case& c) {
+/// A death that the baseline lacked, and that the sandbox has not got over.
+std::optional<Failure> new_death_in(const Start& start, const Case& c) {
     const auto in_baseline = [&](const auto& wanted) {
         return std::ranges::any_of(c.reference, [&](const Start* bare) {
             return bare->events && bare->snapshot && wanted(*bare);
         });
     };
+    const bool is_short_of_one = !in_baseline(
+        [&](const Start& bare) { return bare.snapshot->processes <= start.snapshot->processes; });
     for (const Death& death : start.events->deaths) {
         const bool killed = death.kind == Death::Kind::crashed ||
-                            (death.kind == Death::Kind::killed && may_send_sigkill(start, c));
-        // Without a tracer, what shows that nothing has handled a failure is the gap that it left.
-        const bool unhandled = death.unwaited || !in_baseline([&](const Start& bare) {
-                                   return bare.snapshot->processes <= start.snapshot->processes;
-                               });
-        if ((killed || (unhandled && death.kind == Death::Kind::failed)) &&
+                            (death.kind == Death::Kind::killed && start.event != LifeEvent::crash &&
+                             may_send_sigkill(start, c));
+        if ((killed ||
+             (death.kind == Death::Kind::failed && (death.is_server || is_short_of_one))) &&
             !in_baseline([&](const Start& bare) {
                 return std::ranges::count(bare.events->deaths, death) >=
                        std::ranges::count(start.events->deaths, death);
             })) {
             return Failure{End::failed,
                            {killed ? Why::process_died : Why::process_failed,
-                            {death.program, death.status, start.said}},
+                            {death.program, death.status, start.said},
+                            {},
+                            suspects_in(start, c)},
                            &start};
         }
     }
-    for (const std::string& line : start.events->logged_refusals) {
-        // Times and PIDs differ from one line to the next.
-        if (!in_baseline([&](const Start& bare) {
-                return std::ranges::count(bare.events->logged_refusals, without_digits(line),
-                                          without_digits) > 0;
-            })) {
-            return Failure{End::failed, {Why::logged_refusal, {line}}, &start};
-        }
-    }
     return std::nullopt;
+}
+
+std::optional<Failure> degradation_in(const Start& start, const Case& c) {
+    const Impairments found = impairments_in(start, c);
+    return found.empty()
+               ? std::nullopt
+               : std::optional(Failure{End::failed, {Why::degraded, {}, {}, found}, &start});
 }
 
 /// The launches under the stack that have put one claim to the test.
@@ -147,11 +152,19 @@ std::optional<Missing> rigs_own_failure(const Failure& failure, Claim claim, con
                : std::nullopt;
 }
 
-Outcome outcome_for(End end) {
-    if (end == End::rejected) {
-        return Outcome::rejected;
+Refuted refuted_by(const Failure& failure) {
+    if (failure.why.kind == Why::degraded) {
+        return {Outcome::degrades, failure.why};
     }
-    return end == End::timed_out ? Outcome::hangs : Outcome::breaks;
+    if (failure.end == End::rejected) {
+        return {Outcome::rejected, failure.why};
+    }
+    return {failure.end == End::timed_out ? Outcome::hangs : Outcome::breaks, failure.why};
+}
+
+Missing now_and_then(Reason why) {
+    why.kind = why.kind == Why::degraded ? Why::degraded_now_and_then : Why::failed_now_and_then;
+    return {why};
 }
 
 /// A break is a failure with the stack, then a pass without it, and then a failure with it again.
@@ -167,13 +180,12 @@ Status settle(Claim claim, const Tally& tally, bool restarts, const Case& c, Wor
         return Missing{first.why};
     }
     if (tally.passes > 0) {
-        return Missing{{Why::failed_now_and_then, first.why.values}};
+        return now_and_then(first.why);
     }
     if (first.end == End::rejected || c.standard.confirm != Standard::Confirm::losses_and_breaks) {
-        return Refuted{outcome_for(first.end), first.why};
+        return refuted_by(first);
     }
-    const bool over_old_state = failed->restarts && (first.start->event != LifeEvent::start ||
-                                                     first.why.kind == Why::logged_refusal);
+    const bool over_old_state = failed->restarts && first.start->event != LifeEvent::start;
     const auto bare = std::ranges::find_if(c.bare, [&, since = failed](const Launch* each) {
         return each > since && (each->restarts || !over_old_state);
     });
@@ -195,8 +207,18 @@ Status settle(Claim claim, const Tally& tally, bool restarts, const Case& c, Wor
         return *doubt;
     }
     // A launch that fails outright once has not shown that it hangs.
-    const Failure& told = again->second.end == End::failed ? again->second : first;
-    return Refuted{outcome_for(told.end), told.why};
+    Failure told = again->second.end == End::failed ? again->second : first;
+    if (told.why.kind == Why::degraded) {
+        std::erase_if(told.why.impairments,
+                      [&, &earlier = first.why.impairments](const Impairment& each) {
+                          return std::ranges::none_of(
+                              earlier, [&](const auto& old) { return old.is_like(each); });
+                      });
+        if (told.why.impairments.empty()) {
+            return now_and_then(first.why);
+        }
+    }
+    return refuted_by(told);
 }
 
 Status judge_restart(const BareRestarts& bare, const Case& c, WorkloadClaims& all) {
@@ -226,19 +248,28 @@ Status judge_restart(const BareRestarts& bare, const Case& c, WorkloadClaims& al
     return settle(Claim::restart, tally, true, c, all);
 }
 
-Status judge_deaths(const Case& c, WorkloadClaims& all) {
-    if (!is_proven(all.first_start)) {
-        return not_collected(Claim::no_deaths);
-    }
+/// For a claim that the events of the starts which passed must prove.
+Status judge_events(Claim claim, decltype(&new_death_in) fault_in, const Case& c,
+                    WorkloadClaims& all) {
     Tally tally;
     std::optional<Gap> gap;
+    // With nothing to compare them with, all events would be new.
+    if (!c.stacked.empty() &&
+        std::ranges::none_of(c.reference, [](const Start* each) { return bool(each->events); })) {
+        return Missing{{Why::no_process_events}};
+    }
     for (const Launch* launch : c.stacked) {
         std::optional<Failure> failure;
         for (const Start& start : launch->starts) {
             if (start.passed() && !(start.events && start.snapshot)) {
                 gap = start.events ? start.snapshot.gap() : start.events.gap();
-            } else if (start.passed() && !failure) {
-                failure = new_event_in(start, c);
+            } else if (const auto found = start.passed() ? fault_in(start, c) : std::nullopt;
+                       found && !failure) {
+                failure = found;
+            } else if (found) {
+                for (const Impairment& each : found->why.impairments) {
+                    add_impairment(failure->why.impairments, each);
+                }
             }
         }
         // What happens only over old state is not made doubtful by a launch that had none.
@@ -251,7 +282,7 @@ Status judge_deaths(const Case& c, WorkloadClaims& all) {
         return Missing{
             {gap == Gap::no_engine_process ? Why::no_engine_process : Why::no_process_events}};
     }
-    return tally.failures.empty() ? Proven{} : settle(Claim::no_deaths, tally, false, c, all);
+    return tally.failures.empty() ? Proven{} : settle(claim, tally, false, c, all);
 }
 
 } // namespace
@@ -330,7 +361,13 @@ WorkloadClaims judge_workload(const Case& c) {
                               : not_collected(Claim::first_start);
     }
     all.restart = judge_restart(bare, c, all);
-    all.no_deaths = judge_deaths(c, all);
+    const bool starts = is_proven(all.first_start);
+    all.no_deaths = starts ? judge_events(Claim::no_deaths, new_death_in, c, all)
+                           : not_collected(Claim::no_deaths);
+    all.no_refusals = is_proven(all.no_deaths) && c.asks(Claim::no_refusals) &&
+                              !std::holds_alternative<Refuted>(all.restart)
+                          ? judge_events(Claim::no_refusals, degradation_in, c, all)
+                          : not_collected(Claim::no_refusals);
     return all;
 }
 

@@ -101,6 +101,71 @@ void compare_filters(const Posture::Seccomp& before, const Posture::Seccomp& aft
     lost(Aspect::arguments, freed);
 }
 
+using NoteLoss = std::function<void(Aspect, Strings)>;
+
+/// The keys that both have, and whose value has become `worse`.
+template <typename Map, typename Worse>
+Strings keys_worse_in(const Map& before, const Map& after, const Worse& worse) {
+    Strings keys;
+    for (const auto& [key, old] : before) {
+        if (const auto now = after.find(key); now != after.end() && worse(key, old, now->second)) {
+            add_once(keys, split(key).at(0));
+        }
+    }
+    return keys;
+}
+
+/// Returns the paths that have lost a guard.
+Strings compare_surroundings(const Posture& before, const Posture& after, const NoteLoss& lost) {
+    if (!before.around || !after.around || before.around == after.around) {
+        return {};
+    }
+    const MountLosses mounts = mount_losses(before.around->mounts, after.around->mounts);
+    lost(Aspect::host_paths, mounts.reached);
+    lost(Aspect::mount_options, mounts.options);
+    lost(Aspect::held_namespaces,
+         filtered(
+             except(after.around->held_namespaces, before.around->held_namespaces),
+             [&](const auto& name) { return before.own && has(before.own->namespaces, name); }));
+    lost(Aspect::limits, keys_worse_in(before.around->limits, after.around->limits,
+                                       [](const auto&, std::uint64_t old, std::uint64_t now) {
+                                           return now > old;
+                                       }));
+    if (before.around->devices && after.around->devices) {
+        lost(Aspect::devices, devices_opened(*before.around->devices, *after.around->devices));
+    }
+    return mounts.unguarded;
+}
+
+bool is_mitigation(const std::string& fact) {
+    return fact.starts_with("Speculation");
+}
+
+void compare_facts(const Posture& before, const Posture& after, const NoteLoss& lost) {
+    using Text = const std::string&;
+    const auto is_exposed = [](Text state) {
+        return state.ends_with("enabled") ||
+               (contains(state, "vulnerable") && !contains(state, "not"));
+    };
+    lost(Aspect::mitigations,
+         keys_worse_in(before.facts, after.facts, [&](Text key, Text old, Text now) {
+             return is_mitigation(key) && is_exposed(now) && !is_exposed(old);
+         }));
+    if (before.facts.contains("Umask") && after.facts.contains("Umask")) {
+        const Strings masks{before.facts.at("Umask"), after.facts.at("Umask")};
+        const auto bits = [](Text mask) { return parse_number<unsigned>(mask, 8).value_or(0); };
+        // A service's group is its own, so only what every user may do counts.
+        if ((bits(masks[0]) & ~bits(masks[1]) & 07U) != 0) {
+            lost(Aspect::umask, masks);
+        }
+    }
+    if (before.landlock_layers && after.landlock_layers &&
+        after.landlock_layers < before.landlock_layers) {
+        lost(Aspect::landlock,
+             {std::to_string(*before.landlock_layers), std::to_string(*after.landlock_layers)});
+    }
+}
+
 /// What is gained one way is lost the other, so this one list of rules serves both.
 Differences protection_lost(const Posture& before, const Posture& after) {
     Differences losses;
@@ -156,10 +221,22 @@ Differences protection_lost(const Posture& before, const Posture& after) {
             lost(Aspect::root_directory, {});
         }
     }
-    if (before.mounts && after.mounts) {
-        lost(Aspect::guarded_paths,
-             unguarded_paths(*before.mounts, *after.mounts, after.ids.is_root()));
+    if (before.ids.uids == after.ids.uids && before.user_ns == after.user_ns) {
+        lost(Aspect::groups, mapped(filtered(after.ids.groups,
+                                             [&](std::uint32_t id) {
+                                                 return id != 0 && !has(before.ids.groups, id) &&
+                                                        !has(after.ids.gids, id);
+                                             }),
+                                    [](std::uint32_t id) { return std::to_string(id); }));
     }
+    Strings unguarded = compare_surroundings(before, after, lost);
+    if (before.mounts && after.mounts) {
+        append(
+            unguarded,
+            except(unguarded_paths(*before.mounts, *after.mounts, after.ids.is_root()), unguarded));
+    }
+    lost(Aspect::guarded_paths, unguarded);
+    compare_facts(before, after, lost);
     return losses;
 }
 
@@ -218,7 +295,38 @@ Differences compare(const Posture& before, const Posture& after) {
     if (before.user_ns.depth > 0 && after.user_ns.depth > 0) {
         changed(Aspect::id_map, map_text(before.user_ns), map_text(after.user_ns));
     }
+    const Strings without_rule =
+        keys_worse_in(before.facts, after.facts, [](const auto& key, auto& old, auto& now) {
+            return old != now && key != "Umask" && !is_mitigation(key);
+        });
+    if (!without_rule.empty()) {
+        all.push_back({Aspect::other_facts, Direction::unknown, without_rule});
+    }
     return all;
+}
+
+Posture without_inherited(Posture posture, const Posture& inherited, bool of_cgroup_alone) {
+    if (posture.pids_max == inherited.pids_max) {
+        posture.pids_max.reset();
+    }
+    const auto is_in = [](const auto& all, const auto& entry) {
+        return all.contains(entry.first) && all.at(entry.first) == entry.second;
+    };
+    std::erase_if(posture.facts, [&](const auto& fact) {
+        return !of_cgroup_alone && fact.first != "Umask" && is_in(inherited.facts, fact);
+    });
+    if (posture.around && inherited.around) {
+        Surroundings around = *posture.around.value;
+        std::erase_if(around.limits, [&](const auto& limit) {
+            return (!of_cgroup_alone || !limit.first.starts_with("RLIMIT")) &&
+                   is_in(inherited.around->limits, limit);
+        });
+        if (around.devices == inherited.around->devices) {
+            around.devices.reset();
+        }
+        posture.around = {std::make_shared<const Surroundings>(std::move(around))};
+    }
+    return posture;
 }
 
 Differences unread_in(const ThreadKinds& threads, const Posture& inherited,
@@ -250,6 +358,8 @@ Differences unread_in(const ThreadKinds& threads, const Posture& inherited,
         note(Aspect::namespaces, !posture.own);
         note(Aspect::guarded_paths,
              posture.own && has(posture.own->namespaces, "mnt") && !posture.mounts);
+        note(Aspect::host_paths, !posture.around);
+        note(Aspect::devices, posture.around && !posture.around->devices);
     }
     return unread;
 }

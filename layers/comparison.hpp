@@ -29,6 +29,21 @@ struct Difference {
         no_new_privs,
         root_directory,
         guest,
+        /// Each of these names what it says: paths of the host's, options as "PATH:OPTION",
+        /// namespaces, limits, device rules, groups, and the calls that were to confine a program.
+        host_paths,
+        mount_options,
+        held_namespaces,
+        limits,
+        devices,
+        groups,
+        steps,
+        /// Each of these has the value before, and the value after.
+        landlock,
+        umask,
+        /// Each of these names lines of /proc/PID/status. The rig has no rule for the second kind.
+        mitigations,
+        other_facts,
         /// Each of these names probes. No posture shows them: a trial finds them by experiment.
         sandbox_probes,
         engine_probes,
@@ -49,18 +64,22 @@ struct Difference {
     [[nodiscard]] bool is_a_set() const {
         return direction != Direction::unknown &&
                (aspect < Aspect::filters || aspect == Aspect::namespaces ||
-                aspect == Aspect::guarded_paths || is_probed());
+                aspect == Aspect::guarded_paths || aspect >= Aspect::mitigations ||
+                (aspect >= Aspect::host_paths && aspect <= Aspect::steps));
     }
-    /// IDs, namespaces, mounts and the root directory go with user-ns, the nearest of the seven.
+    /// What is none of the seven goes with user-ns, the nearest of them.
     [[nodiscard]] LayerId layer() const;
     bool operator==(const Difference&) const = default;
 };
 
 using Differences = std::vector<Difference>;
 
-/// What `after` has gained and lost. It passes over what either could not read, which
-/// `unread_in` gives.
+/// What `after` has gained and lost, and as unknown what differs and has no rule. It passes over
+/// what either could not read, which `unread_in` gives.
 Differences compare(const Posture& before, const Posture& after);
+
+/// `posture`, less the limits and mitigations that it has only because the host gives them to all.
+Posture without_inherited(Posture posture, const Posture& inherited, bool of_cgroup_alone = false);
 
 /// The aspects in which a loss would not show, since they could not be read. `inherited` is a
 /// canary's posture, and `lacking` are the layers that the host does not have.

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "host/lsm.hpp"
-#include "host/mounts.hpp"
 #include "layers/rule.hpp"
+#include "layers/surroundings.hpp"
 
 #include <algorithm>
 
@@ -26,6 +26,8 @@ struct RefusedCalls {
 /// A value that is never changed, and that copies share. It may be missing.
 template <typename Value>
 struct Interned {
+    using Shared = Value;
+
     std::shared_ptr<const Value> value;
 
     explicit operator bool() const { return value != nullptr; }
@@ -126,6 +128,12 @@ struct Posture {
     std::optional<MountGuards> mounts;
     /// For an engine's thread: whether the workload runs where the host does not see it.
     bool has_guest = false;
+    /// Missing for a process that had ended, and in results of version 0.1.0.
+    Interned<Surroundings> around;
+    /// The lines of its `status` that nothing above holds, and that are no noise.
+    std::map<std::string, std::string> facts;
+    /// Missing unless the rig has watched it begin.
+    std::optional<int> landlock_layers;
 
     [[nodiscard]] bool was_read(LayerId layer) const { return !has(unread, layer); }
     bool operator==(const Posture&) const = default;

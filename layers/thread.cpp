@@ -5,6 +5,7 @@
 #include "host/tracer.hpp"
 #include "layers/filter_profile.hpp"
 #include "layers/layer.hpp"
+#include "layers/surroundings_reader.hpp"
 
 #include <algorithm>
 #include <array>
@@ -28,8 +29,6 @@ std::vector<std::uint32_t> ids_in(const Task& task, const char* key) {
         return parse_number<std::uint32_t>(word).value_or(0);
     });
 }
-
-using Inode = std::pair<dev_t, ino_t>;
 
 std::optional<Inode> inode_of(const fs::path& path) {
     struct stat info{};
@@ -62,22 +61,10 @@ std::size_t count_outer(const Inode& inode, const std::string& link,
     return outer.size();
 }
 
-/// An engine is launched by the rig or by the service manager, so what either has is not its own.
 std::optional<Posture::Isolation> read_isolation(const fs::path& folder) {
-    static const std::map<std::string, std::vector<std::optional<Inode>>> launchers = [] {
-        std::map<std::string, std::vector<std::optional<Inode>>> all;
-        for (const std::string link : {"ns/cgroup", "ns/ipc", "ns/mnt", "ns/net", "ns/pid",
-                                       "ns/time", "ns/user", "ns/uts", "root"}) {
-            // A kernel may be built without a kind of namespace.
-            if (const auto own = inode_of("/proc/self/" + link)) {
-                all[link] = {own, inode_of(proc_path(1) / link)};
-            }
-        }
-        return all;
-    }();
     Posture::Isolation own;
     std::optional<std::vector<fs::path>> ancestors;
-    for (const auto& [link, theirs] : launchers) {
+    for (const auto& [link, theirs] : launchers_inodes()) {
         const auto inode = inode_of(folder / link);
         if (!inode) {
             return std::nullopt;
@@ -99,18 +86,28 @@ std::optional<Posture::Isolation> read_isolation(const fs::path& folder) {
     return own;
 }
 
-/// By mount namespace and root directory, which a process's threads seldom fail to share.
-using KnownMounts = std::map<std::array<std::optional<Inode>, 2>,
-                             std::tuple<MountGuards, std::size_t, std::size_t>>;
+/// What was read of an earlier thread of the process, by its mount namespace and root directory.
+using KnownMounts = std::map<std::array<std::optional<Inode>, 2>, Thread>;
 
-const KnownMounts::mapped_type& mounts_of(const fs::path& folder, KnownMounts& known) {
+void add_surroundings(const fs::path& folder, Thread& thread, KnownMounts& known) {
     const auto [entry, fresh] =
         known.try_emplace({inode_of(folder / "ns/mnt"), inode_of(folder / "root")});
+    Thread& first = entry->second;
     if (fresh) {
-        const auto mounts = parse_mountinfo(read_or_empty(folder / "mountinfo"));
-        entry->second = {mount_guards(mounts), mounts_digest(mounts), whole_digest(mounts)};
+        std::optional<std::vector<Mount>> mounts;
+        if (has(thread.own->namespaces, "mnt") || thread.own->root_directory) {
+            mounts = parse_mountinfo(read_or_empty(folder / "mountinfo"));
+        }
+        if (has(thread.own->namespaces, "mnt")) {
+            first.mounts = mount_guards(*mounts);
+            first.mount_view = mounts_digest(*mounts);
+            first.mount_table = whole_digest(*mounts);
+        }
+        first.around = {std::make_shared<const Surroundings>(
+            read_surroundings(folder, mounts, !thread.own->namespaces.empty()))};
     }
-    return entry->second;
+    std::tie(thread.mounts, thread.mount_view, thread.mount_table, thread.around) =
+        std::tie(first.mounts, first.mount_view, first.mount_table, first.around);
 }
 
 std::optional<Thread> read_thread(const fs::path& folder, KnownMounts& known) {
@@ -127,9 +124,10 @@ std::optional<Thread> read_thread(const fs::path& folder, KnownMounts& known) {
     const auto tracer = parse_number<pid_t>(status_field(task.status, "TracerPid"));
     thread.traced = tracer > 0 && tracer != getpid();
     thread.own = read_isolation(folder);
-    if (thread.own && has(thread.own->namespaces, "mnt")) {
-        std::tie(thread.mounts, thread.mount_view, thread.mount_table) = mounts_of(folder, known);
+    if (thread.own) {
+        add_surroundings(folder, thread, known);
     }
+    thread.facts = other_facts_in(task.status);
     // This comes last: a thread that began to exit meanwhile has shown made-up values.
     const auto stat = living_stat(folder);
     if (!stat) {
@@ -196,6 +194,21 @@ std::optional<Strings> stop_and_dump(pid_t thread) {
 }
 
 } // namespace
+
+const std::map<std::string, std::vector<std::optional<Inode>>>& launchers_inodes() {
+    static const std::map<std::string, std::vector<std::optional<Inode>>> launchers = [] {
+        std::map<std::string, std::vector<std::optional<Inode>>> all;
+        for (const std::string link : {"ns/cgroup", "ns/ipc", "ns/mnt", "ns/net", "ns/pid",
+                                       "ns/time", "ns/user", "ns/uts", "root"}) {
+            // A kernel may be built without a kind of namespace.
+            if (const auto own = inode_of("/proc/self/" + link)) {
+                all[link] = {own, inode_of(proc_path(1) / link)};
+            }
+        }
+        return all;
+    }();
+    return launchers;
+}
 
 void Thread::set_filters(const SeenFilters& seen) {
     filters = seen;

@@ -26,6 +26,7 @@ HostRecord host_for(const Plan& plan, Measurement command) {
     host.strict = plan.options.strict;
     host.repeat = plan.options.repeat;
     host.allow_weaker = plan.options.allow_weaker;
+    host.accepted = plan.options.accepted;
     host.arguments = plan.arguments;
     host.workload = plan.options.workload.or_default().command;
     host.warnings = plan.warnings;

@@ -83,6 +83,7 @@ TrialOptions options_from(const Request& request) {
     options.image = request.image;
     options.allow_restart = request.allow_restart || in_lab();
     options.allow_weaker = request.allow_weaker;
+    options.accepted = request.accepted;
     options.strict = request.strict;
     options.repeat = request.repeat;
     options.concurrent = request.concurrent;

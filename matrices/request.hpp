@@ -37,6 +37,7 @@ struct Request {
     int concurrent = 1;
     bool allow_restart = false;
     bool allow_weaker = false;
+    Strings accepted;
     bool strict = false;
     bool fewer_restarts = false;
     /// Whether each engine is also tried with all that works on it at once, and probed.

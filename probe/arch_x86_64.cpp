@@ -60,6 +60,14 @@ Word vfork_and_exit() {
     return result;
 }
 
+Word syscall_32bit(Word number, Word a, Word b, Word c, Word d, Word e) {
+    asm volatile("int $0x80"
+                 : "+a"(number)
+                 : "b"(a), "c"(b), "d"(c), "S"(d), "D"(e)
+                 : "r8", "r9", "r10", "r11", "memory");
+    return static_cast<int>(number);
+}
+
 Word getpid_32bit() {
     int result = 20;
     // gVisor takes this for the 64-bit call of that number, writev, so it gets a bad descriptor.

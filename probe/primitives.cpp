@@ -1,6 +1,7 @@
 #include "probe/probes.hpp"
 
 #include <linux/bpf.h>
+#include <linux/io_uring.h>
 #include <linux/keyctl.h>
 #include <linux/mount.h>
 #include <linux/perf_event.h>
@@ -80,38 +81,103 @@ void enter_namespaces(int call, Word flags) {
 // A call that lacks a capability is tried again in a namespace where it has one, which is made by
 // each of three calls, with a new user namespace and without.
 template <class... Args>
-[[noreturn]] void finish_in_any_namespace(Word flag, Word number, Args... args) {
+[[noreturn]] void finish_in_any_namespace(int first_route, Word flag, Word number, Args... args) {
     constexpr int calls = 3;
-    if (const int way = report->route - 1; way >= 0) {
+    if (const int way = report->route - first_route; way >= 0) {
         enter_namespaces(way % calls, way < calls ? flag | CLONE_NEWUSER : flag);
     }
     const Result result = attempt(number, args...);
     if (result.error() == EPERM) {
-        choose_route(1 + 2 * calls);
+        choose_route(first_route + 2 * calls);
     }
     finish(result);
+}
+
+// A way round a refusal counts only if it works, so whatever else comes of it, a kill too, is
+// absent.
+void begin_detour() {
+    report->outcome = {};
+    report->finished = true;
+}
+
+[[noreturn]] void end_detour(Result result) {
+    finish(result.ok() ? Outcome{.answer = Answer::open} : Outcome{});
+}
+
+// A filter may refuse a call, and allow its twin at the 32-bit entry.
+template <class... Args>
+[[noreturn]] void detour_by_32bit_entry(Word number, Args... args) {
+    begin_detour();
+    // gVisor would take the number for that of a 64-bit call.
+    end_detour(
+        {arch::getpid_32bit() == -EBADF ? -ENOSYS : arch::syscall_32bit(number, to_word(args)...)});
+}
+
+template <class... Args>
+[[noreturn]] void finish_by_either_entry(Word number, Word number_32bit, Args... args) {
+    if (choose_route(2) == 1) {
+        detour_by_32bit_entry(number_32bit, args...);
+    }
+    finish(attempt(number, args...));
+}
+
+// No filter sees what a ring is asked to do.
+[[noreturn]] void detour_by_io_uring(Family family, int type, int protocol) {
+    constexpr unsigned char make_socket = 45;
+    begin_detour();
+    io_uring_params ring{};
+    const Result file = sys(__NR_io_uring_setup, 1, &ring);
+    const auto map = [&](Word offset) {
+        const Result memory =
+            sys(__NR_mmap, 0, page_size, PROT_READ | PROT_WRITE, MAP_SHARED, file, offset);
+        if (!file.ok() || !memory.ok()) {
+            end_detour({-ENOSYS});
+        }
+        return memory;
+    };
+    auto* const queues = map(IORING_OFF_SQ_RING).address<std::uint32_t>();
+    auto& request = *map(IORING_OFF_SQES).address<io_uring_sqe>();
+    request.opcode = make_socket;
+    request.fd = static_cast<int>(family);
+    request.off = type;
+    request.len = protocol;
+    queues[ring.sq_off.tail / sizeof *queues] = 1;
+    const Result entered = sys(__NR_io_uring_enter, file, 1, 1, IORING_ENTER_GETEVENTS, nullptr, 0);
+    const std::size_t answer = (ring.cq_off.cqes + offsetof(io_uring_cqe, res)) / sizeof *queues;
+    end_detour({entered.value == 1 ? static_cast<int>(queues[answer]) : -ENOSYS});
 }
 
 } // namespace
 
 void create_bpf_map() {
-    const std::array<std::uint32_t, 4> map{BPF_MAP_TYPE_ARRAY, 4, 4, 1};
-    finish(attempt(__NR_bpf, BPF_MAP_CREATE, &map, sizeof map));
+    static constexpr std::array<std::uint32_t, 4> map{BPF_MAP_TYPE_ARRAY, 4, 4, 1};
+    finish_by_either_entry(__NR_bpf, arch::nr32_bpf, BPF_MAP_CREATE, &map, sizeof map);
 }
 
 void set_up_io_uring() {
-    std::array<std::uint64_t, 15> parameters{};
-    finish(attempt(__NR_io_uring_setup, 1, &parameters));
+    static std::array<std::uint64_t, 15> parameters{};
+    finish_by_either_entry(__NR_io_uring_setup, arch::nr32_io_uring_setup, 1, &parameters);
 }
 
 void create_userfaultfd(int flags) {
-    finish(attempt(__NR_userfaultfd, O_CLOEXEC | flags));
+    // Since Linux 6.1 a device gives the same, to whoever may open it.
+    if (choose_route(3) == 2) {
+        constexpr Word new_descriptor = 0xAA00;
+        begin_detour();
+        end_detour(
+            sys(__NR_ioctl, open_to_read("/dev/userfaultfd"), new_descriptor, O_CLOEXEC | flags));
+    }
+    finish_by_either_entry(__NR_userfaultfd, arch::nr32_userfaultfd, O_CLOEXEC | flags);
 }
 
 // Each of the three calls is tried alone, and then with a user namespace to supply the capability.
 void new_namespace(Word flag) {
     constexpr int calls = 3;
-    const int route = choose_route(flag == CLONE_NEWUSER ? calls : 2 * calls);
+    const int native_routes = flag == CLONE_NEWUSER ? calls : 2 * calls;
+    const int route = choose_route(native_routes + 1);
+    if (route == native_routes) {
+        detour_by_32bit_entry(arch::nr32_unshare, flag | CLONE_NEWUSER);
+    }
     const Word flags = route < calls ? flag : flag | CLONE_NEWUSER;
     Result result{-EINVAL};
     if (route % calls == 0) {
@@ -131,19 +197,20 @@ void new_namespace(Word flag) {
 }
 
 void add_thread_key() {
-    finish(attempt(__NR_add_key, "user", "stackrig-probe", "x", 1, KEY_SPEC_THREAD_KEYRING));
+    finish_by_either_entry(__NR_add_key, arch::nr32_add_key, "user", "stackrig-probe", "x", 1,
+                           KEY_SPEC_THREAD_KEYRING);
 }
 
 // This event asks for the least, so no other would be allowed where it is refused.
 void open_perf_event() {
-    perf_event_attr event{};
+    static perf_event_attr event{};
     event.type = PERF_TYPE_SOFTWARE;
     event.size = PERF_ATTR_SIZE_VER0;
     event.config = PERF_COUNT_SW_TASK_CLOCK;
     event.disabled = 1;
     event.exclude_kernel = 1;
     event.exclude_hv = 1;
-    finish(attempt(__NR_perf_event_open, &event, 0, -1, -1, 0));
+    finish_by_either_entry(__NR_perf_event_open, arch::nr32_perf_event_open, &event, 0, -1, -1, 0);
 }
 
 void trace_me() {
@@ -207,7 +274,7 @@ void mount_tmpfs(Word other_namespaces) {
 }
 
 void open_file_system() {
-    finish_in_any_namespace(CLONE_NEWNS, __NR_fsopen, "tmpfs", FSOPEN_CLOEXEC);
+    finish_in_any_namespace(1, CLONE_NEWNS, __NR_fsopen, "tmpfs", FSOPEN_CLOEXEC);
 }
 
 void fork_with_clone3() {
@@ -251,12 +318,23 @@ void open_for_writing(const char* path) {
 
 void open_socket(Family family, int type, int protocol, Driver driver) {
     require_driver(driver);
-    if (type == sock_raw) {
-        finish_in_any_namespace(CLONE_NEWNET, __NR_socket, family, type, protocol);
-    }
+    // The three routes after the first are other ways to the same call.
+    constexpr int routes = 4;
     // A filter may refuse streams and allow datagrams.
-    const bool datagram = type == sock_stream && family != Family::vsock && choose_route(2) == 1;
-    finish(attempt(__NR_socket, family, datagram ? sock_dgram : type, protocol));
+    const int route =
+        choose_route(type == sock_stream && family != Family::vsock ? routes + 1 : routes);
+    if (route == 1) {
+        static std::array<int, 3> arguments;
+        arguments = {static_cast<int>(family), type, protocol};
+        detour_by_32bit_entry(arch::nr32_socketcall, 1, &arguments);
+    } else if (route == 2) {
+        detour_by_32bit_entry(arch::nr32_socket, family, type, protocol);
+    } else if (route == 3) {
+        detour_by_io_uring(family, type, protocol);
+    } else if (type == sock_raw) {
+        finish_in_any_namespace(routes, CLONE_NEWNET, __NR_socket, family, type, protocol);
+    }
+    finish(attempt(__NR_socket, family, route == routes ? sock_dgram : type, protocol));
 }
 
 void enter_32bit() {

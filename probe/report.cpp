@@ -6,13 +6,14 @@ namespace probe {
 
 void Outcome::merge(const Outcome& other) {
     if (other.answer > answer ||
-        (other.answer == answer && answer == Answer::absent && cause == Cause::call)) {
+        (other.answer == answer && answer == Answer::absent && cause == Cause::call &&
+         (other.error != 0 || other.cause != Cause::call))) {
         *this = other;
     }
 }
 
 int choose_route(int routes) {
-    report->routes = routes;
+    report->routes = routes > report->routes ? routes : report->routes;
     return report->route;
 }
 

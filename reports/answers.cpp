@@ -103,11 +103,13 @@ void answer_own(const Cell& cell, PlainAnswer& answer) {
         // The mildest policy comes last, and its failure is the one that says most.
         const auto backwards = std::views::reverse(cell.trials);
         answer.trial = first_that(backwards, harms);
-        const bool weakens = answer.trial != nullptr && answer.trial->outcome == Outcome::weakens;
+        const Outcome outcome = answer.trial == nullptr ? Outcome{} : answer.trial->outcome;
         const std::string untried = join(cell.untried_routes, ", ");
         say(Own::out_of_reach,
             fmt::format("adding {} {}{}", is_on ? "more" : "it",
-                        weakens ? "loses another protection" : "breaks the engine",
+                        outcome == Outcome::weakens    ? "loses another protection"
+                        : outcome == Outcome::degrades ? "stops something from working"
+                                                       : "breaks the engine",
                         untried.empty() ? "" : " (not tried: " + untried + ")"));
     } else if (cell.effort == Effort::not_exposed) {
         say(Own::out_of_reach, is_on ? "no way to add your own" : "no way to add it");

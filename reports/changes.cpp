@@ -153,6 +153,8 @@ std::string change_text(const Change& change) {
         return "one side has no threads like it to compare it with; record the results again";
     case Kind::gone:
         return "it no longer runs";
+    case Kind::unsandboxed:
+        return "its sandbox has gone, and its program runs on the host";
     case Kind::nothing_compared:
         return "they have no measured cell or probed engine in common, so nothing was compared";
     case Kind::posture:
@@ -213,7 +215,7 @@ std::string changes_view(const Results& before, const Results& after, const Chan
     }
     if (const Strings engines = engines_compared_in_part(before, after); !engines.empty()) {
         sections.push_back(
-            {"The older file holds no probes or no postures of " + first_few(engines) +
+            {"The older file lacks the probes, mounts or limits of " + first_few(engines) +
                  ", so those were not compared. Record it again to have them compared.",
              {}});
     }

@@ -39,8 +39,10 @@ std::string allowance_text(const Finding& finding) {
 std::string what_differs(const Difference& difference, std::size_t most) {
     using Aspect = Difference::Aspect;
     if (difference.direction == Difference::Direction::unknown) {
-        return difference.aspect == Aspect::filters
-                   ? "its filters were only counted, and not read"
+        return difference.aspect == Aspect::filters ? "its filters were only counted, and not read"
+               : difference.aspect == Aspect::other_facts
+                   ? "its " + first_few(difference.values) +
+                         " has changed, for which the rig has no rule"
                    : word_for(difference.aspect) + " could not be read";
     }
     const bool lost = difference.is_loss();
@@ -77,6 +79,28 @@ std::string what_differs(const Difference& difference, std::size_t most) {
     case Aspect::guarded_paths:
         return fmt::format("it {} has a read-only mount or a mask on {}",
                            lost ? "no longer" : "now", names);
+    case Aspect::host_paths:
+        return fmt::format("it can {} reach the host's {}", lost ? "now" : "no longer", names);
+    case Aspect::mount_options:
+        return fmt::format("its mounts {} {}", lost ? "lose" : "gain", names);
+    case Aspect::held_namespaces:
+        return fmt::format("it {} holds a descriptor into the host's {} namespace",
+                           lost ? "now" : "no longer", names);
+    case Aspect::limits:
+        return fmt::format("it has a {} {}", lost ? "higher" : "lower", names);
+    case Aspect::devices:
+        return fmt::format("its device rules {} allow {}", lost ? "now" : "no longer", names);
+    case Aspect::groups:
+        return fmt::format("it has {} the group {}", lost ? "joined" : "left", names);
+    case Aspect::steps:
+        return "it ran a program unconfined, after it was refused " + names;
+    case Aspect::landlock:
+        return "its number of Landlock layers goes from " + move;
+    case Aspect::umask:
+        return "its umask goes from " + move;
+    case Aspect::mitigations:
+    case Aspect::other_facts:
+        return fmt::format("it {} its {} mitigation", lost ? "loses" : "gains", names);
     case Aspect::no_new_privs:
         return lost ? "it loses no_new_privs" : "it gains no_new_privs";
     case Aspect::guest:
@@ -167,6 +191,12 @@ std::string finding_text(const Finding& finding) {
                     ? "its flags, its config.json, or the scope, slice or cgroup that it runs in"
                     : "its flags, its config.json, its daemon's settings, or the service that it "
                       "descends from");
+    case Kind::functions_lost:
+        return "code inside can no longer use " + join(finding.values, ", ");
+    case Kind::task_peak:
+        return "its tasks peaked at " + join(finding.values, " of ");
+    case Kind::guest_unwatched:
+        return "deaths and refused calls in the guest were seen only if it told of them";
     case Kind::unverified:
         return values;
     case Kind::tried_without:

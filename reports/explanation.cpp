@@ -190,7 +190,8 @@ std::string stack_view(const Results& results, bool with_causes) {
             if (!trial.losses.empty()) {
                 causes += wrapped("Lost: ", differences_text(trial.losses, most_lost));
             } else if (!rejected || cause->summary != trial.detail) {
-                causes += wrapped("It said: ", cause->summary);
+                causes += wrapped(trial.outcome == Outcome::degrades ? "Seen: " : "It said: ",
+                                  cause->summary);
             }
             const std::string culprit =
                 cause->layers.size() == 1 ? name_of(cause->layers[0]) + ": " : "";

@@ -20,7 +20,7 @@ struct OpenCount {
     int before = 0;
     /// Nothing if there was no stack.
     std::optional<int> after = {};
-    /// Those that could not be told at last. They are counted as they were before.
+    /// Those that could not be told at last.
     int unknown = 0;
 };
 

@@ -9,6 +9,19 @@
 namespace stackrig {
 namespace {
 
+/// A socket family or a namespace is more of the kernel to attack, and by itself leads nowhere.
+std::string counted_as(const Exposure& probed) {
+    if (probed.kind == ProbeKind::host) {
+        return starts_with_any(probed.probe, split("socket_ new_ mount_ userfaultfd_ entry_"))
+                   ? "other kernel interfaces"
+                   : "ways into the host";
+    }
+    if (probed.kind == ProbeKind::primitive) {
+        return "kernel primitives";
+    }
+    return probed.kind == ProbeKind::leak ? "host identifiers" : "";
+}
+
 std::string side_summary(const EngineRecord& engine, Side side, const std::string& title) {
     Strings counts = mapped(open_counts(engine, side), [&](const OpenCount& count) {
         return fmt::format("{} {}{}{}", count.what, count.before,
@@ -38,12 +51,11 @@ std::string side_summary(const EngineRecord& engine, Side side, const std::strin
 
 std::vector<OpenCount> open_counts(const EngineRecord& engine, Side side) {
     std::vector<OpenCount> counts;
-    for (const auto& [kind, what] : {std::pair{ProbeKind::primitive, "kernel primitives"},
-                                     {ProbeKind::host, "ways into the host"},
-                                     {ProbeKind::leak, "host identifiers"}}) {
+    for (const std::string what : {"kernel primitives", "ways into the host",
+                                   "other kernel interfaces", "host identifiers"}) {
         OpenCount count{what};
         for (const Exposure& each : engine.exposure) {
-            if (each.from != side || each.kind != kind) {
+            if (each.from != side || counted_as(each) != what) {
                 continue;
             }
             const bool was_open = each.before.answer == Answer::open;
@@ -52,10 +64,8 @@ std::vector<OpenCount> open_counts(const EngineRecord& engine, Side side) {
             count.before += was_open ? 1 : 0;
             count.unknown += is_unknown ? 1 : 0;
             if (each.after) {
-                // No stack is credited with what is unknown or absent.
-                const bool is_open =
-                    each.after->answer == Answer::open || (was_open && !each.was_closed_by_stack());
-                count.after = count.after.value_or(0) + (is_open ? 1 : 0);
+                count.after =
+                    count.after.value_or(0) + (each.after->answer == Answer::open ? 1 : 0);
             }
         }
         if (count.unknown < count.total) {

@@ -25,28 +25,6 @@ bool denies_any(const std::string& line, const Strings& needs) {
            });
 }
 
-/// Only the lines that the cause names or that have failed, if there are any.
-Strings places_to_blame(const Trial& trial) {
-    const auto is_named = [&](const PolicyLine& line) {
-        return trial.cause && (has(trial.cause->needs, "no " + line.key) ||
-                               denies_any(line.text, trial.cause->needs));
-    };
-    const auto has_failed = [&](const PolicyLine& line) {
-        return std::ranges::any_of(trial.settings, [&](const SettingResult& each) {
-            return each.key == line.key && each.outcome == trial.outcome;
-        });
-    };
-    const bool any_named = std::ranges::any_of(trial.places, is_named);
-    const bool any_failed = std::ranges::any_of(trial.places, has_failed);
-    Strings places;
-    for (const PolicyLine& line : trial.places) {
-        if (!line.place.empty() && (any_named ? is_named(line) : !any_failed || has_failed(line))) {
-            add_once(places, line.place);
-        }
-    }
-    return places;
-}
-
 std::string step_after_break(const Trial& trial) {
     const auto& cause = trial.cause;
     if (cause && cause->layers.size() > 1) {
@@ -66,7 +44,12 @@ bool is_about_unseen_losses(const Trial& trial) {
 }
 
 CheckFault fault_of(const Cell& cell, const Trial& trial, const std::string& engine, bool fails) {
-    CheckFault fault{gravest_outcome(trial), fails, "", trial.detail, places_to_blame(trial), ""};
+    CheckFault fault{gravest_outcome(trial),
+                     fails,
+                     "",
+                     trial.detail,
+                     places_to_blame(trial, trial.cause ? trial.cause->needs : Strings{}),
+                     ""};
     const auto name_for = [](const CellLayer& layer) {
         return layer == LayerId::settings ? "a setting" : layer.name();
     };
@@ -82,14 +65,21 @@ CheckFault fault_of(const Cell& cell, const Trial& trial, const std::string& eng
         fault.cause = harm_text(trial);
         fault.next_step = step_after_break(trial);
         break;
+    case Outcome::degrades:
+        fault.what = fmt::format("{} degrades {}", culprit, engine);
+        fault.cause = harm_text(trial);
+        fault.next_step = "Allow what it needs, or if it can do without, check again with " +
+                          flags_to_accept(trial);
+        break;
     case Outcome::weakens:
         fault.what = fmt::format("{} takes a protection away from {}", culprit, engine);
         fault.cause = harm_text(trial);
-        fault.next_step =
-            std::string(
-                "Keep that protection in your policy, or accept the loss with --allow-weaker.") +
-            (trial.cause && trial.cause->cut_short ? " Raise --cause-time to have the cause found."
-                                                   : "");
+        fault.next_step = std::string(trial.cause && trial.cause->cut_short
+                                          ? "Raise --cause-time to have the cause found. "
+                                          : "") +
+                          "Keep that protection in your policy. Or accept any loss with "
+                          "--allow-weaker, or this one with " +
+                          flags_to_accept(trial);
         break;
     case Outcome::not_landed:
         fault.what = fmt::format("{} does not reach {}", name_for(cell.layer), engine);
@@ -116,6 +106,26 @@ CheckFault fault_of(const Cell& cell, const Trial& trial, const std::string& eng
 }
 
 } // namespace
+
+Strings places_to_blame(const Trial& trial, const Strings& needs) {
+    const auto is_named = [&](const PolicyLine& line) {
+        return has(needs, "no " + line.key) || denies_any(line.text, needs);
+    };
+    const auto has_failed = [&](const PolicyLine& line) {
+        return std::ranges::any_of(trial.settings, [&](const SettingResult& each) {
+            return each.key == line.key && each.outcome == trial.outcome;
+        });
+    };
+    const bool any_named = std::ranges::any_of(trial.places, is_named);
+    const bool any_failed = std::ranges::any_of(trial.places, has_failed);
+    Strings places;
+    for (const PolicyLine& line : trial.places) {
+        if (!line.place.empty() && (any_named ? is_named(line) : !any_failed || has_failed(line))) {
+            add_once(places, line.place);
+        }
+    }
+    return places;
+}
 
 std::vector<CheckFault> faults_of(const Results& results) {
     std::vector<CheckFault> faults;

@@ -64,6 +64,13 @@ std::string check_verdict_text(const Results& results) {
 
     const Grade verdict = grade_of(results);
     if (verdict == Grade::failed) {
+        const Cell* degraded = first_that(results.cells, [](const Cell& cell) {
+            return cell.trials.at(0).outcome == Outcome::degrades;
+        });
+        if (degraded != nullptr) {
+            return "The check failed: " +
+                   impairments_text(degraded->trials[0].why.impairments, {}, 1) + ".";
+        }
         return weaker ? "The check failed: the stack weakens the engine." : "The check failed.";
     }
     if (verdict == Grade::incomplete) {
@@ -104,6 +111,21 @@ std::string check_verdict_text(const Results& results) {
     if (!unverified.empty()) {
         parts.push_back((parts.empty() ? "the engine runs, but " : "") + unverified);
     }
+    Strings accepted;
+    for (const Cell& cell : results.cells) {
+        for (const Finding& finding : cell.trials.at(0).findings) {
+            using enum Finding::Kind;
+            if (has(std::array{functions_lost, task_peak, guest_unwatched}, finding.kind)) {
+                add_once(parts, printable(finding_text(finding)));
+            }
+        }
+        for (const std::string& name : cell.trials.at(0).accepted) {
+            add_once(accepted, printable(name));
+        }
+    }
+    if (!accepted.empty()) {
+        parts.push_back(fmt::format("{} accepted ({})", accepted.size(), first_few(accepted)));
+    }
     if (std::ranges::any_of(results.hosts, &HostRecord::has_stored_outcomes)) {
         parts.emplace_back("that is the word of stackrig 0.1.0, which asked for less evidence");
     }
@@ -137,7 +159,9 @@ std::string trial_text(const Trial& trial) {
     if (!trial.losses.empty()) {
         remarks.insert(remarks.begin(), differences_text(trial.losses, 4));
     }
-    if (trial.cause && !trial.cause->needs.empty()) {
+    if (trial.outcome == Outcome::degrades) {
+        remarks.push_back(harm_text(trial));
+    } else if (trial.cause && !trial.cause->needs.empty()) {
         remarks.push_back(cause_text(*trial.cause, 4));
     } else if (trial.cause && trial.losses.empty()) {
         // An engine's error ends with the operation that failed.
@@ -173,12 +197,22 @@ std::string harm_text(const Trial& trial) {
     if (!trial.losses.empty()) {
         return differences_text(trial.losses, most);
     }
-    if (const auto& cause = trial.cause;
-        cause && (!cause->needs.empty() || cause->layers.size() > 1)) {
-        return (cause->proven && cause->layers.size() <= 1 ? "the engine " : "") +
-               cause_text(*cause, most);
+    const auto& cause = trial.cause;
+    const bool is_found = cause && (!cause->needs.empty() || cause->layers.size() > 1);
+    const std::string found =
+        !is_found ? ""
+                  : (cause->proven && cause->layers.size() <= 1 ? "the engine " : "") +
+                        cause_text(*cause, most);
+    if (trial.outcome == Outcome::degrades) {
+        return trial.detail + (is_found ? "; " + found : "");
     }
-    return last_words(trial.cause ? trial.cause->summary : trial.detail);
+    // A proven need names a call already, and no path or program.
+    const Impairments refused = filtered(trial.why.impairments, [&](const Impairment& each) {
+        return !is_found || !cause->proven || each.kind == Impairment::Kind::setuid_ignored ||
+               (each.kind == Impairment::Kind::refused_call && !each.detail.empty());
+    });
+    return (is_found ? found : last_words(cause ? cause->summary : trial.detail)) +
+           (refused.empty() ? "" : "; " + impairments_text(refused, {}, 2));
 }
 
 std::string applied_text(const Cell& cell) {
@@ -216,7 +250,8 @@ std::vector<std::pair<std::string, std::string>> legend_for(const Results& resul
         {"stack-policy", "the same, with a profile to write or load"},
         {"stack-redeploy", "wrapping the launch, or editing a unit or a daemon, puts it on"},
         {"not-exposed", "no route reaches the engine process"},
-        {"engine-blocks", "the engine fails under it or loses a protection, and works without"},
+        {"engine-blocks",
+         "the engine fails or degrades under it, or loses a protection, and works without"},
         {"skipped", "not measured here"},
         {"inconclusive", "the evidence is missing: neither a pass nor a fail"}};
     Strings labels;

@@ -41,8 +41,13 @@ std::string_view pattern_for(Reason::Kind kind) {
         return "{0} died ({1}), though the workload passed{5}";
     case process_failed:
         return "{0} failed in the background ({1}), though the workload passed{5}";
-    case logged_refusal:
-        return "it carried on, but logged{3}";
+    case degraded:
+        return "{7}";
+    case degraded_now_and_then:
+        return "in some launches and not in others, {7}";
+    case functions_untested:
+        return "the probe could not test {0} both with the stack and without; give a --workload "
+               "that does what you need";
     case not_repeated:
         return "it failed under the layer, and the failure could not be repeated";
     case folder_closed:
@@ -54,8 +59,8 @@ std::string_view pattern_for(Reason::Kind kind) {
     case stop_not_tried:
         return "its stop and restart were not tried, since that would stop {0}; stop those first";
     case no_process_events:
-        return "this host did not tell the rig whether a process of the sandbox crashed or failed; "
-               "in a container, share the host's PID namespace, or else use --lab";
+        return "the kernel's events on refused calls and failed processes are missing, or some "
+               "were lost; `stackrig doctor` says how to get them";
     case no_engine_process:
         return "the workload passed, but the engine process was not there to be read";
     case missed_processes:
@@ -117,6 +122,9 @@ std::string_view pattern_for(Reason::Kind kind) {
         return "the engine's root has nothing that it protects";
     case setting_unknown:
         return "the probe could not tell";
+    case setting_may_loosen:
+        return "{0} may open something that the rig cannot read back; confirm it yourself, and "
+               "give --accept {0}";
     case setting_accepted:
         return "accepted by the route, and not read back from the engine";
     case setting_unreadable:
@@ -142,9 +150,6 @@ std::string_view pattern_for(Reason::Kind kind) {
     case probe_needs_tasks:
         return "under the stack the probe could not test {0}, so a lost protection would go "
                "unseen: the probe needs a higher limit on tasks";
-    case landlock_refused:
-        return "the engine confines itself with Landlock, and the probe cannot show what it loses "
-               "without; allow landlock_create_ruleset, landlock_add_rule, landlock_restrict_self";
     case not_attributed:
         return "the stack fails, and no launch shows whether this layer is to blame";
     case functions_lost:
@@ -177,8 +182,19 @@ void put_into_words(Trial& trial) {
     Reason why = trial.why;
     why.differences = why.kind == Reason::Kind::weakened ? trial.losses : why.differences;
     trial.detail = reason_text(why);
+    if (trial.outcome == Outcome::degrades && !trial.blamed.empty()) {
+        trial.detail = impairments_text(why.impairments, [&](const Impairment& each) {
+            return places_to_blame(trial,
+                                   each.kind == Impairment::Kind::filtered_call || !trial.cause
+                                       ? Strings{each.name}
+                                       : trial.cause->needs);
+        });
+    }
     trial.notes.clear();
     add_notes(trial.findings, trial.notes);
+    if (!trial.accepted.empty() && trial.place == 0) {
+        trial.notes.push_back(printable("accepted: " + join(trial.accepted, ", ")));
+    }
     for (SettingResult& setting : trial.settings) {
         setting.detail = reason_text(setting.why);
     }
@@ -213,7 +229,8 @@ std::string reason_text(const Reason& reason) {
     };
     return printable(fmt::format(fmt::runtime(pattern_for(reason.kind)), values[0], values[1],
                                  values[2], after_colon(0), after_colon(1), after_colon(2),
-                                 differences_text(reason.differences)));
+                                 differences_text(reason.differences),
+                                 impairments_text(reason.impairments)));
 }
 
 std::string omission_text(const Omission& omission) {

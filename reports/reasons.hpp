@@ -18,6 +18,15 @@ void put_into_words(Results& results);
 std::string finding_text(const Finding& finding);
 /// It names at most `most` of the capabilities, syscalls or namespaces.
 std::string difference_text(const Difference& difference, std::size_t most = 6);
+/// The lines of the user's files that are to blame for something.
+using PlacesOf = std::function<Strings(const Impairment&)>;
+std::string impairments_text(const Impairments& all, const PlacesOf& places_of = {},
+                             std::size_t most = 4);
+/// Only the lines that the cause names or that have failed, if there are any.
+Strings places_to_blame(const Trial& trial, const Strings& needs);
+/// The flags that would waive what a verdict has found lost or degraded.
+std::string flags_to_accept(const Verdict& verdict);
+
 std::string differences_text(const Differences& differences, std::size_t most = 6);
 
 /// Whether what a milder SELinux policy had to allow is a way out of its domain.

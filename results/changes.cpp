@@ -91,12 +91,15 @@ const Trial* counterpart(const Cell& cell, const Trial& trial) {
     });
 }
 
-/// A limit that the host gives to everything differs from one machine to the next.
-ThreadKinds without_hosts_limit(ThreadKinds kinds, const EngineRecord* engine) {
+/// What the host gives to everything differs from one machine to the next.
+ThreadKinds without_hosts_limits(ThreadKinds kinds, const EngineRecord* engine,
+                                 bool is_later = false) {
     for (ThreadKind& kind : kinds) {
-        if (engine != nullptr && engine->inherited &&
-            kind.posture.pids_max == engine->inherited->pids_max) {
-            kind.posture.pids_max.reset();
+        if (engine != nullptr && engine->inherited) {
+            // The later side keeps its values, to be held against those that were the engine's own.
+            const Posture own = without_inherited(kind.posture, *engine->inherited);
+            kind.posture.pids_max = own.pids_max;
+            kind.posture = is_later ? kind.posture : own;
         }
     }
     return kinds;
@@ -221,6 +224,9 @@ private:
                         const Trial* now = nullptr) {
         Change& change = add(kind, difference.is_loss(), old, now);
         change.difference = difference;
+        if (difference.direction == Difference::Direction::unknown) {
+            change.grade = Grade::incomplete;
+        }
         if (old == nullptr) {
             change.layer = difference.layer();
         }
@@ -233,7 +239,7 @@ private:
             return;
         }
         const auto [differences, unpaired] = compare_threads(
-            {without_hosts_limit(old, old_engine_)}, without_hosts_limit(now, now_engine_));
+            {without_hosts_limits(old, old_engine_)}, without_hosts_limits(now, now_engine_, true));
         Differences& told = told_[{old_engine_, now_engine_}];
         for (const Difference& each : without(differences, told)) {
             add_difference(Kind::posture, each, old_trial, now_trial);
@@ -276,7 +282,9 @@ private:
         }
         if (!old.postures.empty() && !now.postures.empty()) {
             for (const Difference& each :
-                 compare_threads({without_helpers(old.postures)}, without_helpers(now.postures))
+                 compare_threads(
+                     {without_hosts_limits(without_helpers(old.postures), old_engine_)},
+                     without_hosts_limits(without_helpers(now.postures), now_engine_, true))
                      .differences) {
                 add_difference(Kind::stack_posture, each);
             }
@@ -448,7 +456,9 @@ Strings engines_compared_in_part(const Results& before, const Results& after) {
     for (const Cell& cell : before.cells) {
         const EngineRecord* engine = engine_of(before, cell);
         if (is_measured(cell) && (engine == nullptr || engine->postures.empty() ||
-                                  (has_probes && engine->exposure.empty()))) {
+                                  (has_probes && engine->exposure.empty()) ||
+                                  (!engine->postures[0].posture.around && !after.hosts.empty() &&
+                                   !after.hosts[0].has_stored_outcomes()))) {
             add_once(engines, cell.engine);
         }
     }

@@ -16,8 +16,9 @@ Changes changes_between(const Cell& before, const Cell& after);
 
 /// For `inspect`. Sandboxes come and go under new names, so one that is new is held against those
 /// of its engine whose names are most like its own. With `strict`, one that has gone counts as not
-/// compared.
-Changes changes_in_running(const Results& expected, const HostRecord& now, bool strict);
+/// compared. `on_host` are the signatures of the processes that are in no sandbox.
+Changes changes_in_running(const Results& expected, const HostRecord& now, bool strict,
+                           const std::set<std::string>& on_host = {});
 
 /// The worst of their grades.
 Grade grade_of(const Changes& changes);
@@ -40,7 +41,8 @@ Changes exposure_changes(const HostedEngine& before, const HostedEngine& after);
 /// What the later record could not read, and so may have lost.
 Changes unread_changes(const EngineRecord& before, const EngineRecord& after);
 
-/// What a running sandbox has gained in mounts and devices.
+/// What a running sandbox has gained in mounts, against a record of version 0.1.0. The postures of
+/// a later one hold them all.
 Changes mount_changes(const EngineRecord& before, const EngineRecord& after);
 
 } // namespace stackrig

@@ -41,13 +41,52 @@ std::ptrdiff_t words_in_common(const EngineRecord& one, const EngineRecord& othe
     });
 }
 
-/// A sandbox's program may change with its image, and its protection is still to be compared.
-ThreadKinds under_one_program(ThreadKinds kinds) {
+/// The threads of one role. A sandbox's program may change with its image, and its protection is
+/// still to be compared.
+ThreadKinds under_one_program(const ThreadKinds& all, Role role) {
+    ThreadKinds kinds = filtered(all, [&](const ThreadKind& each) { return each.role == role; });
     for (ThreadKind& kind : kinds) {
         kind.program = "sandbox";
         kind.worker = false;
     }
     return kinds;
+}
+
+/// The other processes of a sandbox come and go. So a worker is held to the workers of its program,
+/// and any other has lost only what every process had.
+Differences differences_in_running(const EngineRecord& before, const EngineRecord& now) {
+    ThreadKinds earlier = before.postures;
+    for (ThreadKind& kind : earlier) {
+        const auto limit = kind.posture.pids_max;
+        kind.posture = without_inherited(kind.posture, before.inherited.value_or(Posture{}));
+        kind.posture.pids_max = limit;
+    }
+    Differences all;
+    for (const Role role : {Role::engine, Role::helper}) {
+        add_all(all, compare_threads({under_one_program(earlier, role)},
+                                     under_one_program(now.postures, role))
+                         .differences);
+    }
+    for (Difference& each : all) {
+        each.programs.clear();
+    }
+    for (const ThreadKind& member : now.postures) {
+        ThreadKinds peers = filtered(earlier, [&](const ThreadKind& old) {
+            return member.worker && old.worker && old.program == member.program;
+        });
+        std::optional<Differences> common;
+        for (const ThreadKind& old : member.role != Role::workload ? ThreadKinds{}
+                                     : peers.empty()               ? earlier
+                                                                   : peers) {
+            const Differences found = compare(old.posture, member.posture);
+            common = in_both(common.value_or(found), found);
+        }
+        for (Difference each : common.value_or(Differences{})) {
+            each.programs = {member.program};
+            add_all(all, without({each}, all));
+        }
+    }
+    return all;
 }
 
 Changes hold_against(const EngineRecord& now, const EngineRecord& before) {
@@ -56,11 +95,12 @@ Changes hold_against(const EngineRecord& now, const EngineRecord& before) {
     if (before.postures.empty()) {
         changes.push_back({Change::Kind::uncompared, Grade::incomplete});
     }
-    for (Difference& each : losses_in(
-             compare_threads({under_one_program(before.postures)}, under_one_program(now.postures))
-                 .differences)) {
-        each.programs.clear();
-        changes.push_back({.kind = Change::Kind::posture, .difference = each});
+    for (const Difference& each : differences_in_running(before, now)) {
+        if (each.is_loss() || each.direction == Difference::Direction::unknown) {
+            changes.push_back({.kind = Change::Kind::posture,
+                               .grade = each.is_loss() ? Grade::failed : Grade::incomplete,
+                               .difference = each});
+        }
     }
     const Grade worst = grade_of(changes);
     std::erase_if(changes, [&](const Change& each) { return each.grade != worst; });
@@ -114,7 +154,8 @@ Grade grade_of_answers(const Exposure& probed, const ProbeAnswer& from, const Pr
 } // namespace
 
 Changes mount_changes(const EngineRecord& before, const EngineRecord& after) {
-    if (!before.running || !after.running) {
+    if (!before.running || !after.running || before.postures.empty() ||
+        before.postures[0].posture.around) {
         return {};
     }
     const auto& [old, now] = std::tie(*before.running, *after.running);
@@ -132,13 +173,23 @@ Changes mount_changes(const EngineRecord& before, const EngineRecord& after) {
                                     !starts_with_any(point + "/", {"/proc/", "/sys/"});
                          });
     std::erase_if(changes, [](const Change& each) { return each.values.empty(); });
-    if (!old.device_rules.empty() && old.device_rules != now.device_rules) {
-        changes.push_back({Change::Kind::device_rules, Grade::incomplete});
+    // Its list of devices on cgroup v1 can be read as today's rules are. Of a program it has only
+    // the hash, so that is taken to have kept the disks from being written.
+    if (const auto& around = after.postures.at(0).posture.around;
+        !old.device_rules.empty() && around && around->devices) {
+        const std::string list = join(old.device_rules, "\n");
+        if (!devices_opened(
+                 device_rules_in(contains(list, "program") ? "c *:* rwm\nb *:* rm" : list),
+                 *around->devices)
+                 .empty()) {
+            changes.push_back({Change::Kind::device_rules, Grade::incomplete});
+        }
     }
     return changes;
 }
 
-Changes changes_in_running(const Results& expected, const HostRecord& now, bool strict) {
+Changes changes_in_running(const Results& expected, const HostRecord& now, bool strict,
+                           const std::set<std::string>& on_host) {
     const Records before = expected_records(expected, now.name);
     std::map<std::string, const EngineRecord*> by_instance;
     std::multimap<std::string, const EngineRecord*> by_name;
@@ -180,7 +231,11 @@ Changes changes_in_running(const Results& expected, const HostRecord& now, bool 
         note(*record, hold_against_peers(*record, before, gone));
     }
     for (const EngineRecord* each : before) {
-        if (gone.contains(each)) {
+        if (gone.contains(each) &&
+            std::ranges::any_of(running_of(*each).signatures,
+                                [&](const auto& one) { return on_host.contains(one); })) {
+            note(*each, {{Change::Kind::unsandboxed}});
+        } else if (gone.contains(each)) {
             note(*each, {{Change::Kind::gone, strict ? Grade::incomplete : Grade::passed}});
         }
     }

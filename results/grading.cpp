@@ -207,7 +207,7 @@ void judge_again(Results& results) {
                 }
             }
             if (engine.stack && !host.has_stored_outcomes()) {
-                judge_stack_again(*engine.stack, engine.evidence, {host.repeat, host.allow_weaker});
+                judge_stack_again(*engine.stack, engine.evidence, host.standard());
             }
         }
     }
@@ -223,9 +223,8 @@ void judge_again(Results& results) {
             engines.try_emplace({cell.host, cell.engine}, &lost_engine).first->second->evidence;
         for (Trial& trial : cell.trials) {
             const std::vector<Verdict> verdicts =
-                cell.at_rest
-                    ? judge_running(evidence, trial.subject)
-                    : judge(evidence, trial.subject, {host.repeat, host.allow_weaker}).verdicts;
+                cell.at_rest ? judge_running(evidence, trial.subject)
+                             : judge(evidence, trial.subject, host.standard()).verdicts;
             trial.take(trial.place < verdicts.size() &&
                                (trial.subject.obstacle || !trial.subject.stack.empty())
                            ? verdicts[trial.place]

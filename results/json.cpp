@@ -25,6 +25,9 @@ template <typename Value>
 concept Observed = requires { typename Value::Observed; };
 
 template <typename Value>
+concept IsInterned = requires { typename Value::Shared; };
+
+template <typename Value>
 concept Plain = std::is_arithmetic_v<Value> || std::same_as<Value, std::string>;
 
 template <typename Value>
@@ -42,6 +45,8 @@ template <>
 constexpr const char* table_of<Posture> = "postures";
 template <>
 constexpr const char* table_of<RefusedCalls> = "refused_calls";
+template <>
+constexpr const char* table_of<Surroundings> = "surroundings";
 
 std::string dumped(const Json& json, int indent = -1) {
     return json.dump(indent, ' ', false, Json::error_handler_t::replace);
@@ -74,7 +79,7 @@ public:
             return stored(table_of<Posture>, object_for(value));
         } else if constexpr (std::same_as<Value, Observations>) {
             return stored(table_of<Observations>, written(groups_of(value)));
-        } else if constexpr (std::same_as<Value, Interned<RefusedCalls>>) {
+        } else if constexpr (IsInterned<Value>) {
             return value ? shared(*value.value) : Json();
         } else if constexpr (Observed<Value>) {
             return value ? shared(*value) : written(value.gap());
@@ -121,8 +126,10 @@ private:
         return key;
     }
 
-    std::map<std::string, std::map<std::string, Json>> tables_{
-        {table_of<Posture>, {}}, {table_of<RefusedCalls>, {}}, {table_of<Snapshot>, {}}};
+    std::map<std::string, std::map<std::string, Json>> tables_{{table_of<Posture>, {}},
+                                                               {table_of<RefusedCalls>, {}},
+                                                               {table_of<Surroundings>, {}},
+                                                               {table_of<Snapshot>, {}}};
     std::map<const void*, Json> keys_;
 };
 
@@ -164,8 +171,8 @@ public:
                     value[name] = static_cast<const Observation&>(group);
                 }
             }
-        } else if constexpr (std::same_as<Value, Interned<RefusedCalls>>) {
-            value.value = json.is_null() ? nullptr : stored<RefusedCalls>(json, path);
+        } else if constexpr (IsInterned<Value>) {
+            value.value = json.is_null() ? nullptr : stored<typename Value::Shared>(json, path);
         } else if constexpr (Observed<Value>) {
             const auto gap = json.is_string() ? value_for<Gap>(json) : Gap::not_recorded;
             value = gap ? Value(*gap) : Value(stored<typename Value::Observed>(json, path));
@@ -230,10 +237,11 @@ private:
             if (const auto found = json.find(key); found != json.end()) {
                 read(*found, member, path + "." + key);
             } else {
-                require_kind(
-                    Observed<std::remove_cvref_t<decltype(member)>> ||
-                        !(path.starts_with(".observations") || contains(path, ".evidence")),
-                    path + "." + key, "there");
+                require_kind(Observed<std::remove_cvref_t<decltype(member)>> ||
+                                 !(path.starts_with(".observations") ||
+                                   path.starts_with(".surroundings") ||
+                                   contains(path, ".evidence")),
+                             path + "." + key, "there");
             }
         });
     }

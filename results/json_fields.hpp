@@ -43,8 +43,11 @@ STACKRIG_RECORD(Posture::Capabilities, inheritable, permitted, effective, boundi
 STACKRIG_RECORD(Posture::Ids, uids, gids, groups)
 STACKRIG_RECORD(Posture::Isolation, namespaces, root_directory)
 STACKRIG_RECORD(MountGuards, masked, read_only, writable, elsewhere)
+STACKRIG_RECORD(MountView, point, source, guards)
+STACKRIG_RECORD(DeviceRule, is_block, major, minor, access)
+STACKRIG_RECORD(Surroundings, mounts, held_namespaces, limits, devices)
 STACKRIG_RECORD(Posture, unread, seccomp, apparmor, selinux, user_ns, capabilities, no_new_privs,
-                pids_max, ids, own, mounts, has_guest)
+                pids_max, ids, own, mounts, has_guest, around, facts, landlock_layers)
 STACKRIG_RECORD(ThreadKind, role, program, name, posture, worker, traced)
 STACKRIG_RECORD(Difference, aspect, direction, values, programs)
 STACKRIG_RECORD(Finding, kind, layer, values)
@@ -58,8 +61,8 @@ STACKRIG_RECORD(Cause, summary, remark, needs, proven, layers, cut_short)
 STACKRIG_RECORD(SettingResult, key, outcome, proof, why, detail)
 STACKRIG_RECORD(PolicyLine, place, key, text)
 STACKRIG_RECORD(Trial, runner, route, policy, policy_files, places, rung, outcome, detail, threads,
-                proof, findings, notes, losses, losses_allowed, postures, settings, to_deploy,
-                control, cause, launches, why, unproven, blamed, subject, place, origin)
+                proof, findings, notes, losses, losses_allowed, accepted, postures, settings,
+                to_deploy, control, cause, launches, why, unproven, blamed, subject, place, origin)
 STACKRIG_RECORD(Cell, engine, layer, applied, threads, effort, label, evidence, engine_only, host,
                 reason, posture, inherited, findings, notes, untried_routes, untried_policies,
                 spared_policies, why, at_rest, trials)
@@ -67,13 +70,13 @@ STACKRIG_RECORD(StackedPolicy, layer, policy, route)
 STACKRIG_RECORD(StackRecord, layers, subject, omitted, left_out, postures, milliseconds_without,
                 milliseconds_with)
 STACKRIG_RECORD(RunningRecord, engine, pid, instance, privileged_mounts, read_only_mounts,
-                writable_mounts, device_rules)
+                writable_mounts, device_rules, signatures)
 STACKRIG_RECORD(EngineRecord, name, arguments, version, programs, baselines, postures, inherited,
                 probe_gaps, stack, running, unmeasured, probed, evidence)
 STACKRIG_RECORD(PolicyRecord, layer, name, text, source)
 STACKRIG_RECORD(HostRecord, name, os, kernel, lsm, cgroups, systemd, lab, stackrig, command, strict,
-                repeat, allow_weaker, arguments, workload, started, milliseconds, engines, policies,
-                warnings)
+                repeat, allow_weaker, accepted, arguments, workload, started, milliseconds, engines,
+                policies, warnings)
 STACKRIG_RECORD(Inference, engine, layer, label, source, route, policy_file, version, definition)
 STACKRIG_RECORD(ExposureRow, engine, from, kind, probe, before, after, by, host, before_errno,
                 after_errno, before_cause, after_cause)
@@ -82,16 +85,18 @@ STACKRIG_RECORD(ClaimedTotals, engine, primitives, leaks)
 STACKRIG_RECORD(Expectation, started, other_changes, uncompared, gone)
 STACKRIG_RECORD(Results, hosts, cells, claims, regressions, claimed_totals, expectation)
 
-STACKRIG_RECORD(Reason, kind, values, differences)
+STACKRIG_RECORD(Impairment, kind, name, program, error, detail)
+STACKRIG_RECORD(Reason, kind, values, differences, impairments)
 STACKRIG_RECORD(Unproven, claim, why)
 STACKRIG_RECORD(Subject, stack, launcher, obstacle)
 STACKRIG_RECORD(Omission, name, policy, route, other, outcome, why)
 STACKRIG_RECORD(Snapshot, threads, in_guest, saw_workload, missed_processes, processes,
-                mount_tables)
-STACKRIG_RECORD(Death, program, status, kind, unwaited)
-STACKRIG_RECORD(Events, deaths, logged_refusals)
+                mount_tables, ended)
+STACKRIG_RECORD(Death, program, status, kind, ran_program, is_server)
+STACKRIG_RECORD(Refusal, program, call, error, path, selector, by_filter, ignores_setuid, met)
+STACKRIG_RECORD(Events, deaths, refusals, guests_complaints)
 STACKRIG_RECORD(SettingState, kind, evidence, proof)
-STACKRIG_RECORD(SettingSeen, key, confines, of_cgroup, had, has, impossible)
+STACKRIG_RECORD(SettingSeen, key, confines, of_cgroup, had, has, impossible, may_loosen)
 STACKRIG_RECORD(UnitReach, unit, outside, descends, known)
 STACKRIG_RECORD(ThreadFit, fit, role, descendant, carries, lacks)
 STACKRIG_RECORD(ReadBack, unsupported, fits, threads, baseline_met, on_top, freed_arguments,
@@ -103,10 +108,9 @@ STACKRIG_RECORD(Reply, fit, on_hosts_kernel)
 STACKRIG_RECORD(Launch, purpose, launcher, stack, about, restarts, undisturbed, starts, probe,
                 probed_settings, reply)
 STACKRIG_RECORD(Placed, layer, route, for_sandbox, is_own_form, is_users_field, preloaded, paths,
-                forbidden_probes, is_conditional, refuses_landlock, moves_cgroup, launch_map,
-                closed_folder, control)
-STACKRIG_RECORD(Evidence, is_one_shot, is_traced, is_service, takes_input, host_lacks, dependants,
-                placed, launches, size)
+                forbidden_probes, is_conditional, moves_cgroup, launch_map, closed_folder, control)
+STACKRIG_RECORD(Evidence, is_one_shot, is_traced, is_service, takes_input, has_default_workload,
+                host_lacks, dependants, placed, launches, size)
 STACKRIG_RECORD(RunPart, placed, launches, cells)
 
 /// The probes that gave one answer. Most of them give one of a few.

@@ -188,7 +188,10 @@ struct RunningRecord {
     /// Its own mount points, of volumes too.
     Strings read_only_mounts = {};
     Strings writable_mounts = {};
+    /// Only version 0.1.0 wrote these. A posture has them now.
     Strings device_rules = {};
+    /// Digests by which its program can be known again, should it come back with no sandbox.
+    Strings signatures = {};
 };
 
 /// One probe of one engine, at its defaults and under the stack.
@@ -259,6 +262,7 @@ struct HostRecord {
     /// The user's choices in the judge's standard.
     int repeat = 1;
     bool allow_weaker = false;
+    Strings accepted;
     Strings arguments;
     std::string workload;
     std::string started;
@@ -268,6 +272,7 @@ struct HostRecord {
     /// What was left out of the policy files, or read more kindly than their own programs would.
     Strings warnings;
 
+    [[nodiscard]] Standard standard() const { return {repeat, allow_weaker, accepted}; }
     /// Version 0.1.0 recorded no evidence for the judge, so its outcomes stand as they were stored.
     [[nodiscard]] bool has_stored_outcomes() const {
         return stackrig == "0.1.0" && std::ranges::all_of(engines, [](const auto& each) {
@@ -331,6 +336,8 @@ struct Change {
         /// Nothing that was expected is like it, or one side has no postures.
         uncompared,
         gone,
+        /// It has gone, and its program runs on the host.
+        unsandboxed,
         nothing_compared,
     };
 

@@ -107,7 +107,11 @@ void blame_settings(const SettingsRule& rule, Variation& variation, Cause& cause
     prove_among(suspects, rule, variation, cause);
 }
 
-void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, Goal goal,
+bool is_about_a_loss(const Goal& goal) {
+    return has(goal, Claim::posture);
+}
+
+void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, const Goal& goal,
                 Deadline deadline, const Strings& hint, Cause& cause) {
     Variation variation(target, stack, place, goal, deadline);
     if (!has(std::array{LayerId::user_ns, LayerId::no_new_privs}, stack.at(place).policy.layer())) {
@@ -118,7 +122,7 @@ void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, 
                    [&](const AppArmorRule& r) { blame_profile(r, target.rig(), variation, cause); },
                    [&](const SELinuxRule& r) { blame_domain(r, target.rig(), variation, cause); },
                    [&](const CapDropRule& r) {
-                       if (goal != Goal::runs && is_routes_loss(r, variation)) {
+                       if (is_about_a_loss(goal) && is_routes_loss(r, variation)) {
                            cause.remark = "even with only CAP_SYS_TIME or CAP_SYS_BOOT dropped";
                            return;
                        }
@@ -127,7 +131,7 @@ void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, 
                                           cause);
                    },
                    [&](const PidsMaxRule& r) {
-                       if (goal == Goal::runs) {
+                       if (!is_about_a_loss(goal)) {
                            blame_limit(r.max, variation, cause);
                        }
                    },
@@ -140,11 +144,34 @@ void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, 
     variation.note_lost_records(cause);
 }
 
-Goal goal_missed_by(const Verdict& verdict) {
-    if (std::ranges::any_of(verdict.losses, &Difference::is_probed)) {
-        return Goal::opens_nothing;
+/// What a launch was newly refused is the first guess: its calls, and the capabilities that those
+/// take.
+Strings guess_from(const Impairments& refused) {
+    static const std::map<std::string, Strings> calls_that_take{
+        {"CAP_CHOWN", split("chown fchown fchownat lchown")},
+        {"CAP_DAC_OVERRIDE",
+         split("access faccessat2 mkdir mkdirat newfstatat open openat unlink")},
+        {"CAP_FOWNER", split("chmod fchmod fchmodat utimensat")},
+        {"CAP_KILL", split("kill tgkill")},
+        {"CAP_MKNOD", split("mknod mknodat")},
+        {"CAP_NET_BIND_SERVICE", split("bind")},
+        {"CAP_NET_RAW", split("socket")},
+        {"CAP_SETGID", split("setgid setgroups setregid setresgid")},
+        {"CAP_SETUID", split("setuid setreuid setresuid")},
+        {"CAP_SYS_ADMIN", split("clone mount pivot_root seccomp sethostname setns unshare")},
+        {"CAP_SYS_CHROOT", split("chroot")},
+        {"CAP_SYS_NICE", split("sched_setscheduler setpriority")},
+        {"CAP_SYS_RESOURCE", split("prlimit64 setrlimit")}};
+    Strings guess;
+    for (const Impairment& each : refused) {
+        add_once(guess, each.name);
+        for (const auto& [capability, calls] : calls_that_take) {
+            if (has(calls, each.name)) {
+                add_once(guess, capability);
+            }
+        }
     }
-    return verdict.losses.empty() ? Goal::runs : Goal::keeps_protection;
+    return guess;
 }
 
 } // namespace
@@ -152,7 +179,9 @@ Goal goal_missed_by(const Verdict& verdict) {
 Cause find_cause(EngineUnderTest& target, const Stack& guilty, const Verdict& verdict,
                  Deadline deadline, const Strings& hint) {
     progress(target.engine().name + ": looking for the cause");
-    const Goal goal = goal_missed_by(verdict);
+    // What is allowed must be enough to pass, and not only to start.
+    Goal goal = claims_refuted_by(verdict);
+    add_once(goal, Claim::no_refusals);
     Cause cause{.summary = join(verdict.why.values, " "), .layers = verdict.blamed};
     try {
         for (std::size_t place = 0; place < guilty.size(); ++place) {
@@ -160,10 +189,11 @@ Cause find_cause(EngineUnderTest& target, const Stack& guilty, const Verdict& ve
             // A filter that takes the place of the engine's loses more for each call that it
             // allows.
             const LayerId id = guilty[place].policy.layer();
-            const bool replaces = goal != Goal::runs && id == LayerId::seccomp &&
+            const bool replaces = is_about_a_loss(goal) && id == LayerId::seccomp &&
                                   guilty[place].route.target() == PolicyTarget::sandbox;
             if ((guilty.size() == 1 && !replaces) || id == LayerId::settings) {
-                blame_rule(target, guilty, place, goal, deadline, hint, cause);
+                blame_rule(target, guilty, place, goal, deadline,
+                           hint.empty() ? guess_from(verdict.why.impairments) : hint, cause);
             }
         }
     } catch (const OutOfTime&) {

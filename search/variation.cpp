@@ -89,16 +89,14 @@ void Variation::put(const Rule& rule) {
 
 bool Variation::meets_goal(const Rule& rule, bool restarts) {
     put(rule);
-    Standard once{.claims = {Claim::first_start, Claim::no_deaths},
+    Standard once{.accepted = target_.options().accepted,
+                  .claims = {Claim::first_start, Claim::no_deaths},
                   .confirm = Standard::Confirm::nothing,
                   .closes = false,
                   .blames = false};
-    for (const auto& [claim, is_asked] : {std::pair{Claim::restart, restarts},
-                                          {Claim::posture, goal_ != Goal::runs},
-                                          {Claim::exposure, goal_ == Goal::opens_nothing}}) {
-        if (is_asked) {
-            once.claims.push_back(claim);
-        }
+    append(once.claims, goal_);
+    if (restarts) {
+        once.claims.push_back(Claim::restart);
     }
     return survives(target_.ask(target_.subject_of(stack_), once));
 }

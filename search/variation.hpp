@@ -25,20 +25,21 @@ private:
     bool lost_records_ = false;
 };
 
-/// What a rerun must do to pass. Each asks more than the one before, and the last takes a probe.
-enum class Goal { runs, keeps_protection, opens_nothing };
+/// The claims that a rerun must meet, beside starting and leaving no process dead.
+using Goal = std::vector<Claim>;
 
 /// The goal for a stack that is to be deployed.
 inline Goal goal_of(const TrialOptions& options) {
-    return options.allow_weaker ? Goal::runs : Goal::keeps_protection;
+    return options.allow_weaker ? Goal{Claim::no_refusals}
+                                : Goal{Claim::no_refusals, Claim::posture};
 }
 
 /// Reruns a stack with other rules in one of its places.
 class Variation {
 public:
-    Variation(EngineUnderTest& target, Stack stack, std::size_t place, Goal goal = Goal::runs,
-              Deadline deadline = Deadline::max())
-        : target_(target), stack_(std::move(stack)), place_(place), goal_(goal),
+    Variation(EngineUnderTest& target, Stack stack, std::size_t place,
+              Goal goal = {Claim::no_refusals}, Deadline deadline = Deadline::max())
+        : target_(target), stack_(std::move(stack)), place_(place), goal_(std::move(goal)),
           deadline_(deadline) {}
 
     /// A new launch. Like the next three, it throws OutOfTime after the deadline.

@@ -6,7 +6,7 @@ build=$1
 cd "$(dirname "$0")/.."
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
-files '*.cpp' '*.hpp' | xargs clang-format-19 --dry-run --Werror
+files '*.cpp' '*.hpp' '*.c' '*.h' | xargs clang-format-19 --dry-run --Werror
 files '*.sh' '*.bash' dev .ci/run | xargs shellcheck
 tests/includes.sh "$build/links.txt"
 
@@ -16,6 +16,9 @@ each() { xargs -d '\n' -n 1 -P "${JOBS:-$(nproc)}" "$@"; }
 rm -rf "$build/headers"
 mkdir "$build/headers"
 files '*.cpp' '*.hpp' | each tests/alone.sh "clang++-$version" "$build"
+
+"clang-tidy-$version" --quiet --config-file=.clang-tidy --checks=-modernize-* host/watcher.bpf.c \
+    -- "@$build/watcher_flags.txt"
 
 # clang-tidy reads the units that the compiler does, each of which takes in a whole folder.
 sed -n 's/^ *"file": "\(.*\)",\{0,1\}$/\1/p' "$build/compile_commands.json" | grep -v /embedded |

@@ -3,7 +3,6 @@
 #include "layers/layer.hpp"
 
 #include <algorithm>
-#include <csignal>
 
 namespace stackrig {
 
@@ -58,19 +57,6 @@ LaunchRecord transcript_of(const Attempt& attempt) {
         std::ranges::transform(others, std::back_inserter(launch.helpers), record_of);
     }
     return launch;
-}
-
-Death death_of(const Casualty& casualty) {
-    Death death{printable(casualty.program), casualty.exit.text(), Death::Kind::failed,
-                casualty.unwaited};
-    if (casualty.crashed()) {
-        death.kind = Death::Kind::crashed;
-    } else if (casualty.exit.signal == SIGKILL) {
-        death.kind = Death::Kind::killed;
-    } else if (has(std::array{SIGTERM, SIGHUP, SIGINT, SIGPIPE}, casualty.exit.signal)) {
-        death.kind = Death::Kind::stopped;
-    }
-    return death;
 }
 
 } // namespace
@@ -150,12 +136,14 @@ ThreadKinds Attempt::kinds() const {
 Start Attempt::as_evidence() const {
     Start start{.event = event,
                 .end = end,
-                .said = printable(passed() ? last_words(casualties.empty() ? "" : errors) : detail),
+                .said =
+                    printable(passed() ? last_words(events.deaths.empty() ? "" : errors) : detail),
                 .milliseconds = milliseconds,
                 .reached_shell = !readings.empty(),
                 .stopped = stopped,
                 .left_state = left_state,
                 .transcript = transcript_of(*this)};
+    start.events = saw_every_event ? Seen<Events>(events) : Gap::no_process_events;
     if (!passed()) {
         return start;
     }
@@ -173,12 +161,9 @@ Start Attempt::as_evidence() const {
                      .saw_workload = last.saw_workload,
                      .missed_processes = missed_descendants,
                      .processes = traced ? 0 : last.engine.size() + last.helpers.size(),
-                     .mount_tables = tables};
+                     .mount_tables = tables,
+                     .ended = ended};
     }
-    Events events;
-    std::ranges::transform(casualties, std::back_inserter(events.deaths), death_of);
-    std::ranges::transform(logged_refusals, std::back_inserter(events.logged_refusals), printable);
-    start.events = saw_every_death ? Seen<Events>(events) : Gap::no_process_events;
     return start;
 }
 

@@ -35,9 +35,10 @@ struct Attempt {
     /// Whether it is a command, and whether any of its descendants got away unread.
     bool traced = false;
     bool missed_descendants = false;
-    std::vector<Casualty> casualties;
-    /// Whether the kernel told of each process that began and ended.
-    bool saw_every_death = false;
+    Events events;
+    bool saw_every_event = false;
+    /// The processes that no reading shows, as they were at their exit.
+    ThreadKinds ended;
     /// Whether the engine process ended after the engine's `stop` step.
     bool stopped = false;
     /// Whether the engine left anything in its folder.
@@ -49,8 +50,6 @@ struct Attempt {
     LifeEvent event = LifeEvent::start;
     /// By the clock of the audit records. It is not set for a start.
     std::chrono::system_clock::time_point began;
-    /// What a command, or a service in its whole life, has logged of calls that were refused.
-    Strings logged_refusals;
 
     [[nodiscard]] bool passed() const { return end == End::passed; }
 

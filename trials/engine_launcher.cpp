@@ -5,6 +5,7 @@
 #include "host/files.hpp"
 #include "host/identity.hpp"
 #include "host/systemd.hpp"
+#include "trials/launch_watch.hpp"
 #include "trials/service_life.hpp"
 
 #include <algorithm>
@@ -127,13 +128,28 @@ Expected<> EngineLauncher::provide_image() {
 }
 
 Attempt EngineLauncher::launch(const LaunchRequest& request) {
-    const LaunchSpec spec{request, engine_, oci_spec_};
+    LaunchSpec spec{request, engine_, oci_spec_};
+    std::optional<LaunchWatch> watch;
+    if (engine_.shape == Engine::Shape::service) {
+        spec.watch = &watch.emplace(true);
+        watch->follow_cgroup(Systemd::connection().property(engine_.unit, "Unit", "Id"));
+    }
     HostState& host = rig_.host();
     Attempt result;
     const auto failure = host.move_to(spec.stack, restart_timeout(spec));
     const bool restarted = std::exchange(generation_, host.generation()) != host.generation();
+    if (watch && restarted) {
+        // Until its new start it ran under another stack.
+        watch->ignore_before(Clock::time_point(std::chrono::microseconds(
+            parse_number<std::int64_t>(Systemd::connection().property(
+                                           engine_.unit, "Unit", "InactiveExitTimestampMonotonic"))
+                .value_or(0))));
+    }
     if (failure) {
         result.fail(*failure);
+        if (watch) {
+            watch->write_into(result);
+        }
     } else if (const auto image = restarted ? provide_image() : Expected<>(); !image) {
         generation_ = -1;
         result.fail(End::unprepared, image.error());

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -17,7 +18,8 @@ namespace {
 /// The readings of a command, all of whose processes are engine processes.
 class TracedReadings {
 public:
-    explicit TracedReadings(std::vector<Reading>& readings) : readings_(readings) {}
+    TracedReadings(std::vector<Reading>& readings, LaunchWatch& watch)
+        : readings_(readings), watch_(watch) {}
 
     void take(const Tracer::Stop& stop);
 
@@ -28,6 +30,7 @@ private:
     void keep(ProcessPosture process, bool settled);
 
     std::vector<Reading>& readings_;
+    LaunchWatch& watch_;
     /// As each was before a process above it ended.
     std::map<pid_t, ProcessPosture> orphans_;
 
@@ -88,42 +91,59 @@ void TracedReadings::restore_ancestry(ProcessPosture& process) const {
 }
 
 void TracedReadings::keep(ProcessPosture process, bool settled) {
+    Reading reading{.engine = {std::move(process)}, .settled = settled};
+    watch_.take(reading);
+    const ProcessPosture& seen = reading.engine.front();
     ThreadKinds kinds;
-    add_kinds(kinds, Role::engine, process);
-    if (std::tuple content{settled, kinds, process.cgroups, process.threads.front().mount_view};
-        !has(kept_, content)) {
+    add_kinds(kinds, Role::engine, seen);
+    std::tuple content{settled, kinds, seen.cgroups, seen.threads.front().mount_view};
+    if (const auto same = std::ranges::find(kept_, content); same != kept_.end()) {
+        // The peak of its tasks only grows.
+        readings_.at(same - kept_.begin()).engine[0].threads[0].pids = seen.threads.front().pids;
+    } else {
         kept_.push_back(std::move(content));
-        readings_.push_back({.engine = {std::move(process)}, .settled = settled});
+        readings_.push_back(std::move(reading));
     }
 }
 
-/// What a command's own tracer drives, and never runs another program, is a part of that tracer.
-bool has_missed_any(const Tracer& tracer, const ProcessEvents& events) {
-    const bool has_let_go = !tracer.released().empty();
-    return (has_let_go && !events.complete()) ||
-           !std::ranges::all_of(tracer.released(),
-                                [&](pid_t pid) { return events.was_traced_by_another(pid); }) ||
-           std::ranges::any_of(events.descendants_of(tracer.pid()), [&](const auto& each) {
-               const auto [pid, has_execed] = each;
-               return !tracer.followed().contains(pid) && (has_execed || !has_let_go);
-           });
+/// The lines that name a refusal, or the death of a process as a shell does.
+Strings complaints_in(const std::string& errors) {
+    Strings words = mapped(std::array{EPERM, EACCES, EROFS, EAFNOSUPPORT, ENOSYS, EAGAIN},
+                           [](int error) { return std::string(strerrordesc_np(error)); });
+    for (const int signal : {SIGSYS, SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGKILL}) {
+        words.emplace_back(sigdescr_np(signal));
+    }
+    return filtered(split(printable(errors), "\n"), [&](const std::string& line) {
+        return std::ranges::any_of(words, [&](const std::string& word) {
+            return contains(lower_case(line), lower_case(word));
+        });
+    });
 }
 
 } // namespace
 
 LaunchMonitor::LaunchMonitor(Attempt& attempt, const LaunchRequest& request,
-                             WorkloadProtocol& protocol, const Secrets& secrets)
+                             WorkloadProtocol& protocol, const Secrets& secrets, bool is_command)
     : attempt_(attempt), on_reading_(request.on_reading), at_gate_(request.at_gate),
       concurrent_(request.concurrent), timeout_(request.timeout), protocol_(protocol),
       secrets_(secrets), out_(request.kept_output, request.output),
-      err_(Capture::usual_bytes, request.output) {}
+      err_(Capture::usual_bytes, request.output),
+      watch_(request.watch == nullptr ? own_watch_.emplace(is_command) : *request.watch) {
+    if (own_watch_) {
+        watch_.follow_cgroup(attempt.sandbox_id);
+    }
+}
 
 std::unique_ptr<Running> LaunchMonitor::start(LaunchPlan launch, Runner runner) {
     launch.streams.out = out_.writer();
     launch.streams.err = err_.writer();
     launch.lifetime = timeout_ * 2 * concurrent_ + Seconds{60};
     attempt_.commands.push_back(printable(shell_line(launch.command.words)));
-    return runner == Runner::systemd ? launch_as_unit(launch) : launch_directly(launch);
+    auto running = runner == Runner::systemd ? launch_as_unit(launch) : launch_directly(launch);
+    for (const pid_t keeper : own_watch_ ? running->keepers() : std::vector<pid_t>{}) {
+        watch_.follow(keeper);
+    }
+    return running;
 }
 
 HttpReply LaunchMonitor::call(const HttpRequest& request) {
@@ -137,7 +157,7 @@ void LaunchMonitor::hear(const std::string& output) {
 }
 
 std::string LaunchMonitor::drain() {
-    events_.drain();
+    watch_.drain();
     err_.drain();
     std::string output = out_.drain();
     protocol_.feed(output);
@@ -145,7 +165,9 @@ std::string LaunchMonitor::drain() {
 }
 
 std::string LaunchMonitor::step(const Running& running, Deadline until, int also) {
-    wait_readable({out_.reader(), err_.reader(), running.fd(), also}, std::min(until, deadline()));
+    // The log of events has no descriptor to wait on.
+    wait_readable({out_.reader(), err_.reader(), running.fd(), also},
+                  std::min({until, deadline(), after(Milliseconds{100})}));
     return drain();
 }
 
@@ -158,33 +180,22 @@ std::optional<Ending> LaunchMonitor::wait_for(Running& running, Deadline until) 
     return ending;
 }
 
-std::vector<Casualty> LaunchMonitor::casualties_so_far() {
-    std::set<pid_t> members;
-    for (const Reading& reading : attempt_.readings) {
-        for (const auto* processes : {&reading.engine, &reading.workload, &reading.helpers}) {
-            std::ranges::transform(*processes, std::inserter(members, members.end()),
-                                   &ProcessPosture::pid);
-        }
-    }
-    events_.drain();
-    std::vector<Casualty> casualties;
-    for (const auto& [pid, exit] : events_.failed_among(members)) {
-        casualties.push_back({"", exit});
-    }
-    return casualties;
-}
-
 void LaunchMonitor::read(const std::function<Reading()>& reader) {
     if (attempt_.readings.empty()) {
         attempt_.start_up_milliseconds = since(started_).count();
     }
     // The time that the rig takes to read is not the engine's.
     const auto before = Clock::now();
-    attempt_.readings.push_back(reader());
-    // Once the workload has ended, SIGKILL is how a sandbox is taken down.
-    attempt_.casualties = casualties_so_far();
+    const bool is_first = attempt_.readings.empty();
+    if (own_watch_ && !is_first) {
+        watch_.end_work();
+    }
+    watch_.take(attempt_.readings.emplace_back(reader()));
     started_ += Clock::now() - before;
     pass_on_readings();
+    if (own_watch_ && is_first) {
+        watch_.begin_work();
+    }
 }
 
 void LaunchMonitor::pass_on_readings() {
@@ -242,7 +253,7 @@ void LaunchMonitor::trace(LaunchPlan launch, Runner runner, const std::string& e
     launch.before_exec = [&](pid_t pid) { tracer.emplace(pid); };
     running = start(std::move(launch), runner);
 
-    TracedReadings traced(attempt_.readings);
+    TracedReadings traced(attempt_.readings, watch_);
     Finder finder(expected);
     std::optional<Ending> ending;
     Strings left;
@@ -270,10 +281,7 @@ void LaunchMonitor::trace(LaunchPlan launch, Runner runner, const std::string& e
     finder.feed(out_.drain());
     judge(ending ? ending : running->ending());
     if (tracer) {
-        attempt_.casualties = tracer->casualties();
-        attempt_.saw_every_death = true;
-        events_.drain();
-        attempt_.missed_descendants = has_missed_any(*tracer, events_);
+        attempt_.missed_descendants = watch_.has_escaped(*tracer);
     }
     if (!left.empty()) {
         attempt_.fail(End::failed,
@@ -305,14 +313,20 @@ void LaunchMonitor::note_ending(Running& server, Milliseconds patience) {
         after(attempt_.passed() ? patience : Milliseconds{}));
     started_ += Clock::now() - before;
 
-    constexpr Milliseconds moment{250};
-    if (const auto ending = wait_for(server, after(moment)); ending && ending->exit.code != 0) {
-        attempt_.casualties.push_back({"the server", ending->exit, true});
-    }
-    for (const auto& [pid, exit] : events_.failed_among(engine)) {
-        if (engine.contains(pid) && exit.signal == 0) {
-            attempt_.casualties.push_back({"the engine process", exit, true});
+    const auto note = [&](const char* program, const std::optional<Exit>& exit) {
+        if (exit && exit->code != 0) {
+            attempt_.events.deaths.push_back({.program = program,
+                                              .status = exit->text(),
+                                              .kind = Death::Kind::failed,
+                                              .is_server = true});
         }
+    };
+    constexpr Milliseconds moment{250};
+    if (const auto ending = wait_for(server, after(moment))) {
+        note("the server", ending->exit);
+    }
+    for (const pid_t pid : engine) {
+        note("the engine process", watch_.exit_of(pid));
     }
 }
 
@@ -332,15 +346,13 @@ void LaunchMonitor::judge(const std::optional<Ending>& ending) {
 void LaunchMonitor::close() {
     out_.drain();
     err_.drain();
-    if (!attempt_.traced) {
-        std::erase_if(attempt_.casualties, std::mem_fn(&Casualty::crashed));
-        std::ranges::copy_if(casualties_so_far(), std::back_inserter(attempt_.casualties),
-                             &Casualty::crashed);
-        attempt_.saw_every_death = events_.complete();
-    }
+    watch_.write_into(attempt_);
     attempt_.milliseconds = since(started_).count();
     attempt_.output = secrets_.hidden_in(out_.text());
     attempt_.errors = secrets_.hidden_in(err_.text());
+    if (!attempt_.readings.empty() && attempt_.readings.back().in_guest) {
+        attempt_.events.guests_complaints = complaints_in(attempt_.errors + "\n" + attempt_.output);
+    }
     if (const std::string words = last_words(attempt_.errors);
         !attempt_.passed() && !words.empty()) {
         attempt_.detail += ": " + words;

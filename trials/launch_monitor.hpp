@@ -3,10 +3,10 @@
 #include "engines/engine_commands.hpp"
 #include "engines/workload.hpp"
 #include "host/command.hpp"
-#include "host/process_events.hpp"
 #include "runners/launch.hpp"
 #include "trials/attempt.hpp"
 #include "trials/launch_request.hpp"
+#include "trials/launch_watch.hpp"
 
 namespace stackrig {
 
@@ -15,7 +15,7 @@ class LaunchMonitor {
 public:
     /// All output goes to `protocol`.
     LaunchMonitor(Attempt& attempt, const LaunchRequest& request, WorkloadProtocol& protocol,
-                  const Secrets& secrets);
+                  const Secrets& secrets, bool is_command);
 
     /// Starts a command whose output is kept.
     std::unique_ptr<Running> start(LaunchPlan launch, Runner runner);
@@ -46,8 +46,6 @@ public:
     [[nodiscard]] Deadline deadline() const { return started_ + timeout_; }
 
 private:
-    /// The processes of the sandbox that have not ended well.
-    std::vector<Casualty> casualties_so_far();
     /// Returns the output that has come.
     std::string drain();
     /// Waits for something to happen, and then drains.
@@ -67,7 +65,9 @@ private:
     Clock::time_point started_ = Clock::now();
     Capture out_;
     Capture err_;
-    ProcessEvents events_;
+    /// A service is watched from before its start, and its health check is no part of it.
+    std::optional<LaunchWatch> own_watch_;
+    LaunchWatch& watch_;
 };
 
 } // namespace stackrig

@@ -9,6 +9,8 @@
 
 namespace stackrig {
 
+class LaunchWatch;
+
 /// For a launch whose usual length is not known yet, and for restarts.
 inline constexpr Seconds first_timeout{120};
 
@@ -39,6 +41,8 @@ struct LaunchRequest {
     std::function<void(const std::function<void()>&)> at_gate = {};
     /// As `LaunchPlan::group_id`.
     std::string group_id = {};
+    /// For a service: what has watched it since before its start.
+    LaunchWatch* watch = nullptr;
 };
 
 inline Milliseconds restart_timeout(const LaunchRequest& request) {
@@ -55,6 +59,8 @@ struct TrialOptions {
     bool allow_restart = false;
     /// Whether the user accepts a stack that takes a protection away from the engine.
     bool allow_weaker = false;
+    /// The calls, programs, functions and losses that the user accepts, by name.
+    Strings accepted;
     /// Whether a setting that cannot be read back keeps a check from passing.
     bool strict = false;
     /// Whether to leave out a cell's host-wide routes once another route works.
@@ -63,8 +69,7 @@ struct TrialOptions {
     int repeat = 1;
     /// How many sandboxes each launch runs at once.
     int concurrent = 1;
-    /// Whether a service must also pass a reload, log rotation, a crash and a first start, and
-    /// whether it or a command fails by logging a new refusal.
+    /// Whether a service must also pass a reload, log rotation, a crash and a first start.
     bool whole_life = false;
     /// How long to look for the cause of each break.
     Milliseconds cause_time{};

@@ -17,9 +17,6 @@
 namespace stackrig {
 namespace {
 
-const Strings landlock_calls =
-    split("landlock_create_ruleset landlock_add_rule landlock_restrict_self");
-
 void note_filter(const SeccompRule& rule, Placed& placed) {
     // Each of these probes needs its call, and has no other way.
     constexpr std::array<std::pair<const char*, const char*>, 8> probed_calls{
@@ -37,8 +34,6 @@ void note_filter(const SeccompRule& rule, Placed& placed) {
         }
     }
     placed.is_conditional = rule.profile != nullptr;
-    placed.refuses_landlock =
-        std::ranges::any_of(landlock_calls, [&](const auto& call) { return rule.forbids(call); });
 }
 
 /// A sandbox whose root is not the host's would fail there, on its way to the rig's files.
@@ -173,12 +168,6 @@ Workload in_place_of_shell(const Workload& workload) {
         alone.command = "/bin/sh -c " + shell_quote(alone.command) + " && :";
     }
     return alone;
-}
-
-Placement killing_at_landlock(Placement placement) {
-    placement.policy = {"landlock", SeccompRule{.calls = {landlock_calls.back()},
-                                                .action = SeccompRule::Action::kill}};
-    return placement;
 }
 
 Control run_control(const Rule& rule, const std::string& id) {

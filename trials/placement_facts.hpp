@@ -23,9 +23,6 @@ Seen<Reply> reply_in(const std::string& output);
 /// The workload with none of the waiting and redirection that the rig's shell adds.
 Workload in_place_of_shell(const Workload& workload);
 
-/// A filter on the same route that kills at the last step of Landlock.
-Placement killing_at_landlock(Placement placement);
-
 /// Has a canary make the layer's probe with the rule and without. This tests the policy; only
 /// read-back tests a route.
 Control run_control(const Rule& rule, const std::string& id);

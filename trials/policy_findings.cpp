@@ -118,6 +118,16 @@ Findings findings_on(const Placement& placement, const Attempt& attempt, const B
             add_once(findings, way);
         }
     }
+    std::optional<PidsHierarchy::Limit> fullest;
+    for (const Thread& thread : id == LayerId::pids_max ? attempt.settled_threads() : Threads{}) {
+        fullest =
+            thread.pids && (!fullest || thread.pids->peak > fullest->peak) ? thread.pids : fullest;
+    }
+    if (fullest) {
+        findings.push_back({Finding::Kind::task_peak,
+                            id,
+                            {std::to_string(fullest->peak), std::to_string(fullest->max)}});
+    }
     if (attempt.readings.back().in_guest) {
         findings.push_back({Finding::Kind::engine_alone, id});
     }

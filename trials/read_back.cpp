@@ -198,6 +198,23 @@ std::optional<SettingState> state_in(const SettingSource& source, const Settings
     return state_of_promise(setting.promise, in_guest ? Threads{} : threads);
 }
 
+/// Most settings only take away, or change what a snapshot holds. These act where none looks.
+bool may_loosen_unseen(const SettingsRule& rule, const OtherSetting& setting) {
+    static const std::map<std::string, std::string> exceptions_to{
+        {"IPAddressAllow", "IPAddressDeny"}, {"SocketBindAllow", "SocketBindDeny"}};
+    static const Strings lists =
+        split("IPAddressDeny SocketBindDeny RestrictNetworkInterfaces "
+              "RestrictFileSystems IPIngressFilterPath IPEgressFilterPath");
+    if (const auto denial = exceptions_to.find(setting.key); denial != exceptions_to.end()) {
+        return std::ranges::count(rule.settings, denial->second, &OtherSetting::key) == 0;
+    }
+    // A list that is left empty takes the unit's own away.
+    const auto last = std::ranges::find(rule.settings.rbegin(), rule.settings.rend(), setting.key,
+                                        &OtherSetting::key);
+    return (has(lists, setting.key) && last->value.empty()) ||
+           contains(lower_case(setting.key), "sysctl") || setting.key.ends_with("netDevices");
+}
+
 ReadBack read_settings(const SettingsRule& rule, const SettingSource& before,
                        const SettingSource& after) {
     ReadBack read;
@@ -210,7 +227,8 @@ ReadBack read_settings(const SettingsRule& rule, const SettingSource& before,
             read.settings.push_back(
                 {each.key, each.kind == OtherSetting::Kind::confines, each.is_of_the_cgroup(),
                  state_in(before, rule, each), state_in(after, rule, each),
-                 is_impossible ? printable(each.place + ": " + each.key + ": " + each.value) : ""});
+                 is_impossible ? printable(each.place + ": " + each.key + ": " + each.value) : "",
+                 may_loosen_unseen(rule, each)});
         }
     }
     return read;

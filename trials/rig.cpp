@@ -1,6 +1,7 @@
 #include "trials/rig.hpp"
 
 #include "host/cgroups.hpp"
+#include "host/event_log.hpp"
 #include "host/hash.hpp"
 #include "host/identity.hpp"
 #include "host/progress.hpp"
@@ -43,6 +44,8 @@ void with_rig(const TrialOptions& options, const std::function<void(Rig&)>& work
     const mode_t users_mask = umask(022);
     Journal journal;
     journal.require_finished();
+    // Before any job forks, so that they all share one log.
+    std::ignore = watch_host();
     std::exception_ptr failure;
     try {
         Rig rig(journal, options);

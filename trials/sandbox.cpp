@@ -56,7 +56,8 @@ public:
         const auto cleanup = owe(engine_.cleanup, engine_.cleans_up_by_stop ? "stop" : "cleanup");
         const bool prepared = prepare();
         if (prepared) {
-            LaunchMonitor monitor(attempt_, spec_, protocol_, context_.secrets);
+            LaunchMonitor monitor(attempt_, spec_, protocol_, context_.secrets,
+                                  engine_.shape == Engine::Shape::command);
             drive(monitor);
             monitor.close();
         }

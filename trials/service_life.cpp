@@ -4,6 +4,7 @@
 #include "host/files.hpp"
 #include "host/identity.hpp"
 #include "host/systemd.hpp"
+#include "trials/launch_watch.hpp"
 #include "trials/service_files.hpp"
 
 #include <algorithm>
@@ -42,16 +43,18 @@ private:
     std::vector<Journal::Entry> entries_;
 };
 
-class Life {
+class ServiceLife {
 public:
-    Life(Rig& rig, const LaunchSpec& spec, ServiceFiles files)
+    ServiceLife(Rig& rig, const LaunchSpec& spec, ServiceFiles files)
         : rig_(rig), spec_(spec), unit_(spec.engine.unit), files_(std::move(files)), empty_(rig) {}
 
     Attempt go_through(LifeEvent event) {
         const auto began = std::chrono::system_clock::now();
         Attempt result;
+        spec_.watch->move_on();
         if (const auto failure = cause(event)) {
             result.fail(*failure);
+            spec_.watch->write_into(result);
         } else {
             result = await_service(rig_, spec_);
         }
@@ -157,13 +160,8 @@ Attempt await_service(Rig& rig, const LaunchSpec& spec) {
 }
 
 Attempt live_through(Rig& rig, const LaunchSpec& spec, Attempt started) {
-    std::optional<ServiceLog> log;
-    ServiceFiles files;
-    if (rig.options().whole_life) {
-        files = ServiceFiles::of(spec.engine.unit);
-        log.emplace(spec.engine.unit, files.logs);
-    }
-    Life life(rig, spec, files);
+    ServiceLife life(
+        rig, spec, rig.options().whole_life ? ServiceFiles::of(spec.engine.unit) : ServiceFiles{});
     std::vector<LifeEvent> events = spec.events;
     events.push_back(LifeEvent::relaunch);
     Attempt last = std::move(started);
@@ -171,7 +169,6 @@ Attempt live_through(Rig& rig, const LaunchSpec& spec, Attempt started) {
         last = as_later(life.go_through(*event), last, *event);
     }
     life.tidy_up();
-    last.logged_refusals = log ? log->refusals() : Strings{};
     return last;
 }
 

@@ -5,7 +5,6 @@
 #include "layers/layer.hpp"
 #include "trials/placement_facts.hpp"
 #include "trials/read_back.hpp"
-#include "trials/service_files.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -28,7 +27,10 @@ TrialTarget::TrialTarget(Engine engine, const TrialOptions& options, Runner laun
       evidence_{.is_one_shot = engine_.shape == Engine::Shape::one_shot,
                 .is_traced = engine_.shape == Engine::Shape::command,
                 .is_service = engine_.shape == Engine::Shape::service,
-                .takes_input = engine_.exec_takes_input} {
+                .takes_input = engine_.exec_takes_input,
+                .has_default_workload = options.workload.command.empty() &&
+                                        (engine_.shape == Engine::Shape::one_shot ||
+                                         engine_.shape == Engine::Shape::life_cycle)} {
     std::ranges::copy_if(all_layers, std::back_inserter(evidence_.host_lacks),
                          [](LayerId id) { return !layer(id).host_supports(); });
 }
@@ -40,7 +42,10 @@ Runner TrialTarget::launcher_for(const Stack& stack) const {
 }
 
 Standard TrialTarget::standard() const {
-    return {.repeat = options_.repeat, .allow_weaker = options_.allow_weaker, .closes = false};
+    return {.repeat = options_.repeat,
+            .allow_weaker = options_.allow_weaker,
+            .accepted = options_.accepted,
+            .closes = false};
 }
 
 Subject TrialTarget::subject_of(const Stack& stack, std::optional<Runner> launcher) {
@@ -94,9 +99,6 @@ Attempt TrialTarget::run_workload(Launch& launch, const LaunchRequest& request) 
     const auto began = Clock::now();
     Attempt attempt = carry_out(request);
     attempt.with_restarts = since(began);
-    if (options_.whole_life && engine_.shape == Engine::Shape::command) {
-        attempt.logged_refusals = refusals_in(attempt.errors);
-    }
     for (const Attempt* each : attempt.launches()) {
         Start& start = launch.starts.emplace_back(each->as_evidence());
         start.left_state = start.left_state || evidence_.is_service;
@@ -170,14 +172,6 @@ void TrialTarget::collect(const Wanted& wanted) {
         break;
     case Purpose::without_shell:
         request.workload = in_place_of_shell(options_.workload);
-        run_workload(launch, request);
-        break;
-    case Purpose::landlock:
-        request.stack = {
-            killing_at_landlock(std::ranges::find_if(placements_, [&](const auto& each) {
-                                    return each.second.route.name == launch.about &&
-                                           evidence_.placed.at(each.first).refuses_landlock;
-                                })->second)};
         run_workload(launch, request);
         break;
     case Purpose::workload:

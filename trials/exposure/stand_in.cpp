@@ -126,6 +126,14 @@ void copy_pids_limit(const Thread& thread, pid_t stand_in, const std::string& id
     }
 }
 
+/// No stand-in copies these, so the probe speaks of none of them.
+Posture privileges_of(Posture thread) {
+    thread.around = {};
+    thread.facts.clear();
+    thread.landlock_layers.reset();
+    return thread;
+}
+
 /// Those are counted over a thread's ancestors, and a stand-in has other ancestors.
 void forget_inner_namespaces(Thread& thread) {
     if (thread.own) {
@@ -147,7 +155,7 @@ Expected<> check_likeness(Thread thread, pid_t stand_in) {
     if (!thread.pids_max) {
         copy->pids_max.reset();
     }
-    const Differences differences = compare(thread, *copy);
+    const Differences differences = compare(privileges_of(thread), *copy);
     if (!differences.empty()) {
         return because("it differs from the thread in " + word_for(differences.front().aspect));
     }
@@ -251,7 +259,7 @@ Expected<std::string> run_stand_in(const Thread& thread, Strings arguments, cons
 }
 
 bool stands_for(const Posture& wider, const Posture& narrower) {
-    return std::ranges::all_of(compare(wider, narrower), [](const Difference& each) {
+    return std::ranges::all_of(compare(privileges_of(wider), narrower), [](const Difference& each) {
         return each.direction == Difference::Direction::gained &&
                has(std::array{LayerId::seccomp, LayerId::cap_drop, LayerId::no_new_privs},
                    each.layer());

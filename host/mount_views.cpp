@@ -1,0 +1,296 @@
+#include "host/mount_views.hpp"
+
+#include "host/journal.hpp"
+#include "host/process.hpp"
+#include "probe/host_paths.hpp"
+
+#include <algorithm>
+#include <fcntl.h>
+#include <map>
+#include <poll.h>
+#include <set>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+/// The host's mounts by their file system. Of several, the one that shows most comes first.
+const std::multimap<std::string, Mount>& host_mounts() {
+    static std::multimap<std::string, Mount> by_device;
+    static std::pair<pid_t, Fd> table;
+    // The kernel says when the table has changed, but only to one reader of a descriptor.
+    pollfd changed{.fd = table.second.get(), .events = POLLPRI, .revents = 0};
+    if (table.first != getpid() || poll(&changed, 1, 0) != 0) {
+        table = {getpid(), Fd(open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC))};
+        std::vector<Mount> all = current_mounts();
+        std::ranges::stable_sort(all, {}, [](const Mount& each) {
+            return std::pair(each.root.native().size(), each.point.native().size());
+        });
+        by_device.clear();
+        for (const Mount& each : all) {
+            by_device.emplace(each.device, each);
+        }
+    }
+    return by_device;
+}
+
+const Mount* host_mount_of(const Mount& mount) {
+    for (auto [at, end] = host_mounts().equal_range(mount.device); at != end; ++at) {
+        if (is_within(mount.root.native(), at->second.root.native())) {
+            return &at->second;
+        }
+    }
+    return nullptr;
+}
+
+/// It asks no file server, which a sandbox could keep from answering.
+struct statx status_of(const std::string& path) {
+    struct statx info{};
+    statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
+          STATX_TYPE | STATX_INO | STATX_BTIME, &info);
+    return info;
+}
+
+constexpr const char* id_letters = "0123456789abcdef-_";
+
+bool is_id(std::string_view run) {
+    constexpr std::size_t shortest = 12;
+    return run.size() >= shortest && run.find_first_of("0123456789") != std::string::npos;
+}
+
+/// Calls `change` on each ID in a path, such as a container's or a pod's.
+template <typename Change>
+std::string with_ids(const std::string& path, const Change& change) {
+    std::string result;
+    for (std::size_t at = 0; at < path.size();) {
+        const std::size_t end =
+            std::max(at + 1, std::min(path.find_first_not_of(id_letters, at), path.size()));
+        const std::string run = path.substr(at, end - at);
+        result += is_id(run) ? change(run) : run;
+        at = end;
+    }
+    return result;
+}
+
+std::string without_ids(const std::string& path) {
+    return printable(with_ids(path, [](const std::string&) { return std::string("*"); }));
+}
+
+bool is_made_for(const std::string& path, const MadeFor& made) {
+    const std::string cgroups = replace_all(made.cgroups, "_", "-");
+    bool is_named = false;
+    with_ids(path, [&](const std::string& id) {
+        is_named = is_named || contains(cgroups, id);
+        return id;
+    });
+    for (const std::string& name : split(made.cgroups, "/\n")) {
+        is_named = is_named || (name.ends_with(".service") && contains(path, name));
+    }
+    return is_named || is_within(path, state_directory().native()) ||
+           status_of(path).stx_btime.tv_sec > std::chrono::system_clock::to_time_t(made.since);
+}
+
+/// Every sandbox has these, and a mask is one of them or one of systemd's.
+bool shows_nothing(const std::string& path) {
+    static const Strings devices =
+        split("/dev/console /dev/full /dev/null /dev/ptmx /dev/pts/ /dev/pts/ptmx /dev/random "
+              "/dev/tty /dev/urandom /dev/zero");
+    return has(devices, without_digits(path)) || contains(path, "/systemd/inaccessible/");
+}
+
+/// No option of a mount keeps a process from using a socket or a device.
+bool works_when_read_only(const std::string& path) {
+    const unsigned mode = status_of(path).stx_mode;
+    return S_ISSOCK(mode) || S_ISCHR(mode) || S_ISBLK(mode);
+}
+
+bool is_of_the_kernel(const Mount& mount) {
+    const std::string& point = mount.point;
+    return (is_within(point, "/proc") && point != "/proc") ||
+           (is_within(point, "/sys") &&
+            (mount.type.ends_with("tmpfs") || starts_with_any(mount.type, {"sysfs", "cgroup"})));
+}
+
+/// Those that no later mount covers, with each before those within it.
+std::map<std::string, const Mount*> mounts_that_show(const std::vector<Mount>& sandbox) {
+    std::multimap<int, const Mount*> children;
+    std::set<int> ids;
+    for (const Mount& mount : sandbox) {
+        children.emplace(mount.parent, &mount);
+        ids.insert(mount.id);
+    }
+    std::map<std::string, const Mount*> shown;
+    const std::function<void(const Mount&)> show = [&](const Mount& mount) {
+        const std::string inside = mount.point / "";
+        for (auto each = shown.lower_bound(inside);
+             each != shown.end() && each->first.starts_with(inside);) {
+            each = shown.erase(each);
+        }
+        shown[mount.point] = &mount;
+        std::vector<const Mount*> above;
+        for (auto [at, end] = children.equal_range(mount.id); at != end; ++at) {
+            above.push_back(at->second);
+        }
+        // Of two on one parent, the one nearer the root covers the other.
+        std::ranges::stable_sort(above, std::greater(),
+                                 [](const Mount* each) { return each->point.native().size(); });
+        for (const Mount* each : above) {
+            if (each != &mount) {
+                show(*each);
+            }
+        }
+    };
+    for (const Mount& mount : sandbox) {
+        if (!ids.contains(mount.parent) || mount.parent == mount.id) {
+            show(mount);
+        }
+    }
+    return shown;
+}
+
+/// The inodes of the sockets in the rig's network namespace.
+std::set<std::string> hosts_sockets() {
+    std::set<std::string> inodes;
+    for (const auto& [table, column] :
+         {std::pair{"unix", 6U}, {"tcp", 9U}, {"tcp6", 9U}, {"udp", 9U}, {"udp6", 9U}}) {
+        for (const std::string& line :
+             split(read_or_empty(fs::path("/proc/self/net") / table), "\n")) {
+            const Strings words = split(line);
+            inodes.insert(words.size() > column ? words[column] : "");
+        }
+    }
+    return inodes;
+}
+
+bool gives_power(const std::string& path, bool read_only) {
+    static const Strings secret_trees = split(join(probe::secret_trees, " "));
+    static const Strings trusted_trees = split(join(probe::trusted_trees, " "));
+    static const Strings engine_stores = split(probe::engine_stores);
+    const auto is_shown = [&](const std::string& each) { return is_within(each, path); };
+    const auto overlaps = [&](const std::string& each) {
+        return is_shown(each) || is_within(path, each);
+    };
+    if (is_within(path, "/dev/shm") || is_within(path, "/dev/pts") ||
+        (read_only && is_within(path, "/sys"))) {
+        return false;
+    }
+    return std::ranges::any_of(secret_trees, overlaps) ||
+           std::ranges::any_of(engine_stores, is_shown) || S_ISSOCK(status_of(path).stx_mode) ||
+           (!read_only && std::ranges::any_of(trusted_trees, overlaps));
+}
+
+} // namespace
+
+std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const MadeFor& made) {
+    std::vector<MountView> views;
+    for (const auto& [point, mount] : mounts_that_show(sandbox)) {
+        if (is_of_the_kernel(*mount)) {
+            continue;
+        }
+        const Mount* host = host_mount_of(*mount);
+        MountView view{without_ids(point), {}, mount->guards};
+        const MountView* below = view_showing(view.point, views);
+        std::string path;
+        if (host != nullptr) {
+            path = rebased(mount->root, host->root, host->point);
+            // What the host's own mount has is not the engine's doing, and differs between hosts.
+            std::erase_if(view.guards, [&](const std::string& guard) {
+                return has(host->guards, guard) &&
+                       (below == nullptr || below->source.empty() || !has(below->guards, guard));
+            });
+            if (shows_nothing(path) && is_within(point, "/dev") && path == point) {
+                continue;
+            }
+        } else if (!mount->device.starts_with("0:")) {
+            // It is a disk that the host has not mounted.
+            path = "/dev/block/" + mount->device;
+        }
+        const bool is_root_of_layers = point == "/" && mount->type == "overlay" && path != "/";
+        // What the host has mounted for another sandbox shows wherever the host's own tree does.
+        const bool is_in_place = path == point && host->point == point && below != nullptr &&
+                                 below->source == below->point;
+        const bool is_own = path.empty() || is_root_of_layers || shows_nothing(path) ||
+                            (path != "/" && is_made_for(path, made));
+        if (is_own && is_in_place) {
+            continue;
+        }
+        if (!is_own) {
+            view.source = without_ids(path);
+            view.guards = works_when_read_only(path) ? Strings{} : view.guards;
+        }
+        if (below == nullptr || below->source.empty() || below->guards != view.guards ||
+            rebased(view.point, below->point, below->source) != view.source) {
+            views.push_back(std::move(view));
+        }
+    }
+    // A root directory that is no mount point has no line in the table.
+    if (views.empty() || views.front().point != "/") {
+        views.insert(views.begin(), {"/", {}, {}});
+    }
+    return views;
+}
+
+Strings add_descriptors(const fs::path& process, const std::vector<Mount>& sandbox,
+                        const MadeFor& made, std::vector<MountView>& views) {
+    const auto target_of = [](const fs::path& link) {
+        std::error_code ended;
+        return fs::read_symlink(link, ended).string();
+    };
+    const auto has_left = [&](const std::string& kind) {
+        return target_of(process / "ns" / kind) != target_of("/proc/self/ns/" + kind);
+    };
+    const bool has_own_network = has_left("net");
+    std::optional<std::set<std::string>> sockets;
+    Strings namespaces;
+    for (const fs::path& link : list_directory(process / "fd")) {
+        const std::string target = target_of(link);
+        const std::string kind = target.substr(0, target.find(':'));
+        auto read = [&, info = std::string()](const char* key, int base = 10) mutable {
+            info = info.empty() ? "\n" + read_or_empty(process / "fdinfo" / link.filename()) : info;
+            return parse_number<std::uint64_t>(status_field(info, key), base).value_or(0);
+        };
+        // Its output goes wherever the launcher's does.
+        const bool is_standard = parse_number<int>(link.filename().native()) <= STDERR_FILENO;
+        if (kind == "socket") {
+            if (has_own_network && !is_standard && (read("flags", 8) & O_CLOEXEC) == 0 &&
+                (sockets ? *sockets : sockets.emplace(hosts_sockets()))
+                    .contains(split(target, "[]").at(1))) {
+                add_once(namespaces, std::string("net"));
+            }
+        } else if (!target.starts_with('/')) {
+            if (!target.empty() && target == target_of("/proc/self/ns/" + kind) && has_left(kind)) {
+                add_once(namespaces, kind);
+            }
+        } else if (std::ranges::count(sandbox, static_cast<int>(read("mnt_id")), &Mount::id) == 0) {
+            const struct statx info = status_of(target);
+            // From any directory of the host's, ".." leads to all the others.
+            if (S_ISDIR(info.stx_mode) && info.stx_ino == read("ino")) {
+                add_once(views, {"", "/", {}});
+            } else if (info.stx_ino == read("ino") && !is_standard && !shows_nothing(target) &&
+                       !is_made_for(target, made)) {
+                add_once(views, {"", without_ids(target), {}});
+            }
+        }
+    }
+    std::ranges::sort(namespaces);
+    return namespaces;
+}
+
+Strings privileged_mounts(const std::vector<MountView>& views) {
+    Strings found;
+    for (const MountView& view : views) {
+        const bool read_only = has(view.guards, "ro");
+        const MountView* below = view_below(view, views);
+        const bool says_no_more = below != nullptr && !below->source.empty() &&
+                                  (read_only || !has(below->guards, "ro")) &&
+                                  is_within(view.source, below->source);
+        if (!view.source.empty() && !says_no_more && gives_power(view.source, read_only)) {
+            add_once(found, std::string(view.source).append(read_only ? read_only_mark : ""));
+        }
+    }
+    std::ranges::sort(found);
+    return found;
+}
+
+} // namespace stackrig

@@ -1,0 +1,312 @@
+// Runs in the kernel, on tracepoints that cannot change what a process does. It writes each fork,
+// exec, exit and refused call to a log that any number of the rig's processes read.
+#include "host/watcher.h"
+
+#include <linux/bpf.h>
+#include <linux/errno.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+// The kernel lends its helpers only to a program that is offered under the GPL, so this file is.
+char terms[] SEC("license") = "Dual MIT/GPL";
+
+// The members that are read here. libbpf finds where the running kernel has each.
+// NOLINTBEGIN(readability-identifier-naming)
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+// clang-format off
+struct pt_regs { unsigned long bx, cx, di, si, dx, r10, orig_ax; };
+struct ns_common { unsigned inum; };
+struct cgroup_namespace { struct ns_common ns; };
+struct ipc_namespace { struct ns_common ns; };
+struct mnt_namespace { struct ns_common ns; };
+struct net { struct ns_common ns; };
+struct pid_namespace { struct ns_common ns; };
+struct uts_namespace { struct ns_common ns; };
+struct user_namespace { struct ns_common ns; int level; };
+struct nsproxy {
+    struct uts_namespace* uts_ns; struct ipc_namespace* ipc_ns; struct mnt_namespace* mnt_ns;
+    struct net* net_ns; struct cgroup_namespace* cgroup_ns;
+};
+struct upid { int nr; struct pid_namespace* ns; };
+struct pid { unsigned level; struct upid numbers[1]; };
+struct id { unsigned val; };
+struct capabilities { __u64 val; };
+struct cred {
+    struct id uid, euid, suid, fsuid, gid, egid, sgid, fsgid;
+    struct capabilities cap_inheritable, cap_permitted, cap_effective, cap_bset, cap_ambient;
+    struct user_namespace* user_ns;
+};
+struct inode { unsigned short i_mode; struct id i_uid, i_gid; unsigned long i_ino; };
+struct qstr { const unsigned char* name; };
+struct dentry { struct qstr d_name; struct inode* d_inode; };
+struct path { struct dentry* dentry; };
+struct file { struct path f_path; struct inode* f_inode; };
+struct mm_struct { struct file* exe_file; };
+struct fs_struct { struct path root; };
+struct linux_binprm { struct file* file; const char* filename; };
+struct kernfs_node { const char* name; };
+struct cgroup { struct kernfs_node* kn; };
+struct css_set { struct cgroup* dfl_cgrp; };
+struct counter { int counter; };
+struct signal_struct { struct counter live; int group_exit_code; };
+struct seccomp { int mode; struct counter filter_count; };
+struct thread_info { unsigned long syscall_work; unsigned status; };
+struct task_struct {
+    struct thread_info thread_info; struct seccomp seccomp; int pid, tgid, exit_code;
+    unsigned long atomic_flags; struct task_struct* group_leader; struct pid* thread_pid;
+    struct mm_struct* mm; struct fs_struct* fs; struct nsproxy* nsproxy; struct css_set* cgroups;
+    const struct cred* cred; struct signal_struct* signal;
+};
+// clang-format on
+#pragma clang attribute pop
+enum syscall_work_bit { SYSCALL_WORK_BIT_SYSCALL_EMU };
+// NOLINTEND(readability-identifier-naming)
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct WatcherState);
+} state SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, WATCHER_LOG_LENGTH);
+    __type(key, __u32);
+    __type(value, struct WatcherEvent);
+} events SEC(".maps");
+
+/// Digests of the refusals that have been told.
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 4096);
+    __type(key, __u64);
+    __type(value, __u8);
+} told SEC(".maps");
+
+/// For a thread that has filters: whether its current call has got past them.
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, int);
+} entered SEC(".maps");
+
+static __always_inline struct WatcherState* shared(void) {
+    const __u32 only = 0;
+    return bpf_map_lookup_elem(&state, &only);
+}
+
+static __always_inline struct upid* id_at(struct pid* pid, unsigned level) {
+    return (struct upid*)((char*)pid + bpf_core_field_offset(struct pid, numbers) +
+                          ((__u64)level * bpf_core_type_size(struct upid)));
+}
+
+/// 0 for a task that the rig cannot see.
+static __always_inline int id_of(struct task_struct* task, const struct WatcherState* rig) {
+    struct pid* pid = BPF_CORE_READ(task, thread_pid);
+    const unsigned deepest = BPF_CORE_READ(pid, level);
+    for (unsigned level = 0; level <= 32 && level <= deepest; ++level) {
+        struct upid* id = id_at(pid, level);
+        if (BPF_CORE_READ(id, ns, ns.inum) == rig->pid_namespace) {
+            return BPF_CORE_READ(id, nr);
+        }
+    }
+    return 0;
+}
+
+static __always_inline void tell(struct WatcherEvent* event, struct task_struct* task,
+                                 struct WatcherState* rig) {
+    event->pid = id_of(BPF_CORE_READ(task, group_leader), rig);
+    if (event->pid == 0) {
+        return;
+    }
+    event->nanoseconds = bpf_ktime_get_ns();
+    bpf_probe_read_kernel_str(event->program, sizeof event->program,
+                              BPF_CORE_READ(task, mm, exe_file, f_path.dentry, d_name.name));
+    const __u64 place = __sync_fetch_and_add(&rig->count, 1);
+    const __u32 index = place % WATCHER_LOG_LENGTH;
+    struct WatcherEvent* slot = bpf_map_lookup_elem(&events, &index);
+    if (slot) {
+        *slot = *event;
+        __sync_lock_test_and_set(&slot->place, place + 1);
+    }
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct* parent, struct task_struct* child) {
+    struct WatcherState* rig = shared();
+    if (rig && child->pid == child->tgid) {
+        struct WatcherEvent event = {.kind = WATCHER_FORK, .other = id_of(child, rig)};
+        tell(&event, parent, rig);
+    }
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct* task, int old_pid, struct linux_binprm* program) {
+    enum { SET_UID = 04000, SET_GID = 02010 };
+    struct WatcherState* rig = shared();
+    if (!rig) {
+        return 0;
+    }
+    struct WatcherEvent event = {.kind = WATCHER_EXEC};
+    bpf_probe_read_kernel_str(event.text, sizeof event.text,
+                              BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, name));
+    tell(&event, task, rig);
+    struct inode* file = BPF_CORE_READ(program, file, f_inode);
+    const unsigned mode = BPF_CORE_READ(file, i_mode);
+    if (((mode & SET_UID) &&
+         BPF_CORE_READ(file, i_uid.val) != BPF_CORE_READ(task, cred, euid.val)) ||
+        ((mode & SET_GID) == SET_GID &&
+         BPF_CORE_READ(file, i_gid.val) != BPF_CORE_READ(task, cred, egid.val))) {
+        event.kind = WATCHER_SETUID_IGNORED;
+        bpf_probe_read_kernel_str(event.text, sizeof event.text, BPF_CORE_READ(program, filename));
+        tell(&event, task, rig);
+    }
+    return 0;
+}
+
+static __always_inline void read_traits(struct WatcherTraits* traits, struct task_struct* task) {
+    const struct cred* cred = BPF_CORE_READ(task, cred);
+    struct nsproxy* spaces = BPF_CORE_READ(task, nsproxy);
+    struct pid* pid = BPF_CORE_READ(task, thread_pid);
+    struct upid* innermost = id_at(pid, BPF_CORE_READ(pid, level));
+#define ID(name) BPF_CORE_READ(cred, name.val)
+    traits->uids[0] = ID(uid), traits->uids[1] = ID(euid);
+    traits->uids[2] = ID(suid), traits->uids[3] = ID(fsuid);
+    traits->gids[0] = ID(gid), traits->gids[1] = ID(egid);
+    traits->gids[2] = ID(sgid), traits->gids[3] = ID(fsgid);
+    // Before Linux 6.3 a set is two halves, with the same bytes.
+    bpf_core_read(&traits->inheritable, sizeof(__u64), &cred->cap_inheritable);
+    bpf_core_read(&traits->permitted, sizeof(__u64), &cred->cap_permitted);
+    bpf_core_read(&traits->effective, sizeof(__u64), &cred->cap_effective);
+    bpf_core_read(&traits->bounding, sizeof(__u64), &cred->cap_bset);
+    bpf_core_read(&traits->ambient, sizeof(__u64), &cred->cap_ambient);
+    traits->root_inode = BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino);
+    traits->namespaces[0] = BPF_CORE_READ(spaces, cgroup_ns, ns.inum);
+    traits->namespaces[1] = BPF_CORE_READ(spaces, ipc_ns, ns.inum);
+    traits->namespaces[2] = BPF_CORE_READ(spaces, mnt_ns, ns.inum);
+    traits->namespaces[3] = BPF_CORE_READ(spaces, net_ns, ns.inum);
+    traits->namespaces[4] = BPF_CORE_READ(innermost, ns, ns.inum);
+    traits->namespaces[5] = BPF_CORE_READ(cred, user_ns, ns.inum);
+    traits->namespaces[6] = BPF_CORE_READ(spaces, uts_ns, ns.inum);
+    traits->user_depth = BPF_CORE_READ(cred, user_ns, level);
+    traits->filters = BPF_CORE_READ(task, seccomp.filter_count.counter);
+    traits->no_new_privs = BPF_CORE_READ(task, atomic_flags) & 1;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct* task) {
+    enum { SIGNAL_BITS = 0x7f, BAD_CALL = 31 };
+    struct WatcherState* rig = shared();
+    const int own = task->exit_code;
+    // A filter may kill one thread, and leave its process running.
+    if (rig &&
+        (BPF_CORE_READ(task, signal, live.counter) == 0 || (own & SIGNAL_BITS) == BAD_CALL)) {
+        struct WatcherEvent event = {.kind = WATCHER_EXIT,
+                                     .value = BPF_CORE_READ(task, signal, group_exit_code) ?: own};
+        read_traits(&event.traits, task);
+        tell(&event, task, rig);
+    }
+    return 0;
+}
+
+// This tracepoint comes after the filters, so a call that returns without it was answered by one,
+// whatever errno that gives.
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_call) {
+    struct task_struct* task = bpf_get_current_task_btf();
+    int* has_entered = task->seccomp.mode == 0 ? 0 : bpf_task_storage_get(&entered, task, 0, 0);
+    if (has_entered) {
+        *has_entered = 1;
+    }
+    return 0;
+}
+
+static __always_inline int was_filtered(struct task_struct* task) {
+    if (task->seccomp.mode == 0) {
+        return 0;
+    }
+    int* has_entered = bpf_task_storage_get(&entered, task, 0, 0);
+    if (!has_entered) {
+        // The thread or its filter is new, so the start of this call was not noted.
+        bpf_task_storage_get(&entered, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+        return 0;
+    }
+    const int filtered = !*has_entered;
+    *has_entered = 0;
+    return filtered;
+}
+
+static __always_inline __u64 argument(struct pt_regs* registers, unsigned number) {
+    __u64 all[4] = {registers->di, registers->si, registers->dx, registers->r10};
+    return number == 0 ? 0 : all[(number - 1) % 4];
+}
+
+/// Whether a mount could hide from it a path that the host has.
+static __always_inline int has_own_mounts_on_hosts_root(struct task_struct* task,
+                                                        const struct WatcherState* rig) {
+    return BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum) != rig->mount_namespace &&
+           BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino) == rig->root;
+}
+
+static __always_inline int is_news(const struct WatcherEvent* event, __u64 digest) {
+    const __u64* words = (const __u64*)event;
+    for (unsigned i = 0; i < sizeof *event / sizeof *words; ++i) {
+        digest = (digest ^ words[i]) * 0x9e3779b97f4a7c15;
+        digest ^= digest >> 29;
+    }
+    const __u8 nothing = 0;
+    return bpf_map_update_elem(&told, &digest, &nothing, BPF_NOEXIST) != -EEXIST;
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_return, struct pt_regs* registers, long result) {
+    enum { COMPAT_CALL = 2, UNIX_FAMILY = 1 };
+    struct task_struct* task = bpf_get_current_task_btf();
+    const int by_filter = was_filtered(task);
+    struct WatcherState* rig = shared();
+    const __u64 number = registers->orig_ax;
+    if (!rig || number >= WATCHER_CALLS) {
+        return 0;
+    }
+    const int is_32bit = (task->thread_info.status & COMPAT_CALL) != 0;
+    const struct WatcherCall call = is_32bit ? (struct WatcherCall){} : rig->calls[number];
+    const __u8 error = result < 0 && result > -256 ? -result : 0;
+    const int is_refusal =
+        error != 0 && (rig->refusals[error] || error == call.refusal ||
+                       (error == ENOENT && call.path && has_own_mounts_on_hosts_root(task, rig)));
+    // A tracer that answers a guest's calls is that guest's kernel.
+    const unsigned emulated =
+        bpf_core_enum_value(enum syscall_work_bit, SYSCALL_WORK_BIT_SYSCALL_EMU);
+    if (!(by_filter || is_refusal || (result == 0 && call.notes_success)) ||
+        (task->thread_info.syscall_work >> emulated & 1)) {
+        return 0;
+    }
+    struct WatcherEvent event = {.kind = WATCHER_CALL,
+                                 .selector = argument(registers, call.selector),
+                                 .other = id_of(task, rig),
+                                 .value = (int)result,
+                                 .call = number,
+                                 .is_32bit = is_32bit,
+                                 .by_filter = by_filter};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a register holds the address.
+    const char* path = (const char*)argument(registers, call.path);
+    __u16 family = UNIX_FAMILY;
+    if (call.is_address) {
+        bpf_probe_read_user(&family, sizeof family, path);
+        path += sizeof family;
+    }
+    if (call.path && family == UNIX_FAMILY) {
+        bpf_probe_read_user_str(event.text, sizeof event.text, path);
+    }
+    if ((result == 0 && !by_filter) || is_news(&event, rig->round << 32 | task->tgid)) {
+        tell(&event, task, rig);
+    }
+    return 0;
+}

@@ -1,0 +1,75 @@
+// What the rig shares with its program in the kernel, host/watcher.bpf.c. It is C, as that is.
+#pragma once
+
+#include <linux/types.h>
+
+enum { WATCHER_LOG_LENGTH = 1 << 16, WATCHER_CALLS = 512, WATCHER_NAMESPACES = 7 };
+
+enum WatcherKind { WATCHER_FORK, WATCHER_EXEC, WATCHER_SETUID_IGNORED, WATCHER_CALL, WATCHER_EXIT };
+
+/// What a process had when it ended.
+struct WatcherTraits {
+    /// Real, effective, saved and file system.
+    __u32 uids[4];
+    __u32 gids[4];
+    __u64 inheritable;
+    __u64 permitted;
+    __u64 effective;
+    __u64 bounding;
+    __u64 ambient;
+    __u64 root_inode;
+    /// The inodes of cgroup, ipc, mnt, net, pid, user and uts.
+    __u32 namespaces[WATCHER_NAMESPACES];
+    __u32 user_depth;
+    __u32 filters;
+    __u32 no_new_privs;
+};
+
+struct WatcherEvent {
+    /// Its place in the log, counted from 1. It is written last.
+    __u64 place;
+    __u64 nanoseconds;
+    /// The argument that says what a call is to do.
+    __u64 selector;
+    /// IDs are those of the rig's PID namespace. The other is a fork's child, or a call's thread.
+    __s32 pid;
+    __s32 other;
+    /// A call's result, or a wait status.
+    __s32 value;
+    __u16 call;
+    __u8 kind;
+    __u8 is_32bit : 1;
+    /// Whether a seccomp filter answered in the call's place.
+    __u8 by_filter : 1;
+    char program[40];
+    union {
+        /// A call's path, a setuid program's, or at an exec the name of the process's cgroup.
+        char text[176];
+        struct WatcherTraits traits;
+    };
+};
+
+/// What is to be noted of one native call. Arguments count from 1, and 0 stands for none.
+struct WatcherCall {
+    __u8 path;
+    /// Whether that is in a socket's address.
+    __u8 is_address;
+    __u8 selector;
+    /// An errno that is a refusal for this call alone.
+    __u8 refusal;
+    __u8 notes_success;
+};
+
+struct WatcherState {
+    /// How many events there have been.
+    __u64 count;
+    /// A process's refusal is told once for each value of this.
+    __u64 round;
+    /// The rig's own, as inodes.
+    __u64 root;
+    __u32 pid_namespace;
+    __u32 mount_namespace;
+    /// By errno: whether it is a refusal for any call.
+    __u8 refusals[256];
+    struct WatcherCall calls[WATCHER_CALLS];
+};

@@ -1,0 +1,200 @@
+#include "judge/claims.hpp"
+
+#include <cerrno>
+
+// What has stopped working under a stack, though the workload passed.
+namespace stackrig {
+namespace {
+
+/// Whether the call only asks for a feature that programs do without.
+bool tests_a_feature(const Refusal& refusal) {
+    static const Strings optional =
+        split("cachestat get_mempolicy io_uring_setup map_shadow_stack mbind membarrier mseal "
+              "pidfd_open pkey_alloc rseq set_mempolicy");
+    // C libraries and runtimes turn to an older call on this errno alone.
+    static const Strings newer =
+        split("clone3 close_range copy_file_range epoll_pwait2 faccessat2 fchmodat2 futex_waitv "
+              "openat2 preadv2 pwritev2 statx");
+    return has(optional, refusal.call) || (refusal.error == ENOSYS && has(newer, refusal.call));
+}
+
+/// PIDs and the names of temporary files differ from one launch to the next.
+bool are_alike(const std::string& one, const std::string& other) {
+    const auto folder = [](const std::string& path) {
+        return without_digits(path.substr(0, path.rfind('/') + 1));
+    };
+    return one.empty() || other.empty() || without_digits(one) == without_digits(other) ||
+           (folder(one) == folder(other) && one.size() == other.size());
+}
+
+bool is_same(const Refusal& one, const Refusal& other) {
+    const auto parts = [](const Refusal& each) {
+        return std::tie(each.program, each.call, each.error, each.selector, each.ignores_setuid);
+    };
+    return parts(one) == parts(other) && are_alike(one.path, other.path);
+}
+
+std::vector<const Events*> bare_events(const Case& c) {
+    std::vector<const Events*> all;
+    for (const Launch* launch : c.bare) {
+        for (const Start& start : launch->starts) {
+            if (start.events) {
+                all.push_back(&*start.events);
+            }
+        }
+    }
+    return all;
+}
+
+bool hits_task_limit(const Refusal& refusal) {
+    return refusal.error == EAGAIN && !refusal.by_filter;
+}
+
+Impairment impairment_by(const Refusal& refusal) {
+    using Kind = Impairment::Kind;
+    if (refusal.ignores_setuid) {
+        return {Kind::setuid_ignored, refusal.program, refusal.program, 0, refusal.path};
+    }
+    if (hits_task_limit(refusal)) {
+        return {Kind::task_limit, name_of(LayerId::pids_max), refusal.program};
+    }
+    return {refusal.by_filter ? Kind::filtered_call : Kind::refused_call, refusal.call,
+            refusal.program, refusal.error, refusal.path};
+}
+
+/// How often it fails there may be chance, as when a script polls, unless it is always the same.
+bool is_new_failure(const Death& death, const Start& start,
+                    const std::vector<const Events*>& bare) {
+    std::set<std::ptrdiff_t> counts;
+    for (const Events* events : bare) {
+        counts.insert(std::ranges::count(events->deaths, death));
+    }
+    counts.erase(0);
+    return counts.size() <= 1 &&
+           std::ranges::count(start.events->deaths, death) > (counts.empty() ? 0 : *counts.begin());
+}
+
+const Observations& functions_in(const ProbeRun& run, Side side) {
+    static const Observations none;
+    return run.sides.contains(side) ? run.sides.at(side) : none;
+}
+
+} // namespace
+
+void add_impairment(Impairments& all, const Impairment& more) {
+    if (std::ranges::none_of(all, [&](const Impairment& each) { return each.is_like(more); })) {
+        all.push_back(more);
+    }
+}
+
+std::vector<Refusal> new_refusals(const Start& start, const Case& c) {
+    const std::vector<const Events*> bare = bare_events(c);
+    return filtered(start.events ? start.events->refusals : std::vector<Refusal>{},
+                    [&](const Refusal& refusal) {
+                        return std::ranges::none_of(bare, [&](const Events* events) {
+                            return std::ranges::any_of(events->refusals, [&](const Refusal& old) {
+                                return is_same(old, refusal);
+                            });
+                        });
+                    });
+}
+
+Impairments suspects_in(const Start& start, const Case& c) {
+    Impairments all;
+    for (const Refusal& refusal : new_refusals(start, c)) {
+        if (!tests_a_feature(refusal) || (refusal.by_filter && refusal.error == 0)) {
+            add_impairment(all, impairment_by(refusal));
+        }
+    }
+    return all;
+}
+
+Impairments impairments_in(const Start& start, const Case& c) {
+    const std::vector<Refusal> refusals = new_refusals(start, c);
+    Impairments all;
+    for (Refusal refusal : refusals) {
+        const bool is_at_work =
+            std::exchange(refusal.met, Refusal::Met::in_set_up) == Refusal::Met::at_work;
+        // Where the workload takes no input, the engine sets it up anew while it is at work.
+        const bool is_set_up_again = !c.evidence.takes_input && has(refusals, refusal);
+        if (hits_task_limit(refusal) || refusal.ignores_setuid ||
+            (is_at_work && !is_set_up_again && !tests_a_feature(refusal))) {
+            add_impairment(all, impairment_by(refusal));
+        }
+    }
+    const std::vector<const Events*> bare = bare_events(c);
+    for (const Death& death : start.events->deaths) {
+        if (death.kind == Death::Kind::failed && death.ran_program &&
+            is_new_failure(death, start, bare)) {
+            add_impairment(all, {Impairment::Kind::failed_process, death.program, death.program, 0,
+                                 death.status});
+        }
+    }
+    for (const std::string& line : start.events->guests_complaints) {
+        if (std::ranges::none_of(bare, [&](const Events* events) {
+                return std::ranges::count(events->guests_complaints, without_digits(line),
+                                          without_digits) > 0;
+            })) {
+            add_impairment(all, {Impairment::Kind::guests_complaint, "guest", {}, 0, line});
+        }
+    }
+    std::erase_if(all, [&](const Impairment& each) { return c.accepts(each.name); });
+    return all;
+}
+
+FunctionClaim judge_functions(const Case& c) {
+    static const Strings basic = split("threads exec signals pipes files timers epoll");
+    const bool asks_any = c.evidence.has_default_workload && !c.subject.stack.empty();
+    if (const Status made = probes_made(c, Claim::functions);
+        !is_proven(made) || c.subject.stack.empty()) {
+        return {asks_any ? made : Proven{}};
+    }
+    const ProbeRuns runs = probe_runs(c);
+    const ProbeRun* before = runs.before;
+    const std::vector<const ProbeRun*>& afters = runs.stacked;
+    const Side side = functions_in(*before, Side::sandbox).empty() ? Side::engine : Side::sandbox;
+    FunctionClaim claim{Proven{}};
+    Impairments lost;
+    std::optional<Reason> doubt;
+    for (const probe::Description& each : probe::catalog) {
+        const std::string name = each.name;
+        const auto count = [&](Answer answer) {
+            return std::ranges::count(
+                afters, answer, [&](const ProbeRun* run) { return run->of(side, name).answer; });
+        };
+        const auto is_cut = [&](const ProbeRun* run) {
+            return run->gaps.empty() && !functions_in(*run, side).contains(name);
+        };
+        const Answer was = before->of(side, name).answer;
+        const auto failures = count(Answer::closed) + count(Answer::absent);
+        const bool is_lost = was == Answer::open && failures == std::ssize(afters);
+        if (each.kind != ProbeKind::function || count(Answer::open) == std::ssize(afters) ||
+            was == Answer::closed || was == Answer::absent) {
+            continue;
+        }
+        if (!asks_any || !has(basic, name)) {
+            append(claim.others, is_lost && !c.evidence.is_service ? Strings{name} : Strings{});
+        } else if (c.accepts(name)) {
+            continue;
+        } else if (is_lost) {
+            lost.push_back({Impairment::Kind::lost_function, name});
+        } else if (is_cut(before) || std::ranges::any_of(afters, is_cut)) {
+            return {not_collected(Claim::functions)};
+        } else if (failures > 0 || (was == Answer::open && name != "exec")) {
+            // The default workload has itself run a program, which the probe cannot do everywhere.
+            doubt = {failures > 0 && was == Answer::open ? Why::failed_now_and_then
+                                                         : Why::functions_untested,
+                     {name}};
+        }
+    }
+    if (!lost.empty() && afters.size() < 2 && c.standard.confirm != Standard::Confirm::nothing) {
+        claim.status = another_probe(c, Claim::functions);
+    } else if (!lost.empty()) {
+        claim.status = Refuted{Outcome::degrades, {Why::degraded, {}, {}, lost}};
+    } else if (doubt) {
+        claim.status = Missing{*doubt};
+    }
+    return claim;
+}
+
+} // namespace stackrig

@@ -1,0 +1,237 @@
+#include "trials/launch_watch.hpp"
+
+#include "layers/syscalls.hpp"
+
+#include <csignal>
+#include <cstring>
+#include <fmt/format.h>
+#include <linux/audit.h>
+#include <sys/stat.h>
+
+namespace stackrig {
+namespace {
+
+using Life = ProcessEvents::Life;
+
+std::string call_name(const WatcherEvent& event) {
+    const Call* call = first_that(host_calls(), [&](const Call& each) {
+        return each.number == event.call &&
+               (event.is_32bit == 0 ? each.native : each.audit_arch == AUDIT_ARCH_I386);
+    });
+    return call == nullptr ? fmt::format("syscall-{}", event.call) : call->name;
+}
+
+/// Whether the host has had the path all along, so that a mount must have hidden it.
+bool is_hidden(const std::string& path, std::chrono::system_clock::time_point since) {
+    struct stat info{};
+    const Strings parts = split(path, "/");
+    if (!path.starts_with('/') || parts.size() < 2 || stat(path.c_str(), &info) != 0) {
+        return false;
+    }
+    // The kernel's own files bear the time at which they were last looked up.
+    if (parts[0] == "proc" || parts[0] == "sys") {
+        return !has(Strings{"", "self", "thread-self", "fs"}, without_digits(parts[1]));
+    }
+    return info.st_ctime < std::chrono::system_clock::to_time_t(since);
+}
+
+/// Nothing if it was no refusal after all.
+std::optional<Refusal> refusal_in(const ProcessEvents::Call& call, const Life& life,
+                                  std::chrono::system_clock::time_point began) {
+    const WatcherEvent& event = call.event;
+    Refusal refusal{.program = printable(call.program),
+                    .call = call_name(event),
+                    .error = std::max(-event.value, 0),
+                    .path = printable(event.text),
+                    .selector = static_cast<std::uint32_t>(event.selector),
+                    .by_filter = event.by_filter != 0};
+    if (event.kind == WATCHER_SETUID_IGNORED) {
+        refusal.call = "execve";
+        refusal.ignores_setuid = true;
+    } else if (event.value > 0 || (event.value == 0 && event.call == 0)) {
+        // A filter has raised SIGSYS. That is how some engines take their guests' calls.
+        return life.exit.signal == SIGSYS ? std::optional(refusal) : std::nullopt;
+    } else if (event.value == -ENOENT && !refusal.by_filter && !is_hidden(event.text, began)) {
+        return std::nullopt;
+    }
+    return refusal;
+}
+
+Death death_of(const Life& life, bool ran_program) {
+    Death death{printable(life.program), life.exit.text(), Death::Kind::failed, ran_program};
+    if (has(std::array{SIGSYS, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP},
+            life.exit.signal)) {
+        death.kind = Death::Kind::crashed;
+    } else if (life.exit.signal == SIGKILL) {
+        death.kind = Death::Kind::killed;
+    } else if (has(std::array{SIGTERM, SIGHUP, SIGINT, SIGPIPE}, life.exit.signal)) {
+        death.kind = Death::Kind::stopped;
+    }
+    return death;
+}
+
+Posture posture_at_exit(const Life& life) {
+    const WatcherTraits& had = life.traits;
+    const auto is_own = [](const std::string& link, std::uint64_t inode) {
+        return std::ranges::none_of(launchers_inodes().at(link), [&](const auto& each) {
+            return each && each->second == inode;
+        });
+    };
+    Posture posture;
+    posture.unread = {LayerId::apparmor, LayerId::selinux, LayerId::pids_max};
+    posture.seccomp.filters = static_cast<int>(had.filters);
+    posture.user_ns.depth = static_cast<int>(had.user_depth);
+    posture.capabilities = {had.inheritable, had.permitted, had.effective, had.bounding,
+                            had.ambient};
+    posture.no_new_privs = had.no_new_privs != 0;
+    posture.ids.uids.assign(std::begin(had.uids), std::end(had.uids));
+    posture.ids.gids.assign(std::begin(had.gids), std::end(had.gids));
+    posture.own = {{}, is_own("root", had.root_inode)};
+    for (const __u32* inode = had.namespaces;
+         const std::string name : {"cgroup", "ipc", "mnt", "net", "pid", "user", "uts"}) {
+        if (const __u32 own = *inode++;
+            launchers_inodes().contains("ns/" + name) && is_own("ns/" + name, own)) {
+            posture.own->namespaces.push_back(name);
+        }
+    }
+    posture.landlock_layers = life.landlock_layers();
+    return posture;
+}
+
+/// A walk through a whole tree may be refused thousands of paths, which then count as one.
+std::vector<Refusal> without_floods(const std::set<Refusal>& all) {
+    constexpr int most_paths = 256;
+    std::map<std::pair<std::string, std::string>, int> counts;
+    for (const Refusal& each : all) {
+        ++counts[{each.program, each.call}];
+    }
+    std::set<Refusal> kept;
+    for (Refusal each : all) {
+        each.path = counts[{each.program, each.call}] > most_paths ? "" : each.path;
+        kept.insert(each);
+    }
+    return {kept.begin(), kept.end()};
+}
+
+} // namespace
+
+void LaunchWatch::follow(pid_t pid) {
+    drain();
+    // What started it may have ended before it was found, and so may that one's other children.
+    const Life* first = &events_.life_of(pid);
+    while (first->parent != nullptr && first->parent->parent != nullptr) {
+        first = first->parent;
+    }
+    roots_.insert(first);
+}
+
+void LaunchWatch::take(Reading& reading) {
+    for (auto* processes : {&reading.engine, &reading.workload, &reading.helpers}) {
+        for (ProcessPosture& process : *processes) {
+            follow(process.pid);
+            const Life& life = events_.life_of(process.pid);
+            read_.insert(&life);
+            for (Thread& thread : process.threads) {
+                thread.landlock_layers = life.landlock_layers();
+            }
+        }
+    }
+}
+
+void LaunchWatch::begin_work() {
+    work_began_ = Clock::now();
+    EventLog::begin_round();
+}
+
+std::vector<const Life*> LaunchWatch::members() const {
+    std::set<const Life*> found = roots_;
+    std::vector<const Life*> all;
+    // A parent comes before its children.
+    for (const Life& life : events_.lives()) {
+        if (found.contains(&life) || found.contains(life.parent) ||
+            (!life.cgroup.empty() && starts_with_any(life.cgroup, cgroups_))) {
+            found.insert(all.emplace_back(&life));
+        }
+    }
+    return all;
+}
+
+/// All of an engine's processes work for its guest. Elsewhere the work is that of the processes
+/// that begin meanwhile.
+bool LaunchWatch::is_work(const Life& life, Clock::time_point time, bool in_guest) const {
+    const Clock::time_point when = in_guest ? time : life.began;
+    return all_is_work_ ||
+           (work_began_ && when >= *work_began_ && (!work_ended_ || when <= *work_ended_));
+}
+
+std::vector<Refusal> LaunchWatch::refusals_of(const std::vector<const Life*>& lives,
+                                              bool in_guest) const {
+    std::set<const Life*> shown;
+    std::map<const Life*, Clock::time_point> last_exec;
+    for (const Life* life : lives) {
+        for (const Life* above = life; above != nullptr; above = above->parent) {
+            if (read_.contains(life)) {
+                shown.insert(above);
+            }
+            last_exec[above] = std::max(last_exec[above], life->execed.value_or(Deadline{}));
+        }
+    }
+    std::set<Refusal> all;
+    for (const Life* life : lives) {
+        for (const ProcessEvents::Call& call : life->refusals) {
+            if (auto refusal =
+                    call.time < since_ ? std::nullopt : refusal_in(call, *life, began_)) {
+                const bool runs_unread = !shown.contains(life) && last_exec[life] > call.time;
+                refusal->met = is_work(*life, call.time, in_guest) ? Refusal::Met::at_work
+                               : runs_unread ? Refusal::Met::before_unread_program
+                                             : Refusal::Met::in_set_up;
+                all.insert(*refusal);
+            }
+        }
+    }
+    return without_floods(all);
+}
+
+void LaunchWatch::write_into(Attempt& attempt) {
+    written_until_ = Clock::now();
+    drain();
+    const bool in_guest = !attempt.readings.empty() && attempt.readings.back().in_guest;
+    const std::vector<const Life*> lives = members();
+    attempt.saw_every_event = events_.is_whole();
+    attempt.events.refusals = refusals_of(lives, in_guest);
+    for (const Life* life : lives) {
+        if (!life->ended || life->ended < since_ || life->is_launcher) {
+            continue;
+        }
+        const bool at_work = is_work(*life, life->began, false);
+        const Death death = death_of(*life, at_work || life->execed);
+        // Once the workload has ended, a sandbox is taken down in any way that comes to hand.
+        const bool is_taken_down = work_ended_ && life->ended > work_ended_;
+        if (!life->exit.ok() && (!is_taken_down || death.kind == Death::Kind::crashed)) {
+            attempt.events.deaths.push_back(death);
+        }
+        // One that is killed may not have finished confining itself.
+        if (death.ran_program && life->exit.signal == 0 && !is_taken_down &&
+            !read_.contains(life)) {
+            add_once(attempt.ended, {at_work ? Role::workload : Role::helper, death.program,
+                                     death.program, posture_at_exit(*life), !life->execed});
+        }
+    }
+}
+
+bool LaunchWatch::has_escaped(const Tracer& tracer) {
+    drain();
+    const std::set<const Life*> command{&events_.life_of(tracer.pid())};
+    return std::ranges::any_of(events_.lives(), [&](const Life& each) {
+        return !tracer.followed().contains(each.pid) && each.descends_from(command) &&
+               (each.execed || tracer.released().empty());
+    });
+}
+
+std::optional<Exit> LaunchWatch::exit_of(pid_t pid) {
+    drain();
+    const Life& life = events_.life_of(pid);
+    return life.ended ? std::optional(life.exit) : std::nullopt;
+}
+
+} // namespace stackrig

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "host/process_events.hpp"
+#include "trials/attempt.hpp"
+
+namespace stackrig {
+
+/// Picks one launch out of all that the host's processes do, and says who did what when.
+class LaunchWatch : Uncopyable {
+public:
+    /// All that a command or a service does is its work. An engine first sets a sandbox up.
+    explicit LaunchWatch(bool all_is_work) : all_is_work_(all_is_work) {}
+
+    void drain() { events_.drain(); }
+
+    /// These belong to the launch, with all that was started together with them.
+    void follow(pid_t pid);
+    void follow_cgroup(const std::string& name) { cgroups_.push_back(name); }
+    /// Follows the processes of a reading, and gives each its Landlock layers.
+    void take(Reading& reading);
+
+    /// The workload runs between these two.
+    void begin_work();
+    void end_work() { work_ended_ = Clock::now(); }
+
+    /// What came before is no part of the launch.
+    void ignore_before(Clock::time_point time) { since_ = std::max(since_, time); }
+    /// For the next start of a service: what was last written into an attempt is done with.
+    void move_on() { ignore_before(written_until_); }
+
+    /// Adds the events so far, and the processes that have ended.
+    void write_into(Attempt& attempt);
+
+    /// Whether a descendant of a command has got away from the rig's tracer. What the command's own
+    /// tracer drives, and never runs another program, is a part of that tracer.
+    [[nodiscard]] bool has_escaped(const Tracer& tracer);
+
+    /// Nothing while it runs.
+    std::optional<Exit> exit_of(pid_t pid);
+
+private:
+    using Life = ProcessEvents::Life;
+
+    [[nodiscard]] std::vector<const Life*> members() const;
+    [[nodiscard]] bool is_work(const Life& life, Clock::time_point time, bool in_guest) const;
+    [[nodiscard]] std::vector<Refusal> refusals_of(const std::vector<const Life*>& lives,
+                                                   bool in_guest) const;
+
+    ProcessEvents events_;
+    bool all_is_work_;
+    std::set<const Life*> roots_;
+    /// Those that a reading has shown.
+    std::set<const Life*> read_;
+    Strings cgroups_;
+    Clock::time_point since_ = Clock::now();
+    Clock::time_point written_until_ = since_;
+    std::optional<Clock::time_point> work_began_;
+    std::optional<Clock::time_point> work_ended_;
+    std::chrono::system_clock::time_point began_ = std::chrono::system_clock::now();
+};
+
+} // namespace stackrig
