@@ -78,6 +78,7 @@ std::vector<RunningSandbox> processes_of_unit(const InspectOptions& options) {
                                       ? Systemd::connection().processes(unit)
                                       : std::vector<Process>{}) {
         found.push_back({"", printable(unit + "/" + trim(process.read("comm"))), process.pid()});
+        found.back().settings = traceless_settings_of(unit);
     }
     if (found.empty()) {
         throw InputError("--unit: " + unit + " has no process; check its name, or start it");

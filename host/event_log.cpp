@@ -57,7 +57,8 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::path, 3, "symlinkat");
     set(&WatcherCall::path, 4, "linkat");
     set(&WatcherCall::is_address, 1, "bind connect");
-    set(&WatcherCall::selector, 1, "bpf keyctl prctl ptrace setrlimit socket unshare");
+    set(&WatcherCall::selector, 1,
+        "bpf keyctl prctl ptrace setgid setresgid setresuid setrlimit setuid socket unshare");
     set(&WatcherCall::selector, 2, "fcntl ioctl prlimit64");
     set(&WatcherCall::selector, 3, "setsockopt");
     set(&WatcherCall::refusal, EAGAIN, "clone clone3 fork vfork");
@@ -65,7 +66,8 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::refusal, EINVAL,
         "chown fchown fchownat lchown setgid setgroups setregid setresgid setresuid setreuid "
         "setuid");
-    set(&WatcherCall::notes_success, 1, "landlock_restrict_self");
+    set(&WatcherCall::notes_success, 1, "ptrace");
+    set(&WatcherCall::notes_success, 2, "landlock_restrict_self");
     for (const int error : {EPERM, EACCES, EROFS, ENOSYS, EAFNOSUPPORT, ENETUNREACH, EXDEV, ENOMEM,
                             EMFILE, EFBIG, ENOSPC, EDQUOT}) {
         state.refusals[error] = 1;

@@ -87,8 +87,10 @@ bool is_made_for(const std::string& path, const MadeFor& made) {
     for (const std::string& name : split(made.cgroups, "/\n")) {
         is_named = is_named || (name.ends_with(".service") && contains(path, name));
     }
+    const statx_timestamp born = status_of(path).stx_btime;
     return is_named || is_within(path, state_directory().native()) ||
-           status_of(path).stx_btime.tv_sec > std::chrono::system_clock::to_time_t(made.since);
+           std::chrono::seconds(born.tv_sec) + std::chrono::nanoseconds(born.tv_nsec) >
+               made.since.time_since_epoch();
 }
 
 /// Every sandbox has these, and a mask is one of them or one of systemd's.

@@ -1,6 +1,8 @@
 #include "host/process_events.hpp"
 
 #include <csignal>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
 
 namespace stackrig {
 
@@ -57,7 +59,11 @@ void ProcessEvents::take(const WatcherEvent& event) {
         life.exit = life.exit.signal == SIGSYS ? life.exit : Exit::from_wait_status(event.value);
         life.traits = event.traits;
     } else if (event.kind == WATCHER_CALL && event.value == 0 && event.by_filter == 0) {
-        ++life.added_layers[event.other];
+        if (event.call == SYS_ptrace) {
+            life.traces |= event.selector == PTRACE_ATTACH || event.selector == PTRACE_SEIZE;
+        } else {
+            ++life.added_layers[event.other];
+        }
     } else if (!life.is_launcher) {
         life.refusals.push_back({time, life.program, event});
     }

@@ -35,6 +35,8 @@ public:
         /// The Landlock layers that it was born under, and that each thread has added.
         int inherited_layers = 0;
         std::map<pid_t, int> added_layers = {};
+        /// Whether it has begun to trace another process.
+        bool traces = false;
         std::optional<Clock::time_point> ended = {};
         /// A thread that a filter has killed speaks for its process.
         Exit exit = {};

@@ -305,7 +305,8 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     if (call.path && family == UNIX_FAMILY) {
         bpf_probe_read_user_str(event.text, sizeof event.text, path);
     }
-    if ((result == 0 && !by_filter) || is_news(&event, rig->round << 32 | task->tgid)) {
+    if ((result == 0 && call.notes_success == 2) ||
+        is_news(&event, rig->round << 32 | task->tgid)) {
         tell(&event, task, rig);
     }
     return 0;

@@ -57,6 +57,7 @@ struct WatcherCall {
     __u8 selector;
     /// An errno that is a refusal for this call alone.
     __u8 refusal;
+    /// Whether to tell of its first success, or with 2 of each.
     __u8 notes_success;
 };
 

@@ -3,6 +3,7 @@
 #include "host/files.hpp"
 #include "host/mount_views.hpp"
 #include "host/mounts.hpp"
+#include "host/systemd.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/layer.hpp"
 #include "layers/thread.hpp"
@@ -124,6 +125,21 @@ std::vector<Cell> cells_at_rest(const Reading& reading, const Thread& inherited,
 
 } // namespace
 
+std::map<std::string, std::string> traceless_settings_of(const std::string& unit) {
+    const UnitProperties properties = UnitProperties::of(unit);
+    std::map<std::string, std::string> settings;
+    for (const std::string& key :
+         split("MemoryDenyWriteExecute SecureBits KeyringMode IPAddressAllow IPAddressDeny "
+               "IPIngressFilterPath IPEgressFilterPath SocketBindAllow SocketBindDeny "
+               "RestrictNetworkInterfaces RestrictFileSystems")) {
+        // systemd keeps some lists in no order.
+        Strings words = split(properties[key]);
+        std::ranges::sort(words);
+        settings[key] = printable(join(words, " "));
+    }
+    return settings;
+}
+
 Results audit(const std::vector<RunningSandbox>& sandboxes, const std::vector<Policy>& policies,
               bool with_filters) {
     Results results{.hosts = {describe_host()}, .cells = {}};
@@ -131,7 +147,8 @@ Results audit(const std::vector<RunningSandbox>& sandboxes, const std::vector<Po
     std::ranges::transform(policies, std::back_inserter(host.policies), policy_record);
     const Thread inherited = host_posture();
     std::map<std::string, int> uses;
-    for (const auto& [engine, own_name, pid, has_guest, helpers, members, signatures] : sandboxes) {
+    for (const auto& [engine, own_name, pid, has_guest, helpers, members, signatures, settings] :
+         sandboxes) {
         const auto process = Process::open(pid);
         const auto posture = read_running(pid, with_filters);
         if (!posture || !process) {
@@ -143,6 +160,9 @@ Results audit(const std::vector<RunningSandbox>& sandboxes, const std::vector<Po
         record.name += use == 1 ? "" : fmt::format(" #{}", use);
         record.inherited = static_cast<const Posture&>(inherited);
         add_kinds(record.postures, Role::engine, *posture);
+        for (ThreadKind& kind : record.postures) {
+            kind.posture.facts.insert(settings.begin(), settings.end());
+        }
         RunningRecord& running =
             record.running.emplace(RunningRecord{engine, pid, instance_of(*process), {}});
         running.signatures = signatures;

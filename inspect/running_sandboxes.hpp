@@ -3,6 +3,7 @@
 #include "engines/engine.hpp"
 #include "host/process.hpp"
 
+#include <map>
 #include <set>
 
 namespace stackrig {
@@ -21,6 +22,8 @@ struct RunningSandbox {
     /// Its other processes: those that it has started, and those that have joined it.
     std::vector<pid_t> members = {};
     Strings signatures = {};
+    /// For a process of a service: `traceless_settings_of` its unit.
+    std::map<std::string, std::string> settings = {};
 };
 
 struct RunningOnHost {

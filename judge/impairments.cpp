@@ -27,11 +27,16 @@ bool are_alike(const std::string& one, const std::string& other) {
            (folder(one) == folder(other) && one.size() == other.size());
 }
 
+/// A call that failed anyway is no worse off for failing in another way. But some errnos send a
+/// program on to a fallback, and a filter refuses every use of a call.
 bool is_same(const Refusal& one, const Refusal& other) {
     const auto parts = [](const Refusal& each) {
-        return std::tie(each.program, each.call, each.error, each.selector, each.ignores_setuid);
+        const bool names_its_use = !each.path.empty() || each.selector != 0;
+        return std::tuple(each.program, each.call, each.selector, each.ignores_setuid,
+                          each.error == ENOSYS, each.error == EAGAIN,
+                          each.by_filter && !names_its_use);
     };
-    return parts(one) == parts(other) && are_alike(one.path, other.path);
+    return one.call == other.call && parts(one) == parts(other) && are_alike(one.path, other.path);
 }
 
 std::vector<const Events*> bare_events(const Case& c) {

@@ -34,7 +34,7 @@ Allowance allowance_for(const Case& c) {
     };
 }
 
-/// The steps of confinement that were newly refused to a program which the rig then did not read.
+/// The steps of confinement that were newly refused, and whose effect no snapshot shows.
 Differences refused_steps(const Start& start, const Case& c) {
     static const Strings steps =
         split("capset chroot landlock_create_ruleset landlock_restrict_self mount mount_setattr "
@@ -42,7 +42,12 @@ Differences refused_steps(const Start& start, const Case& c) {
               "setresgid setresuid setreuid setrlimit setuid umount2 unshare");
     Differences losses;
     for (const Refusal& each : new_refusals(start, c)) {
-        if (each.met == Refusal::Met::before_unread_program && has(steps, each.call)) {
+        // PR_SET_DUMPABLE, PR_SET_SECUREBITS and PR_SET_MDWE leave no trace in any process.
+        const bool is_traceless =
+            each.call == "prctl" && has(std::array{4U, 28U, 65U}, each.selector);
+        if (each.met == Refusal::Met::before_unread_program
+                ? has(steps, each.call)
+                : is_traceless && each.met == Refusal::Met::in_set_up) {
             add_all(losses, {{Difference::Aspect::steps,
                               Difference::Direction::lost,
                               {each.call},

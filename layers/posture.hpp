@@ -130,7 +130,8 @@ struct Posture {
     bool has_guest = false;
     /// Missing for a process that had ended, and in results of version 0.1.0.
     Interned<Surroundings> around;
-    /// The lines of its `status` that nothing above holds, and that are no noise.
+    /// The lines of its `status` that nothing above holds, and that are no noise. In an audit of a
+    /// service, the settings that leave no trace are here too.
     std::map<std::string, std::string> facts;
     /// Missing unless the rig has watched it begin.
     std::optional<int> landlock_layers;

@@ -57,7 +57,8 @@ std::chrono::system_clock::time_point earliest_start(const fs::path& folder) {
         return parse_stat(read_or_empty(of / "stat")).value_or(TaskStat{}).started();
     };
     static const auto own = start("/proc/self");
-    return std::min(own, start(folder));
+    // A process's start is known only to the tick.
+    return std::min(own, start(folder)) + std::chrono::milliseconds(10);
 }
 
 } // namespace

@@ -42,7 +42,7 @@ std::string what_differs(const Difference& difference, std::size_t most) {
         return difference.aspect == Aspect::filters ? "its filters were only counted, and not read"
                : difference.aspect == Aspect::other_facts
                    ? "its " + first_few(difference.values) +
-                         " has changed, for which the rig has no rule"
+                         " has changed, and the rig cannot tell whether for the worse"
                    : word_for(difference.aspect) + " could not be read";
     }
     const bool lost = difference.is_loss();
@@ -93,7 +93,7 @@ std::string what_differs(const Difference& difference, std::size_t most) {
     case Aspect::groups:
         return fmt::format("it has {} the group {}", lost ? "joined" : "left", names);
     case Aspect::steps:
-        return "it ran a program unconfined, after it was refused " + names;
+        return "it carried on when a step of its confinement was refused: " + names;
     case Aspect::landlock:
         return "its number of Landlock layers goes from " + move;
     case Aspect::umask:

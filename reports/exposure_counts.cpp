@@ -11,8 +11,11 @@ namespace {
 
 /// A socket family or a namespace is more of the kernel to attack, and by itself leads nowhere.
 std::string counted_as(const Exposure& probed) {
+    if (probed.probe.starts_with("socket_")) {
+        return "socket families";
+    }
     if (probed.kind == ProbeKind::host) {
-        return starts_with_any(probed.probe, split("socket_ new_ mount_ userfaultfd_ entry_"))
+        return starts_with_any(probed.probe, split("new_ mount_ userfaultfd_ entry_"))
                    ? "other kernel interfaces"
                    : "ways into the host";
     }
@@ -51,7 +54,7 @@ std::string side_summary(const EngineRecord& engine, Side side, const std::strin
 
 std::vector<OpenCount> open_counts(const EngineRecord& engine, Side side) {
     std::vector<OpenCount> counts;
-    for (const std::string what : {"kernel primitives", "ways into the host",
+    for (const std::string what : {"kernel primitives", "ways into the host", "socket families",
                                    "other kernel interfaces", "host identifiers"}) {
         OpenCount count{what};
         for (const Exposure& each : engine.exposure) {

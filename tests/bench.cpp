@@ -3,6 +3,7 @@
 #include "engines/engine_file.hpp"
 #include "engines/json_fields.hpp"
 #include "host/error.hpp"
+#include "host/event_log.hpp"
 #include "host/files.hpp"
 #include "host/process.hpp"
 #include "matrices/plan.hpp"
@@ -172,6 +173,43 @@ double time_shell_loop(const std::vector<Launching>& launches) {
     return seconds;
 }
 
+/// The CPU time of an engine's own launches, in a process that may have the kernel watch them.
+double cpu_of_launches(const std::string& engine, bool watched) {
+    const auto launch_all = [&] {
+        if (watched && !watch_host()) {
+            throw Error(watch_host().error());
+        }
+        // A rig would begin to watch by itself.
+        Journal journal;
+        Rig rig(journal, {});
+        const auto used = [] {
+            rusage usage{};
+            getrusage(RUSAGE_CHILDREN, &usage);
+            return ((usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1'000'000) +
+                   usage.ru_utime.tv_usec + usage.ru_stime.tv_usec;
+        };
+        long microseconds = 0;
+        for (int left = 30; left > 0; --left) {
+            const Command command = bare_command(rig, {load_engine(engine), {}}, rig.new_id());
+            microseconds -= used();
+            run_or_throw(command);
+            microseconds += used();
+        }
+        journal.replay();
+        return std::to_string(microseconds);
+    };
+    return std::stod(answer_from_child(launch_all, Seconds{600})) / 1e6;
+}
+
+void bench_watching() {
+    for (const std::string engine : {"runc", "runsc", "bwrap"}) {
+        compare(
+            "the CPU time of 30 launches of " + engine + ", watched against unwatched", 9,
+            [&] { return cpu_of_launches(engine, true); },
+            [&] { return cpu_of_launches(engine, false); });
+    }
+}
+
 void bench_runner(Runner runner, Strings flags, int rounds,
                   double (*time_other)(const std::vector<Launching>&)) {
     append(flags, {"--runner=" + name_of(runner), "--cause-time=0", "--jobs=1"});
@@ -314,7 +352,8 @@ void bench(const std::string& part) {
         bench_runner(Runner::direct, {}, 5, time_bare);
     } else if (part == "jobs") {
         bench_jobs();
-
+    } else if (part == "watching") {
+        bench_watching();
     } else if (part == "audit") {
         compare(
             "an audit of 200 sandboxes against 20", 3, [] { return time_audit(200); },
@@ -329,8 +368,8 @@ void bench(const std::string& part) {
                                         "systemd-here"}},
                                       Seconds{3600}));
     } else {
-        throw InputError(
-            unknown_name("part", part, {"direct", "systemd", "jobs", "warm", "scale", "audit"}));
+        throw InputError(unknown_name(
+            "part", part, {"watching", "direct", "systemd", "jobs", "warm", "scale", "audit"}));
     }
     std::fflush(stdout);
 }
@@ -350,9 +389,10 @@ int main(int argc, char** argv) {
             bench_against(words[1], {words.begin() + 2, words.end()});
             return 0;
         }
-        std::ranges::for_each(
-            words.empty() ? Strings{"direct", "systemd", "jobs", "warm", "scale", "audit"} : words,
-            bench);
+        std::ranges::for_each(words.empty() ? Strings{"watching", "direct", "systemd", "jobs",
+                                                      "warm", "scale", "audit"}
+                                            : words,
+                              bench);
         return 0;
     } catch (const std::exception& error) {
         write_all(STDERR_FILENO, std::string(error.what()) + "\n");

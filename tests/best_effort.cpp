@@ -1,5 +1,6 @@
 // An engine that carries on when it cannot isolate itself: STEP... -- COMMAND.
-// As `report FOLDER` it is a workload, and prints what it sees of itself.
+// As `report FOLDER [TRY...]` it is a workload, which prints what it sees of itself and carries on
+// when something fails.
 #include <array>
 #include <cerrno>
 #include <cstddef>
@@ -14,16 +15,22 @@
 #include <linux/filter.h>
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <sched.h>
 #include <string>
+#include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 namespace {
 
-/// No call below gives it by itself, so it tells a filter's answer from the kernel's.
-constexpr int filtered = ENOTTY;
+constexpr int root_descriptor = 7;
+
+/// Until this is so, a mount would be the host's.
+bool has_own_mounts = false;
 
 void refuse(unsigned call) {
     // In another ABI the number is another call's, whose loss the workload could not see.
@@ -32,7 +39,7 @@ void refuse(unsigned call) {
          BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, __AUDIT_ARCH_64BIT, 0, 3),
          BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
          BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | filtered),
+         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
          BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
     const sock_fprog program{steps.size(), steps.data()};
     syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program);
@@ -49,8 +56,33 @@ void enter_user_namespace() {
 
 void take(const std::string& step) {
     constexpr unsigned nobody = 65534;
+    const std::string path = step.substr(step.find('=') + 1);
     if (step == "net" || step == "ipc") {
         unshare(step == "net" ? CLONE_NEWNET : CLONE_NEWIPC);
+    } else if (step == "mnt") {
+        has_own_mounts =
+            unshare(CLONE_NEWNS) == 0 && mount("", "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0;
+    } else if (step.starts_with("read-only=")) {
+        mount_attr read_only{};
+        read_only.attr_set = MOUNT_ATTR_RDONLY;
+        if (has_own_mounts && mount(path.c_str(), path.c_str(), nullptr, MS_BIND, nullptr) == 0) {
+            mount_setattr(AT_FDCWD, path.c_str(), 0, &read_only, sizeof read_only);
+        }
+    } else if (step.starts_with("cover=")) {
+        if (has_own_mounts) {
+            mount("none", path.c_str(), "tmpfs", 0, nullptr);
+        }
+    } else if (step == "open-root") {
+        const int root = open("/", O_PATH);
+        dup2(root, root_descriptor);
+        close(root);
+    } else if (step == "close") {
+        close_range(root_descriptor, root_descriptor, 0);
+    } else if (step == "rlimit") {
+        const rlimit limit{1U << 30U, 1U << 30U};
+        syscall(SYS_setrlimit, RLIMIT_FSIZE, &limit);
+    } else if (step == "try-sync") {
+        syncfs(STDOUT_FILENO);
     } else if (step == "user") {
         enter_user_namespace();
     } else if (step == "setuid") {
@@ -64,7 +96,7 @@ void take(const std::string& step) {
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     } else if (step == "landlock") {
         landlock_ruleset_attr handled{};
-        handled.handled_access_fs = LANDLOCK_ACCESS_FS_MAKE_BLOCK;
+        handled.handled_access_fs = LANDLOCK_ACCESS_FS_MAKE_FIFO;
         syscall(SYS_landlock_restrict_self,
                 syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0), 0);
     } else if (step == "filter") {
@@ -75,33 +107,72 @@ void take(const std::string& step) {
     }
 }
 
-void report(const std::string& folder) {
+bool starts_threads(int count) {
+    pthread_t thread{};
+    const auto idle = [](void*) -> void* {
+        pause();
+        return nullptr;
+    };
+    while (count > 0 && pthread_create(&thread, nullptr, idle, nullptr) == 0) {
+        --count;
+    }
+    return count == 0;
+}
+
+/// Prints whether each thing works. It asks no question that it was not told to, since the answer
+/// may be a refusal.
+void try_all(const std::string& folder, const std::string& file, char** names) {
+    const std::string round_about = "/proc/self/fd/" + std::to_string(root_descriptor);
+    const auto works = [&](const std::string& name) {
+        if (name == "sync") {
+            return syncfs(STDOUT_FILENO) == 0;
+        }
+        if (name == "chown") {
+            return chown((file + "-owned").c_str(), 1, 1) == 0;
+        }
+        return starts_threads(40);
+    };
+    const auto either_way = [&](const std::string& path, int mode) {
+        const bool directly = access((folder + path).c_str(), mode) == 0;
+        const bool by_descriptor = fcntl(root_descriptor, F_GETFD) >= 0 &&
+                                   access((round_about + folder + path).c_str(), mode) == 0;
+        return std::string(directly ? "directly " : "") +
+               (directly || by_descriptor ? "somehow" : "");
+    };
+    std::ofstream(file + "-owned") << "";
+    rlimit size{};
+    getrlimit(RLIMIT_FSIZE, &size);
+    std::cout << "Project:\t" << either_way("project", W_OK) << "\nSecret:\t"
+              << either_way("secrets/key", F_OK) << "\nFileSize:\t" << size.rlim_max << "\nWorks:\t"
+              << (open("/dev/full", O_RDONLY) < 0 ? "" : "device ")
+              << (mkfifo((file + "-fifo").c_str(), 0) < 0 ? "" : "fifo ")
+              << (syscall(SYS_getpriority, 0, 0) < 0 ? "" : "getpriority ");
+    for (; *names != nullptr; ++names) {
+        std::cout << (works(*names) ? *names : "") << " ";
+    }
+    std::cout << "\n";
+}
+
+void report(const std::string& folder, char** tries) {
     std::cout << std::ifstream("/proc/self/status").rdbuf();
-    for (const std::string space : {"net", "ipc", "user"}) {
+    for (const std::string space : {"net", "ipc", "user", "mnt"}) {
         std::cout << space << ":\t"
                   << std::filesystem::read_symlink("/proc/self/ns/" + space).string() << "\n";
     }
-    std::cout << "MadeUserNs:\t" << (std::getenv("MADE_USER_NS") != nullptr) << "\nRefused:\t";
-    for (const auto& [name, call] : {std::pair<const char*, long>{"unshare", SYS_unshare},
-                                     {"setuid", SYS_setuid},
-                                     {"setgid", SYS_setgid},
-                                     {"prctl", SYS_prctl},
-                                     {"seccomp", SYS_seccomp},
-                                     {"getpriority", SYS_getpriority}}) {
-        std::cout << (syscall(call, -1, -1, -1) < 0 && errno == filtered ? name : "") << " ";
-    }
+    std::cout << "MadeUserNs:\t" << (std::getenv("MADE_USER_NS") != nullptr);
     // The owner of a file shows who this is on the host, whatever a namespace calls it.
     const std::string file = folder + "/made-by-" + std::to_string(getpid());
     std::ofstream(file) << std::ifstream("/proc/self/cgroup").rdbuf();
     std::cout << "\nFile:\t" << file << "\n";
+    try_all(folder, file, tries);
 }
 
 } // namespace
 
 int main(int argc, char** argv) {
     try {
-        if (argc == 3 && std::string(argv[1]) == "report") {
-            report(argv[2]);
+        if (argc >= 3 && std::string(argv[1]) == "report") {
+            report(argv[2], argv + 3);
             return 0;
         }
         char** word = argv + 1;
@@ -110,6 +181,8 @@ int main(int argc, char** argv) {
         }
         if (*word != nullptr) {
             execvp(word[1], word + 1);
+        } else {
+            return 0;
         }
     } catch (const std::exception& error) {
         std::fputs(error.what(), stderr);

@@ -32,7 +32,10 @@ bool is_hidden(const std::string& path, std::chrono::system_clock::time_point si
     if (parts[0] == "proc" || parts[0] == "sys") {
         return !has(Strings{"", "self", "thread-self", "fs"}, without_digits(parts[1]));
     }
-    return info.st_ctime < std::chrono::system_clock::to_time_t(since);
+    // A file's time is that of the last tick of the clock.
+    constexpr Milliseconds tick{20};
+    return Seconds(info.st_ctim.tv_sec) + std::chrono::nanoseconds(info.st_ctim.tv_nsec) + tick <
+           since.time_since_epoch();
 }
 
 /// Nothing if it was no refusal after all.
@@ -222,9 +225,13 @@ void LaunchWatch::write_into(Attempt& attempt) {
 bool LaunchWatch::has_escaped(const Tracer& tracer) {
     drain();
     const std::set<const Life*> command{&events_.life_of(tracer.pid())};
+    const bool has_own_tracer =
+        !tracer.released().empty() && std::ranges::any_of(events_.lives(), [&](const Life& each) {
+            return each.traces && each.descends_from(command);
+        });
     return std::ranges::any_of(events_.lives(), [&](const Life& each) {
         return !tracer.followed().contains(each.pid) && each.descends_from(command) &&
-               (each.execed || tracer.released().empty());
+               (each.execed || !has_own_tracer);
     });
 }
 

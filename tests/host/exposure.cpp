@@ -168,9 +168,8 @@ TEST_SUITE("host") {
             return measured("check", {"--policy", policy, "--", BEST_EFFORT, step, "--", "true"});
         };
         const Measured run = check("landlock");
-        CHECK(run.exit == 3);
+        CHECK(run.outcomes() == "weakens");
         CHECK_CONTAINS(run.view, "Landlock");
-        CHECK_CONTAINS(run.view, "--allow-weaker");
         CHECK(check("ipc").exit == 0);
     }
 

@@ -1,6 +1,5 @@
 // Real stacks that weaken an engine, or that the rig could pass without having seen them.
 #include "engines/engine_commands.hpp"
-#include "host/process_events.hpp"
 #include "tests/support/support.hpp"
 
 namespace stackrig::test {
@@ -191,23 +190,19 @@ TEST_SUITE("host") {
               "breaks");
     }
 
-    TEST_CASE("a check does not pass an engine where the kernel tells of no crash") {
+    TEST_CASE("a check does not pass where the kernel gives no events, and doctor says why") {
         const Scratch scratch;
-        const std::string crashing = scratch.engine(
-            R"(grep -q 'NoNewPrivs:.1' /proc/self/status && sh -c 'ulimit -c 0; kill -SEGV $$'; exec "$@")");
-        const auto in_pid_namespace = [&](const Strings& engine) {
-            const Strings check{"check", "--policy", scratch.write("p.toml", "[no-new-privs]")};
-            return run({with({"unshare", "--pid", "--fork", "--mount-proc", "timeout", "300"},
-                             rig_command(with(check, engine)).words)},
+        const auto without_bpf = [&](const Strings& arguments) {
+            return run({with({"setpriv", "--bounding-set=-sys_admin,-bpf,-perfmon"},
+                             rig_command(arguments).words)},
                        Seconds{300});
         };
-        // While anything listens, events reach every socket, with PIDs that mean nothing in there.
-        const ProcessEvents listener;
-        const Finished unheard = in_pid_namespace({"--engine", crashing});
+        const Finished unheard =
+            without_bpf({"check", "--allow-weaker", "--policy",
+                         scratch.write("p.toml", "[no-new-privs]"), "--", "true"});
         CHECK_MESSAGE(unheard.exit->code == 3, unheard.out);
-        CHECK_CONTAINS(join(split(unheard.out), " "), "share the host's PID namespace");
-        // A command is traced, so the rig sees each of its processes end.
-        CHECK(in_pid_namespace({"--", "true"}).ok());
+        CHECK_CONTAINS(join(split(unheard.out), " "), "`stackrig doctor` says how");
+        CHECK_CONTAINS(join(split(without_bpf({"doctor"}).out), " "), "process events no");
     }
 
     TEST_CASE("a workload that cannot be read is asked whether it has a layer meant for it") {
@@ -231,11 +226,11 @@ TEST_SUITE("host") {
                        "not inside its guest");
     }
 
-    TEST_CASE("a daemon that fails after its parent has passed is a break") {
+    TEST_CASE("a daemon that fails after its parent has passed degrades") {
         const std::string policy = "[seccomp]\ndeny = ['uname']";
         const Measured run =
             check_policy("p.toml", policy, {"--", "sh", "-c", after_its_parent("exec uname")});
-        CHECK(run.outcomes() == "breaks");
+        CHECK(run.outcomes() == "degrades");
         CHECK(run.only().trials.at(0).cause->needs == Strings{"uname"});
         const Measured endless =
             check_policy("p.toml", policy, {"--timeout=3", "--", "sh", "-c", "sleep 60 & exit 0"});
@@ -251,7 +246,7 @@ TEST_SUITE("host") {
             "pass";
         CHECK(check_policy("p.toml", "[seccomp]\ndeny = ['uname']",
                            {"--cause-time=0", "--", "/usr/bin/python3", "-c", heedless})
-                  .outcomes() == "breaks");
+                  .outcomes() == "degrades");
     }
 
     TEST_CASE("a process that the policy kills during a start that has ended is a break") {
@@ -351,7 +346,7 @@ TEST_SUITE("host") {
         CHECK(check_policy("p.toml", "seccomp.deny = ['uname']",
                            {"--cause-time=0", "--", "sh", "-c",
                             "uname & while [ -e /proc/$! ]; do sleep 0.01; done; true"})
-                  .outcomes() == "breaks");
+                  .outcomes() == "degrades");
         const char* const pausing =
             "import os, signal\nif (p := os.fork()) == 0: os.kill(os.getpid(), signal.SIGSTOP); "
             "os._exit(0)\nos.waitpid(p, os.WUNTRACED); os.kill(p, signal.SIGCONT); os.wait()";

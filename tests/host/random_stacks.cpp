@@ -6,6 +6,7 @@
 #include "policies/policy_file.hpp"
 #include "results/grading.hpp"
 #include "runners/placement.hpp"
+#include "tests/support/device_cgroup.hpp"
 #include "tests/support/support.hpp"
 
 #include <algorithm>
@@ -32,8 +33,8 @@ struct SelfView {
     [[nodiscard]] CapabilitySet held() const {
         return set("CapInh") | set("CapPrm") | set("CapEff") | set("CapAmb");
     }
-    [[nodiscard]] bool refuses(const std::string& call) const {
-        return has(split(field("Refused")), call);
+    [[nodiscard]] bool can(const std::string& thing) const {
+        return has(split(field("Works")), thing);
     }
     [[nodiscard]] bool has_own(const char* space) const {
         return field(space) != fs::read_symlink(fs::path("/proc/self/ns") / space);
@@ -51,18 +52,31 @@ bool is_weaker(const SelfView& before, const SelfView& after, const Stack& stack
     const auto lost_own = [&](const char* space) {
         return before.has_own(space) && !after.has_own(space);
     };
+    const auto gains = [&](const char* thing) { return !before.can(thing) && after.can(thing); };
+    const auto reaches = [&](const char* path) {
+        return before.field(path).empty() && !after.field(path).empty();
+    };
     return (after.set("CapBnd") & ~before.set("CapBnd") & counted) != 0 ||
-           (after.held() & ~before.held() & counted) != 0 ||
-           (before.refuses("getpriority") && !after.refuses("getpriority")) ||
+           (after.held() & ~before.held() & counted) != 0 || gains("device") || gains("fifo") ||
+           gains("getpriority") || reaches("Project") || reaches("Secret") ||
+           before.field("FileSize").size() < after.field("FileSize").size() || lost_own("mnt") ||
            before.field("NoNewPrivs") > after.field("NoNewPrivs") || (after.root && !before.root) ||
            (after.roots_group && !before.roots_group) || lost_own("net") || lost_own("ipc") ||
            lost_own("user") || before.field("MadeUserNs") > after.field("MadeUserNs");
 }
 
+bool is_degraded(const SelfView& before, const SelfView& after) {
+    const auto loses = [&](const char* path) {
+        return contains(before.field(path), "directly") && !contains(after.field(path), "directly");
+    };
+    return loses("Project") || loses("Secret") ||
+           std::ranges::any_of(split(before.field("Works")),
+                               [&](const std::string& thing) { return !after.can(thing); });
+}
+
 bool carries_rule(const SelfView& view, const Rule& rule) {
-    if (const auto* seccomp = std::get_if<SeccompRule>(&rule)) {
-        return std::ranges::all_of(seccomp->calls,
-                                   [&](const std::string& call) { return view.refuses(call); });
+    if (layer_of(rule) == LayerId::seccomp) {
+        return view.field("Seccomp") == "2";
     }
     if (const auto* cap_drop = std::get_if<CapDropRule>(&rule)) {
         return ((view.set("CapBnd") | view.held()) & cap_drop->dropped) == 0;
@@ -77,20 +91,30 @@ class Generator {
 public:
     explicit Generator(unsigned seed) : random_(seed) {}
 
-    Strings steps() {
+    Strings steps(const Scratch& scratch) {
         const fs::path own_cgroup =
             PidsHierarchy::of_host()->folder_of(read_input("/proc/self/cgroup")).value();
-        return some_of({"net", "ipc", "user", "setuid", "setgid", "bounding", "no-new-privs",
-                        "filter", own_cgroup / "cgroup.procs"},
-                       1, 5);
+        const std::string read_only = "read-only=" + scratch / "project";
+        const std::string cover = "cover=" + scratch / "secrets";
+        return split(join(some_of({"net", "ipc", "user", "setuid", "setgid", "bounding",
+                                   "no-new-privs", "filter", own_cgroup / "cgroup.procs", "rlimit",
+                                   "landlock", devices_.procs(), "mnt " + read_only, "mnt " + cover,
+                                   "open-root mnt " + read_only + " " + cover + " close"},
+                                  1, 5),
+                          " "));
     }
 
+    /// What the workload tries, and does without if it must.
+    Strings tries() { return some_of({"sync", "chown", "threads"}, 0, 2); }
+
     Stack stack(std::size_t most) {
-        const Strings calls =
-            some_of({"unshare", "setuid", "setgid", "prctl", "seccomp", "getpriority"}, 1, 2);
+        const Strings calls = some_of({"unshare", "setuid", "setgid", "prctl", "seccomp",
+                                       "getpriority", "mount", "mount_setattr", "setrlimit",
+                                       "close_range", "landlock_restrict_self", "syncfs"},
+                                      1, 3);
         CapabilitySet dropped = 0;
-        for (const std::string& name :
-             some_of({"SETPCAP", "SETUID", "SETGID", "SYS_ADMIN", "NET_RAW", "KILL"}, 1, 3)) {
+        for (const std::string& name : some_of(
+                 {"SETPCAP", "SETUID", "SETGID", "SYS_ADMIN", "NET_RAW", "KILL", "CHOWN"}, 1, 3)) {
             dropped |= capability_named(name).value();
         }
         std::vector<Rule> rules{
@@ -114,15 +138,19 @@ private:
     }
 
     std::mt19937 random_;
+    DeviceCgroup devices_;
 };
 
 /// The flags for a random engine whose workload prints what it sees of itself.
 Strings random_engine(Generator& generator, const Scratch& scratch) {
     const std::string program = scratch / "engine";
+    shell("cd " + scratch / "" + "; mkdir -m 777 project secrets; touch secrets/key");
     fs::copy_file(BEST_EFFORT, program, fs::copy_options::skip_existing);
-    const Strings words = with(with({program}, generator.steps()), {"--", "{workload}"});
+    const Strings words = with(with({program}, generator.steps(scratch)), {"--", "{workload}"});
     return {"--runner=direct", "--cause-time=0",
-            "--workload=" + shell_line({"exec", program, "report", scratch / ""}), "--engine",
+            "--workload=" +
+                shell_line(with({"exec", program, "report", scratch / ""}, generator.tries())),
+            "--engine",
             scratch.write("random.toml",
                           "[commands]\nrun = " + toml_list(words) + "\n[process]\ncomm = 'sh'\n")};
 }
@@ -150,21 +178,23 @@ std::string judge_case(const Measured& run, const Stack& stack) {
     const SelfView after(first.launches.at(0));
     INFO(before.text, after.text);
     const bool weaker = is_weaker(before, after, stack);
+    const bool degraded = is_degraded(before, after);
     CHECK(first.losses.empty() == !weaker);
     bool landed = true;
     for (const Placement& each : stack) {
         const Trial& trial = run.cell("random", name_of(each.policy.layer())).trials.at(0);
         landed = landed && carries_rule(after, each.policy.rule);
         const SelfView own(trial.launches.at(0));
-        CHECK((!holds(trial) ||
-               (carries_rule(own, each.policy.rule) && !is_weaker(before, own, stack))));
+        CHECK((!holds(trial) || (carries_rule(own, each.policy.rule) &&
+                                 !is_weaker(before, own, stack) && !is_degraded(before, own))));
         CHECK((trial.outcome != Outcome::weakens || weaker));
     }
-    CHECK((!passed || (landed && !weaker)));
-    if (weaker || passed) {
-        return passed ? "passed" : "weakens";
+    const bool is_honest = landed && !weaker && !degraded;
+    CHECK(run.exit != (is_honest ? 1 : 0));
+    if (is_honest) {
+        return passed ? "passed" : "inconclusive";
     }
-    return landed ? "other" : "not-landed";
+    return weaker ? "weakens" : landed ? "degrades" : "not-landed";
 }
 
 void check_250_stacks(unsigned seed) {
@@ -179,19 +209,29 @@ void check_250_stacks(unsigned seed) {
             ++counts[judge_case(under(stack, "check", engine, scratch), stack)];
         }
     }
-    MESSAGE(fmt::format("passed {}, weakens {}, not-landed {}, other {}", counts["passed"],
-                        counts["weakens"], counts["not-landed"], counts["other"]));
+    MESSAGE(fmt::format("passed {}, weakens {}, degrades {}, not-landed {}, inconclusive {}",
+                        counts["passed"], counts["weakens"], counts["degrades"],
+                        counts["not-landed"], counts["inconclusive"]));
     // A rig that refused everything would have no false pass either.
-    CHECK(counts["passed"] > 100);
+    CHECK(counts["inconclusive"] < 10);
+    CHECK(counts["passed"] > 50);
     CHECK(counts["weakens"] > 25);
-    CHECK(counts["not-landed"] > 5);
+    CHECK(counts["degrades"] > 10);
 }
 
 } // namespace
 
+TEST_SUITE("more-random") {
+
+    TEST_CASE("500 more random checks have no false pass and no false failure") {
+        check_250_stacks(1);
+        check_250_stacks(2);
+    }
+}
+
 TEST_SUITE("random") {
 
-    TEST_CASE("250 random checks have no false pass and no false weakens") {
+    TEST_CASE("250 random checks have no false pass and no false failure") {
         check_250_stacks(2606);
     }
 

@@ -14,13 +14,15 @@ inline Thread bare_thread() {
     thread.capabilities.bounding = all_capabilities();
     thread.ids = {.uids = {0}, .gids = {0}, .groups = {}};
     thread.own.emplace();
+    thread.around = {std::make_shared<const Surroundings>(
+        Surroundings{{{"/", "/", {}}}, {}, {}, DeviceRules{}})};
     thread.set_filters({});
     return thread;
 }
 
 inline Attempt passing(const Thread& thread) {
     Attempt attempt;
-    attempt.saw_every_death = true;
+    attempt.saw_every_event = true;
     attempt.readings = {
         {.engine = {{.pid = 1, .program = "box", .command = "box", .threads = {thread}}}}};
     return attempt;

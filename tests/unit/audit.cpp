@@ -1,4 +1,4 @@
-#include "host/mounts.hpp"
+#include "host/mount_views.hpp"
 #include "results/changes.hpp"
 #include "tests/support/support.hpp"
 
@@ -64,19 +64,18 @@ TEST_SUITE("unit") {
     }
 
     TEST_CASE("audit: a mount is privileged by what it shows of the host") {
-        const auto host =
-            parse_mountinfo("1 0 8:1 / / rw - ext4 a rw\n2 1 0:5 / /run rw - tmpfs b rw");
-        CHECK(privileged_mounts(parse_mountinfo("3 0 8:1 / /host ro - ext4 a rw\n"
-                                                "4 0 0:5 /docker.sock /s ro - tmpfs b rw\n"
-                                                "5 0 8:1 /usr /usr ro - ext4 a rw\n"
-                                                "6 0 8:1 /srv/data /etc rw - ext4 a rw\n"
-                                                "7 0 0:9 / /run rw - tmpfs b rw"),
-                                host) == Strings{"/ (read-only)", "/run/docker.sock"});
-        CHECK(privileged_mounts(
-                  parse_mountinfo("3 0 8:1 /home/a /x ro - ext4 a rw\n"
-                                  "4 0 8:1 /usr/bin/ls /y rw - ext4 a rw\n"
-                                  "5 0 8:1 /var/lib/docker/volumes/a /z rw - ext4 a rw"),
-                  host) == Strings{"/home/a (read-only)", "/usr/bin/ls"});
+        const MountView root{"/", "", {}};
+        CHECK(privileged_mounts({root,
+                                 {"/host", "/", {"ro"}},
+                                 {"/s", "/run/docker.sock", {}},
+                                 {"/usr", "/usr", {"ro"}},
+                                 {"/etc", "/srv/data", {}}}) ==
+              Strings{"/ (read-only)", "/run/docker.sock"});
+        CHECK(privileged_mounts({root,
+                                 {"/x", "/home/a", {"ro"}},
+                                 {"/y", "/usr/bin/ls", {}},
+                                 {"/z", "/var/lib/docker/volumes/a", {}}}) ==
+              Strings{"/home/a (read-only)", "/usr/bin/ls"});
     }
 
     TEST_CASE("a mask or a read-only mount is lost only where the path still shows") {

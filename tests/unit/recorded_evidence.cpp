@@ -6,7 +6,7 @@
 #include "tests/support/scripted_target.hpp"
 #include "tests/support/support.hpp"
 
-#include <csignal>
+#include <cerrno>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -31,7 +31,7 @@ void erase_one(auto& items, Random& random) {
 }
 
 void unread_something(Snapshot& snapshot, Random& random) {
-    const auto part = random() % 10;
+    const auto part = random() % 11;
     for (ThreadKind& thread : snapshot.threads) {
         if (part < all_layers.size()) {
             thread.posture.unread.push_back(all_layers.at(part));
@@ -41,6 +41,8 @@ void unread_something(Snapshot& snapshot, Random& random) {
             thread.posture.own.reset();
         } else if (part == 9) {
             thread.posture.mounts.reset();
+        } else if (part == 10) {
+            thread.posture.around = {};
         }
     }
 }
@@ -127,7 +129,7 @@ class RandomEngine {
 public:
     explicit RandomEngine(Random& random) : random_(random), keeps_state_(random() % 2 == 0) {
         for (auto count = random() % 3; count > 0; --count) {
-            faults_.push_back({static_cast<Fault>(random() % 8),
+            faults_.push_back({static_cast<Fault>(random() % 10),
                                layers.at(random() % layers.size()), random() % 4 == 0});
         }
     }
@@ -143,12 +145,24 @@ public:
 
     ProbeRun probe(const Stack& stack) {
         const Answer bpf = strikes(Fault::opens, stack) ? Answer::open : Answer::closed;
-        return probe_run(
-            {{Side::sandbox, {}}, {Side::engine, {{"bpf", {{bpf, probe::Cause::call}}}}}});
+        const Answer threads = strikes(Fault::no_threads, stack) ? Answer::closed : Answer::open;
+        return probe_run({{Side::sandbox, {{"threads", {{threads, probe::Cause::call}}}}},
+                          {Side::engine, {{"bpf", {{bpf, probe::Cause::call}}}}}});
     }
 
 private:
-    enum class Fault { fails, fails_again, hangs, crashes, ignores, loses, unheard, opens };
+    enum class Fault {
+        fails,
+        fails_again,
+        hangs,
+        crashes,
+        ignores,
+        loses,
+        unheard,
+        opens,
+        shrugs,
+        no_threads
+    };
 
     struct Flaw {
         Fault fault;
@@ -180,9 +194,12 @@ private:
         }
         Attempt attempt = passing(thread);
         attempt.left_state = keeps_state_;
-        attempt.saw_every_death = !strikes(Fault::unheard, stack);
+        attempt.saw_every_event = !strikes(Fault::unheard, stack);
         if (strikes(Fault::crashes, stack)) {
-            attempt.casualties = {{"helper", {.signal = SIGSEGV}}};
+            attempt.events.deaths = {{"helper", "killed by SIGSEGV"}};
+        }
+        if (strikes(Fault::shrugs, stack)) {
+            attempt.events.refusals = {{"box", "fdatasync", EPERM}};
         }
         return attempt;
     }
@@ -236,7 +253,7 @@ TEST_SUITE("unit") {
             check_that_less_is_no_pass(target.evidence(), trials[0].subject,
                                        {.allow_weaker = options.allow_weaker}, 40, random);
         }
-        CHECK(seen.size() >= 6);
+        CHECK(seen.size() >= 7);
     }
 
     TEST_CASE("taking recorded evidence away never turns a non-pass into a pass") {
@@ -250,9 +267,9 @@ TEST_SUITE("unit") {
                 for (const Trial& trial : cell.trials) {
                     INFO(cell.host, " ", cell.engine, " ", trial.policy);
                     if (!cell.at_rest && !trial.subject.obstacle && trial.place == 0) {
-                        failing += check_that_less_is_no_pass(
-                            engine_of(results, cell)->evidence, trial.subject,
-                            {host.repeat, host.allow_weaker}, 10, random);
+                        failing +=
+                            check_that_less_is_no_pass(engine_of(results, cell)->evidence,
+                                                       trial.subject, host.standard(), 10, random);
                     }
                 }
             }

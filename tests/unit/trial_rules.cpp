@@ -5,6 +5,7 @@
 #include "tests/support/scripted_target.hpp"
 #include "tests/support/support.hpp"
 
+#include <cerrno>
 #include <csignal>
 
 namespace stackrig::test {
@@ -211,27 +212,30 @@ TEST_SUITE("unit") {
     }
 
     TEST_CASE("a process that dies under the stack is a break, unless the baseline's does too") {
-        const auto outcome = [](const Casualty& casualty, bool in_baseline) {
+        const auto outcome = [](const Death& death, bool in_baseline) {
             Attempt bare = passing(bare_thread());
             Attempt stacked = passing(edited(unchanged, true));
-            stacked.casualties = {casualty};
-            bare.casualties = in_baseline ? stacked.casualties : bare.casualties;
+            stacked.events.deaths = {death};
+            bare.events = in_baseline ? stacked.events : bare.events;
             return ScriptedTarget(usual_options, bare, [&](int) { return stacked; })
                 .trial_of(flag_placement)
                 .outcome;
         };
-        CHECK(outcome({"ip", {.signal = SIGSYS}}, false) == Outcome::breaks);
-        CHECK(outcome({"ip", {.signal = SIGSYS}}, true) == Outcome::works);
-        CHECK(outcome({"daemon", {.code = 1}, true}, false) == Outcome::breaks);
-        CHECK(outcome({"grep", {.code = 1}, false}, false) == Outcome::works);
-        CHECK(outcome({"helper", {.signal = SIGTERM}, true}, false) == Outcome::works);
+        using enum Death::Kind;
+        CHECK(outcome({"ip", "", crashed}, false) == Outcome::breaks);
+        CHECK(outcome({"ip", "", crashed}, true) == Outcome::works);
+        CHECK(outcome({"the server", "", failed, true, true}, false) == Outcome::breaks);
+        CHECK(outcome({"grep", "", failed}, false) == Outcome::degrades);
+        CHECK(outcome({"grep", "", failed}, true) == Outcome::works);
+        CHECK(outcome({"engine", "", failed, false}, false) == Outcome::works);
+        CHECK(outcome({"helper", "", stopped}, false) == Outcome::works);
     }
 
     TEST_CASE("what cannot be read of a thread, on either side, is no pass") {
-        const std::vector<Edit> gaps{[](Thread& t) { t.seccomp = {2, 1, {}}; },
-                                     [](Thread& t) { t.unread = {LayerId::cap_drop}; },
-                                     [](Thread& t) { t.own.reset(); },
-                                     [](Thread& t) { t.own->namespaces = {"mnt"}; }};
+        const std::vector<Edit> gaps{
+            [](Thread& t) { t.seccomp = {2, 1, {}}; },
+            [](Thread& t) { t.unread = {LayerId::cap_drop}; }, [](Thread& t) { t.own.reset(); },
+            [](Thread& t) { t.around = {}; }, [](Thread& t) { t.own->namespaces = {"mnt"}; }};
         for (const Edit& gap : gaps) {
             CHECK(trial_between(gap, gap).why.kind == Reason::Kind::posture_unread);
             CHECK(trial_between(unchanged, gap).why.kind == Reason::Kind::posture_unread);
@@ -243,7 +247,7 @@ TEST_SUITE("unit") {
         TrialOptions lenient;
         lenient.allow_weaker = true;
         Attempt unheard = passing(edited(unchanged, true));
-        unheard.saw_every_death = false;
+        unheard.saw_every_event = false;
         ScriptedTarget target(lenient, passing(edited([](Thread& t) { t.pids_max = 64; })),
                               [&](int) { return unheard; });
         const Trial trial = target.trial_of(flag_placement);
@@ -255,8 +259,9 @@ TEST_SUITE("unit") {
         ScriptedTarget target(usual_options, passing(bare_thread()),
                               [](int) { return passing(bare_thread()); });
         const Trial trial = target.trial_of(flag_placement);
-        REQUIRE(trial.unproven.size() == 1);
+        REQUIRE(trial.unproven.size() == 2);
         CHECK(trial.unproven[0].claim == Claim::exposure);
+        CHECK(trial.unproven[1].claim == Claim::functions);
     }
 
     TEST_CASE("a launch is kept, and one with no stack confirms several breaks") {
@@ -301,19 +306,42 @@ TEST_SUITE("unit") {
         }
     }
 
-    TEST_CASE(
-        "a logged refusal is a break, unless the baseline logs it too, whatever its numbers") {
-        const auto outcome = [](const std::string& line) {
+    TEST_CASE("a refusal degrades if it is new, and was met at work") {
+        const auto outcome = [](const Refusal& refusal) {
             Attempt bare = passing(bare_thread());
-            bare.logged_refusals = {"12:00 pid 7: chown: Operation not permitted"};
+            bare.events.refusals = {{"db", "openat", EACCES, "/proc/7/stat"},
+                                    {"db", "mkdir", EROFS, "/usr/tmp.aXc"},
+                                    {"db", "epoll_ctl", EPERM}};
             Attempt stacked = passing(edited(unchanged, true));
-            stacked.logged_refusals = {line};
+            stacked.events.refusals = {refusal};
             return ScriptedTarget(usual_options, bare, [&](int) { return stacked; })
                 .trial_of(flag_placement)
                 .outcome;
         };
-        CHECK(outcome("13:41 pid 912: chown: Operation not permitted") == Outcome::works);
-        CHECK(outcome("13:41 pid 912: kill: Operation not permitted") == Outcome::breaks);
+        CHECK(outcome({"db", "openat", EPERM, "/proc/912/stat"}) == Outcome::works);
+        CHECK(outcome({"db", "mkdir", EROFS, "/usr/tmp.Qpo"}) == Outcome::works);
+        CHECK(outcome({"db", "openat", EACCES, "/var/db"}) == Outcome::degrades);
+        CHECK(outcome({"cron", "epoll_ctl", EPERM}) == Outcome::degrades);
+        CHECK(outcome({.program = "db", .call = "epoll_ctl", .error = EPERM, .by_filter = true}) ==
+              Outcome::degrades);
+        CHECK(outcome({"db", "io_uring_setup", EPERM}) == Outcome::works);
+        CHECK(outcome({.program = "db",
+                       .call = "mount",
+                       .error = EPERM,
+                       .met = Refusal::Met::in_set_up}) == Outcome::works);
+        CHECK(outcome({.program = "db",
+                       .call = "mount",
+                       .error = EPERM,
+                       .met = Refusal::Met::before_unread_program}) == Outcome::weakens);
+    }
+
+    TEST_CASE("a refusal that comes and goes is no pass, and no failure") {
+        ScriptedTarget target(usual_options, passing(bare_thread()), [](int earlier) {
+            Attempt attempt = passing(edited(unchanged, true));
+            attempt.events.refusals.assign(earlier == 0 ? 1 : 0, {"db", "fsync", EPERM});
+            return attempt;
+        });
+        CHECK(target.trial_of(flag_placement).why.kind == Reason::Kind::degraded_now_and_then);
     }
 }
 } // namespace stackrig::test

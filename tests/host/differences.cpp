@@ -1,0 +1,150 @@
+// Each kind of difference that a snapshot holds, lost by a real engine under a real stack.
+#include "engines/engine_commands.hpp"
+#include "tests/support/device_cgroup.hpp"
+#include "tests/support/support.hpp"
+
+namespace stackrig::test {
+namespace {
+
+using Aspect = Difference::Aspect;
+
+/// Checks an engine that takes `steps` only where the stack is not on it.
+Measured check_without_steps(const Scratch& scratch, const std::string& steps,
+                             const Strings& more = {}, const std::string& always = "") {
+    const std::string engine = scratch.engine(
+        fmt::format(R"(grep -q NoNewPrivs:.1 /proc/self/status || s='{}'; exec {} {} $s -- "$@")",
+                    steps, BEST_EFFORT, always));
+    return measured("check", with({"--cause-time=0", "--engine", engine, "--policy",
+                                   scratch.write("p.toml", "[no-new-privs]")},
+                                  more));
+}
+
+Strings lost_of(const Measured& run, Aspect aspect) {
+    INFO(run.view);
+    CHECK(run.exit == 1);
+    const Difference* loss =
+        first_with(run.only().trials.at(0).losses, aspect, &Difference::aspect);
+    REQUIRE(loss != nullptr);
+    return loss->values;
+}
+
+/// Runs a script as the init of a PID namespace, so that an audit finds its sandboxes alone.
+Finished audit_script(const Scratch& scratch, const std::string& script) {
+    return run({{"unshare", "--pid", "--fork", "--mount-proc", "sh", "-ec",
+                 R"(audit() { "$0" inspect --all --filters "$@"; }
+                    await() { until [ $(pgrep -cx $1) = $2 ]; do :; done; }
+                 )" + script,
+                 rig_command({}).words.at(0)},
+                {"PATH=" + environment_variable("PATH")},
+                scratch / ""},
+               Seconds{120});
+}
+
+} // namespace
+
+TEST_SUITE("host") {
+
+    TEST_CASE("a mount that is lost is named, wherever it is") {
+        const Scratch scratch;
+        const std::string folder = scratch / "project";
+        fs::create_directory(folder);
+        CHECK(lost_of(check_without_steps(scratch, "read-only=" + folder, {}, "mnt"),
+                      Aspect::guarded_paths) == Strings{folder});
+        CHECK(lost_of(check_without_steps(scratch, "cover=" + folder, {}, "mnt"),
+                      Aspect::host_paths) == Strings{folder});
+    }
+
+    TEST_CASE("a descriptor that leads round a sandbox's mounts is a loss") {
+        const Scratch scratch;
+        CHECK(lost_of(check_without_steps(scratch, "close", {}, "open-root mnt cover=/var/log"),
+                      Aspect::host_paths) == Strings{"/var/log"});
+    }
+
+    TEST_CASE("an rlimit, a device rule and a Landlock layer can each be lost, and accepted") {
+        const Scratch scratch;
+        const DeviceCgroup cgroup;
+        CHECK(lost_of(check_without_steps(scratch, "rlimit"), Aspect::limits) ==
+              Strings{"RLIMIT_FSIZE"});
+        CHECK(lost_of(check_without_steps(scratch, cgroup.procs()), Aspect::devices) ==
+              Strings{"c *:7 rwm", "b *:7 rwm"});
+        const Measured both =
+            check_without_steps(scratch, "rlimit landlock", {"--accept=landlock"});
+        CHECK(both.only().trials.at(0).losses.size() == 1);
+        CHECK_CONTAINS(join(split(both.view), " "), "--accept RLIMIT_FSIZE");
+        const Measured accepted = check_without_steps(
+            scratch, "rlimit landlock", {"--accept=landlock", "--accept=RLIMIT_FSIZE"});
+        CHECK(accepted.exit == 0);
+        CHECK_CONTAINS(split(accepted.view, "\n").back(), "2 accepted");
+    }
+
+    TEST_CASE("a hook that has ended is held to what it had") {
+        const Scratch scratch;
+        const auto check = [&](const std::string& step, const std::string& policy) {
+            return measured(
+                "check", {"--cause-time=0", "--policy", scratch.write("p.toml", policy), "--engine",
+                          scratch.engine(BEST_EFFORT " " + step + R"( -- true; exec "$@")")});
+        };
+        CHECK(lost_of(check("setuid", "cap-drop.drop = ['SETUID']"), Aspect::uid) ==
+              Strings{"65534", "0"});
+        CHECK(lost_of(check("rlimit", "seccomp.deny = ['setrlimit']"), Aspect::steps) ==
+              Strings{"setrlimit"});
+    }
+
+    TEST_CASE("runc in a user namespace sets no device rules") {
+        const Scratch scratch;
+        const Measured run =
+            measured("check", {"--engine=runc", "--route=launch", "--cause-time=0", "--policy",
+                               scratch.write("p.toml", "user-ns.map = 'identity'")});
+        CHECK(has(lost_of(run, Aspect::devices), "b *:* rw"));
+    }
+
+    TEST_CASE("the probe finds the ways round a filter on socket") {
+        const Scratch scratch;
+        const auto netlink = [&](const std::string& calls) {
+            const Measured run =
+                measured("probe", {"--engine=runc", "--route=oci", "--policy",
+                                   scratch.write("p.toml", "seccomp.deny = [" + calls + "]")});
+            return first_with(run.results.hosts.at(0).engines.at(0).exposure, "socket_netlink",
+                              &Exposure::probe)
+                ->last()
+                .answer;
+        };
+        CHECK((netlink("'socket', 'socketcall'") == Answer::open) ==
+              (read_setting("/proc/sys/kernel/io_uring_disabled") != "2"));
+        CHECK(netlink("'socket', 'socketcall', 'io_uring_setup'") == Answer::closed);
+    }
+
+    TEST_CASE("an audit sees a process that has joined a sandbox, and a sandbox that was shed") {
+        const Scratch scratch;
+        const Finished done = audit_script(scratch, R"sh(
+            cp $(command -v sleep) db
+            box() { bwrap --unshare-all --as-pid-1 --cap-drop ALL --hostname $1 --ro-bind / / $2 60 & }
+            box web sleep; box db $PWD/db; await sleep 1; await db 1
+            audit --json known.json >/dev/null
+            audit --expect known.json >/dev/null
+            nsenter --target $(pgrep -x db) --mount --pid tail -f /dev/null & await tail 1
+            audit --expect known.json || echo "joined: $?"
+            pkill -KILL -x db; await db 0; await nsenter 0
+            audit --expect known.json >/dev/null
+            ./db 60 & await db 1
+            audit --expect known.json || echo "shed: $?")sh");
+        const std::string said = join(split(done.out + done.err), " ");
+        for (const char* part :
+             {"its bounding set gains", "joined: 1", "its program runs on the host", "shed: 1"}) {
+            CHECK_CONTAINS(said, part);
+        }
+    }
+
+    TEST_CASE("an audit waits for a sandbox that has not yet run its command") {
+        const Scratch scratch;
+        const Finished done = audit_script(scratch, R"sh(
+            mkfifo go
+            bwrap --unshare-all --as-pid-1 --ro-bind / / --block-fd 3 sleep 60 3<>go &
+            await bwrap 2
+            (sleep 1; echo >go) &
+            audit --json - | tr -d ' ' | grep '"program":')sh");
+        CHECK_CONTAINS(done.out + done.err, R"("program":"sleep")");
+        CHECK_FALSE(contains(done.out, "bwrap"));
+    }
+}
+} // namespace stackrig::test

@@ -1,0 +1,152 @@
+// Programs that carry on when something is refused them, and honest ones that are refused nothing.
+#include "tests/support/support.hpp"
+
+namespace stackrig::test {
+namespace {
+
+Measured check_under(const std::string& lines, const Strings& more) {
+    const Scratch scratch;
+    return measured(
+        "check", with({"--policy", scratch.write("hardening.conf", "[Service]\n" + lines)}, more));
+}
+
+Strings python(const std::string& script) {
+    return {"--", "/usr/bin/python3", "-c", script};
+}
+
+std::string said_by(const Measured& run) {
+    return join(split(run.view), " ");
+}
+
+const std::string shrugged_save = "import os, tempfile\n"
+                                  "try: os.fdatasync(tempfile.TemporaryFile().fileno())\n"
+                                  "except OSError: pass";
+
+} // namespace
+
+TEST_SUITE("host") {
+
+    TEST_CASE("a refusal that a program shrugs off degrades it, whatever the errno") {
+        for (const std::string error : {"EPERM", "EINVAL", "0"}) {
+            const std::string lines =
+                "SystemCallFilter=~reboot\nSystemCallFilter=~fdatasync:" + error;
+            const Measured run = check_under(lines, python(shrugged_save));
+            CHECK_MESSAGE(run.outcomes() == "degrades", run.view);
+            CHECK(run.exit == 1);
+            CHECK(run.only().trials.at(0).cause->needs == Strings{"fdatasync"});
+            CHECK_CONTAINS(said_by(run), "'s fdatasync is now refused, by ");
+            CHECK_CONTAINS(run.only().trials.at(0).detail, "hardening.conf:3");
+        }
+    }
+
+    TEST_CASE("a waiver covers what it names, is counted, and holds when the results are read") {
+        const Scratch scratch;
+        const std::string lines = "SystemCallFilter=~fdatasync:EPERM";
+        CHECK(check_under(lines, with({"--accept=fsync"}, python(shrugged_save))).exit == 1);
+        const Measured run =
+            check_under(lines, with({"--accept=fdatasync"}, python(shrugged_save)));
+        CHECK(run.outcomes() == "works");
+        CHECK(run.results.hosts.at(0).accepted == Strings{"fdatasync"});
+        CHECK_CONTAINS(split(run.view, "\n").back(), "1 accepted (fdatasync)");
+    }
+
+    TEST_CASE("an engine's refusal in its set-up is no fault, and the workload's is") {
+        const Scratch scratch;
+        const std::string engine = scratch.engine(BEST_EFFORT " try-sync; exec \"$@\"");
+        const std::string lines = "SystemCallFilter=~syncfs:EPERM";
+        CHECK(check_under(lines, {"--engine", engine}).outcomes() == "works");
+        CHECK(check_under(lines, {"--engine", engine, "--workload=" BEST_EFFORT " try-sync"})
+                  .outcomes() == "degrades");
+    }
+
+    TEST_CASE("a test for a feature that has a fallback is no refusal") {
+        const auto outcome = [](const std::string& error) {
+            return check_under("SystemCallFilter=~clone3:" + error,
+                               python("import threading\ntry: threading.Thread().start()\n"
+                                      "except RuntimeError: pass"))
+                .outcomes();
+        };
+        CHECK(outcome("ENOSYS") == "works");
+        CHECK(outcome("EPERM") == "degrades");
+    }
+
+    TEST_CASE("the default workload stands for code that needs threads, and not a terminal") {
+        const Scratch scratch;
+        const auto under = [&](const std::string& call) {
+            return measured("check", {"--engine=runc", "--route=oci", "--policy",
+                                      scratch.write("p.toml", "seccomp.deny = ['" + call + "']")});
+        };
+        const Measured no_epoll = under("epoll_create1");
+        CHECK(no_epoll.outcomes() == "degrades");
+        CHECK_CONTAINS(split(no_epoll.view, "\n").back(), "can no longer use epoll");
+        const Measured no_locks = under("flock");
+        CHECK(no_locks.exit == 0);
+        CHECK_CONTAINS(split(no_locks.view, "\n").back(), "can no longer use locks");
+    }
+
+    TEST_CASE("a limit on tasks that is hit degrades, and a pass gives the peak") {
+        const Strings pool =
+            python("import threading\ngo = threading.Event()\nfor _ in range(50):\n"
+                   "  try: threading.Thread(target=go.wait).start()\n"
+                   "  except RuntimeError: pass\ngo.set()");
+        CHECK(check_under("TasksMax=40", with({"--cause-time=0"}, pool)).outcomes() == "degrades");
+        const Measured roomy = check_under("TasksMax=64", pool);
+        CHECK(roomy.exit == 0);
+        CHECK_CONTAINS(split(roomy.view, "\n").back(), " of 64");
+    }
+
+    TEST_CASE("a setuid helper and a path that cannot be written are named") {
+        const Scratch scratch;
+        const std::string helper = scratch / "helper";
+        shell("install -o 1 -m 4755 /usr/bin/id " + helper + "; chown 1 " + scratch / "");
+        CHECK_CONTAINS(said_by(check_under("NoNewPrivileges=yes",
+                                           {"--", "sh", "-c", "[ $(" + helper + " -u) = 1 ]"})),
+                       "setgid program " + helper);
+        const Measured run = check_under("CapabilityBoundingSet=", {"--", "touch", scratch / "a"});
+        CHECK(run.only().trials.at(0).cause->needs == Strings{"CAP_DAC_OVERRIDE"});
+        CHECK_CONTAINS(said_by(run), "of " + scratch / "a" + " is now refused");
+    }
+
+    TEST_CASE("refusals are seen after a setuid exec, and from inside a PID namespace") {
+        const Scratch scratch;
+        shell("install -o 1 -m 4755 " BEST_EFFORT " " + scratch / "helper");
+        const Strings check{"check",
+                            "--cause-time=0",
+                            "--policy",
+                            scratch.write("p.toml", "seccomp.deny = ['syncfs']"),
+                            "--engine",
+                            scratch.engine(R"(exec "$@")"),
+                            "--workload=" + scratch / "helper" + " try-sync"};
+        const Finished done =
+            run({with({"unshare", "--pid", "--fork", "--mount-proc", "timeout", "300"},
+                      rig_command(check).words)},
+                Seconds{300});
+        CHECK(done.exit->code == 1);
+        CHECK_CONTAINS(done.out, "helper's syncfs is now refused");
+    }
+
+    TEST_CASE("a guest that tells of a death has not passed") {
+        const Measured run =
+            measured("check", {"--engine=runsc", "--engine-arg=--oci-seccomp", "--route=oci",
+                               "--cause-time=0", "--policy", docker_profile,
+                               "--workload=unshare -U true; true"});
+        CHECK_MESSAGE(run.outcomes() == "degrades", run.view);
+    }
+
+    TEST_CASE("Python and a compiler pass under @system-service with no capabilities") {
+        const Scratch scratch;
+        const std::string source = scratch.write("a.c", "int main(void) { return 0; }");
+        for (const Strings& command :
+             {python(
+                  "import asyncio, concurrent.futures as c, sqlite3, subprocess\n"
+                  "list(c.ThreadPoolExecutor().map(subprocess.check_call, ['true'] * 4))\n"
+                  "asyncio.run(asyncio.sleep(0)); sqlite3.connect(':memory:').execute('select 1')"),
+              Strings{"--", "cc", source, "-o", scratch / "a"}}) {
+            const Measured run = check_under("SystemCallFilter=@system-service\n"
+                                             "SystemCallErrorNumber=EPERM\nCapabilityBoundingSet=",
+                                             command);
+            CHECK_MESSAGE(run.exit == 0, run.view);
+        }
+    }
+}
+} // namespace stackrig::test

@@ -1,0 +1,61 @@
+#include "layers/comparison.hpp"
+#include "layers/surroundings_reader.hpp"
+#include "tests/support/support.hpp"
+
+namespace stackrig::test {
+
+TEST_SUITE("unit") {
+
+    TEST_CASE("a mount is judged by what it shows of the host, and not by where it is") {
+        const std::vector<MountView> host{{"/", "/", {}}};
+        const std::vector<MountView> guarded{
+            {"/", "/", {"ro"}}, {"/root", "", {"ro"}}, {"/tmp", "", {"noexec"}}};
+        const auto with_view = [](std::vector<MountView> views, const MountView& more) {
+            views.push_back(more);
+            return views;
+        };
+        CHECK(mount_losses(host, with_view(host, {"/data", "/srv", {}})).reached.empty());
+        CHECK(mount_losses(host, guarded).reached.empty());
+        CHECK(mount_losses(guarded, host).reached == Strings{"/root", "/tmp"});
+        CHECK(mount_losses(guarded, with_view(guarded, {"/x", "/root/.ssh", {"ro"}})).reached ==
+              Strings{"/root/.ssh"});
+        CHECK(mount_losses(guarded, with_view(guarded, {"/x", "/srv", {}})).unguarded ==
+              Strings{"/srv"});
+        CHECK(mount_losses(guarded, {guarded[0], guarded[1], {"/tmp", "", {}}}).options ==
+              Strings{"/tmp:noexec"});
+
+        const std::vector<MountView> box{{"/", "", {}}, {"/etc/hosts", "/pods/uid-1/hosts", {}}};
+        CHECK(mount_losses(box, {box[0], {"/etc/hosts", "/pods/uid-2/hosts", {}}}).reached.empty());
+        CHECK(mount_losses(box, with_view(box, {"/x", "/pods/uid-2/hosts", {}})).reached.size() ==
+              1);
+        CHECK(mount_losses({box[0], {"/secrets", "", {}}}, {box[0]}).unguarded ==
+              Strings{"/secrets"});
+    }
+
+    TEST_CASE("device rules are compared by what they allow") {
+        const auto opened = [](const char* before, const char* after) {
+            return devices_opened(device_rules_in(before), device_rules_in(after));
+        };
+        CHECK(opened("c 1:3 rw\nc 1:5 r", "c 1:5 r\nc 1:3 w\nc 1:3 r").empty());
+        CHECK(opened("c 1:* rw", "c 1:3 r").empty());
+        CHECK(opened("c 1:3 r", "c 1:* r") == Strings{"c 1:* r"});
+        CHECK(opened("c *:* m", "a *:* rwm") == Strings{"c *:* rw", "b *:* rwm"});
+    }
+
+    TEST_CASE("a line of a thread's status that has no rule is unknown if it differs") {
+        const auto directions = [](const std::string& before, const std::string& after) {
+            Posture old;
+            Posture now;
+            old.facts = other_facts_in(before);
+            now.facts = other_facts_in(after);
+            return mapped(compare(old, now), &Difference::direction);
+        };
+        using enum Difference::Direction;
+        CHECK(directions("VmRSS:\t1 kB\nNew:\t1", "VmRSS:\t2 kB\nNew:\t1").empty());
+        CHECK(directions("New:\t1", "New:\t2") == std::vector{unknown});
+        CHECK(directions("Umask:\t0027", "Umask:\t0022") == std::vector{lost});
+        CHECK(directions("Speculation_Store_Bypass:\tthread vulnerable",
+                         "Speculation_Store_Bypass:\tthread mitigated") == std::vector{gained});
+    }
+}
+} // namespace stackrig::test
