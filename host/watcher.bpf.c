@@ -9,7 +9,8 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
-// The kernel lends its helpers only to a program that is offered under the GPL, so this file is.
+// The kernel lends its helpers only to a program that is offered under the GPL. So this file is
+// under the MIT licence or version 2 of the GPL, as you choose.
 char terms[] SEC("license") = "Dual MIT/GPL";
 
 // The members that are read here. libbpf finds where the running kernel has each.
