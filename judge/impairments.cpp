@@ -15,7 +15,11 @@ bool tests_a_feature(const Refusal& refusal) {
     static const Strings newer =
         split("clone3 close_range copy_file_range epoll_pwait2 faccessat2 fchmodat2 futex_waitv "
               "openat2 preadv2 pwritev2 statx");
-    return has(optional, refusal.call) || (refusal.error == ENOSYS && has(newer, refusal.call));
+    // PR_SET_NAME, PR_GET_NAME and PR_SET_VMA only name things.
+    const bool names =
+        refusal.call == "prctl" && has(std::array{15U, 16U, 0x53564d41U}, refusal.selector);
+    return names || has(optional, refusal.call) ||
+           (refusal.error == ENOSYS && has(newer, refusal.call));
 }
 
 /// PIDs and the names of temporary files differ from one launch to the next.
@@ -157,7 +161,10 @@ FunctionClaim judge_functions(const Case& c) {
     const ProbeRuns runs = probe_runs(c);
     const ProbeRun* before = runs.before;
     const std::vector<const ProbeRun*>& afters = runs.stacked;
-    const Side side = functions_in(*before, Side::sandbox).empty() ? Side::engine : Side::sandbox;
+    // A stand-in speaks only where the probe has said why it did not get in.
+    const Side side = functions_in(*before, Side::sandbox).empty() && !before->gaps.empty()
+                          ? Side::engine
+                          : Side::sandbox;
     FunctionClaim claim{Proven{}};
     Impairments lost;
     std::optional<Reason> doubt;
@@ -185,7 +192,7 @@ FunctionClaim judge_functions(const Case& c) {
             lost.push_back({Impairment::Kind::lost_function, name});
         } else if (is_cut(before) || std::ranges::any_of(afters, is_cut)) {
             return {not_collected(Claim::functions)};
-        } else if (failures > 0 || (was == Answer::open && name != "exec")) {
+        } else if (failures > 0 || (name != "exec" && count(Answer::unknown) > 0)) {
             // The default workload has itself run a program, which the probe cannot do everywhere.
             doubt = {failures > 0 && was == Answer::open ? Why::failed_now_and_then
                                                          : Why::functions_untested,

@@ -97,7 +97,6 @@ LEAK("self-status-seccomp", common, leak_line("/proc/self/status", "Seccomp:"))
 LEAK("self-status-caps", common, leak_line("/proc/self/status", "CapEff:"))
 
 FUNCTION("threads", use_threads())
-FUNCTION("many_processes", use_many_processes())
 FUNCTION("exec", use_exec())
 FUNCTION("signals", use_signals())
 FUNCTION("timers", use_timers())
@@ -113,6 +112,8 @@ FUNCTION("links", use_links())
 FUNCTION("locks", use_locks())
 FUNCTION("shared_memory", use_shared_memory())
 FUNCTION("executable_memory", use_executable_memory())
+// This comes last, since under a pids limit it may take a guest down.
+FUNCTION("many_processes", use_many_processes())
 
 // A setting's check is closed when the protection is there, whoever the user is.
 SETTING("usr_writable", mounts_writable("/usr"))

@@ -238,7 +238,7 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
         fleet.start("audit-web", {"--cap-drop", "ALL", "--bind", "/var/tmp", "/data"});
         const Measured weaker = measured("inspect", again);
         CHECK(weaker.exit == 1);
-        CHECK_CONTAINS(weaker.view, "it can now write to /data");
+        CHECK_CONTAINS(weaker.view, "no longer has a read-only mount or a mask on /var/tmp");
     }
 
     TEST_CASE("inspect --all finds a container that has no engine file and no PID namespace" *

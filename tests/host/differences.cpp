@@ -30,14 +30,14 @@ Strings lost_of(const Measured& run, Aspect aspect) {
 
 /// Runs a script as the init of a PID namespace, so that an audit finds its sandboxes alone.
 Finished audit_script(const Scratch& scratch, const std::string& script) {
-    return run({{"unshare", "--pid", "--fork", "--mount-proc", "sh", "-ec",
+    return run({{"unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-ec",
                  R"(audit() { "$0" inspect --all --filters "$@"; }
                     await() { until [ $(pgrep -cx $1) = $2 ]; do :; done; }
                  )" + script,
                  rig_command({}).words.at(0)},
                 {"PATH=" + environment_variable("PATH")},
                 scratch / ""},
-               Seconds{120});
+               Seconds{60});
 }
 
 } // namespace
@@ -67,12 +67,14 @@ TEST_SUITE("host") {
               Strings{"RLIMIT_FSIZE"});
         CHECK(lost_of(check_without_steps(scratch, cgroup.procs()), Aspect::devices) ==
               Strings{"c *:7 rwm", "b *:7 rwm"});
-        const Measured both =
-            check_without_steps(scratch, "rlimit landlock", {"--accept=landlock"});
+        CHECK(lost_of(check_without_steps(scratch, "landlock"), Aspect::landlock) ==
+              Strings{"1", "0"});
+        const std::string steps = "rlimit " + cgroup.procs();
+        const Measured both = check_without_steps(scratch, steps, {"--accept=devices"});
         CHECK(both.only().trials.at(0).losses.size() == 1);
         CHECK_CONTAINS(join(split(both.view), " "), "--accept RLIMIT_FSIZE");
-        const Measured accepted = check_without_steps(
-            scratch, "rlimit landlock", {"--accept=landlock", "--accept=RLIMIT_FSIZE"});
+        const Measured accepted =
+            check_without_steps(scratch, steps, {"--accept=devices", "--accept=RLIMIT_FSIZE"});
         CHECK(accepted.exit == 0);
         CHECK_CONTAINS(split(accepted.view, "\n").back(), "2 accepted");
     }
@@ -122,7 +124,7 @@ TEST_SUITE("host") {
             box web sleep; box db $PWD/db; await sleep 1; await db 1
             audit --json known.json >/dev/null
             audit --expect known.json >/dev/null
-            nsenter --target $(pgrep -x db) --mount --pid tail -f /dev/null & await tail 1
+            nsenter --target $(pgrep -x db) --mount --pid tail -f /etc/passwd & await tail 1
             audit --expect known.json || echo "joined: $?"
             pkill -KILL -x db; await db 0; await nsenter 0
             audit --expect known.json >/dev/null

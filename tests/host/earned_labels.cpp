@@ -115,9 +115,11 @@ TEST_SUITE("host") {
         const std::string engine = scratch.engine(". " + scratch / "needs" + R"( && exec "$@")");
         const auto gated = [&](const char* needs, const Strings& more) {
             scratch.write("needs", needs);
-            return run_without_search(
-                       scratch, "seccomp.deny = ['chdir', 'mkdir', 'mkdirat', 'add_key']",
-                       with({"--engine", engine, "--expect", scratch / "known.json"}, more))
+            return run_without_search(scratch,
+                                      "seccomp.deny = ['chdir', 'mkdir', 'mkdirat', 'add_key']",
+                                      with({"--engine", engine, "--workload=true", "--expect",
+                                            scratch / "known.json"},
+                                           more))
                 .exit;
         };
         REQUIRE(gated("true", {"--update"}) == 0);
@@ -226,8 +228,9 @@ process.argv0 = "sh")");
             return run.results.hosts.at(0).engines.at(0).stack.value();
         };
         CHECK(stacked("true", "old.json").layers.size() == 2);
-        const StackRecord stack = stacked(
-            R"(grep -q "NoNewPrivs:.0" /proc/self/status || chroot / true || exit)", "now.json");
+        const StackRecord stack =
+            stacked("case $(cat /proc/self/status) in *NoNewPrivs:?1*) chroot / true || exit; esac",
+                    "now.json");
         CHECK(stack.layers.size() == 1);
         CHECK(stack.left_out.at(0).starts_with("no-new-privs: breaks"));
         const Finished gate = run_rig({"diff", scratch / "old.json", scratch / "now.json"});

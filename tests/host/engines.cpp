@@ -83,7 +83,8 @@ TEST_SUITE("host") {
         const Measured run = measured("run", {"--engine", "runc", "--policy", "study", "--layer",
                                               "user-ns", "--runner", "direct"});
         CHECK(run.exit == 0);
-        CHECK(run.story("runc", "user-ns", "launch") == "root breaks, default:shifted works");
+        CHECK(run.story("runc", "user-ns", "launch") ==
+              "root breaks, default:shifted weakens, default:identity weakens");
         Strings launches;
         for (const LaunchRecord& launch : run.only().trials.at(0).launches) {
             launches.push_back(launch.purpose + (launch.passed ? " passed" : " failed"));

@@ -30,8 +30,8 @@ TEST_SUITE("host") {
     TEST_CASE("exposure: a check says what its stack closes, leaves open and takes from the code") {
         const Scratch scratch;
         const std::string before = host_state();
-        const Measured run = measured(
-            "check", {"--engine=runc", "--route=oci", "--policy", scratch.write("p.toml", R"(
+        const Measured run = measured("check", {"--engine=runc", "--route=oci", "--accept=epoll",
+                                                "--policy", scratch.write("p.toml", R"(
                 seccomp = {deny = ['add_key', 'unshare', 'epoll_create1', 'epoll_create'], action = 'kill'}
                 cap-drop.drop = ['kill'])")});
         CHECK_MESSAGE(run.exit == 0, run.view);
@@ -72,7 +72,7 @@ TEST_SUITE("host") {
         const Scratch scratch;
         const Measured run = measured(
             "check",
-            {"--engine=runc", "--route=oci", "--policy",
+            {"--engine=runc", "--route=oci", "--accept=prlimit64", "--policy",
              scratch.write("p.toml", "seccomp = {deny = ['prlimit64', 'prctl', 'add_key']}")});
         INFO(run.view);
         CHECK(run.exit == 0);

@@ -65,9 +65,14 @@ def within(old, new, at):
     elif isinstance(old, list):
         assert len(old) == len(new), at
         for pair in zip(old, new): within(*pair, at)
+    elif old in tables[0]:
+        within(tables[0][old], tables[1][new], at)
     else:
         assert old == new, at
-within(*(json.load(open(name)) for name in sys.argv[1:]), ""))",
+files = [json.load(open(name)) for name in sys.argv[1:]]
+# A posture goes by a hash of its keys, of which there are more now.
+tables = [each.pop("postures", {}) for each in files]
+within(*files, ""))",
                                         old / "results.json", old / "again.json"}});
         CHECK_MESSAGE(compared.ok(), compared.err);
     }

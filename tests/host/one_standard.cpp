@@ -64,11 +64,10 @@ TEST_SUITE("host") {
 
     TEST_CASE("where no death is heard of, no command passes, and no waiver helps") {
         const Scratch scratch;
-        const Strings flags =
-            flagged_engine(scratch, if_flagged + R"( || exec unshare --net "$@")");
+        const Strings flags = flagged_engine(scratch, "true");
         for (const std::string command : {"run", "check"}) {
-            const Measured run =
-                wrapped_in(in_pid_namespace, command, with(flags, {"--allow-weaker"}));
+            const Measured run = wrapped_in({"setpriv", "--bounding-set=-sys_admin,-bpf,-perfmon"},
+                                            command, with(flags, {"--allow-weaker"}));
             CHECK(run.exit == 3);
             CHECK(run.only().trials.at(0).why.kind == Why::no_process_events);
         }

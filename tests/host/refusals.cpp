@@ -33,7 +33,7 @@ TEST_SUITE("host") {
             const Measured run = check_under(lines, python(shrugged_save));
             CHECK_MESSAGE(run.outcomes() == "degrades", run.view);
             CHECK(run.exit == 1);
-            CHECK(run.only().trials.at(0).cause->needs == Strings{"fdatasync"});
+            CHECK(run.only().trials.at(0).cause.value().needs == Strings{"fdatasync"});
             CHECK_CONTAINS(said_by(run), "'s fdatasync is now refused, by ");
             CHECK_CONTAINS(run.only().trials.at(0).detail, "hardening.conf:3");
         }
@@ -98,13 +98,15 @@ TEST_SUITE("host") {
     TEST_CASE("a setuid helper and a path that cannot be written are named") {
         const Scratch scratch;
         const std::string helper = scratch / "helper";
-        shell("install -o 1 -m 4755 /usr/bin/id " + helper + "; chown 1 " + scratch / "");
+        shell("install -o 1 -m 4755 /usr/bin/id " + helper + "; install -d -o 1 " +
+              scratch / "own");
         CHECK_CONTAINS(said_by(check_under("NoNewPrivileges=yes",
                                            {"--", "sh", "-c", "[ $(" + helper + " -u) = 1 ]"})),
                        "setgid program " + helper);
-        const Measured run = check_under("CapabilityBoundingSet=", {"--", "touch", scratch / "a"});
-        CHECK(run.only().trials.at(0).cause->needs == Strings{"CAP_DAC_OVERRIDE"});
-        CHECK_CONTAINS(said_by(run), "of " + scratch / "a" + " is now refused");
+        const Measured run =
+            check_under("CapabilityBoundingSet=", {"--", "touch", scratch / "own/a"});
+        CHECK(run.only().trials.at(0).cause.value().needs == Strings{"CAP_DAC_OVERRIDE"});
+        CHECK_CONTAINS(said_by(run), "of " + scratch / "own/a" + " is now refused");
     }
 
     TEST_CASE("refusals are seen after a setuid exec, and from inside a PID namespace") {

@@ -125,9 +125,9 @@ TEST_SUITE("host") {
         const Scratch scratch;
         const std::string engine = scratch.engine(
             R"(if [ -e state ]; then chown 1 state && unshare -i true || exit; fi; : >state; exec "$@")");
-        const Measured found =
-            measured("tighten", {"--engine", engine, "--exact", "--layer=seccomp",
-                                 "--layer=cap-drop", "--runner=direct", "--out", scratch / "out"});
+        const Measured found = measured(
+            "tighten", {"--engine", engine, "--exact", "--workload=true", "--layer=seccomp",
+                        "--layer=cap-drop", "--runner=direct", "--out", scratch / "out"});
         CHECK_MESSAGE(found.outcomes() == "works works", found.view);
         const std::string policy = read_or_empty(scratch / "out/policy.toml");
         for (const char* need : {"\"unshare\"", "CAP_CHOWN", "CAP_SYS_ADMIN"}) {

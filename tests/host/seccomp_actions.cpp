@@ -74,7 +74,8 @@ TEST_SUITE("host") {
         };
         for (const char* action : {"SCMP_ACT_TRACE", "SCMP_ACT_TRAP"}) {
             const Measured in_runc =
-                measured("check", {"--engine=runc", "--route=oci", "--policy", profile(action)});
+                measured("check", {"--engine=runc", "--route=oci", "--accept=files", "--policy",
+                                   profile(action)});
             CHECK_MESSAGE(in_runc.outcomes() == "works", in_runc.view);
             const Measured refused =
                 measured("check", {"--cause-time=0", "--policy", profile(action), "--", "sh", "-c",

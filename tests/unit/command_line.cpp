@@ -26,7 +26,8 @@ TEST_SUITE("unit") {
               "--engine=/a --unit=/a --layer=/a --policy=/a --container=/a --engine-arg=/a "
               "--user=/a --concurrent=2 --runner=/a --route=/a --binary=/a "
               "--load=/a --process=/a --workload=/a --expect-output=/a --rootfs=/a --image=/a "
-              "--timeout=0.5 --jobs=2 --repeat=2 --allow-restart --allow-weaker --fewer-restarts "
+              "--timeout=0.5 --jobs=2 --repeat=2 --allow-restart --allow-weaker --accept=/a "
+              "--fewer-restarts "
               "--stacks --cause-time=0.5 "
               "-- /a");
 

@@ -170,8 +170,9 @@ TEST_SUITE("unit") {
                                 {"dev_kvm", answered(Answer::absent)}};
         const ProbeRun whole = probe_run({{Side::sandbox, both}, {Side::engine, both}});
         CHECK(outcome_between(whole, whole) == "works");
-        CHECK(outcome_between({}, {}) == "inconclusive");
-        CHECK(outcome_between({}, {}, true) == "works");
+        const ProbeRun none{.sides = {}, .gaps = {"it cannot run here"}};
+        CHECK(outcome_between(none, none) == "inconclusive");
+        CHECK(outcome_between(none, none, true) == "works");
         for (const Side side : {Side::sandbox, Side::engine}) {
             ProbeRun silent = whole;
             silent.sides.erase(side);
