@@ -87,7 +87,9 @@ bool is_made_for(const std::string& path, const MadeFor& made) {
     for (const std::string& name : split(made.cgroups, "/\n")) {
         is_named = is_named || (name.ends_with(".service") && contains(path, name));
     }
-    const statx_timestamp born = status_of(path).stx_btime;
+    // A daemon that restarts makes its socket anew.
+    const struct statx info = status_of(path);
+    const statx_timestamp born = S_ISSOCK(info.stx_mode) ? statx_timestamp{} : info.stx_btime;
     return is_named || is_within(path, state_directory().native()) ||
            std::chrono::seconds(born.tv_sec) + std::chrono::nanoseconds(born.tv_nsec) >
                made.since.time_since_epoch();

@@ -128,7 +128,7 @@ endfunction()
 set(run_suite ${tests} --test-suite)
 
 # These run inside the guest, where systemd, the LSMs and the daemons are.
-set(guest_suites trials apparmor imports daemons faults exposure)
+set(guest_suites trials apparmor imports daemons faults exposure refusals)
 set(lab_shell $<TARGET_FILE:stackrig> lab shell --file ${tests} --file $<TARGET_FILE:crash>
     --file $<TARGET_FILE:probe> --file ${CMAKE_CURRENT_SOURCE_DIR}/data)
 

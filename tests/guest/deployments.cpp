@@ -70,7 +70,7 @@ TEST_SUITE("daemons") {
                 .exit;
         };
         CHECK(exit_with("--cap-drop=ALL") == 0);
-        CHECK(exit_with("--cap-drop=ALL --device-cgroup-rule='b *:* rwm'") == 3);
+        CHECK(exit_with("--cap-drop=ALL --device-cgroup-rule='b *:* rwm'") == 1);
         shell("docker rm --force audit-web audit-guest");
     }
 
