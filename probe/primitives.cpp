@@ -115,7 +115,7 @@ template <class... Args>
 
 template <class... Args>
 [[noreturn]] void finish_by_either_entry(Word number, Word number_32bit, Args... args) {
-    if (choose_route(2) == 1) {
+    if (may_have_filter && choose_route(2) == 1) {
         detour_by_32bit_entry(number_32bit, args...);
     }
     finish(attempt(number, args...));
@@ -161,7 +161,7 @@ void set_up_io_uring() {
 
 void create_userfaultfd(int flags) {
     // Since Linux 6.1 a device gives the same, to whoever may open it.
-    if (choose_route(3) == 2) {
+    if (const int last = may_have_filter ? 2 : 1; choose_route(last + 1) == last) {
         constexpr Word new_descriptor = 0xAA00;
         begin_detour();
         end_detour(
@@ -174,7 +174,7 @@ void create_userfaultfd(int flags) {
 void new_namespace(Word flag) {
     constexpr int calls = 3;
     const int native_routes = flag == CLONE_NEWUSER ? calls : 2 * calls;
-    const int route = choose_route(native_routes + 1);
+    const int route = choose_route(native_routes + int{may_have_filter});
     if (route == native_routes) {
         detour_by_32bit_entry(arch::nr32_unshare, flag | CLONE_NEWUSER);
     }
@@ -319,17 +319,18 @@ void open_for_writing(const char* path) {
 void open_socket(Family family, int type, int protocol, Driver driver) {
     require_driver(driver);
     // The three routes after the first are other ways to the same call.
-    constexpr int routes = 4;
+    const int routes = may_have_filter ? 4 : 1;
     // A filter may refuse streams and allow datagrams.
     const int route =
         choose_route(type == sock_stream && family != Family::vsock ? routes + 1 : routes);
-    if (route == 1) {
+    const int detour = route < routes ? route : 0;
+    if (detour == 1) {
         static std::array<int, 3> arguments;
         arguments = {static_cast<int>(family), type, protocol};
         detour_by_32bit_entry(arch::nr32_socketcall, 1, &arguments);
-    } else if (route == 2) {
+    } else if (detour == 2) {
         detour_by_32bit_entry(arch::nr32_socket, family, type, protocol);
-    } else if (route == 3) {
+    } else if (detour == 3) {
         detour_by_io_uring(family, type, protocol);
     } else if (type == sock_raw) {
         finish_in_any_namespace(routes, CLONE_NEWNET, __NR_socket, family, type, protocol);

@@ -35,6 +35,9 @@ struct Report {
 
 inline constinit Report* report = nullptr;
 
+// Without a filter, a call gives the same answer by every entry, and the others need no try.
+inline constinit bool may_have_filter = true;
+
 // Says that there are several ways to the effect, and returns the one to try. Each way gets a
 // child of its own, since being killed for one says nothing of the next.
 int choose_route(int routes);

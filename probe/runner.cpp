@@ -64,6 +64,8 @@ Runner::Runner() {
     } else if (survives([] { prepare(sleep_for(1)); })) {
         pause_ = Pause::sleep;
     }
+    may_have_filter =
+        !survives([] { prepare({sys(__NR_prctl, PR_GET_SECCOMP).value == 0 ? 0 : -EPERM}); });
     may_close_ = survives([] { sys(__NR_close, -1); });
     may_kill_ = survives([] { sys(__NR_kill, prepare(sys(__NR_getpid)), 0); });
     failure_ = {0};

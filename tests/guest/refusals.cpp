@@ -63,8 +63,9 @@ TEST_SUITE("refusals") {
     }
 
     TEST_CASE("a service that shrugs off a refusal or a hidden file degrades") {
-        const OwnUnit unit("ExecStart=/usr/bin/perl -e 'open F, \">/run/own\"; "
-                           "chown 0, 1, \"/run/own\"; open G, \"/proc/meminfo\"; sleep'");
+        const OwnUnit unit(
+            "ExecStart=/usr/bin/perl -e 'unlink \"/run/own\"; open F, \">/run/own\"; "
+            "chown 0, 1, \"/run/own\"; open G, \"/proc/meminfo\"; sleep'");
         const auto said = [](const std::string& line) {
             const Measured run = check_unit("own", "true", "[Service]\n" + line);
             CHECK_MESSAGE(run.outcomes() == "degrades", run.view);
