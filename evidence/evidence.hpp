@@ -100,6 +100,8 @@ struct Refusal {
         before_unread_program,
         /// By the workload, a service or a command, or by an engine while its guest works.
         at_work,
+        /// By an engine, after the last snapshot.
+        after_work,
     };
 
     std::string program;
@@ -107,16 +109,18 @@ struct Refusal {
     /// It is 0 where a filter killed, or made the call seem to succeed.
     int error = 0;
     std::string path = {};
-    /// The argument that says what the call is to do, as for prctl, ioctl and socket.
+    /// The argument that says what the call is to do, as for prctl, ioctl, open and socket.
     std::uint32_t selector = 0;
     bool by_filter = false;
+    /// Whether its file is a cgroup's or a process's, a device or a pipe, and so holds no data.
+    bool on_plumbing = false;
     /// Whether it is the exec of a setuid or setgid program, which changed no ID.
     bool ignores_setuid = false;
     Met met = Met::at_work;
 
     auto operator<=>(const Refusal&) const = default;
 };
-STACKRIG_WORDS(Refusal::Met, "in-set-up before-unread-program at-work")
+STACKRIG_WORDS(Refusal::Met, "in-set-up before-unread-program at-work after-work")
 
 struct Events {
     std::vector<Death> deaths = {};

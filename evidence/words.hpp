@@ -36,7 +36,8 @@ STACKRIG_WORDS(
     Difference::Aspect,
     "bounding-set held-capabilities syscalls argument-checks arguments filters apparmor "
     "selinux pids-max uid gid id-map namespaces guarded-paths no-new-privs root-directory guest "
-    "host-paths mount-options held-namespaces limits devices groups steps landlock umask "
+    "host-paths mount-options held-namespaces descriptors limits devices groups steps landlock "
+    "umask "
     "mitigations other-facts sandbox-probes engine-probes")
 STACKRIG_WORDS(Difference::Direction, "lost gained changed unknown")
 

@@ -59,8 +59,13 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::is_address, 1, "bind connect");
     set(&WatcherCall::selector, 1,
         "bpf keyctl prctl ptrace setgid setresgid setresuid setrlimit setuid socket unshare");
-    set(&WatcherCall::selector, 2, "fcntl ioctl prlimit64");
-    set(&WatcherCall::selector, 3, "setsockopt");
+    set(&WatcherCall::selector, 2, "fcntl ioctl open prlimit64");
+    set(&WatcherCall::selector, 3, "openat setsockopt");
+    set(&WatcherCall::descriptor, 1,
+        "fchmod fchmodat fchown fchownat fsetxattr mkdirat openat openat2 pwrite64 unlinkat write "
+        "writev");
+    set(&WatcherCall::reads, 1, "read recvfrom");
+    set(&WatcherCall::reads, 2, "recvmsg");
     set(&WatcherCall::refusal, EAGAIN, "clone clone3 fork vfork");
     // The ID is outside the map of the user namespace.
     set(&WatcherCall::refusal, EINVAL,

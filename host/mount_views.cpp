@@ -44,14 +44,6 @@ const Mount* host_mount_of(const Mount& mount) {
     return nullptr;
 }
 
-/// It asks no file server, which a sandbox could keep from answering.
-struct statx status_of(const std::string& path) {
-    struct statx info{};
-    statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
-          STATX_TYPE | STATX_INO | STATX_BTIME, &info);
-    return info;
-}
-
 constexpr const char* id_letters = "0123456789abcdef-_";
 
 bool is_id(std::string_view run) {
@@ -71,36 +63,6 @@ std::string with_ids(const std::string& path, const Change& change) {
         at = end;
     }
     return result;
-}
-
-std::string without_ids(const std::string& path) {
-    return printable(with_ids(path, [](const std::string&) { return std::string("*"); }));
-}
-
-bool is_made_for(const std::string& path, const MadeFor& made) {
-    const std::string cgroups = replace_all(made.cgroups, "_", "-");
-    bool is_named = false;
-    with_ids(path, [&](const std::string& id) {
-        is_named = is_named || contains(cgroups, id);
-        return id;
-    });
-    for (const std::string& name : split(made.cgroups, "/\n")) {
-        is_named = is_named || (name.ends_with(".service") && contains(path, name));
-    }
-    // A daemon that restarts makes its socket anew.
-    const struct statx info = status_of(path);
-    const statx_timestamp born = S_ISSOCK(info.stx_mode) ? statx_timestamp{} : info.stx_btime;
-    return is_named || is_within(path, state_directory().native()) ||
-           std::chrono::seconds(born.tv_sec) + std::chrono::nanoseconds(born.tv_nsec) >
-               made.since.time_since_epoch();
-}
-
-/// Every sandbox has these, and a mask is one of them or one of systemd's.
-bool shows_nothing(const std::string& path) {
-    static const Strings devices =
-        split("/dev/console /dev/full /dev/null /dev/ptmx /dev/pts/ /dev/pts/ptmx /dev/random "
-              "/dev/tty /dev/urandom /dev/zero");
-    return has(devices, without_digits(path)) || contains(path, "/systemd/inaccessible/");
 }
 
 /// No option of a mount keeps a process from using a socket or a device.
@@ -153,20 +115,6 @@ std::map<std::string, const Mount*> mounts_that_show(const std::vector<Mount>& s
     return shown;
 }
 
-/// The inodes of the sockets in the rig's network namespace.
-std::set<std::string> hosts_sockets() {
-    std::set<std::string> inodes;
-    for (const auto& [table, column] :
-         {std::pair{"unix", 6U}, {"tcp", 9U}, {"tcp6", 9U}, {"udp", 9U}, {"udp6", 9U}}) {
-        for (const std::string& line :
-             split(read_or_empty(fs::path("/proc/self/net") / table), "\n")) {
-            const Strings words = split(line);
-            inodes.insert(words.size() > column ? words[column] : "");
-        }
-    }
-    return inodes;
-}
-
 bool gives_power(const std::string& path, bool read_only) {
     static const Strings secret_trees = split(join(probe::secret_trees, " "));
     static const Strings trusted_trees = split(join(probe::trusted_trees, " "));
@@ -184,7 +132,52 @@ bool gives_power(const std::string& path, bool read_only) {
            (!read_only && std::ranges::any_of(trusted_trees, overlaps));
 }
 
+/// Whether the mounts made under it stay off the host, and whether the host's stay off it too.
+Strings propagation_guards(const Mount& mount, const Mount& host) {
+    if (!host.shared.empty() && mount.shared == host.shared) {
+        return {};
+    }
+    return !host.shared.empty() && mount.master == host.shared ? Strings{"unshared"}
+                                                               : Strings{"unshared", "private"};
+}
+
 } // namespace
+
+struct statx status_of(const std::string& path) {
+    struct statx info{};
+    statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
+          STATX_TYPE | STATX_MODE | STATX_INO | STATX_BTIME, &info);
+    return info;
+}
+
+std::string without_ids(const std::string& path) {
+    return printable(with_ids(path, [](const std::string&) { return std::string("*"); }));
+}
+
+bool is_made_for(const std::string& path, const MadeFor& made) {
+    const std::string cgroups = replace_all(made.cgroups, "_", "-");
+    bool is_named = false;
+    with_ids(path, [&](const std::string& id) {
+        is_named = is_named || contains(cgroups, id);
+        return id;
+    });
+    for (const std::string& name : split(made.cgroups, "/\n")) {
+        is_named = is_named || (name.ends_with(".service") && contains(path, name));
+    }
+    // A daemon that restarts makes its socket anew.
+    const struct statx info = status_of(path);
+    const statx_timestamp born = S_ISSOCK(info.stx_mode) ? statx_timestamp{} : info.stx_btime;
+    return is_named || is_within(path, state_directory().native()) ||
+           std::chrono::seconds(born.tv_sec) + std::chrono::nanoseconds(born.tv_nsec) >
+               made.since.time_since_epoch();
+}
+
+bool shows_nothing(const std::string& path) {
+    static const Strings devices =
+        split("/dev/console /dev/full /dev/null /dev/ptmx /dev/pts/ /dev/pts/ptmx /dev/random "
+              "/dev/tty /dev/urandom /dev/zero");
+    return has(devices, without_digits(path)) || contains(path, "/systemd/inaccessible/");
+}
 
 std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const MadeFor& made) {
     std::vector<MountView> views;
@@ -198,9 +191,11 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
         std::string path;
         if (host != nullptr) {
             path = rebased(mount->root, host->root, host->point);
+            append(view.guards, propagation_guards(*mount, *host));
+            const Strings hosts_own = with(host->guards, propagation_guards(*host, *host));
             // What the host's own mount has is not the engine's doing, and differs between hosts.
             std::erase_if(view.guards, [&](const std::string& guard) {
-                return has(host->guards, guard) &&
+                return has(hosts_own, guard) &&
                        (below == nullptr || below->source.empty() || !has(below->guards, guard));
             });
             if (shows_nothing(path) && is_within(point, "/dev") && path == point) {
@@ -219,6 +214,9 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
         if (is_own && is_in_place) {
             continue;
         }
+        if (shows_nothing(path) && !is_within(point, "/dev")) {
+            view.guards.emplace_back("mask");
+        }
         if (!is_own) {
             view.source = without_ids(path);
             view.guards = works_when_read_only(path) ? Strings{} : view.guards;
@@ -235,50 +233,17 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
     return views;
 }
 
-Strings add_descriptors(const fs::path& process, const std::vector<Mount>& sandbox,
-                        const MadeFor& made, std::vector<MountView>& views) {
-    const auto target_of = [](const fs::path& link) {
-        std::error_code ended;
-        return fs::read_symlink(link, ended).string();
-    };
-    const auto has_left = [&](const std::string& kind) {
-        return target_of(process / "ns" / kind) != target_of("/proc/self/ns/" + kind);
-    };
-    const bool has_own_network = has_left("net");
-    std::optional<std::set<std::string>> sockets;
-    Strings namespaces;
-    for (const fs::path& link : list_directory(process / "fd")) {
-        const std::string target = target_of(link);
-        const std::string kind = target.substr(0, target.find(':'));
-        auto read = [&, info = std::string()](const char* key, int base = 10) mutable {
-            info = info.empty() ? "\n" + read_or_empty(process / "fdinfo" / link.filename()) : info;
-            return parse_number<std::uint64_t>(status_field(info, key), base).value_or(0);
-        };
-        // Its output goes wherever the launcher's does.
-        const bool is_standard = parse_number<int>(link.filename().native()) <= STDERR_FILENO;
-        if (kind == "socket") {
-            if (has_own_network && !is_standard && (read("flags", 8) & O_CLOEXEC) == 0 &&
-                (sockets ? *sockets : sockets.emplace(hosts_sockets()))
-                    .contains(split(target, "[]").at(1))) {
-                add_once(namespaces, std::string("net"));
-            }
-        } else if (!target.starts_with('/')) {
-            if (!target.empty() && target == target_of("/proc/self/ns/" + kind) && has_left(kind)) {
-                add_once(namespaces, kind);
-            }
-        } else if (std::ranges::count(sandbox, static_cast<int>(read("mnt_id")), &Mount::id) == 0) {
-            const struct statx info = status_of(target);
-            // From any directory of the host's, ".." leads to all the others.
-            if (S_ISDIR(info.stx_mode) && info.stx_ino == read("ino")) {
-                add_once(views, {"", "/", {}});
-            } else if (info.stx_ino == read("ino") && !is_standard && !shows_nothing(target) &&
-                       !is_made_for(target, made)) {
-                add_once(views, {"", without_ids(target), {}});
-            }
+TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox) {
+    TmpfsSizes sizes;
+    for (const auto& [point, mount] : mounts_that_show(sandbox)) {
+        if (mount->type == "tmpfs" && mount->root == "/" && !mount->read_only &&
+            host_mount_of(*mount) == nullptr) {
+            const std::string* size = first_that(
+                mount->options, [](const std::string& each) { return each.starts_with("size="); });
+            sizes[without_ids(point)] = size == nullptr ? "" : split(*size, "=k").back();
         }
     }
-    std::ranges::sort(namespaces);
-    return namespaces;
+    return sizes;
 }
 
 Strings privileged_mounts(const std::vector<MountView>& views) {

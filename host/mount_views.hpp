@@ -3,8 +3,10 @@
 #include "host/mounts.hpp"
 
 #include <chrono>
+#include <map>
+#include <sys/stat.h>
 
-// A sandbox's mounts and descriptors, as what they show of the host.
+// A sandbox's mounts, as what they show of the host.
 namespace stackrig {
 
 /// What tells the things that were made for a sandbox from the host's own.
@@ -14,14 +16,21 @@ struct MadeFor {
     std::chrono::system_clock::time_point since;
 };
 
+bool is_made_for(const std::string& path, const MadeFor& made);
+/// Every sandbox has these files, and a mask is one of them or one of systemd's.
+bool shows_nothing(const std::string& path);
+/// With "*" for each ID in it, such as a container's or a pod's.
+std::string without_ids(const std::string& path);
+/// It follows no last link, and asks no file server, which a sandbox could keep from answering.
+struct statx status_of(const std::string& path);
+
 /// Leaves out the mounts that say no more than the one below them, and the kernel's own, which
 /// `mount_guards` gives.
 std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const MadeFor& made);
 
-/// Adds those descriptors of a process that lead to files of the host's, by none of its own mounts.
-/// Returns the host's namespaces that the others belong to.
-Strings add_descriptors(const fs::path& process, const std::vector<Mount>& sandbox,
-                        const MadeFor& made, std::vector<MountView>& views);
+/// The most that each tmpfs of a sandbox's own may hold, in KiB. It is empty for the default.
+using TmpfsSizes = std::map<std::string, std::string>;
+TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox);
 
 /// Those of a sandbox's views that give power over the host, such as its root or a socket. One that
 /// cannot be written ends in " (read-only)".

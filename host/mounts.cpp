@@ -67,6 +67,12 @@ std::vector<Mount> parse_mountinfo(std::string_view text) {
                     add_once(guards, name);
                 }
             }
+            const auto group = [&](std::string_view tag) {
+                const auto found = std::find_if(fields.begin() + 6, dash, [&](const auto& each) {
+                    return each.starts_with(tag);
+                });
+                return found == dash ? "" : found->substr(tag.size());
+            };
             mounts.push_back({.root = unescape(fields[3]),
                               .point = unescape(fields[4]),
                               .type = *(dash + 1),
@@ -75,7 +81,9 @@ std::vector<Mount> parse_mountinfo(std::string_view text) {
                               .read_only = has(split(fields[5], ","), "ro"),
                               .guards = guards,
                               .id = parse_number<int>(fields[0]).value_or(0),
-                              .parent = parse_number<int>(fields[1]).value_or(0)});
+                              .parent = parse_number<int>(fields[1]).value_or(0),
+                              .shared = group("shared:"),
+                              .master = group("master:")});
         }
     }
     return mounts;

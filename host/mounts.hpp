@@ -18,6 +18,9 @@ struct Mount {
     Strings guards = {};
     int id = 0;
     int parent = 0;
+    /// The peer group that it exchanges new mounts with, and the one that it only gets them from.
+    std::string shared = {};
+    std::string master = {};
 };
 
 bool is_within(std::string_view path, std::string_view folder);

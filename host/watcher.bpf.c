@@ -4,6 +4,7 @@
 
 #include <linux/bpf.h>
 #include <linux/errno.h>
+#include <linux/netlink.h>
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
@@ -39,11 +40,16 @@ struct cred {
     struct capabilities cap_inheritable, cap_permitted, cap_effective, cap_bset, cap_ambient;
     struct user_namespace* user_ns;
 };
-struct inode { unsigned short i_mode; struct id i_uid, i_gid; unsigned long i_ino; };
+struct super_block { unsigned long s_magic; };
+struct inode {
+    unsigned short i_mode; struct id i_uid, i_gid; unsigned long i_ino; struct super_block* i_sb;
+};
 struct qstr { const unsigned char* name; };
 struct dentry { struct qstr d_name; struct inode* d_inode; };
 struct path { struct dentry* dentry; };
 struct file { struct path f_path; struct inode* f_inode; };
+struct fdtable { unsigned max_fds; struct file** fd; };
+struct files_struct { struct fdtable* fdt; };
 struct mm_struct { struct file* exe_file; };
 struct fs_struct { struct path root; };
 struct linux_binprm { struct file* file; const char* filename; };
@@ -58,7 +64,7 @@ struct task_struct {
     struct thread_info thread_info; struct seccomp seccomp; int pid, tgid, exit_code;
     unsigned long atomic_flags; struct task_struct* group_leader; struct pid* thread_pid;
     struct mm_struct* mm; struct fs_struct* fs; struct nsproxy* nsproxy; struct css_set* cgroups;
-    const struct cred* cred; struct signal_struct* signal;
+    const struct cred* cred; struct signal_struct* signal; struct files_struct* files;
 };
 // clang-format on
 #pragma clang attribute pop
@@ -266,6 +272,40 @@ static __always_inline int is_news(const struct WatcherEvent* event, __u64 diges
     return bpf_map_update_elem(&told, &digest, &nothing, BPF_NOEXIST) != -EEXIST;
 }
 
+static __always_inline __u32 file_system_of(struct task_struct* task, unsigned descriptor) {
+    struct fdtable* table = BPF_CORE_READ(task, files, fdt);
+    struct file* file = 0;
+    if (descriptor < BPF_CORE_READ(table, max_fds)) {
+        bpf_probe_read_kernel((void*)&file, sizeof(void*),
+                              (void*)(BPF_CORE_READ(table, fd) + descriptor));
+    }
+    return BPF_CORE_READ(file, f_inode, i_sb, s_magic);
+}
+
+// NOLINTBEGIN(performance-no-int-to-ptr): registers hold the addresses.
+static __always_inline void note_reply(__u64 buffer, int is_in_header, long size,
+                                       struct task_struct* task, struct WatcherState* rig) {
+    enum { VECTORS_IN_HEADER = 16 };
+    struct {
+        struct nlmsghdr header;
+        struct nlmsgerr body;
+    } reply;
+    if (is_in_header) {
+        bpf_probe_read_user(&buffer, sizeof buffer, (char*)buffer + VECTORS_IN_HEADER);
+        bpf_probe_read_user(&buffer, sizeof buffer, (char*)buffer);
+    }
+    if (bpf_probe_read_user(&reply, sizeof reply, (char*)buffer) == 0 &&
+        reply.header.nlmsg_len == size && reply.header.nlmsg_type == NLMSG_ERROR &&
+        (reply.body.error == -EPERM || reply.body.error == -EACCES)) {
+        struct WatcherEvent event = {.kind = WATCHER_REQUEST,
+                                     .selector = reply.body.msg.nlmsg_type,
+                                     .value = reply.body.error};
+        if (is_news(&event, rig->round << 32 | task->tgid)) {
+            tell(&event, task, rig);
+        }
+    }
+}
+
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     enum { COMPAT_CALL = 2, UNIX_FAMILY = 1 };
@@ -282,6 +322,9 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     const int is_refusal =
         error != 0 && (rig->refusals[error] || error == call.refusal ||
                        (error == ENOENT && call.path && has_own_mounts_on_hosts_root(task, rig)));
+    if (call.reads && result >= (long)(sizeof(struct nlmsghdr) + sizeof(struct nlmsgerr))) {
+        note_reply(registers->si, call.reads == 2, result, task, rig);
+    }
     // A tracer that answers a guest's calls is that guest's kernel.
     const unsigned emulated =
         bpf_core_enum_value(enum syscall_work_bit, SYSCALL_WORK_BIT_SYSCALL_EMU);
@@ -296,7 +339,9 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
                                  .call = number,
                                  .is_32bit = is_32bit,
                                  .by_filter = by_filter};
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): a register holds the address.
+    if (call.descriptor) {
+        event.file_system = file_system_of(task, argument(registers, call.descriptor));
+    }
     const char* path = (const char*)argument(registers, call.path);
     __u16 family = UNIX_FAMILY;
     if (call.is_address) {
@@ -312,3 +357,4 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     }
     return 0;
 }
+// NOLINTEND(performance-no-int-to-ptr)

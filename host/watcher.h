@@ -5,7 +5,15 @@
 
 enum { WATCHER_LOG_LENGTH = 1 << 16, WATCHER_CALLS = 512, WATCHER_NAMESPACES = 7 };
 
-enum WatcherKind { WATCHER_FORK, WATCHER_EXEC, WATCHER_SETUID_IGNORED, WATCHER_CALL, WATCHER_EXIT };
+enum WatcherKind {
+    WATCHER_FORK,
+    WATCHER_EXEC,
+    WATCHER_SETUID_IGNORED,
+    WATCHER_CALL,
+    /// A netlink request, whose refusal comes in the reply to a call that succeeds.
+    WATCHER_REQUEST,
+    WATCHER_EXIT
+};
 
 /// What a process had when it ended.
 struct WatcherTraits {
@@ -30,7 +38,9 @@ struct WatcherEvent {
     __u64 place;
     __u64 nanoseconds;
     /// The argument that says what a call is to do.
-    __u64 selector;
+    __u32 selector;
+    /// The magic number of the file system that a call's descriptor is in.
+    __u32 file_system;
     /// IDs are those of the rig's PID namespace. The other is a fork's child, or a call's thread.
     __s32 pid;
     __s32 other;
@@ -55,6 +65,9 @@ struct WatcherCall {
     /// Whether that is in a socket's address.
     __u8 is_address;
     __u8 selector;
+    __u8 descriptor;
+    /// Whether it reads into its second argument, or with 2 into the message header there.
+    __u8 reads;
     /// An errno that is a refusal for this call alone.
     __u8 refusal;
     /// Whether to tell of its first success, or with 2 of each.

@@ -93,7 +93,11 @@ WorkloadClaims judge_workload(const Case& c);
 void add_impairment(Impairments& all, const Impairment& more);
 /// The refusals of a start that no launch without the stack had.
 std::vector<Refusal> new_refusals(const Start& start, const Case& c);
-/// Those, as the first guess at why a start has failed.
+/// The steps of confinement among them whose effect no snapshot shows.
+Differences lost_steps(const Start& start, const Case& c);
+/// Those of an engine's set-up of which nothing tells whether it has made up for them.
+Impairments unaccounted_steps(const Start& start, const Case& c);
+/// All of them, as the first guess at why a start has failed.
 Impairments suspects_in(const Start& start, const Case& c);
 /// What has stopped working in a start that passed, and that the user has not accepted.
 Impairments impairments_in(const Start& start, const Case& c);

@@ -1,6 +1,7 @@
 #include "judge/claims.hpp"
 
 #include <cerrno>
+#include <fcntl.h>
 
 // What has stopped working under a stack, though the workload passed.
 namespace stackrig {
@@ -18,8 +19,52 @@ bool tests_a_feature(const Refusal& refusal) {
     // PR_SET_NAME, PR_GET_NAME and PR_SET_VMA only name things.
     const bool names =
         refusal.call == "prctl" && has(std::array{15U, 16U, 0x53564d41U}, refusal.selector);
-    return names || has(optional, refusal.call) ||
+    // Libraries have a built-in answer for each of these.
+    static const Strings limits =
+        split("/proc/filesystems /proc/sys/kernel/cap_last_cap /proc/sys/kernel/ngroups_max "
+              "/proc/sys/vm/overcommit_memory");
+    return names || has(limits, refusal.path) || has(optional, refusal.call) ||
            (refusal.error == ENOSYS && has(newer, refusal.call));
+}
+
+/// What is known of the effect that a call of an engine's was to have.
+enum class Step { only_asks, shown_by_snapshot, confines_unseen, unknown };
+
+Step step_of(const Refusal& refusal) {
+    static const Strings asking = split(
+        "access capget epoll_ctl faccessat faccessat2 fgetxattr fstat fstatfs lgetxattr lstat "
+        "newfstatat readlink readlinkat sched_getaffinity stat statfs statx sysinfo uname");
+    static const Strings shown =
+        split("bpf capset chroot clone clone3 close_range fsconfig fsmount fsopen "
+              "landlock_create_ruleset landlock_restrict_self mknod mknodat mount mount_setattr "
+              "move_mount open_tree pivot_root prlimit64 seccomp setgid setgroups setns setregid "
+              "setresgid setresuid setreuid setrlimit setuid umask umount2 unshare");
+    if (refusal.call == "prctl") {
+        // As numbered in linux/prctl.h. The last are PR_SET_DUMPABLE, _SECUREBITS and _MDWE.
+        const auto is = [&](std::initializer_list<unsigned> options) {
+            return has(options, refusal.selector);
+        };
+        return is({2, 3, 7, 21, 23, 27, 37, 39, 52, 66}) ? Step::only_asks
+               : is({8, 22, 24, 38, 47, 53})             ? Step::shown_by_snapshot
+               : is({4, 28, 65})                         ? Step::confines_unseen
+                                                         : Step::unknown;
+    }
+    const bool reads = (refusal.call == "open" || refusal.call == "openat") &&
+                       (refusal.selector & (O_ACCMODE | O_CREAT | O_TRUNC)) == 0;
+    if (has(shown, refusal.call)) {
+        return Step::shown_by_snapshot;
+    }
+    // What an engine has read, and written to its cgroups and its own /proc, ends in the snapshot.
+    if (reads || refusal.on_plumbing || refusal.call.starts_with("get") ||
+        has(asking, refusal.call)) {
+        return Step::only_asks;
+    }
+    return refusal.call == "keyctl" || refusal.call == "setsid" ? Step::confines_unseen
+                                                                : Step::unknown;
+}
+
+bool is_set_up(const Refusal& refusal) {
+    return refusal.met <= Refusal::Met::before_unread_program;
 }
 
 /// PIDs and the names of temporary files differ from one launch to the next.
@@ -108,6 +153,32 @@ std::vector<Refusal> new_refusals(const Start& start, const Case& c) {
                     });
 }
 
+Differences lost_steps(const Start& start, const Case& c) {
+    Differences losses;
+    for (const Refusal& each : filtered(new_refusals(start, c), is_set_up)) {
+        const Step step = tests_a_feature(each) ? Step::only_asks : step_of(each);
+        if (step == Step::confines_unseen ||
+            (step == Step::shown_by_snapshot && each.met == Refusal::Met::before_unread_program)) {
+            add_all(losses, {{Difference::Aspect::steps,
+                              Difference::Direction::lost,
+                              {each.call},
+                              {each.program}}});
+        }
+    }
+    return losses;
+}
+
+Impairments unaccounted_steps(const Start& start, const Case& c) {
+    Impairments all;
+    for (const Refusal& each : filtered(new_refusals(start, c), is_set_up)) {
+        if (step_of(each) == Step::unknown && !tests_a_feature(each) && !each.ignores_setuid &&
+            !c.accepts(impairment_by(each).name)) {
+            add_impairment(all, impairment_by(each));
+        }
+    }
+    return all;
+}
+
 Impairments suspects_in(const Start& start, const Case& c) {
     Impairments all;
     for (const Refusal& refusal : new_refusals(start, c)) {
@@ -121,13 +192,17 @@ Impairments suspects_in(const Start& start, const Case& c) {
 Impairments impairments_in(const Start& start, const Case& c) {
     const std::vector<Refusal> refusals = new_refusals(start, c);
     Impairments all;
-    for (Refusal refusal : refusals) {
-        const bool is_at_work =
-            std::exchange(refusal.met, Refusal::Met::in_set_up) == Refusal::Met::at_work;
-        // Where the workload takes no input, the engine sets it up anew while it is at work.
-        const bool is_set_up_again = !c.evidence.takes_input && has(refusals, refusal);
+    for (const Refusal& refusal : refusals) {
+        // An engine sets itself up anew for each step, and for a workload that takes no input.
+        const bool is_set_up_again =
+            (refusal.met == Refusal::Met::after_work || !c.evidence.takes_input) &&
+            std::ranges::any_of(refusals, [&](const Refusal& each) {
+                return is_set_up(each) && is_same(each, refusal);
+            });
+        const bool is_work = refusal.met == Refusal::Met::at_work ||
+                             (refusal.met == Refusal::Met::after_work && !refusal.on_plumbing);
         if (hits_task_limit(refusal) || refusal.ignores_setuid ||
-            (is_at_work && !is_set_up_again && !tests_a_feature(refusal))) {
+            (is_work && !is_set_up_again && !tests_a_feature(refusal))) {
             add_impairment(all, impairment_by(refusal));
         }
     }

@@ -414,15 +414,16 @@ bool survives(const Judgement& judgement) {
     const auto is_about_starting = [](const Unproven& each) {
         return each.claim <= Claim::restart && each.why.kind != Why::stop_not_tried;
     };
-    const auto is_unsteady = [](const Unproven& each) {
-        return each.why.kind == Why::failed_now_and_then ||
+    const auto is_a_sign_of_harm = [](const Unproven& each) {
+        return each.why.kind == Why::refused_in_set_up ||
+               each.why.kind == Why::failed_now_and_then ||
                each.why.kind == Why::degraded_now_and_then ||
                each.why.kind == Why::weakened_now_and_then;
     };
     return holds(verdict) ||
            (verdict.outcome == Outcome::inconclusive && !verdict.unproven.empty() &&
             std::ranges::none_of(verdict.unproven, is_about_starting) &&
-            std::ranges::none_of(verdict.unproven, is_unsteady));
+            std::ranges::none_of(verdict.unproven, is_a_sign_of_harm));
 }
 
 bool holds(const Verdict& verdict) {

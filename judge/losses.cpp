@@ -34,29 +34,6 @@ Allowance allowance_for(const Case& c) {
     };
 }
 
-/// The steps of confinement that were newly refused, and whose effect no snapshot shows.
-Differences refused_steps(const Start& start, const Case& c) {
-    static const Strings steps =
-        split("capset chroot landlock_create_ruleset landlock_restrict_self mount mount_setattr "
-              "move_mount pivot_root prctl prlimit64 seccomp setgid setgroups setns setregid "
-              "setresgid setresuid setreuid setrlimit setuid umount2 unshare");
-    Differences losses;
-    for (const Refusal& each : new_refusals(start, c)) {
-        // PR_SET_DUMPABLE, PR_SET_SECUREBITS and PR_SET_MDWE leave no trace in any process.
-        const bool is_traceless =
-            each.call == "prctl" && has(std::array{4U, 28U, 65U}, each.selector);
-        if (each.met == Refusal::Met::before_unread_program
-                ? has(steps, each.call)
-                : is_traceless && each.met == Refusal::Met::in_set_up) {
-            add_all(losses, {{Difference::Aspect::steps,
-                              Difference::Direction::lost,
-                              {each.call},
-                              {each.program}}});
-        }
-    }
-    return losses;
-}
-
 ThreadComparison compare_start(const Start& start, const Case& c) {
     // An engine may confine itself only once it has state, so a restart is held to a restart.
     const bool is_later =
@@ -73,7 +50,7 @@ ThreadComparison compare_start(const Start& start, const Case& c) {
     ThreadComparison comparison = compare_threads(before, after, allowance_for(c));
     add_all(comparison.differences,
             losses_in(compare_threads(ended, start.snapshot->ended, allowance_for(c)).differences));
-    add_all(comparison.differences, refused_steps(start, c));
+    add_all(comparison.differences, lost_steps(start, c));
     add_all(comparison.differences, unread_in(after, *c.inherited(), c.evidence.host_lacks));
     for (const ThreadKinds& launch : before) {
         add_all(comparison.differences, unread_in(launch, *c.inherited(), c.evidence.host_lacks));

@@ -92,6 +92,7 @@ using Impairments = std::vector<Impairment>;
     X(process_died)   /* Its program, its status and the engine's words. */                        \
     X(process_failed) /* The same. */                                                              \
     X(degraded)                                                                                    \
+    X(refused_in_set_up)                                                                           \
     X(degraded_now_and_then)                                                                       \
     X(functions_untested) /* The function. */                                                      \
     X(not_repeated)                                                                                \

@@ -368,6 +368,15 @@ WorkloadClaims judge_workload(const Case& c) {
                               !std::holds_alternative<Refuted>(all.restart)
                           ? judge_events(Claim::no_refusals, degradation_in, c, all)
                           : not_collected(Claim::no_refusals);
+    for (const Launch* launch : c.stacked) {
+        for (const Start& start : launch->starts) {
+            if (const Impairments steps =
+                    is_proven(all.no_refusals) ? unaccounted_steps(start, c) : Impairments{};
+                !steps.empty()) {
+                all.no_refusals = Missing{{Why::refused_in_set_up, {steps[0].name}, {}, steps}};
+            }
+        }
+    }
     return all;
 }
 

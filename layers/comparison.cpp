@@ -127,6 +127,7 @@ Strings compare_surroundings(const Posture& before, const Posture& after, const 
          filtered(
              except(after.around->held_namespaces, before.around->held_namespaces),
              [&](const auto& name) { return before.own && has(before.own->namespaces, name); }));
+    lost(Aspect::descriptors, except(after.around->descriptors, before.around->descriptors));
     lost(Aspect::limits, keys_worse_in(before.around->limits, after.around->limits,
                                        [](const auto&, std::uint64_t old, std::uint64_t now) {
                                            return now > old;

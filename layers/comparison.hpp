@@ -30,10 +30,12 @@ struct Difference {
         root_directory,
         guest,
         /// Each of these names what it says: paths of the host's, options as "PATH:OPTION",
-        /// namespaces, limits, device rules, groups, and the calls that were to confine a program.
+        /// namespaces, open files, limits, device rules, groups, and the calls that were to confine
+        /// a program.
         host_paths,
         mount_options,
         held_namespaces,
+        descriptors,
         limits,
         devices,
         groups,

@@ -65,7 +65,8 @@ MountLosses mount_losses(const Views& before, const Views& now) {
         }
         if (shown->point == view.point) {
             note_guards(view.point, view.guards, shown->guards, losses);
-        } else if (below != nullptr && shown->point == below->point) {
+        } else if (below != nullptr && shown->point == below->point &&
+                   (has(view.guards, "ro") || has(view.guards, "mask"))) {
             add_once(losses.unguarded, view.point);
         }
     }

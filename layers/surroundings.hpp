@@ -16,7 +16,11 @@ struct Surroundings {
     std::vector<MountView> mounts;
     /// The host's namespaces that it has left, and still holds a descriptor or a socket of.
     Strings held_namespaces;
-    /// Its rlimits, as "RLIMIT_AS" and "RLIMIT_AS soft", and its cgroup's, as "memory.max".
+    /// What it holds open across an exec, and what not every user could open: the host's files, and
+    /// sockets, as "socket:PACKET".
+    Strings descriptors;
+    /// Its rlimits, as "RLIMIT_AS" and "RLIMIT_AS soft", its cgroup's limits, as "memory.max", and
+    /// those of its own file systems, as "/tmp:size".
     std::map<std::string, std::int64_t> limits;
     /// Missing if they could not be read.
     std::optional<DeviceRules> devices;

@@ -1,6 +1,7 @@
 #include "layers/surroundings_reader.hpp"
 
 #include "host/cgroups.hpp"
+#include "host/descriptors.hpp"
 #include "host/mount_views.hpp"
 
 namespace stackrig {
@@ -11,6 +12,16 @@ std::int64_t limit_in(const std::string& word) {
     constexpr std::int64_t endless = std::int64_t{1} << 62U;
     const auto number = parse_number<std::int64_t>(word);
     return number && *number < endless ? *number : Surroundings::unlimited;
+}
+
+/// How many numbers a list such as "0-3,8" has.
+std::int64_t count_in(const std::string& list) {
+    std::int64_t count = 0;
+    for (const std::string& range : split(list, ",")) {
+        const Strings ends = split(range, "-");
+        count += limit_in(ends.back()) - limit_in(ends.front()) + 1;
+    }
+    return count;
 }
 
 void add_rlimits(const std::string& table, Surroundings& around) {
@@ -38,14 +49,25 @@ void add_cgroup_limits(const std::string& membership, Surroundings& around) {
          {Limit{"memory.max", "memory", "memory.limit_in_bytes"},
           {"memory.high", "memory", "memory.soft_limit_in_bytes"},
           {"memory.swap.max", "memory", "memory.memsw.limit_in_bytes"},
-          {"cpu.max", "cpu", "cpu.cfs_quota_us"}}) {
+          {"cpu.max", "cpu", "cpu.cfs_quota_us"},
+          {"cpuset.cpus", "cpuset", "cpuset.cpus"},
+          {"cpuset.mems", "cpuset", "cpuset.mems"},
+          {"io.max", "blkio", "blkio.throttle.write_bps_device"},
+          {"hugetlb.2MB.max", "hugetlb", "hugetlb.2MB.limit_in_bytes"}}) {
         const auto old = cgroup_folder(membership, controller);
         auto least = static_cast<std::uint64_t>(Surroundings::unlimited);
         for (auto folder = old ? old : cgroup_folder(membership, "");
              folder && is_within(folder->native(), "/sys/fs/cgroup");
              folder = folder->parent_path()) {
-            const Strings words = split(read_or_empty(*folder / (old ? name_on_v1 : name)));
-            least = std::min<std::uint64_t>(least, limit_in(words.empty() ? "max" : words[0]));
+            const Strings words = split(read_or_empty(*folder / (old ? name_on_v1 : name)), " \n=");
+            for (const std::string& word : words) {
+                const bool is_list = std::string_view(controller) == "cpuset";
+                least = std::min<std::uint64_t>(least, is_list ? count_in(word) : limit_in(word));
+                // The other number of cpu.max is a period.
+                if (std::string_view(controller) == "cpu") {
+                    break;
+                }
+            }
         }
         around.limits[name] = static_cast<std::int64_t>(least);
     }
@@ -64,17 +86,20 @@ std::chrono::system_clock::time_point earliest_start(const fs::path& folder) {
 } // namespace
 
 Surroundings read_surroundings(const fs::path& folder,
-                               const std::optional<std::vector<Mount>>& mounts,
-                               bool has_own_namespaces) {
+                               const std::optional<std::vector<Mount>>& mounts) {
     const std::string membership = read_or_empty(folder / "cgroup");
-    Surroundings around{{{"/", "/", {}}}, {}, {}, device_rules_of(membership)};
+    const MadeFor made{membership, earliest_start(folder)};
+    Descriptors held = read_descriptors(folder, mounts, made);
+    Surroundings around{mounts ? mount_views(*mounts, made) : std::vector{MountView{"/", "/", {}}},
+                        std::move(held.namespaces),
+                        std::move(held.guarded),
+                        {},
+                        device_rules_of(membership)};
+    append(around.mounts, held.beyond_mounts);
     add_rlimits(read_or_empty(folder / "limits"), around);
     add_cgroup_limits(membership, around);
-    if (mounts || has_own_namespaces) {
-        const MadeFor made{membership, earliest_start(folder)};
-        around.mounts = mounts ? mount_views(*mounts, made) : around.mounts;
-        around.held_namespaces =
-            add_descriptors(folder, mounts ? *mounts : current_mounts(), made, around.mounts);
+    for (const auto& [point, size] : mounts ? tmpfs_sizes(*mounts) : TmpfsSizes{}) {
+        around.limits[point + ":size"] = limit_in(size);
     }
     return around;
 }

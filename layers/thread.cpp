@@ -103,8 +103,7 @@ void add_surroundings(const fs::path& folder, Thread& thread, KnownMounts& known
             first.mount_view = mounts_digest(*mounts);
             first.mount_table = whole_digest(*mounts);
         }
-        first.around = {std::make_shared<const Surroundings>(
-            read_surroundings(folder, mounts, !thread.own->namespaces.empty()))};
+        first.around = {std::make_shared<const Surroundings>(read_surroundings(folder, mounts))};
     }
     std::tie(thread.mounts, thread.mount_view, thread.mount_table, thread.around) =
         std::tie(first.mounts, first.mount_view, first.mount_table, first.around);

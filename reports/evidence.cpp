@@ -86,6 +86,8 @@ std::string what_differs(const Difference& difference, std::size_t most) {
     case Aspect::held_namespaces:
         return fmt::format("it {} holds a descriptor into the host's {} namespace",
                            lost ? "now" : "no longer", names);
+    case Aspect::descriptors:
+        return fmt::format("it {} holds a descriptor of {}", lost ? "now" : "no longer", names);
     case Aspect::limits:
         return fmt::format("it has a {} {}", lost ? "higher" : "lower", names);
     case Aspect::devices:

@@ -43,6 +43,9 @@ std::string_view pattern_for(Reason::Kind kind) {
         return "{0} failed in the background ({1}), though the workload passed{5}";
     case degraded:
         return "{7}";
+    case refused_in_set_up:
+        return "{7}, and nothing shows what the engine then left undone; allow that, or if it can "
+               "do without, give --accept {0}";
     case degraded_now_and_then:
         return "in some launches and not in others, {7}";
     case functions_untested:

@@ -45,7 +45,7 @@ STACKRIG_RECORD(Posture::Isolation, namespaces, root_directory)
 STACKRIG_RECORD(MountGuards, masked, read_only, writable, elsewhere)
 STACKRIG_RECORD(MountView, point, source, guards)
 STACKRIG_RECORD(DeviceRule, is_block, major, minor, access)
-STACKRIG_RECORD(Surroundings, mounts, held_namespaces, limits, devices)
+STACKRIG_RECORD(Surroundings, mounts, held_namespaces, descriptors, limits, devices)
 STACKRIG_RECORD(Posture, unread, seccomp, apparmor, selinux, user_ns, capabilities, no_new_privs,
                 pids_max, ids, own, mounts, has_guest, around, facts, landlock_layers)
 STACKRIG_RECORD(ThreadKind, role, program, name, posture, worker, traced)
@@ -93,7 +93,8 @@ STACKRIG_RECORD(Omission, name, policy, route, other, outcome, why)
 STACKRIG_RECORD(Snapshot, threads, in_guest, saw_workload, missed_processes, processes,
                 mount_tables, ended)
 STACKRIG_RECORD(Death, program, status, kind, ran_program, is_server)
-STACKRIG_RECORD(Refusal, program, call, error, path, selector, by_filter, ignores_setuid, met)
+STACKRIG_RECORD(Refusal, program, call, error, path, selector, by_filter, on_plumbing,
+                ignores_setuid, met)
 STACKRIG_RECORD(Events, deaths, refusals, guests_complaints)
 STACKRIG_RECORD(SettingState, kind, evidence, proof)
 STACKRIG_RECORD(SettingSeen, key, confines, of_cgroup, had, has, impossible, may_loosen)

@@ -154,6 +154,7 @@ Strings guess_from(const Impairments& refused) {
         {"CAP_FOWNER", split("chmod fchmod fchmodat utimensat")},
         {"CAP_KILL", split("kill tgkill")},
         {"CAP_MKNOD", split("mknod mknodat")},
+        {"CAP_NET_ADMIN", split("netlink")},
         {"CAP_NET_BIND_SERVICE", split("bind")},
         {"CAP_NET_RAW", split("socket")},
         {"CAP_SETGID", split("setgid setgroups setregid setresgid")},

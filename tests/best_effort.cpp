@@ -72,10 +72,12 @@ void take(const std::string& step) {
         if (has_own_mounts) {
             mount("none", path.c_str(), "tmpfs", 0, nullptr);
         }
-    } else if (step == "open-root") {
-        const int root = open("/", O_PATH);
-        dup2(root, root_descriptor);
-        close(root);
+    } else if (step.starts_with("open=")) {
+        const int opened = open(path.c_str(), O_PATH);
+        dup2(opened, root_descriptor);
+        close(opened);
+    } else if (step.starts_with("enter=")) {
+        std::filesystem::current_path(path);
     } else if (step == "close") {
         close_range(root_descriptor, root_descriptor, 0);
     } else if (step == "rlimit") {

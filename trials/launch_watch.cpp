@@ -6,6 +6,7 @@
 #include <cstring>
 #include <fmt/format.h>
 #include <linux/audit.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
 
 namespace stackrig {
@@ -38,6 +39,16 @@ bool is_hidden(const std::string& path, std::chrono::system_clock::time_point si
            since.time_since_epoch();
 }
 
+bool is_on_plumbing(const WatcherEvent& event) {
+    if (const std::string path = without_digits(event.text); path.starts_with('/')) {
+        return starts_with_any(
+            path, {"/sys/fs/cgroup/", "/proc//", "/proc/self/", "/proc/thread-self/", "/dev/"});
+    }
+    return has(std::array<std::uint32_t, 5>{CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
+                                            PROC_SUPER_MAGIC, PIPEFS_MAGIC, DEVPTS_SUPER_MAGIC},
+               event.file_system);
+}
+
 /// Nothing if it was no refusal after all.
 std::optional<Refusal> refusal_in(const ProcessEvents::Call& call, const Life& life,
                                   std::chrono::system_clock::time_point began) {
@@ -46,15 +57,20 @@ std::optional<Refusal> refusal_in(const ProcessEvents::Call& call, const Life& l
                     .call = call_name(event),
                     .error = std::max(-event.value, 0),
                     .path = printable(event.text),
-                    .selector = static_cast<std::uint32_t>(event.selector),
-                    .by_filter = event.by_filter != 0};
-    if (event.kind == WATCHER_SETUID_IGNORED) {
+                    .selector = event.selector,
+                    .by_filter = event.by_filter != 0,
+                    .on_plumbing = is_on_plumbing(event)};
+    if (event.kind == WATCHER_REQUEST) {
+        refusal.call = "netlink";
+    } else if (event.kind == WATCHER_SETUID_IGNORED) {
         refusal.call = "execve";
         refusal.ignores_setuid = true;
     } else if (event.value > 0 || (event.value == 0 && event.call == 0)) {
         // A filter has raised SIGSYS. That is how some engines take their guests' calls.
         return life.exit.signal == SIGSYS ? std::optional(refusal) : std::nullopt;
-    } else if (event.value == -ENOENT && !refusal.by_filter && !is_hidden(event.text, began)) {
+    } else if ((event.value == -ENOENT && !refusal.by_filter && !is_hidden(event.text, began)) ||
+               (refusal.call == "execve" && !refusal.by_filter && life.execed > call.time)) {
+        // Nothing was there, or a search of the PATH has gone on to find the program.
         return std::nullopt;
     }
     return refusal;
@@ -185,7 +201,8 @@ std::vector<Refusal> LaunchWatch::refusals_of(const std::vector<const Life*>& li
             if (auto refusal =
                     call.time < since_ ? std::nullopt : refusal_in(call, *life, began_)) {
                 const bool runs_unread = !shown.contains(life) && last_exec[life] > call.time;
-                refusal->met = is_work(*life, call.time, in_guest) ? Refusal::Met::at_work
+                refusal->met = is_work(*life, call.time, in_guest)       ? Refusal::Met::at_work
+                               : work_ended_ && call.time > *work_ended_ ? Refusal::Met::after_work
                                : runs_unread ? Refusal::Met::before_unread_program
                                              : Refusal::Met::in_set_up;
                 all.insert(*refusal);

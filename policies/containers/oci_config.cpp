@@ -22,8 +22,8 @@ const std::vector<ConfigSection> config_sections{
      split("linux ociVersion process root")},
     {{"root"}, {"readonly"}, {"path"}},
     {{"process"},
-     split("apparmorProfile capabilities noNewPrivileges selinuxLabel user"),
-     split("args commandLine consoleSize cwd env execCPUAffinity ioPriority oomScoreAdj rlimits "
+     split("apparmorProfile capabilities noNewPrivileges rlimits selinuxLabel user"),
+     split("args commandLine consoleSize cwd env execCPUAffinity ioPriority oomScoreAdj "
            "scheduler terminal")},
     {{"linux"},
      split("devices gidMappings maskedPaths mountLabel namespaces netDevices readonlyPaths "

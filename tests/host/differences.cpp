@@ -56,8 +56,58 @@ TEST_SUITE("host") {
 
     TEST_CASE("a descriptor that leads round a sandbox's mounts is a loss") {
         const Scratch scratch;
-        CHECK(lost_of(check_without_steps(scratch, "close", {}, "open-root mnt cover=/var/log"),
+        CHECK(lost_of(check_without_steps(scratch, "close", {}, "open=/ mnt cover=/var/log"),
                       Aspect::host_paths) == Strings{"/var/log"});
+    }
+
+    TEST_CASE("so is one of a file that not all may open, and a working directory under a cover") {
+        const Scratch scratch;
+        const std::string secret = scratch / "secret";
+        shell("install -m 600 /dev/null " + secret + "; sleep 0.05");
+        CHECK(lost_of(check_without_steps(scratch, "close", {}, "open=" + secret),
+                      Aspect::descriptors) == Strings{secret});
+        CHECK(lost_of(
+                  check_without_steps(scratch, "enter=/", {}, "enter=/var/log mnt cover=/var/log"),
+                  Aspect::host_paths) == Strings{"/var/log"});
+    }
+
+    TEST_CASE("a mount that the host's later mounts now reach is a loss") {
+        const Scratch scratch;
+        const std::string engine =
+            scratch.engine(R"(grep -q NoNewPrivs:.1 /proc/self/status && p=slave
+                              exec unshare --mount --propagation ${p:-private} "$@")");
+        const Finished done =
+            run({with({"unshare", "--mount", "sh", "-c", R"(mount --make-rshared / && "$@")", "sh"},
+                      rig_command({"check", "--cause-time=0", "--engine", engine, "--policy",
+                                   scratch.write("p.toml", "[no-new-privs]")})
+                          .words)},
+                Seconds{300});
+        CHECK(done.exit->code == 1);
+        CHECK_CONTAINS(done.out, "/:private");
+    }
+
+    TEST_CASE("a config.json loses the limits that it leaves out, and nothing with a spare mount") {
+        const Scratch scratch;
+        shell("cd " + scratch / "" + " && runc spec");
+        const std::string spec = read_file(scratch / "config.json");
+        const auto check = [&](const std::string& from, const std::string& to) {
+            REQUIRE(contains(spec, from));
+            return measured("check", {"--engine=runc", "--cause-time=0", "--policy",
+                                      scratch.write("config.json", replace_all(spec, from, to))});
+        };
+        CHECK(has(lost_of(check("size=65536k", "size=1g"), Aspect::limits), "/dev/shm:size"));
+        CHECK(
+            has(lost_of(check("RLIMIT_NOFILE", "RLIMIT_LOCKS"), Aspect::limits), "RLIMIT_NOFILE"));
+        CHECK(check("/dev/mqueue", "/dev/queues").exit == 0);
+    }
+
+    TEST_CASE("runc without keyctl leaves its container in the launcher's keyring") {
+        const Scratch scratch;
+        const std::string policy =
+            scratch.write("p.toml", "seccomp = {deny = ['keyctl'], action = 'ENOSYS'}");
+        CHECK(lost_of(measured("check", {"--engine=runc", "--route=launch", "--cause-time=0",
+                                         "--policy", policy}),
+                      Aspect::steps) == Strings{"keyctl"});
     }
 
     TEST_CASE("an rlimit, a device rule and a Landlock layer can each be lost, and accepted") {

@@ -99,7 +99,7 @@ public:
         return split(join(some_of({"net", "ipc", "user", "setuid", "setgid", "bounding",
                                    "no-new-privs", "filter", own_cgroup / "cgroup.procs", "rlimit",
                                    "landlock", devices_.procs(), "mnt " + read_only, "mnt " + cover,
-                                   "open-root mnt " + read_only + " " + cover + " close"},
+                                   "open=/ mnt " + read_only + " " + cover + " close"},
                                   1, 5),
                           " "));
     }

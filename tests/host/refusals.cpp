@@ -103,10 +103,34 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(said_by(check_under("NoNewPrivileges=yes",
                                            {"--", "sh", "-c", "[ $(" + helper + " -u) = 1 ]"})),
                        "setgid program " + helper);
-        const Measured run =
-            check_under("CapabilityBoundingSet=", {"--", "touch", scratch / "own/a"});
+        const Measured run = check_under(
+            "CapabilityBoundingSet=", {"--", "sh", "-c", "touch $0 && rm $0", scratch / "own/a"});
         CHECK(run.only().trials.at(0).cause.value().needs == Strings{"CAP_DAC_OVERRIDE"});
         CHECK_CONTAINS(said_by(run), "of " + scratch / "own/a" + " is now refused");
+    }
+
+    TEST_CASE("an engine's refusal that no snapshot accounts for is no pass") {
+        const Scratch scratch;
+        const std::string log = scratch / "log";
+        shell("install -o 1 -m 644 /dev/null " + log);
+        const auto check = [&](const std::string& script, const Strings& more = {}) {
+            return check_under("CapabilityBoundingSet=~CAP_DAC_OVERRIDE",
+                               with({"--cause-time=0", "--engine", scratch.engine(script)}, more));
+        };
+        const std::string write = "true >>" + log + "; ";
+        const Measured before = check(write + R"(exec "$@")");
+        CHECK(before.exit == 3);
+        CHECK(before.only().trials.at(0).why.kind == Reason::Kind::refused_in_set_up);
+        CHECK(check(write + R"(exec "$@")", {"--accept=openat"}).exit == 0);
+        CHECK(check(R"("$@"; )" + write + "exit 0").outcomes() == "degrades");
+        CHECK(check("test -w " + log + R"(; exec "$@")").exit == 0);
+    }
+
+    TEST_CASE("a refusal that comes in a netlink reply is seen") {
+        const Measured run = check_under("CapabilityBoundingSet=~CAP_NET_ADMIN",
+                                         {"--", "unshare", "--net", "sh", "-c",
+                                          "busybox ip address add 192.0.2.1/32 dev lo; true"});
+        CHECK(run.only().trials.at(0).why.impairments.at(0).name == "netlink");
     }
 
     TEST_CASE("refusals are seen after a setuid exec, and from inside a PID namespace") {

@@ -15,7 +15,7 @@ inline Thread bare_thread() {
     thread.ids = {.uids = {0}, .gids = {0}, .groups = {}};
     thread.own.emplace();
     thread.around = {std::make_shared<const Surroundings>(
-        Surroundings{{{"/", "/", {}}}, {}, {}, DeviceRules{}})};
+        Surroundings{{{"/", "/", {}}}, {}, {}, {}, DeviceRules{}})};
     thread.set_filters({});
     return thread;
 }

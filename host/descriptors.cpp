@@ -1,0 +1,128 @@
+#include "host/descriptors.hpp"
+
+#include "host/process.hpp"
+
+#include <algorithm>
+#include <fcntl.h>
+#include <set>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+std::string target_of(const fs::path& link) {
+    std::error_code ended;
+    return fs::read_symlink(link, ended).string();
+}
+
+bool has_left(const fs::path& process, const std::string& kind) {
+    return target_of(process / "ns" / kind) != target_of("/proc/self/ns/" + kind);
+}
+
+/// The inodes of the sockets in the rig's network namespace.
+std::set<std::string> hosts_sockets() {
+    std::set<std::string> inodes;
+    for (const auto& [table, column] :
+         {std::pair{"unix", 6U}, {"tcp", 9U}, {"tcp6", 9U}, {"udp", 9U}, {"udp6", 9U}}) {
+        for (const std::string& line :
+             split(read_or_empty(fs::path("/proc/self/net") / table), "\n")) {
+            const Strings words = split(line);
+            inodes.insert(words.size() > column ? words[column] : "");
+        }
+    }
+    return inodes;
+}
+
+std::string protocol_of(const fs::path& link) {
+    std::array<char, 32> name{};
+    getxattr(link.c_str(), "system.sockprotoname", name.data(), name.size() - 1);
+    return name.data();
+}
+
+bool is_open_to_all(const fs::path& path, std::uint64_t flags) {
+    const unsigned needed = ((flags & O_ACCMODE) == O_WRONLY ? 0U : S_IROTH) |
+                            ((flags & O_ACCMODE) == O_RDONLY ? 0U : S_IWOTH);
+    bool is_open = (status_of(path).stx_mode & needed) == needed;
+    for (fs::path above = path; is_open && above.has_relative_path();) {
+        above = above.parent_path();
+        is_open = (status_of(above).stx_mode & S_IXOTH) != 0;
+    }
+    return is_open;
+}
+
+/// What of the host's the working directory leads to, if the process's root does not lead to it.
+std::optional<std::string> stray_directory(const fs::path& process, const MadeFor& made) {
+    const std::string root = target_of(process / "root");
+    const std::string directory = target_of(process / "cwd");
+    const auto identity = [](const std::string& path) {
+        const struct statx info = status_of(path + "/.");
+        return std::tuple(info.stx_dev_major, info.stx_dev_minor, info.stx_ino);
+    };
+    const auto own = identity(process / "cwd");
+    if (root.empty() || own != identity(directory) || std::get<2>(own) == 0) {
+        return std::nullopt;
+    }
+    if (!is_within(directory, root)) {
+        return "/";
+    }
+    return own == identity((process / "root").string() + rebased(directory, root, "/")) ||
+                   is_made_for(directory, made)
+               ? std::nullopt
+               : std::optional(without_ids(directory));
+}
+
+} // namespace
+
+Descriptors read_descriptors(const fs::path& process,
+                             const std::optional<std::vector<Mount>>& mounts, const MadeFor& made) {
+    Descriptors held;
+    if (const auto stray = mounts ? stray_directory(process, made) : std::nullopt) {
+        held.beyond_mounts.push_back({"", *stray, {}});
+    }
+    std::optional<std::set<std::string>> sockets;
+    for (const fs::path& link : list_directory(process / "fd")) {
+        const std::string target = target_of(link);
+        const std::string kind = target.substr(0, target.find(':'));
+        auto read = [&, info = std::string()](const char* key, int base = 10) mutable {
+            info = info.empty() ? "\n" + read_or_empty(process / "fdinfo" / link.filename()) : info;
+            return parse_number<std::uint64_t>(status_field(info, key), base).value_or(0);
+        };
+        // Its output goes wherever the launcher's does.
+        const bool is_standard = parse_number<int>(link.filename().native()) <= STDERR_FILENO;
+        const auto outlasts_exec = [&] {
+            return !is_standard && read("ino") != 0 && (read("flags", 8) & O_CLOEXEC) == 0;
+        };
+        if (kind == "socket" && outlasts_exec()) {
+            add_once(held.guarded, "socket:" + protocol_of(link));
+            if (has_left(process, "net") && (sockets ? *sockets : sockets.emplace(hosts_sockets()))
+                                                .contains(split(target, "[]").at(1))) {
+                add_once(held.namespaces, std::string("net"));
+            }
+        } else if (!target.starts_with('/')) {
+            if (!target.empty() && target == target_of("/proc/self/ns/" + kind) &&
+                has_left(process, kind)) {
+                add_once(held.namespaces, kind);
+            }
+        } else if (const struct statx info = status_of(target); info.stx_ino == read("ino")) {
+            const bool is_hosts =
+                !is_standard && !shows_nothing(target) && !is_made_for(target, made);
+            if (mounts &&
+                std::ranges::count(*mounts, static_cast<int>(read("mnt_id")), &Mount::id) == 0 &&
+                (is_hosts || S_ISDIR(info.stx_mode))) {
+                // From any directory of the host's, ".." leads to all the others.
+                add_once(held.beyond_mounts,
+                         {"", S_ISDIR(info.stx_mode) ? "/" : without_ids(target), {}});
+            }
+            if (is_hosts && outlasts_exec() && !is_within(target, "/proc") &&
+                !is_open_to_all(target, read("flags", 8))) {
+                add_once(held.guarded, without_ids(target));
+            }
+        }
+    }
+    std::ranges::sort(held.namespaces);
+    std::ranges::sort(held.guarded);
+    return held;
+}
+
+} // namespace stackrig
