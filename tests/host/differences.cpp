@@ -23,7 +23,7 @@ Strings lost_of(const Measured& run, Aspect aspect) {
     INFO(run.view);
     CHECK(run.exit == 1);
     const Difference* loss =
-        first_with(run.only().trials.at(0).losses, aspect, &Difference::aspect);
+        first_with(run.results.cells.back().trials.at(0).losses, aspect, &Difference::aspect);
     REQUIRE(loss != nullptr);
     return loss->values;
 }
@@ -89,7 +89,7 @@ TEST_SUITE("host") {
     TEST_CASE("a config.json loses the limits that it leaves out, and nothing with a spare mount") {
         const Scratch scratch;
         shell("cd " + scratch / "" + " && runc spec");
-        const std::string spec = read_file(scratch / "config.json");
+        const std::string spec = read_or_empty(scratch / "config.json");
         const auto check = [&](const std::string& from, const std::string& to) {
             REQUIRE(contains(spec, from));
             return measured("check", {"--engine=runc", "--cause-time=0", "--policy",

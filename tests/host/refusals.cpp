@@ -50,11 +50,11 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(split(run.view, "\n").back(), "1 accepted (fdatasync)");
     }
 
-    TEST_CASE("an engine's refusal in its set-up is no fault, and the workload's is") {
+    TEST_CASE("one refusal is a doubt in an engine's set-up, and a fault in the workload") {
         const Scratch scratch;
         const std::string engine = scratch.engine(BEST_EFFORT " try-sync; exec \"$@\"");
         const std::string lines = "SystemCallFilter=~syncfs:EPERM";
-        CHECK(check_under(lines, {"--engine", engine}).outcomes() == "works");
+        CHECK(check_under(lines, {"--engine", engine}).outcomes() == "inconclusive");
         CHECK(check_under(lines, {"--engine", engine, "--workload=" BEST_EFFORT " try-sync"})
                   .outcomes() == "degrades");
     }
