@@ -96,7 +96,9 @@ STACKRIG_WORDS(Death::Kind, "crashed killed stopped failed")
 struct Refusal {
     enum class Met {
         in_set_up,
-        /// In set-up too, by a process that then ran a program, and that no snapshot shows.
+        /// In set-up too, by a process that no snapshot shows.
+        in_unread_process,
+        /// By such a process, which then ran a program.
         before_unread_program,
         /// By the workload, a service or a command, or by an engine while its guest works.
         at_work,
@@ -104,23 +106,33 @@ struct Refusal {
         after_work,
     };
 
+    enum class File {
+        /// Or the call has none.
+        other,
+        /// A cgroup's or a process's, a device or a pipe.
+        plumbing,
+        /// The host has no such path, so a call that needs it to exist has always failed.
+        absent,
+    };
+
     std::string program;
     std::string call;
     /// It is 0 where a filter killed, or made the call seem to succeed.
     int error = 0;
     std::string path = {};
-    /// The argument that says what the call is to do, as for prctl, ioctl, open and socket.
+    /// The argument that says what the call is to do, as for prctl, ioctl, open and socket. For an
+    /// address, its family and a low port.
     std::uint32_t selector = 0;
     bool by_filter = false;
-    /// Whether its file is a cgroup's or a process's, a device or a pipe, and so holds no data.
-    bool on_plumbing = false;
+    File file = File::other;
     /// Whether it is the exec of a setuid or setgid program, which changed no ID.
     bool ignores_setuid = false;
     Met met = Met::at_work;
 
     auto operator<=>(const Refusal&) const = default;
 };
-STACKRIG_WORDS(Refusal::Met, "in-set-up before-unread-program at-work after-work")
+STACKRIG_WORDS(Refusal::Met, "in-set-up in-unread-process before-unread-program at-work after-work")
+STACKRIG_WORDS(Refusal::File, "other plumbing absent")
 
 struct Events {
     std::vector<Death> deaths = {};

@@ -5,6 +5,7 @@
 #include "host/library.hpp"
 #include "host/wait.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <bpf/bpf.h>
@@ -62,20 +63,24 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::selector, 2, "fcntl ioctl open prlimit64");
     set(&WatcherCall::selector, 3, "openat setsockopt");
     set(&WatcherCall::descriptor, 1,
-        "fchmod fchmodat fchown fchownat fsetxattr mkdirat openat openat2 pwrite64 unlinkat write "
+        "faccessat faccessat2 newfstatat readlinkat statx fchmod fchmodat fchown fchownat "
+        "fsetxattr mkdirat openat openat2 pwrite64 unlinkat write "
         "writev");
     set(&WatcherCall::reads, 1, "read recvfrom");
     set(&WatcherCall::reads, 2, "recvmsg");
-    set(&WatcherCall::refusal, EAGAIN, "clone clone3 fork vfork");
-    // The ID is outside the map of the user namespace.
-    set(&WatcherCall::refusal, EINVAL,
-        "chown fchown fchownat lchown setgid setgroups setregid setresgid setresuid setreuid "
-        "setuid");
+    set(&WatcherCall::exception, EAGAIN, "clone clone3 fork mlock mlock2 mmap mremap vfork");
+    // That is how a program asks whether a file is a link.
+    set(&WatcherCall::exception, EINVAL, "readlink readlinkat");
     set(&WatcherCall::notes_success, 1, "ptrace");
     set(&WatcherCall::notes_success, 2, "landlock_restrict_self");
-    for (const int error : {EPERM, EACCES, EROFS, ENOSYS, EAFNOSUPPORT, ENETUNREACH, EXDEV, ENOMEM,
-                            EMFILE, EFBIG, ENOSPC, EDQUOT}) {
-        state.refusals[error] = 1;
+    std::ranges::fill(state.refusals, 1);
+    // Programs get these answers in the ordinary course of their work, and by chance.
+    for (const int error : {EADDRINUSE,   EAGAIN,       EALREADY,   EBADF,    EBUSY,   ECHILD,
+                            ECONNABORTED, ECONNREFUSED, ECONNRESET, EEXIST,   EFAULT,  EINPROGRESS,
+                            EINTR,        EIO,          EISCONN,    EISDIR,   ENODATA, ENOENT,
+                            ENOTCONN,     ENOTDIR,      ENOTEMPTY,  ENOTSOCK, ENOTTY,  ENXIO,
+                            EPIPE,        ERANGE,       ESPIPE,     ESRCH,    ETIME,   ETIMEDOUT}) {
+        state.refusals[error] = 0;
     }
 }
 

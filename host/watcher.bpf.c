@@ -38,7 +38,7 @@ struct capabilities { __u64 val; };
 struct cred {
     struct id uid, euid, suid, fsuid, gid, egid, sgid, fsgid;
     struct capabilities cap_inheritable, cap_permitted, cap_effective, cap_bset, cap_ambient;
-    struct user_namespace* user_ns;
+    struct user_namespace* user_ns; unsigned securebits;
 };
 struct super_block { unsigned long s_magic; };
 struct inode {
@@ -203,6 +203,7 @@ static __always_inline void read_traits(struct WatcherTraits* traits, struct tas
     traits->namespaces[5] = BPF_CORE_READ(cred, user_ns, ns.inum);
     traits->namespaces[6] = BPF_CORE_READ(spaces, uts_ns, ns.inum);
     traits->user_depth = BPF_CORE_READ(cred, user_ns, level);
+    traits->securebits = BPF_CORE_READ(cred, securebits);
     traits->filters = BPF_CORE_READ(task, seccomp.filter_count.counter);
     traits->no_new_privs = BPF_CORE_READ(task, atomic_flags) & 1;
 }
@@ -255,11 +256,16 @@ static __always_inline __u64 argument(struct pt_regs* registers, unsigned number
     return number == 0 ? 0 : all[(number - 1) % 4];
 }
 
+static __always_inline int has_hosts_root(struct task_struct* task,
+                                          const struct WatcherState* rig) {
+    return BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino) == rig->root;
+}
+
 /// Whether a mount could hide from it a path that the host has.
 static __always_inline int has_own_mounts_on_hosts_root(struct task_struct* task,
                                                         const struct WatcherState* rig) {
     return BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum) != rig->mount_namespace &&
-           BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino) == rig->root;
+           has_hosts_root(task, rig);
 }
 
 static __always_inline int is_news(const struct WatcherEvent* event, __u64 digest) {
@@ -320,7 +326,7 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     const struct WatcherCall call = is_32bit ? (struct WatcherCall){} : rig->calls[number];
     const __u8 error = result < 0 && result > -256 ? -result : 0;
     const int is_refusal =
-        error != 0 && (rig->refusals[error] || error == call.refusal ||
+        error != 0 && (rig->refusals[error] != (error == call.exception) ||
                        (error == ENOENT && call.path && has_own_mounts_on_hosts_root(task, rig)));
     if (call.reads && result >= (long)(sizeof(struct nlmsghdr) + sizeof(struct nlmsgerr))) {
         note_reply(registers->si, call.reads == 2, result, task, rig);
@@ -338,7 +344,8 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
                                  .value = (int)result,
                                  .call = number,
                                  .is_32bit = is_32bit,
-                                 .by_filter = by_filter};
+                                 .by_filter = by_filter,
+                                 .has_hosts_root = has_hosts_root(task, rig)};
     if (call.descriptor) {
         event.file_system = file_system_of(task, argument(registers, call.descriptor));
     }
@@ -347,6 +354,11 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     if (call.is_address) {
         bpf_probe_read_user(&family, sizeof family, path);
         path += sizeof family;
+        __u16 port = 0;
+        bpf_probe_read_user(&port, sizeof port, path);
+        port = __builtin_bswap16(port);
+        // The higher ports are often chosen by chance.
+        event.selector = (__u32)family << 16 | (family != UNIX_FAMILY && port < 1024 ? port : 0);
     }
     if (call.path && family == UNIX_FAMILY) {
         bpf_probe_read_user_str(event.text, sizeof event.text, path);

@@ -30,7 +30,8 @@ struct WatcherTraits {
     __u32 namespaces[WATCHER_NAMESPACES];
     __u32 user_depth;
     __u32 filters;
-    __u32 no_new_privs;
+    __u16 no_new_privs;
+    __u16 securebits;
 };
 
 struct WatcherEvent {
@@ -51,6 +52,7 @@ struct WatcherEvent {
     __u8 is_32bit : 1;
     /// Whether a seccomp filter answered in the call's place.
     __u8 by_filter : 1;
+    __u8 has_hosts_root : 1;
     char program[40];
     union {
         /// A call's path, a setuid program's, or at an exec the name of the process's cgroup.
@@ -68,8 +70,8 @@ struct WatcherCall {
     __u8 descriptor;
     /// Whether it reads into its second argument, or with 2 into the message header there.
     __u8 reads;
-    /// An errno that is a refusal for this call alone.
-    __u8 refusal;
+    /// An errno for which this call is the exception, as a refusal or as none.
+    __u8 exception;
     /// Whether to tell of its first success, or with 2 of each.
     __u8 notes_success;
 };

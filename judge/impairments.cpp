@@ -14,7 +14,7 @@ bool tests_a_feature(const Refusal& refusal) {
               "pidfd_open pkey_alloc rseq set_mempolicy");
     // C libraries and runtimes turn to an older call on this errno alone.
     static const Strings newer =
-        split("clone3 close_range copy_file_range epoll_pwait2 faccessat2 fchmodat2 futex_waitv "
+        split("clone3 close_range epoll_pwait2 faccessat2 fchmodat2 futex_waitv "
               "openat2 preadv2 pwritev2 statx");
     // PR_SET_NAME, PR_GET_NAME and PR_SET_VMA only name things.
     const bool names =
@@ -31,9 +31,11 @@ bool tests_a_feature(const Refusal& refusal) {
 enum class Step { only_asks, shown_by_snapshot, confines_unseen, unknown };
 
 Step step_of(const Refusal& refusal) {
-    static const Strings asking = split(
-        "access capget epoll_ctl faccessat faccessat2 fgetxattr fstat fstatfs lgetxattr lstat "
-        "newfstatat readlink readlinkat sched_getaffinity stat statfs statx sysinfo uname");
+    static const Strings asking =
+        split("capget epoll_ctl fstat fstatfs sched_getaffinity sysinfo uname");
+    static const Strings looking = split(
+        "access faccessat faccessat2 getxattr lgetxattr lstat newfstatat readlink readlinkat stat "
+        "statfs statx");
     static const Strings shown =
         split("bpf capset chroot clone clone3 close_range fsconfig fsmount fsopen "
               "landlock_create_ruleset landlock_restrict_self mknod mknodat mount mount_setattr "
@@ -49,14 +51,17 @@ Step step_of(const Refusal& refusal) {
                : is({4, 28, 65})                         ? Step::confines_unseen
                                                          : Step::unknown;
     }
-    const bool reads = (refusal.call == "open" || refusal.call == "openat") &&
-                       (refusal.selector & (O_ACCMODE | O_CREAT | O_TRUNC)) == 0;
     if (has(shown, refusal.call)) {
         return Step::shown_by_snapshot;
     }
-    // What an engine has read, and written to its cgroups and its own /proc, ends in the snapshot.
-    if (reads || refusal.on_plumbing || refusal.call.starts_with("get") ||
-        has(asking, refusal.call)) {
+    const bool looks =
+        has(looking, refusal.call) || ((refusal.call == "open" || refusal.call == "openat") &&
+                                       (refusal.selector & (O_ACCMODE | O_CREAT | O_TRUNC)) == 0);
+    // What the kernel says of itself is no setting of the engine's, as any other file may be.
+    const bool learns_nothing =
+        refusal.file == Refusal::File::absent || starts_with_any(refusal.path, {"/proc/", "/sys/"});
+    if ((looks && learns_nothing) || refusal.file == Refusal::File::plumbing ||
+        (refusal.call.starts_with("get") && refusal.path.empty()) || has(asking, refusal.call)) {
         return Step::only_asks;
     }
     return refusal.call == "keyctl" || refusal.call == "setsid" ? Step::confines_unseen
@@ -85,7 +90,9 @@ bool is_same(const Refusal& one, const Refusal& other) {
                           each.error == ENOSYS, each.error == EAGAIN,
                           each.by_filter && !names_its_use);
     };
-    return one.call == other.call && parts(one) == parts(other) && are_alike(one.path, other.path);
+    return one.call == other.call && parts(one) == parts(other) &&
+           (one.path == other.path ||
+            (one.error == other.error && are_alike(one.path, other.path)));
 }
 
 std::vector<const Events*> bare_events(const Case& c) {
@@ -101,7 +108,8 @@ std::vector<const Events*> bare_events(const Case& c) {
 }
 
 bool hits_task_limit(const Refusal& refusal) {
-    return refusal.error == EAGAIN && !refusal.by_filter;
+    return refusal.error == EAGAIN && !refusal.by_filter &&
+           has(std::array{"clone", "clone3", "fork", "vfork"}, refusal.call);
 }
 
 Impairment impairment_by(const Refusal& refusal) {
@@ -143,11 +151,19 @@ void add_impairment(Impairments& all, const Impairment& more) {
 
 std::vector<Refusal> new_refusals(const Start& start, const Case& c) {
     const std::vector<const Events*> bare = bare_events(c);
+    // A path that every launch has had is no PID and no temporary name, so it stands for no other.
+    const auto is_fixed = [&](const Refusal& old) {
+        return bare.size() > 1 && !old.path.empty() && old.file != Refusal::File::plumbing &&
+               std::ranges::all_of(bare,
+                                   [&](const Events* each) { return has(each->refusals, old); });
+    };
     return filtered(start.events ? start.events->refusals : std::vector<Refusal>{},
                     [&](const Refusal& refusal) {
                         return std::ranges::none_of(bare, [&](const Events* events) {
                             return std::ranges::any_of(events->refusals, [&](const Refusal& old) {
-                                return is_same(old, refusal);
+                                return is_same(old, refusal) &&
+                                       (old.path == refusal.path || refusal.path.empty() ||
+                                        !is_fixed(old));
                             });
                         });
                     });
@@ -171,8 +187,11 @@ Differences lost_steps(const Start& start, const Case& c) {
 Impairments unaccounted_steps(const Start& start, const Case& c) {
     Impairments all;
     for (const Refusal& each : filtered(new_refusals(start, c), is_set_up)) {
-        if (step_of(each) == Step::unknown && !tests_a_feature(each) && !each.ignores_setuid &&
-            !c.accepts(impairment_by(each).name)) {
+        const Step step = step_of(each);
+        const bool is_unseen =
+            step == Step::shown_by_snapshot && each.met == Refusal::Met::in_unread_process;
+        if ((step == Step::unknown || is_unseen) && !tests_a_feature(each) &&
+            !each.ignores_setuid && !c.accepts(impairment_by(each).name)) {
             add_impairment(all, impairment_by(each));
         }
     }
@@ -199,8 +218,9 @@ Impairments impairments_in(const Start& start, const Case& c) {
             std::ranges::any_of(refusals, [&](const Refusal& each) {
                 return is_set_up(each) && is_same(each, refusal);
             });
-        const bool is_work = refusal.met == Refusal::Met::at_work ||
-                             (refusal.met == Refusal::Met::after_work && !refusal.on_plumbing);
+        const bool is_work =
+            refusal.met == Refusal::Met::at_work ||
+            (refusal.met == Refusal::Met::after_work && refusal.file != Refusal::File::plumbing);
         if (hits_task_limit(refusal) || refusal.ignores_setuid ||
             (is_work && !is_set_up_again && !tests_a_feature(refusal))) {
             add_impairment(all, impairment_by(refusal));

@@ -139,13 +139,13 @@ Strings compare_surroundings(const Posture& before, const Posture& after, const 
 }
 
 bool is_mitigation(const std::string& fact) {
-    return fact.starts_with("Speculation");
+    return starts_with_any(fact, {"Speculation", "securebit-"});
 }
 
 void compare_facts(const Posture& before, const Posture& after, const NoteLoss& lost) {
     using Text = const std::string&;
     const auto is_exposed = [](Text state) {
-        return state.ends_with("enabled") ||
+        return state.ends_with("enabled") || state == "unset" ||
                (contains(state, "vulnerable") && !contains(state, "not"));
     };
     lost(Aspect::mitigations,

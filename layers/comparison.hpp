@@ -43,7 +43,8 @@ struct Difference {
         /// Each of these has the value before, and the value after.
         landlock,
         umask,
-        /// Each of these names lines of /proc/PID/status. The rig has no rule for the second kind.
+        /// Each of these names lines of /proc/PID/status, or securebits. The rig has no rule for
+        /// the second kind.
         mitigations,
         other_facts,
         /// Each of these names probes. No posture shows them: a trial finds them by experiment.

@@ -39,34 +39,50 @@ void add_rlimits(const std::string& table, Surroundings& around) {
     }
 }
 
+/// The least of the numbers on a line such as "8:0 rbps=max wbps=1000".
+std::int64_t least_in(const std::string& text) {
+    auto least = static_cast<std::uint64_t>(Surroundings::unlimited);
+    for (const std::string& word : split(text, " =")) {
+        least = std::min<std::uint64_t>(least, limit_in(word));
+    }
+    return static_cast<std::int64_t>(least);
+}
+
+std::int64_t first_in(const std::string& text) {
+    return limit_in(split(text).at(0));
+}
+
+/// The default is 100, and on v1 1024.
+std::int64_t low_weight_in(const std::string& text) {
+    const std::int64_t weight = limit_in(text);
+    return weight == 100 || weight >= 1024 ? Surroundings::unlimited : weight;
+}
+
 void add_cgroup_limits(const std::string& membership, Surroundings& around) {
     struct Limit {
         const char* name;
         const char* controller;
         const char* name_on_v1;
+        std::int64_t (*parse)(const std::string&) = first_in;
     };
-    for (const auto& [name, controller, name_on_v1] :
+    for (const auto& [name, controller, name_on_v1, parse] :
          {Limit{"memory.max", "memory", "memory.limit_in_bytes"},
           {"memory.high", "memory", "memory.soft_limit_in_bytes"},
           {"memory.swap.max", "memory", "memory.memsw.limit_in_bytes"},
+          {"hugetlb.2MB.max", "hugetlb", "hugetlb.2MB.limit_in_bytes"},
           {"cpu.max", "cpu", "cpu.cfs_quota_us"},
-          {"cpuset.cpus", "cpuset", "cpuset.cpus"},
-          {"cpuset.mems", "cpuset", "cpuset.mems"},
-          {"io.max", "blkio", "blkio.throttle.write_bps_device"},
-          {"hugetlb.2MB.max", "hugetlb", "hugetlb.2MB.limit_in_bytes"}}) {
+          {"cpu.weight", "cpu", "cpu.shares", low_weight_in},
+          {"cpuset.cpus", "cpuset", "cpuset.cpus", count_in},
+          {"cpuset.mems", "cpuset", "cpuset.mems", count_in},
+          {"io.max", "blkio", "blkio.throttle.write_bps_device", least_in}}) {
         const auto old = cgroup_folder(membership, controller);
         auto least = static_cast<std::uint64_t>(Surroundings::unlimited);
         for (auto folder = old ? old : cgroup_folder(membership, "");
              folder && is_within(folder->native(), "/sys/fs/cgroup");
              folder = folder->parent_path()) {
-            const Strings words = split(read_or_empty(*folder / (old ? name_on_v1 : name)), " \n=");
-            for (const std::string& word : words) {
-                const bool is_list = std::string_view(controller) == "cpuset";
-                least = std::min<std::uint64_t>(least, is_list ? count_in(word) : limit_in(word));
-                // The other number of cpu.max is a period.
-                if (std::string_view(controller) == "cpu") {
-                    break;
-                }
+            for (const std::string& line :
+                 split(read_or_empty(*folder / (old ? name_on_v1 : name)), "\n")) {
+                least = std::min<std::uint64_t>(least, parse(line));
             }
         }
         around.limits[name] = static_cast<std::int64_t>(least);

@@ -7,7 +7,9 @@
 #include <fmt/format.h>
 #include <linux/audit.h>
 #include <linux/magic.h>
+#include <linux/securebits.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 namespace stackrig {
 namespace {
@@ -39,14 +41,21 @@ bool is_hidden(const std::string& path, std::chrono::system_clock::time_point si
            since.time_since_epoch();
 }
 
-bool is_on_plumbing(const WatcherEvent& event) {
-    if (const std::string path = without_digits(event.text); path.starts_with('/')) {
-        return starts_with_any(
-            path, {"/sys/fs/cgroup/", "/proc//", "/proc/self/", "/proc/thread-self/", "/dev/"});
+Refusal::File file_of(const WatcherEvent& event) {
+    using enum Refusal::File;
+    const std::string path = without_digits(event.text);
+    if (!path.starts_with('/')) {
+        constexpr std::array<std::uint32_t, 5> kinds{CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
+                                                     PROC_SUPER_MAGIC, PIPEFS_MAGIC,
+                                                     DEVPTS_SUPER_MAGIC};
+        return has(kinds, event.file_system) ? plumbing : other;
     }
-    return has(std::array<std::uint32_t, 5>{CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
-                                            PROC_SUPER_MAGIC, PIPEFS_MAGIC, DEVPTS_SUPER_MAGIC},
-               event.file_system);
+    if (starts_with_any(
+            path, {"/sys/fs/cgroup/", "/proc//", "/proc/self/", "/proc/thread-self/", "/dev/"}) &&
+        !starts_with_any(path, {"/dev/shm/", "/dev/log"})) {
+        return plumbing;
+    }
+    return event.has_hosts_root != 0 && access(event.text, F_OK) != 0 ? absent : other;
 }
 
 /// Nothing if it was no refusal after all.
@@ -59,7 +68,7 @@ std::optional<Refusal> refusal_in(const ProcessEvents::Call& call, const Life& l
                     .path = printable(event.text),
                     .selector = event.selector,
                     .by_filter = event.by_filter != 0,
-                    .on_plumbing = is_on_plumbing(event)};
+                    .file = file_of(event)};
     if (event.kind == WATCHER_REQUEST) {
         refusal.call = "netlink";
     } else if (event.kind == WATCHER_SETUID_IGNORED) {
@@ -112,6 +121,14 @@ Posture posture_at_exit(const Life& life) {
             launchers_inodes().contains("ns/" + name) && is_own("ns/" + name, own)) {
             posture.own->namespaces.push_back(name);
         }
+    }
+    for (const auto& [bit, name] : {std::pair{SECBIT_NOROOT, "noroot"},
+                                    {SECBIT_NOROOT_LOCKED, "noroot-locked"},
+                                    {SECBIT_NO_SETUID_FIXUP_LOCKED, "no-setuid-fixup-locked"},
+                                    {SECBIT_KEEP_CAPS_LOCKED, "keep-caps-locked"},
+                                    {SECBIT_NO_CAP_AMBIENT_RAISE, "no-ambient-raise"}}) {
+        posture.facts[std::string("securebit-") + name] =
+            (had.securebits & bit) != 0 ? "set" : "unset";
     }
     posture.landlock_layers = life.landlock_layers();
     return posture;
@@ -200,11 +217,12 @@ std::vector<Refusal> LaunchWatch::refusals_of(const std::vector<const Life*>& li
         for (const ProcessEvents::Call& call : life->refusals) {
             if (auto refusal =
                     call.time < since_ ? std::nullopt : refusal_in(call, *life, began_)) {
-                const bool runs_unread = !shown.contains(life) && last_exec[life] > call.time;
-                refusal->met = is_work(*life, call.time, in_guest)       ? Refusal::Met::at_work
-                               : work_ended_ && call.time > *work_ended_ ? Refusal::Met::after_work
-                               : runs_unread ? Refusal::Met::before_unread_program
-                                             : Refusal::Met::in_set_up;
+                using enum Refusal::Met;
+                refusal->met = is_work(*life, call.time, in_guest)       ? at_work
+                               : work_ended_ && call.time > *work_ended_ ? after_work
+                               : shown.contains(life)                    ? in_set_up
+                               : last_exec[life] > call.time             ? before_unread_program
+                                                                         : in_unread_process;
                 all.insert(*refusal);
             }
         }

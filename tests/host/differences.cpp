@@ -101,6 +101,16 @@ TEST_SUITE("host") {
         CHECK(check("/dev/mqueue", "/dev/queues").exit == 0);
     }
 
+    TEST_CASE("securebits that an engine no longer sets are lost, though no call has failed") {
+        const Scratch scratch;
+        const std::string engine =
+            scratch.engine(R"(grep -q NoNewPrivs:.1 /proc/self/status || bits=+keep_caps_locked
+                              exec setpriv --securebits=${bits:--keep_caps_locked} "$@")");
+        CHECK(lost_of(measured("check", {"--cause-time=0", "--engine", engine, "--policy",
+                                         scratch.write("p.toml", "[no-new-privs]")}),
+                      Aspect::mitigations) == Strings{"securebit-keep-caps-locked"});
+    }
+
     TEST_CASE("runc without keyctl leaves its container in the launcher's keyring") {
         const Scratch scratch;
         const std::string policy =

@@ -123,7 +123,37 @@ TEST_SUITE("host") {
         CHECK(before.only().trials.at(0).why.kind == Reason::Kind::refused_in_set_up);
         CHECK(check(write + R"(exec "$@")", {"--accept=openat"}).exit == 0);
         CHECK(check(R"("$@"; )" + write + "exit 0").outcomes() == "degrades");
-        CHECK(check("test -w " + log + R"(; exec "$@")").exit == 0);
+        CHECK(check("test -w " + log + R"(; exec "$@")").exit == 3);
+        shell("install -d -o 1 -m 700 " + scratch / "closed");
+        CHECK(check_under("CapabilityBoundingSet=",
+                          {"--engine",
+                           scratch.engine("test -e " + scratch / "closed/none" + R"(; exec "$@")")})
+                  .exit == 0);
+        CHECK(check_under("SystemCallFilter=~setrlimit:EPERM",
+                          {"--engine", scratch.engine(BEST_EFFORT R"( rlimit; exec "$@")")})
+                  .exit == 3);
+    }
+
+    TEST_CASE("a refusal that the baseline has too hides no other") {
+        const Scratch scratch;
+        shell("cd " + scratch / "" +
+              "; install -m 644 /dev/null 1; install -o 1 -m 700 /dev/null 2");
+        const Measured run =
+            check_under("CapabilityBoundingSet=",
+                        {"--", "sh", "-c", "test -x ${0}1; test -x ${0}2; true", scratch / ""});
+        CHECK(run.only().trials.at(0).why.impairments.at(0).detail == scratch / "2");
+    }
+
+    TEST_CASE("any errno is a refusal, but those of a program's ordinary course") {
+        const Measured run = check_under(
+            "PrivateUsers=yes",
+            python("import os, struct, tempfile\n"
+                   "entries = (1, 6, 0), (2, 6, 1234), (4, 0, 0), (16, 6, 0), (32, 0, 0)\n"
+                   "acl = struct.pack('I', 2) + b''.join(struct.pack('HHI', *e) for e in entries)\n"
+                   "with tempfile.TemporaryFile(dir='/dev/shm') as file:\n"
+                   "  try: os.setxattr(file.fileno(), 'system.posix_acl_access', acl)\n"
+                   "  except OSError: pass"));
+        CHECK(run.results.cells.at(0).trials.at(0).why.impairments.at(0).name == "fsetxattr");
     }
 
     TEST_CASE("a refusal that comes in a netlink reply is seen") {
