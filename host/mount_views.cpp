@@ -214,9 +214,6 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
         if (is_own && is_in_place) {
             continue;
         }
-        if (shows_nothing(path) && !is_within(point, "/dev")) {
-            view.guards.emplace_back("mask");
-        }
         if (!is_own) {
             view.source = without_ids(path);
             view.guards = works_when_read_only(path) ? Strings{} : view.guards;

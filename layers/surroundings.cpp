@@ -66,7 +66,8 @@ MountLosses mount_losses(const Views& before, const Views& now) {
         if (shown->point == view.point) {
             note_guards(view.point, view.guards, shown->guards, losses);
         } else if (below != nullptr && shown->point == below->point &&
-                   (has(view.guards, "ro") || has(view.guards, "mask"))) {
+                   !(below->point == "/dev" && below->source.empty())) {
+            // A sandbox's own /dev begins empty, so only elsewhere was anything covered.
             add_once(losses.unguarded, view.point);
         }
     }

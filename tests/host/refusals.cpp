@@ -142,6 +142,9 @@ TEST_SUITE("host") {
             check_under("CapabilityBoundingSet=",
                         {"--", "sh", "-c", "test -x ${0}1; test -x ${0}2; true", scratch / ""});
         CHECK(run.only().trials.at(0).why.impairments.at(0).detail == scratch / "2");
+        CHECK(
+            check_under("NoNewPrivileges=yes", {"--", "sh", "-c", "! mktemp /sys/a.XXXXXX"}).exit ==
+            0);
     }
 
     TEST_CASE("any errno is a refusal, but those of a program's ordinary course") {

@@ -309,17 +309,19 @@ TEST_SUITE("unit") {
     TEST_CASE("a refusal degrades if it is new, and was met at work") {
         const auto outcome = [](const Refusal& refusal) {
             Attempt bare = passing(bare_thread());
-            bare.events.refusals = {{"db", "openat", EACCES, "/proc/7/stat"},
-                                    {"db", "mkdir", EROFS, "/usr/tmp.aXc"},
-                                    {"db", "epoll_ctl", EPERM}};
+            bare.events.refusals = {
+                {"db", "openat", EACCES, "/proc/7/stat", 0, false, Refusal::File::plumbing},
+                {"db", "mkdir", EROFS, "/usr/tmp.aXc"},
+                {"db", "epoll_ctl", EPERM}};
             Attempt stacked = passing(edited(unchanged, true));
             stacked.events.refusals = {refusal};
             return ScriptedTarget(usual_options, bare, [&](int) { return stacked; })
                 .trial_of(flag_placement)
                 .outcome;
         };
-        CHECK(outcome({"db", "openat", EPERM, "/proc/912/stat"}) == Outcome::works);
-        CHECK(outcome({"db", "mkdir", EROFS, "/usr/tmp.Qpo"}) == Outcome::works);
+        CHECK(outcome({"db", "openat", EACCES, "/proc/912/stat"}) == Outcome::works);
+        CHECK(outcome({"db", "mkdir", EPERM, "/usr/tmp.aXc"}) == Outcome::works);
+        CHECK(outcome({"db", "mkdir", EROFS, "/usr/tmp.Qpo"}) == Outcome::degrades);
         CHECK(outcome({"db", "openat", EACCES, "/var/db"}) == Outcome::degrades);
         CHECK(outcome({"cron", "epoll_ctl", EPERM}) == Outcome::degrades);
         CHECK(outcome({.program = "db", .call = "epoll_ctl", .error = EPERM, .by_filter = true}) ==
