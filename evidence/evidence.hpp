@@ -113,6 +113,8 @@ struct Refusal {
         plumbing,
         /// The host has no such path, so a call that needs it to exist has always failed.
         absent,
+        /// The host had it before the launch, so its name is no temporary one.
+        lasting,
     };
 
     std::string program;
@@ -132,7 +134,7 @@ struct Refusal {
     auto operator<=>(const Refusal&) const = default;
 };
 STACKRIG_WORDS(Refusal::Met, "in-set-up in-unread-process before-unread-program at-work after-work")
-STACKRIG_WORDS(Refusal::File, "other plumbing absent")
+STACKRIG_WORDS(Refusal::File, "other plumbing absent lasting")
 
 struct Events {
     std::vector<Death> deaths = {};

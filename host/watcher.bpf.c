@@ -45,13 +45,13 @@ struct inode {
     unsigned short i_mode; struct id i_uid, i_gid; unsigned long i_ino; struct super_block* i_sb;
 };
 struct qstr { const unsigned char* name; };
-struct dentry { struct qstr d_name; struct inode* d_inode; };
+struct dentry { struct qstr d_name; struct inode* d_inode; struct dentry* d_parent; };
 struct path { struct dentry* dentry; };
 struct file { struct path f_path; struct inode* f_inode; };
 struct fdtable { unsigned max_fds; struct file** fd; };
 struct files_struct { struct fdtable* fdt; };
 struct mm_struct { struct file* exe_file; };
-struct fs_struct { struct path root; };
+struct fs_struct { struct path root, pwd; };
 struct linux_binprm { struct file* file; const char* filename; };
 struct kernfs_node { const char* name; };
 struct cgroup { struct kernfs_node* kn; };
@@ -256,18 +256,6 @@ static __always_inline __u64 argument(struct pt_regs* registers, unsigned number
     return number == 0 ? 0 : all[(number - 1) % 4];
 }
 
-static __always_inline int has_hosts_root(struct task_struct* task,
-                                          const struct WatcherState* rig) {
-    return BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino) == rig->root;
-}
-
-/// Whether a mount could hide from it a path that the host has.
-static __always_inline int has_own_mounts_on_hosts_root(struct task_struct* task,
-                                                        const struct WatcherState* rig) {
-    return BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum) != rig->mount_namespace &&
-           has_hosts_root(task, rig);
-}
-
 static __always_inline int is_news(const struct WatcherEvent* event, __u64 digest) {
     const __u64* words = (const __u64*)event;
     for (unsigned i = 0; i < sizeof *event / sizeof *words; ++i) {
@@ -278,14 +266,37 @@ static __always_inline int is_news(const struct WatcherEvent* event, __u64 diges
     return bpf_map_update_elem(&told, &digest, &nothing, BPF_NOEXIST) != -EEXIST;
 }
 
-static __always_inline __u32 file_system_of(struct task_struct* task, unsigned descriptor) {
+/// What a descriptor leads to. A negative one stands for the working directory.
+static __always_inline struct dentry* entry_of(struct task_struct* task, int descriptor) {
+    if (descriptor < 0) {
+        return BPF_CORE_READ(task, fs, pwd.dentry);
+    }
     struct fdtable* table = BPF_CORE_READ(task, files, fdt);
     struct file* file = 0;
-    if (descriptor < BPF_CORE_READ(table, max_fds)) {
+    if ((unsigned)descriptor < BPF_CORE_READ(table, max_fds)) {
         bpf_probe_read_kernel((void*)&file, sizeof(void*),
                               (void*)(BPF_CORE_READ(table, fd) + descriptor));
     }
-    return BPF_CORE_READ(file, f_inode, i_sb, s_magic);
+    return BPF_CORE_READ(file, f_path.dentry);
+}
+
+/// A relative path gets the names of the two directories above it, which tell it from others.
+static __always_inline void read_relative(char* text, struct dentry* folder, const char* path) {
+    enum { LONGEST_NAME = 32, LONGEST_PATH = 112 };
+    struct dentry* const folders[2] = {BPF_CORE_READ(folder, d_parent), folder};
+    __u64 length = 0;
+    for (int i = 0; i < 2; ++i) {
+        struct dentry* each = folders[i];
+        const long size = each == BPF_CORE_READ(each, d_parent)
+                              ? 0
+                              : bpf_probe_read_kernel_str(text + length, LONGEST_NAME,
+                                                          BPF_CORE_READ(each, d_name.name));
+        if (size > 0 && size <= LONGEST_NAME) {
+            length += size;
+            text[length - 1] = '/';
+        }
+    }
+    bpf_probe_read_user_str(text + length, LONGEST_PATH, path);
 }
 
 // NOLINTBEGIN(performance-no-int-to-ptr): registers hold the addresses.
@@ -327,7 +338,8 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     const __u8 error = result < 0 && result > -256 ? -result : 0;
     const int is_refusal =
         error != 0 && (rig->refusals[error] != (error == call.exception) ||
-                       (error == ENOENT && call.path && has_own_mounts_on_hosts_root(task, rig)));
+                       (error == ENOENT && call.path &&
+                        BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum) != rig->mount_namespace));
     if (call.reads && result >= (long)(sizeof(struct nlmsghdr) + sizeof(struct nlmsgerr))) {
         note_reply(registers->si, call.reads == 2, result, task, rig);
     }
@@ -338,16 +350,19 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         (task->thread_info.syscall_work >> emulated & 1)) {
         return 0;
     }
-    struct WatcherEvent event = {.kind = WATCHER_CALL,
-                                 .selector = argument(registers, call.selector),
-                                 .other = id_of(task, rig),
-                                 .value = (int)result,
-                                 .call = number,
-                                 .is_32bit = is_32bit,
-                                 .by_filter = by_filter,
-                                 .has_hosts_root = has_hosts_root(task, rig)};
-    if (call.descriptor) {
-        event.file_system = file_system_of(task, argument(registers, call.descriptor));
+    struct WatcherEvent event = {
+        .kind = WATCHER_CALL,
+        .selector = argument(registers, call.selector),
+        .other = id_of(task, rig),
+        .value = (int)result,
+        .call = number,
+        .is_32bit = is_32bit,
+        .by_filter = by_filter,
+        .has_hosts_root = BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino) == rig->root};
+    struct dentry* entry =
+        entry_of(task, call.descriptor ? (int)argument(registers, call.descriptor) : -1);
+    if (call.descriptor || (call.path && !call.is_address)) {
+        event.file_system = BPF_CORE_READ(entry, d_inode, i_sb, s_magic);
     }
     const char* path = (const char*)argument(registers, call.path);
     __u16 family = UNIX_FAMILY;
@@ -362,6 +377,13 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     }
     if (call.path && family == UNIX_FAMILY) {
         bpf_probe_read_user_str(event.text, sizeof event.text, path);
+    }
+    // Only of a whole path can the rig tell that a mount has hidden it.
+    if (error == ENOENT && !by_filter && event.text[0] != '/') {
+        return 0;
+    }
+    if (event.text[0] != 0 && event.text[0] != '/') {
+        read_relative(event.text, entry, path);
     }
     if ((result == 0 && call.notes_success == 2) ||
         is_news(&event, rig->round << 32 | task->tgid)) {

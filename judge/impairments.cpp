@@ -7,10 +7,19 @@
 namespace stackrig {
 namespace {
 
+bool only_looks(const Refusal& refusal) {
+    static const Strings looking = split(
+        "access faccessat faccessat2 getxattr lgetxattr lstat newfstatat readlink readlinkat stat "
+        "statfs statx");
+    return has(looking, refusal.call) ||
+           ((refusal.call == "open" || refusal.call == "openat") &&
+            (refusal.selector & (O_ACCMODE | O_CREAT | O_TRUNC)) == 0);
+}
+
 /// Whether the call only asks for a feature that programs do without.
 bool tests_a_feature(const Refusal& refusal) {
     static const Strings optional =
-        split("cachestat get_mempolicy io_uring_setup map_shadow_stack mbind membarrier mseal "
+        split("cachestat get_mempolicy io_uring_setup map_shadow_stack mbind membarrier "
               "pidfd_open pkey_alloc rseq set_mempolicy");
     // C libraries and runtimes turn to an older call on this errno alone.
     static const Strings newer =
@@ -23,7 +32,11 @@ bool tests_a_feature(const Refusal& refusal) {
     static const Strings limits =
         split("/proc/filesystems /proc/sys/kernel/cap_last_cap /proc/sys/kernel/ngroups_max "
               "/proc/sys/vm/overcommit_memory");
-    return names || has(limits, refusal.path) || has(optional, refusal.call) ||
+    // The kernel has no such option, or the host no such file.
+    const bool is_lacking =
+        !refusal.by_filter && ((refusal.call == "prctl" && refusal.error == EINVAL) ||
+                               (refusal.file == Refusal::File::absent && only_looks(refusal)));
+    return names || is_lacking || has(limits, refusal.path) || has(optional, refusal.call) ||
            (refusal.error == ENOSYS && has(newer, refusal.call));
 }
 
@@ -33,9 +46,6 @@ enum class Step { only_asks, shown_by_snapshot, confines_unseen, unknown };
 Step step_of(const Refusal& refusal) {
     static const Strings asking =
         split("capget epoll_ctl fstat fstatfs sched_getaffinity sysinfo uname");
-    static const Strings looking = split(
-        "access faccessat faccessat2 getxattr lgetxattr lstat newfstatat readlink readlinkat stat "
-        "statfs statx");
     static const Strings shown =
         split("bpf capset chroot clone clone3 close_range fsconfig fsmount fsopen "
               "landlock_create_ruleset landlock_restrict_self mknod mknodat mount mount_setattr "
@@ -54,18 +64,14 @@ Step step_of(const Refusal& refusal) {
     if (has(shown, refusal.call)) {
         return Step::shown_by_snapshot;
     }
-    const bool looks =
-        has(looking, refusal.call) || ((refusal.call == "open" || refusal.call == "openat") &&
-                                       (refusal.selector & (O_ACCMODE | O_CREAT | O_TRUNC)) == 0);
     // What the kernel says of itself is no setting of the engine's, as any other file may be.
-    const bool learns_nothing =
-        refusal.file == Refusal::File::absent || starts_with_any(refusal.path, {"/proc/", "/sys/"});
-    if ((looks && learns_nothing) || refusal.file == Refusal::File::plumbing ||
+    if ((only_looks(refusal) && starts_with_any(refusal.path, {"/proc/", "/sys/"})) ||
+        refusal.file == Refusal::File::plumbing ||
         (refusal.call.starts_with("get") && refusal.path.empty()) || has(asking, refusal.call)) {
         return Step::only_asks;
     }
-    return refusal.call == "keyctl" || refusal.call == "setsid" ? Step::confines_unseen
-                                                                : Step::unknown;
+    return has(std::array{"keyctl", "mseal", "setsid"}, refusal.call) ? Step::confines_unseen
+                                                                      : Step::unknown;
 }
 
 bool is_set_up(const Refusal& refusal) {
@@ -74,11 +80,11 @@ bool is_set_up(const Refusal& refusal) {
 
 /// PIDs and the names of temporary files differ from one launch to the next.
 bool are_alike(const std::string& one, const std::string& other) {
-    const auto folder = [](const std::string& path) {
-        return without_digits(path.substr(0, path.rfind('/') + 1));
-    };
-    return one.empty() || other.empty() || without_digits(one) == without_digits(other) ||
-           (folder(one) == folder(other) && one.size() == other.size());
+    return one.empty() || other.empty() ||
+           std::ranges::equal(
+               split(one, "/"), split(other, "/"), [](const std::string& a, const std::string& b) {
+                   return a.size() == b.size() || without_digits(a) == without_digits(b);
+               });
 }
 
 /// A call that failed anyway is no worse off for failing in another way. But some errnos send a
@@ -157,16 +163,18 @@ std::vector<Refusal> new_refusals(const Start& start, const Case& c) {
                std::ranges::all_of(bare,
                                    [&](const Events* each) { return has(each->refusals, old); });
     };
-    return filtered(start.events ? start.events->refusals : std::vector<Refusal>{},
-                    [&](const Refusal& refusal) {
-                        return std::ranges::none_of(bare, [&](const Events* events) {
-                            return std::ranges::any_of(events->refusals, [&](const Refusal& old) {
-                                return is_same(old, refusal) &&
-                                       (old.path == refusal.path || refusal.path.empty() ||
-                                        !is_fixed(old));
-                            });
-                        });
-                    });
+    return filtered(
+        start.events ? start.events->refusals : std::vector<Refusal>{},
+        [&](const Refusal& refusal) {
+            return std::ranges::none_of(bare, [&](const Events* events) {
+                return std::ranges::any_of(events->refusals, [&](const Refusal& old) {
+                    return is_same(old, refusal) &&
+                           (old.path == refusal.path || refusal.path.empty() ||
+                            (refusal.file != Refusal::File::lasting && !is_fixed(old)) ||
+                            old.path.empty());
+                });
+            });
+        });
 }
 
 Differences lost_steps(const Start& start, const Case& c) {

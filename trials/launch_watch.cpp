@@ -6,10 +6,7 @@
 #include <cstring>
 #include <fmt/format.h>
 #include <linux/audit.h>
-#include <linux/magic.h>
 #include <linux/securebits.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 namespace stackrig {
 namespace {
@@ -24,43 +21,9 @@ std::string call_name(const WatcherEvent& event) {
     return call == nullptr ? fmt::format("syscall-{}", event.call) : call->name;
 }
 
-/// Whether the host has had the path all along, so that a mount must have hidden it.
-bool is_hidden(const std::string& path, std::chrono::system_clock::time_point since) {
-    struct stat info{};
-    const Strings parts = split(path, "/");
-    if (!path.starts_with('/') || parts.size() < 2 || stat(path.c_str(), &info) != 0) {
-        return false;
-    }
-    // The kernel's own files bear the time at which they were last looked up.
-    if (parts[0] == "proc" || parts[0] == "sys") {
-        return !has(Strings{"", "self", "thread-self", "fs"}, without_digits(parts[1]));
-    }
-    // A file's time is that of the last tick of the clock.
-    constexpr Milliseconds tick{20};
-    return Seconds(info.st_ctim.tv_sec) + std::chrono::nanoseconds(info.st_ctim.tv_nsec) + tick <
-           since.time_since_epoch();
-}
-
-Refusal::File file_of(const WatcherEvent& event) {
-    using enum Refusal::File;
-    const std::string path = without_digits(event.text);
-    if (!path.starts_with('/')) {
-        constexpr std::array<std::uint32_t, 5> kinds{CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
-                                                     PROC_SUPER_MAGIC, PIPEFS_MAGIC,
-                                                     DEVPTS_SUPER_MAGIC};
-        return has(kinds, event.file_system) ? plumbing : other;
-    }
-    if (starts_with_any(
-            path, {"/sys/fs/cgroup/", "/proc//", "/proc/self/", "/proc/thread-self/", "/dev/"}) &&
-        !starts_with_any(path, {"/dev/shm/", "/dev/log"})) {
-        return plumbing;
-    }
-    return event.has_hosts_root != 0 && access(event.text, F_OK) != 0 ? absent : other;
-}
-
 /// Nothing if it was no refusal after all.
 std::optional<Refusal> refusal_in(const ProcessEvents::Call& call, const Life& life,
-                                  std::chrono::system_clock::time_point began) {
+                                  const RefusedFiles& files) {
     const WatcherEvent& event = call.event;
     Refusal refusal{.program = printable(call.program),
                     .call = call_name(event),
@@ -68,7 +31,7 @@ std::optional<Refusal> refusal_in(const ProcessEvents::Call& call, const Life& l
                     .path = printable(event.text),
                     .selector = event.selector,
                     .by_filter = event.by_filter != 0,
-                    .file = file_of(event)};
+                    .file = files.kind_of(event)};
     if (event.kind == WATCHER_REQUEST) {
         refusal.call = "netlink";
     } else if (event.kind == WATCHER_SETUID_IGNORED) {
@@ -77,7 +40,7 @@ std::optional<Refusal> refusal_in(const ProcessEvents::Call& call, const Life& l
     } else if (event.value > 0 || (event.value == 0 && event.call == 0)) {
         // A filter has raised SIGSYS. That is how some engines take their guests' calls.
         return life.exit.signal == SIGSYS ? std::optional(refusal) : std::nullopt;
-    } else if ((event.value == -ENOENT && !refusal.by_filter && !is_hidden(event.text, began)) ||
+    } else if ((event.value == -ENOENT && !refusal.by_filter && !files.is_hidden(event)) ||
                (refusal.call == "execve" && !refusal.by_filter && life.execed > call.time)) {
         // Nothing was there, or a search of the PATH has gone on to find the program.
         return std::nullopt;
@@ -169,6 +132,7 @@ void LaunchWatch::take(Reading& reading) {
             read_.insert(&life);
             for (Thread& thread : process.threads) {
                 thread.landlock_layers = life.landlock_layers();
+                files_.note_covers(thread);
             }
         }
     }
@@ -216,7 +180,7 @@ std::vector<Refusal> LaunchWatch::refusals_of(const std::vector<const Life*>& li
     for (const Life* life : lives) {
         for (const ProcessEvents::Call& call : life->refusals) {
             if (auto refusal =
-                    call.time < since_ ? std::nullopt : refusal_in(call, *life, began_)) {
+                    call.time < since_ ? std::nullopt : refusal_in(call, *life, files_)) {
                 using enum Refusal::Met;
                 refusal->met = is_work(*life, call.time, in_guest)       ? at_work
                                : work_ended_ && call.time > *work_ended_ ? after_work

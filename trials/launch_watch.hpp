@@ -2,6 +2,7 @@
 
 #include "host/process_events.hpp"
 #include "trials/attempt.hpp"
+#include "trials/refused_files.hpp"
 
 namespace stackrig {
 
@@ -56,7 +57,7 @@ private:
     Clock::time_point written_until_ = since_;
     std::optional<Clock::time_point> work_began_;
     std::optional<Clock::time_point> work_ended_;
-    std::chrono::system_clock::time_point began_ = std::chrono::system_clock::now();
+    RefusedFiles files_;
 };
 
 } // namespace stackrig

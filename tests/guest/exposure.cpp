@@ -113,9 +113,9 @@ TEST_SUITE("exposure") {
         CHECK(split(primitives_that_are(Answer::open, root)).size() == 13);
         CHECK(primitives_that_are(Answer::absent, root) == "cgroup_v1_release_agent_w");
         CHECK(closed_under("NoNewPrivileges=yes") == "");
-        CHECK(closed_under("PrivateUsers=yes") == "bpf userfaultfd perf_event_open");
-        CHECK(closed_under("CapabilityBoundingSet=") ==
-              "bpf userfaultfd perf_event_open mount_tmpfs");
+        // Root owns /dev/userfaultfd, and needs no capability to open it.
+        CHECK(closed_under("PrivateUsers=yes") == "bpf perf_event_open");
+        CHECK(closed_under("CapabilityBoundingSet=") == "bpf perf_event_open mount_tmpfs");
         CHECK(closed_under("SystemCallFilter=@system-service") ==
               "bpf perf_event_open ptrace_traceme mount_tmpfs");
     }

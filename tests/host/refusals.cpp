@@ -147,6 +147,32 @@ TEST_SUITE("host") {
             0);
     }
 
+    TEST_CASE("nor does one on another process, or on the same name in another directory") {
+        const Scratch scratch;
+        shell("cd " + scratch / "" +
+              "; install -d a b; install /dev/null -m 644 a/x; install -o 1 -m 700 /dev/null b/x");
+        CHECK(check_under(
+                  "CapabilityBoundingSet=",
+                  {"--", "sh", "-c", "cd $0/a; test -x x; cd ../b; test -x x; true", scratch / ""})
+                  .outcomes() == "degrades");
+        const std::string script = "test -x /proc/$$/environ; test -e /proc/$0/cwd/; true";
+        CHECK(check_under("CapabilityBoundingSet=",
+                          {"--", "sh", "-c", script, std::to_string(getpid())})
+                  .outcomes() == "degrades");
+    }
+
+    TEST_CASE("a file that a container's mask hides is refused") {
+        const Scratch scratch;
+        shell("cd " + scratch / "" + " && runc spec");
+        const std::string masked = replace_all(read_or_empty(scratch / "config.json"), "/proc/acpi",
+                                               "/sys/devices/system/cpu");
+        const Measured run =
+            measured("check", {"--engine=runc", "--cause-time=0", "--policy",
+                               scratch.write("config.json", masked), "--accept=/proc/acpi",
+                               "--workload=test -e /sys/devices/system/cpu/online; true"});
+        CHECK_MESSAGE(has(split(run.outcomes()), "degrades"), run.view);
+    }
+
     TEST_CASE("any errno is a refusal, but those of a program's ordinary course") {
         const Measured run = check_under(
             "PrivateUsers=yes",

@@ -1,0 +1,103 @@
+#include "trials/refused_files.hpp"
+
+#include "host/process.hpp"
+
+#include <linux/magic.h>
+#include <sys/stat.h>
+
+namespace stackrig {
+namespace {
+
+bool is_of_a_process_older_than_the_rig(const std::string& path) {
+    const auto start = [](const std::string& pid) {
+        const auto stat = parse_stat(read_or_empty("/proc/" + pid + "/stat"));
+        return stat ? stat->start_ticks : UINT64_MAX;
+    };
+    static const std::uint64_t own = start("self");
+    return without_digits(path).starts_with("/proc//") && start(split(path, "/").at(1)) < own;
+}
+
+/// Whether it does not exist, in a directory that would refuse others the question.
+bool is_absent_behind_a_closed_door(const fs::path& path) {
+    struct stat info{};
+    if (lstat(path.c_str(), &info) == 0) {
+        return false;
+    }
+    for (fs::path above = path; above.has_relative_path();) {
+        above = above.parent_path();
+        if (stat(above.c_str(), &info) == 0 && (info.st_mode & S_IXOTH) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+} // namespace
+
+void RefusedFiles::note_covers(const Posture& thread) {
+    for (const std::string& path : thread.mounts ? thread.mounts->masked : Strings{}) {
+        covers_[path] = path;
+    }
+    if (!thread.around) {
+        return;
+    }
+    for (const MountView& view : thread.around->mounts) {
+        const MountView* below =
+            view.source.empty() ? view_below(view, thread.around->mounts) : nullptr;
+        if (below != nullptr && !below->source.empty()) {
+            covers_[view.point] = rebased(view.point, below->point, below->source);
+        }
+    }
+}
+
+bool RefusedFiles::is_older(const std::string& path) const {
+    struct stat info{};
+    const Strings parts = split(path, "/");
+    if (!path.starts_with('/') || parts.size() < 2 || stat(path.c_str(), &info) != 0) {
+        return false;
+    }
+    // The kernel's own files bear the time at which they were last looked up.
+    if (parts[0] == "proc" || parts[0] == "sys") {
+        return !has(Strings{"", "self", "thread-self", "fs"}, without_digits(parts[1]));
+    }
+    // A file's time is that of the last tick of the clock.
+    constexpr Milliseconds tick{20};
+    return Seconds(info.st_ctim.tv_sec) + std::chrono::nanoseconds(info.st_ctim.tv_nsec) + tick <
+           began_.time_since_epoch();
+}
+
+bool RefusedFiles::is_hidden(const WatcherEvent& call) const {
+    return call.has_hosts_root != 0
+               ? is_older(call.text)
+               : std::ranges::any_of(covers_, [&](const auto& cover) {
+                     return is_within(call.text, cover.first) &&
+                            is_older(rebased(call.text, cover.first, cover.second));
+                 });
+}
+
+Refusal::File RefusedFiles::kind_of(const WatcherEvent& call) const {
+    using enum Refusal::File;
+    const std::string path = without_digits(call.text);
+    if (!path.starts_with('/')) {
+        constexpr std::array<std::uint32_t, 5> kinds{CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
+                                                     PROC_SUPER_MAGIC, PIPEFS_MAGIC,
+                                                     DEVPTS_SUPER_MAGIC};
+        return has(kinds, call.file_system) ? plumbing : other;
+    }
+    if (call.has_hosts_root != 0 && is_of_a_process_older_than_the_rig(call.text)) {
+        return lasting;
+    }
+    if (starts_with_any(
+            path, {"/sys/fs/cgroup/", "/proc//", "/proc/self/", "/proc/thread-self/", "/dev/"}) &&
+        !starts_with_any(path, {"/dev/shm/", "/dev/log"})) {
+        return plumbing;
+    }
+    if (call.has_hosts_root == 0) {
+        return other;
+    }
+    return is_older(call.text)                         ? lasting
+           : is_absent_behind_a_closed_door(call.text) ? absent
+                                                       : other;
+}
+
+} // namespace stackrig
