@@ -1,7 +1,6 @@
 #include "judge/claims.hpp"
 
 #include <cerrno>
-#include <fcntl.h>
 
 // What has stopped working under a stack, though the workload passed.
 namespace stackrig {
@@ -11,9 +10,10 @@ bool only_looks(const Refusal& refusal) {
     static const Strings looking = split(
         "access faccessat faccessat2 getxattr lgetxattr lstat newfstatat readlink readlinkat stat "
         "statfs statx");
-    return has(looking, refusal.call) ||
-           ((refusal.call == "open" || refusal.call == "openat") &&
-            (refusal.selector & (O_ACCMODE | O_CREAT | O_TRUNC)) == 0);
+    // O_WRONLY, O_RDWR, O_CREAT and O_TRUNC.
+    constexpr unsigned flags_that_write = 01103;
+    return has(looking, refusal.call) || ((refusal.call == "open" || refusal.call == "openat") &&
+                                          (refusal.selector & flags_that_write) == 0);
 }
 
 /// Whether the call only asks for a feature that programs do without.
