@@ -60,12 +60,12 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::is_address, 1, "bind connect");
     set(&WatcherCall::selector, 1,
         "bpf keyctl prctl ptrace setgid setresgid setresuid setrlimit setuid socket unshare");
-    set(&WatcherCall::selector, 2, "fcntl ioctl open prlimit64");
-    set(&WatcherCall::selector, 3, "openat setsockopt");
+    set(&WatcherCall::selector, 2, "access fcntl ioctl open prlimit64");
+    set(&WatcherCall::selector, 3, "faccessat faccessat2 openat setsockopt");
     set(&WatcherCall::descriptor, 1,
-        "faccessat faccessat2 newfstatat readlinkat statx fchmod fchmodat fchown fchownat "
-        "fsetxattr mkdirat openat openat2 pwrite64 unlinkat write "
-        "writev");
+        "execveat faccessat faccessat2 fallocate fchmod fchmodat fchown fchownat fgetxattr "
+        "fremovexattr fsetxattr ftruncate mkdirat mknodat newfstatat openat openat2 pwrite64 "
+        "readlinkat renameat renameat2 statx unlinkat utimensat write writev");
     set(&WatcherCall::reads, 1, "read recvfrom");
     set(&WatcherCall::reads, 2, "recvmsg");
     set(&WatcherCall::exception, EAGAIN, "clone clone3 fork mlock mlock2 mmap mremap vfork");

@@ -180,6 +180,17 @@ bool shows_nothing(const std::string& path) {
 }
 
 std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const MadeFor& made) {
+    // Each mount of these shows the kernel's one instance, even if the host has not mounted it.
+    static const std::map<std::string, std::string> kernel_wide{
+        {"configfs", "/sys/kernel/config"},
+        {"debugfs", "/sys/kernel/debug"},
+        {"devtmpfs", "/dev"},
+        {"efivarfs", "/sys/firmware/efi/efivars"},
+        {"fusectl", "/sys/fs/fuse/connections"},
+        {"pstore", "/sys/fs/pstore"},
+        {"securityfs", "/sys/kernel/security"},
+        {"selinuxfs", "/sys/fs/selinux"},
+        {"tracefs", "/sys/kernel/tracing"}};
     std::vector<MountView> views;
     for (const auto& [point, mount] : mounts_that_show(sandbox)) {
         if (is_of_the_kernel(*mount)) {
@@ -201,6 +212,8 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
             if (shows_nothing(path) && is_within(point, "/dev") && path == point) {
                 continue;
             }
+        } else if (const auto found = kernel_wide.find(mount->type); found != kernel_wide.end()) {
+            path = found->second;
         } else if (!mount->device.starts_with("0:")) {
             // It is a disk that the host has not mounted.
             path = "/dev/block/" + mount->device;

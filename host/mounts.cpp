@@ -63,7 +63,8 @@ std::vector<Mount> parse_mountinfo(std::string_view text) {
             for (const std::string& option : split(fields[5] + "," + fields.back(), ",")) {
                 const std::string name = option.substr(0, option.find('='));
                 if (has(std::array{"ro", "nosuid", "nodev", "noexec", "nosymfollow"}, name) ||
-                    (dash[1] == "proc" && (name == "hidepid" || name == "subset"))) {
+                    (dash[1] == "proc" && (name == "hidepid" || name == "subset")) ||
+                    (dash[1] == "devpts" && name == "mode" && option.ends_with('0'))) {
                     add_once(guards, name);
                 }
             }

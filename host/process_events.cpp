@@ -5,6 +5,20 @@
 #include <sys/syscall.h>
 
 namespace stackrig {
+namespace {
+
+WatcherEvent with_whole_text(WatcherEvent event) {
+    if (event.is_relative != 0) {
+        const WatcherPlace& place = event.relative;
+        // The root of a file system is called "/".
+        const std::string path =
+            join(split(join(Strings{place.names[0], place.names[1], place.path}, "/"), "/"), "/");
+        event.text[path.copy(event.text, sizeof event.text - 1)] = 0;
+    }
+    return event;
+}
+
+} // namespace
 
 std::optional<int> ProcessEvents::Life::landlock_layers() const {
     int most = 0;
@@ -65,7 +79,7 @@ void ProcessEvents::take(const WatcherEvent& event) {
             ++life.added_layers[event.other];
         }
     } else if (!life.is_launcher) {
-        life.refusals.push_back({time, life.program, event});
+        life.refusals.push_back({time, life.program, with_whole_text(event)});
     }
 }
 

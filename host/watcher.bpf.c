@@ -280,23 +280,13 @@ static __always_inline struct dentry* entry_of(struct task_struct* task, int des
     return BPF_CORE_READ(file, f_path.dentry);
 }
 
-/// A relative path gets the names of the two directories above it, which tell it from others.
-static __always_inline void read_relative(char* text, struct dentry* folder, const char* path) {
-    enum { LONGEST_NAME = 32, LONGEST_PATH = 112 };
-    struct dentry* const folders[2] = {BPF_CORE_READ(folder, d_parent), folder};
-    __u64 length = 0;
-    for (int i = 0; i < 2; ++i) {
-        struct dentry* each = folders[i];
-        const long size = each == BPF_CORE_READ(each, d_parent)
-                              ? 0
-                              : bpf_probe_read_kernel_str(text + length, LONGEST_NAME,
-                                                          BPF_CORE_READ(each, d_name.name));
-        if (size > 0 && size <= LONGEST_NAME) {
-            length += size;
-            text[length - 1] = '/';
-        }
-    }
-    bpf_probe_read_user_str(text + length, LONGEST_PATH, path);
+static __always_inline void read_place(struct WatcherEvent* event, struct dentry* entry) {
+    __builtin_memset(event->text, 0, sizeof event->text);
+    event->is_relative = 1;
+    bpf_probe_read_kernel_str(event->relative.names[0], sizeof event->relative.names[0],
+                              BPF_CORE_READ(entry, d_parent, d_name.name));
+    bpf_probe_read_kernel_str(event->relative.names[1], sizeof event->relative.names[1],
+                              BPF_CORE_READ(entry, d_name.name));
 }
 
 // NOLINTBEGIN(performance-no-int-to-ptr): registers hold the addresses.
@@ -382,8 +372,9 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     if (error == ENOENT && !by_filter && event.text[0] != '/') {
         return 0;
     }
-    if (event.text[0] != 0 && event.text[0] != '/') {
-        read_relative(event.text, entry, path);
+    if (event.text[0] == 0 ? call.descriptor : event.text[0] != '/') {
+        read_place(&event, entry);
+        bpf_probe_read_user_str(event.relative.path, sizeof event.relative.path, path);
     }
     if ((result == 0 && call.notes_success == 2) ||
         is_news(&event, rig->round << 32 | task->tgid)) {

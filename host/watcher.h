@@ -34,6 +34,12 @@ struct WatcherTraits {
     __u16 securebits;
 };
 
+/// A relative path, and the last two names of what it starts from, which tell it from others.
+struct WatcherPlace {
+    char names[2][32];
+    char path[108];
+};
+
 struct WatcherEvent {
     /// Its place in the log, counted from 1. It is written last.
     __u64 place;
@@ -53,10 +59,12 @@ struct WatcherEvent {
     /// Whether a seccomp filter answered in the call's place.
     __u8 by_filter : 1;
     __u8 has_hosts_root : 1;
+    __u8 is_relative : 1;
     char program[40];
     union {
         /// A call's path, a setuid program's, or at an exec the name of the process's cgroup.
         char text[176];
+        struct WatcherPlace relative;
         struct WatcherTraits traits;
     };
 };

@@ -96,7 +96,12 @@ bool is_same(const Refusal& one, const Refusal& other) {
                           each.error == ENOSYS, each.error == EAGAIN,
                           each.by_filter && !names_its_use);
     };
-    return one.call == other.call && parts(one) == parts(other) &&
+    // A call that has no selector may have been denied something else than it lacked before.
+    const auto is_denied = [](const Refusal& each) {
+        return each.selector == 0 && has(std::array{EPERM, EACCES, EROFS}, each.error);
+    };
+    return one.call == other.call && (other.by_filter || is_denied(one) || !is_denied(other)) &&
+           parts(one) == parts(other) &&
            (one.path == other.path ||
             (one.error == other.error && are_alike(one.path, other.path)));
 }

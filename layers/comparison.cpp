@@ -180,7 +180,8 @@ Differences protection_lost(const Posture& before, const Posture& after) {
     if (read(LayerId::cap_drop)) {
         const auto& [old, now] = std::tie(before.capabilities, after.capabilities);
         lost(Aspect::bounding_set, capability_names(~old.bounding, now.bounding));
-        lost(Aspect::held_capabilities, capability_names(~old.held(), now.held()));
+        lost(Aspect::held_capabilities,
+             capability_names((now.held() & ~old.held()) | (now.permitted & ~old.permitted)));
     }
     if (read(LayerId::seccomp)) {
         compare_filters(before.seccomp, after.seccomp, lost);

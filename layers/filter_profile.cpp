@@ -188,6 +188,39 @@ std::optional<Pattern> first_refused(const SeenFilters& filters, const Call& cal
     return std::nullopt;
 }
 
+/// Arguments that `before` refuses, and `after` allows once one has a bit in its upper half, which
+/// most calls ignore. A split follows only the upper halves that a filter names.
+std::optional<Pattern> freed_by_upper_half(const SeenFilters& before, const SeenFilters& after,
+                                           const Call& call) {
+    for (const auto& filter : before) {
+        for (const auto& [part, action] : Splitter(filter->program, call).answers_to({})) {
+            for (std::size_t upper = 1; refuses(action) && upper < part.size(); upper += 2) {
+                Pattern witness = part;
+                witness.at(upper) = {~0U, 1};
+                Arguments arguments{};
+                for (std::size_t i = 0; i < witness.size(); ++i) {
+                    arguments.at(i / 2) |= std::uint64_t{witness.at(i).value} << (i % 2 * 32);
+                }
+                if (part.at(upper - 1).known != 0 && part.at(upper).known == 0 &&
+                    std::ranges::none_of(after, [&](const auto& each) {
+                        return is_refused(each->program, call, arguments);
+                    })) {
+                    return witness;
+                }
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+/// Whether the filters refuse the call only by asking a tracer.
+bool is_left_to_tracer(const SeenFilters& filters, const Call& call) {
+    std::set<std::uint32_t> actions;
+    allowed_by(filters, call,
+               [&](std::uint32_t each) { actions.insert(each & SECCOMP_RET_ACTION_FULL); });
+    return actions == std::set<std::uint32_t>{SECCOMP_RET_TRACE};
+}
+
 struct Samples {
     std::size_t argument;
     std::vector<std::uint64_t> values;
@@ -290,12 +323,22 @@ RefusedCalls list_refused(const SeenFilters& filters) {
 Strings arguments_freed(const SeenFilters& before, const SeenFilters& after) {
     const CallSet checked =
         guarded_by_any(before) & ~refused_by_any(before) & guarded_by_any(after);
+    const CallSet was_guarded = guarded_by_any(before) & guarded_by_any(after);
+    const CallSet refused = refused_by_any(after);
+    const auto tracing = std::ranges::find(host_calls(), "ptrace", &Call::name);
+    const bool may_trace_itself = !refused[tracing - host_calls().begin()];
     Strings freed;
-    for (std::size_t i = 0; const Call& call : host_calls()) {
-        const auto witness =
-            checked[i++] && call.native
-                ? first_refused(before, call, allowed_by(after, call, [](std::uint32_t) {}))
-                : std::nullopt;
+    for (std::size_t i = 0; i < host_calls().size(); ++i) {
+        const Call& call = host_calls()[i];
+        if (may_trace_itself && was_guarded[i] && call.native && is_left_to_tracer(after, call) &&
+            !is_left_to_tracer(before, call)) {
+            freed.push_back(call.name + "(under a tracer)");
+        }
+        if (!checked[i] || !call.native) {
+            continue;
+        }
+        auto witness = first_refused(before, call, allowed_by(after, call, [](std::uint32_t) {}));
+        witness = witness ? witness : freed_by_upper_half(before, after, call);
         Strings values;
         for (const SeccompProfile::Test& test :
              witness ? tests_for(*witness) : std::vector<SeccompProfile::Test>{}) {

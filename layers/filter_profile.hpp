@@ -11,7 +11,8 @@ namespace stackrig {
 SeccompProfile profile_within(const SeenFilters& filters, const SeccompRule& rule);
 
 /// For each call that `before` refuses with some arguments that `after` allows: one such case,
-/// named as in RefusedCalls.
+/// named as in RefusedCalls. A call that `after` leaves to a tracer is one too, if it allows
+/// ptrace.
 Strings arguments_freed(const SeenFilters& before, const SeenFilters& after);
 
 /// The lower halves of the values that the filters allow for an argument, if they allow only a

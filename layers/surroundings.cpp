@@ -1,6 +1,7 @@
 #include "layers/surroundings.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace stackrig {
 namespace {

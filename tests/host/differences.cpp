@@ -101,6 +101,28 @@ TEST_SUITE("host") {
         CHECK(check("/dev/mqueue", "/dev/queues").exit == 0);
     }
 
+    TEST_CASE("a profile loses a ban that an upper bit or the sandbox's own tracer gets round") {
+        const Scratch scratch;
+        const auto profile = [](const std::string& action, const std::string& test) {
+            return R"({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["swapon"], "action": "SCMP_ACT_)" +
+                   action +
+                   R"("}, {"names": ["socket"], "action": "SCMP_ACT_ERRNO", "args": [{"index": 0, )" +
+                   test + "}]}]}";
+        };
+        const std::string masked =
+            R"("value": 4294967295, "valueTwo": 40, "op": "SCMP_CMP_MASKED_EQ")";
+        const auto freed_by = [&](const std::string& text) {
+            return lost_of(
+                measured("check", {"--engine=runc", "--cause-time=0",
+                                   "--engine-arg=linux.seccomp=" + profile("ERRNO", masked),
+                                   "--policy", scratch.write("new.json", text)}),
+                Aspect::arguments);
+        };
+        CHECK(has(freed_by(profile("ERRNO", R"("value": 40, "op": "SCMP_CMP_EQ")")),
+                  "socket(arg0=0x100000028)"));
+        CHECK(has(freed_by(profile("TRACE", masked)), "swapon(under a tracer)"));
+    }
+
     TEST_CASE("securebits that an engine no longer sets are lost, though no call has failed") {
         const Scratch scratch;
         const std::string engine =

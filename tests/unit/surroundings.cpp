@@ -1,3 +1,4 @@
+#include "host/mount_views.hpp"
 #include "layers/comparison.hpp"
 #include "layers/surroundings_reader.hpp"
 #include "tests/support/support.hpp"
@@ -30,6 +31,21 @@ TEST_SUITE("unit") {
               1);
         CHECK(mount_losses({box[0], {"/secrets", "", {}}}, {box[0]}).unguarded ==
               Strings{"/secrets"});
+    }
+
+    TEST_CASE("a file system that the kernel has only one of is the host's, mounted there or not") {
+        const auto views = mount_views(parse_mountinfo("1 0 0:9998 / / rw - tmpfs none rw\n"
+                                                       "2 1 0:9999 / /t rw - tracefs none rw\n"),
+                                       {});
+        CHECK(views.back().source == "/sys/kernel/tracing");
+    }
+
+    TEST_CASE("a capability that was only inheritable is a loss once it is permitted") {
+        Posture before;
+        before.capabilities.inheritable = 1;
+        Posture after = before;
+        after.capabilities.permitted = 1;
+        CHECK(compare(before, after).at(0).is_loss());
     }
 
     TEST_CASE("device rules are compared by what they allow") {
