@@ -220,8 +220,8 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
         }
         const bool is_root_of_layers = point == "/" && mount->type == "overlay" && path != "/";
         // What the host has mounted for another sandbox shows wherever the host's own tree does.
-        const bool is_in_place = path == point && host->point == point && below != nullptr &&
-                                 below->source == below->point;
+        const bool is_in_place = host != nullptr && path == point && host->point == point &&
+                                 below != nullptr && below->source == below->point;
         const bool is_own = path.empty() || is_root_of_layers || shows_nothing(path) ||
                             (path != "/" && is_made_for(path, made));
         if (is_own && is_in_place) {

@@ -142,6 +142,10 @@ TEST_SUITE("host") {
             check_under("CapabilityBoundingSet=",
                         {"--", "sh", "-c", "test -x ${0}1; test -x ${0}2; true", scratch / ""});
         CHECK(run.only().trials.at(0).why.impairments.at(0).detail == scratch / "2");
+        shell("install -o 1 -m 600 /dev/null " + scratch / "3");
+        CHECK(check_under("CapabilityBoundingSet=",
+                          {"--", "sh", "-c", "test -x $0 || test -r $0; true", scratch / "3"})
+                  .exit == 1);
         CHECK(
             check_under("NoNewPrivileges=yes", {"--", "sh", "-c", "! mktemp /sys/a.XXXXXX"}).exit ==
             0);

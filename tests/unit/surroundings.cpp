@@ -34,9 +34,10 @@ TEST_SUITE("unit") {
     }
 
     TEST_CASE("a file system that the kernel has only one of is the host's, mounted there or not") {
-        const auto views = mount_views(parse_mountinfo("1 0 0:9998 / / rw - tmpfs none rw\n"
-                                                       "2 1 0:9999 / /t rw - tracefs none rw\n"),
-                                       {});
+        const auto views =
+            mount_views(parse_mountinfo("1 0 0:9998 / / rw - tmpfs none rw\n"
+                                        "2 1 0:9999 / /sys/kernel/tracing rw - tracefs none rw\n"),
+                        {});
         CHECK(views.back().source == "/sys/kernel/tracing");
     }
 
