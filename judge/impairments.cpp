@@ -106,6 +106,30 @@ bool is_same(const Refusal& one, const Refusal& other) {
             (one.error == other.error && are_alike(one.path, other.path)));
 }
 
+/// Of two paths that are alike. A name that every launch has had, or that the host had before, is
+/// no PID and no temporary one.
+bool may_stand_for(const Refusal& old, const Refusal& now, const std::vector<const Events*>& bare) {
+    if (old.path == now.path || old.path.empty() || now.path.empty()) {
+        return true;
+    }
+    const Strings names = split(old.path, "/");
+    const Strings new_names = split(now.path, "/");
+    bool differs_in_a_fixed_name = false;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        const auto has_name = [&](const Events* events) {
+            return std::ranges::any_of(events->refusals, [&](const Refusal& each) {
+                return is_same(old, each) && !each.path.empty() &&
+                       split(each.path, "/").at(i) == names[i];
+            });
+        };
+        differs_in_a_fixed_name |=
+            names[i] != new_names.at(i) && std::ranges::all_of(bare, has_name);
+    }
+    // In a PID namespace, one more fork gives a process another number in every launch.
+    return now.file != Refusal::File::lasting &&
+           (!differs_in_a_fixed_name || bare.size() < 2 || old.file == Refusal::File::plumbing);
+}
+
 std::vector<const Events*> bare_events(const Case& c) {
     std::vector<const Events*> all;
     for (const Launch* launch : c.bare) {
@@ -162,24 +186,14 @@ void add_impairment(Impairments& all, const Impairment& more) {
 
 std::vector<Refusal> new_refusals(const Start& start, const Case& c) {
     const std::vector<const Events*> bare = bare_events(c);
-    // A path that every launch has had is no PID and no temporary name, so it stands for no other.
-    const auto is_fixed = [&](const Refusal& old) {
-        return bare.size() > 1 && !old.path.empty() && old.file != Refusal::File::plumbing &&
-               std::ranges::all_of(bare,
-                                   [&](const Events* each) { return has(each->refusals, old); });
-    };
-    return filtered(
-        start.events ? start.events->refusals : std::vector<Refusal>{},
-        [&](const Refusal& refusal) {
-            return std::ranges::none_of(bare, [&](const Events* events) {
-                return std::ranges::any_of(events->refusals, [&](const Refusal& old) {
-                    return is_same(old, refusal) &&
-                           (old.path == refusal.path || refusal.path.empty() ||
-                            (refusal.file != Refusal::File::lasting && !is_fixed(old)) ||
-                            old.path.empty());
-                });
-            });
-        });
+    return filtered(start.events ? start.events->refusals : std::vector<Refusal>{},
+                    [&](const Refusal& refusal) {
+                        return std::ranges::none_of(bare, [&](const Events* events) {
+                            return std::ranges::any_of(events->refusals, [&](const Refusal& old) {
+                                return is_same(old, refusal) && may_stand_for(old, refusal, bare);
+                            });
+                        });
+                    });
 }
 
 Differences lost_steps(const Start& start, const Case& c) {
