@@ -95,8 +95,8 @@ bool covers(const DeviceRule& rule, const DeviceRule& device) {
 
 /// The rules are in the order of `tabulate`, so the last that fits decides.
 std::string access_to(const DeviceRule& device, const DeviceRules& rules) {
-    const auto found = std::find_if(rules.rbegin(), rules.rend(),
-                                    [&](const DeviceRule& rule) { return covers(rule, device); });
+    const auto found = std::ranges::find_if(
+        rules.rbegin(), rules.rend(), [&](const DeviceRule& rule) { return covers(rule, device); });
     return found == rules.rend() ? "" : found->access;
 }
 

@@ -42,9 +42,10 @@ std::string rebased(const std::string& path, const std::string& from, const std:
 
 const MountView* view_showing(const std::string& path, const std::vector<MountView>& views) {
     // Each comes before those within it.
-    const auto found = std::find_if(views.rbegin(), views.rend(), [&](const MountView& view) {
-        return !view.point.empty() && is_within(path, view.point);
-    });
+    const auto found =
+        std::ranges::find_if(views.rbegin(), views.rend(), [&](const MountView& view) {
+            return !view.point.empty() && is_within(path, view.point);
+        });
     return found == views.rend() ? nullptr : &*found;
 }
 

@@ -155,6 +155,7 @@ int BPF_PROG(on_fork, struct task_struct* parent, struct task_struct* child) {
 }
 
 SEC("tp_btf/sched_process_exec")
+// NOLINTNEXTLINE(misc-unused-parameters): the tracepoint gives them in this order.
 int BPF_PROG(on_exec, struct task_struct* task, int old_pid, struct linux_binprm* program) {
     enum { SET_UID = 04000, SET_GID = 02010 };
     struct WatcherState* rig = shared();
@@ -183,6 +184,7 @@ static __always_inline void read_traits(struct WatcherTraits* traits, struct tas
     struct nsproxy* spaces = BPF_CORE_READ(task, nsproxy);
     struct pid* pid = BPF_CORE_READ(task, thread_pid);
     struct upid* innermost = id_at(pid, BPF_CORE_READ(pid, level));
+    // NOLINTNEXTLINE(bugprone-macro-parentheses): it names a member.
 #define ID(name) BPF_CORE_READ(cred, name.val)
     traits->uids[0] = ID(uid), traits->uids[1] = ID(euid);
     traits->uids[2] = ID(suid), traits->uids[3] = ID(fsuid);

@@ -254,8 +254,9 @@ Status judge_events(Claim claim, decltype(&new_death_in) fault_in, const Case& c
     Tally tally;
     std::optional<Gap> gap;
     // With nothing to compare them with, all events would be new.
-    if (!c.stacked.empty() &&
-        std::ranges::none_of(c.reference, [](const Start* each) { return bool(each->events); })) {
+    if (!c.stacked.empty() && std::ranges::none_of(c.reference, [](const Start* each) {
+            return static_cast<bool>(each->events);
+        })) {
         return Missing{{Why::no_process_events}};
     }
     for (const Launch* launch : c.stacked) {

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <linux/audit.h>
 #include <linux/securebits.h>
+#include <utility>
 
 namespace stackrig {
 namespace {
@@ -15,7 +16,7 @@ using Life = ProcessEvents::Life;
 
 std::string call_name(const WatcherEvent& event) {
     const Call* call = first_that(host_calls(), [&](const Call& each) {
-        return each.number == event.call &&
+        return std::cmp_equal(each.number, event.call) &&
                (event.is_32bit == 0 ? each.native : each.audit_arch == AUDIT_ARCH_I386);
     });
     return call == nullptr ? fmt::format("syscall-{}", event.call) : call->name;

@@ -1,6 +1,7 @@
 #include "trials/refused_files.hpp"
 
 #include "host/process.hpp"
+#include "host/wait.hpp"
 
 #include <linux/magic.h>
 #include <sys/stat.h>

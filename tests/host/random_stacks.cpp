@@ -223,9 +223,10 @@ void check_250_stacks(unsigned seed) {
 
 TEST_SUITE("more-random") {
 
-    TEST_CASE("500 more random checks have no false pass and no false failure") {
+    TEST_CASE("750 more random checks have no false pass and no false failure") {
         check_250_stacks(1);
         check_250_stacks(2);
+        check_250_stacks(8433);
     }
 }
 
@@ -233,10 +234,6 @@ TEST_SUITE("random") {
 
     TEST_CASE("250 random checks have no false pass and no false failure") {
         check_250_stacks(2606);
-    }
-
-    TEST_CASE("nor have 250 others") {
-        check_250_stacks(8433);
     }
 
     TEST_CASE("run, probe and check give one outcome for a random engine and policy") {
