@@ -99,6 +99,10 @@ Descriptors read_descriptors(const fs::path& process,
                                                 .contains(split(target, "[]").at(1))) {
                 add_once(held.namespaces, std::string("net"));
             }
+        } else if (kind == "pipe" || target.ends_with(" (deleted)")) {
+            if (outlasts_exec()) {
+                add_once(held.guarded, std::string(kind == "pipe" ? "pipe" : "nameless-file"));
+            }
         } else if (!target.starts_with('/')) {
             if (!target.empty() && target == target_of("/proc/self/ns/" + kind) &&
                 has_left(process, kind)) {

@@ -62,6 +62,7 @@ void describe_calls(WatcherState& state) {
         "bpf keyctl prctl ptrace setgid setresgid setresuid setrlimit setuid socket unshare");
     set(&WatcherCall::selector, 2, "access fcntl ioctl open prlimit64");
     set(&WatcherCall::selector, 3, "faccessat faccessat2 openat setsockopt");
+    set(&WatcherCall::subtype, 2, "socket");
     set(&WatcherCall::descriptor, 1,
         "execveat faccessat faccessat2 fallocate fchmod fchmodat fchown fchownat fgetxattr "
         "fremovexattr fsetxattr ftruncate mkdirat mknodat newfstatat openat openat2 pwrite64 "

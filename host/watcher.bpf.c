@@ -344,7 +344,7 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     }
     struct WatcherEvent event = {
         .kind = WATCHER_CALL,
-        .selector = argument(registers, call.selector),
+        .selector = argument(registers, call.selector) | argument(registers, call.subtype) << 8,
         .other = id_of(task, rig),
         .value = (int)result,
         .call = number,

@@ -75,6 +75,8 @@ struct WatcherCall {
     /// Whether that is in a socket's address.
     __u8 is_address;
     __u8 selector;
+    /// One that says more of that, and goes into the higher bits.
+    __u8 subtype;
     __u8 descriptor;
     /// Whether it reads into its second argument, or with 2 into the message header there.
     __u8 reads;

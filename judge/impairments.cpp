@@ -66,7 +66,7 @@ Step step_of(const Refusal& refusal) {
     }
     // What the kernel says of itself is no setting of the engine's, as any other file may be.
     if ((only_looks(refusal) && starts_with_any(refusal.path, {"/proc/", "/sys/"})) ||
-        refusal.file == Refusal::File::plumbing ||
+        (refusal.file == Refusal::File::plumbing && !refusal.path.starts_with("/sys/")) ||
         (refusal.call.starts_with("get") && refusal.path.empty()) || has(asking, refusal.call)) {
         return Step::only_asks;
     }
@@ -87,18 +87,23 @@ bool are_alike(const std::string& one, const std::string& other) {
                });
 }
 
+/// A family and a port do not say which host was meant.
+bool has_whole_selector(const Refusal& refusal) {
+    return refusal.selector != 0 && refusal.call != "connect" && refusal.call != "bind";
+}
+
 /// A call that failed anyway is no worse off for failing in another way. But some errnos send a
 /// program on to a fallback, and a filter refuses every use of a call.
 bool is_same(const Refusal& one, const Refusal& other) {
     const auto parts = [](const Refusal& each) {
-        const bool names_its_use = !each.path.empty() || each.selector != 0;
+        const bool names_its_use = !each.path.empty() || has_whole_selector(each);
         return std::tuple(each.program, each.call, each.selector, each.ignores_setuid,
                           each.error == ENOSYS, each.error == EAGAIN,
                           each.by_filter && !names_its_use);
     };
     // A call that has no selector may have been denied something else than it lacked before.
     const auto is_denied = [](const Refusal& each) {
-        return each.selector == 0 && has(std::array{EPERM, EACCES, EROFS}, each.error);
+        return !has_whole_selector(each) && has(std::array{EPERM, EACCES, EROFS}, each.error);
     };
     return one.call == other.call && (other.by_filter || is_denied(one) || !is_denied(other)) &&
            parts(one) == parts(other) &&

@@ -66,6 +66,8 @@ TEST_SUITE("host") {
         shell("install -m 600 /dev/null " + secret + "; sleep 0.05");
         CHECK(lost_of(check_without_steps(scratch, "close", {}, "open=" + secret),
                       Aspect::descriptors) == Strings{secret});
+        CHECK(lost_of(check_without_steps(scratch, "close", {}, "open=/proc/self/fd/1"),
+                      Aspect::descriptors) == Strings{"pipe"});
         CHECK(lost_of(
                   check_without_steps(scratch, "enter=/", {}, "enter=/var/log mnt cover=/var/log"),
                   Aspect::host_paths) == Strings{"/var/log"});

@@ -177,6 +177,15 @@ TEST_SUITE("host") {
         CHECK_MESSAGE(has(split(run.outcomes()), "degrades"), run.view);
     }
 
+    TEST_CASE("nor does one of another type of socket") {
+        CHECK(check_under("CapabilityBoundingSet=",
+                          python("from socket import *\n"
+                                 "for kind in (SOCK_SEQPACKET, 1), (SOCK_RAW, 1):\n"
+                                 "  try: socket(AF_INET, *kind)\n"
+                                 "  except OSError: pass"))
+                  .outcomes() == "degrades");
+    }
+
     TEST_CASE("any errno is a refusal, but those of a program's ordinary course") {
         const Measured run = check_under(
             "PrivateUsers=yes",
