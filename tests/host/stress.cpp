@@ -88,7 +88,8 @@ TEST_SUITE("leaks") {
         CHECK(host_state() == before);
         const Measured all{.results = parse_results(read_input(scratch / "r.json"), "r.json"),
                            .view = {}};
-        CHECK(split(all.outcomes()).size() == 1000);
+        // A cell in which no policy works gets trials of milder ones too.
+        CHECK(split(all.outcomes()).size() >= 1000);
     }
 
     TEST_CASE("an engine's links, mounts and ID file steer nothing that the rig writes, deletes or "
