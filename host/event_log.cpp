@@ -6,6 +6,7 @@
 #include "host/wait.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <bpf/bpf.h>
@@ -34,6 +35,9 @@ struct Watcher {
     WatcherState* state = nullptr;
     WatcherEvent* events = nullptr;
     std::vector<int> programs;
+    /// libbpf's own records, which last as long as the rig.
+    bpf_object* object = nullptr;
+    std::array<bpf_link*, 5> links = {};
 };
 
 Watcher the_watcher;
@@ -118,7 +122,8 @@ Watcher load_watcher() {
     check(STACKRIG_BPF(bpf_object__load)(object));
     Watcher loaded{mapped_array<WatcherState>(object, "state", 1),
                    mapped_array<WatcherEvent>(object, "events", WATCHER_LOG_LENGTH),
-                   {}};
+                   {},
+                   object};
     loaded.state->root = inode_at("/");
     loaded.state->pid_namespace = static_cast<__u32>(inode_at("/proc/self/ns/pid"));
     loaded.state->mount_namespace = static_cast<__u32>(inode_at("/proc/self/ns/mnt"));
@@ -126,7 +131,9 @@ Watcher load_watcher() {
     // A return whose call was not seen would pass for a filter's answer, so calls come first.
     for (const char* name : {"on_call", "on_return", "on_fork", "on_exec", "on_exit"}) {
         bpf_program* program = STACKRIG_BPF(bpf_object__find_program_by_name)(object, name);
-        check(STACKRIG_BPF(libbpf_get_error)(STACKRIG_BPF(bpf_program__attach)(program)));
+        bpf_link* link = STACKRIG_BPF(bpf_program__attach)(program);
+        check(STACKRIG_BPF(libbpf_get_error)(link));
+        loaded.links.at(loaded.programs.size()) = link;
         loaded.programs.push_back(STACKRIG_BPF(bpf_program__fd)(program));
     }
     return loaded;

@@ -114,7 +114,8 @@ TEST_SUITE("imports") {
         const Measured run = measured(
             "check", {"--policy", docker_profile, "--policy",
                       scratch.write("p.toml", "cap-drop.keep = ['sys_chroot']"), "--", PROBE});
-        CHECK(run.exit == 0);
+        // The workload is there to be refused.
+        CHECK_MESSAGE(has(split(run.outcomes()), "degrades"), run.view);
         CHECK(split(under_docker).size() > 5);
         CHECK(run.cell("probe", "seccomp").trials.at(0).launches.at(0).output == under_docker);
         CHECK(
