@@ -119,6 +119,8 @@ Watcher load_watcher() {
     const std::string_view code = watcher_object();
     bpf_object* object = STACKRIG_BPF(bpf_object__open_mem)(code.data(), code.size(), nullptr);
     check(STACKRIG_BPF(libbpf_get_error)(object));
+    // It stays there if the kernel refuses it, too.
+    the_watcher.object = object;
     check(STACKRIG_BPF(bpf_object__load)(object));
     Watcher loaded{mapped_array<WatcherState>(object, "state", 1),
                    mapped_array<WatcherEvent>(object, "events", WATCHER_LOG_LENGTH),
