@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <fcntl.h>
-#include <set>
+#include <map>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -20,18 +20,24 @@ bool has_left(const fs::path& process, const std::string& kind) {
     return target_of(process / "ns" / kind) != target_of("/proc/self/ns/" + kind);
 }
 
-/// The inodes of the sockets in the rig's network namespace.
-std::set<std::string> hosts_sockets() {
-    std::set<std::string> inodes;
-    for (const auto& [table, column] :
-         {std::pair{"unix", 6U}, {"tcp", 9U}, {"tcp6", 9U}, {"udp", 9U}, {"udp6", 9U}}) {
-        for (const std::string& line :
-             split(read_or_empty(fs::path("/proc/self/net") / table), "\n")) {
-            const Strings words = split(line);
-            inodes.insert(words.size() > column ? words[column] : "");
-        }
+/// Whether the socket is in the rig's network namespace. Only its own protocol's table is read,
+/// since the kernel takes milliseconds to list TCP's.
+bool is_hosts_socket(const std::string& protocol, const std::string& inode) {
+    static const std::map<std::string, std::pair<const char*, std::size_t>> tables{
+        {"UNIX", {"unix", 6}},    {"UNIX-STREAM", {"unix", 6}}, {"TCP", {"tcp", 9}},
+        {"TCPv6", {"tcp6", 9}},   {"UDP", {"udp", 9}},          {"UDPv6", {"udp6", 9}},
+        {"RAW", {"raw", 9}},      {"RAWv6", {"raw6", 9}},       {"NETLINK", {"netlink", 9}},
+        {"PACKET", {"packet", 8}}};
+    const auto table = tables.find(protocol);
+    if (table == tables.end()) {
+        return false;
     }
-    return inodes;
+    const auto& [file, column] = table->second;
+    return std::ranges::any_of(split(read_or_empty(fs::path("/proc/self/net") / file), "\n"),
+                               [&, place = column](const std::string& line) {
+                                   const Strings words = split(line);
+                                   return words.size() > place && words[place] == inode;
+                               });
 }
 
 std::string protocol_of(const fs::path& link) {
@@ -80,7 +86,6 @@ Descriptors read_descriptors(const fs::path& process,
     if (const auto stray = mounts ? stray_directory(process, made) : std::nullopt) {
         held.beyond_mounts.push_back({"", *stray, {}});
     }
-    std::optional<std::set<std::string>> sockets;
     for (const fs::path& link : list_directory(process / "fd")) {
         const std::string target = target_of(link);
         const std::string kind = target.substr(0, target.find(':'));
@@ -94,9 +99,10 @@ Descriptors read_descriptors(const fs::path& process,
             return !is_standard && read("ino") != 0 && (read("flags", 8) & O_CLOEXEC) == 0;
         };
         if (kind == "socket" && outlasts_exec()) {
-            add_once(held.guarded, "socket:" + protocol_of(link));
-            if (has_left(process, "net") && (sockets ? *sockets : sockets.emplace(hosts_sockets()))
-                                                .contains(split(target, "[]").at(1))) {
+            const std::string protocol = protocol_of(link);
+            add_once(held.guarded, "socket:" + protocol);
+            if (!has(held.namespaces, "net") && has_left(process, "net") &&
+                is_hosts_socket(protocol, split(target, "[]").at(1))) {
                 add_once(held.namespaces, std::string("net"));
             }
         } else if (kind == "pipe" || target.ends_with(" (deleted)")) {

@@ -234,7 +234,7 @@ Exit Vm::run_into(int output, const Strings& words, const Strings& secrets) {
     Child child(becoming(ssh(fmt::format(R"sh(eval "$(cat)" && {} && exec {})sh",
                                          enter_working_folder(), shell_line(words))),
                          {.in = input.get(), .out = output, .err = STDERR_FILENO}));
-    return wait_for_good(child);
+    return wait_for_session(child);
 }
 
 Exit Vm::attach(const Strings& words) {
@@ -248,7 +248,19 @@ Exit Vm::attach(const Strings& words) {
         client.exec();
         throw_errno("run ssh");
     });
-    return wait_for_good(child);
+    return wait_for_session(child);
+}
+
+Exit Vm::wait_for_session(Child& client) {
+    const std::size_t said = qemu_->console().size();
+    const Exit exit = wait_for_good(client);
+    if (const std::string since = qemu_->console().substr(said);
+        exit.code == 255 && contains(since, "Kernel panic")) {
+        throw Error(
+            "the lab's kernel has crashed, so run this again. Its last words were:\n" +
+            last_console_lines(since.substr(0, since.find('\n', since.find("Kernel panic")))));
+    }
+    return exit;
 }
 
 void Vm::reset() {

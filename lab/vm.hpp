@@ -47,6 +47,7 @@ private:
     void resume(const fs::path& disk, Qemu::Writes writes, const fs::path& memory);
     void install(const fs::path& stackrig);
     void await_boot();
+    Exit wait_for_session(Child& client);
 
     Machine machine_;
     std::unique_ptr<Qemu> qemu_;

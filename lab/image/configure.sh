@@ -38,22 +38,35 @@ WantedBy=multi-user.target
 UNIT
 systemctl enable lab-network.service
 
-# The kernel patches its scheduler when the first perf event opens and when the last one closes, and
-# on QEMU 7.2's emulated CPUs that can make it panic. The probe opens one, so one is always open.
-cat >/usr/local/sbin/hold-perf-event <<'PERL'
+# On QEMU 7.2's emulated CPUs, a kernel can panic as it patches its own code. It does that when the
+# first perf event opens and the last one closes, and for a tracepoint's first two users. The probe
+# opens such an event, and the rig uses tracepoints, so idle users of each are always there.
+cat >/usr/local/sbin/hold-kernel-code <<'PERL'
 #!/usr/bin/perl
+sub put { open my $file, '>', $_[0] or die "$_[0]: $!"; print $file $_[1]; }
+for my $name ('first', 'second') {
+    my $tracer = "/sys/kernel/tracing/instances/$name";
+    mkdir $tracer;
+    put "$tracer/tracing_on", 0;
+    put "$tracer/buffer_size_kb", 1;
+    put "$tracer/events/$_/enable", 1 for qw(syscalls/sys_enter_acct syscalls/sys_exit_acct
+        sched/sched_process_fork sched/sched_process_exec sched/sched_process_exit);
+}
 my $task_clock = pack 'L2 Q5 x16', 1, 64, 1, 0, 0, 0, 1;
 syscall(298, $task_clock, 0, -1, -1, 0) >= 0 or die "perf_event_open: $!";
 sleep;
 PERL
-chmod 755 /usr/local/sbin/hold-perf-event
-cat >/etc/systemd/system/hold-perf-event.service <<'UNIT'
+chmod 755 /usr/local/sbin/hold-kernel-code
+cat >/etc/systemd/system/hold-kernel-code.service <<'UNIT'
+[Unit]
+ConditionVirtualization=!kvm
+After=sys-kernel-tracing.mount
 [Service]
-ExecStart=/usr/local/sbin/hold-perf-event
+ExecStart=/usr/local/sbin/hold-kernel-code
 [Install]
 WantedBy=multi-user.target
 UNIT
-systemctl enable hold-perf-event.service
+systemctl enable hold-kernel-code.service
 
 # Timers and consoles only take time from the trials.
 systemctl mask systemd-network-generator.service getty.target apt-daily.timer \
