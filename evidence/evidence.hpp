@@ -85,6 +85,8 @@ struct Death {
     bool ran_program = true;
     /// Whether it is the server that was told to stop, or its engine process.
     bool is_server = false;
+    /// A digest of its arguments.
+    std::uint32_t command = 0;
 
     bool operator==(const Death& other) const {
         return program == other.program && status == other.status;
@@ -109,8 +111,9 @@ struct Refusal {
     enum class File {
         /// Or the call has none.
         other,
-        /// A cgroup's or a process's, a device or a pipe.
+        /// A process's, a device or a pipe.
         plumbing,
+        cgroup,
         /// The host has no such path, so a call that needs it to exist has always failed.
         absent,
         /// The host had it before the launch, so its name is no temporary one.
@@ -131,10 +134,13 @@ struct Refusal {
     bool ignores_setuid = false;
     Met met = Met::at_work;
 
+    [[nodiscard]] bool is_of_the_kernels_files() const {
+        return file == File::plumbing || file == File::cgroup;
+    }
     auto operator<=>(const Refusal&) const = default;
 };
 STACKRIG_WORDS(Refusal::Met, "in-set-up in-unread-process before-unread-program at-work after-work")
-STACKRIG_WORDS(Refusal::File, "other plumbing absent lasting")
+STACKRIG_WORDS(Refusal::File, "other plumbing cgroup absent lasting")
 
 struct Events {
     std::vector<Death> deaths = {};

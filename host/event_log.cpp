@@ -63,9 +63,12 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::path, 4, "linkat");
     set(&WatcherCall::is_address, 1, "bind connect");
     set(&WatcherCall::selector, 1,
-        "bpf keyctl prctl ptrace setgid setresgid setresuid setrlimit setuid socket unshare");
+        "bpf keyctl pidfd_open prctl ptrace set_mempolicy setgid setresgid setresuid setrlimit "
+        "setuid "
+        "socket unshare");
+    set(&WatcherCall::selects_process, 1, "pidfd_open");
     set(&WatcherCall::selector, 2, "access fcntl ioctl open prlimit64");
-    set(&WatcherCall::selector, 3, "faccessat faccessat2 openat setsockopt");
+    set(&WatcherCall::selector, 3, "faccessat faccessat2 mbind openat setsockopt");
     set(&WatcherCall::subtype, 2, "socket");
     set(&WatcherCall::descriptor, 1,
         "execveat faccessat faccessat2 fallocate fchmod fchmodat fchown fchownat fgetxattr "
@@ -76,6 +79,8 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::exception, EAGAIN, "clone clone3 fork mlock mlock2 mmap mremap vfork");
     // That is how a program asks whether a file is a link.
     set(&WatcherCall::exception, EINVAL, "readlink readlinkat");
+    // The cgroup of an open file has been removed.
+    set(&WatcherCall::exception, ENODEV, "pread64 read write");
     set(&WatcherCall::notes_success, 1, "ptrace");
     set(&WatcherCall::notes_success, 2, "landlock_restrict_self");
     std::ranges::fill(state.refusals, 1);
@@ -105,7 +110,7 @@ Value* mapped_array(bpf_object* object, const char* name, std::size_t length) {
 }
 
 /// Nothing is freed, since the kernel drops it all with the rig's last descriptor.
-Watcher load_watcher() {
+void load_watcher(Watcher& loaded) {
     const auto check = [](long result) {
         if (result != 0) {
             throw Error("the kernel does not load the rig's BPF program (" +
@@ -119,13 +124,10 @@ Watcher load_watcher() {
     const std::string_view code = watcher_object();
     bpf_object* object = STACKRIG_BPF(bpf_object__open_mem)(code.data(), code.size(), nullptr);
     check(STACKRIG_BPF(libbpf_get_error)(object));
-    // It stays there if the kernel refuses it, too.
-    the_watcher.object = object;
+    loaded.object = object;
     check(STACKRIG_BPF(bpf_object__load)(object));
-    Watcher loaded{mapped_array<WatcherState>(object, "state", 1),
-                   mapped_array<WatcherEvent>(object, "events", WATCHER_LOG_LENGTH),
-                   {},
-                   object};
+    loaded.state = mapped_array<WatcherState>(object, "state", 1);
+    loaded.events = mapped_array<WatcherEvent>(object, "events", WATCHER_LOG_LENGTH);
     loaded.state->root = inode_at("/");
     loaded.state->pid_namespace = static_cast<__u32>(inode_at("/proc/self/ns/pid"));
     loaded.state->mount_namespace = static_cast<__u32>(inode_at("/proc/self/ns/mnt"));
@@ -138,7 +140,6 @@ Watcher load_watcher() {
         loaded.links.at(loaded.programs.size()) = link;
         loaded.programs.push_back(STACKRIG_BPF(bpf_program__fd)(program));
     }
-    return loaded;
 }
 
 /// The kernel does not run a program on a CPU where it is running already.
@@ -165,7 +166,7 @@ const Expected<>& watch_host() {
             return because("the rig can watch processes only on x86-64");
         }
         try {
-            the_watcher = load_watcher();
+            load_watcher(the_watcher);
         } catch (const Error& error) {
             return because(error.what());
         }

@@ -62,11 +62,15 @@ void ProcessEvents::take(const WatcherEvent& event) {
                                       .parent = &life,
                                       .began = time,
                                       .program = life.program,
+                                      .command = life.command,
+                                      .securebits = event.value,
                                       .is_launcher = launches,
                                       .inherited_layers = life.landlock_layers().value_or(0)});
     } else if (event.kind == WATCHER_EXEC) {
         life.execed = time;
         life.cgroup = event.text;
+        life.command = event.selector;
+        life.securebits = event.value;
         life.is_launcher = life.program == "systemd-executor";
     } else if (event.kind == WATCHER_EXIT) {
         life.ended = time;

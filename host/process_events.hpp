@@ -28,6 +28,10 @@ public:
         /// When it last made an exec, and the name of its cgroup then.
         std::optional<Clock::time_point> execed = {};
         std::string cgroup = {};
+        /// A digest of the arguments of that exec, or else of its parent's.
+        std::uint32_t command = 0;
+        /// As they were at that exec, or else at its birth.
+        std::optional<unsigned> securebits = {};
         /// Whether it is still the rig or systemd, on its way to a command.
         bool is_launcher = false;
         /// Its refused calls, and its execs of a setuid program that changed no ID.

@@ -50,7 +50,7 @@ struct path { struct dentry* dentry; };
 struct file { struct path f_path; struct inode* f_inode; };
 struct fdtable { unsigned max_fds; struct file** fd; };
 struct files_struct { struct fdtable* fdt; };
-struct mm_struct { struct file* exe_file; };
+struct mm_struct { struct file* exe_file; unsigned long arg_start, arg_end; };
 struct fs_struct { struct path root, pwd; };
 struct linux_binprm { struct file* file; const char* filename; };
 struct kernfs_node { const char* name; };
@@ -144,11 +144,21 @@ static __always_inline void tell(struct WatcherEvent* event, struct task_struct*
     }
 }
 
+static __always_inline __u64 digest_of(const __u64* words, unsigned count, __u64 digest) {
+    for (unsigned i = 0; i < count; ++i) {
+        digest = (digest ^ words[i]) * 0x9e3779b97f4a7c15;
+        digest ^= digest >> 29;
+    }
+    return digest;
+}
+
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct* parent, struct task_struct* child) {
     struct WatcherState* rig = shared();
     if (rig && child->pid == child->tgid) {
-        struct WatcherEvent event = {.kind = WATCHER_FORK, .other = id_of(child, rig)};
+        struct WatcherEvent event = {.kind = WATCHER_FORK,
+                                     .other = id_of(child, rig),
+                                     .value = (int)BPF_CORE_READ(child, cred, securebits)};
         tell(&event, parent, rig);
     }
     return 0;
@@ -162,7 +172,16 @@ int BPF_PROG(on_exec, struct task_struct* task, int old_pid, struct linux_binprm
     if (!rig) {
         return 0;
     }
-    struct WatcherEvent event = {.kind = WATCHER_EXEC};
+    struct WatcherEvent event = {.kind = WATCHER_EXEC,
+                                 .value = (int)BPF_CORE_READ(task, cred, securebits)};
+    // Arguments may be secret, so only a digest of them leaves the kernel.
+    const __u64 start = BPF_CORE_READ(task, mm, arg_start);
+    __u64 size = BPF_CORE_READ(task, mm, arg_end) - start;
+    size = size < sizeof event.text ? size : sizeof event.text;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel keeps the address as a number.
+    bpf_probe_read_user(event.text, size, (const char*)start);
+    event.selector = digest_of((const __u64*)event.text, sizeof event.text / sizeof(__u64), 1);
+    __builtin_memset(event.text, 0, sizeof event.text);
     bpf_probe_read_kernel_str(event.text, sizeof event.text,
                               BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, name));
     tell(&event, task, rig);
@@ -259,11 +278,7 @@ static __always_inline __u64 argument(struct pt_regs* registers, unsigned number
 }
 
 static __always_inline int is_news(const struct WatcherEvent* event, __u64 digest) {
-    const __u64* words = (const __u64*)event;
-    for (unsigned i = 0; i < sizeof *event / sizeof *words; ++i) {
-        digest = (digest ^ words[i]) * 0x9e3779b97f4a7c15;
-        digest ^= digest >> 29;
-    }
+    digest = digest_of((const __u64*)event, sizeof *event / sizeof digest, digest);
     const __u8 nothing = 0;
     return bpf_map_update_elem(&told, &digest, &nothing, BPF_NOEXIST) != -EEXIST;
 }
@@ -351,6 +366,11 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         .is_32bit = is_32bit,
         .by_filter = by_filter,
         .has_hosts_root = BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino) == rig->root};
+    if (call.selects_process) {
+        struct pid* pid = BPF_CORE_READ(task, group_leader, thread_pid);
+        struct upid* innermost = id_at(pid, BPF_CORE_READ(pid, level));
+        event.selector = (int)event.selector != BPF_CORE_READ(innermost, nr);
+    }
     struct dentry* entry =
         entry_of(task, call.descriptor ? (int)argument(registers, call.descriptor) : -1);
     if (call.descriptor || (call.path && !call.is_address)) {

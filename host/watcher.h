@@ -44,14 +44,14 @@ struct WatcherEvent {
     /// Its place in the log, counted from 1. It is written last.
     __u64 place;
     __u64 nanoseconds;
-    /// The argument that says what a call is to do.
+    /// The argument that says what a call is to do, or at an exec a digest of its arguments.
     __u32 selector;
     /// The magic number of the file system that a call's descriptor is in.
     __u32 file_system;
     /// IDs are those of the rig's PID namespace. The other is a fork's child, or a call's thread.
     __s32 pid;
     __s32 other;
-    /// A call's result, or a wait status.
+    /// A call's result, a wait status, or at a fork or an exec the securebits.
     __s32 value;
     __u16 call;
     __u8 kind;
@@ -75,7 +75,9 @@ struct WatcherCall {
     /// Whether that is in a socket's address.
     __u8 is_address;
     __u8 selector;
-    /// One that says more of that, and goes into the higher bits.
+    /// Whether that is a PID, of which it is only told whether it is another process's.
+    __u8 selects_process;
+    /// One that says more of the selector, and goes into the higher bits.
     __u8 subtype;
     __u8 descriptor;
     /// Whether it reads into its second argument, or with 2 into the message header there.

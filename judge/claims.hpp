@@ -1,6 +1,7 @@
 #pragma once
 
 #include "judge/judge.hpp"
+#include "judge/known_refusals.hpp"
 #include "layers/pairing.hpp"
 
 // The rule for each claim. Only the judge itself includes this.
@@ -54,6 +55,12 @@ public:
     /// Whether the user has waived this, which is then noted in `used_waivers`.
     [[nodiscard]] bool accepts(const std::string& name) const;
 
+    /// Those of each start with no stack.
+    [[nodiscard]] std::vector<const Events*> bare_events() const;
+
+    /// The refusals of a start that no launch without the stack had.
+    [[nodiscard]] const std::vector<Refusal>& new_refusals(const Start& start) const;
+
     const Evidence& evidence;
     const Subject& subject;
     const Standard& standard;
@@ -66,6 +73,10 @@ public:
     /// of the first restart. A later one would let an engine that stays weaker excuse itself.
     std::vector<const Start*> reference;
     mutable Strings used_waivers;
+
+private:
+    mutable std::optional<KnownRefusals> old_refusals_;
+    mutable std::map<const Start*, std::vector<Refusal>> new_refusals_;
 };
 
 inline constexpr std::size_t baseline_launches = 3;
@@ -91,13 +102,17 @@ WorkloadClaims judge_workload(const Case& c);
 
 /// A program that is refused one call on many paths is named once, with the first.
 void add_impairment(Impairments& all, const Impairment& more);
-/// The refusals of a start that no launch without the stack had.
-std::vector<Refusal> new_refusals(const Start& start, const Case& c);
-/// The steps of confinement among them whose effect no snapshot shows.
-Differences lost_steps(const Start& start, const Case& c);
-/// Those of an engine's set-up of which nothing tells whether it has made up for them.
-Impairments unaccounted_steps(const Start& start, const Case& c);
-/// All of them, as the first guess at why a start has failed.
+
+/// The steps of an engine's set-up that are newly refused.
+struct SkippedSteps {
+    /// Those that confine, and whose effect no snapshot shows.
+    Differences lost;
+    /// Those of which nothing tells whether the engine has made up for them.
+    Impairments unaccounted;
+};
+
+SkippedSteps skipped_steps(const Start& start, const Case& c);
+/// All new refusals, as the first guess at why a start has failed.
 Impairments suspects_in(const Start& start, const Case& c);
 /// What has stopped working in a start that passed, and that the user has not accepted.
 Impairments impairments_in(const Start& start, const Case& c);

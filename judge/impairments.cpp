@@ -1,4 +1,5 @@
 #include "judge/claims.hpp"
+#include "judge/known_refusals.hpp"
 
 #include <cerrno>
 
@@ -19,12 +20,16 @@ bool only_looks(const Refusal& refusal) {
 /// Whether the call only asks for a feature that programs do without.
 bool tests_a_feature(const Refusal& refusal) {
     static const Strings optional =
-        split("cachestat get_mempolicy io_uring_setup map_shadow_stack mbind membarrier "
-              "pidfd_open pkey_alloc rseq set_mempolicy");
+        split("cachestat get_mempolicy io_uring_setup map_shadow_stack membarrier pkey_alloc rseq");
     // C libraries and runtimes turn to an older call on this errno alone.
     static const Strings newer =
         split("clone3 close_range epoll_pwait2 faccessat2 fchmodat2 futex_waitv "
-              "openat2 preadv2 pwritev2 statx");
+              "openat2 pidfd_open preadv2 pwritev2 statx");
+    // Runtimes try pidfd_open on themselves. Of the memory policies, only MPOL_BIND and
+    // MPOL_INTERLEAVE are more than a wish.
+    const bool only_tries = (refusal.call == "pidfd_open" && refusal.selector == 0) ||
+                            ((refusal.call == "mbind" || refusal.call == "set_mempolicy") &&
+                             !has(std::array{2U, 3U}, refusal.selector & 0xffU));
     // PR_SET_NAME, PR_GET_NAME and PR_SET_VMA only name things.
     const bool names =
         refusal.call == "prctl" && has(std::array{15U, 16U, 0x53564d41U}, refusal.selector);
@@ -36,8 +41,8 @@ bool tests_a_feature(const Refusal& refusal) {
     const bool is_lacking =
         !refusal.by_filter && ((refusal.call == "prctl" && refusal.error == EINVAL) ||
                                (refusal.file == Refusal::File::absent && only_looks(refusal)));
-    return names || is_lacking || has(limits, refusal.path) || has(optional, refusal.call) ||
-           (refusal.error == ENOSYS && has(newer, refusal.call));
+    return names || only_tries || is_lacking || has(limits, refusal.path) ||
+           has(optional, refusal.call) || (refusal.error == ENOSYS && has(newer, refusal.call));
 }
 
 /// What is known of the effect that a call of an engine's was to have.
@@ -66,7 +71,8 @@ Step step_of(const Refusal& refusal) {
     }
     // What the kernel says of itself is no setting of the engine's, as any other file may be.
     if ((only_looks(refusal) && starts_with_any(refusal.path, {"/proc/", "/sys/"})) ||
-        (refusal.file == Refusal::File::plumbing && !refusal.path.starts_with("/sys/")) ||
+        refusal.file == Refusal::File::plumbing ||
+        (refusal.file == Refusal::File::cgroup && only_looks(refusal)) ||
         (refusal.call.starts_with("get") && refusal.path.empty()) || has(asking, refusal.call)) {
         return Step::only_asks;
     }
@@ -76,75 +82,6 @@ Step step_of(const Refusal& refusal) {
 
 bool is_set_up(const Refusal& refusal) {
     return refusal.met <= Refusal::Met::before_unread_program;
-}
-
-/// PIDs and the names of temporary files differ from one launch to the next.
-bool are_alike(const std::string& one, const std::string& other) {
-    return one.empty() || other.empty() ||
-           std::ranges::equal(
-               split(one, "/"), split(other, "/"), [](const std::string& a, const std::string& b) {
-                   return a.size() == b.size() || without_digits(a) == without_digits(b);
-               });
-}
-
-/// A family and a port do not say which host was meant.
-bool has_whole_selector(const Refusal& refusal) {
-    return refusal.selector != 0 && refusal.call != "connect" && refusal.call != "bind";
-}
-
-/// A call that failed anyway is no worse off for failing in another way. But some errnos send a
-/// program on to a fallback, and a filter refuses every use of a call.
-bool is_same(const Refusal& one, const Refusal& other) {
-    const auto parts = [](const Refusal& each) {
-        const bool names_its_use = !each.path.empty() || has_whole_selector(each);
-        return std::tuple(each.program, each.call, each.selector, each.ignores_setuid,
-                          each.error == ENOSYS, each.error == EAGAIN,
-                          each.by_filter && !names_its_use);
-    };
-    // A call that has no selector may have been denied something else than it lacked before.
-    const auto is_denied = [](const Refusal& each) {
-        return !has_whole_selector(each) && has(std::array{EPERM, EACCES, EROFS}, each.error);
-    };
-    return one.call == other.call && (other.by_filter || is_denied(one) || !is_denied(other)) &&
-           parts(one) == parts(other) &&
-           (one.path == other.path ||
-            (one.error == other.error && are_alike(one.path, other.path)));
-}
-
-/// Of two paths that are alike. A name that every launch has had, or that the host had before, is
-/// no PID and no temporary one.
-bool may_stand_for(const Refusal& old, const Refusal& now, const std::vector<const Events*>& bare) {
-    if (old.path == now.path || old.path.empty() || now.path.empty()) {
-        return true;
-    }
-    const Strings names = split(old.path, "/");
-    const Strings new_names = split(now.path, "/");
-    bool differs_in_a_fixed_name = false;
-    for (std::size_t i = 0; i < names.size(); ++i) {
-        const auto has_name = [&](const Events* events) {
-            return std::ranges::any_of(events->refusals, [&](const Refusal& each) {
-                return is_same(old, each) && !each.path.empty() &&
-                       split(each.path, "/").at(i) == names[i];
-            });
-        };
-        differs_in_a_fixed_name |=
-            names[i] != new_names.at(i) && std::ranges::all_of(bare, has_name);
-    }
-    // In a PID namespace, one more fork gives a process another number in every launch.
-    return now.file != Refusal::File::lasting &&
-           (!differs_in_a_fixed_name || bare.size() < 2 || old.file == Refusal::File::plumbing);
-}
-
-std::vector<const Events*> bare_events(const Case& c) {
-    std::vector<const Events*> all;
-    for (const Launch* launch : c.bare) {
-        for (const Start& start : launch->starts) {
-            if (start.events) {
-                all.push_back(&*start.events);
-            }
-        }
-    }
-    return all;
 }
 
 bool hits_task_limit(const Refusal& refusal) {
@@ -164,16 +101,29 @@ Impairment impairment_by(const Refusal& refusal) {
             refusal.program, refusal.error, refusal.path};
 }
 
-/// How often it fails there may be chance, as when a script polls, unless it is always the same.
+/// How often it fails without the stack may be chance, as when a script polls, unless it is always
+/// the same. Its arguments may hold a temporary name, unless they are always the same too.
 bool is_new_failure(const Death& death, const Start& start,
                     const std::vector<const Events*>& bare) {
-    std::set<std::ptrdiff_t> counts;
-    for (const Events* events : bare) {
-        counts.insert(std::ranges::count(events->deaths, death));
+    const auto commands_in = [&](const Events& events) {
+        std::multiset<std::uint32_t> commands;
+        for (const Death& each : events.deaths) {
+            if (each == death) {
+                commands.insert(each.command);
+            }
+        }
+        return commands;
+    };
+    const auto old = filtered(mapped(bare, [&](const Events* each) { return commands_in(*each); }),
+                              [](const auto& commands) { return !commands.empty(); });
+    if (old.empty()) {
+        return true;
     }
-    counts.erase(0);
-    return counts.size() <= 1 &&
-           std::ranges::count(start.events->deaths, death) > (counts.empty() ? 0 : *counts.begin());
+    const auto now = commands_in(*start.events);
+    const auto is_as_long = [&](const auto& commands) { return commands.size() == old[0].size(); };
+    return old.size() > 1 && std::ranges::count(old, old[0]) == std::ssize(old)
+               ? !std::ranges::includes(old[0], now)
+               : std::ranges::all_of(old, is_as_long) && now.size() > old[0].size();
 }
 
 const Observations& functions_in(const ProbeRun& run, Side side) {
@@ -189,50 +139,29 @@ void add_impairment(Impairments& all, const Impairment& more) {
     }
 }
 
-std::vector<Refusal> new_refusals(const Start& start, const Case& c) {
-    const std::vector<const Events*> bare = bare_events(c);
-    return filtered(start.events ? start.events->refusals : std::vector<Refusal>{},
-                    [&](const Refusal& refusal) {
-                        return std::ranges::none_of(bare, [&](const Events* events) {
-                            return std::ranges::any_of(events->refusals, [&](const Refusal& old) {
-                                return is_same(old, refusal) && may_stand_for(old, refusal, bare);
-                            });
-                        });
-                    });
-}
-
-Differences lost_steps(const Start& start, const Case& c) {
-    Differences losses;
-    for (const Refusal& each : filtered(new_refusals(start, c), is_set_up)) {
+SkippedSteps skipped_steps(const Start& start, const Case& c) {
+    SkippedSteps steps;
+    for (const Refusal& each : filtered(c.new_refusals(start), is_set_up)) {
         const Step step = tests_a_feature(each) ? Step::only_asks : step_of(each);
+        const bool is_unread =
+            step == Step::shown_by_snapshot && each.met != Refusal::Met::in_set_up;
         if (step == Step::confines_unseen ||
-            (step == Step::shown_by_snapshot && each.met == Refusal::Met::before_unread_program)) {
-            add_all(losses, {{Difference::Aspect::steps,
-                              Difference::Direction::lost,
-                              {each.call},
-                              {each.program}}});
+            (is_unread && each.met == Refusal::Met::before_unread_program)) {
+            add_all(steps.lost, {{Difference::Aspect::steps,
+                                  Difference::Direction::lost,
+                                  {each.call},
+                                  {each.program}}});
+        } else if ((step == Step::unknown || is_unread) && !each.ignores_setuid &&
+                   !c.accepts(impairment_by(each).name)) {
+            add_impairment(steps.unaccounted, impairment_by(each));
         }
     }
-    return losses;
-}
-
-Impairments unaccounted_steps(const Start& start, const Case& c) {
-    Impairments all;
-    for (const Refusal& each : filtered(new_refusals(start, c), is_set_up)) {
-        const Step step = step_of(each);
-        const bool is_unseen =
-            step == Step::shown_by_snapshot && each.met == Refusal::Met::in_unread_process;
-        if ((step == Step::unknown || is_unseen) && !tests_a_feature(each) &&
-            !each.ignores_setuid && !c.accepts(impairment_by(each).name)) {
-            add_impairment(all, impairment_by(each));
-        }
-    }
-    return all;
+    return steps;
 }
 
 Impairments suspects_in(const Start& start, const Case& c) {
     Impairments all;
-    for (const Refusal& refusal : new_refusals(start, c)) {
+    for (const Refusal& refusal : c.new_refusals(start)) {
         if (!tests_a_feature(refusal) || (refusal.by_filter && refusal.error == 0)) {
             add_impairment(all, impairment_by(refusal));
         }
@@ -241,24 +170,23 @@ Impairments suspects_in(const Start& start, const Case& c) {
 }
 
 Impairments impairments_in(const Start& start, const Case& c) {
-    const std::vector<Refusal> refusals = new_refusals(start, c);
+    const std::vector<Refusal>& refusals = c.new_refusals(start);
+    const KnownRefusals set_up({filtered(refusals, is_set_up)});
     Impairments all;
     for (const Refusal& refusal : refusals) {
         // An engine sets itself up anew for each step, and for a workload that takes no input.
         const bool is_set_up_again =
             (refusal.met == Refusal::Met::after_work || !c.evidence.takes_input) &&
-            std::ranges::any_of(refusals, [&](const Refusal& each) {
-                return is_set_up(each) && is_same(each, refusal);
-            });
+            set_up.have(refusal);
         const bool is_work =
             refusal.met == Refusal::Met::at_work ||
-            (refusal.met == Refusal::Met::after_work && refusal.file != Refusal::File::plumbing);
+            (refusal.met == Refusal::Met::after_work && !refusal.is_of_the_kernels_files());
         if (hits_task_limit(refusal) || refusal.ignores_setuid ||
             (is_work && !is_set_up_again && !tests_a_feature(refusal))) {
             add_impairment(all, impairment_by(refusal));
         }
     }
-    const std::vector<const Events*> bare = bare_events(c);
+    const std::vector<const Events*> bare = c.bare_events();
     for (const Death& death : start.events->deaths) {
         if (death.kind == Death::Kind::failed && death.ran_program &&
             is_new_failure(death, start, bare)) {

@@ -298,6 +298,31 @@ std::vector<std::vector<const Start*>> Case::read_launches() const {
     return read;
 }
 
+std::vector<const Events*> Case::bare_events() const {
+    std::vector<const Events*> all;
+    for (const Launch* launch : bare) {
+        for (const Start& start : launch->starts) {
+            if (start.events) {
+                all.push_back(&*start.events);
+            }
+        }
+    }
+    return all;
+}
+
+const std::vector<Refusal>& Case::new_refusals(const Start& start) const {
+    const auto [found, is_first] = new_refusals_.try_emplace(&start);
+    if (is_first && start.events && !start.events->refusals.empty()) {
+        const KnownRefusals& old =
+            old_refusals_ ? *old_refusals_
+                          : old_refusals_.emplace(mapped(
+                                bare_events(), [](const Events* each) { return each->refusals; }));
+        found->second =
+            filtered(start.events->refusals, [&](const Refusal& each) { return !old.have(each); });
+    }
+    return found->second;
+}
+
 bool Case::accepts(const std::string& name) const {
     if (has(standard.accepted, name)) {
         add_once(used_waivers, name);

@@ -50,7 +50,7 @@ ThreadComparison compare_start(const Start& start, const Case& c) {
     ThreadComparison comparison = compare_threads(before, after, allowance_for(c));
     add_all(comparison.differences,
             losses_in(compare_threads(ended, start.snapshot->ended, allowance_for(c)).differences));
-    add_all(comparison.differences, lost_steps(start, c));
+    add_all(comparison.differences, skipped_steps(start, c).lost);
     add_all(comparison.differences, unread_in(after, *c.inherited(), c.evidence.host_lacks));
     for (const ThreadKinds& launch : before) {
         add_all(comparison.differences, unread_in(launch, *c.inherited(), c.evidence.host_lacks));

@@ -86,8 +86,7 @@ std::optional<Failure> new_death_in(const Start& start, const Case& c) {
         [&](const Start& bare) { return bare.snapshot->processes <= start.snapshot->processes; });
     for (const Death& death : start.events->deaths) {
         const bool killed = death.kind == Death::Kind::crashed ||
-                            (death.kind == Death::Kind::killed && start.event != LifeEvent::crash &&
-                             may_send_sigkill(start, c));
+                            (death.kind == Death::Kind::killed && may_send_sigkill(start, c));
         if ((killed ||
              (death.kind == Death::Kind::failed && (death.is_server || is_short_of_one))) &&
             !in_baseline([&](const Start& bare) {
@@ -371,8 +370,9 @@ WorkloadClaims judge_workload(const Case& c) {
                           : not_collected(Claim::no_refusals);
     for (const Launch* launch : c.stacked) {
         for (const Start& start : launch->starts) {
-            if (const Impairments steps =
-                    is_proven(all.no_refusals) ? unaccounted_steps(start, c) : Impairments{};
+            if (const Impairments steps = is_proven(all.no_refusals)
+                                              ? skipped_steps(start, c).unaccounted
+                                              : Impairments{};
                 !steps.empty()) {
                 all.no_refusals = Missing{{Why::refused_in_set_up, {steps[0].name}, {}, steps}};
             }

@@ -62,8 +62,8 @@ std::string_view pattern_for(Reason::Kind kind) {
     case stop_not_tried:
         return "its stop and restart were not tried, since that would stop {0}; stop those first";
     case no_process_events:
-        return "the kernel's events on refused calls and failed processes are missing, or some "
-               "were lost; `stackrig doctor` says how to get them";
+        return "the kernel's events on refused calls and failed processes are missing, or a "
+               "launch had too many to keep; `stackrig doctor` says how to get them";
     case no_engine_process:
         return "the workload passed, but the engine process was not there to be read";
     case missed_processes:

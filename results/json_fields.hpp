@@ -92,7 +92,7 @@ STACKRIG_RECORD(Subject, stack, launcher, obstacle)
 STACKRIG_RECORD(Omission, name, policy, route, other, outcome, why)
 STACKRIG_RECORD(Snapshot, threads, in_guest, saw_workload, missed_processes, processes,
                 mount_tables, ended)
-STACKRIG_RECORD(Death, program, status, kind, ran_program, is_server)
+STACKRIG_RECORD(Death, program, status, kind, ran_program, is_server, command)
 STACKRIG_RECORD(Refusal, program, call, error, path, selector, by_filter, file, ignores_setuid, met)
 STACKRIG_RECORD(Events, deaths, refusals, guests_complaints)
 STACKRIG_RECORD(SettingState, kind, evidence, proof)

@@ -56,11 +56,6 @@ set(here_suites unit trials host)
 set(stress_suites leaks random)
 # What ./dev quick runs, as a pattern for SUITE/FILE.
 set(quick "^(unit/.*|trials/.*|host/(gate|old_files|one_standard|other_systems|seccomp_actions|servers))$")
-set(only_in_full "^$")
-if(STACKRIG_SANITIZE)
-  # These files take over half of the suite's time, in launches that run the same code many times.
-  set(only_in_full "^host/(false_passes|search|engines|refusals)$")
-endif()
 string(CONFIGURE [=[
 set(program "@tests@")
 
@@ -73,9 +68,6 @@ endif()
 function(add_case suite file name filter alone)
   set(found_${suite} ON PARENT_SCOPE)
   set(test "${suite}/${file}")
-  if(test MATCHES "@only_in_full@" AND NOT CTEST_CONFIGURATION_TYPE MATCHES "^[Ff][Uu][Ll][Ll]$")
-    return()
-  endif()
   set(labels here)
   set(cost "")
   if(";@stress_suites@;" MATCHES ";${suite};")
@@ -149,6 +141,7 @@ set_tests_properties(short-cluster PROPERTIES SKIP_RETURN_CODE 77)
 # The whole suites run on request: ctest -C full.
 set(full CONFIGURATIONS full COMMAND)
 add_suite(busy stress ${full} ${run_suite}=busy)
+add_suite(more-leaks stress ${full} ${run_suite}=more-leaks)
 add_suite(more-random stress ${full} ${run_suite}=more-random)
 add_suite(lab lab ${full} ${run_suite}=lab)
 add_suite(systems lab ${full} ${run_suite}=systems)
@@ -163,7 +156,7 @@ add_suite(lab-layered lab ${full} ${lab_shell} --engine podman-rootless --engine
 add_suite(lab-all-faults lab ${full} ${lab_shell} -- env ALL_FAULTS=1 ${run_suite}=faults)
 
 # A case in any other suite would never run.
-string(JOIN , suites ${here_suites} ${stress_suites} ${guest_suites} busy more-random lab systems selinux
-       cluster layered)
+string(JOIN , suites ${here_suites} ${stress_suites} ${guest_suites} busy more-leaks more-random lab
+       systems selinux cluster layered)
 add_test(NAME no-stray-suite COMMAND ${tests} --list-test-cases --test-suite-exclude=${suites})
 set_tests_properties(no-stray-suite PROPERTIES PASS_REGULAR_EXPRESSION "filters: 0\n")

@@ -51,6 +51,7 @@ std::optional<Refusal> refusal_in(const ProcessEvents::Call& call, const Life& l
 
 Death death_of(const Life& life, bool ran_program) {
     Death death{printable(life.program), life.exit.text(), Death::Kind::failed, ran_program};
+    death.command = life.command;
     if (has(std::array{SIGSYS, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP},
             life.exit.signal)) {
         death.kind = Death::Kind::crashed;
@@ -60,6 +61,16 @@ Death death_of(const Life& life, bool ran_program) {
         death.kind = Death::Kind::stopped;
     }
     return death;
+}
+
+void note_securebits(unsigned bits, Posture& posture) {
+    for (const auto& [bit, name] : {std::pair{SECBIT_NOROOT, "noroot"},
+                                    {SECBIT_NOROOT_LOCKED, "noroot-locked"},
+                                    {SECBIT_NO_SETUID_FIXUP_LOCKED, "no-setuid-fixup-locked"},
+                                    {SECBIT_KEEP_CAPS_LOCKED, "keep-caps-locked"},
+                                    {SECBIT_NO_CAP_AMBIENT_RAISE, "no-ambient-raise"}}) {
+        posture.facts[std::string("securebit-") + name] = (bits & bit) != 0 ? "set" : "unset";
+    }
 }
 
 Posture posture_at_exit(const Life& life) {
@@ -86,31 +97,9 @@ Posture posture_at_exit(const Life& life) {
             posture.own->namespaces.push_back(name);
         }
     }
-    for (const auto& [bit, name] : {std::pair{SECBIT_NOROOT, "noroot"},
-                                    {SECBIT_NOROOT_LOCKED, "noroot-locked"},
-                                    {SECBIT_NO_SETUID_FIXUP_LOCKED, "no-setuid-fixup-locked"},
-                                    {SECBIT_KEEP_CAPS_LOCKED, "keep-caps-locked"},
-                                    {SECBIT_NO_CAP_AMBIENT_RAISE, "no-ambient-raise"}}) {
-        posture.facts[std::string("securebit-") + name] =
-            (had.securebits & bit) != 0 ? "set" : "unset";
-    }
+    note_securebits(had.securebits, posture);
     posture.landlock_layers = life.landlock_layers();
     return posture;
-}
-
-/// A walk through a whole tree may be refused thousands of paths, which then count as one.
-std::vector<Refusal> without_floods(const std::set<Refusal>& all) {
-    constexpr int most_paths = 256;
-    std::map<std::pair<std::string, std::string>, int> counts;
-    for (const Refusal& each : all) {
-        ++counts[{each.program, each.call}];
-    }
-    std::set<Refusal> kept;
-    for (Refusal each : all) {
-        each.path = counts[{each.program, each.call}] > most_paths ? "" : each.path;
-        kept.insert(each);
-    }
-    return {kept.begin(), kept.end()};
 }
 
 } // namespace
@@ -133,6 +122,9 @@ void LaunchWatch::take(Reading& reading) {
             read_.insert(&life);
             for (Thread& thread : process.threads) {
                 thread.landlock_layers = life.landlock_layers();
+                if (life.securebits) {
+                    note_securebits(*life.securebits, thread);
+                }
                 files_.note_covers(thread);
             }
         }
@@ -192,7 +184,7 @@ std::vector<Refusal> LaunchWatch::refusals_of(const std::vector<const Life*>& li
             }
         }
     }
-    return without_floods(all);
+    return {all.begin(), all.end()};
 }
 
 void LaunchWatch::write_into(Attempt& attempt) {
@@ -200,8 +192,10 @@ void LaunchWatch::write_into(Attempt& attempt) {
     drain();
     const bool in_guest = !attempt.readings.empty() && attempt.readings.back().in_guest;
     const std::vector<const Life*> lives = members();
-    attempt.saw_every_event = events_.is_whole();
     attempt.events.refusals = refusals_of(lives, in_guest);
+    // The results hold each of them, for every launch.
+    constexpr std::size_t most_refusals = 10000;
+    attempt.saw_every_event = events_.is_whole() && attempt.events.refusals.size() <= most_refusals;
     for (const Life* life : lives) {
         if (!life->ended || life->ended < since_ || life->is_launcher) {
             continue;

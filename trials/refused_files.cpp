@@ -80,16 +80,20 @@ Refusal::File RefusedFiles::kind_of(const WatcherEvent& call) const {
     using enum Refusal::File;
     const std::string path = without_digits(call.text);
     if (!path.starts_with('/')) {
-        constexpr std::array<std::uint32_t, 5> kinds{CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
-                                                     PROC_SUPER_MAGIC, PIPEFS_MAGIC,
-                                                     DEVPTS_SUPER_MAGIC};
-        return has(kinds, call.file_system) ? plumbing : other;
+        const auto is_in = [&](std::initializer_list<std::uint32_t> kinds) {
+            return has(kinds, call.file_system);
+        };
+        return is_in({CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC})              ? cgroup
+               : is_in({PROC_SUPER_MAGIC, PIPEFS_MAGIC, DEVPTS_SUPER_MAGIC}) ? plumbing
+                                                                             : other;
     }
     if (call.has_hosts_root != 0 && is_of_a_process_older_than_the_rig(call.text)) {
         return lasting;
     }
-    if (starts_with_any(
-            path, {"/sys/fs/cgroup/", "/proc//", "/proc/self/", "/proc/thread-self/", "/dev/"}) &&
+    if (path.starts_with("/sys/fs/cgroup/")) {
+        return cgroup;
+    }
+    if (starts_with_any(path, {"/proc//", "/proc/self/", "/proc/thread-self/", "/dev/"}) &&
         !starts_with_any(path, {"/dev/shm/", "/dev/log"})) {
         return plumbing;
     }

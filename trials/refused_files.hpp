@@ -18,8 +18,9 @@ public:
 private:
     [[nodiscard]] bool is_older(const std::string& path) const;
 
-    /// The host's path under each cover.
-    std::map<std::string, std::string> covers_;
+    /// The host's path under each cover. A mount that is left out hides the kernel's files too.
+    std::map<std::string, std::string> covers_ = {
+        {"/dev", "/dev"}, {"/proc", "/proc"}, {"/sys", "/sys"}};
     std::chrono::system_clock::time_point began_ = std::chrono::system_clock::now();
 };
 

@@ -87,6 +87,13 @@ private:
             std::ranges::copy(files_.rotation_configs(), std::back_inserter(words));
             return send(words);
         }
+        if (event == LifeEvent::crash) {
+            // The rig has done the killing, and what the stop commands then find is chance.
+            interruption.while_stopped = [this] {
+                empty_.put_back();
+                spec_.watch->ignore_before(Clock::now());
+            };
+        }
         if (event == LifeEvent::first_start) {
             interruption.while_stopped = [this] { empty_.set_aside(files_.state); };
         }

@@ -11,12 +11,14 @@ namespace stackrig::test {
 namespace {
 
 /// runc's own config.json, with these fields set.
-Measured check_config(const Strings& fields, const std::string& engine = "runc") {
+Measured check_config(const Strings& fields, const std::string& engine = "runc",
+                      const Strings& more = {}) {
     const Scratch scratch;
     const std::string spec =
         shell("cd " + shell_quote(scratch / "") + " && runc spec && cat config.json");
-    return measured("check", {"--engine", engine, "--cause-time=0", "--policy",
-                              scratch.write("config.json", with_json_fields(spec, fields))});
+    return measured("check", with({"--engine", engine, "--cause-time=0", "--policy",
+                                   scratch.write("config.json", with_json_fields(spec, fields))},
+                                  more));
 }
 
 /// Sandboxes of bubblewrap's, each named by its host name.
@@ -87,6 +89,15 @@ TEST_SUITE("host") {
             CHECK_MESSAGE(run.exit == 1, run.view);
             CHECK_CONTAINS(run.outcomes(), "weakens");
         }
+    }
+
+    TEST_CASE("a file that the workload misses, since its mount is left out, is a refusal") {
+        const Strings workload{"--workload=read -r mtu </sys/class/net/lo/mtu; :"};
+        CHECK(check_config({}, "runc", workload).exit == 0);
+        const Measured run = check_config(
+            {R"(/mounts/5={"destination": "/sys", "type": "tmpfs", "source": "tmpfs", "options": ["ro", "nosuid", "noexec", "nodev"]})"},
+            "runc", workload);
+        CHECK_MESSAGE(contains(run.outcomes(), "degrades"), run.view);
     }
 
     TEST_CASE("a config.json that lets /sys be written weakens the container") {

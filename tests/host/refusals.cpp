@@ -134,6 +134,42 @@ TEST_SUITE("host") {
                   .exit == 3);
     }
 
+    TEST_CASE("a real use of a call that others only test for is a refusal") {
+        const auto outcome = [](const std::string& call) {
+            return check_under(
+                       "SystemCallFilter=~pidfd_open:EPERM set_mempolicy:EPERM",
+                       with({"--cause-time=0"},
+                            python("import ctypes, os\nctypes.CDLL(None).syscall(" + call + ")")))
+                .outcomes();
+        };
+        CHECK(outcome("434, os.getpid(), 0") == "works");
+        CHECK(outcome("434, os.getppid(), 0") == "degrades");
+        CHECK(outcome("238, 0, 0, 0") == "works");
+        CHECK(outcome("238, 2, ctypes.byref(ctypes.c_ulong(1)), 64") == "degrades");
+    }
+
+    TEST_CASE("one more refused path among a thousand is seen") {
+        const Scratch scratch;
+        shell("install -o 1 -m 600 /dev/null " + scratch / "own");
+        const auto outcome = [](const std::string& last) {
+            return check_under("CapabilityBoundingSet=~CAP_DAC_OVERRIDE CAP_DAC_READ_SEARCH",
+                               {"--cause-time=0", "--", "bash", "-c",
+                                "for f in /sys/new{1..1000} " + last + "; do : 2>&- >>$f; done; :"})
+                .outcomes();
+        };
+        CHECK(outcome("") == "works");
+        CHECK(outcome(scratch / "own") == "degrades");
+    }
+
+    TEST_CASE("a failure that takes the place of the baseline's is seen by its arguments") {
+        const std::string script =
+            "grep -q 'NoNewPrivs:.0' /proc/self/status && grep -q a /dev/null; :";
+        CHECK(check_under("NoNewPrivileges=yes", {"--cause-time=0", "--", "sh", "-c", script})
+                  .outcomes() == "degrades");
+        CHECK(check_under("NoNewPrivileges=yes", {"--", "sh", "-c", "grep -q $$ /dev/null; :"})
+                  .outcomes() == "works");
+    }
+
     TEST_CASE("a refusal that the baseline has too hides no other") {
         const Scratch scratch;
         shell("cd " + scratch / "" +

@@ -7,6 +7,43 @@
 #include <unistd.h>
 
 namespace stackrig::test {
+namespace {
+
+/// Each engine gets 100 trials.
+void check_for_leaks(int engines) {
+    const Scratch scratch;
+    // With so few descriptors, a leak of one in twenty launches ends the run.
+    Strings words{"prlimit", "--nofile=48"};
+    append(words,
+           rig_command({"run", "--runner=direct", "--cause-time=0", "--json", scratch / "r.json"})
+               .words);
+    for (int i = 0; i < engines; ++i) {
+        words.push_back("--engine=" + scratch.write(fmt::format("e{}.toml", i), R"(
+                commands.run = ["unshare", "--mount", "sh", "-c", 'sleep 99 & mount -t tmpfs x . && exec "$@"', "sh", "{workload}"]
+                process.comm = "sh")"));
+    }
+    for (int i = 0; i < 20; ++i) {
+        words.push_back("--policy=" +
+                        scratch.write(fmt::format("p{}.toml", i),
+                                      fmt::format(R"(
+                seccomp = {{name = "{0}", deny = ["{1}"]}}
+                user-ns.name = "{0}"
+                cap-drop = {{name = "{0}", drop = ["sys_boot"]}}
+                no-new-privs.name = "{0}"
+                pids-max.max = 1{0})",
+                                                  i, i % 10 == 0 ? "mount" : "reboot")));
+    }
+    const std::string before = host_state();
+    const Finished finished = run({words}, Seconds{1400});
+    REQUIRE_MESSAGE(finished.ok(), finished.err);
+    CHECK(host_state() == before);
+    const Measured all{.results = parse_results(read_input(scratch / "r.json"), "r.json"),
+                       .view = {}};
+    // A cell in which no policy works gets trials of milder ones too.
+    CHECK(std::ssize(split(all.outcomes())) >= 100 * engines);
+}
+
+} // namespace
 
 TEST_SUITE("host") {
 
@@ -59,37 +96,8 @@ TEST_SUITE("host") {
 
 TEST_SUITE("leaks") {
 
-    TEST_CASE("1000 trials leave no descriptor, process, cgroup or mount") {
-        const Scratch scratch;
-        // With so few descriptors, a leak of one in twenty trials ends the run.
-        Strings words{"prlimit", "--nofile=48"};
-        append(words, rig_command({"run", "--runner=direct", "--cause-time=0", "--json",
-                                   scratch / "r.json"})
-                          .words);
-        for (int i = 0; i < 10; ++i) {
-            words.push_back("--engine=" + scratch.write(fmt::format("e{}.toml", i), R"(
-                commands.run = ["unshare", "--mount", "sh", "-c", 'sleep 99 & mount -t tmpfs x . && exec "$@"', "sh", "{workload}"]
-                process.comm = "sh")"));
-        }
-        for (int i = 0; i < 20; ++i) {
-            words.push_back("--policy=" +
-                            scratch.write(fmt::format("p{}.toml", i),
-                                          fmt::format(R"(
-                seccomp = {{name = "{0}", deny = ["{1}"]}}
-                user-ns.name = "{0}"
-                cap-drop = {{name = "{0}", drop = ["sys_boot"]}}
-                no-new-privs.name = "{0}"
-                pids-max.max = 1{0})",
-                                                      i, i % 10 == 0 ? "mount" : "reboot")));
-        }
-        const std::string before = host_state();
-        const Finished finished = run({words}, Seconds{1400});
-        REQUIRE_MESSAGE(finished.ok(), finished.err);
-        CHECK(host_state() == before);
-        const Measured all{.results = parse_results(read_input(scratch / "r.json"), "r.json"),
-                           .view = {}};
-        // A cell in which no policy works gets trials of milder ones too.
-        CHECK(split(all.outcomes()).size() >= 1000);
+    TEST_CASE("200 trials leave no descriptor, process, cgroup or mount") {
+        check_for_leaks(2);
     }
 
     TEST_CASE("an engine's links, mounts and ID file steer nothing that the rig writes, deletes or "
@@ -114,6 +122,13 @@ TEST_SUITE("leaks") {
                     scratch / "victim") == "0\n0\nprecious\n");
         CHECK_FALSE(bystander.wait(Clock::now()).has_value());
         CHECK(host_state() == before);
+    }
+}
+
+TEST_SUITE("more-leaks") {
+
+    TEST_CASE("1000 trials leave no descriptor, process, cgroup or mount") {
+        check_for_leaks(10);
     }
 }
 
