@@ -15,6 +15,7 @@
 #include <seccomp.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 namespace stackrig {
 namespace {
@@ -33,7 +34,6 @@ const Library& libbpf() {
 
 struct Watcher {
     WatcherState* state = nullptr;
-    WatcherEvent* events = nullptr;
     std::vector<int> programs;
     /// libbpf's own records, which last as long as the rig.
     bpf_object* object = nullptr;
@@ -109,6 +109,18 @@ Value* mapped_array(bpf_object* object, const char* name, std::size_t length) {
     return static_cast<Value*>(memory);
 }
 
+/// To copy so large a mapping would slow each fork, so a process that reads the log maps its own.
+WatcherEvent* mapped_log() {
+    static WatcherEvent* log = nullptr;
+    static pid_t owner = 0;
+    if (const pid_t self = getpid(); owner != self) {
+        log = mapped_array<WatcherEvent>(the_watcher.object, "events", WATCHER_LOG_LENGTH);
+        madvise(log, sizeof(WatcherEvent) * WATCHER_LOG_LENGTH, MADV_DONTFORK);
+        owner = self;
+    }
+    return log;
+}
+
 /// Nothing is freed, since the kernel drops it all with the rig's last descriptor.
 void load_watcher(Watcher& loaded) {
     const auto check = [](long result) {
@@ -127,7 +139,6 @@ void load_watcher(Watcher& loaded) {
     loaded.object = object;
     check(STACKRIG_BPF(bpf_object__load)(object));
     loaded.state = mapped_array<WatcherState>(object, "state", 1);
-    loaded.events = mapped_array<WatcherEvent>(object, "events", WATCHER_LOG_LENGTH);
     loaded.state->root = inode_at("/");
     loaded.state->pid_namespace = static_cast<__u32>(inode_at("/proc/self/ns/pid"));
     loaded.state->mount_namespace = static_cast<__u32>(inode_at("/proc/self/ns/mnt"));
@@ -185,8 +196,9 @@ EventLog::EventLog() {
 
 void EventLog::read(const std::function<void(const WatcherEvent&)>& take) {
     const std::uint64_t end = watch_host() ? load_shared(the_watcher.state->count) : 0;
+    WatcherEvent* log = place_ < end ? mapped_log() : nullptr;
     for (; place_ < end && !has_wrapped_; ++place_) {
-        WatcherEvent& slot = the_watcher.events[place_ % WATCHER_LOG_LENGTH];
+        WatcherEvent& slot = log[place_ % WATCHER_LOG_LENGTH];
         // Another CPU may still be writing it.
         const auto is_written = [&] { return load_shared(slot.place) > place_; };
         has_wrapped_ = !is_written() && !wait_until(is_written, after(Seconds{5}));

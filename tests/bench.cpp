@@ -173,7 +173,8 @@ double time_shell_loop(const std::vector<Launching>& launches) {
     return seconds;
 }
 
-/// The CPU time of an engine's own launches, in a process that may have the kernel watch them.
+/// The CPU time of 100 of an engine's own launches, in a process that may have the kernel watch
+/// them.
 double cpu_of_launches(const std::string& engine, bool watched) {
     const auto launch_all = [&] {
         if (watched && !watch_host()) {
@@ -189,14 +190,16 @@ double cpu_of_launches(const std::string& engine, bool watched) {
                    usage.ru_utime.tv_usec + usage.ru_stime.tv_usec;
         };
         long microseconds = 0;
-        for (int left = 30; left > 0; --left) {
+        // A few launches of a quick engine would measure only the machine's noise.
+        long launches = 0;
+        for (; microseconds < 1'500'000; ++launches) {
             const Command command = bare_command(rig, {load_engine(engine), {}}, rig.new_id());
             microseconds -= used();
             run_or_throw(command);
             microseconds += used();
         }
         journal.replay();
-        return std::to_string(microseconds);
+        return std::to_string(microseconds * 100 / launches);
     };
     return std::stod(answer_from_child(launch_all, Seconds{600})) / 1e6;
 }
@@ -204,7 +207,7 @@ double cpu_of_launches(const std::string& engine, bool watched) {
 void bench_watching() {
     for (const std::string engine : {"runc", "runsc", "bwrap"}) {
         compare(
-            "the CPU time of 30 launches of " + engine + ", watched against unwatched", 9,
+            "the CPU time of 100 launches of " + engine + ", watched against unwatched", 9,
             [&] { return cpu_of_launches(engine, true); },
             [&] { return cpu_of_launches(engine, false); });
     }
