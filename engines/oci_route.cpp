@@ -102,18 +102,29 @@ std::string with_fields(const std::string& text, const std::vector<Rule>& rules)
     }
 }
 
-/// A user's mounts take the place of the kernel's file systems, and leave the rig's own volumes.
-std::string with_users_fields(const std::string& text, Strings fields) {
-    if (std::ranges::any_of(fields,
-                            [](const std::string& each) { return each.starts_with("/mounts="); })) {
-        const OrderedJson mounts = OrderedJson::parse(text).at("mounts");
-        for (const OrderedJson& mount : mounts) {
-            if (!is_kernels_mount_point(mount.value("destination", ""))) {
-                fields.push_back("/mounts/-=" + mount.dump());
-            }
-        }
+/// A user's mounts take the place of the engine's, and leave the volumes that the rig was given.
+std::string with_users_fields(const std::string& text, const Strings& fields) {
+    OrderedJson config = OrderedJson::parse(with_json_fields(text, fields));
+    if (std::ranges::none_of(
+            fields, [](const std::string& each) { return each.starts_with("/mounts="); })) {
+        return config.dump(2);
     }
-    return with_json_fields(text, fields);
+    OrderedJson own = OrderedJson::parse(text);
+    for (OrderedJson& mount : own.at("mounts")) {
+        const std::string point = mount.value("destination", "");
+        const auto is_there = [&](const OrderedJson& each) {
+            return each.value("destination", "") == point;
+        };
+        if (is_kernels_mount_point(point) || std::ranges::any_of(config["mounts"], is_there)) {
+            continue;
+        }
+        // The rig's /tmp then stands for the root's own, and is no more writable than that.
+        if (point == "/tmp" && config.value(OrderedJson::json_pointer("/root/readonly"), false)) {
+            mount["options"].push_back("ro");
+        }
+        config["mounts"].push_back(mount);
+    }
+    return config.dump(2);
 }
 
 class OciRoute final : public RouteKind {

@@ -125,6 +125,7 @@ void make_rootfs(const fs::path& folder, const std::string& program) {
     for (const char* name : mount_points) {
         fs::create_directory(folder / name);
     }
+    fs::permissions(folder / "tmp", fs::perms{01777});
     fs::create_directory(folder / "bin");
     // systemd-nspawn takes a tree for an operating system by /usr and os-release, and mounts on
     // /run.

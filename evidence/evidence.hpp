@@ -142,9 +142,20 @@ struct Refusal {
 STACKRIG_WORDS(Refusal::Met, "in-set-up in-unread-process before-unread-program at-work after-work")
 STACKRIG_WORDS(Refusal::File, "other plumbing cgroup absent lasting")
 
+/// That a program has run, or has succeeded in a call that changes something outside it.
+struct Effect {
+    std::string program;
+    /// Empty for the run itself.
+    std::string call = {};
+
+    auto operator<=>(const Effect&) const = default;
+};
+
 struct Events {
     std::vector<Death> deaths = {};
     std::vector<Refusal> refusals = {};
+    /// Those of the work, and not of an engine's set-up.
+    std::vector<Effect> effects = {};
     /// The host sees nothing in a guest, so these are the lines in which its shell and its programs
     /// have told of a refusal or a death.
     Strings guests_complaints = {};

@@ -81,6 +81,13 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::exception, EINVAL, "readlink readlinkat");
     // The cgroup of an open file has been removed.
     set(&WatcherCall::exception, ENODEV, "pread64 read write");
+    set(&WatcherCall::has_effect, 1,
+        "bind chmod chown connect creat fchmod fchmodat fchown fchownat fsetxattr lchown link "
+        "linkat "
+        "lsetxattr mkdir mkdirat mknod mknodat rename renameat renameat2 rmdir sendmmsg sendmsg "
+        "sendto setxattr symlink symlinkat truncate unlink unlinkat");
+    set(&WatcherCall::opens, 1, "open openat");
+    set(&WatcherCall::sets_owner, 1, "fchown");
     set(&WatcherCall::notes_success, 1, "ptrace");
     set(&WatcherCall::notes_success, 2, "landlock_restrict_self");
     std::ranges::fill(state.refusals, 1);

@@ -72,6 +72,11 @@ void ProcessEvents::take(const WatcherEvent& event) {
         life.command = event.selector;
         life.securebits = event.value;
         life.is_launcher = life.program == "systemd-executor";
+    }
+    if (event.kind == WATCHER_EXEC || event.kind == WATCHER_EFFECT) {
+        if (!life.is_launcher) {
+            life.effects.push_back({time, life.program, event});
+        }
     } else if (event.kind == WATCHER_EXIT) {
         life.ended = time;
         life.exit = life.exit.signal == SIGSYS ? life.exit : Exit::from_wait_status(event.value);
@@ -82,7 +87,7 @@ void ProcessEvents::take(const WatcherEvent& event) {
         } else {
             ++life.added_layers[event.other];
         }
-    } else if (!life.is_launcher) {
+    } else if (event.kind != WATCHER_FORK && !life.is_launcher) {
         life.refusals.push_back({time, life.program, with_whole_text(event)});
     }
 }

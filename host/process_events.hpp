@@ -36,6 +36,8 @@ public:
         bool is_launcher = false;
         /// Its refused calls, and its execs of a setuid program that changed no ID.
         std::vector<Call> refusals = {};
+        /// Its execs, and its first success at each call that changes something outside it.
+        std::vector<Call> effects = {};
         /// The Landlock layers that it was born under, and that each thread has added.
         int inherited_layers = 0;
         std::map<pid_t, int> added_layers = {};

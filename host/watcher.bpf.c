@@ -43,6 +43,7 @@ struct cred {
 struct super_block { unsigned long s_magic; };
 struct inode {
     unsigned short i_mode; struct id i_uid, i_gid; unsigned long i_ino; struct super_block* i_sb;
+    unsigned i_rdev;
 };
 struct qstr { const unsigned char* name; };
 struct dentry { struct qstr d_name; struct inode* d_inode; struct dentry* d_parent; };
@@ -330,9 +331,43 @@ static __always_inline void note_reply(__u64 buffer, int is_in_header, long size
     }
 }
 
+static __always_inline void note_effect(__u64 number, struct task_struct* task,
+                                        struct WatcherState* rig) {
+    struct WatcherEvent event = {.kind = WATCHER_EFFECT, .call = number};
+    // The executable tells the programs of one process apart.
+    if (is_news(&event, (rig->round << 32 | task->tgid) ^ (__u64)BPF_CORE_READ(task, mm, exe_file)
+                                                              << 16)) {
+        tell(&event, task, rig);
+    }
+}
+
+/// Whether the file has the owner and the group already. Outside the first user namespace the call
+/// and the file count them differently.
+static __always_inline int keeps_owner(struct pt_regs* registers, struct task_struct* task) {
+    struct inode* file = BPF_CORE_READ(entry_of(task, (int)registers->di), d_inode);
+    const unsigned unchanged = -1;
+    const unsigned uid = registers->si;
+    const unsigned gid = registers->dx;
+    return BPF_CORE_READ(task, cred, user_ns, level) == 0 &&
+           (uid == unchanged || uid == BPF_CORE_READ(file, i_uid.val)) &&
+           (gid == unchanged || gid == BPF_CORE_READ(file, i_gid.val));
+}
+
+/// An engine masks a file by mounting the null device on it.
+static __always_inline int has_opened_a_mask(const char* path, int descriptor,
+                                             struct task_struct* task) {
+    enum { NULL_DEVICE = 1 << 20 | 3 };
+    if (BPF_CORE_READ(entry_of(task, descriptor), d_inode, i_rdev) != NULL_DEVICE) {
+        return 0;
+    }
+    char start[4] = {};
+    bpf_probe_read_user(start, sizeof start, path);
+    return start[1] != 'd' || start[2] != 'e' || start[3] != 'v';
+}
+
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_return, struct pt_regs* registers, long result) {
-    enum { COMPAT_CALL = 2, UNIX_FAMILY = 1 };
+    enum { COMPAT_CALL = 2, UNIX_FAMILY = 1, FLAGS_THAT_WRITE = 01103 };
     struct task_struct* task = bpf_get_current_task_btf();
     const int by_filter = was_filtered(task);
     struct WatcherState* rig = shared();
@@ -342,19 +377,32 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     }
     const int is_32bit = (task->thread_info.status & COMPAT_CALL) != 0;
     const struct WatcherCall call = is_32bit ? (struct WatcherCall){} : rig->calls[number];
-    const __u8 error = result < 0 && result > -256 ? -result : 0;
-    const int is_refusal =
-        error != 0 && (rig->refusals[error] != (error == call.exception) ||
-                       (error == ENOENT && call.path &&
-                        BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum) != rig->mount_namespace));
-    if (call.reads && result >= (long)(sizeof(struct nlmsghdr) + sizeof(struct nlmsgerr))) {
-        note_reply(registers->si, call.reads == 2, result, task, rig);
-    }
     // A tracer that answers a guest's calls is that guest's kernel.
     const unsigned emulated =
         bpf_core_enum_value(enum syscall_work_bit, SYSCALL_WORK_BIT_SYSCALL_EMU);
-    if (!(by_filter || is_refusal || (result == 0 && call.notes_success)) ||
-        (task->thread_info.syscall_work >> emulated & 1)) {
+    if (task->thread_info.syscall_work >> emulated & 1) {
+        return 0;
+    }
+    const int has_own_mounts =
+        call.path && BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum) != rig->mount_namespace;
+    const int succeeded = result >= 0 && !by_filter;
+    if (succeeded && call.opens && has_own_mounts &&
+        has_opened_a_mask((const char*)argument(registers, call.path), (int)result, task)) {
+        result = -ENOENT;
+    } else if (succeeded
+                   ? call.has_effect ||
+                         (call.opens && (argument(registers, call.selector) & FLAGS_THAT_WRITE))
+                   : call.sets_owner && result == -EPERM && keeps_owner(registers, task)) {
+        note_effect(number, task, rig);
+        return 0;
+    }
+    const __u8 error = result < 0 && result > -256 ? -result : 0;
+    const int is_refusal = error != 0 && (rig->refusals[error] != (error == call.exception) ||
+                                          (error == ENOENT && has_own_mounts));
+    if (call.reads && result >= (long)(sizeof(struct nlmsghdr) + sizeof(struct nlmsgerr))) {
+        note_reply(registers->si, call.reads == 2, result, task, rig);
+    }
+    if (!(by_filter || is_refusal || (result == 0 && call.notes_success))) {
         return 0;
     }
     struct WatcherEvent event = {

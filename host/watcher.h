@@ -10,6 +10,8 @@ enum WatcherKind {
     WATCHER_EXEC,
     WATCHER_SETUID_IGNORED,
     WATCHER_CALL,
+    /// A process's first success at a call that changes something outside it.
+    WATCHER_EFFECT,
     /// A netlink request, whose refusal comes in the reply to a call that succeeds.
     WATCHER_REQUEST,
     WATCHER_EXIT
@@ -86,6 +88,12 @@ struct WatcherCall {
     __u8 exception;
     /// Whether to tell of its first success, or with 2 of each.
     __u8 notes_success;
+    /// Whether a success is an effect.
+    __u8 has_effect;
+    /// Whether it opens its path, with the selector for flags.
+    __u8 opens;
+    /// Whether it gives its descriptor's file the owner and group in the next two arguments.
+    __u8 sets_owner;
 };
 
 struct WatcherState {

@@ -117,6 +117,9 @@ Impairments suspects_in(const Start& start, const Case& c);
 /// What has stopped working in a start that passed, and that the user has not accepted.
 Impairments impairments_in(const Start& start, const Case& c);
 
+/// Those of the first launch that no other has run, as when a build is then up to date.
+Strings programs_run_once(const Case& c);
+
 struct FunctionClaim {
     Status status;
     /// Those that are lost, and that the workload is not taken to need.

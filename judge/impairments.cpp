@@ -126,6 +126,47 @@ bool is_new_failure(const Death& death, const Start& start,
                : std::ranges::all_of(old, is_as_long) && now.size() > old[0].size();
 }
 
+/// A script that polls sleeps or not by chance.
+bool is_work_of(const Events& events, const Effect& effect) {
+    return effect.program != "sleep" && has(events.effects, effect);
+}
+
+/// The events of the starts with no stack that follow this event.
+std::vector<const Events*> bare_after(LifeEvent event, const Case& c) {
+    std::vector<const Events*> all;
+    for (const Launch* launch : c.bare) {
+        for (const Start& start : launch->starts) {
+            if (start.event == event && start.passed() && start.events) {
+                all.push_back(&*start.events);
+            }
+        }
+    }
+    return all;
+}
+
+/// What every launch without the stack has done, and this start has not.
+Impairments lost_effects(const Start& start, const Case& c) {
+    // One restart does not show what every restart does, but the first starts can bear it out.
+    std::vector<const Events*> bare = bare_after(start.event, c);
+    if (bare.size() == 1) {
+        append(bare, bare_after(LifeEvent::start, c));
+    }
+    Impairments lost;
+    for (const Effect& each : bare.empty() ? std::vector<Effect>{} : bare[0]->effects) {
+        const auto has_it = [&](const Events* events) { return is_work_of(*events, each); };
+        const bool is_told = !lost.empty() &&
+                             lost.back().kind == Impairment::Kind::program_not_run &&
+                             lost.back().program == each.program;
+        if (!is_told && std::ranges::all_of(bare, has_it) && !has_it(&*start.events)) {
+            lost.push_back(
+                each.call.empty()
+                    ? Impairment{Impairment::Kind::program_not_run, each.program, each.program}
+                    : Impairment{Impairment::Kind::call_not_made, each.call, each.program});
+        }
+    }
+    return lost;
+}
+
 const Observations& functions_in(const ProbeRun& run, Side side) {
     static const Observations none;
     return run.sides.contains(side) ? run.sides.at(side) : none;
@@ -202,8 +243,32 @@ Impairments impairments_in(const Start& start, const Case& c) {
             add_impairment(all, {Impairment::Kind::guests_complaint, "guest", {}, 0, line});
         }
     }
+    // Any of the above accounts for the work that follows from it.
+    all = all.empty() ? lost_effects(start, c) : all;
     std::erase_if(all, [&](const Impairment& each) { return c.accepts(each.name); });
     return all;
+}
+
+Strings programs_run_once(const Case& c) {
+    // A service that runs already does its chores when they are due.
+    const std::vector<const Events*> bare = bare_after(LifeEvent::start, c);
+    if (c.evidence.is_service || bare.empty()) {
+        return {};
+    }
+    Strings programs;
+    for (const Effect& each : bare[0]->effects) {
+        const auto has_it = [&](const Events* events) { return is_work_of(*events, each); };
+        const auto is_in = [&](const Launch* launch) {
+            return std::ranges::any_of(launch->starts, [&](const Start& start) {
+                return start.events && has_it(&*start.events);
+            });
+        };
+        if (each.call.empty() && std::ranges::count_if(bare, has_it) == 1 &&
+            std::ranges::none_of(c.stacked, is_in) && !c.accepts(each.program)) {
+            programs.push_back(each.program);
+        }
+    }
+    return programs;
 }
 
 FunctionClaim judge_functions(const Case& c) {

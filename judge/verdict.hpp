@@ -54,6 +54,8 @@ struct Impairment {
         failed_process,
         lost_function,
         guests_complaint,
+        program_not_run,
+        call_not_made,
     };
 
     Kind kind = Kind::refused_call;
@@ -70,7 +72,8 @@ struct Impairment {
     bool operator==(const Impairment&) const = default;
 };
 STACKRIG_WORDS(Impairment::Kind, "filtered-call refused-call setuid-ignored task-limit "
-                                 "failed-process lost-function guests-complaint")
+                                 "failed-process lost-function guests-complaint program-not-run "
+                                 "call-not-made")
 
 using Impairments = std::vector<Impairment>;
 
@@ -92,6 +95,7 @@ using Impairments = std::vector<Impairment>;
     X(process_died)   /* Its program, its status and the engine's words. */                        \
     X(process_failed) /* The same. */                                                              \
     X(degraded)                                                                                    \
+    X(done_only_once) /* The programs. */                                                          \
     X(refused_in_set_up)                                                                           \
     X(degraded_now_and_then)                                                                       \
     X(functions_untested) /* The function. */                                                      \

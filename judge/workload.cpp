@@ -378,6 +378,11 @@ WorkloadClaims judge_workload(const Case& c) {
             }
         }
     }
+    if (const Strings once =
+            is_proven(all.no_refusals) && !c.stacked.empty() ? programs_run_once(c) : Strings{};
+        !once.empty()) {
+        all.no_refusals = Missing{{Why::done_only_once, {first_few(once)}}};
+    }
     return all;
 }
 

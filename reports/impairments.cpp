@@ -24,6 +24,11 @@ std::string impairment_text(const Impairment& each) {
         return program + " has hit the limit on tasks";
     case failed_process:
         return fmt::format("{} now fails ({})", program, each.detail);
+    case program_not_run:
+        return program + " no longer runs";
+    case call_not_made:
+        return fmt::format("{} no longer makes any {} that succeeds{}", program, each.name,
+                           each.name.starts_with("open") ? ", to write" : "");
     case lost_function:
         return "code in the sandbox can no longer use " + each.name;
     case guests_complaint:

@@ -43,6 +43,10 @@ std::string_view pattern_for(Reason::Kind kind) {
         return "{0} failed in the background ({1}), though the workload passed{5}";
     case degraded:
         return "{7}";
+    case done_only_once:
+        return "only the first launch ran {0}, so that work was not tried under the stack; make "
+               "the "
+               "workload start from the same state each time, or give --accept for each program";
     case refused_in_set_up:
         return "{7}, and nothing shows what the engine then left undone; allow that, or if it can "
                "do without, give --accept {0}";

@@ -187,12 +187,26 @@ std::vector<Refusal> LaunchWatch::refusals_of(const std::vector<const Life*>& li
     return {all.begin(), all.end()};
 }
 
+std::vector<Effect> LaunchWatch::effects_of(const std::vector<const Life*>& lives) const {
+    std::set<Effect> all;
+    for (const Life* life : lives) {
+        for (const ProcessEvents::Call& call : life->effects) {
+            if (call.time >= since_ && is_work(*life, call.time, false)) {
+                all.insert({printable(call.program),
+                            call.event.kind == WATCHER_EXEC ? "" : call_name(call.event)});
+            }
+        }
+    }
+    return {all.begin(), all.end()};
+}
+
 void LaunchWatch::write_into(Attempt& attempt) {
     written_until_ = Clock::now();
     drain();
     const bool in_guest = !attempt.readings.empty() && attempt.readings.back().in_guest;
     const std::vector<const Life*> lives = members();
     attempt.events.refusals = refusals_of(lives, in_guest);
+    attempt.events.effects = effects_of(lives);
     // The results hold each of them, for every launch.
     constexpr std::size_t most_refusals = 10000;
     attempt.saw_every_event = events_.is_whole() && attempt.events.refusals.size() <= most_refusals;

@@ -47,6 +47,8 @@ private:
     [[nodiscard]] std::vector<Refusal> refusals_of(const std::vector<const Life*>& lives,
                                                    bool in_guest) const;
 
+    [[nodiscard]] std::vector<Effect> effects_of(const std::vector<const Life*>& lives) const;
+
     ProcessEvents events_;
     bool all_is_work_;
     std::set<const Life*> roots_;

@@ -5,6 +5,7 @@
 
 #include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 namespace stackrig {
 namespace {
@@ -54,7 +55,8 @@ void RefusedFiles::note_covers(const Posture& thread) {
 bool RefusedFiles::is_older(const std::string& path) const {
     struct stat info{};
     const Strings parts = split(path, "/");
-    if (!path.starts_with('/') || parts.size() < 2 || stat(path.c_str(), &info) != 0) {
+    if (!path.starts_with('/') || parts.size() < 2 || stat(path.c_str(), &info) != 0 ||
+        (S_ISCHR(info.st_mode) && info.st_rdev == makedev(1, 3))) {
         return false;
     }
     // The kernel's own files bear the time at which they were last looked up.

@@ -16,6 +16,7 @@ public:
     [[nodiscard]] bool is_hidden(const WatcherEvent& call) const;
 
 private:
+    /// The null device is no file that could be missed.
     [[nodiscard]] bool is_older(const std::string& path) const;
 
     /// The host's path under each cover. A mount that is left out hides the kernel's files too.

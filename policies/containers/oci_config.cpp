@@ -127,12 +127,12 @@ private:
         }
     }
 
-    /// How the kernel's own file systems are mounted is a matter of security. The rest are volumes.
+    /// The kernel's own file systems need nothing of the host's. The rest are volumes.
     void read_mounts(const Node& member) {
         std::vector<Node> kernels;
         for (const Node& mount : member.list()) {
             if (is_kernels_mount_point(mount.at("destination").text()) ||
-                has(split("proc sysfs cgroup cgroup2"), mount.text_or("type", ""))) {
+                has(split("proc sysfs cgroup cgroup2 tmpfs"), mount.text_or("type", ""))) {
                 kernels.push_back(mount);
             } else {
                 policy_.leave_out({"volumes", {}, mount.place()}, {"volumes"}, {});

@@ -100,6 +100,27 @@ TEST_SUITE("host") {
         CHECK_MESSAGE(contains(run.outcomes(), "degrades"), run.view);
     }
 
+    TEST_CASE("a masked file that the workload reads is a refusal") {
+        const Measured run = check_config({R"(/linux/maskedPaths/-="/proc/meminfo")"}, "runc",
+                                          {"--workload=read -r total </proc/meminfo; :"});
+        CHECK_MESSAGE(contains(run.outcomes(), "degrades"), run.view);
+    }
+
+    TEST_CASE("a config.json has the /tmp that it mounts, and no other") {
+        const std::string script = "--workload=echo : >/tmp/a && chmod +x /tmp/a && /tmp/a";
+        const auto with_tmp = [&](const std::string& option) {
+            return check_config(
+                {R"(/process/user={"uid": 1000, "gid": 1000})",
+                 R"(/mounts/-={"destination": "/tmp", "type": "tmpfs", "source": "tmpfs", "options": [")" +
+                     option + R"("]})"},
+                "runc", {script});
+        };
+        const Measured usable = with_tmp("mode=1777");
+        CHECK_MESSAGE(usable.exit == 0, usable.view);
+        CHECK_CONTAINS(with_tmp("noexec").outcomes(), "breaks");
+        CHECK_CONTAINS(check_config({}, "runc", {script}).outcomes(), "breaks");
+    }
+
     TEST_CASE("a config.json that lets /sys be written weakens the container") {
         const Measured run = check_config({R"(/mounts/5/options=["rw"])"});
         CHECK_MESSAGE(run.exit == 1, run.view);

@@ -148,6 +148,45 @@ TEST_SUITE("host") {
         CHECK(outcome("238, 2, ctypes.byref(ctypes.c_ulong(1)), 64") == "degrades");
     }
 
+    TEST_CASE("work that is no longer done degrades, though nothing is refused") {
+        const Scratch scratch;
+        const std::string changed = "'NoNewPrivs:\\t1' in open('/proc/self/status').read()";
+        const auto check = [&](const std::string& work, const Strings& more = {}) {
+            return check_under("NoNewPrivileges=yes",
+                               with(with({"--cause-time=0"}, more),
+                                    python("import os, socket\n" + changed + " or " + work)));
+        };
+        const Measured program = check("os.system('/usr/bin/env true')");
+        CHECK(program.outcomes() == "degrades");
+        CHECK_CONTAINS(said_by(program), "dash no longer runs");
+        const std::string save = "open('" + scratch / "saved" + "', 'w')";
+        CHECK(check(save).outcomes() == "degrades");
+        CHECK(check(save, {"--accept=openat"}).exit == 0);
+        CHECK(check("socket.socket(type=socket.SOCK_DGRAM).bind(('127.0.0.1', 0))").outcomes() ==
+              "degrades");
+    }
+
+    TEST_CASE("work that only the first launch had to do was not tried") {
+        const Scratch scratch;
+        const Measured run = check_under(
+            "NoNewPrivileges=yes", {"--", "sh", "-c", "[ -e $0 ] || touch $0", scratch / "built"});
+        CHECK(run.exit == 3);
+        CHECK(run.only().trials.at(0).why.kind == Reason::Kind::done_only_once);
+    }
+
+    TEST_CASE("a change of owner that would change nothing is no refusal") {
+        const auto outcome = [](const std::string& owner) {
+            return check_under("SystemCallFilter=~fchown:EPERM",
+                               with({"--cause-time=0"},
+                                    python("import os, tempfile\nfile = tempfile.TemporaryFile()\n"
+                                           "try: os.fchown(file.fileno(), " +
+                                           owner + ", -1)\nexcept OSError: pass")))
+                .outcomes();
+        };
+        CHECK(outcome("0") == "works");
+        CHECK(outcome("1") == "degrades");
+    }
+
     TEST_CASE("one more refused path among a thousand is seen") {
         const Scratch scratch;
         shell("install -o 1 -m 600 /dev/null " + scratch / "own");
