@@ -154,7 +154,7 @@ struct Effect {
 struct Events {
     std::vector<Death> deaths = {};
     std::vector<Refusal> refusals = {};
-    /// Those of the work, and not of an engine's set-up.
+    /// Those of the work, and of the programs that an engine has run to their end in its set-up.
     std::vector<Effect> effects = {};
     /// The host sees nothing in a guest, so these are the lines in which its shell and its programs
     /// have told of a refusal or a death.

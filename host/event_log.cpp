@@ -12,6 +12,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <cerrno>
+#include <fcntl.h>
 #include <seccomp.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -67,7 +68,7 @@ void describe_calls(WatcherState& state) {
         "setuid "
         "socket unshare");
     set(&WatcherCall::selects_process, 1, "pidfd_open");
-    set(&WatcherCall::selector, 2, "access fcntl ioctl open prlimit64");
+    set(&WatcherCall::selector, 2, "access fcntl ioctl kill open pidfd_send_signal prlimit64");
     set(&WatcherCall::selector, 3, "faccessat faccessat2 mbind openat setsockopt");
     set(&WatcherCall::subtype, 2, "socket");
     set(&WatcherCall::descriptor, 1,
@@ -86,6 +87,9 @@ void describe_calls(WatcherState& state) {
         "linkat "
         "lsetxattr mkdir mkdirat mknod mknodat rename renameat renameat2 rmdir sendmmsg sendmsg "
         "sendto setxattr symlink symlinkat truncate unlink unlinkat");
+    set(&WatcherCall::effect_bits, O_WRONLY | O_RDWR | O_CREAT, "open openat");
+    // Signal 0 only asks whether the process is there.
+    set(&WatcherCall::effect_bits, UINT8_MAX, "kill pidfd_send_signal");
     set(&WatcherCall::opens, 1, "open openat");
     set(&WatcherCall::sets_owner, 1, "fchown");
     set(&WatcherCall::notes_success, 1, "ptrace");

@@ -243,6 +243,15 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
     return views;
 }
 
+bool binds_hosts_nodes(const std::vector<Mount>& sandbox) {
+    return std::ranges::any_of(mounts_that_show(sandbox), [](const auto& each) {
+        const Mount& mount = *each.second;
+        const Mount* host =
+            is_within(each.first, "/dev") && !mount.read_only ? host_mount_of(mount) : nullptr;
+        return host != nullptr && host->point == "/dev" && mount.root != "/";
+    });
+}
+
 TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox) {
     TmpfsSizes sizes;
     for (const auto& [point, mount] : mounts_that_show(sandbox)) {

@@ -28,6 +28,9 @@ struct statx status_of(const std::string& path);
 /// `mount_guards` gives.
 std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const MadeFor& made);
 
+/// Whether its /dev has a node of the host's whose owner could change its mode.
+bool binds_hosts_nodes(const std::vector<Mount>& sandbox);
+
 /// The most that each tmpfs of a sandbox's own may hold, in KiB. It is empty for the default.
 using TmpfsSizes = std::map<std::string, std::string>;
 TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox);

@@ -59,6 +59,8 @@ struct cgroup { struct kernfs_node* kn; };
 struct css_set { struct cgroup* dfl_cgrp; };
 struct counter { int counter; };
 struct signal_struct { struct counter live; int group_exit_code; };
+typedef struct { unsigned long sig[1]; } sigset_t;
+struct sigpending { sigset_t signal; };
 struct seccomp { int mode; struct counter filter_count; };
 struct thread_info { unsigned long syscall_work; unsigned status; };
 struct task_struct {
@@ -66,6 +68,7 @@ struct task_struct {
     unsigned long atomic_flags; struct task_struct* group_leader; struct pid* thread_pid;
     struct mm_struct* mm; struct fs_struct* fs; struct nsproxy* nsproxy; struct css_set* cgroups;
     const struct cred* cred; struct signal_struct* signal; struct files_struct* files;
+    struct sigpending pending;
 };
 // clang-format on
 #pragma clang attribute pop
@@ -273,6 +276,12 @@ static __always_inline int was_filtered(struct task_struct* task) {
     return filtered;
 }
 
+/// A traced call of such a thread is cut off, and looks as if a filter had answered it.
+static __always_inline int is_being_killed(struct task_struct* task) {
+    enum { KILL_BIT = 1 << 8 };
+    return (task->pending.signal.sig[0] & KILL_BIT) != 0;
+}
+
 static __always_inline __u64 argument(struct pt_regs* registers, unsigned number) {
     __u64 all[4] = {registers->di, registers->si, registers->dx, registers->r10};
     return number == 0 ? 0 : all[(number - 1) % 4];
@@ -367,7 +376,7 @@ static __always_inline int has_opened_a_mask(const char* path, int descriptor,
 
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_return, struct pt_regs* registers, long result) {
-    enum { COMPAT_CALL = 2, UNIX_FAMILY = 1, FLAGS_THAT_WRITE = 01103 };
+    enum { COMPAT_CALL = 2, UNIX_FAMILY = 1 };
     struct task_struct* task = bpf_get_current_task_btf();
     const int by_filter = was_filtered(task);
     struct WatcherState* rig = shared();
@@ -380,7 +389,7 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     // A tracer that answers a guest's calls is that guest's kernel.
     const unsigned emulated =
         bpf_core_enum_value(enum syscall_work_bit, SYSCALL_WORK_BIT_SYSCALL_EMU);
-    if (task->thread_info.syscall_work >> emulated & 1) {
+    if ((task->thread_info.syscall_work >> emulated & 1) || is_being_killed(task)) {
         return 0;
     }
     const int has_own_mounts =
@@ -390,8 +399,7 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         has_opened_a_mask((const char*)argument(registers, call.path), (int)result, task)) {
         result = -ENOENT;
     } else if (succeeded
-                   ? call.has_effect ||
-                         (call.opens && (argument(registers, call.selector) & FLAGS_THAT_WRITE))
+                   ? call.has_effect || (argument(registers, call.selector) & call.effect_bits)
                    : call.sets_owner && result == -EPERM && keeps_owner(registers, task)) {
         note_effect(number, task, rig);
         return 0;

@@ -90,7 +90,9 @@ struct WatcherCall {
     __u8 notes_success;
     /// Whether a success is an effect.
     __u8 has_effect;
-    /// Whether it opens its path, with the selector for flags.
+    /// Or else it is one if the selector has any of these.
+    __u8 effect_bits;
+    /// Whether it opens its path.
     __u8 opens;
     /// Whether it gives its descriptor's file the owner and group in the next two arguments.
     __u8 sets_owner;

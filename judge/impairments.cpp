@@ -167,6 +167,23 @@ Impairments lost_effects(const Start& start, const Case& c) {
     return lost;
 }
 
+/// What this start has removed or signalled by a call that no launch without the stack made. A
+/// service is restarted to get its stack, and so does more.
+Impairments new_destruction(const Start& start, const Case& c) {
+    static const Strings destroying =
+        split("kill pidfd_send_signal rmdir truncate unlink unlinkat");
+    const std::vector<const Events*> bare = c.bare_events();
+    Impairments all;
+    for (const Effect& each : start.events->effects) {
+        if (!c.evidence.is_service && has(destroying, each.call) &&
+            std::ranges::none_of(bare,
+                                 [&](const Events* old) { return has(old->effects, each); })) {
+            all.push_back({Impairment::Kind::call_newly_made, each.call, each.program});
+        }
+    }
+    return all;
+}
+
 const Observations& functions_in(const ProbeRun& run, Side side) {
     static const Observations none;
     return run.sides.contains(side) ? run.sides.at(side) : none;
@@ -243,8 +260,14 @@ Impairments impairments_in(const Start& start, const Case& c) {
             add_impairment(all, {Impairment::Kind::guests_complaint, "guest", {}, 0, line});
         }
     }
-    // Any of the above accounts for the work that follows from it.
-    all = all.empty() ? lost_effects(start, c) : all;
+    // A fault, or a step that the engine was refused, accounts for the work that follows from it.
+    if (all.empty() && std::ranges::none_of(refusals, [](const Refusal& each) {
+            return each.met == Refusal::Met::in_unread_process && !tests_a_feature(each) &&
+                   step_of(each) != Step::only_asks;
+        })) {
+        all = lost_effects(start, c);
+        append(all, new_destruction(start, c));
+    }
     std::erase_if(all, [&](const Impairment& each) { return c.accepts(each.name); });
     return all;
 }

@@ -56,6 +56,7 @@ struct Impairment {
         guests_complaint,
         program_not_run,
         call_not_made,
+        call_newly_made,
     };
 
     Kind kind = Kind::refused_call;
@@ -73,7 +74,7 @@ struct Impairment {
 };
 STACKRIG_WORDS(Impairment::Kind, "filtered-call refused-call setuid-ignored task-limit "
                                  "failed-process lost-function guests-complaint program-not-run "
-                                 "call-not-made")
+                                 "call-not-made call-newly-made")
 
 using Impairments = std::vector<Impairment>;
 

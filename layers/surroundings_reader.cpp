@@ -111,6 +111,14 @@ Surroundings read_surroundings(const fs::path& folder,
                         std::move(held.guarded),
                         {},
                         device_rules_of(membership)};
+    // An engine that cannot make device nodes binds the host's, and those are root's.
+    for (MountView& view : around.mounts) {
+        if (view.point == "/dev" && view.source.empty() &&
+            !(binds_hosts_nodes(*mounts) &&
+              has(split(status_field(read_or_empty(folder / "status"), "Uid"), " \t"), "0"))) {
+            view.guards.emplace_back("own-nodes");
+        }
+    }
     append(around.mounts, held.beyond_mounts);
     add_rlimits(read_or_empty(folder / "limits"), around);
     add_cgroup_limits(membership, around);

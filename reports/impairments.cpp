@@ -29,6 +29,9 @@ std::string impairment_text(const Impairment& each) {
     case call_not_made:
         return fmt::format("{} no longer makes any {} that succeeds{}", program, each.name,
                            each.name.starts_with("open") ? ", to write" : "");
+    case call_newly_made:
+        return fmt::format("{} now calls {}, which it never did without the stack", program,
+                           each.name);
     case lost_function:
         return "code in the sandbox can no longer use " + each.name;
     case guests_complaint:

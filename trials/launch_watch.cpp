@@ -157,15 +157,22 @@ bool LaunchWatch::is_work(const Life& life, Clock::time_point time, bool in_gues
            (work_began_ && when >= *work_began_ && (!work_ended_ || when <= *work_ended_));
 }
 
+std::set<const Life*> LaunchWatch::shown_lives() const {
+    std::set<const Life*> shown;
+    for (const Life* life : read_) {
+        for (; life != nullptr; life = life->parent) {
+            shown.insert(life);
+        }
+    }
+    return shown;
+}
+
 std::vector<Refusal> LaunchWatch::refusals_of(const std::vector<const Life*>& lives,
                                               bool in_guest) const {
-    std::set<const Life*> shown;
+    const std::set<const Life*> shown = shown_lives();
     std::map<const Life*, Clock::time_point> last_exec;
     for (const Life* life : lives) {
         for (const Life* above = life; above != nullptr; above = above->parent) {
-            if (read_.contains(life)) {
-                shown.insert(above);
-            }
             last_exec[above] = std::max(last_exec[above], life->execed.value_or(Deadline{}));
         }
     }
@@ -188,10 +195,14 @@ std::vector<Refusal> LaunchWatch::refusals_of(const std::vector<const Life*>& li
 }
 
 std::vector<Effect> LaunchWatch::effects_of(const std::vector<const Life*>& lives) const {
+    const std::set<const Life*> shown = shown_lives();
     std::set<Effect> all;
     for (const Life* life : lives) {
+        // An engine has several ways to set itself up, but nothing else shows what its hooks did.
+        const bool is_hook = life->execed && !shown.contains(life) && life->ended && work_began_ &&
+                             life->ended < work_began_;
         for (const ProcessEvents::Call& call : life->effects) {
-            if (call.time >= since_ && is_work(*life, call.time, false)) {
+            if (call.time >= since_ && (is_hook || is_work(*life, call.time, false))) {
                 all.insert({printable(call.program),
                             call.event.kind == WATCHER_EXEC ? "" : call_name(call.event)});
             }

@@ -43,6 +43,8 @@ private:
     using Life = ProcessEvents::Life;
 
     [[nodiscard]] std::vector<const Life*> members() const;
+    /// Those that a reading has shown, and those that they come from.
+    [[nodiscard]] std::set<const Life*> shown_lives() const;
     [[nodiscard]] bool is_work(const Life& life, Clock::time_point time, bool in_guest) const;
     [[nodiscard]] std::vector<Refusal> refusals_of(const std::vector<const Life*>& lives,
                                                    bool in_guest) const;

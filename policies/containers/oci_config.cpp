@@ -31,8 +31,8 @@ const std::vector<ConfigSection> config_sections{
      split("cgroupsPath intelRdt memoryPolicy personality timeOffsets"),
      {"resources"}},
     {{"linux", "resources"},
-     split("devices pids unified"),
-     split("blockIO cpu hugepageLimits memory network rdma")}};
+     split("devices memory pids unified"),
+     split("blockIO cpu hugepageLimits network rdma")}};
 
 bool opens_every_device(const Node& rule) {
     // Docker's default allows every device to be made, and none to be used.

@@ -106,6 +106,17 @@ TEST_SUITE("host") {
         CHECK_MESSAGE(contains(run.outcomes(), "degrades"), run.view);
     }
 
+    TEST_CASE("a config.json's limit on memory is tried") {
+        const Strings workload{"--workload=head -c 64m /dev/zero | tail -c 64m >/dev/null"};
+        const auto under = [&](const std::string& bytes) {
+            return check_config(
+                {fmt::format(R"(/linux/resources/memory={{"limit": {0}, "swap": {0}}})", bytes)},
+                "runc", workload);
+        };
+        CHECK(under("500000000").exit == 0);
+        CHECK_CONTAINS(under("30000000").outcomes(), "breaks");
+    }
+
     TEST_CASE("a config.json has the /tmp that it mounts, and no other") {
         const std::string script = "--workload=echo : >/tmp/a && chmod +x /tmp/a && /tmp/a";
         const auto with_tmp = [&](const std::string& option) {

@@ -162,7 +162,22 @@ TEST_SUITE("host") {
         const std::string save = "open('" + scratch / "saved" + "', 'w')";
         CHECK(check(save).outcomes() == "degrades");
         CHECK(check(save, {"--accept=openat"}).exit == 0);
+        CHECK(check("os.kill(os.getpid(), 23)").outcomes() == "degrades");
+        CHECK(check("os.kill(os.getpid(), 0)").exit == 0);
         CHECK(check("socket.socket(type=socket.SOCK_DGRAM).bind(('127.0.0.1', 0))").outcomes() ==
+              "degrades");
+    }
+
+    TEST_CASE("a file that only the stack has removed, and a hook that no longer runs, degrade") {
+        const Scratch scratch;
+        const std::string is_stacked = "case $(cat /proc/self/status) in *NoNewPrivs:?1*) ";
+        const auto outcome = [](const Strings& words) {
+            return check_under("NoNewPrivileges=yes", with({"--cause-time=0"}, words)).outcomes();
+        };
+        CHECK(outcome({"--", "sh", "-c", ": >$0; " + is_stacked + "rm $0;; esac", scratch / "a"}) ==
+              "degrades");
+        CHECK(outcome({"--engine",
+                       scratch.engine(is_stacked + R"(;; *) /bin/date >&2;; esac; exec "$@")")}) ==
               "degrades");
     }
 
@@ -172,6 +187,13 @@ TEST_SUITE("host") {
             "NoNewPrivileges=yes", {"--", "sh", "-c", "[ -e $0 ] || touch $0", scratch / "built"});
         CHECK(run.exit == 3);
         CHECK(run.only().trials.at(0).why.kind == Reason::Kind::done_only_once);
+    }
+
+    TEST_CASE("runc without CAP_MKNOD gives root the host's device nodes, and weakens") {
+        const Measured run =
+            check_under("CapabilityBoundingSet=~CAP_MKNOD", {"--cause-time=0", "--engine=runc"});
+        CHECK(run.outcomes() == "weakens");
+        CHECK_CONTAINS(said_by(run), "/dev:own-nodes");
     }
 
     TEST_CASE("a change of owner that would change nothing is no refusal") {
