@@ -401,7 +401,10 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     } else if (succeeded
                    ? call.has_effect || (argument(registers, call.selector) & call.effect_bits)
                    : call.sets_owner && result == -EPERM && keeps_owner(registers, task)) {
-        note_effect(number, task, rig);
+        // To open a device, as every script does with /dev/null, changes no file.
+        if (!call.opens || BPF_CORE_READ(entry_of(task, (int)result), d_inode, i_rdev) == 0) {
+            note_effect(number, task, rig);
+        }
         return 0;
     }
     const __u8 error = result < 0 && result > -256 ? -result : 0;

@@ -22,6 +22,16 @@ std::string call_name(const WatcherEvent& event) {
     return call == nullptr ? fmt::format("syscall-{}", event.call) : call->name;
 }
 
+/// Whether it is a fork of a program that traces. When such a tracer lets go of a call that it has
+/// stopped, the call fails with ENOSYS, just as if a filter had answered it.
+bool is_a_tracers_stub(const Life& life) {
+    const Life* program = &life;
+    while (!program->execed && program->parent != nullptr) {
+        program = program->parent;
+    }
+    return program != &life && program->execed && program->traces;
+}
+
 /// Nothing if it was no refusal after all.
 std::optional<Refusal> refusal_in(const ProcessEvents::Call& call, const Life& life,
                                   const RefusedFiles& files) {
@@ -42,8 +52,10 @@ std::optional<Refusal> refusal_in(const ProcessEvents::Call& call, const Life& l
         // A filter has raised SIGSYS. That is how some engines take their guests' calls.
         return life.exit.signal == SIGSYS ? std::optional(refusal) : std::nullopt;
     } else if ((event.value == -ENOENT && !refusal.by_filter && !files.is_hidden(event)) ||
-               (refusal.call == "execve" && !refusal.by_filter && life.execed > call.time)) {
-        // Nothing was there, or a search of the PATH has gone on to find the program.
+               (refusal.call == "execve" && !refusal.by_filter && life.execed > call.time) ||
+               (event.value == -ENOSYS && refusal.by_filter && is_a_tracers_stub(life))) {
+        // Nothing was there, a search of the PATH has gone on to find the program, or no filter
+        // spoke.
         return std::nullopt;
     }
     return refusal;

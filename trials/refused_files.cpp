@@ -72,10 +72,11 @@ bool RefusedFiles::is_older(const std::string& path) const {
 bool RefusedFiles::is_hidden(const WatcherEvent& call) const {
     return call.has_hosts_root != 0
                ? is_older(call.text)
-               : std::ranges::any_of(covers_, [&](const auto& cover) {
-                     return is_within(call.text, cover.first) &&
-                            is_older(rebased(call.text, cover.first, cover.second));
-                 });
+               : (is_within(call.text, "/sys/fs/cgroup") && is_present(call.text)) ||
+                     std::ranges::any_of(covers_, [&](const auto& cover) {
+                         return is_within(call.text, cover.first) &&
+                                is_older(rebased(call.text, cover.first, cover.second));
+                     });
 }
 
 Refusal::File RefusedFiles::kind_of(const WatcherEvent& call) const {

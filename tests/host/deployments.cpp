@@ -106,6 +106,15 @@ TEST_SUITE("host") {
         CHECK_MESSAGE(contains(run.outcomes(), "degrades"), run.view);
     }
 
+    TEST_CASE("a workload that can no longer read its cgroup degrades") {
+        const Strings workload{
+            "--workload=for each in /sys/fs/cgroup/pids/tasks /sys/fs/cgroup/cgroup.procs; do read "
+            "-r first <$each; done 2>&-; :"};
+        const Measured run =
+            check_config({R"(/linux/maskedPaths/-="/sys/fs/cgroup")"}, "runc", workload);
+        CHECK_MESSAGE(contains(run.outcomes(), "degrades"), run.view);
+    }
+
     TEST_CASE("a config.json's limit on memory is tried") {
         const Strings workload{"--workload=head -c 64m /dev/zero | tail -c 64m >/dev/null"};
         const auto under = [&](const std::string& bytes) {

@@ -154,7 +154,8 @@ TEST_SUITE("host") {
         const auto check = [&](const std::string& work, const Strings& more = {}) {
             return check_under("NoNewPrivileges=yes",
                                with(with({"--cause-time=0"}, more),
-                                    python("import os, socket\n" + changed + " or " + work)));
+                                    python("import os, socket\nopen('/dev/null', 'w')\n" + changed +
+                                           " or " + work)));
         };
         const Measured program = check("os.system('/usr/bin/env true')");
         CHECK(program.outcomes() == "degrades");
