@@ -65,28 +65,24 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::is_address, 1, "bind connect");
     set(&WatcherCall::selector, 1,
         "bpf keyctl pidfd_open prctl ptrace set_mempolicy setgid setresgid setresuid setrlimit "
-        "setuid "
-        "socket unshare");
+        "setuid socket unshare");
     set(&WatcherCall::selects_process, 1, "pidfd_open");
     set(&WatcherCall::selector, 2, "access fcntl ioctl kill open pidfd_send_signal prlimit64");
     set(&WatcherCall::selector, 3, "faccessat faccessat2 mbind openat setsockopt");
     set(&WatcherCall::subtype, 2, "socket");
     set(&WatcherCall::descriptor, 1,
         "execveat faccessat faccessat2 fallocate fchmod fchmodat fchown fchownat fgetxattr "
-        "fremovexattr fsetxattr ftruncate mkdirat mknodat newfstatat openat openat2 pwrite64 "
-        "readlinkat renameat renameat2 statx unlinkat utimensat write writev");
+        "fremovexattr fsetxattr ftruncate mkdirat mknodat newfstatat openat openat2 pread64 "
+        "pwrite64 read readlinkat renameat renameat2 statx unlinkat utimensat write writev");
     set(&WatcherCall::reads, 1, "read recvfrom");
     set(&WatcherCall::reads, 2, "recvmsg");
     set(&WatcherCall::exception, EAGAIN, "clone clone3 fork mlock mlock2 mmap mremap vfork");
     // That is how a program asks whether a file is a link.
     set(&WatcherCall::exception, EINVAL, "readlink readlinkat");
-    // The cgroup of an open file has been removed.
-    set(&WatcherCall::exception, ENODEV, "pread64 read write");
     set(&WatcherCall::has_effect, 1,
         "bind chmod chown connect creat fchmod fchmodat fchown fchownat fsetxattr lchown link "
-        "linkat "
-        "lsetxattr mkdir mkdirat mknod mknodat rename renameat renameat2 rmdir sendmmsg sendmsg "
-        "sendto setxattr symlink symlinkat truncate unlink unlinkat");
+        "linkat lsetxattr mkdir mkdirat mknod mknodat rename renameat renameat2 rmdir sendmmsg "
+        "sendmsg sendto setxattr symlink symlinkat truncate unlink unlinkat");
     set(&WatcherCall::effect_bits, O_WRONLY | O_RDWR | O_CREAT, "open openat");
     // Signal 0 only asks whether the process is there.
     set(&WatcherCall::effect_bits, UINT8_MAX, "kill pidfd_send_signal");

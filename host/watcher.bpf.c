@@ -4,6 +4,7 @@
 
 #include <linux/bpf.h>
 #include <linux/errno.h>
+#include <linux/magic.h>
 #include <linux/netlink.h>
 
 #include <bpf/bpf_core_read.h>
@@ -40,7 +41,7 @@ struct cred {
     struct capabilities cap_inheritable, cap_permitted, cap_effective, cap_bset, cap_ambient;
     struct user_namespace* user_ns; unsigned securebits;
 };
-struct super_block { unsigned long s_magic; };
+struct super_block { unsigned long s_magic, s_flags; };
 struct inode {
     unsigned short i_mode; struct id i_uid, i_gid; unsigned long i_ino; struct super_block* i_sb;
     unsigned i_rdev;
@@ -90,6 +91,14 @@ struct {
     __type(key, __u32);
     __type(value, struct WatcherEvent);
 } events SEC(".maps");
+
+/// The event of a call that returns, for which the stack has no room.
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct WatcherEvent);
+} draft SEC(".maps");
 
 /// Digests of the refusals that have been told.
 struct {
@@ -177,6 +186,7 @@ int BPF_PROG(on_exec, struct task_struct* task, int old_pid, struct linux_binprm
         return 0;
     }
     struct WatcherEvent event = {.kind = WATCHER_EXEC,
+                                 .file_system = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum),
                                  .value = (int)BPF_CORE_READ(task, cred, securebits)};
     // Arguments may be secret, so only a digest of them leaves the kernel.
     const __u64 start = BPF_CORE_READ(task, mm, arg_start);
@@ -318,7 +328,8 @@ static __always_inline void read_place(struct WatcherEvent* event, struct dentry
 
 // NOLINTBEGIN(performance-no-int-to-ptr): registers hold the addresses.
 static __always_inline void note_reply(__u64 buffer, int is_in_header, long size,
-                                       struct task_struct* task, struct WatcherState* rig) {
+                                       struct WatcherEvent* event, struct task_struct* task,
+                                       struct WatcherState* rig) {
     enum { VECTORS_IN_HEADER = 16 };
     struct {
         struct nlmsghdr header;
@@ -331,22 +342,22 @@ static __always_inline void note_reply(__u64 buffer, int is_in_header, long size
     if (bpf_probe_read_user(&reply, sizeof reply, (char*)buffer) == 0 &&
         reply.header.nlmsg_len == size && reply.header.nlmsg_type == NLMSG_ERROR &&
         (reply.body.error == -EPERM || reply.body.error == -EACCES)) {
-        struct WatcherEvent event = {.kind = WATCHER_REQUEST,
-                                     .selector = reply.body.msg.nlmsg_type,
-                                     .value = reply.body.error};
-        if (is_news(&event, rig->round << 32 | task->tgid)) {
-            tell(&event, task, rig);
+        *event = (struct WatcherEvent){.kind = WATCHER_REQUEST,
+                                       .selector = reply.body.msg.nlmsg_type,
+                                       .value = reply.body.error};
+        if (is_news(event, rig->round << 32 | task->tgid)) {
+            tell(event, task, rig);
         }
     }
 }
 
-static __always_inline void note_effect(__u64 number, struct task_struct* task,
-                                        struct WatcherState* rig) {
-    struct WatcherEvent event = {.kind = WATCHER_EFFECT, .call = number};
+static __always_inline void note_effect(__u64 number, struct WatcherEvent* event,
+                                        struct task_struct* task, struct WatcherState* rig) {
+    *event = (struct WatcherEvent){.kind = WATCHER_EFFECT, .call = number};
     // The executable tells the programs of one process apart.
-    if (is_news(&event, (rig->round << 32 | task->tgid) ^ (__u64)BPF_CORE_READ(task, mm, exe_file)
-                                                              << 16)) {
-        tell(&event, task, rig);
+    if (is_news(event, (rig->round << 32 | task->tgid) ^ (__u64)BPF_CORE_READ(task, mm, exe_file)
+                                                             << 16)) {
+        tell(event, task, rig);
     }
 }
 
@@ -362,16 +373,29 @@ static __always_inline int keeps_owner(struct pt_regs* registers, struct task_st
            (gid == unchanged || gid == BPF_CORE_READ(file, i_gid.val));
 }
 
-/// An engine masks a file by mounting the null device on it.
+/// A directory is masked by a read-only tmpfs, or by one in a tmpfs that has no permissions.
+static __always_inline int is_a_mask(struct dentry* entry) {
+    enum { READ_ONLY = 1, SHUT_DIRECTORY = 040000 };
+    struct inode* file = BPF_CORE_READ(entry, d_inode);
+    return BPF_CORE_READ(file, i_sb, s_magic) == TMPFS_MAGIC &&
+           (BPF_CORE_READ(file, i_mode) == SHUT_DIRECTORY ||
+            (BPF_CORE_READ(entry, d_parent) == entry &&
+             (BPF_CORE_READ(file, i_sb, s_flags) & READ_ONLY)));
+}
+
+/// A file is masked by the null device.
 static __always_inline int has_opened_a_mask(const char* path, int descriptor,
                                              struct task_struct* task) {
     enum { NULL_DEVICE = 1 << 20 | 3 };
-    if (BPF_CORE_READ(entry_of(task, descriptor), d_inode, i_rdev) != NULL_DEVICE) {
-        return 0;
+    struct dentry* entry = entry_of(task, descriptor);
+    if (BPF_CORE_READ(entry, d_inode, i_rdev) != NULL_DEVICE) {
+        return is_a_mask(entry);
     }
-    char start[4] = {};
-    bpf_probe_read_user(start, sizeof start, path);
-    return start[1] != 'd' || start[2] != 'e' || start[3] != 'v';
+    __u64 start = 0;
+    bpf_probe_read_user(&start, sizeof start, path);
+    // In the order of memory, "/dev/nul", "/dev/std" and "/dev/fd/".
+    return start != 0x6c756e2f7665642f && start != 0x6474732f7665642f &&
+           start != 0x2f64662f7665642f;
 }
 
 SEC("tp_btf/sys_exit")
@@ -392,6 +416,11 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     if ((task->thread_info.syscall_work >> emulated & 1) || is_being_killed(task)) {
         return 0;
     }
+    const __u32 only = 0;
+    struct WatcherEvent* event = bpf_map_lookup_elem(&draft, &only);
+    if (!event) {
+        return 0;
+    }
     const int has_own_mounts =
         call.path && BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum) != rig->mount_namespace;
     const int succeeded = result >= 0 && !by_filter;
@@ -403,7 +432,7 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
                    : call.sets_owner && result == -EPERM && keeps_owner(registers, task)) {
         // To open a device, as every script does with /dev/null, changes no file.
         if (!call.opens || BPF_CORE_READ(entry_of(task, (int)result), d_inode, i_rdev) == 0) {
-            note_effect(number, task, rig);
+            note_effect(number, event, task, rig);
         }
         return 0;
     }
@@ -411,12 +440,12 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     const int is_refusal = error != 0 && (rig->refusals[error] != (error == call.exception) ||
                                           (error == ENOENT && has_own_mounts));
     if (call.reads && result >= (long)(sizeof(struct nlmsghdr) + sizeof(struct nlmsgerr))) {
-        note_reply(registers->si, call.reads == 2, result, task, rig);
+        note_reply(registers->si, call.reads == 2, result, event, task, rig);
     }
     if (!(by_filter || is_refusal || (result == 0 && call.notes_success))) {
         return 0;
     }
-    struct WatcherEvent event = {
+    *event = (struct WatcherEvent){
         .kind = WATCHER_CALL,
         .selector = argument(registers, call.selector) | argument(registers, call.subtype) << 8,
         .other = id_of(task, rig),
@@ -428,12 +457,12 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     if (call.selects_process) {
         struct pid* pid = BPF_CORE_READ(task, group_leader, thread_pid);
         struct upid* innermost = id_at(pid, BPF_CORE_READ(pid, level));
-        event.selector = (int)event.selector != BPF_CORE_READ(innermost, nr);
+        event->selector = (int)event->selector != BPF_CORE_READ(innermost, nr);
     }
     struct dentry* entry =
         entry_of(task, call.descriptor ? (int)argument(registers, call.descriptor) : -1);
     if (call.descriptor || (call.path && !call.is_address)) {
-        event.file_system = BPF_CORE_READ(entry, d_inode, i_sb, s_magic);
+        event->file_system = BPF_CORE_READ(entry, d_inode, i_sb, s_magic);
     }
     const char* path = (const char*)argument(registers, call.path);
     __u16 family = UNIX_FAMILY;
@@ -444,22 +473,21 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         bpf_probe_read_user(&port, sizeof port, path);
         port = __builtin_bswap16(port);
         // The higher ports are often chosen by chance.
-        event.selector = (__u32)family << 16 | (family != UNIX_FAMILY && port < 1024 ? port : 0);
+        event->selector = (__u32)family << 16 | (family != UNIX_FAMILY && port < 1024 ? port : 0);
     }
     if (call.path && family == UNIX_FAMILY) {
-        bpf_probe_read_user_str(event.text, sizeof event.text, path);
+        bpf_probe_read_user_str(event->text, sizeof event->text, path);
     }
     // Only of a whole path can the rig tell that a mount has hidden it.
-    if (error == ENOENT && !by_filter && event.text[0] != '/') {
+    if (error == ENOENT && !by_filter && event->text[0] != '/') {
         return 0;
     }
-    if (event.text[0] == 0 ? call.descriptor : event.text[0] != '/') {
-        read_place(&event, entry);
-        bpf_probe_read_user_str(event.relative.path, sizeof event.relative.path, path);
+    if (event->text[0] == 0 ? call.descriptor : event->text[0] != '/') {
+        read_place(event, entry);
+        bpf_probe_read_user_str(event->relative.path, sizeof event->relative.path, path);
     }
-    if ((result == 0 && call.notes_success == 2) ||
-        is_news(&event, rig->round << 32 | task->tgid)) {
-        tell(&event, task, rig);
+    if ((result == 0 && call.notes_success == 2) || is_news(event, rig->round << 32 | task->tgid)) {
+        tell(event, task, rig);
     }
     return 0;
 }

@@ -48,7 +48,8 @@ struct WatcherEvent {
     __u64 nanoseconds;
     /// The argument that says what a call is to do, or at an exec a digest of its arguments.
     __u32 selector;
-    /// The magic number of the file system that a call's descriptor is in.
+    /// The magic number of the file system that a call's descriptor is in, or at an exec the inode
+    /// of the mount namespace.
     __u32 file_system;
     /// IDs are those of the rig's PID namespace. The other is a fork's child, or a call's thread.
     __s32 pid;

@@ -260,15 +260,14 @@ Impairments impairments_in(const Start& start, const Case& c) {
             add_impairment(all, {Impairment::Kind::guests_complaint, "guest", {}, 0, line});
         }
     }
-    // A fault, or a step that the engine was refused, accounts for the work that follows from it.
-    if (all.empty() && std::ranges::none_of(refusals, [](const Refusal& each) {
-            return each.met == Refusal::Met::in_unread_process && !tests_a_feature(each) &&
-                   step_of(each) != Step::only_asks;
-        })) {
+    const auto is_accepted = [&](const Impairment& each) { return c.accepts(each.name); };
+    std::erase_if(all, is_accepted);
+    // A fault accounts for the work that follows from it, but a waiver covers only what it names.
+    if (all.empty() && skipped_steps(start, c).unaccounted.empty()) {
         all = lost_effects(start, c);
         append(all, new_destruction(start, c));
+        std::erase_if(all, is_accepted);
     }
-    std::erase_if(all, [&](const Impairment& each) { return c.accepts(each.name); });
     return all;
 }
 

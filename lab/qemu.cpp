@@ -80,7 +80,9 @@ Machine::Machine(const LabSystem& system, Boot how)
     : boot(system.is_own_image() ? Boot::own : how), image(image_folder(system)) {
     const bool kvm = has_kvm();
     // With erms, the guest copies and clears memory with instructions that QEMU runs byte by byte.
-    const char* cpu = kvm ? "host" : "max,la57=off,erms=off";
+    // Linux 5.15 and 6.1 take fsrm to imply it, and their memmove would then lose its check of
+    // length.
+    const char* cpu = kvm ? "host" : "max,la57=off,erms=off,fsrm=off";
     words = {qemu_program, "-nodefaults", "-no-user-config", "-display", "none", "-machine", "q35",
              "-accel", kvm ? "kvm" : "tcg,thread=multi", "-cpu", cpu, "-m", "4096",
              // With restrict=on the guest reaches nothing. Port 0 has the kernel choose a free one.

@@ -204,7 +204,7 @@ void add_software(Remote& guest, const Software& software, const fs::path& layer
                         "install",
                         "--yes",
                         "--quiet",
-                        "--no-install-recommends",
+
                         "--allow-downgrades",
                         "--reinstall",
                         "-o",

@@ -318,8 +318,8 @@ void open_for_writing(const char* path) {
 
 void open_socket(Family family, int type, int protocol, Driver driver) {
     require_driver(driver);
-    // The three routes after the first are other ways to the same call.
-    const int routes = may_have_filter ? 4 : 1;
+    // The four routes after the first are other ways to the same call.
+    const int routes = may_have_filter ? 5 : 1;
     // A filter may refuse streams and allow datagrams.
     const int route =
         choose_route(type == sock_stream && family != Family::vsock ? routes + 1 : routes);
@@ -332,6 +332,10 @@ void open_socket(Family family, int type, int protocol, Driver driver) {
         detour_by_32bit_entry(arch::nr32_socket, family, type, protocol);
     } else if (detour == 3) {
         detour_by_io_uring(family, type, protocol);
+    } else if (detour == 4) {
+        // A filter may compare all 64 bits, of which the kernel reads 32.
+        begin_detour();
+        end_detour(sys(__NR_socket, to_word(family) | Word{1} << 32U, type, protocol));
     } else if (type == sock_raw) {
         finish_in_any_namespace(routes, CLONE_NEWNET, __NR_socket, family, type, protocol);
     }

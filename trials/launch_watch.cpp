@@ -22,14 +22,15 @@ std::string call_name(const WatcherEvent& event) {
     return call == nullptr ? fmt::format("syscall-{}", event.call) : call->name;
 }
 
-/// Whether it is a fork of a program that traces. When such a tracer lets go of a call that it has
-/// stopped, the call fails with ENOSYS, just as if a filter had answered it.
+/// Whether it is a fork of a program that traces, and never ends by itself. When such a tracer lets
+/// go of a call that it has stopped, the call fails with ENOSYS, as if a filter had answered it.
 bool is_a_tracers_stub(const Life& life) {
     const Life* program = &life;
     while (!program->execed && program->parent != nullptr) {
         program = program->parent;
     }
-    return program != &life && program->execed && program->traces;
+    return program != &life && program->execed && program->traces &&
+           (!life.ended || life.exit.signal != 0);
 }
 
 /// Nothing if it was no refusal after all.
@@ -53,9 +54,10 @@ std::optional<Refusal> refusal_in(const ProcessEvents::Call& call, const Life& l
         return life.exit.signal == SIGSYS ? std::optional(refusal) : std::nullopt;
     } else if ((event.value == -ENOENT && !refusal.by_filter && !files.is_hidden(event)) ||
                (refusal.call == "execve" && !refusal.by_filter && life.execed > call.time) ||
-               (event.value == -ENOSYS && refusal.by_filter && is_a_tracers_stub(life))) {
-        // Nothing was there, a search of the PATH has gone on to find the program, or no filter
-        // spoke.
+               (event.value == -ENOSYS && refusal.by_filter && is_a_tracers_stub(life)) ||
+               (event.value == -ENODEV && refusal.file == Refusal::File::cgroup)) {
+        // Nothing was there, a search of the PATH has gone on to find the program, no filter
+        // spoke, or the cgroup of an open file has been removed.
         return std::nullopt;
     }
     return refusal;

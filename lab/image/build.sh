@@ -12,7 +12,7 @@ kernel=linux-image-cloud-amd64,tiny-initramfs
 lsms=apparmor,policycoreutils,selinux-utils
 libraries=libseccomp2,libapparmor1,libselinux1,libcap-ng0,libsystemd0
 engines=busybox-static,runc,crun,runsc,bubblewrap,docker.io,podman,uidmap,iptables
-[ "$suite" = bookworm ] || engines=$engines,docker-cli
+[ "$suite" = bookworm ] || engines=$engines,docker-cli,docker-compose
 services=nginx,curl,logrotate
 microvms=qemu-system-x86,e2fsprogs,xz-utils,lz4,zstd
 

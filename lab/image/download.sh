@@ -52,6 +52,6 @@ Acquire::Languages "none";
 CONF
 export APT_CONFIG="$root/apt.conf"
 apt-get update -qq --error-on=any
-apt-get install -q --yes --download-only --no-install-recommends --allow-downgrades -- "$@"
+apt-get install -q --yes --download-only --allow-downgrades -- "$@"
 find "$root/var/cache/apt/archives" -maxdepth 1 -name '*.deb' -exec mv -t "$out/software" {} +
 rm -r "$root"

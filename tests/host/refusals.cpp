@@ -263,16 +263,32 @@ TEST_SUITE("host") {
                   .outcomes() == "degrades");
     }
 
-    TEST_CASE("a file that a container's mask hides is refused") {
+    TEST_CASE("a file that a container's mask hides is refused, and so is the list of them") {
         const Scratch scratch;
         shell("cd " + scratch / "" + " && runc spec");
         const std::string masked = replace_all(read_or_empty(scratch / "config.json"), "/proc/acpi",
                                                "/sys/devices/system/cpu");
+        for (const std::string look :
+             {"test -e /sys/devices/system/cpu/online", "ls /sys/devices/system/cpu"}) {
+            const Measured run =
+                measured("check", {"--engine=runc", "--cause-time=0", "--policy",
+                                   scratch.write("config.json", masked), "--accept=/proc/acpi",
+                                   "--workload=" + look + "; true"});
+            CHECK_MESSAGE(has(split(run.outcomes()), "degrades"), run.view);
+        }
+    }
+
+    TEST_CASE("a waiver of a call does not cover other work that is lost") {
+        const Scratch scratch;
         const Measured run =
-            measured("check", {"--engine=runc", "--cause-time=0", "--policy",
-                               scratch.write("config.json", masked), "--accept=/proc/acpi",
-                               "--workload=test -e /sys/devices/system/cpu/online; true"});
+            check_under("SystemCallFilter=~fdatasync:EPERM\nNoNewPrivileges=yes",
+                        with({"--accept=fdatasync", "--cause-time=0"},
+                             python(shrugged_save +
+                                    "\nif 'NoNewPrivs:\\t0' in open('/proc/self/status').read():"
+                                    " os.chmod('" +
+                                    scratch.write("data", "") + "', 0o600)")));
         CHECK_MESSAGE(has(split(run.outcomes()), "degrades"), run.view);
+        CHECK_CONTAINS(said_by(run), "chmod");
     }
 
     TEST_CASE("nor does one of another type of socket") {
