@@ -5,8 +5,10 @@
 #include "host/progress.hpp"
 #include "matrices/check.hpp"
 #include "matrices/checkpoint.hpp"
+#include "matrices/container_check.hpp"
 #include "matrices/matrix_file.hpp"
 #include "matrices/unused_input.hpp"
+#include "policies/containers/application.hpp"
 #include "reports/reasons.hpp"
 #include "results/grading.hpp"
 #include "results/json.hpp"
@@ -59,7 +61,8 @@ FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own) {
         {"--expect-output", &request.expect_output, "TEXT", "What the workload must print"},
         {"--rootfs", &request.rootfs, "DIR", "The sandbox's root, in place of busybox",
          Path::whole},
-        {"--image", &request.image, "NAME|TAR", "The image, for engines that run one", Path::whole},
+        {"--image", &request.images, "NAME|TAR",
+         "The image to run, or an archive from `docker save`", Path::whole},
         Flag{"--timeout", &request.timeout, "SECONDS", "The limit for one launch"}.with(
             &Flag::range, Flag::Range{0.001, 86400}),
         Flag{"--jobs", &request.jobs, "N",
@@ -100,7 +103,8 @@ FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own) {
     return flags;
 }
 
-Plan plan_for(const MeasureOptions& options, const Invocation& invocation, PolicyUse use) {
+Plan plan_for(const MeasureOptions& options, const Invocation& invocation, PolicyUse use,
+              bool may_run_application) {
     if (options.lab_system.any() && !options.hosts.empty()) {
         throw InputError("the --lab-… flags are for the lab, and --host for a real machine; give "
                          "one or the other");
@@ -120,6 +124,10 @@ Plan plan_for(const MeasureOptions& options, const Invocation& invocation, Polic
         }
     }
     plan.arguments = invocation.recorded(plan.request);
+    if (const auto& application = plan.engines.front().engine.application;
+        application && !(may_run_application && runs_application(plan))) {
+        append(plan.warnings, application->if_not_run);
+    }
     warn(plan, unused_binaries(request.binaries, plan));
     // Another host reads the files again, and gives its own.
     for (const std::string& warning :

@@ -51,7 +51,7 @@ Invocation invocation_of(Measurement subcommand, const Options& options,
 
 /// Checks all that can be checked before anything starts. Throws InputError.
 Plan plan_for(const MeasureOptions& options, const Invocation& invocation,
-              PolicyUse use = PolicyUse::each_alone);
+              PolicyUse use = PolicyUse::each_alone, bool may_run_application = false);
 
 /// Announces each on the host where the user is.
 void warn(const Plan& plan, const Strings& warnings);

@@ -31,7 +31,7 @@ namespace {
 Strings commands_of(const Plan& plan, const Engine& engine, const Stack& stack) {
     const Request& request = plan.request;
     Values values{{"rootfs", {request.rootfs.empty() ? "ROOTFS" : request.rootfs}},
-                  {"image", {request.image.empty() ? "IMAGE" : request.image}},
+                  {"image", {plan.options.image.empty() ? "IMAGE" : plan.options.image}},
                   {"archive", {"ARCHIVE"}},
                   {"script", {"SCRIPT"}},
                   {"workload", {"/bin/sh", "-c", "SCRIPT"}}};

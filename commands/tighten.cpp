@@ -1,5 +1,6 @@
 #include "commands/subcommand.hpp"
 
+#include "commands/container_plans.hpp"
 #include "commands/measuring.hpp"
 #include "commands/output.hpp"
 #include "host/error.hpp"
@@ -87,10 +88,29 @@ EarlierPolicy read_earlier(const fs::path& given, Plan& plan) {
     return EarlierPolicy(earlier.policies);
 }
 
+/// A config.json has only its layers tried, as any policy has.
+bool has_application(const Request& request) {
+    return application_form_in(request).value_or(Origin::Form::oci_config) !=
+           Origin::Form::oci_config;
+}
+
+Plan plan_for_application(const TightenOptions& options, const Invocation& invocation) {
+    const Request& request = options.request;
+    if (request.policies.size() > 1 || !request.layers.empty() || !request.routes.empty() ||
+        options.exact || !options.extend.empty() || !request.engine_arguments.empty() ||
+        !request.rootfs.empty() || request.concurrent > 1 || options.dry_run) {
+        throw InputError("`tighten` changes one file of containers, and runs it as it is; give one "
+                         "--policy, and none of --layer, --route, --exact, --extend, --engine-arg, "
+                         "--rootfs, --concurrent and --dry-run");
+    }
+    return plan_without_reading(options, invocation);
+}
+
 /// Leaves the search's report in the folder, whatever came of its last check.
 MeasureResult tighten_here(const Plan& plan, const SearchOptions& brief, const fs::path& folder) {
     std::optional<Tightening> found;
-    MeasureResult measured = tighten(plan, brief, folder, found);
+    MeasureResult measured = has_application(plan.request) ? tighten_containers(plan, folder, found)
+                                                           : tighten(plan, brief, folder, found);
     if (found && !found->kept.empty()) {
         write_durably(folder / "report.txt", tightening_view(*found, folder));
     } else if (found && !measured.failures.empty()) {
@@ -117,10 +137,14 @@ ExitCode deliver_tightening(const Results& results, const TightenOptions& option
     return found ? worse_of(code, attempt_all({[&] { write_durably(report, view()); }})) : code;
 }
 
-ExitCode tighten_command(const TightenOptions& options) {
+ExitCode tighten_command(const TightenOptions& given) {
+    TightenOptions options = given;
+    choose_usual_engine(options.request);
     const Invocation invocation = invocation_of(Measurement::tighten, options, tighten_flags);
-    Plan plan = plan_for(options, invocation);
-    require_one_stack(plan, "tighten");
+    const bool is_of_application = has_application(options.request);
+    Plan plan = is_of_application ? plan_for_application(options, invocation)
+                                  : plan_for(options, invocation);
+    is_of_application ? require_one_engine(plan, "tighten") : require_one_stack(plan, "tighten");
     check_sandboxes(plan, options.sandboxes);
     if (const Engine& engine = plan.engines.front().engine;
         engine.shape == Engine::Shape::service && !engine.user.empty()) {
@@ -131,6 +155,10 @@ ExitCode tighten_command(const TightenOptions& options) {
     check_distinct({options.out, options.json});
     if (options.sites(plan).size() > 1) {
         throw InputError("`tighten` learns on one system; give --host or --lab-suite once");
+    }
+    std::optional<TemporaryFolder> images;
+    if (is_of_application && !options.sites(plan).empty()) {
+        pack_project(plan, images.emplace().path());
     }
     const SearchOptions brief{options.exact, options.sandboxes,
                               options.extend.empty() ? EarlierPolicy()

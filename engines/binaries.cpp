@@ -72,7 +72,12 @@ std::vector<Template*> all_commands(Engine& engine) {
     std::vector<Template*> commands = launch_commands(engine);
     append(commands, {&engine.version, &engine.oci_spec, &engine.cleanup, &engine.neighbours});
     if (engine.image) {
-        append(commands, {&engine.image->exists, &engine.image->import, &engine.image->remove});
+        append(commands, {&engine.image->exists, &engine.image->import, &engine.image->remove,
+                          &engine.image->describe, &engine.image->load, &engine.image->unload});
+    }
+    for (auto& [form, each] : engine.applications) {
+        append(commands, {&each.start, &each.find, &each.ready, &each.exec, &each.stop, &each.logs,
+                          &each.remove});
     }
     return commands;
 }

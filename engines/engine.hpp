@@ -47,6 +47,28 @@ struct ImageCommands {
     Template exists;
     Template import;
     Template remove;
+    /// These four are for the images of an application, and may be empty.
+    Template describe = {};
+    Template save = {};
+    Template load = {};
+    Template unload = {};
+};
+
+/// How the engine runs a private copy of the application of one form of file.
+struct ApplicationCommands {
+    /// Starts it, or starts it again over its data, and returns once it runs or has ended.
+    Template start;
+    /// Prints the ID that its cgroup bears, unless that is {id}.
+    Template find;
+    /// Passes if the engine's own probe finds it healthy.
+    Template ready;
+    Template exec;
+    Template stop;
+    Template logs;
+    /// It must pass whatever is left.
+    Template remove;
+    /// Whether such a file is for this engine, where none is named.
+    bool is_usual = false;
 };
 
 /// How `inspect --all` finds the engine's sandboxes among a host's processes.
@@ -87,6 +109,8 @@ struct Engine {
         command,
         /// `unit` runs already, and the workload checks it from outside.
         service,
+        /// A private copy of `application` runs, and the workload in it.
+        application,
     };
 
     std::string name;
@@ -149,6 +173,13 @@ struct Engine {
     Template oci_spec;
     std::optional<ImageCommands> image;
     std::string unit;
+    std::map<Origin::Form, ApplicationCommands> applications;
+    /// That of the container's file which is tried, if one is.
+    std::shared_ptr<const Application> application;
+    /// What the baseline needs of that file. Every launch has it, unless its stack has that layer.
+    Stack standing;
+    /// Whether the baseline goes without the user that the file names.
+    bool baseline_lacks_user = false;
 
     /// For `Shape::command`: whether it runs in the rig's working directory, as a user's does.
     bool runs_here = true;

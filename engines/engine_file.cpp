@@ -192,6 +192,28 @@ void read_files(const Node& root, const Strings& placeholders, Engine& engine) {
     }
 }
 
+void read_applications(const Node& root, const Strings& placeholders, Engine& engine) {
+    const Strings names{"pod", "config", "compose", "quadlet"};
+    const std::array forms{Origin::Form::pod, Origin::Form::oci_config, Origin::Form::compose,
+                           Origin::Form::quadlet};
+    if (const Node* tables = root.find("application")) {
+        tables->allow_keys(names, "form");
+    }
+    for (const Node& table : root.members_at("application")) {
+        table.allow_keys({"start", "find", "ready", "exec", "stop", "logs", "remove", "usual"});
+        engine.applications[forms.at(std::ranges::find(names, table.key()) - names.begin())] = {
+            .start = require_template(table, "start", with(placeholders, {"options"})),
+            .find = read_template(table, "find", placeholders),
+            .ready =
+                table.key() == "pod" ? require_template(table, "ready", placeholders) : Template{},
+            .exec = require_template(table, "exec", with(placeholders, {"workload"})),
+            .stop = require_template(table, "stop", placeholders),
+            .logs = require_template(table, "logs", placeholders),
+            .remove = require_template(table, "remove", placeholders),
+            .is_usual = table.flag_at("usual")};
+    }
+}
+
 void read_routes(const Node& root, Engine& engine) {
     if (const Node* routes = root.find("route")) {
         engine.routes.clear();
@@ -247,10 +269,10 @@ Engine parse_engine_file(const Source& source, const std::string& setup) {
         return read_plain_engine(root, source);
     }
     root.allow_keys(
-        {"format",          "name",        "summary",     "version", "kvm",     "concurrent",
-         "no-other-routes", "lab-only",    "engine-only", "needs",   "secrets", "setups",
-         "files",           "commands",    "image",       "process", "route",   "user",
-         "environment",     "replaceable", "audit",       "lab"});
+        {"format",          "name",        "summary",     "version", "kvm",        "concurrent",
+         "no-other-routes", "lab-only",    "engine-only", "needs",   "secrets",    "setups",
+         "files",           "commands",    "image",       "process", "route",      "user",
+         "environment",     "replaceable", "audit",       "lab",     "application"});
     Engine engine;
     engine.name = root.text_or("name", source.file.stem());
     engine.summary = root.text_or("summary");
@@ -283,13 +305,18 @@ Engine parse_engine_file(const Source& source, const std::string& setup) {
         }
     }
     if (const Node* image = root.find("image")) {
-        image->allow_keys({"exists", "import", "remove"});
+        image->allow_keys({"exists", "import", "remove", "describe", "save", "load", "unload"});
         const Strings known = with(supplied, {"image"});
         engine.image = {
             .exists = require_template(*image, "exists", known),
             .import = require_template(*image, "import", with(known, {"archive", "image-archive"})),
-            .remove = require_template(*image, "remove", known)};
+            .remove = require_template(*image, "remove", known),
+            .describe = read_template(*image, "describe", known),
+            .save = read_template(*image, "save", {"image", "archive"}),
+            .load = read_template(*image, "load", with(supplied, {"archive"})),
+            .unload = read_template(*image, "unload", known)};
     }
+    read_applications(root, placeholders, engine);
     read_processes(root.at("process"), engine);
     engine.routes = {launch_route()};
     read_routes(root, engine);

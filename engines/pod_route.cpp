@@ -5,6 +5,7 @@
 #include "policies/containers/container_policy.hpp"
 #include "policies/import.hpp"
 #include "policies/policy_file.hpp"
+#include "policies/yaml_editor.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -106,11 +107,15 @@ public:
                                                            "give its path in the engine file");
         }
         const std::uint64_t max = std::get<PidsMaxRule>(placed.front().policy.rule).max;
-        // JSON is YAML too.
-        change.files.push_back({route.file,
-                                with_json_fields(change.allowed ? json_of(documents.front()) : "{}",
-                                                 {fmt::format("/podPidsLimit={}", max)}),
-                                fmt::format("podPidsLimit: {}", max)});
+        YamlEditor editor(change.allowed ? plain_text({route.file, *text}) : "kind: none",
+                          route.file);
+        if (trim(editor.text()).starts_with('{')) {
+            editor = {with_json_fields(editor.text(), {fmt::format("/podPidsLimit={}", max)}),
+                      route.file};
+        }
+        editor.set([](const std::vector<Node>& all) { return all.data(); }, "podPidsLimit",
+                   std::to_string(max));
+        change.files.push_back({route.file, editor.text(), fmt::format("podPidsLimit: {}", max)});
         add_once(change.restarts, route.unit);
         change.edits_daemon_config = true;
     }

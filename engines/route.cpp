@@ -113,6 +113,25 @@ std::vector<Stack> by_route(const Stack& stack) {
     return mapped(by_name, [](const auto& each) { return each.second; });
 }
 
+Stack with_standing(Stack stack, const Stack& standing) {
+    Strings lines;
+    for (const Placement& each : stack) {
+        append(lines, users_lines(each).value_or(Strings{}));
+    }
+    for (Placement placement : standing) {
+        auto* others = std::get_if<SettingsRule>(&placement.policy.rule);
+        if (others != nullptr) {
+            std::erase_if(others->settings.at(0).lines,
+                          [&](const std::string& line) { return has(lines, line); });
+        }
+        if (others != nullptr ||
+            !has(mapped(rules_in(stack), layer_of), placement.policy.layer())) {
+            stack.push_back(placement);
+        }
+    }
+    return stack;
+}
+
 std::vector<Rule> rules_in(const Stack& stack) {
     return mapped(stack, [&](const Placement& placement) { return placement.policy.rule; });
 }

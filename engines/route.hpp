@@ -207,6 +207,9 @@ std::vector<Runner> runners_for(const Route& route);
 /// The placements of each route, in order of the routes' names.
 std::vector<Stack> by_route(const Stack& stack);
 
+/// The stack, with what it lacks of an engine's standing placements.
+Stack with_standing(Stack stack, const Stack& standing);
+
 std::vector<Rule> rules_in(const Stack& stack);
 /// The rules that a runner puts on the launch.
 std::vector<Rule> launch_rules(const Stack& stack);

@@ -54,6 +54,14 @@ struct Finding {
         task_peak,
         /// The policy binds the code in a guest, whose calls and deaths the host does not see.
         guest_unwatched,
+        /// The name of a container's application, and then what it was tested with.
+        ran_with_tests,
+        /// Its name, as for the next.
+        ran_as_job,
+        only_stayed_up,
+        application_not_run,
+        /// The containers of a file that have no security field.
+        unhardened,
         /// Only files of version 0.1.0 have these three.
         label_preloaded,
         stop_not_tried,
@@ -72,7 +80,8 @@ STACKRIG_WORDS(Finding::Kind,
                "unpaired-threads io-uring-open other-calls-open entry-32bit-open engine-alone "
                "no-control exit-status-only first-launches-only other-lsm tried-without unverified "
                "had-to-allow merged-with-own still-open not-probed launch-only functions-lost "
-               "task-peak guest-unwatched label-preloaded "
+               "task-peak guest-unwatched ran-with-tests ran-as-job only-stayed-up "
+               "application-not-run unhardened label-preloaded "
                "stop-not-tried at-rest")
 
 using Findings = std::vector<Finding>;

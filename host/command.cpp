@@ -120,14 +120,19 @@ std::string Finished::complaint() const {
     return (exit ? exit->text() : "timed out") + (words.empty() ? "" : ": " + words);
 }
 
-Finished run(const Command& command, Milliseconds timeout, int input) {
+Finished run(const Command& command, Milliseconds timeout, int input,
+             const std::function<void()>& meanwhile) {
     const Deadline deadline = after(timeout);
     Capture out(4U << 20U);
     Capture err;
     Child child(becoming(command, {.in = input, .out = out.writer(), .err = err.writer()}));
     std::optional<Exit> exit;
     while (!exit && Clock::now() < deadline) {
-        wait_readable({out.reader(), err.reader(), child.process().fd()}, deadline);
+        wait_readable({out.reader(), err.reader(), child.process().fd()},
+                      meanwhile ? std::min(deadline, after(Milliseconds{100})) : deadline);
+        if (meanwhile) {
+            meanwhile();
+        }
         exit = child.wait(Clock::now());
         out.drain();
         err.drain();

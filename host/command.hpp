@@ -84,7 +84,9 @@ struct Finished {
     [[nodiscard]] std::string complaint() const;
 };
 
-Finished run(const Command& command, Milliseconds timeout = Seconds{120}, int input = -1);
+/// `meanwhile` is called at least ten times a second.
+Finished run(const Command& command, Milliseconds timeout = Seconds{120}, int input = -1,
+             const std::function<void()>& meanwhile = {});
 
 /// Returns the output. Throws Error if the command fails.
 std::string run_or_throw(const Command& command, Milliseconds timeout = Seconds{120});

@@ -26,6 +26,11 @@ struct InputError : Error {
     using Error::Error;
 };
 
+/// This host lacks the program that reads a file, and another host may have it.
+struct MissingTool : Error {
+    using Error::Error;
+};
+
 /// The host is not as the rig found it.
 struct UndoError : Error {
     using Error::Error;

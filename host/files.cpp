@@ -154,6 +154,18 @@ Pipe Pipe::to_terminal() {
     return pipe;
 }
 
+TemporaryFolder::TemporaryFolder()
+    : path_(fs::canonical(fs::temp_directory_path()) / ("stackrig-" + random_hex(16))) {
+    if (mkdir(path_.c_str(), 0700) != 0) {
+        throw_errno("make " + path_.string());
+    }
+}
+
+TemporaryFolder::~TemporaryFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+}
+
 Fd open_or_throw(const fs::path& path, int flags, mode_t mode) {
     Fd fd(open(path.c_str(), flags | O_CLOEXEC, mode));
     if (!fd) {

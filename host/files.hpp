@@ -45,6 +45,18 @@ struct Pipe {
     Fd write;
 };
 
+/// A folder that only its owner can enter, and that goes with this object.
+class TemporaryFolder : Uncopyable {
+public:
+    TemporaryFolder();
+    ~TemporaryFolder();
+
+    [[nodiscard]] const fs::path& path() const { return path_; }
+
+private:
+    fs::path path_;
+};
+
 Fd open_or_throw(const fs::path& path, int flags, mode_t mode = 0600);
 
 /// A file in memory that holds `content`, positioned at its start.

@@ -115,23 +115,6 @@ std::map<std::string, const Mount*> mounts_that_show(const std::vector<Mount>& s
     return shown;
 }
 
-bool gives_power(const std::string& path, bool read_only) {
-    static const Strings secret_trees = split(join(probe::secret_trees, " "));
-    static const Strings trusted_trees = split(join(probe::trusted_trees, " "));
-    static const Strings engine_stores = split(probe::engine_stores);
-    const auto is_shown = [&](const std::string& each) { return is_within(each, path); };
-    const auto overlaps = [&](const std::string& each) {
-        return is_shown(each) || is_within(path, each);
-    };
-    if (is_within(path, "/dev/shm") || is_within(path, "/dev/pts") ||
-        (read_only && is_within(path, "/sys"))) {
-        return false;
-    }
-    return std::ranges::any_of(secret_trees, overlaps) ||
-           std::ranges::any_of(engine_stores, is_shown) || S_ISSOCK(status_of(path).stx_mode) ||
-           (!read_only && std::ranges::any_of(trusted_trees, overlaps));
-}
-
 /// Whether the mounts made under it stay off the host, and whether the host's stay off it too.
 Strings propagation_guards(const Mount& mount, const Mount& host) {
     if (!host.shared.empty() && mount.shared == host.shared) {
@@ -263,6 +246,29 @@ TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox) {
         }
     }
     return sizes;
+}
+
+bool gives_power(const std::string& path, bool read_only, const fs::path& project) {
+    static const Strings secret_trees = split(join(probe::secret_trees, " "));
+    static const Strings trusted_trees = split(join(probe::trusted_trees, " "));
+    static const Strings engine_stores = split(probe::engine_stores);
+    // A home directory as a whole is no project's, and neither are its hidden files.
+    const bool is_home = project == "/root" || project.parent_path() == "/home";
+    const bool is_projects =
+        !project.empty() && is_within(path, project.native()) &&
+        !(is_home && (path == project || path.starts_with((project / ".").native())));
+    const auto is_shown = [&](const std::string& each) { return is_within(each, path); };
+    const auto overlaps = [&](const std::string& each) {
+        return is_shown(each) ||
+               (is_within(path, each) && !(is_projects && is_within(project.native(), each)));
+    };
+    if (is_within(path, "/dev/shm") || is_within(path, "/dev/pts") ||
+        (read_only && is_within(path, "/sys"))) {
+        return false;
+    }
+    return std::ranges::any_of(secret_trees, overlaps) ||
+           std::ranges::any_of(engine_stores, is_shown) || S_ISSOCK(status_of(path).stx_mode) ||
+           (!read_only && std::ranges::any_of(trusted_trees, overlaps));
 }
 
 Strings privileged_mounts(const std::vector<MountView>& views) {

@@ -35,6 +35,11 @@ bool binds_hosts_nodes(const std::vector<Mount>& sandbox);
 using TmpfsSizes = std::map<std::string, std::string>;
 TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox);
 
+/// Whether a mount of the host's path shows its secrets, or a way to control it. The files of a
+/// `project` do not, though it may lie in a home directory or in /opt.
+bool gives_power(const std::string& path, bool read_only,
+                 const std::filesystem::path& project = {});
+
 /// Those of a sandbox's views that give power over the host, such as its root or a socket. One that
 /// cannot be written ends in " (read-only)".
 Strings privileged_mounts(const std::vector<MountView>& views);

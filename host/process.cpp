@@ -68,18 +68,21 @@ std::optional<TaskStat> parse_stat(std::string_view text) {
     constexpr unsigned exiting = 0x4;
     constexpr unsigned io_worker = 0x10;
     constexpr unsigned only_forked = 0x40;
+    constexpr std::size_t user_time = 11;
     constexpr std::size_t start_time = 19;
     constexpr unsigned user_worker = 0x4000;
     constexpr unsigned kernel_thread = 0x200000;
     const unsigned flags = parse_number<unsigned>(fields[6]).value_or(0);
+    const auto number_at = [&](std::size_t place) {
+        return place < fields.size() ? parse_number<std::uint64_t>(fields[place]).value_or(0) : 0;
+    };
     return TaskStat{.name = std::string(text.substr(open + 1, close - open - 1)),
                     .parent = parse_number<pid_t>(fields[1]).value_or(0),
                     .dead = fields[0] == "Z" || fields[0] == "X" || (flags & exiting) != 0,
                     .of_kernel = (flags & (io_worker | user_worker | kernel_thread)) != 0,
                     .only_forked = (flags & only_forked) != 0,
-                    .start_ticks = fields.size() > start_time
-                                       ? parse_number<std::uint64_t>(fields[start_time]).value_or(0)
-                                       : 0};
+                    .start_ticks = number_at(start_time),
+                    .cpu_ticks = number_at(user_time) + number_at(user_time + 1)};
 }
 
 std::string status_field(std::string_view status, std::string_view key) {

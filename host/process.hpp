@@ -20,6 +20,8 @@ struct TaskStat {
     bool only_forked = false;
     /// Since the boot.
     std::uint64_t start_ticks = 0;
+    /// What it has used of the CPU.
+    std::uint64_t cpu_ticks = 0;
 
     [[nodiscard]] std::chrono::system_clock::time_point started() const;
 };

@@ -28,6 +28,13 @@ std::optional<int> ProcessEvents::Life::landlock_layers() const {
     return parent == nullptr ? std::nullopt : std::optional(inherited_layers + most);
 }
 
+const ProcessEvents::Call* ProcessEvents::Life::first_exec(std::uint32_t mount_namespace) const {
+    return first_that(effects, [&](const Call& each) {
+        return each.event.kind == WATCHER_EXEC &&
+               (mount_namespace == 0 || each.event.file_system == mount_namespace);
+    });
+}
+
 bool ProcessEvents::Life::descends_from(const std::set<const Life*>& others) const {
     const Life* each = this;
     while (each != nullptr && !others.contains(each)) {

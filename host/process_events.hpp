@@ -50,6 +50,8 @@ public:
 
         /// Nothing if it was born unseen.
         [[nodiscard]] std::optional<int> landlock_layers() const;
+        /// Its first exec in that mount namespace, or in any for 0. Null if it has made none.
+        [[nodiscard]] const Call* first_exec(std::uint32_t mount_namespace = 0) const;
         [[nodiscard]] bool descends_from(const std::set<const Life*>& others) const;
     };
 

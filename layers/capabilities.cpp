@@ -97,6 +97,11 @@ CapabilitySet all_capabilities() {
     return capability_bit(last + 1) - 1;
 }
 
+CapabilitySet usual_container_capabilities() {
+    constexpr CapabilitySet as_proc_shows_them = 0xa80425fb;
+    return as_proc_shows_them;
+}
+
 CapabilitySet own_bounding_set() {
     const std::string status = read_or_empty("/proc/self/status");
     return parse_number<CapabilitySet>(status_field(status, "CapBnd"), 16).value_or(0);

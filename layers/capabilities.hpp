@@ -9,6 +9,9 @@ CapabilitySet all_capabilities();
 
 CapabilitySet own_bounding_set();
 
+/// The 14 that Docker and containerd give a container.
+CapabilitySet usual_container_capabilities();
+
 constexpr CapabilitySet capability_bit(unsigned number) {
     return CapabilitySet{1} << number;
 }

@@ -167,6 +167,17 @@ void compare_facts(const Posture& before, const Posture& after, const NoteLoss& 
     }
 }
 
+/// CAP_DAC_OVERRIDE can do all that CAP_DAC_READ_SEARCH can, but to open a file by its handle.
+Posture::Capabilities with_lesser_capabilities(Posture::Capabilities had, const Posture& now) {
+    const CapabilitySet greater = capability_named("DAC_OVERRIDE").value();
+    if (now.seccomp.refused && now.seccomp.refused->always.contains("open_by_handle_at")) {
+        for (CapabilitySet* set : {&had.bounding, &had.permitted, &had.effective}) {
+            *set |= (*set & greater) != 0 ? capability_named("DAC_READ_SEARCH").value() : 0;
+        }
+    }
+    return had;
+}
+
 /// What is gained one way is lost the other, so this one list of rules serves both.
 Differences protection_lost(const Posture& before, const Posture& after) {
     Differences losses;
@@ -178,7 +189,8 @@ Differences protection_lost(const Posture& before, const Posture& after) {
     };
     const auto read = [&](LayerId id) { return before.was_read(id) && after.was_read(id); };
     if (read(LayerId::cap_drop)) {
-        const auto& [old, now] = std::tie(before.capabilities, after.capabilities);
+        const Posture::Capabilities old = with_lesser_capabilities(before.capabilities, after);
+        const Posture::Capabilities& now = after.capabilities;
         lost(Aspect::bounding_set, capability_names(~old.bounding, now.bounding));
         lost(Aspect::held_capabilities,
              capability_names((now.held() & ~old.held()) | (now.permitted & ~old.permitted)));

@@ -184,8 +184,16 @@ struct OtherSetting {
     /// For a container's file: as `Origin::lines`.
     Strings lines = {};
     Promise promise = {};
+    /// Whether it only takes something away, so that an application's baseline goes without it.
+    bool hardens = false;
+    /// Whether it may open something where neither a snapshot nor the probe looks.
+    bool may_loosen = false;
 
     [[nodiscard]] std::string text() const { return key + "=" + value; }
+    [[nodiscard]] bool sets_user() const {
+        return has(std::array{Promise::Kind::uid, Promise::Kind::gid, Promise::Kind::not_root},
+                   promise.kind);
+    }
     /// Whether it acts on a unit's cgroup, and so on no process that has left that.
     [[nodiscard]] bool is_of_the_cgroup() const;
 };
@@ -225,6 +233,8 @@ struct DropIns {
     std::set<LayerId> layers;
 };
 
+struct Application;
+
 /// The kind of file that a policy came from, which says where it would be deployed.
 struct Origin {
     enum class Form {
@@ -254,6 +264,8 @@ struct Origin {
     std::string doubt = {};
     /// FILE:LINE, for each line that makes up the rule.
     Strings places = {};
+    /// What the file runs, where that is run in the place of the rig's own workload.
+    std::shared_ptr<const Application> application = {};
 
     [[nodiscard]] bool is_a_containers() const { return form >= Form::pod; }
     [[nodiscard]] bool has_unit_lines() const { return !lines.empty() && !is_a_containers(); }

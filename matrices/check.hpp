@@ -27,6 +27,11 @@ std::vector<Cell> check_stack(EngineUnderTest& target, const EnginePlan& plan, c
 MeasureResult tighten(Plan plan, const SearchOptions& brief, const fs::path& folder,
                       std::optional<Tightening>& found);
 
+/// The same for each container of the plan's one file, which it writes into `folder` with the
+/// change made. The plan need not have read the file.
+MeasureResult tighten_containers(const Plan& plan, const fs::path& folder,
+                                 std::optional<Tightening>& found);
+
 /// What that would restart and do to a service. It changes nothing.
 SearchEstimate estimate_tightening(const Plan& plan, const SearchOptions& brief);
 

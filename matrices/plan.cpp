@@ -101,7 +101,7 @@ void set_other_settings_apart(Plan& plan, PolicyUse use) {
 Plan make_plan(const Request& request, PolicyUse use) {
     require_names("layer", request.layers, layer_names);
     require_names("runner", request.runners, runner_names);
-    PolicyFile loaded = load_policies(request.policies, use, request.container);
+    PolicyFile loaded = load_policies(request.policies, use, request.container, request.drafts);
     Plan plan{.request = request,
               .options = options_from(request),
               .layers = chosen_layers(request, loaded.policies),
@@ -133,7 +133,7 @@ Plan make_plan(const Request& request, PolicyUse use) {
         names.push_back(EngineName(engine).source);
     }
     std::ranges::copy_if(names, std::back_inserter(plan.files), names_a_file);
-    for (const std::string& path : {request.rootfs, request.image}) {
+    for (const std::string& path : with(request.images, {request.rootfs})) {
         if (is_present(path)) {
             plan.files.emplace_back(path);
         }

@@ -45,6 +45,8 @@ struct Plan {
     /// The request as flags, in one fixed spelling. Results record them, and they name the
     /// checkpoint.
     Strings arguments = {};
+    /// NAME=VALUE, for those that the user's files need on another host. They may be secret.
+    Strings variables = {};
 };
 
 /// Reads every file and checks every name. It starts nothing. Throws InputError.

@@ -1,8 +1,10 @@
 #include "matrices/request.hpp"
 
+#include "engines/image_archive.hpp"
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"
+#include "policies/containers/application.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -27,7 +29,7 @@ Workload chosen_workload(const Request& request) {
     }
     const auto load =
         static_cast<Load>(std::ranges::find(load_names, request.load) - load_names.begin());
-    if (load == Load::heavy && request.rootfs.empty() && request.image.empty()) {
+    if (load == Load::heavy && request.rootfs.empty() && request.images.empty()) {
         throw InputError("--load heavy needs a root with Python, pandas and numpy; give --rootfs "
                          "DIR, which `mmdebstrap --variant=essential --include=python3-pandas "
                          "trixie DIR` makes");
@@ -80,7 +82,19 @@ TrialOptions options_from(const Request& request) {
         options.timeout = from_seconds(request.timeout);
     }
     options.rootfs = request.rootfs;
-    options.image = request.image;
+    for (const std::string& image : request.images) {
+        const auto saved = images_saved_in(image);
+        if (!saved.empty()) {
+            options.image_archives.emplace_back(image);
+        } else if (&image != request.images.data()) {
+            throw InputError(
+                "--image " + image +
+                ": only archives from `docker save` can follow the first; give one image");
+        }
+        options.image = !options.image.empty() ? options.image
+                        : saved.empty()        ? image
+                                               : saved.begin()->first;
+    }
     options.allow_restart = request.allow_restart || in_lab();
     options.allow_weaker = request.allow_weaker;
     options.accepted = request.accepted;
@@ -103,6 +117,12 @@ void apply_deployment_flags(std::vector<Engine>& engines, const Request& request
             require_concurrency(engine);
         }
         add_engine_arguments(engine, request.engine_arguments);
+        if (const auto& application = policies.application;
+            application && application->form != Origin::Form::seccomp_profile &&
+            application->form != Origin::Form::containers_conf) {
+            engine.application = application;
+            append(engine.extra_fields, engine.oci_spec.empty() ? Strings{} : application->volumes);
+        }
         for (const auto& runtime : policies.runtimes) {
             if (std::ranges::any_of(engine.routes, [&](const Route& route) {
                     return is_home(route, {runtime.first});

@@ -28,7 +28,10 @@ struct Request {
     std::string load;
     int count = 100;
     std::string rootfs;
-    std::string image;
+    Strings images;
+    /// Whether the application of a container's file is not to be run.
+    bool fields_only = false;
+    Drafts drafts;
     /// In seconds; 0 leaves it to the rig.
     double timeout = 0;
     /// 0 leaves it to the rig.

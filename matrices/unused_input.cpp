@@ -61,10 +61,10 @@ Strings unused_flags(const Plan& plan) {
         std::ranges::none_of(plan.other_settings, has_containers)) {
         sentences.emplace_back("--container has no effect, since no --policy describes containers");
     }
-    note("--image", !request.image.empty(), "no image is run", runs_an_image);
+    note("--image", !request.images.empty(), "no image is run", runs_an_image);
     note("--rootfs", !request.rootfs.empty(), "that directory is not the root",
          [&](const Engine& engine) {
-             return engine.uses_rootfs() || (runs_an_image(engine) && request.image.empty());
+             return engine.uses_rootfs() || (runs_an_image(engine) && request.images.empty());
          });
     note(request.load.empty() ? "--workload" : "--load",
          !request.workload.empty() || !request.load.empty(), "the command is its own workload",

@@ -120,6 +120,12 @@ const std::vector<Node>& Node::members_at(std::string_view key) const {
     return member == nullptr ? none : member->members();
 }
 
+const std::vector<Node>& Node::items_at(std::string_view key) const {
+    static const std::vector<Node> none;
+    const Node* member = find(key);
+    return member == nullptr ? none : member->list();
+}
+
 void Node::require_format(std::int64_t known) const {
     const Node* format = find("format");
     if (format != nullptr && format->integer(1, INT32_MAX) > known) {

@@ -53,6 +53,8 @@ public:
     [[nodiscard]] bool flag_at(std::string_view key) const;
     /// The members of the table at `key`; none if there is no such key.
     [[nodiscard]] const std::vector<Node>& members_at(std::string_view key) const;
+    /// The same for a list.
+    [[nodiscard]] const std::vector<Node>& items_at(std::string_view key) const;
     /// Refuses a file from a later release.
     void require_format(std::int64_t known) const;
 

@@ -96,9 +96,9 @@ private:
     }
 
     bool open() {
-        constexpr std::size_t deepest = 32;
+        constexpr std::size_t deepest = 128;
         if (frames_.size() > deepest) {
-            throw InputError(place() + ": it nests over 32 deep; flatten it");
+            throw InputError(place() + ": it nests over 128 deep; flatten it");
         }
         frames_.push_back({place(), frames_.back().key});
         return true;

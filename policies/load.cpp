@@ -4,6 +4,7 @@
 #include "host/files.hpp"
 #include "host/lsm.hpp"
 #include "host/wait.hpp"
+#include "policies/containers/application.hpp"
 #include "policies/containers/readers.hpp"
 #include "policies/document.hpp"
 #include "policies/import.hpp"
@@ -166,6 +167,10 @@ bool is_unit_file(const Source& source) {
     return !may_describe_containers(source) && syntax_of(source) == Syntax::unit;
 }
 
+bool is_compose_file(const Source& source) {
+    return container_form_of(source) == Origin::Form::compose;
+}
+
 Source as_cil(const Source& compiled) {
     const auto converter = find_program("/usr/libexec/selinux/hll/pp");
     if (!converter) {
@@ -218,16 +223,18 @@ struct FileGroup {
     std::vector<Source> sources;
 };
 
-std::vector<FileGroup> group_files(const Strings& names, PolicyUse use) {
+std::vector<FileGroup> group_files(const Strings& names, PolicyUse use, const Drafts& drafts = {}) {
     std::vector<FileGroup> groups;
     for (const std::string& name : names) {
-        Source source = find_source("policies", "policy", name);
+        Source source = drafts.contains(name) ? Source{name, drafts.at(name)}
+                                              : find_source("policies", "policy", name);
         const auto merges = [&](const FileGroup& group) {
             const std::string unit = unit_of(source.file);
             const std::string other = unit_of(group.sources[0].file);
-            return use == PolicyUse::together && is_unit_file(source) &&
-                   is_unit_file(group.sources[0]) &&
-                   (unit == other || unit.empty() || other.empty());
+            return use == PolicyUse::together &&
+                   ((is_compose_file(source) && is_compose_file(group.sources[0])) ||
+                    (is_unit_file(source) && is_unit_file(group.sources[0]) &&
+                     (unit == other || unit.empty() || other.empty())));
         };
         auto group = std::ranges::find_if(groups, merges);
         group = group == groups.end() ? groups.insert(group, FileGroup{}) : group;
@@ -235,10 +242,12 @@ std::vector<FileGroup> group_files(const Strings& names, PolicyUse use) {
         group->sources.push_back(std::move(source));
     }
     for (FileGroup& group : groups) {
-        // systemd reads the unit first, and then its drop-ins by name.
+        // systemd reads the unit first, and then its drop-ins by name. Compose keeps the order.
         std::ranges::stable_sort(group.sources, {}, [](const Source& source) {
-            return std::pair(source.file.filename() != unit_of(source.file),
-                             source.file.filename());
+            return is_compose_file(source)
+                       ? std::pair(false, fs::path())
+                       : std::pair(source.file.filename() != unit_of(source.file),
+                                   source.file.filename());
         });
     }
     return groups;
@@ -250,11 +259,54 @@ bool is_same_policy(const Policy& one, const Policy& other) {
            source_of(other.rule) == nullptr && policy_table(one.rule) == policy_table(other.rule);
 }
 
+/// Nothing if they describe no container.
+std::optional<PolicyFile> parse_containers(const std::vector<Source>& sources,
+                                           const std::string& container) {
+    return parse_container_file(sources.front(), resolve(sources, container), container);
+}
+
+PolicyFile with_a_security_field(PolicyFile file, const Source& source) {
+    if (file.policies.empty()) {
+        const std::string& name = file.application->name;
+        throw InputError(fmt::format(
+            "{}:1: {} has no security field, so it would run at its engine's defaults; add one, or "
+            "let `stackrig tighten` write them",
+            source.file.string(), name.empty() ? "it" : "'" + printable(name) + "'"));
+    }
+    return file;
+}
+
+PolicyFile parse_group(const std::vector<Source>& sources, const std::string& container) {
+    if (sources.size() == 1) {
+        return parse_any_policy(sources[0], container);
+    }
+    const auto file = parse_containers(sources, container);
+    return file ? with_a_security_field(*file, sources[0]) : parse_unit_files(sources);
+}
+
 } // namespace
 
+Strings containers_of(const Strings& names) {
+    Strings all;
+    for (const FileGroup& group : group_files(names, PolicyUse::together)) {
+        append(all, containers_in(group.sources.front(), resolve(group.sources, {})));
+    }
+    return all;
+}
+
+PolicyFile load_container(const Strings& names, const std::string& container,
+                          const Drafts& drafts) {
+    for (const FileGroup& group : group_files(names, PolicyUse::together, drafts)) {
+        if (auto file = parse_containers(group.sources, container)) {
+            return *file;
+        }
+    }
+    return {};
+}
+
 PolicyFile parse_any_policy(const Source& source, const std::string& container) {
-    if (auto file = parse_container_file(source, container)) {
-        return *file;
+    if (auto file = parse_containers({source}, container)) {
+        return with_a_security_field(*file, source);
     }
     switch (syntax_of(source)) {
     case Syntax::unit:
@@ -279,12 +331,12 @@ PolicyFile parse_any_policy(const Source& source, const std::string& container) 
     return parse_policy_file(source);
 }
 
-PolicyFile load_policies(const Strings& names, PolicyUse use, const std::string& container) {
+PolicyFile load_policies(const Strings& names, PolicyUse use, const std::string& container,
+                         const Drafts& drafts) {
     PolicyFile all;
     std::set<std::pair<LayerId, std::string>> taken;
-    for (const FileGroup& group : group_files(names, use)) {
-        PolicyFile file = group.sources.size() == 1 ? parse_any_policy(group.sources[0], container)
-                                                    : parse_unit_files(group.sources);
+    for (const FileGroup& group : group_files(names, use, drafts)) {
+        PolicyFile file = parse_group(group.sources, container);
         for (Policy& policy : file.policies) {
             throw_if_interrupted();
             const auto same = std::ranges::find_if(all.policies, [&](const Policy& other) {
@@ -311,6 +363,7 @@ PolicyFile load_policies(const Strings& names, PolicyUse use, const std::string&
         append(all.warnings, file.warnings);
         append(all.implied, file.implied);
         all.runtimes.merge(file.runtimes);
+        all.application = all.application ? all.application : file.application;
     }
     join_labels_and_texts(all.policies);
     return all;

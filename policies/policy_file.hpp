@@ -21,6 +21,8 @@ struct PolicyFile {
     /// The isolation that a container's file leaves on by not naming it. A launch has it anyway,
     /// and a container that runs already may not.
     std::vector<OtherSetting> implied = {};
+    /// What a container's file runs.
+    std::shared_ptr<const Application> application = {};
 };
 
 /// Reads the rig's own form, in TOML. Throws InputError.
@@ -51,12 +53,22 @@ std::string policy_table(const Rule& rule);
 /// Reads a file of any form, which its name gives, or else its text. Throws InputError.
 PolicyFile parse_any_policy(const Source& source, const std::string& container = {});
 
+/// Texts that take the place of what files hold, by the names of those.
+using Drafts = std::map<std::string, std::string>;
+
+/// The containers of those NAME|FILE that describe several, which --container chooses among.
+Strings containers_of(const Strings& names);
+
+/// What that container runs. It need have no security field.
+PolicyFile load_container(const Strings& names, const std::string& container,
+                          const Drafts& drafts = {});
+
 /// Whether the files are alternatives, or parts of one deployment.
 enum class PolicyUse { each_alone, together };
 
 /// The policies of each NAME|FILE in turn. No two of a layer have the same name. Together, a unit
 /// and its drop-ins merge. `container` chooses among those of a pod or a Compose file.
 PolicyFile load_policies(const Strings& names, PolicyUse use = PolicyUse::each_alone,
-                         const std::string& container = {});
+                         const std::string& container = {}, const Drafts& drafts = {});
 
 } // namespace stackrig

@@ -27,12 +27,6 @@ void allow_profile_keys(const Node& table, const Strings& keys) {
     }
 }
 
-const std::vector<Node>& items_at(const Node& table, std::string_view key) {
-    static const std::vector<Node> none;
-    const Node* list = table.find(key);
-    return list == nullptr ? none : list->list();
-}
-
 Strings strings_at(const Node& table, std::string_view key) {
     const Node* list = table.find(key);
     return list == nullptr ? Strings{} : list->strings();
@@ -41,7 +35,7 @@ Strings strings_at(const Node& table, std::string_view key) {
 /// For words that a runtime skips or refuses, if it does not know them.
 Strings choices_at(const Node& table, std::string_view key, std::string_view kind,
                    const Strings& valid) {
-    Strings chosen = distinct(items_at(table, key),
+    Strings chosen = distinct(table.items_at(key),
                               [&](const Node& item) { return valid[item.choice(kind, valid)]; });
     return chosen;
 }
@@ -86,9 +80,9 @@ std::uint32_t profile_action(const Node& table, const std::array<const char*, 3>
 std::vector<std::uint32_t> profile_architectures(const Node& root) {
     Strings listed = choices_at(root, "architectures", "architecture", seccomp_architectures());
     const std::uint32_t native = host_architectures().front();
-    for (const Node& entry : items_at(root, "archMap")) {
+    for (const Node& entry : root.items_at("archMap")) {
         allow_profile_keys(entry, {"architecture", "subArchitectures"});
-        if (!items_at(root, "architectures").empty()) {
+        if (!root.items_at("architectures").empty()) {
             entry.fail("Docker takes either 'architectures' or 'archMap'; remove one");
         }
         const Strings& valid = seccomp_architectures();
@@ -136,7 +130,7 @@ struct Conditions {
             }
             of_host.push_back(kernel_version(kernel_release()) >= kernel_version(least->text()));
         }
-        for (const Node& name : items_at(*table, "caps")) {
+        for (const Node& name : table->items_at("caps")) {
             const auto bit = capability_named(name.text());
             if (!bit) {
                 name.fail(unknown_name("capability", upper_case(name.text()),
@@ -182,7 +176,7 @@ public:
                                     {"SECCOMP_FILTER_FLAG_TSYNC", "SECCOMP_FILTER_FLAG_LOG",
                                      "SECCOMP_FILTER_FLAG_SPEC_ALLOW",
                                      "SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV"});
-        for (const Node& entry : items_at(root, "syscalls")) {
+        for (const Node& entry : root.items_at("syscalls")) {
             throw_if_interrupted();
             take(entry);
         }
@@ -275,7 +269,7 @@ private:
                       .with_none = excludes.capabilities};
         note_agent(entry, clause.action);
         std::set<unsigned> arguments;
-        for (const Node& test : items_at(entry, "args")) {
+        for (const Node& test : entry.items_at("args")) {
             arguments.insert(clause.tests.emplace_back(argument_test(test)).argument);
         }
         // The kernel takes 4096 instructions, and each test needs several.

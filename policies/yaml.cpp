@@ -91,11 +91,11 @@ private:
     }
 
     void count(std::size_t letters, int depth) {
-        constexpr int deepest = 32;
+        constexpr int deepest = 128;
         constexpr std::size_t most_values = 100'000;
         constexpr std::size_t most_letters = 16U << 20U;
         if (depth > deepest) {
-            fail("it nests over 32 deep; flatten it");
+            fail("it nests over 128 deep; flatten it");
         }
         letters_ += letters;
         if (++values_ > most_values || letters_ > most_letters) {

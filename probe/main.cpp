@@ -28,6 +28,7 @@ constexpr auto entries = std::to_array<Entry>({
          take_filters_for(Kind::kind);                                                             \
          __VA_ARGS__;                                                                              \
      }},
+#include "probe/gate.hpp"
 #include "probe/table.inc"
 #undef STACKRIG_PROBE
 });
@@ -125,6 +126,9 @@ void list_probes() {
 
 // The kernel leaves the number of arguments on the stack, and the arguments after it.
 extern "C" [[noreturn, gnu::used]] void probe_main(const char* const* stack) {
+    if (stack[1] != nullptr && stack[2] != nullptr && equal(stack[2], "--gate")) {
+        wait_at_gate(stack + 3);
+    }
     parse_options(stack + 1);
     check_selectors();
     if (has_flag("--list")) {

@@ -199,6 +199,18 @@ std::string finding_text(const Finding& finding) {
         return "its tasks peaked at " + join(finding.values, " of ");
     case Kind::guest_unwatched:
         return "deaths and refused calls in the guest were seen only if it told of them";
+    case Kind::ran_with_tests:
+        return replace_all(
+            replace_all(values, ", health check, ", " ran with its health check and the "), ", ",
+            " ran with its ");
+    case Kind::ran_as_job:
+        return values + " is a job, and was judged by its exit status";
+    case Kind::only_stayed_up:
+        return values + " has no health check, so it only had to stay up and stop cleanly";
+    case Kind::application_not_run:
+        return "the application was not run";
+    case Kind::unhardened:
+        return "with no security field, and so not checked: " + values;
     case Kind::unverified:
         return values;
     case Kind::tried_without:

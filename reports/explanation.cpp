@@ -238,9 +238,15 @@ std::string measured_on(const HostRecord& host) {
 } // namespace
 
 std::string check_view(const Results& results, bool verbose) {
+    std::string stacks;
+    for (const std::string& engine : distinct(results.cells, &Cell::engine)) {
+        stacks += stack_view(
+            {results.hosts,
+             filtered(results.cells, [&](const Cell& cell) { return cell.engine == engine; })},
+            verbose);
+    }
     return faults_view(results) +
-           join_blocks(stack_view(results, verbose),
-                       verbose ? exposure_view(results) : exposure_summary(results)) +
+           join_blocks(stacks, verbose ? exposure_view(results) : exposure_summary(results)) +
            measured_on(results.hosts.at(0)) + check_verdict_text(results) + "\n";
 }
 

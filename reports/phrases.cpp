@@ -62,20 +62,36 @@ std::string check_verdict_text(const Results& results) {
     const bool weaker =
         !layers_with([](const Trial& trial) { return !trial.losses.empty(); }).empty();
 
+    const auto is_found = [&](Finding::Kind kind) {
+        return !layers_with([&](const Trial& trial) {
+                    return has_finding(trial.findings, kind);
+                }).empty();
+    };
+    const std::string if_not_run =
+        is_found(Finding::Kind::application_not_run) ? "; the application was not run" : "";
+    const Strings failed = distinct(
+        filtered(results.cells,
+                 [&](const Cell& cell) { return grade_of(results, cell) == Grade::failed; }),
+        &Cell::engine);
+    const std::string whose = distinct(results.cells, &Cell::engine).size() > 1
+                                  ? " for " + printable(first_few(failed))
+                                  : "";
+
     const Grade verdict = grade_of(results);
     if (verdict == Grade::failed) {
         const Cell* degraded = first_that(results.cells, [](const Cell& cell) {
             return cell.trials.at(0).outcome == Outcome::degrades;
         });
         if (degraded != nullptr) {
-            return "The check failed: " +
-                   impairments_text(degraded->trials[0].why.impairments, {}, 1) + ".";
+            return "The check failed" + whose + ": " +
+                   impairments_text(degraded->trials[0].why.impairments, {}, 1) + if_not_run + ".";
         }
-        return weaker ? "The check failed: the stack weakens the engine." : "The check failed.";
+        return "The check failed" + whose + (weaker ? ": the stack weakens the engine" : "") +
+               if_not_run + ".";
     }
     if (verdict == Grade::incomplete) {
         return "The check could not be completed, so it has not passed" +
-               (unverified.empty() ? "." : "; " + unverified + ".");
+               (unverified.empty() ? "" : "; " + unverified) + if_not_run + ".";
     }
     const Strings already = having(Outcome::already);
     const bool adds = !having(Outcome::works).empty();
@@ -115,7 +131,9 @@ std::string check_verdict_text(const Results& results) {
     for (const Cell& cell : results.cells) {
         for (const Finding& finding : cell.trials.at(0).findings) {
             using enum Finding::Kind;
-            if (has(std::array{functions_lost, task_peak, guest_unwatched}, finding.kind)) {
+            if (has(std::array{functions_lost, task_peak, guest_unwatched, ran_with_tests,
+                               ran_as_job, only_stayed_up, application_not_run, unhardened},
+                    finding.kind)) {
                 add_once(parts, printable(finding_text(finding)));
             }
         }

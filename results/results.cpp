@@ -26,6 +26,9 @@ void join_results(Results& results, const Results& more) {
             continue;
         }
         append(same->engines, host.engines);
+        for (const std::string& warning : host.warnings) {
+            add_once(same->warnings, warning);
+        }
         same->milliseconds += host.milliseconds;
     }
     append(results.cells, more.cells);

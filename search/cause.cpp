@@ -102,9 +102,15 @@ void blame_limit(std::uint64_t failing, Variation& variation, Cause& cause) {
 }
 
 void blame_settings(const SettingsRule& rule, Variation& variation, Cause& cause) {
-    Strings suspects =
-        distinct(rule.settings, [&](const OtherSetting& setting) { return lifting_of(setting); });
-    prove_among(suspects, rule, variation, cause);
+    prove_among(distinct(rule.settings, lifting_of), rule, variation, cause);
+    // To run as root is no cure.
+    if (std::ranges::any_of(rule.settings, [&](const OtherSetting& each) {
+            return each.sets_user() && has(cause.needs, lifting_of(each));
+        })) {
+        cause.needs.clear();
+        cause.remark = "it fails as the user that the file names, so give that user the files, the "
+                       "port or the ambient capability that it lacks";
+    }
 }
 
 bool is_about_a_loss(const Goal& goal) {
@@ -144,20 +150,25 @@ void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, 
     variation.note_lost_records(cause);
 }
 
-/// What a launch was newly refused is the first guess: its calls, and the capabilities that those
-/// take.
+} // namespace
+
 Strings guess_from(const Impairments& refused) {
-    static const std::map<std::string, Strings> calls_that_take{
+    // Of two that would do, the lesser comes first.
+    static const std::vector<std::pair<std::string, Strings>> calls_that_take{
         {"CAP_CHOWN", split("chown fchown fchownat lchown")},
+        {"CAP_NET_BIND_SERVICE", split("bind")},
+        {"CAP_DAC_READ_SEARCH", split("chdir fchdir lstat newfstatat open openat stat statx")},
         {"CAP_DAC_OVERRIDE",
-         split("access faccessat2 mkdir mkdirat newfstatat open openat unlink")},
+         split("access bind chdir faccessat faccessat2 fchdir lstat mkdir mkdirat newfstatat open "
+               "openat rename renameat2 stat statx symlink symlinkat unlink unlinkat")},
         {"CAP_FOWNER", split("chmod fchmod fchmodat utimensat")},
         {"CAP_KILL", split("kill tgkill")},
         {"CAP_MKNOD", split("mknod mknodat")},
         {"CAP_NET_ADMIN", split("netlink")},
-        {"CAP_NET_BIND_SERVICE", split("bind")},
+
         {"CAP_NET_RAW", split("socket")},
         {"CAP_SETGID", split("setgid setgroups setregid setresgid")},
+        {"CAP_SETPCAP", split("capset prctl")},
         {"CAP_SETUID", split("setuid setreuid setresuid")},
         {"CAP_SYS_ADMIN", split("clone mount pivot_root seccomp sethostname setns unshare")},
         {"CAP_SYS_CHROOT", split("chroot")},
@@ -174,8 +185,6 @@ Strings guess_from(const Impairments& refused) {
     }
     return guess;
 }
-
-} // namespace
 
 Cause find_cause(EngineUnderTest& target, const Stack& guilty, const Verdict& verdict,
                  Deadline deadline, const Strings& hint) {

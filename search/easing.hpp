@@ -22,6 +22,10 @@ Placement eased(Placement placement, const Strings& allowed);
 /// with a profile that refuses what either does. Nothing for any other placement.
 std::optional<Placement> merged_with_own(const Placement& placement, const Baseline& baseline);
 
+/// The first guess at what a launch needs: the calls that it was newly refused, and the
+/// capabilities that those take.
+Strings guess_from(const Impairments& refused);
+
 /// What the engine needs of the policies that a verdict blames. The search stops at the deadline,
 /// and gives what it suspects by then. It tries the needs in `hint` first.
 Cause find_cause(EngineUnderTest& target, const Stack& guilty, const Verdict& verdict,

@@ -57,6 +57,22 @@ bool runs_any_code(const Engine& engine) {
     return engine.shape == Engine::Shape::one_shot || engine.shape == Engine::Shape::life_cycle;
 }
 
+std::pair<std::uint64_t, std::string> task_limit_for(std::uint64_t peak, bool on_any_machine) {
+    constexpr std::uint64_t spare = 8;
+    std::uint64_t limit = (2 * peak) + spare;
+    std::string account = fmt::format("twice the peak of {} tasks, and {} more", peak, spare);
+    if (on_any_machine) {
+        // Most programs start a worker or a thread for each CPU.
+        constexpr unsigned large_machine = 64;
+        const unsigned cpus = std::max(1U, std::thread::hardware_concurrency());
+        const unsigned factor = std::max(2U, large_machine / cpus);
+        limit *= factor;
+        account += fmt::format(", times {} for a machine with {} CPUs and not {}", factor,
+                               factor * cpus, cpus);
+    }
+    return {limit, account};
+}
+
 Stack Proposer::with(const Placement& place) const {
     Stack stack = draft_.stack();
     stack.push_back(place);
@@ -203,18 +219,7 @@ Learned Proposer::task_limit(const Placement& place) {
     if (!peak) {
         return {std::nullopt, peak.error()};
     }
-    constexpr std::uint64_t spare = 8;
-    std::uint64_t each = (2 * *peak) + spare;
-    std::string account = fmt::format("twice the peak of {} tasks, and {} more", *peak, spare);
-    if (!brief_.exact) {
-        // Most programs start a worker or a thread for each CPU.
-        constexpr unsigned large_machine = 64;
-        const unsigned cpus = std::max(1U, std::thread::hardware_concurrency());
-        const unsigned factor = std::max(2U, large_machine / cpus);
-        each *= factor;
-        account += fmt::format(", times {} for a machine with {} CPUs and not {}", factor,
-                               factor * cpus, cpus);
-    }
+    auto [each, account] = task_limit_for(*peak, !brief_.exact);
     // A shared limit's peak is that of all the sandboxes that ran at once.
     const bool shared = place.route.kind->shares_limits();
     const int together = shared ? target_.options().concurrent : 1;

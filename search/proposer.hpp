@@ -19,6 +19,9 @@ struct SearchOptions {
 /// Whether the engine runs other people's code, so that no workload shows all that it will do.
 bool runs_any_code(const Engine& engine);
 
+/// A pids limit with headroom, and how it was sized.
+std::pair<std::uint64_t, std::string> task_limit_for(std::uint64_t peak, bool on_any_machine);
+
 /// Turns what an engine does into layers and settings to try on it. It tells the draft why it has
 /// none for one.
 class Proposer {

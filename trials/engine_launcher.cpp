@@ -1,6 +1,7 @@
 #include "trials/engine_launcher.hpp"
 
 #include "engines/binaries.hpp"
+#include "engines/image_archive.hpp"
 #include "engines/rootfs.hpp"
 #include "host/files.hpp"
 #include "host/identity.hpp"
@@ -45,7 +46,11 @@ Expected<> EngineLauncher::make_ready() {
         return met;
     }
     const TrialOptions& options = rig_.options();
-    if (engine_.uses_rootfs() || (engine_.image && options.image.empty())) {
+    const bool is_application = engine_.shape == Engine::Shape::application;
+    if (auto allowed = is_application ? application_.check_allowed() : Expected<>(); !allowed) {
+        return allowed;
+    }
+    if (!is_application && (engine_.uses_rootfs() || (engine_.image && options.image.empty()))) {
         if (options.rootfs.empty() && !can_make_rootfs()) {
             return can_make_rootfs();
         }
@@ -74,8 +79,12 @@ Expected<> EngineLauncher::make_ready() {
         !loaded) {
         return because("there is no SELinux domain to run the baseline in: " + loaded.error());
     }
-    return begin_run().and_then(
-        [&] { return engine_.oci_spec.empty() ? Expected<>() : read_oci_spec(); });
+    return begin_run()
+        .and_then([&] { return engine_.oci_spec.empty() ? Expected<>() : read_oci_spec(); })
+        .and_then([&] {
+            generation_ = is_application ? rig_.host().generation() : generation_;
+            return is_application ? provide_image() : Expected<>();
+        });
 }
 
 Expected<> EngineLauncher::read_oci_spec() {
@@ -93,7 +102,49 @@ Expected<> EngineLauncher::read_oci_spec() {
     return {};
 }
 
+Expected<> EngineLauncher::load_archive(const fs::path& archive) {
+    const ImageCommands& commands = *engine_.image;
+    const auto command = [&](const Template& words, const std::string& image) {
+        return run_command_of(engine_, words, rig_.id(),
+                              {{"image", {image}}, {"archive", {fs::absolute(archive)}}});
+    };
+    if (commands.load.empty() || commands.unload.empty()) {
+        return because(
+            "its file does not say how to load an archive; add `load` and `unload` to [image]");
+    }
+    bool lacks_one = false;
+    for (const auto& [name, hash] : images_saved_in(archive)) {
+        if (!run(command(commands.exists, name)).ok()) {
+            lacks_one = true;
+            rig_.files().loaded_images.insert(name);
+            rig_.journal().record(undo::CleanUp{with_environment(command(commands.unload, name))});
+        } else if (!rig_.files().loaded_images.contains(name) &&
+                   (commands.describe.empty() ||
+                    !contains(run(command(commands.describe, name)).out, hash))) {
+            lacks_one = true;
+            if (!in_lab()) {
+                return because(fmt::format(
+                    "it has an image {} already, whose place {} would take; leave that out, or {}",
+                    name, archive.string(), use_lab()));
+            }
+        }
+    }
+    const Finished loaded =
+        lacks_one ? run(command(commands.load, ""), Seconds{1800}) : Finished{Exit{}, {}, {}};
+    return require(loaded.ok(),
+                   "loading " + archive.string() + " failed with " + loaded.complaint());
+}
+
 Expected<> EngineLauncher::provide_image() {
+    for (const fs::path& archive :
+         engine_.image ? rig_.options().image_archives : std::vector<fs::path>{}) {
+        if (auto loaded = load_archive(archive); !loaded) {
+            return loaded;
+        }
+    }
+    if (engine_.shape == Engine::Shape::application) {
+        return application_.find_images();
+    }
     if (!engine_.image) {
         return {};
     }
@@ -128,7 +179,8 @@ Expected<> EngineLauncher::provide_image() {
 }
 
 Attempt EngineLauncher::launch(const LaunchRequest& request) {
-    LaunchSpec spec{request, engine_, oci_spec_};
+    LaunchSpec spec{request, engine_, oci_spec_, request.stack.empty()};
+    spec.stack = with_standing(spec.stack, engine_.standing);
     std::optional<LaunchWatch> watch;
     if (engine_.shape == Engine::Shape::service) {
         spec.watch = &watch.emplace(true);
@@ -155,6 +207,8 @@ Attempt EngineLauncher::launch(const LaunchRequest& request) {
         result.fail(End::unprepared, image.error());
     } else if (restarted && engine_.shape == Engine::Shape::service) {
         result = await_service(rig_, spec);
+    } else if (engine_.shape == Engine::Shape::application) {
+        result = application_.launch(spec);
     } else {
         result = run_sandboxes(rig_, spec);
     }

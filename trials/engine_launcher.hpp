@@ -1,5 +1,6 @@
 #pragma once
 
+#include "trials/application_runner.hpp"
 #include "trials/sandbox.hpp"
 #include "trials/target.hpp"
 
@@ -17,15 +18,19 @@ public:
     /// The engine's default config.json, if it takes one.
     [[nodiscard]] const std::string& oci_spec() const { return oci_spec_; }
 
+    [[nodiscard]] Finding application_test() const { return application_.test(); }
+
 private:
     /// For a user's own service.
     Expected<> reach_users_manager();
     Expected<> begin_run();
     Expected<> read_oci_spec();
     Expected<> provide_image();
+    Expected<> load_archive(const fs::path& archive);
 
     Rig& rig_;
     const Engine& engine_;
+    ApplicationRunner application_{rig_, engine_};
     std::string oci_spec_;
     /// The host's generation when the engine last ran.
     int generation_ = -1;

@@ -23,6 +23,7 @@ public:
     std::vector<Exposure> exposure;
     Strings probe_gaps;
     [[nodiscard]] const std::string& oci_spec() const { return launcher_.oci_spec(); }
+    [[nodiscard]] Finding application_test() const { return launcher_.application_test(); }
 
     Expected<> can_try(const Placement& placement) override;
     const Control& control(const Policy& policy) override { return rig_.control(policy); }

@@ -56,6 +56,8 @@ struct TrialOptions {
     std::optional<Milliseconds> timeout;
     fs::path rootfs;
     std::string image;
+    /// From `docker save`. Their images keep their names.
+    std::vector<fs::path> image_archives;
     bool allow_restart = false;
     /// Whether the user accepts a stack that takes a protection away from the engine.
     bool allow_weaker = false;

@@ -128,6 +128,58 @@ void LaunchWatch::follow(pid_t pid) {
     roots_.insert(first);
 }
 
+const Life* LaunchWatch::follow_container(const std::string& id, pid_t first) {
+    drain();
+    is_of_container_ = true;
+    const auto& hosts = launchers_inodes().at("ns/mnt");
+    const auto is_init = [&](const Life& life) {
+        const auto* exec = life.first_exec();
+        return exec != nullptr &&
+               (first == 0 ? contains(life.cgroup, id) : life.pid == first && !life.ended) &&
+               std::ranges::none_of(hosts, [&](const auto& each) {
+                   return each && each->second == exec->event.file_system;
+               });
+    };
+    init_ = init_ == nullptr ? first_that(events_.lives(), is_init) : init_;
+    return init_;
+}
+
+std::optional<Clock::time_point> LaunchWatch::entry_of(const Life& life) const {
+    const auto* start = init_ == nullptr ? nullptr : init_->first_exec();
+    std::optional<Clock::time_point> entry;
+    // A namespace that has gone may have had the same number.
+    for (const Life* each = &life; start != nullptr && each != nullptr; each = each->parent) {
+        if (const auto* exec = each->first_exec(start->event.file_system);
+            exec != nullptr && exec->time >= start->time &&
+            (!init_->ended || exec->time <= init_->ended)) {
+            entry = each == &life ? exec->time : life.began;
+        }
+    }
+    return entry;
+}
+
+bool LaunchWatch::is_discounted(const Life& life) const {
+    return !discounted_.empty() && !life.descends_from({init_}) &&
+           std::ranges::any_of(discounted_, [&](const auto& span) {
+               return life.began >= span.first && life.began <= span.second;
+           });
+}
+
+std::size_t LaunchWatch::programs_run() {
+    drain();
+    const std::set<const Life*> first{init_};
+    std::size_t count = 0;
+    for (const Life& life : events_.lives()) {
+        const auto is_exec = [](const ProcessEvents::Call& each) {
+            return each.event.kind == WATCHER_EXEC;
+        };
+        count += life.execed && life.descends_from(first)
+                     ? std::ranges::count_if(life.effects, is_exec)
+                     : 0;
+    }
+    return count;
+}
+
 void LaunchWatch::take(Reading& reading) {
     for (auto* processes : {&reading.engine, &reading.workload, &reading.helpers}) {
         for (ProcessPosture& process : *processes) {
@@ -155,8 +207,10 @@ std::vector<const Life*> LaunchWatch::members() const {
     std::vector<const Life*> all;
     // A parent comes before its children.
     for (const Life& life : events_.lives()) {
-        if (found.contains(&life) || found.contains(life.parent) ||
-            (!life.cgroup.empty() && starts_with_any(life.cgroup, cgroups_))) {
+        if (is_of_container_
+                ? entry_of(life).has_value()
+                : found.contains(&life) || found.contains(life.parent) ||
+                      (!life.cgroup.empty() && starts_with_any(life.cgroup, cgroups_))) {
             found.insert(all.emplace_back(&life));
         }
     }
@@ -166,6 +220,9 @@ std::vector<const Life*> LaunchWatch::members() const {
 /// All of an engine's processes work for its guest. Elsewhere the work is that of the processes
 /// that begin meanwhile.
 bool LaunchWatch::is_work(const Life& life, Clock::time_point time, bool in_guest) const {
+    if (is_of_container_) {
+        return time >= entry_of(life);
+    }
     const Clock::time_point when = in_guest ? time : life.began;
     return all_is_work_ ||
            (work_began_ && when >= *work_began_ && (!work_ended_ || when <= *work_ended_));
@@ -229,8 +286,9 @@ void LaunchWatch::write_into(Attempt& attempt) {
     written_until_ = Clock::now();
     drain();
     const bool in_guest = !attempt.readings.empty() && attempt.readings.back().in_guest;
-    const std::vector<const Life*> lives = members();
+    std::vector<const Life*> lives = members();
     attempt.events.refusals = refusals_of(lives, in_guest);
+    std::erase_if(lives, [&](const Life* life) { return is_discounted(*life); });
     attempt.events.effects = effects_of(lives);
     // The results hold each of them, for every launch.
     constexpr std::size_t most_refusals = 10000;

@@ -17,6 +17,15 @@ public:
     /// These belong to the launch, with all that was started together with them.
     void follow(pid_t pid);
     void follow_cgroup(const std::string& name) { cgroups_.push_back(name); }
+    /// Only what runs in this container belongs to the launch, from its exec on. Returns its first
+    /// process: the one given, or for 0 one that has ended. Null if that has made no exec.
+    const ProcessEvents::Life* follow_container(const std::string& id, pid_t first);
+    /// What has entered the container from outside since then counts only for its refusals.
+    void discount_visitors_since(Clock::time_point time) {
+        discounted_.emplace_back(time, Clock::now());
+    }
+    /// By the container's first process and its descendants.
+    [[nodiscard]] std::size_t programs_run();
     /// Follows the processes of a reading, and gives each its Landlock layers.
     void take(Reading& reading);
 
@@ -43,6 +52,9 @@ private:
     using Life = ProcessEvents::Life;
 
     [[nodiscard]] std::vector<const Life*> members() const;
+    /// When it began to run in the container, if it has.
+    [[nodiscard]] std::optional<Clock::time_point> entry_of(const Life& life) const;
+    [[nodiscard]] bool is_discounted(const Life& life) const;
     /// Those that a reading has shown, and those that they come from.
     [[nodiscard]] std::set<const Life*> shown_lives() const;
     [[nodiscard]] bool is_work(const Life& life, Clock::time_point time, bool in_guest) const;
@@ -57,6 +69,9 @@ private:
     /// Those that a reading has shown.
     std::set<const Life*> read_;
     Strings cgroups_;
+    const Life* init_ = nullptr;
+    bool is_of_container_ = false;
+    std::vector<std::pair<Clock::time_point, Clock::time_point>> discounted_;
     Clock::time_point since_ = Clock::now();
     Clock::time_point written_until_ = since_;
     std::optional<Clock::time_point> work_began_;

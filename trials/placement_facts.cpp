@@ -6,6 +6,7 @@
 #include "host/journal.hpp"
 #include "host/process.hpp"
 #include "layers/layer.hpp"
+#include "policies/containers/application.hpp"
 #include "policies/policy_file.hpp"
 #include "runners/confinement.hpp"
 #include "trials/exposure/setting_checks.hpp"
@@ -93,6 +94,7 @@ std::string id_of(const Placement& placement, const std::string& amendment) {
                   policy_table(policy.rule),
                   source == nullptr ? "" : source->text,
                   amendment,
+                  origin.application ? origin.application->document : "",
                   std::to_string(static_cast<int>(origin.form))};
     for (const Strings& list : {origin.lines, origin.places, origin.drop_ins.names}) {
         parts.push_back(shell_line(list));

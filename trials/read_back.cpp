@@ -63,7 +63,10 @@ std::optional<std::string> breach_by(const Thread& thread, const Promise& promis
         for (const std::uint32_t id : of_group ? thread.ids.gids : thread.ids.uids) {
             const std::string inside = id_inside(
                 id, of_group ? thread.user_ns.gid_map : thread.user_ns.map, thread.user_ns.depth);
-            if (promise.kind == Promise::Kind::not_root ? inside == "0" : inside != promise.value) {
+            // One that starts as root may give that up.
+            if (promise.kind == Promise::Kind::not_root
+                    ? inside == "0"
+                    : inside != promise.value && promise.value != "0") {
                 return fmt::format("the {} ID {}", of_group ? "group" : "user", inside);
             }
         }
@@ -211,7 +214,7 @@ bool may_loosen_unseen(const SettingsRule& rule, const OtherSetting& setting) {
     // A list that is left empty takes the unit's own away.
     const auto last = std::ranges::find(rule.settings.rbegin(), rule.settings.rend(), setting.key,
                                         &OtherSetting::key);
-    return (has(lists, setting.key) && last->value.empty()) ||
+    return setting.may_loosen || (has(lists, setting.key) && last->value.empty()) ||
            contains(lower_case(setting.key), "sysctl") || setting.key.ends_with("netDevices");
 }
 

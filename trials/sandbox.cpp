@@ -11,6 +11,7 @@
 #include "host/systemd.hpp"
 #include "runners/placement.hpp"
 #include "trials/driver.hpp"
+#include "trials/stand_in_paths.hpp"
 
 #include <fmt/format.h>
 #include <span>
@@ -142,6 +143,12 @@ private:
 
     bool prepare() {
         write_files();
+        if (const auto made = engine_.application && !engine_.application->volumes.empty()
+                                  ? make_stand_in_paths(*engine_.application, context_.folder)
+                                  : Expected<>();
+            !made) {
+            attempt_.fail(End::unprepared, made.error());
+        }
         // `prepare` runs outside any map of IDs.
         hand_over(context_.folder, engine_, {});
         if (!engine_.prepare.empty()) {
@@ -311,7 +318,14 @@ Strings launch_words(const Engine& engine, const Options& options, Values values
     values["options"] =
         with(engine.uses("engine-args") ? Strings{} : engine.extra_words, options.flags);
     Strings words = options.prefix;
-    append(words, expand(engine.launch(), values));
+    Template launch = engine.launch();
+    std::erase_if(launch, [&](const std::string& usual) {
+        return has(engine.replaceable, usual) &&
+               std::ranges::any_of(options.flags, [&](const std::string& word) {
+                   return is_flag(word, usual.substr(0, usual.find('=')));
+               });
+    });
+    append(words, expand(launch, values));
     return words;
 }
 

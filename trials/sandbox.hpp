@@ -12,6 +12,8 @@ struct LaunchSpec : LaunchRequest {
     const Engine& engine;
     /// The engine's default config.json, if it takes one.
     std::string oci_spec;
+    /// Whether its stack holds only what the engine always has.
+    bool is_baseline = false;
 };
 
 /// Makes a sandbox, runs the workload in it, and removes it. Host-wide edits are in force already.

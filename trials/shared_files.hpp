@@ -25,6 +25,9 @@ public:
     [[nodiscard]] std::string image() const;
     [[nodiscard]] bool imports_image() const;
 
+    /// The names of those that the run has loaded from archives.
+    std::set<std::string> loaded_images;
+
 private:
     Journal& journal_;
     const TrialOptions& options_;

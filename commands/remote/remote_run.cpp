@@ -46,7 +46,7 @@ Finished ask(Remote& remote, const Invocation& invocation, const Plan& plan,
     }
     Strings words{remote.program(), word_for(invocation.subcommand)};
     append(words, invocation.passed(request, remote));
-    Strings secrets;
+    Strings secrets = plan.variables;
     for (const EnginePlan& each : plan.engines) {
         append(secrets, Secrets(each.engine).given());
     }

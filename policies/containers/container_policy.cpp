@@ -2,7 +2,9 @@
 
 #include "host/error.hpp"
 #include "host/files.hpp"
+#include "host/mount_views.hpp"
 #include "layers/capabilities.hpp"
+#include "policies/containers/readers.hpp"
 #include "policies/import.hpp"
 
 #include <algorithm>
@@ -11,7 +13,7 @@
 namespace stackrig {
 
 ContainerPolicy::ContainerPolicy(Origin::Form form, fs::path file, std::string container)
-    : form_(form), path_(std::move(file)), container_(std::move(container)) {}
+    : application_{form, std::move(file), std::move(container)} {}
 
 void ContainerPolicy::ask(Rule rule, const ContainerField& field, const std::string& doubt) {
     std::erase_if(file_.policies,
@@ -36,7 +38,7 @@ void ContainerPolicy::take_filter(const Source& source, const std::string& place
 }
 
 void ContainerPolicy::ask_filter(const Node& profile) {
-    take_filter({path_, json_on_its_lines(profile)}, profile.place(), {});
+    take_filter({application_.file, json_on_its_lines(profile)}, profile.place(), {});
 }
 
 bool ContainerPolicy::ask_filter_in(const fs::path& path, const Strings& lines) {
@@ -45,13 +47,13 @@ bool ContainerPolicy::ask_filter_in(const fs::path& path, const Strings& lines) 
         return false;
     }
     take_filter({path, read_input(path)}, path.string() + ":1", lines);
-    file_.attachments.push_back(path);
+    attach(path);
     return true;
 }
 
 void ContainerPolicy::ask_profile(const ContainerField& field, const std::string& profile) {
     if (profile == "unconfined") {
-        pass_on(field);
+        grant(field);
     } else if (const auto plain = check_label(profile); !plain) {
         throw InputError(field.place + ": " + plain.error());
     } else {
@@ -71,7 +73,7 @@ void ContainerPolicy::ask_limit(const ContainerField& field, std::int64_t tasks)
     if (tasks > 0) {
         ask(PidsMaxRule{static_cast<std::uint64_t>(tasks)}, field);
     } else {
-        pass_on(field);
+        grant(field);
     }
 }
 
@@ -100,6 +102,59 @@ void ContainerPolicy::ask_to_drop(const ContainerField& field, const Strings& dr
     } else if (added != 0) {
         pass_on(field);
     }
+    // Podman makes them ambient.
+    note_not_ambient(field, application_.form == Origin::Form::quadlet ? 0 : added);
+    // Podman's defaults lack these three.
+    const CapabilitySet usual =
+        usual_container_capabilities() & ~capabilities(field, {"AUDIT_WRITE", "MKNOD", "NET_RAW"});
+    if ((added & ~usual) != 0) {
+        append(
+            application_.grants,
+            application_.form == Origin::Form::pod
+                ? Strings{pod_container + "/securityContext/capabilities/add=" + toml_list(add)}
+                : filtered(field.lines, [](auto& line) { return line.starts_with("--cap-add"); }));
+    }
+}
+
+void ContainerPolicy::note_not_ambient(const ContainerField& field, CapabilitySet added) {
+    added_ = added;
+    place_of_added_ = field.place;
+    // No namespace holds what these can do.
+    if ((added &
+         capabilities(field,
+                      split("BPF MAC_ADMIN SYS_ADMIN SYS_BOOT SYS_MODULE SYS_RAWIO SYS_TIME"))) !=
+        0) {
+        application_.shared.push_back("a capability over the host (" + field.place + ")");
+    }
+}
+
+bool ContainerPolicy::read_option(const ContainerField& field, const fs::path& directory) {
+    const std::string& text = field.value;
+    const auto mark = text.find_first_of(":=");
+    const std::string name = text.substr(0, mark);
+    const std::string value = mark == std::string::npos ? "" : text.substr(mark + 1);
+    const std::string label = value.substr(value.find(':') + 1);
+    if (name == "no-new-privileges" &&
+        has(split("1 t true"), lower_case(value.empty() ? "t" : value))) {
+        ask(NoNewPrivsRule{}, field);
+    } else if (name == "apparmor" && !value.empty()) {
+        ask_profile(field, value);
+        return value != "unconfined";
+    } else if (name == "label" && value.starts_with("type:")) {
+        ask_domain(field, label);
+    } else if (name == "label" && value.starts_with("level:")) {
+        harden(field, {Promise::Kind::selinux_level, label});
+    } else if (name == "mask") {
+        harden(field);
+    } else if (name != "seccomp" || value == "unconfined" || value == "builtin") {
+        grant(field);
+        return false;
+    } else if (!ask_filter_in(directory / value)) {
+        throw InputError(printable(fmt::format(
+            "{}: there is no profile {}; check its path, which starts from {}", field.place,
+            (directory / value).string(), fs::absolute(directory / "").string())));
+    }
+    return true;
 }
 
 void ContainerPolicy::pass_on(const ContainerField& field, Promise promise) {
@@ -110,31 +165,86 @@ void ContainerPolicy::pass_on(const ContainerField& field, Promise promise) {
                                 .promise = std::move(promise)});
 }
 
-void ContainerPolicy::pass_on_user(const ContainerField& field, const std::string& user) {
+void ContainerPolicy::harden(const ContainerField& field, Promise promise) {
+    pass_on(field, std::move(promise));
+    others_.settings.back().hardens = true;
+}
+
+void ContainerPolicy::pass_on_unseen(const ContainerField& field) {
+    pass_on(field);
+    others_.settings.back().may_loosen = true;
+}
+
+void ContainerPolicy::pass_on_user(ContainerField field, const std::string& user) {
     const auto colon = user.find(':');
     const std::string name = user.substr(0, colon);
     const std::string group = colon == std::string::npos ? "" : user.substr(colon + 1);
     const auto id_of = [](const std::string& text) {
         return text == "root" ? 0 : parse_number<std::uint32_t>(text);
     };
-    if (name.empty() || !id_of(name) || (!group.empty() && !id_of(group))) {
-        cannot_apply(field, "a name means something only in your own image; write its number");
-        return;
+    if (!id_of(name) || (!group.empty() && !id_of(group))) {
+        field.lines = {"--user=" + std::to_string(id_of(name).value_or(nobodys_id))};
+        application_.if_not_run.push_back(
+            printable(fmt::format("{}: only your image knows '{}', so the user {} stands in for it",
+                                  field.place, user, id_of(name).value_or(nobodys_id))));
     }
-    pass_on(field, {Promise::Kind::uid, std::to_string(*id_of(name))});
-    if (!group.empty()) {
+    pass_on(field, id_of(name) ? Promise{Promise::Kind::uid, std::to_string(*id_of(name))}
+                               : Promise{Promise::Kind::not_root});
+    if (id_of(name) && id_of(group)) {
         pass_on({field.key + " (group)", group, field.place, field.lines},
                 {Promise::Kind::gid, std::to_string(*id_of(group))});
     }
 }
 
-void ContainerPolicy::pass_on_privileged(const ContainerField& field) {
-    privileged_ = field.place;
+void ContainerPolicy::grant(const ContainerField& field, bool is_the_hosts) {
     pass_on(field);
+    append(application_.grants, field.lines);
+    if (is_the_hosts) {
+        application_.shared.push_back(
+            printable(field.key + " " + field.value + " (" + field.place + ")"));
+    }
+}
+
+void ContainerPolicy::grant_privilege(const ContainerField& field) {
+    privileged_ = field.place;
+    grant(field, true);
+}
+
+bool ContainerPolicy::mount(ContainerField field, const fs::path& source, bool is_read_only) {
+    std::error_code ignored;
+    const fs::path real = fs::weakly_canonical(source, ignored);
+    const fs::path project =
+        fs::weakly_canonical(fs::absolute(application_.file), ignored).parent_path();
+    if (!gives_power(real, is_read_only, project)) {
+        application_.data.insert(source);
+        if (!is_read_only || !is_present(source)) {
+            application_.written.insert(source);
+        }
+        return false;
+    }
+    field.value = source;
+    // Where it is mounted makes no odds to what it shows, and must not cover the rig's own files.
+    const std::string name = fmt::format("host-{}", others_.settings.size());
+    if (!is_present(real)) {
+        cannot_apply(field, "this host has no " + source.string() +
+                                ", whose like would give power over it");
+    } else if (application_.form == Origin::Form::pod) {
+        field.lines = {
+            fmt::format(R"(/spec/volumes/-={{"name": "{}", "hostPath": {{"path": {}}}}})", name,
+                        toml_quote(real.string())),
+            fmt::format(
+                R"({0}/volumeMounts/-={{"name": "{1}", "mountPath": "/mnt/{1}", "readOnly": {2}}})",
+                pod_container, name, is_read_only)};
+    } else if (application_.form != Origin::Form::oci_config) {
+        field.lines = {
+            fmt::format("--volume={}:/mnt/{}:{}", real.string(), name, is_read_only ? "ro" : "rw")};
+    }
+    grant(field, true);
+    return true;
 }
 
 void ContainerPolicy::choose_runtime(const std::string& engine_argument) {
-    file_.runtimes[form_] = engine_argument;
+    file_.runtimes[application_.form] = engine_argument;
 }
 
 void ContainerPolicy::cannot_apply(const ContainerField& field, const std::string& why) {
@@ -151,14 +261,14 @@ void ContainerPolicy::cannot_merge(const fs::path& other) {
     if (is_present(other)) {
         attach(other);
         cannot_apply({other.filename(), {}, other.string() + ":1"},
-                     "the engine merges it into " + path_.filename().string() +
+                     "the engine merges it into " + application_.file.filename().string() +
                          "; merge the two into one file in another directory, and give that");
     }
 }
 
-void ContainerPolicy::cannot_share_network(const ContainerField& field) {
-    cannot_apply(field, "it gives the container the host's network, and the rig's containers have "
-                        "none; take it out to check the rest");
+void ContainerPolicy::cannot_share(const ContainerField& field) {
+    cannot_apply(field, "it depends on what else runs on the host; take it out to check the rest");
+    application_.shared.push_back(printable(field.key + " (" + field.place + ")"));
 }
 
 void ContainerPolicy::leave_out(const ContainerField& field, const Strings& harmless,
@@ -186,36 +296,46 @@ void ContainerPolicy::imply_defaults() {
                                                 ? "not privileged"
                                                 : "own " + promise.value + " namespace",
                                      .value = {},
-                                     .place = path_.string() + ":1",
+                                     .place = application_.file.string() + ":1",
                                      .promise = promise});
         }
     }
 }
 
+void ContainerPolicy::warn_of_idle_capabilities() {
+    const bool is_not_root = std::ranges::any_of(others_.settings, [](const OtherSetting& each) {
+        return each.promise.kind == Promise::Kind::not_root ||
+               (each.promise.kind == Promise::Kind::uid && each.promise.value != "0");
+    });
+    if (is_not_root && added_ != 0) {
+        warn(fmt::format("{}: a user other than root loses {} at its exec, unless that is in the "
+                         "ambient set or the program's file has it",
+                         place_of_added_, first_few(capability_names(added_))));
+    }
+}
+
 PolicyFile ContainerPolicy::finish() {
-    if (has(std::array{Origin::Form::pod, Origin::Form::compose, Origin::Form::quadlet}, form_)) {
+    warn_of_idle_capabilities();
+    if (has(std::array{Origin::Form::pod, Origin::Form::compose, Origin::Form::quadlet},
+            application_.form)) {
         imply_defaults();
     }
     if (!others_.settings.empty()) {
         file_.policies.push_back({{}, others_});
     }
-    if (file_.policies.empty()) {
-        throw InputError(fmt::format(
-            "{}:1: {} has no security field, so it would run at its engine's defaults; add one, or "
-            "see those defaults with `stackrig probe`",
-            path_.string(), container_.empty() ? "it" : "'" + printable(container_) + "'"));
-    }
     for (Policy& policy : file_.policies) {
-        policy.name = path_.filename();
-        policy.origin.form = form_;
+        policy.name = application_.file.filename();
+        policy.origin.form = application_.form;
         if (!privileged_.empty() && policy.origin.doubt.empty()) {
             policy.origin.doubt = "the container is privileged (" + privileged_ + ")";
         }
     }
     if (!left_out_.empty()) {
-        warn(fmt::format("{}: only its security fields are checked, and these are left out: {}",
-                         path_.string(), join(left_out_, ", ")));
+        application_.if_not_run.push_back(
+            fmt::format("{}: only its security fields are checked, and these are left out: {}",
+                        application_.file.string(), join(left_out_, ", ")));
     }
+    file_.application = std::make_shared<const Application>(application_);
     return file_;
 }
 

@@ -1,10 +1,14 @@
 #pragma once
 
 #include "layers/rule.hpp"
+#include "policies/containers/application.hpp"
 #include "policies/document.hpp"
 #include "policies/policy_file.hpp"
 
 namespace stackrig {
+
+/// It stands in for a user that only the application's image knows.
+inline constexpr std::uint32_t nobodys_id = 65534;
 
 /// One field of a container's file.
 struct ContainerField {
@@ -37,17 +41,32 @@ public:
     void ask_to_drop(const ContainerField& field, const Strings& drop, const Strings& add,
                      const std::string& doubt = {});
 
+    /// A user other than root loses these at its exec.
+    void note_not_ambient(const ContainerField& field, CapabilitySet added);
+    /// For an item of `security_opt`, whose profile's path starts from `directory`. True if it
+    /// hardens the container.
+    bool read_option(const ContainerField& field, const fs::path& directory);
+
     void pass_on(const ContainerField& field, Promise promise = {});
-    /// For USER or USER:GROUP.
-    void pass_on_user(const ContainerField& field, const std::string& user);
-    /// The engine will ignore some layers, whatever the file asks.
-    void pass_on_privileged(const ContainerField& field);
+    /// For a setting that only takes something away.
+    void harden(const ContainerField& field, Promise promise = {});
+    /// For one that may open something, and that the rig's own container cannot have.
+    void pass_on_unseen(const ContainerField& field);
+    /// For USER or USER:GROUP, which ends the field's one line if that is a flag.
+    void pass_on_user(ContainerField field, const std::string& user);
+    /// For a field that may give the container more than it has at its engine's defaults.
+    void grant(const ContainerField& field, bool is_the_hosts = false);
+    /// The engine will then ignore some layers, whatever the file asks.
+    void grant_privilege(const ContainerField& field);
+    /// A path of the host's is a grant if it gives power over the host, and then this is true.
+    bool mount(ContainerField field, const fs::path& source, bool is_read_only);
     void choose_runtime(const std::string& engine_argument);
 
     void cannot_apply(const ContainerField& field, const std::string& why);
     /// For a file that the engine would merge into this one, if it exists.
     void cannot_merge(const fs::path& other);
-    void cannot_share_network(const ContainerField& field);
+    /// For what it would share with a container that runs already.
+    void cannot_share(const ContainerField& field);
     /// Leaves the field out if it is one of `harmless`. Any other may be a misspelt one of
     /// `security`.
     void leave_out(const ContainerField& field, const Strings& harmless, const Strings& security);
@@ -58,21 +77,28 @@ public:
     /// The capabilities of these names. One that no capability has cannot be applied.
     CapabilitySet capabilities(const ContainerField& field, const Strings& names);
 
-    /// Throws InputError if the file has no security field.
+    Application& application() { return application_; }
+
     PolicyFile finish();
 
 private:
     void imply_defaults();
+    void warn_of_idle_capabilities();
     void take_filter(const Source& source, const std::string& place, const Strings& lines);
 
-    Origin::Form form_;
-    fs::path path_;
-    std::string container_;
+    Application application_;
     PolicyFile file_;
     SettingsRule others_;
     Strings left_out_;
     std::string privileged_;
+    /// Those that it adds by name and that are not ambient, and the field that does.
+    CapabilitySet added_ = 0;
+    std::string place_of_added_;
 };
+
+/// `documents` are those of the pod's file.
+void read_pod_application(const Node& pod, const Node& chosen, const std::vector<Node>& documents,
+                          ContainerPolicy& policy);
 
 /// The field for a node, with no lines.
 ContainerField field_of(const Node& node);

@@ -62,7 +62,8 @@ void read_conf_key(const Node& member, const fs::path& file, ContainerPolicy& po
     const std::string& key = member.key();
     ContainerField field = field_of(member);
     if (key == "netns" && field.value == "\"host\"") {
-        policy.cannot_share_network(field);
+        policy.cannot_apply(field, "it gives the container the host's network, and the rig's "
+                                   "containers have none; take it out to check the rest");
         return;
     }
     if (!has(conf_security, key)) {
@@ -84,7 +85,7 @@ void read_conf_key(const Node& member, const fs::path& file, ContainerPolicy& po
     } else if (key == "userns" && is_set && starts_with_any(member.text(), {"auto", "nomap"})) {
         policy.ask(UserNsRule{UserNsRule::Map::shifted}, field);
     } else if (key == "privileged" && is_set) {
-        policy.pass_on_privileged(field);
+        policy.grant_privilege(field);
     } else {
         policy.pass_on(field, {key == "read_only" && is_set ? Promise::Kind::read_only_root
                                                             : Promise::Kind::none});

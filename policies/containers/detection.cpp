@@ -7,31 +7,12 @@
 namespace stackrig {
 namespace {
 
+using Form = Origin::Form;
+
 bool has_line_that_starts(const std::string& text, const Strings& starts) {
     return std::ranges::any_of(starts, [&](const std::string& start) {
         return text.starts_with(start) || contains(text, "\n" + start);
     });
-}
-
-std::optional<PolicyFile> parse_by_keys(const std::vector<Node>& documents, const fs::path& file,
-                                        const std::string& container) {
-    const auto has_key = [](const char* key) {
-        return [key](const Node& root) { return root.is_table() && root.find(key) != nullptr; };
-    };
-    if (std::ranges::any_of(documents, has_key("apiVersion"))) {
-        return parse_manifests(documents, file, container);
-    }
-    if (std::ranges::any_of(documents, has_key("services"))) {
-        if (documents.size() > 1) {
-            documents[1].fail("Compose merges this document into the first; give what "
-                              "`docker compose config` prints");
-        }
-        return parse_compose_file(documents.front(), file, container);
-    }
-    if (documents.size() == 1 && has_key("ociVersion")(documents.front())) {
-        return parse_oci_config(documents.front(), file);
-    }
-    return std::nullopt;
 }
 
 enum class ContainerSyntax { none, json, yaml, quadlet, containers_conf };
@@ -58,32 +39,84 @@ ContainerSyntax container_syntax_of(const Source& source) {
                                                         : ContainerSyntax::none;
 }
 
+/// Those of a file in JSON or YAML, as they are written.
+std::vector<Node> documents_in(const Source& source) {
+    const ContainerSyntax syntax = container_syntax_of(source);
+    if (syntax == ContainerSyntax::json) {
+        return {parse_json(plain_text(source), source.file).root};
+    }
+    return syntax == ContainerSyntax::yaml ? parse_yaml(plain_text(source), source.file)
+                                           : std::vector<Node>{};
+}
+
+/// What the tool has printed, on the lines of the user's file.
+std::vector<Node> documents_meant(const Source& source, const Resolved& resolved, Form form) {
+    std::vector<Node> written = documents_in(source);
+    if (resolved.text.empty()) {
+        return written;
+    }
+    const std::string top = source.file.string() + ":1";
+    const Node printed = parse_json(resolved.text, source.file).root;
+    if (form == Form::compose) {
+        return {placed_as(printed, written.data(), top)};
+    }
+    const Node all(top, "", std::move(written));
+    return placed_as(printed.at("documents"), &all, top).list();
+}
+
 } // namespace
 
 bool may_describe_containers(const Source& source) {
     return container_syntax_of(source) != ContainerSyntax::none;
 }
 
-std::optional<PolicyFile> parse_container_file(const Source& source, const std::string& container) {
-    const fs::path& file = source.file;
-    switch (container_syntax_of(source)) {
-    case ContainerSyntax::json:
-        return parse_by_keys({parse_json(plain_text(source), file).root}, file, container);
-    case ContainerSyntax::yaml:
-        if (auto read = parse_by_keys(parse_yaml(plain_text(source), file), file, container)) {
-            return read;
+std::optional<Form> container_form_of(const Source& source) {
+    const ContainerSyntax syntax = container_syntax_of(source);
+    if (syntax == ContainerSyntax::quadlet || syntax == ContainerSyntax::containers_conf) {
+        return syntax == ContainerSyntax::quadlet ? Form::quadlet : Form::containers_conf;
+    }
+    const std::vector<Node> documents = documents_in(source);
+    for (const auto& [key, form] : {std::pair{"apiVersion", Form::pod},
+                                    {"services", Form::compose},
+                                    {"include", Form::compose},
+                                    {"ociVersion", Form::oci_config}}) {
+        if (std::ranges::any_of(documents, [wanted = key](const Node& root) {
+                return root.is_table() && root.find(wanted) != nullptr;
+            })) {
+            return form;
         }
-        throw InputError(file.string() +
+    }
+    if (syntax == ContainerSyntax::yaml) {
+        throw InputError(source.file.string() +
                          ":1: this YAML is no Kubernetes manifest, which has 'apiVersion', and no "
                          "Compose file, which has 'services'; give one of those");
-    case ContainerSyntax::quadlet:
-        return parse_quadlet(source);
-    case ContainerSyntax::containers_conf:
-        return parse_containers_conf(source);
-    case ContainerSyntax::none:
-        break;
     }
     return std::nullopt;
+}
+
+Strings containers_in(const Source& source, const Resolved& resolved) {
+    const auto form = container_form_of(source);
+    return form == Form::compose ? services_in(documents_meant(source, resolved, *form).at(0))
+           : form == Form::pod   ? containers_in_manifests(documents_meant(source, resolved, *form))
+                                 : Strings{};
+}
+
+std::optional<PolicyFile> parse_container_file(const Source& source, const Resolved& resolved,
+                                               const std::string& container) {
+    const auto form = container_form_of(source);
+    if (!form) {
+        return std::nullopt;
+    }
+    const std::vector<Node> documents =
+        form == Form::quadlet ? std::vector<Node>{} : documents_meant(source, resolved, *form);
+    PolicyFile file = form == Form::pod       ? parse_manifests(documents, source.file, container)
+                      : form == Form::quadlet ? parse_quadlet(source, resolved.text)
+                      : form == Form::compose
+                          ? parse_compose_file(documents.at(0), source, resolved.text, container)
+                      : form == Form::oci_config ? parse_oci_config(documents.at(0), source)
+                                                 : parse_containers_conf(source);
+    append(file.warnings, resolved.warnings);
+    return file;
 }
 
 } // namespace stackrig

@@ -12,10 +12,17 @@ namespace stackrig {
 namespace {
 
 /// As JSON, which is YAML too. A pod's runtime ignores a name that starts with CAP_.
-std::string dropped_list(CapabilitySet dropped) {
-    return dropped == all_capabilities()
-               ? R"(["ALL"])"
-               : replace_all(toml_list(capability_names(dropped)), "CAP_", "");
+std::string list_of(CapabilitySet set) {
+    return set == all_capabilities() ? R"(["ALL"])"
+                                     : replace_all(toml_list(capability_names(set)), "CAP_", "");
+}
+
+/// What to drop and to add. It says ALL where adding the rest back can grant nothing new.
+std::pair<std::string, std::string> capability_lists(const CapDropRule& rule) {
+    const CapabilitySet kept = all_capabilities() & ~rule.dropped;
+    return (kept & ~usual_container_capabilities()) == 0
+               ? std::pair(list_of(all_capabilities()), kept == 0 ? "" : list_of(kept))
+               : std::pair(list_of(rule.dropped), "");
 }
 
 } // namespace
@@ -37,7 +44,9 @@ std::string compose_fragment(const std::vector<Rule>& rules) {
                                         r.range().outside, r.range().count);
                 },
                 [&](const CapDropRule& r) {
-                    keys += "    cap_drop: " + dropped_list(r.dropped) + "\n";
+                    const auto [drop, add] = capability_lists(r);
+                    keys += "    cap_drop: " + drop + "\n" +
+                            (add.empty() ? "" : "    cap_add: " + add + "\n");
                 },
                 [&](const NoNewPrivsRule&) { options.emplace_back("no-new-privileges:true"); },
                 [&](const PidsMaxRule& r) { keys += fmt::format("    pids_limit: {}\n", r.max); },
@@ -71,7 +80,10 @@ std::string pod_field(const Rule& rule, const std::string& profile) {
             },
             [](const UserNsRule&) { return std::string("/spec/hostUsers=false"); },
             [&](const CapDropRule& r) {
-                return in_context(R"(capabilities={"drop": )" + dropped_list(r.dropped) + "}");
+                const auto [drop, add] = capability_lists(r);
+                return add.empty() ? in_context("capabilities/drop=" + drop)
+                                   : in_context(R"(capabilities={"drop": )" + drop +
+                                                R"(, "add": )" + add + "}");
             },
             [&](const NoNewPrivsRule&) { return in_context("allowPrivilegeEscalation=false"); },
             [](const PidsMaxRule&) -> std::string { throw Error("a pod has no pids limit"); },
@@ -84,7 +96,10 @@ std::string pod_fragment(const std::vector<Rule>& rules) {
     std::string of_pod;
     std::string of_container;
     for (const Rule& rule : rules) {
-        const std::string field = pod_field(rule, "seccomp.json");
+        std::string field = pod_field(rule, "seccomp.json");
+        if (contains(field, "/drop=")) {
+            field = replace_all(field, "/drop=", R"(={"drop": )") + "}";
+        }
         const auto equals = field.find('=');
         const auto start = field.rfind('/', equals) + 1;
         const std::string line =

@@ -1,6 +1,7 @@
 #include "layers/capabilities.hpp"
 #include "policies/containers/container_policy.hpp"
 #include "policies/containers/readers.hpp"
+#include "policies/import.hpp"
 
 #include <algorithm>
 
@@ -42,8 +43,9 @@ bool opens_every_device(const Node& rule) {
 
 class ConfigReader {
 public:
-    ConfigReader(const Node& root, const fs::path& file)
-        : root_(root), policy_(Origin::Form::oci_config, file) {}
+    ConfigReader(const Node& root, const Source& source)
+        : root_(root), source_(source), bundle_(fs::absolute(source.file).parent_path()),
+          policy_(Origin::Form::oci_config, source.file, bundle_.filename()) {}
 
     PolicyFile read() {
         // The file is a whole configuration, so what it lacks must go from the engine's default.
@@ -66,10 +68,45 @@ public:
             }
         }
         policy_.pass_on(lacking);
+        append(policy_.application().grants, filtered(lacking.lines, [](const std::string& line) {
+                   return line.starts_with("/linux/") && !line.starts_with("/linux/resources/");
+               }));
+        read_application();
         return policy_.finish();
     }
 
 private:
+    void read_application() {
+        Application& application = policy_.application();
+        const Node* path = root_.below({"root", "path"});
+        const Node* arguments = root_.below({"process", "args"});
+        if (path == nullptr || arguments == nullptr || !is_present(bundle_ / path->text())) {
+            return;
+        }
+        application.document = bundle_document(plain_text(source_), bundle_);
+        application.entrypoint = arguments->strings();
+        const fs::path root = fs::canonical(bundle_ / path->text());
+        application.data.insert(root);
+        application.written.insert(root);
+        const Node* variables = root_.below({"process", "env"});
+        for (const std::string& each : variables == nullptr ? Strings{} : variables->strings()) {
+            application.add_secret(each.substr(0, each.find('=')), each.substr(each.find('=') + 1));
+        }
+        const Node* spaces = root_.below({"linux", "namespaces"});
+        for (const std::string type : {"ipc", "mount", "network", "pid"}) {
+            if (spaces == nullptr || !contains(json_of(*spaces), R"("type":")" + type + '"')) {
+                application.shared.push_back("the host's " + type + " namespace");
+            }
+        }
+        for (const Strings& keys :
+             {Strings{"hooks"}, {"linux", "devices"}, {"linux", "netDevices"}}) {
+            if (const Node* field = root_.below(keys);
+                field != nullptr && json_of(*field).size() > 2) {
+                application.shared.push_back(field->key() + " (" + field->place() + ")");
+            }
+        }
+    }
+
     void read_field(const Node& member, const ContainerField& field) {
         const std::string& key = member.key();
         if (key == "seccomp") {
@@ -93,11 +130,9 @@ private:
         } else if (key == "mounts") {
             read_mounts(member);
         } else if (key == "devices" && std::ranges::any_of(member.list(), opens_every_device)) {
-            policy_.cannot_apply(
-                field,
-                "a rule opens every device, which the rig cannot read back; name the devices");
+            policy_.grant(field, true);
         } else if (key == "readonly" && member.flag()) {
-            policy_.pass_on(field, {Promise::Kind::read_only_root});
+            policy_.harden(field, {Promise::Kind::read_only_root});
         } else if (key == "user") {
             const auto id = [&](const char* name) {
                 const Node* number = member.find(name);
@@ -109,6 +144,8 @@ private:
             read_namespaces(member, field);
         } else if (key == "uidMappings") {
             read_maps(member, field);
+        } else if (has(split("maskedPaths memory readonlyPaths unified"), key)) {
+            policy_.harden(field);
         } else if (key != "gidMappings") {
             policy_.pass_on(field);
         }
@@ -120,6 +157,15 @@ private:
         for (const Node& set : member.members()) {
             kept |= policy_.capabilities(field, set.strings());
         }
+        const Node* ambient = member.find("ambient");
+        policy_.note_not_ambient(
+            field, kept & ~policy_.capabilities(field, ambient == nullptr ? Strings{}
+                                                                          : ambient->strings()));
+        for (const char* set : {"bounding", "effective", "permitted"}) {
+            policy_.application().grants.push_back(
+                std::string("/process/capabilities/") + set + "=" +
+                toml_list(capability_names(kept | usual_container_capabilities())));
+        }
         if (kept == all_capabilities()) {
             policy_.pass_on(field);
         } else {
@@ -127,18 +173,31 @@ private:
         }
     }
 
-    /// The kernel's own file systems need nothing of the host's. The rest are volumes.
+    /// A directory of data is no loss, so the baseline has it too, and neither writes the original.
     void read_mounts(const Node& member) {
-        std::vector<Node> kernels;
+        std::vector<Node> kept;
         for (const Node& mount : member.list()) {
-            if (is_kernels_mount_point(mount.at("destination").text()) ||
-                has(split("proc sysfs cgroup cgroup2 tmpfs"), mount.text_or("type", ""))) {
-                kernels.push_back(mount);
+            const Strings options =
+                mount.find("options") == nullptr ? Strings{} : mount.at("options").strings();
+            if (!is_bind_mount(mount.text_or("type"), options)) {
+                kept.push_back(mount);
+                continue;
+            }
+            const fs::path source = fs::weakly_canonical(bundle_ / mount.at("source").text());
+            const bool gives_power = policy_.mount(field_of(mount), source, has(options, "ro"));
+            const bool has_stand_in = policy_.application().written.contains(source);
+            Node::Table bind{
+                filtered(mount.members(), [](const Node& each) { return each.key() != "source"; })};
+            bind.members.emplace_back(
+                "", "source", has_stand_in ? stand_in_for(source, "").string() : source.string());
+            if (gives_power) {
+                kept.emplace_back(mount.place(), mount.key(), bind);
             } else {
-                policy_.leave_out({"volumes", {}, mount.place()}, {"volumes"}, {});
+                policy_.application().volumes.push_back("/mounts=[" + json_of({"", "", bind}) +
+                                                        "]");
             }
         }
-        policy_.pass_on(field_in("", {member.place(), member.key(), kernels}));
+        policy_.pass_on(field_in("", {member.place(), member.key(), kept}));
     }
 
     /// The user namespace goes with its maps, so that either can be tried without the other.
@@ -146,8 +205,7 @@ private:
         std::vector<Node> others;
         for (const Node& space : member.list()) {
             if (space.find("path") != nullptr && !space.at("path").is_blank()) {
-                policy_.cannot_apply(field,
-                                     "the rig does not join a namespace that exists already");
+                policy_.cannot_share(field);
             } else if (space.at("type").text() != "user" ||
                        root_.below({"linux", "uidMappings"}) == nullptr) {
                 others.push_back(space);
@@ -178,6 +236,8 @@ private:
     }
 
     const Node& root_;
+    const Source& source_;
+    fs::path bundle_;
     ContainerPolicy policy_;
 };
 
@@ -200,8 +260,8 @@ Expected<> check_config_keys(const Strings& keys) {
     return {};
 }
 
-PolicyFile parse_oci_config(const Node& root, const fs::path& file) {
-    return ConfigReader(root, file).read();
+PolicyFile parse_oci_config(const Node& root, const Source& source) {
+    return ConfigReader(root, source).read();
 }
 
 } // namespace stackrig

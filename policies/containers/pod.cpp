@@ -23,6 +23,11 @@ struct Manifests {
     std::vector<const Node*> seccomp_profiles;
 };
 
+/// Knative names a container itself.
+std::string name_of_container(const Node& container) {
+    return container.find("name") == nullptr ? "app" : scalar_text(container.at("name"));
+}
+
 bool has_containers(const Node& node) {
     const Node* spec = node.find("spec");
     return spec != nullptr && spec->is_table() && spec->find("containers") != nullptr;
@@ -42,7 +47,7 @@ bool find_pods(const Node& node, const std::string& owner, Manifests& found) {
             for (std::size_t i = 0; list != nullptr && i < list->list().size(); ++i) {
                 const Node& container = list->list()[i];
                 found.containers.push_back(
-                    {owner + "/" + scalar_text(container.at("name")), &node, &container});
+                    {owner + "/" + name_of_container(container), &node, &container});
             }
         }
     } else if (node.is_table() || std::holds_alternative<std::vector<Node>>(node.value())) {
@@ -97,9 +102,10 @@ const Strings rest_of_pod = split(
     "activeDeadlineSeconds affinity automountServiceAccountToken dnsConfig dnsPolicy "
     "enableServiceLinks hostAliases hostname hostnameOverride imagePullSecrets nodeName "
     "nodeSelector os overhead preemptionPolicy priority priorityClassName readinessGates "
-    "resourceClaims resources restartPolicy schedulerName schedulingGates serviceAccount "
+    "containerConcurrency resourceClaims resources restartPolicy schedulerName schedulingGates "
+    "serviceAccount "
     "serviceAccountName setHostnameAsFQDN subdomain terminationGracePeriodSeconds tolerations "
-    "topologySpreadConstraints volumes workloadRef");
+    "timeoutSeconds topologySpreadConstraints volumes workloadRef");
 const Strings rest_of_container =
     split("args command env envFrom image imagePullPolicy lifecycle livenessProbe ports "
           "readinessProbe resizePolicy resources restartPolicy restartPolicyRules startupProbe "
@@ -118,9 +124,9 @@ void ask_for_resource(const Node& resource, ContainerPolicy& policy) {
         if (member.key() == "baseProfileName") {
             policy.cannot_apply(field_of(member), "the operator merges that profile in; give the "
                                                   "JSON file that it writes on the node");
-        } else if (member.key() != "disabled") {
+        } else if (member.key() != "disabled" && member.key() != "state") {
             profile.members.push_back(member);
-        } else if (member.flag()) {
+        } else if (member.key() == "state" ? member.text() != "Enabled" : member.flag()) {
             policy.cannot_apply(field_of(member), "the operator installs no such profile");
         }
     }
@@ -133,7 +139,7 @@ public:
         : manifests_(manifests), chosen_(chosen), file_(file),
           policy_(Origin::Form::pod, file, chosen.name) {}
 
-    PolicyFile read() {
+    PolicyFile read(const std::vector<Node>& documents) {
         const Node& spec = chosen_.pod->at("spec");
         read_annotations();
         for (const Node& member : spec.members()) {
@@ -160,6 +166,7 @@ public:
             }
             read_context(pod_container + "/securityContext", member, container_context);
         }
+        read_pod_application(*chosen_.pod, *chosen_.container, documents, policy_);
         return policy_.finish();
     }
 
@@ -171,13 +178,13 @@ private:
             if (!member.flag()) {
                 policy_.ask(UserNsRule{UserNsRule::Map::shifted}, field);
             }
+        } else if (host_switches.contains(key) && member.flag()) {
+            policy_.grant(field, true);
         } else if (host_switches.contains(key)) {
-            policy_.pass_on(field, member.flag() ? Promise{}
-                                                 : Promise{Promise::Kind::own_namespace,
-                                                           host_switches.at(key)});
+            policy_.pass_on(field, {Promise::Kind::own_namespace, host_switches.at(key)});
         } else if (key == "shareProcessNamespace") {
             if (member.flag()) {
-                policy_.pass_on(field);
+                policy_.grant(field);
             }
         } else if (key == "runtimeClassName") {
             policy_.choose_runtime("spec.runtimeClassName=" + toml_quote(member.text()));
@@ -191,12 +198,16 @@ private:
     /// These came before the fields, which win over them.
     void read_annotations() {
         const Node* all = chosen_.pod->below({"metadata", "annotations"});
-        const std::string own = "/" + scalar_text(chosen_.container->at("name"));
+        const std::string own = "/" + name_of_container(*chosen_.container);
         for (const Node& each : all == nullptr ? std::vector<Node>{} : all->members()) {
             const std::string& key = each.key();
             if (key == "container.apparmor.security.beta.kubernetes.io" + own) {
                 policy_.cannot_apply(field_of(each), "Kubernetes has deprecated the annotation; "
                                                      "write securityContext.appArmorProfile");
+            } else if (contains(key, "cri-o.") || contains(key, "crio.io")) {
+                policy_.cannot_apply(field_of(each),
+                                     "CRI-O may give the container devices or mounts for it; take "
+                                     "it out to check the rest");
             } else if (key == "seccomp.security.alpha.kubernetes.io/pod" ||
                        key == "container.seccomp.security.alpha.kubernetes.io" + own) {
                 const std::string name =
@@ -230,7 +241,9 @@ private:
         } else if (key == "runAsUser" || key == "runAsGroup") {
             policy_.pass_on(field, {key == "runAsUser" ? Promise::Kind::uid : Promise::Kind::gid,
                                     std::to_string(member.integer(0, INT32_MAX))});
-        } else if (has(pod_context, key) || key == "procMount") {
+        } else if (key == "procMount" || key == "supplementalGroups") {
+            policy_.grant(field);
+        } else if (has(pod_context, key)) {
             policy_.pass_on(field);
         } else {
             read_switch(key, member.flag(), field);
@@ -241,18 +254,19 @@ private:
         if (key == "allowPrivilegeEscalation" && !on) {
             policy_.ask(NoNewPrivsRule{}, field);
         } else if (key == "privileged" && on) {
-            policy_.pass_on_privileged(field);
+            policy_.grant_privilege(field);
         } else if (key == "privileged") {
             policy_.pass_on(field, {Promise::Kind::unprivileged});
         } else if (key == "readOnlyRootFilesystem" && on) {
-            policy_.pass_on(field, {Promise::Kind::read_only_root});
+            policy_.harden(field, {Promise::Kind::read_only_root});
         } else if (key == "runAsNonRoot" && on) {
             if (chosen_.container->below({"securityContext", "runAsUser"}) == nullptr &&
                 chosen_.pod->below({"spec", "securityContext", "runAsUser"}) == nullptr) {
                 // The kubelet would refuse the rig's image, whose user is root.
                 field.lines.push_back(pod_container + "/securityContext/runAsUser=65534");
-                policy_.warn(field.place + ": the user 65534 stands in for your image's, which "
-                                           "the kubelet refuses unless it is a number above 0");
+                policy_.application().if_not_run.push_back(
+                    field.place + ": the user 65534 stands in for your image's, which "
+                                  "the kubelet refuses unless it is a number above 0");
             }
             policy_.pass_on(field, {Promise::Kind::not_root});
         }
@@ -263,7 +277,7 @@ private:
         const Strings types{"RuntimeDefault", "Localhost", "Unconfined"};
         const std::string& type = types[member.at("type").choice("type", types)];
         if (type == "Unconfined") {
-            policy_.pass_on(field);
+            policy_.grant(field);
         } else if (member.key() == "appArmorProfile") {
             policy_.ask_profile(field, type == "Localhost"
                                            ? member.at("localhostProfile").text()
@@ -278,8 +292,11 @@ private:
     /// A profile that comes with the manifest is what is about to be deployed, so it goes first.
     void read_local_filter(const fs::path& name, const ContainerField& field) {
         for (const Node* resource : manifests_.seccomp_profiles) {
-            if (name.native().starts_with("operator/") &&
-                name.stem() == scalar_text(resource->at("metadata").at("name"))) {
+            // The operator's older releases have a directory for each namespace.
+            const Node& metadata = resource->at("metadata");
+            const std::string own = scalar_text(metadata.at("name")) + ".json";
+            if (name == fs::path("operator") / own ||
+                name == fs::path("operator") / metadata.text_or("namespace", "default") / own) {
                 ask_for_resource(*resource, policy_);
                 return;
             }
@@ -303,8 +320,8 @@ private:
         }
         policy_.ask_domain(field, member.text_or("type", "container_t"));
         if (const Node* level = member.find("level")) {
-            policy_.pass_on({"seLinuxOptions.level", level->text(), level->place(), field.lines},
-                            {Promise::Kind::selinux_level, level->text()});
+            policy_.harden({"seLinuxOptions.level", level->text(), level->place(), field.lines},
+                           {Promise::Kind::selinux_level, level->text()});
         }
     }
 
@@ -346,6 +363,19 @@ PolicyFile read_lone_resource(const Manifests& manifests, const fs::path& file,
 
 } // namespace
 
+Strings containers_in_manifests(const std::vector<Node>& documents) {
+    return mapped(find_in_manifests(documents).containers, &PodContainer::name);
+}
+
+std::pair<const Node*, const Node*> find_pod_container(const std::vector<Node>& documents,
+                                                       const std::string& name) {
+    const Manifests manifests = find_in_manifests(documents);
+    const PodContainer& found =
+        manifests.containers.at(choose_container(mapped(manifests.containers, &PodContainer::name),
+                                                 name, documents.at(0).place(), "container"));
+    return {found.container, &found.pod->at("spec")};
+}
+
 PolicyFile parse_manifests(const std::vector<Node>& documents, const fs::path& file,
                            const std::string& container) {
     const Manifests manifests = find_in_manifests(documents);
@@ -355,7 +385,7 @@ PolicyFile parse_manifests(const std::vector<Node>& documents, const fs::path& f
     Strings names = mapped(manifests.containers, &PodContainer::name);
     const std::size_t chosen =
         choose_container(names, container, file.string() + ":1", "container");
-    return PodReader(manifests, manifests.containers[chosen], file).read();
+    return PodReader(manifests, manifests.containers[chosen], file).read(documents);
 }
 
 } // namespace stackrig

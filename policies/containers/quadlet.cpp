@@ -1,220 +1,362 @@
+// The command that Podman's generator has made of a Quadlet.
 #include "host/files.hpp"
 #include "policies/containers/container_policy.hpp"
 #include "policies/containers/readers.hpp"
 #include "policies/unit_syntax.hpp"
 
+#include <fmt/format.h>
+
 namespace stackrig {
 namespace {
 
-/// The keys whose values go to `podman run` as they are, with what comes before each.
-const std::map<std::string, std::string> quadlet_flags{
-    {"AddDevice", "--device="},
-    {"GIDMap", "--gidmap="},
-    {"GroupAdd", "--group-add="},
-    {"Mask", "--security-opt=mask="},
-    {"ReadOnlyTmpfs", "--read-only-tmpfs="},
-    {"SecurityLabelFileType", "--security-opt=label=filetype:"},
-    {"SubGIDMap", "--subgidname="},
-    {"SubUIDMap", "--subuidname="},
-    {"Sysctl", "--sysctl="},
-    {"UIDMap", "--uidmap="},
-    {"Unmask", "--security-opt=unmask="}};
+/// The key that gives each flag, by how the flag starts. Any other comes from PodmanArgs.
+const std::vector<std::pair<std::string, std::string>> quadlet_keys{
+    {"--cap-add=", "AddCapability"},
+    {"--cap-drop=", "DropCapability"},
+    {"--cgroups=", "CgroupsMode"},
+    {"--device=", "AddDevice"},
+    {"--gidmap=", "GIDMap"},
+    {"--group-add=", "GroupAdd"},
+    {"--mount=", "Mount"},
+    {"--network=", "Network"},
+    {"--pids-limit=", "PidsLimit"},
+    {"--pod", "Pod"},
+    {"--read-only-tmpfs", "ReadOnlyTmpfs"},
+    {"--read-only", "ReadOnly"},
+    {"--security-opt=apparmor=", "AppArmor"},
+    {"--security-opt=label=disable", "SecurityLabelDisable"},
+    {"--security-opt=label=filetype:", "SecurityLabelFileType"},
+    {"--security-opt=label=level:", "SecurityLabelLevel"},
+    {"--security-opt=label=nested", "SecurityLabelNested"},
+    {"--security-opt=label=type:", "SecurityLabelType"},
+    {"--security-opt=mask=", "Mask"},
+    {"--security-opt=no-new-privileges", "NoNewPrivileges"},
+    {"--security-opt=seccomp=", "SeccompProfile"},
+    {"--security-opt=unmask=", "Unmask"},
+    {"--subgidname=", "SubGIDMap"},
+    {"--subuidname=", "SubUIDMap"},
+    {"--sysctl=", "Sysctl"},
+    {"--uidmap=", "UIDMap"},
+    {"--user=", "User"},
+    {"--userns=", "UserNS"},
+    {"--volume=", "Volume"}};
 
-/// And those that take one value, or a list of capabilities.
-const Strings quadlet_security =
-    split("AddCapability AppArmor DropCapability Group NoNewPrivileges PidsLimit ReadOnly "
-          "SeccompProfile SecurityLabelDisable SecurityLabelLevel SecurityLabelNested "
-          "SecurityLabelType User UserNS");
+/// These tie a container to its unit, its name or its network, and a copy has its own.
+const Strings flags_of_the_deployment =
+    split("--cidfile --detach --dns --expose --health- --http-proxy --ip --label --log- "
+          "--mac-address --name --network-alias --no-healthcheck --publish --pull --replace "
+          "--retry --rm --sdnotify");
 
-const Strings rest_of_quadlet = split(
-    "AddHost Annotation AutoUpdate CgroupsMode ContainerName DNS DNSOption DNSSearch Entrypoint "
-    "Environment EnvironmentFile EnvironmentHost Exec ExposeHostPort HealthCmd HealthInterval "
-    "HealthLogDestination HealthMaxLogCount HealthMaxLogSize HealthOnFailure HealthRetries "
-    "HealthStartPeriod HealthStartupCmd HealthStartupInterval HealthStartupRetries "
-    "HealthStartupSuccess HealthStartupTimeout HealthTimeout HostName HttpProxy IP IP6 Image Label "
-    "LogDriver LogOpt Memory Mount Network NetworkAlias Notify PublishPort Pull ReloadCmd "
-    "ReloadSignal Retry RetryDelay Rootfs RunInit Secret ServiceName ShmSize StartWithPod "
-    "StopSignal StopTimeout Timezone Tmpfs Ulimit Volume WorkingDir");
+const Strings ordinary_flags =
+    split("--add-host --annotation --blkio- --cpu --entrypoint --env --hostname --init "
+          "--interactive --memory --secret --shm-size --stop- --tmpfs --tty --tz --ulimit "
+          "--umask --workdir");
 
-/// By their names, which is the order in which Quadlet reads them. Of one name, the file in the
-/// most specific directory counts: web-a.container.d, then web-.container.d, then container.d.
-std::map<std::string, fs::path> quadlet_drop_ins(const fs::path& file) {
-    const std::string stem = file.stem();
-    Strings directories{"container.d"};
-    for (auto cut = stem.find_first_of("-@"); cut != std::string::npos;
-         cut = stem.find_first_of("-@", cut + 1)) {
-        directories.push_back(stem.substr(0, cut + 1) + ".container.d");
-    }
-    directories.push_back(stem + ".container.d");
-    std::map<std::string, fs::path> found;
-    for (const std::string& directory :
-         file.extension() == ".container" ? directories : Strings{}) {
-        for (const fs::path& each : list_directory(file.parent_path() / directory)) {
-            if (each.extension() == ".conf") {
-                found[each.filename()] = each;
-            }
+/// The keys of [Service] that do not confine Podman itself.
+const Strings ordinary_service_keys = split(
+    "CPU CacheDirectory ConfigurationDirectory Delegate Environment ExecCondition ExecReload "
+    "ExecStart ExecStop IOSched IOWeight Kill Limit Log MemoryHigh MemoryLow MemoryMax MemoryMin "
+    "MemorySwap Nice NotifyAccess OOM Remain Restart Runtime Slice Standard StartLimit "
+    "StateDirectory Success Syslog Timeout Type Watchdog WorkingDirectory");
+
+/// As systemd splits a command. The generator writes a blank or a control character by its number.
+Strings command_words(const std::string& line) {
+    Strings words;
+    char quote = 0;
+    bool is_between = true;
+    for (std::size_t i = 0; i < line.size(); ++i) {
+        char letter = line[i];
+        if (quote == 0 && (letter == ' ' || letter == '\t')) {
+            is_between = true;
+            continue;
         }
+        words.resize(words.size() + (std::exchange(is_between, false) ? 1 : 0));
+        if (quote == 0 ? letter == '"' || letter == '\'' : letter == quote) {
+            quote = quote == 0 ? letter : '\0';
+            continue;
+        }
+        if (letter == '\\' && i + 3 < line.size() && line[i + 1] == 'x') {
+            letter = static_cast<char>(parse_number<int>(line.substr(i + 2, 2), 16).value_or('?'));
+            i += 3;
+        } else if (letter == '\\' && i + 1 < line.size()) {
+            const auto named = std::string_view("nrts").find(line[++i]);
+            letter = named == std::string::npos ? line[i] : "\n\r\t "[named];
+        }
+        words.back() += letter;
     }
-    return found;
+    return words;
 }
 
 class QuadletReader {
 public:
-    explicit QuadletReader(const Source& source)
-        : file_(source.file), policy_(Origin::Form::quadlet, source.file) {
-        std::vector<Source> sources{source};
-        for (const auto& [name, path] : quadlet_drop_ins(source.file)) {
-            sources.push_back({path, read_input(path)});
-            policy_.attach(path);
-        }
-        for (const Source& each : sources) {
-            for (const Assignment& line : parse_unit_syntax(each, {"Container", "Quadlet"})) {
-                take(line);
-            }
-        }
-    }
+    QuadletReader(const Source& source, const std::string& unit)
+        : source_(source), policy_(Origin::Form::quadlet, source.file, source.file.stem()),
+          written_(parse_unit_syntax(source, {"Container", "Quadlet"})),
+          unit_(parse_unit_syntax({source.file, unit})) {}
 
     PolicyFile read() {
-        for (const auto& [key, lines] : lines_) {
-            for (const Assignment& line : lines) {
-                if (quadlet_flags.contains(key)) {
-                    policy_.pass_on(flags_of(line, quadlet_flags.at(key), line.words()));
-                } else if (&line == &lines.back()) {
-                    read_last(line);
-                }
-            }
+        for (const Assignment& line : unit_) {
+            read_line(line);
         }
-        read_capabilities();
+        Strings words = mapped(command_words(value_of("ExecStart")),
+                               [&](const std::string& word) { return filled_in(word); });
+        const auto arguments = std::ssize(command_words(value_of("Exec")));
+        const auto run = std::ranges::find(words, "run");
+        if (words.end() - run < arguments + 2) {
+            throw InputError(source_.file.string() + ":1: it runs no container; add Image=");
+        }
+        if (run - words.begin() > 1) {
+            policy_.cannot_apply({"GlobalArgs", {}, place_of("GlobalArgs")},
+                                 "it may set anything; move it into containers.conf");
+        }
+        const auto image = words.end() - arguments - 1;
+        Application& application = policy_.application();
+        application.images = {*image};
+        if (arguments > 0) {
+            application.command.emplace(image + 1, words.end());
+            application.add_secrets_among(*application.command, source_.text);
+        }
+        for (const std::string& flag : joined_flags({run + 1, image})) {
+            read_flag(flag);
+        }
+        if (std::ranges::none_of(kept_, [](auto& each) { return each.starts_with("--network"); })) {
+            kept_.emplace_back("--network=none");
+        }
+        policy_.ask_to_drop(capabilities_, names_["DropCapability"], names_["AddCapability"]);
+        application.document = R"({"flags": )" + toml_list(kept_) + "}";
         return policy_.finish();
     }
 
 private:
-    static ContainerField flags_of(const Assignment& line, const std::string& start,
-                                   const Strings& values) {
-        ContainerField field{line.key, line.value, line.place};
-        for (const std::string& value : values) {
-            field.lines.push_back(start + value);
-        }
-        return field;
+    [[nodiscard]] std::string value_of(const std::string& key) const {
+        const auto last = std::ranges::find(unit_.rbegin(), unit_.rend(), key, &Assignment::key);
+        return last == unit_.rend() ? "" : last->value;
     }
 
-    void take(Assignment line) {
-        const ContainerField field{line.key, line.value, line.place};
-        if (line.section == "Service") {
-            if (!starts_with_any(
-                    line.key,
-                    split("Environment ExecCondition ExecReload ExecStart ExecStop Kill Remain "
-                          "Restart Standard "
-                          "Success Syslog Timeout Type WorkingDirectory"))) {
-                policy_.cannot_apply(field, "[Service] confines Podman itself; put that section in "
-                                            "a drop-in, and give it with another --policy");
-            }
-        } else if (line.section != "Container") {
-            if (quadlet_flags.contains(line.key) || has(quadlet_security, line.key)) {
+    /// A key that the file lacks has come from a drop-in.
+    [[nodiscard]] std::string place_of(const std::string& key,
+                                       const std::string& value = {}) const {
+        const Assignment* same = first_that(written_, [&](const Assignment& each) {
+            return each.key == key && contains(lower_case(each.value), lower_case(value));
+        });
+        same = same == nullptr ? first_with(written_, key, &Assignment::key) : same;
+        return same == nullptr ? source_.file.string() + ":1" : same->place;
+    }
+
+    void read_line(const Assignment& line) {
+        const ContainerField field{line.key, line.value, place_of(line.key)};
+        if (line.section != "Service") {
+            const auto is_key = [&](const auto& each) { return each.second == line.key; };
+            if (line.section != "X-Container" && std::ranges::any_of(quadlet_keys, is_key)) {
                 policy_.cannot_apply(field, "it has no effect in [" + line.section +
                                                 "]; move it into [Container]");
             }
-        } else if (line.key == "Network" && line.value == "host") {
-            policy_.cannot_share_network(field);
-        } else if (has(split("PodmanArgs GlobalArgs ContainersConfModule Pod"), line.key)) {
-            policy_.cannot_apply(field, "it may set anything; write what it sets with keys of "
-                                        "[Container], or give its flags with --engine-arg");
-        } else if (!quadlet_flags.contains(line.key) && !has(quadlet_security, line.key)) {
-            policy_.leave_out(field, rest_of_quadlet, quadlet_security);
-        } else if (contains(line.value, "%") || contains(line.value, "$")) {
-            policy_.cannot_apply(field, "systemd fills in its value; write the value itself");
-        } else if (line.value.empty()) {
-            lines_.erase(line.key);
-        } else {
-            if (line.words().size() == 1) {
-                line.value = line.words().front();
-            }
-            lines_[line.key].push_back(line);
+        } else if (!starts_with_any(line.key, ordinary_service_keys)) {
+            policy_.cannot_apply(field, "[Service] confines Podman itself; put that section in a "
+                                        "drop-in, and give it with another --policy");
+        } else if (line.key == "MemoryMax" && line.value.find_first_of("%i") == std::string::npos) {
+            kept_.push_back("--memory=" + line.value);
+        } else if (line.key == "Environment") {
+            add_variables(command_words(line.value));
+        } else if (line.key == "EnvironmentFile") {
+            add_variables(split(
+                read_or_empty(filled_in(line.value.substr(line.value.starts_with('-') ? 1 : 0))),
+                "\n"));
         }
     }
 
-    void read_last(const Assignment& line) {
-        const auto& [section, key, value, place] = line;
-        const auto field = [&](const char* start) { return flags_of(line, start, {line.value}); };
-        if (key == "AppArmor") {
-            policy_.ask_profile(field("--security-opt=apparmor="), value);
-        } else if (key == "SecurityLabelType") {
-            policy_.ask_domain(field("--security-opt=label=type:"), value);
-        } else if (key == "SecurityLabelLevel") {
-            policy_.pass_on(field("--security-opt=label=level:"),
-                            {Promise::Kind::selinux_level, value});
-        } else if (key == "SeccompProfile" && value == "unconfined") {
-            policy_.pass_on(field("--security-opt=seccomp="));
-        } else if (key == "SeccompProfile" && !policy_.ask_filter_in(file_.parent_path() / value)) {
-            line.fail("there is no profile " + value + "; check its path");
-        } else if (key == "PidsLimit") {
-            const auto tasks = parse_number<std::int64_t>(value);
-            if (!tasks || *tasks > kernel_pid_limit) {
-                line.fail("PidsLimit= is no number of tasks; write one, or -1");
+    void add_variables(const Strings& lines) {
+        for (const std::string& line : lines) {
+            const auto equals = line.find('=');
+            if (equals != std::string::npos) {
+                const std::string value = join(command_words(line.substr(equals + 1)), " ");
+                variables_[line.substr(0, equals)] = value;
+                policy_.application().add_secret(line.substr(0, equals), value);
             }
-            policy_.ask_limit(field("--pids-limit="), *tasks);
-        } else if (key == "UserNS" && starts_with_any(value, {"auto", "nomap"})) {
-            policy_.ask(UserNsRule{UserNsRule::Map::shifted}, field("--userns="));
-        } else if (key == "UserNS") {
-            policy_.pass_on(field("--userns="));
-        } else if (key == "User") {
-            const std::string user =
-                value + (lines_.contains("Group") ? ":" + lines_.at("Group").back().value : "");
-            policy_.pass_on_user(flags_of(line, "--user=", {user}), user);
-        } else if (key == "Group" && !lines_.contains("User")) {
-            line.fail("Quadlet refuses Group= without User=; add that");
-        } else {
-            read_switch(line);
         }
     }
 
-    void read_switch(const Assignment& line) {
-        static const std::map<std::string, std::string> switches{
-            {"NoNewPrivileges", "--security-opt=no-new-privileges"},
-            {"ReadOnly", "--read-only"},
-            {"SecurityLabelDisable", "--security-opt=label=disable"},
-            {"SecurityLabelNested", "--security-opt=label=nested"}};
-        if (!switches.contains(line.key)) {
+    /// With the specifiers and variables that systemd would fill in for a system's unit.
+    [[nodiscard]] std::string filled_in(const std::string& word) {
+        const std::string name = source_.file.stem();
+        const std::map<char, std::string> specifiers{
+            {'%', "%"},    {'C', "/var/cache"},      {'E', "/etc"},     {'L', "/var/log"},
+            {'N', name},   {'S', "/var/lib"},        {'T', "/tmp"},     {'U', "0"},
+            {'G', "0"},    {'h', "/root"},           {'p', name},       {'t', "/run"},
+            {'u', "root"}, {'n', name + ".service"}, {'V', "/var/tmp"}, {'i', ""}};
+        std::string text;
+        for (std::size_t i = 0; i < word.size(); ++i) {
+            const char next = i + 1 < word.size() ? word[i + 1] : '\0';
+            const auto end = word.find('}', i);
+            if (word[i] == '%' && specifiers.contains(next)) {
+                text += specifiers.at(word[++i]);
+            } else if (word[i] == '$' && next == '{' && end != std::string::npos) {
+                text += variables_[word.substr(i + 2, end - i - 2)];
+                i = end;
+            } else {
+                i += word[i] == '$' && next == '$' ? 1 : 0;
+                text += word[i];
+            }
+        }
+        return text;
+    }
+
+    /// Each as one word, under its long name.
+    static Strings joined_flags(const Strings& words) {
+        static const std::map<std::string, std::string> long_names{
+            {"--net", "--network"},  {"-d", "--detach"}, {"-e", "--env"},    {"-h", "--hostname"},
+            {"-i", "--interactive"}, {"-l", "--label"},  {"-m", "--memory"}, {"-p", "--publish"},
+            {"-t", "--tty"},         {"-u", "--user"},   {"-v", "--volume"}, {"-w", "--workdir"}};
+        Strings flags;
+        for (const std::string& word : words) {
+            const std::string name = word.substr(0, word.find('='));
+            if (!flags.empty() && (!word.starts_with('-') || parse_number<int>(word))) {
+                flags.back() += "=" + word;
+            } else {
+                flags.push_back(long_names.contains(name)
+                                    ? long_names.at(name) + word.substr(name.size())
+                                    : word);
+            }
+        }
+        return flags;
+    }
+
+    void read_flag(const std::string& flag) {
+        const std::string name = flag.substr(0, flag.find('='));
+        const std::string value = flag.substr(std::min(name.size() + 1, flag.size()));
+        const auto* known = first_that(
+            quadlet_keys, [&](const auto& each) { return flag.starts_with(each.first); });
+        const std::string key = known == nullptr ? name.substr(2) : known->second;
+        const ContainerField field{
+            key, value, place_of(known == nullptr ? "PodmanArgs" : key, value), {flag}};
+        Application& application = policy_.application();
+        if (name == "--health-cmd") {
+            application.health_check =
+                value == "none" ? Strings{} : listed_or(value, {"/bin/sh", "-c", value});
+            application.add_secrets_among(*application.health_check, source_.text);
+        } else if (name == "--entrypoint") {
+            application.entrypoint = listed_or(value, {value});
+        } else if (name == "--env") {
+            add_variables({value});
+        } else if (name == "--env-file") {
+            add_variables(split(read_or_empty(value), "\n"));
+            policy_.attach(value);
+        }
+        if (starts_with_any(name, flags_of_the_deployment) && name != "--ipc") {
             return;
         }
-        // It knows fewer words for yes than systemd, and takes any other for no.
-        const bool on = has(split("1 yes true on"), lower_case(line.value));
-        if (!on && line.flag() != false) {
-            line.fail("Quadlet reads '" + line.value + "' as no; write true or false");
-        }
-        const ContainerField field = flags_of(line, switches.at(line.key), {""});
-        if (on && line.key == "NoNewPrivileges") {
-            policy_.ask(NoNewPrivsRule{}, field);
-        } else if (on) {
-            policy_.pass_on(field, {line.key == "ReadOnly" ? Promise::Kind::read_only_root
-                                                           : Promise::Kind::none});
+        if (starts_with_any(name, ordinary_flags) || !read_security(name, field)) {
+            kept_.push_back(flag);
         }
     }
 
-    void read_capabilities() {
-        ContainerField all;
-        std::map<std::string, Strings> names;
-        for (const auto& [key, start] :
-             {std::pair{"AddCapability", "--cap-add="}, {"DropCapability", "--cap-drop="}}) {
-            for (const Assignment& line : lines_[key]) {
-                const Strings earlier = all.lines;
-                all = flags_of(line, start, line.words());
-                append(all.lines, earlier);
-                append(names[key], line.words());
+    [[nodiscard]] Strings listed_or(const std::string& value, const Strings& otherwise) const {
+        if (!value.starts_with("[\"")) {
+            return otherwise;
+        }
+        const Strings words =
+            parse_json(R"({"words": )" + value + "}", source_.file).root.at("words").strings();
+        return words[0].starts_with("CMD") ? health_command(words) : words;
+    }
+
+    /// Whether a copy of the application leaves the flag out.
+    bool read_security(const std::string& name, const ContainerField& field) {
+        const std::string& value = field.value;
+        if (name == "--cap-add" || name == "--cap-drop") {
+            append(names_[field.key], split(value, ","));
+            capabilities_ = {field.key, join(names_[field.key], " "), field.place,
+                             with(capabilities_.lines, field.lines)};
+            return name == "--cap-drop";
+        }
+        if (name == "--security-opt") {
+            // Podman looks for a profile from the service's directory.
+            return policy_.read_option(field, fs::path("/") / value_of("WorkingDirectory"));
+        }
+        if (name == "--pids-limit") {
+            const auto tasks = parse_number<std::int64_t>(value);
+            if (!tasks || *tasks > kernel_pid_limit) {
+                throw InputError(field.place +
+                                 ": PidsLimit= is no number of tasks; write one, or -1");
+            }
+            policy_.ask_limit(field, *tasks);
+            return *tasks > 0;
+        }
+        if (name == "--userns" && starts_with_any(value, {"auto", "nomap"})) {
+            policy_.ask(UserNsRule{UserNsRule::Map::shifted}, field);
+            return true;
+        }
+        if (name == "--read-only" && (value.empty() || value == "true")) {
+            policy_.harden(field, {Promise::Kind::read_only_root});
+            return true;
+        }
+        if (name == "--network" && value != "host" &&
+            !starts_with_any(value, {"ns:", "container:"})) {
+            return true;
+        }
+        if (name == "--cgroups" && value != "disabled") {
+            return true;
+        }
+        read_grant(name, field);
+        return false;
+    }
+
+    void read_grant(const std::string& name, const ContainerField& field) {
+        const std::string& value = field.value;
+        if (name == "--user") {
+            policy_.pass_on_user(field, value);
+        } else if (name == "--volume" || name == "--mount") {
+            if (const MountFlag mount = parse_mount_flag(field.lines[0]);
+                mount.source.starts_with('/')) {
+                policy_.mount(field, mount.source, mount.is_read_only);
+            }
+        } else if (name == "--privileged" && value != "false") {
+            policy_.grant_privilege(field);
+        } else if (starts_with_any(name, {"--pod", "--rootfs", "--volumes-from", "--env-host"}) ||
+                   starts_with_any(value, {"ns:", "container:"})) {
+            policy_.cannot_share(field);
+        } else {
+            policy_.grant(field, value == "host" || name.starts_with("--device"));
+            if (value.starts_with("keep-id")) {
+                policy_.warn(field.place + ": keep-id is meant for a user's own Podman, which is "
+                                           "--engine podman-rootless with --user");
             }
         }
-        policy_.ask_to_drop(all, names["DropCapability"], names["AddCapability"]);
     }
 
-    fs::path file_;
+    const Source& source_;
     ContainerPolicy policy_;
-    std::map<std::string, std::vector<Assignment>> lines_;
+    std::vector<Assignment> written_;
+    std::vector<Assignment> unit_;
+    std::map<std::string, std::string> variables_;
+    /// The flags of a copy.
+    Strings kept_;
+    ContainerField capabilities_;
+    std::map<std::string, Strings> names_;
 };
 
 } // namespace
 
-PolicyFile parse_quadlet(const Source& source) {
-    return QuadletReader(source).read();
+MountFlag parse_mount_flag(const std::string& flag) {
+    const auto start = flag.find('=') + 1;
+    if (flag.starts_with("--volume=")) {
+        const Strings parts = split(flag.substr(start), ":");
+        return parts.size() < 2 ? MountFlag{}
+                                : MountFlag{parts[0], start, parts[1],
+                                            parts.size() > 2 && has(split(parts[2], ","), "ro")};
+    }
+    MountFlag mount;
+    for (const std::string& part : split(flag.substr(start), ",")) {
+        if (starts_with_any(part, {"source=", "src="}) && !contains(flag, "type=image")) {
+            mount.source = part.substr(part.find('=') + 1);
+            mount.source_start = flag.find(part, start) + part.find('=') + 1;
+        }
+        mount.is_read_only |= has(split("ro ro=true readonly readonly=true"), part);
+    }
+    return mount;
+}
+
+PolicyFile parse_quadlet(const Source& source, const std::string& unit) {
+    return QuadletReader(source, unit).read();
 }
 
 } // namespace stackrig

@@ -150,7 +150,7 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
     if (stand_ins.answers.empty()) {
         run.gaps.push_back("the engine's process was not there to be copied" + ending);
     }
-    if (engine.shape == Engine::Shape::command) {
+    if (engine.shape == Engine::Shape::command || engine.shape == Engine::Shape::application) {
         run.sides[Side::sandbox] = run.sides[Side::engine];
     } else if (takes_workload) {
         Observations& inside = run.sides[Side::sandbox] =

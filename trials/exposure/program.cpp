@@ -91,12 +91,16 @@ Strings probe_arguments(const Strings& paths) {
     return arguments;
 }
 
-fs::path install_probe(const fs::path& root) {
-    fs::path file = root / installed_path.relative_path();
+void write_probe(const fs::path& file) {
     if (!probe::program_bytes().empty()) {
         create_file(file, probe::program_bytes());
         fs::permissions(file, fs::perms{0755});
     }
+}
+
+fs::path install_probe(const fs::path& root) {
+    fs::path file = root / installed_path.relative_path();
+    write_probe(file);
     return file;
 }
 

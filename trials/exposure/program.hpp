@@ -20,6 +20,8 @@ Command probe_command(const Strings& arguments);
 /// at `paths`.
 Strings probe_arguments(const Strings& paths);
 
+void write_probe(const fs::path& file);
+
 /// Puts the probe into a root that the rig has made, and returns its path.
 fs::path install_probe(const fs::path& root);
 

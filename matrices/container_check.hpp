@@ -1,0 +1,23 @@
+#pragma once
+
+#include "matrices/measurement.hpp"
+#include "trials/engine_under_test.hpp"
+
+namespace stackrig {
+
+/// Whether a check of the plan runs the application of a container's file.
+bool runs_application(const Plan& plan);
+
+/// Checks the one container that the plan has of such a file. Its cells go by `name`, if one is
+/// given. What the file grants is checked apart, against the engine's defaults.
+MeasureResult check_container(Plan plan, const std::string& name = {});
+
+/// The stack of the plan's file, as it goes on a copy that has all of that file but its hardening.
+Stack stack_for_application(const Plan& plan);
+
+/// The application, with the first baseline that works: without the file's hardening, with its
+/// profiles, or without its user too.
+std::unique_ptr<EngineUnderTest> application_target(Rig& rig, const Engine& engine,
+                                                    const Stack& stack);
+
+} // namespace stackrig

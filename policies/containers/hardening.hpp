@@ -1,0 +1,33 @@
+#pragma once
+
+#include "policies/containers/application.hpp"
+#include "policies/document.hpp"
+
+namespace stackrig {
+
+/// What a search writes into a container's file. Each grant has what needed it, as in "chown's
+/// fchownat of /data, in a first start".
+struct Hardening {
+    /// As in CAP_CHOWN. All others are dropped.
+    std::map<std::string, std::string> capabilities = {};
+    bool has_read_only_root = true;
+    /// The directories of that root that may be written.
+    std::map<std::string, std::string> writable = {};
+    bool has_no_new_privs = true;
+    /// With how it was sized. With none, the file keeps its own.
+    std::optional<std::pair<std::uint64_t, std::string>> pids_limit = {};
+    /// The path of a profile. A pod gets its runtime's default one in its place. With none, the
+    /// file keeps its own.
+    std::string seccomp = {};
+    /// For a pod.
+    std::optional<std::uint32_t> user = {};
+};
+
+/// Whether what is in a directory is not meant to outlast a restart, so that a tmpfs will do.
+bool is_volatile(const std::string& directory);
+
+/// The file's text with that hardening on the application's container, and all else as it was.
+std::string with_hardening(const Source& source, const Application& application,
+                           const Hardening& hardening);
+
+} // namespace stackrig

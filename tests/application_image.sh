@@ -1,0 +1,113 @@
+#!/bin/sh
+# application_image.sh docker|podman NAME...
+# Makes localhost/NAME:1 of the programs that Debian's packages have installed here. The entrypoints
+# do what those of the official images do: they hand the data to the server's user, and become it.
+set -eu
+
+engine=$1
+shift
+
+# Copies programs into $root, each with its libraries.
+take() {
+    for name; do
+        program=$(command -v "$name")
+        install -D "$program" "$root$program"
+        ldd "$program" 2>/dev/null | grep -o '/[^ ]*' | xargs -r cp --parents -nL -t "$root"
+    done
+}
+
+with_shell() {
+    mkdir -p "$root/usr/bin" "$root/etc" "$root/run" "$root/var"
+    install -d -m 1777 "$root/tmp"
+    ln -s usr/bin "$root/bin"
+    ln -s ../run "$root/var/run"
+    install "$(command -v busybox)" "$root/usr/bin/busybox"
+    for applet in cat grep id ls mktemp rm sleep touch wget; do
+        ln -s busybox "$root/usr/bin/$applet"
+    done
+    take dash find chown chmod mkdir setpriv
+    ln -s dash "$root/usr/bin/sh"
+    printf 'root:x:0:0::/root:/bin/sh\n%s:x:999:999::/:/bin/sh\n' "$1" >"$root/etc/passwd"
+    printf 'root:x:0:\n%s:x:999:\n' "$1" >"$root/etc/group"
+    { echo '#!/bin/sh -e' && cat; } >"$root/entrypoint"
+    chmod 755 "$root/entrypoint"
+}
+
+redis() {
+    with_shell redis <<'END'
+if [ "$(id -u)" = 0 ]; then
+    find . ! -user redis -exec chown redis '{}' +
+    exec setpriv --reuid redis --regid redis --clear-groups "$0" "$@"
+fi
+umask 077
+exec "$@"
+END
+    take redis-server redis-cli
+    install -d -o 999 -g 999 "$root/data"
+    changes='WORKDIR /data
+VOLUME /data
+CMD ["redis-server", "--appendonly", "yes"]'
+}
+
+nginx() {
+    with_shell nginx <<'END'
+exec "$@"
+END
+    take /usr/sbin/nginx
+    mkdir -p "$root/etc/nginx" "$root/var/cache/nginx" "$root/var/log/nginx" "$root/srv"
+    echo welcome >"$root/srv/index.html"
+    {
+        echo 'user nginx; pid /var/run/nginx.pid; error_log stderr; events {} http { access_log off;'
+        for kind in client_body proxy fastcgi uwsgi scgi; do
+            echo "${kind}_temp_path /var/cache/nginx/$kind;"
+        done
+        echo 'server { listen 80; root /srv; } }'
+    } >"$root/etc/nginx/nginx.conf"
+    changes='STOPSIGNAL SIGQUIT
+CMD ["/usr/sbin/nginx", "-g", "daemon off;"]'
+}
+
+postgres() {
+    with_shell postgres <<'END'
+mkdir -p "$PGDATA" /var/run/postgresql
+chmod 700 "$PGDATA" || :
+chmod 3775 /var/run/postgresql || :
+if [ "$(id -u)" = 0 ]; then
+    find "$PGDATA" /var/run/postgresql ! -user postgres -exec chown postgres '{}' +
+    exec setpriv --reuid postgres --regid postgres --clear-groups "$0" "$@"
+fi
+[ -s "$PGDATA/PG_VERSION" ] || initdb --no-sync --locale=C --auth=trust
+exec "$@"
+END
+    bin=$(echo /usr/lib/postgresql/*/bin)
+    take "$bin/postgres" "$bin/initdb" "$bin/psql" "$bin/pg_isready"
+    cp -r --parents /usr/share/postgresql/[0-9]* /usr/share/zoneinfo/UTC "$root"
+    cp --parents "${bin%/bin}"/lib/plpgsql.so "${bin%/bin}"/lib/dict_snowball.so "$root"
+    install -d -o 999 -g 999 -m 1777 "$root/var/lib/postgresql/data" "$root/run/postgresql"
+    changes="ENV PATH=$bin:/usr/bin
+ENV PGDATA=/var/lib/postgresql/data
+VOLUME /var/lib/postgresql/data
+STOPSIGNAL SIGINT
+CMD [\"postgres\"]"
+}
+
+# It has no shell and no entrypoint.
+memcached() {
+    take /usr/bin/memcached
+    mkdir -p "$root/etc"
+    echo 'memcache:x:999:999::/:/none' >"$root/etc/passwd"
+    changes='CMD ["/usr/bin/memcached", "-u", "memcache"]'
+}
+
+for image; do
+    root=$(mktemp -d)
+    chmod 755 "$root"
+    "$image"
+    [ ! -e "$root/entrypoint" ] || changes="$changes
+ENTRYPOINT [\"/entrypoint\"]"
+    tar -C "$root" -cf "$root.tar" .
+    echo "$changes" | sed 's/^/--change=/' | tr '\n' '\0' |
+        xargs -0 sh -c 'engine=$0 tar=$1 name=$2; shift 2; "$engine" import "$@" "$tar" "$name"' \
+            "$engine" "$root.tar" "localhost/$image:1" >/dev/null
+    rm -r "$root" "$root.tar"
+done

@@ -1,0 +1,65 @@
+#include "trials/stand_in_paths.hpp"
+
+#include "host/command.hpp"
+
+#include <fmt/format.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace stackrig {
+namespace {
+
+Expected<> lay_over(const fs::path& original, const fs::path& point, const fs::path& layers) {
+    const auto escaped = [](const fs::path& path) {
+        return replace_all(replace_all(replace_all(path, "\\", "\\\\"), ",", "\\,"), ":", "\\:");
+    };
+    for (const fs::path& each : {point, layers / "upper", layers / "work"}) {
+        fs::create_directories(each);
+    }
+    // The top of an overlay has the owner and the mode of its upper layer.
+    struct stat info{};
+    const std::string options =
+        fmt::format("lowerdir={},upperdir={},workdir={},redirect_dir=on,index=off",
+                    escaped(original), escaped(layers / "upper"), escaped(layers / "work"));
+    if (stat(original.c_str(), &info) != 0 ||
+        chown((layers / "upper").c_str(), info.st_uid, info.st_gid) != 0 ||
+        chmod((layers / "upper").c_str(), info.st_mode) != 0 ||
+        mount("overlay", point.c_str(), "overlay", 0, options.c_str()) != 0) {
+        return because(fmt::format("no overlay can keep {} from being written ({}); put "
+                                   "STACKRIG_STATE_DIR outside it, on a local disk",
+                                   original.string(), errno_text()));
+    }
+    return {};
+}
+
+} // namespace
+
+Expected<> make_stand_in_paths(const Application& application, const fs::path& folder) {
+    // A directory comes before what is in it.
+    for (int number = 0; const fs::path& path : application.written) {
+        const fs::path stand_in = stand_in_for(path, folder);
+        const fs::path layers = folder / "layers" / std::to_string(number++);
+        if (is_present(stand_in) && !fs::is_symlink(stand_in)) {
+            continue;
+        }
+        // A link in an overlay may lead back to the original.
+        if (fs::weakly_canonical(stand_in) !=
+            fs::weakly_canonical(folder) / "host" / path.relative_path()) {
+            return because(path.string() +
+                           " is reached through a link in another mount; mount what it leads to");
+        }
+        fs::create_directories(stand_in.parent_path());
+        if (!fs::exists(path)) {
+            // An engine would make it.
+            fs::create_directory(stand_in);
+        } else if (!fs::is_directory(path)) {
+            run_or_throw({{"cp", "--archive", "-H", "--", path, stand_in}}, Seconds{1800});
+        } else if (auto laid = lay_over(path, stand_in, layers); !laid) {
+            return laid;
+        }
+    }
+    return {};
+}
+
+} // namespace stackrig
