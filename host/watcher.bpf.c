@@ -69,7 +69,7 @@ struct task_struct {
     unsigned long atomic_flags; struct task_struct* group_leader; struct pid* thread_pid;
     struct mm_struct* mm; struct fs_struct* fs; struct nsproxy* nsproxy; struct css_set* cgroups;
     const struct cred* cred; struct signal_struct* signal; struct files_struct* files;
-    struct sigpending pending;
+    struct sigpending pending; __u64 self_exec_id;
 };
 // clang-format on
 #pragma clang attribute pop
@@ -297,8 +297,11 @@ static __always_inline __u64 argument(struct pt_regs* registers, unsigned number
     return number == 0 ? 0 : all[(number - 1) % 4];
 }
 
-static __always_inline int is_news(const struct WatcherEvent* event, __u64 digest) {
-    digest = digest_of((const __u64*)event, sizeof *event / sizeof digest, digest);
+/// Each program that a process runs starts afresh.
+static __always_inline int is_news(const struct WatcherEvent* event, struct task_struct* task,
+                                   const struct WatcherState* rig) {
+    const __u64 digest = digest_of((const __u64*)event, sizeof *event / sizeof(__u64),
+                                   (rig->round << 32 | task->tgid) ^ task->self_exec_id << 48);
     const __u8 nothing = 0;
     return bpf_map_update_elem(&told, &digest, &nothing, BPF_NOEXIST) != -EEXIST;
 }
@@ -345,7 +348,7 @@ static __always_inline void note_reply(__u64 buffer, int is_in_header, long size
         *event = (struct WatcherEvent){.kind = WATCHER_REQUEST,
                                        .selector = reply.body.msg.nlmsg_type,
                                        .value = reply.body.error};
-        if (is_news(event, rig->round << 32 | task->tgid)) {
+        if (is_news(event, task, rig)) {
             tell(event, task, rig);
         }
     }
@@ -354,9 +357,7 @@ static __always_inline void note_reply(__u64 buffer, int is_in_header, long size
 static __always_inline void note_effect(__u64 number, struct WatcherEvent* event,
                                         struct task_struct* task, struct WatcherState* rig) {
     *event = (struct WatcherEvent){.kind = WATCHER_EFFECT, .call = number};
-    // The executable tells the programs of one process apart.
-    if (is_news(event, (rig->round << 32 | task->tgid) ^ (__u64)BPF_CORE_READ(task, mm, exe_file)
-                                                             << 16)) {
+    if (is_news(event, task, rig)) {
         tell(event, task, rig);
     }
 }
@@ -486,7 +487,7 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         read_place(event, entry);
         bpf_probe_read_user_str(event->relative.path, sizeof event->relative.path, path);
     }
-    if ((result == 0 && call.notes_success == 2) || is_news(event, rig->round << 32 | task->tgid)) {
+    if ((result == 0 && call.notes_success == 2) || is_news(event, task, rig)) {
         tell(event, task, rig);
     }
     return 0;

@@ -170,7 +170,9 @@ void compare_facts(const Posture& before, const Posture& after, const NoteLoss& 
 /// CAP_DAC_OVERRIDE can do all that CAP_DAC_READ_SEARCH can, but to open a file by its handle.
 Posture::Capabilities with_lesser_capabilities(Posture::Capabilities had, const Posture& now) {
     const CapabilitySet greater = capability_named("DAC_OVERRIDE").value();
-    if (now.seccomp.refused && now.seccomp.refused->always.contains("open_by_handle_at")) {
+    // The filters of a process that has ended are not read, and are those of one that has not.
+    if (now.seccomp.refused ? now.seccomp.refused->always.contains("open_by_handle_at")
+                            : now.seccomp.filters > 0) {
         for (CapabilitySet* set : {&had.bounding, &had.permitted, &had.effective}) {
             *set |= (*set & greater) != 0 ? capability_named("DAC_READ_SEARCH").value() : 0;
         }

@@ -30,9 +30,10 @@ std::vector<CellPlan> in_search_order(const EnginePlan& engine) {
                              [&](const CellPlan& cell) { return cell.layer == id; });
     }
     for (CellPlan& cell : cells) {
-        // A route around the whole engine confines its launcher and its helpers too.
-        std::ranges::stable_partition(cell.routes, [](const Candidates& candidates) {
-            return candidates[0].runner != Runner::option;
+        // A route around the whole engine confines its launcher and its helpers too, but a
+        // container gets what its own options say.
+        std::ranges::stable_partition(cell.routes, [&](const Candidates& candidates) {
+            return (candidates[0].runner == Runner::option) == engine.engine.runs_containers();
         });
     }
     return cells;
@@ -212,6 +213,15 @@ void search_and_check(EngineUnderTest& target, const Plan& plan, const SearchOpt
     std::vector<FileContent> files = deployment_files(found, place, target.oci_spec());
     const Stack stack = as_drafted(found, files, target.rig());
     std::vector<Cell> cells = check_stack(target, engine, stack);
+    if (std::ranges::all_of(cells, [](const Cell& cell) {
+            return cell.trials.front().outcome == Outcome::already;
+        })) {
+        report.obstacle = {
+            Reason::Kind::cannot_try,
+            {"it has all that was found already, so the files would change nothing"}};
+        report.kept.clear();
+        return;
+    }
     if (std::ranges::all_of(cells, [](const Cell& cell) { return holds(cell.trials.front()); })) {
         // Where the stack is the host's, each launch takes a restart.
         const bool restarts = std::ranges::any_of(

@@ -66,8 +66,8 @@ std::string flags_to_accept(const Verdict& verdict) {
     if (verdict.outcome == Outcome::degrades) {
         names = distinct(verdict.why.impairments, &Impairment::name);
     }
-    return printable(
-        join(mapped(names, [](const auto& name) { return "--accept " + shell_quote(name); }), " "));
+    return printable(join(
+        distinct(names, [](const auto& name) { return "--accept " + shell_quote(name); }), " "));
 }
 
 } // namespace stackrig

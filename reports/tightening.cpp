@@ -18,9 +18,11 @@ Section stack_section(const Tightening& found) {
                     {}};
     for (const std::string& name : found.names) {
         Strings lines;
-        const auto kept = std::ranges::find(found.kept, name, &Kept::name);
-        if (kept != found.kept.end()) {
-            lines.push_back(kept->summary);
+        // A file of containers has a row for each.
+        const std::vector<Kept> kept =
+            filtered(found.kept, [&](const Kept& each) { return each.name == name; });
+        for (const Kept& each : kept) {
+            section.rows.push_back({&each == kept.data() ? name : "", each.route, each.summary});
         }
         for (const Omission& each : found.omitted) {
             if (each.name == name) {
@@ -30,7 +32,7 @@ Section stack_section(const Tightening& found) {
                                     omission_text(each));
             }
         }
-        Row row{name, kept == found.kept.end() ? "left out" : kept->route, ""};
+        Row row = kept.empty() ? Row{name, "left out", ""} : Row{};
         for (const std::string& line : lines) {
             section.rows.emplace_back(std::exchange(row, {})).comment = line;
         }
@@ -62,6 +64,11 @@ Section timing_section(const Tightening& found) {
         section.rows.insert(section.rows.begin(),
                             {"syscalls", "", change(without.syscalls, with.syscalls)});
     }
+    if (!without.score.empty() && !with.score.empty()) {
+        section.rows.insert(section.rows.begin(), {"systemd-analyze", "",
+                                                   fmt::format("an exposure of {} before, {} after",
+                                                               without.score, with.score)});
+    }
     return section;
 }
 
@@ -83,6 +90,8 @@ std::string tightening_view(const Tightening& found, const std::string& folder) 
     }
     if (found.timing && !found.written.empty()) {
         report.push_back(timing_section(found));
+    }
+    if (!found.written.empty()) {
         report.push_back({"Written to " + folder, {}});
         for (const auto& [file, summary] : found.written) {
             report.back().rows.push_back({"", "", fmt::format("{}: {}", file, summary)});

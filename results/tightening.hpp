@@ -13,6 +13,8 @@ struct Samples {
     /// What is open to the engine's least confined thread. Nothing if it could not be read.
     std::optional<std::size_t> syscalls = {};
     std::optional<std::size_t> capabilities = {};
+    /// For a service: what `systemd-analyze security` gives it.
+    std::string score = {};
 };
 
 struct Timing {

@@ -109,10 +109,14 @@ private:
             event = launch.stack == subject_.stack && start != nullptr ? start->event : event;
         }
         const char* when = event == LifeEvent::start ? "a first start" : "a start over its data";
+        // The names above a relative path may be the copy's own.
+        const std::string path = refused.detail.starts_with('/')
+                                     ? refused.detail
+                                     : fs::path(refused.detail).filename().string();
         return refused.program.empty()
                    ? when
                    : fmt::format("{}'s {}{}, in {}", refused.program, refused.name,
-                                 refused.detail.empty() ? "" : " of " + refused.detail, when);
+                                 path.empty() ? "" : " of " + path, when);
     }
 
     [[nodiscard]] std::string last_need(const std::string& capability = {}) const {
@@ -123,9 +127,9 @@ private:
     }
 
     void leave_out(const std::string& name, const std::string& need) {
-        report_.omitted.push_back(
-            {.name = label(name),
-             .why = {Reason::Kind::cannot_try, {"it is in the way of " + need}}});
+        report_.omitted.push_back({.name = name,
+                                   .why = {Reason::Kind::cannot_try,
+                                           {target_.engine().name + " needs it off for " + need}}});
     }
 
     void give_up_read_only_root(const std::string& need) {
@@ -231,10 +235,10 @@ private:
         // A limit above the engine's own would take its place.
         found_.pids_limit =
             limit < threads_.front().pids_max.value_or(UINT64_MAX)
-                ? std::pair(limit, "room: " + account)
+                ? std::pair(limit, "for its threads and processes: " + account)
                 : std::pair(
                       *threads_.front().pids_max,
-                      fmt::format("room for its peak of {} tasks: the engine's own limit", peak));
+                      fmt::format("for its peak of {} tasks, and the engine's own limit", peak));
     }
 
     /// Whether one holds. It is the engine's own, less each job that the application has not done.
@@ -277,15 +281,11 @@ private:
         return false;
     }
 
-    [[nodiscard]] std::string label(const std::string& name) const {
-        return target_.engine().name + ": " + name;
-    }
-
     void describe() {
         const auto keep = [&](bool is_kept, const std::string& name, const std::string& summary) {
-            add_once(report_.names, label(name));
+            add_once(report_.names, name);
             if (is_kept) {
-                report_.kept.push_back({label(name), "kept", summary});
+                report_.kept.push_back({name, target_.engine().name, summary});
             }
         };
         const auto listed = [](const auto& grants) {

@@ -41,6 +41,14 @@ std::string proposer_of(const std::string& key, const Proposals& proposals) {
     return found == proposals.end() ? "" : found->name;
 }
 
+/// As in "9.6". Empty if systemd-analyze does not say.
+std::string exposure_score(const std::string& unit) {
+    const std::string text = run({{"systemd-analyze", "security", "--no-pager", "--", unit}}).out;
+    const auto name = text.rfind(unit + ": ");
+    const Strings words = split(name == std::string::npos ? "" : text.substr(name));
+    return words.size() < 2 ? "" : words[1];
+}
+
 void add_sample(const Attempt& attempt, bool is_service, Samples& samples) {
     const std::int64_t rest = attempt.milliseconds - attempt.start_up_milliseconds;
     samples.whole.push_back(attempt.milliseconds);
@@ -211,6 +219,9 @@ Timing time_launches(TrialTarget& target, const Stack& stack, int pairs) {
         for (const bool with : {stack_first, !stack_first}) {
             add_sample(target.launch(with ? stack : Stack{}, target.launcher_for(stack)),
                        is_service, with ? timing.with : timing.without);
+            if (is_service && pair == 0) {
+                (with ? timing.with : timing.without).score = exposure_score(target.engine().unit);
+            }
         }
     }
     return timing;

@@ -11,7 +11,7 @@ namespace {
 
 struct Abstraction {
     const char* name;
-    /// The starts of the patterns that it stands for, if they are only read.
+    /// The files and directories that it stands for, if they are only read.
     const char* patterns;
     const char* purpose;
 };
@@ -22,7 +22,7 @@ constexpr auto abstractions = std::to_array<Abstraction>({
      "/etc/gai.conf /etc/services /etc/protocols",
      "users and hosts, however the host looks them up"},
     {"openssl", "/etc/ssl/openssl.cnf", "OpenSSL's configuration"},
-    {"ssl_certs", "/etc/ssl/certs/ /usr/share/ca-certificates/", "the trusted certificates"},
+    {"ssl_certs", "/etc/ssl/certs /usr/share/ca-certificates", "the trusted certificates"},
 });
 
 std::string commented(const std::string& rule, const std::string& comment) {
@@ -150,9 +150,11 @@ AppArmorRule general_profile(const std::string& name, const Usage::Files& files)
     for (const auto& [pattern, use] : files.patterns) {
         const auto* abstraction =
             std::ranges::find_if(abstractions, [&start = pattern](const Abstraction& each) {
-                return starts_with_any(start, split(each.patterns));
+                return lies_under(start, split(each.patterns));
             });
-        if (abstraction != abstractions.end() && use.first == std::set{'r'}) {
+        // The first also opens the network.
+        if (abstraction != abstractions.end() && use.first == std::set{'r'} &&
+            (abstraction != abstractions.begin() || files.rules.contains("network inet"))) {
             add_once(includes,
                      commented(fmt::format("include <abstractions/{}>", abstraction->name),
                                abstraction->purpose));
@@ -213,6 +215,11 @@ std::string general_pattern(const Access& access) {
     const auto plain = [](const std::string& pattern) {
         return split(Access{pattern, "r"}.rule()).front();
     };
+    // Another machine has its disks and cards on other buses.
+    if (lies_under(path, {"/sys/devices"}) && !lies_under(path, {"/sys/devices/system"})) {
+        return "/sys/devices/**" +
+               (path.ends_with('/') ? "/" : plain(without_numbers(path.substr(path.rfind('/')))));
+    }
     // Nothing that can be written is to be run for its neighbour's sake.
     if (access.permissions.find_first_of("xm") == std::string::npos) {
         for (const std::string& directory : temporary_directories) {

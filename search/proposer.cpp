@@ -45,6 +45,21 @@ std::string free_name(const std::string& stem, bool (*is_taken)(const std::strin
         " #", "");
 }
 
+/// As patterns, such as /dev/rtc* for char-rtc. ProtectClock= adds that one, to be read alone.
+Strings devices_allowed_by(const UnitProperties& unit) {
+    const std::string rules = unit["DeviceAllow"] + " ";
+    Strings devices;
+    for (const std::string& word :
+         split(unit["ProtectClock"] == "yes" ? replace_all(rules, "char-rtc r ", "") : rules)) {
+        if (starts_with_any(word, {"/dev/", "char-", "block-"})) {
+            add_once(devices, word.starts_with('/')
+                                  ? word
+                                  : "/dev/" + word.substr(word.find('-') + 1) + "*");
+        }
+    }
+    return devices;
+}
+
 Learned nothing_logged(const Usage& usage) {
     return {std::nullopt,
             usage.failure.value_or("the kernel logged nothing: the route does not reach "
@@ -173,6 +188,10 @@ Learned Proposer::profile(const Placement& place) {
         auto& [letters, reason] = files.patterns[general_pattern({directory + "/", "w"})];
         letters.insert('w');
         reason = reason.empty() ? "its own state or logs" : reason;
+    }
+    for (const std::string& device : devices_allowed_by(unit_)) {
+        files.patterns.try_emplace(split(Access{device, "r"}.rule()).front(), std::set{'r', 'w'},
+                                   "its unit allows the device");
     }
     return {
         general_profile(free_name("stackrig-" + short_name(), apparmor_profile_is_loaded), files),
@@ -368,7 +387,8 @@ Proposals Proposer::for_layer(const std::vector<Placement>& candidates) {
 std::vector<Proposals> Proposer::settings_on(const Placement& place) {
     std::vector<Proposals> all;
     for (const SettingChoices& choices :
-         sandbox_settings({usage_, unit_, own_directories(), runs_any_code(target_.engine())})) {
+         sandbox_settings({usage_, unit_, own_directories(), devices_allowed_by(unit_),
+                           runs_any_code(target_.engine())})) {
         Proposals& proposals = all.emplace_back();
         for (const SettingsRule& value : choices.values) {
             if (const auto rule = brief_.earlier.widen(value)) {

@@ -200,6 +200,9 @@ private:
         if ((key == "PrivateNetwork" || key == "ProcSubset") && !saw_files_) {
             return "without AppArmor's log, the rig cannot tell whether it would be missed";
         }
+        if (key == "PrivateDevices" && !brief_.own_devices.empty()) {
+            return "its unit allows " + brief_.own_devices.front();
+        }
         if (key == "PrivateTmp") {
             return shared_temporary_file();
         }

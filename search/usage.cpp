@@ -127,7 +127,11 @@ private:
             !has(split("connect sendmsg recvmsg file_inherit file_perm file_receive"), operation)) {
             files.changed.try_emplace(path, occasion);
         }
-        auto& [letters, reason] = files.patterns[general_pattern(access)];
+        // A temporary file that it reads back has a new name each time.
+        const std::string if_written = general_pattern({path, access.permissions + "w"});
+        auto& [letters, reason] =
+            files.patterns[files.patterns.contains(if_written) ? if_written
+                                                               : general_pattern(access)];
         for (const char letter : access.permissions) {
             news_ = letters.insert(letter).second || news_;
         }

@@ -69,7 +69,7 @@ Findings other_ways(const SeccompRule& rule, const Thread& thread) {
     return findings;
 }
 
-/// A helper lacks a new filter if it has no more than it had.
+/// A helper lacks a new filter if it has no more than it had, and no other.
 bool helper_lacks(const Rule& rule, const ThreadKind& helper, const ThreadKinds& before) {
     const LayerId id = layer_of(rule);
     if (id != LayerId::seccomp) {
@@ -79,8 +79,10 @@ bool helper_lacks(const Rule& rule, const ThreadKind& helper, const ThreadKinds&
     }
     const int filters = helper.posture.seccomp.filters;
     return filters == 0 || std::ranges::any_of(before, [&](const ThreadKind& old) {
+               const auto& [had, now] = std::tie(old.posture.seccomp, helper.posture.seccomp);
                return old.role == helper.role && old.program == helper.program &&
-                      old.name == helper.name && old.posture.seccomp.filters >= filters;
+                      old.name == helper.name && old.posture.seccomp.filters >= filters &&
+                      (!had.refused || !now.refused || had.refused == now.refused);
            });
 }
 

@@ -27,6 +27,18 @@ ServiceFiles ServiceFiles::of(const std::string& unit) {
     look_in("/var/cache", "CacheDirectory", files.state);
     look_in("/var/spool", "", files.state);
     look_in("/var/log", "LogsDirectory", files.logs);
+    for (const std::string& name : names) {
+        for (const std::string& line :
+             split(name.empty() ? "" : read_or_empty("/etc/logrotate.d/" + name), "\n")) {
+            for (const fs::path log : line.starts_with('/') ? split(line, " \t\"{") : Strings{}) {
+                const fs::path directory = log.parent_path();
+                if (directory.native().starts_with("/var/log/") &&
+                    !contains(directory.native(), "*")) {
+                    add_once(files.logs, directory);
+                }
+            }
+        }
+    }
     return files;
 }
 

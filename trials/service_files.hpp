@@ -10,6 +10,7 @@ namespace stackrig {
 struct ServiceFiles {
     /// Under /var/lib, /var/cache and /var/spool.
     std::vector<fs::path> state;
+    /// With those that its package's logrotate file names, which need not exist yet.
     std::vector<fs::path> logs;
 
     static ServiceFiles of(const std::string& unit);
