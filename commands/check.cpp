@@ -57,7 +57,7 @@ void require_no_substitute(const Plan& plan) {
         return !has(plan.options.image_archives, each) && !has(application.images, each);
     });
     for (const auto& [flag, is_given] :
-         {std::pair{"--engine-arg", !request.engine_arguments.empty()},
+         {std::pair{"--engine-arg", changes_launch(plan)},
           {"--concurrent", request.concurrent > 1},
           {"--rootfs", !request.rootfs.empty()},
           {"--load", !request.load.empty()},

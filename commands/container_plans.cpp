@@ -85,6 +85,13 @@ void choose_usual_engine(Request& request) {
     }
 }
 
+bool changes_launch(const Plan& plan) {
+    const bool has_client = plan.engines.front().engine.uses("engine-args");
+    return std::ranges::any_of(plan.request.engine_arguments, [&](const std::string& word) {
+        return !has_client || (!word.starts_with('-') && contains(word, "="));
+    });
+}
+
 Plan plan_without_reading(const MeasureOptions& options, const Invocation& invocation) {
     MeasureOptions bare = options;
     bare.request.policies = {"default"};

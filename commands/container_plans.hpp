@@ -10,6 +10,9 @@ std::optional<Origin::Form> application_form_in(const Request& request);
 /// Gives the request the engine that such a file is usually for, unless it names one.
 void choose_usual_engine(Request& request);
 
+/// Whether --engine-arg would change a launch, and not only tell a client where to go.
+bool changes_launch(const Plan& plan);
+
 /// The plan of the engine alone, with the request as it was given. It needs none of a file's tools.
 Plan plan_without_reading(const MeasureOptions& options, const Invocation& invocation);
 

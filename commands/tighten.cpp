@@ -96,14 +96,15 @@ bool has_application(const Request& request) {
 
 Plan plan_for_application(const TightenOptions& options, const Invocation& invocation) {
     const Request& request = options.request;
+    Plan plan = plan_without_reading(options, invocation);
     if (request.policies.size() > 1 || !request.layers.empty() || !request.routes.empty() ||
-        options.exact || !options.extend.empty() || !request.engine_arguments.empty() ||
+        options.exact || !options.extend.empty() || changes_launch(plan) ||
         !request.rootfs.empty() || request.concurrent > 1 || options.dry_run) {
         throw InputError("`tighten` changes one file of containers, and runs it as it is; give one "
                          "--policy, and none of --layer, --route, --exact, --extend, --engine-arg, "
                          "--rootfs, --concurrent and --dry-run");
     }
-    return plan_without_reading(options, invocation);
+    return plan;
 }
 
 /// Leaves the search's report in the folder, whatever came of its last check.

@@ -72,10 +72,10 @@ std::optional<YamlEditor::Span> YamlEditor::body_of(const Finder& map) {
     const Node& table = *map(documents);
     Span body{*parse_number<std::size_t>(table.place().substr(table.place().rfind(':') + 1)) - 1};
     const std::string& line = lines_.at(body.first);
-    const Strings words = split(line.substr(0, line.size() - comment_in(line).size()));
+    Strings words = split(line.substr(0, line.size() - comment_in(line).size()));
+    const bool is_item = std::erase(words, "-") > 0;
     // A map at a key starts below that, and any other on its own first line.
-    const bool has_header =
-        words.at(0) != "-" && !table.key().empty() && words.at(0).starts_with(table.key() + ":");
+    const bool has_header = !words.empty() && words[0].starts_with(table.key() + ":");
     if (has_header && words.size() > 1 && (words.size() > 2 || !words[1].starts_with('&'))) {
         return std::nullopt;
     }
@@ -85,7 +85,7 @@ std::optional<YamlEditor::Span> YamlEditor::body_of(const Finder& map) {
     }
     const std::string& first = lines_.at(body.first);
     body.indent = first.find_first_not_of(" -");
-    const bool starts_map = has_header || table.key().empty() || words.at(0) == "-";
+    const bool starts_map = has_header || table.key().empty() || is_item;
     if (!starts_map || body.indent == std::string::npos ||
         contains("{[*&", first.substr(body.indent, 1))) {
         return std::nullopt;

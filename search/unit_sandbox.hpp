@@ -21,7 +21,7 @@ struct SandboxBrief {
     /// The directories of its state and logs, which it may write whether or not it was seen to.
     Strings own_directories;
     /// The devices that its unit allows, which this host may lack.
-    Strings own_devices;
+    Strings own_devices = {};
     /// Whether it builds sandboxes, whose code would inherit the settings.
     bool runs_any_code = false;
 };

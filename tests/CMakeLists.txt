@@ -120,9 +120,10 @@ endfunction()
 set(run_suite ${tests} --test-suite)
 
 # These run inside the guest, where systemd, the LSMs and the daemons are.
-set(guest_suites trials apparmor imports daemons faults exposure refusals)
+set(guest_suites trials apparmor imports daemons faults exposure refusals applications)
 set(lab_shell $<TARGET_FILE:stackrig> lab shell --file ${tests} --file $<TARGET_FILE:crash>
-    --file $<TARGET_FILE:probe> --file ${CMAKE_CURRENT_SOURCE_DIR}/data)
+    --file $<TARGET_FILE:probe> --file ${CMAKE_CURRENT_SOURCE_DIR}/data
+    --file ${CMAKE_CURRENT_SOURCE_DIR}/application_image.sh)
 
 # An emulated guest is slow, so by default only the cases whose names start with [short] run there,
 # in one session for each boot. A suite that has no such case fails.

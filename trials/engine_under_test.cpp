@@ -94,9 +94,11 @@ public:
                 suspects.push_back(&each);
             }
         }
-        // Trying each by itself would cost a daemon a restart.
-        const bool may_try = std::ranges::none_of(
-            stack_, [](const Placement& each) { return each.route.host_wide(); });
+        // Trying each by itself would cost a daemon a restart, or an application a start.
+        const bool may_try = target_.engine().shape != Engine::Shape::application &&
+                             std::ranges::none_of(stack_, [](const Placement& each) {
+                                 return each.route.host_wide();
+                             });
         for (const Placement* suspect : suspects) {
             if (suspects.size() == 1 ||
                 (may_try && alone(*suspect).of(side, probe).answer == seen.answer)) {

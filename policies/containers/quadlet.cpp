@@ -226,7 +226,9 @@ private:
         const std::string value = flag.substr(std::min(name.size() + 1, flag.size()));
         const auto* known = first_that(
             quadlet_keys, [&](const auto& each) { return flag.starts_with(each.first); });
-        const std::string key = known == nullptr ? name.substr(2) : known->second;
+        const std::string key =
+            known == nullptr ? name.substr(std::min(name.find_first_not_of('-'), name.size()))
+                             : known->second;
         const ContainerField field{
             key, value, place_of(known == nullptr ? "PodmanArgs" : key, value), {flag}};
         Application& application = policy_.application();

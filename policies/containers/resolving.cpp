@@ -1,5 +1,6 @@
 // Asks a file's own tool what the file means.
 #include "host/command.hpp"
+#include "host/identity.hpp"
 #include "policies/containers/readers.hpp"
 #include "policies/import.hpp"
 
@@ -50,8 +51,8 @@ const Finished& ask_tool(const Strings& words, const Source& source) {
 }
 
 [[noreturn]] void lack(const Source& source, const char* tool, const char* fix) {
-    throw MissingTool(fmt::format("{} is read by {}, which this host lacks: {}, or use --lab",
-                                  source.file.string(), tool, fix));
+    throw MissingTool(fmt::format("{} is read by {}, which this host lacks: {}, or {}",
+                                  source.file.string(), tool, fix, use_lab()));
 }
 
 Strings compose_program(const Source& source) {

@@ -10,7 +10,7 @@ namespace {
 Measured check_pod(const std::string& context) {
     const Scratch scratch;
     return measured("check",
-                    {"--engine=kubernetes", "--cause-time=0", "--policy",
+                    {"--fields-only", "--cause-time=0", "--policy",
                      scratch.write("pod.yaml", "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n"
                                                "    - name: app\n      securityContext: {" +
                                                    context + "}\n")});

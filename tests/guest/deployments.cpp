@@ -25,13 +25,13 @@ TEST_SUITE("daemons") {
 
     TEST_CASE("a Compose service is read back from Docker, and fails if it is privileged") {
         const Measured run = measured(
-            "check", {"--engine=docker", "--policy=" SOURCE_FOLDER "/tests/data/compose.yaml"});
+            "check", {"--fields-only", "--policy=" SOURCE_FOLDER "/tests/data/compose.yaml"});
         CHECK_MESSAGE(run.outcomes() == "works works works works", run.view);
 
         const Scratch scratch;
         const Measured privileged = measured(
             "check",
-            {"--engine=docker", "--cause-time=0", "--policy",
+            {"--fields-only", "--cause-time=0", "--policy",
              scratch.write("a.yaml", "services: {a: {privileged: true, cap_drop: [ALL]}}")});
         CHECK(privileged.exit == 1);
         CHECK_CONTAINS(privileged.cell("docker", "cap-drop").trials.at(0).detail, "is privileged");
@@ -39,7 +39,7 @@ TEST_SUITE("daemons") {
 
     TEST_CASE("a Quadlet and a containers.conf are read back from Podman") {
         const Measured quadlet = measured(
-            "check", {"--engine=podman", "--policy=" SOURCE_FOLDER "/tests/data/web.container"});
+            "check", {"--fields-only", "--policy=" SOURCE_FOLDER "/tests/data/web.container"});
         CHECK_MESSAGE(quadlet.outcomes() == "works works works works", quadlet.view);
 
         const Scratch scratch;

@@ -156,9 +156,9 @@ TEST_SUITE("host") {
 
     TEST_CASE("a container's file is checked only on an engine that takes it") {
         const Finished run = run_rig(
-            {"check", "--engine=runc", "--policy=" SOURCE_FOLDER "/tests/data/compose.yaml"});
+            {"check", "--engine=runc", "--policy=" SOURCE_FOLDER "/tests/data/deployment.yaml"});
         CHECK(run.exit.value().code == 2);
-        CHECK_CONTAINS(run.err, "runc has no route for Compose files");
+        CHECK_CONTAINS(run.err, "runc has no route for pods");
     }
 
     TEST_CASE("--engine-arg reaches the baseline and the trial, as a flag or as a field") {

@@ -115,10 +115,12 @@ TEST_SUITE("lab") {
         CHECK(run.outcomes() == "works");
     }
 
-    TEST_CASE("the guide takes a Deployment to a verdict") {
-        const Finished done = follow_guide("kubernetes.md");
-        CHECK_MESSAGE(done.ok(), done.out, done.err);
-        CHECK(done.out.ends_with("The check passed: the stack is enforced.\n"));
+    TEST_CASE("the guides take a Compose service and a Deployment to a verdict") {
+        for (const char* guide : {"compose.md", "kubernetes.md"}) {
+            const Finished done = follow_guide(guide, SOURCE_FOLDER "/tests/guide_image.sh");
+            CHECK_MESSAGE(done.ok(), done.out, done.err);
+            CHECK(split(done.out, "\n").back().starts_with("The check passed"));
+        }
     }
 
     TEST_CASE("Ctrl-C leaves no VM") {

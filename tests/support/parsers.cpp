@@ -8,6 +8,8 @@
 #include "host/mounts.hpp"
 #include "host/process.hpp"
 #include "layers/layer.hpp"
+#include "policies/containers/hardening.hpp"
+#include "policies/containers/readers.hpp"
 #include "policies/import.hpp"
 #include "policies/policy_file.hpp"
 #include "reports/formats.hpp"
@@ -43,6 +45,21 @@ Parser policy_parser(const std::string& name, Strings seeds) {
                     throw std::logic_error("a setting would add a line to the drop-in");
                 }
             }
+        }
+    };
+    return {read, std::move(seeds)};
+}
+
+/// The tool is not run, so the text stands for what it prints too. It is then changed as by
+/// `tighten`.
+Parser container_parser(const std::string& name, Strings seeds) {
+    const auto read = [name](const std::string& text) {
+        const Source source{nowhere + name, text};
+        const auto file =
+            parse_container_file(source, {name.ends_with(".container") ? text : ""}, {});
+        if (file && has(std::array{Origin::Form::compose, Origin::Form::quadlet},
+                        file->application->form)) {
+            std::ignore = with_hardening(source, *file->application, {.writable = {{"/tmp", "a"}}});
         }
     };
     return {read, std::move(seeds)};
@@ -109,7 +126,7 @@ spec: {jobTemplate: {spec: {template: {spec: {hostUsers: no, runtimeClassName: a
     capabilities: {drop: &all [ALL, CAP_KILL], add: *all}}}]}}}}}
 )";
 
-const char* const compose_seed = R"(x-a: &a {cap_drop: [ALL], read_only: "true"}
+const char* const compose_seed = R"(x-a: &a {cap_drop: [ALL], read_only: true}
 services:
   web:
     <<: [*a]
@@ -120,18 +137,13 @@ services:
     security_opt: [no-new-privileges, "apparmor=a", "label:type:a_t", 'seccomp=unconfined']
 )";
 
-const char* const quadlet_seed = R"([Container]
-DropCapability=all
-AddCapability=CAP_KILL chown
-UserNS=auto
-User=1
-Group=2
-PidsLimit=5
-NoNewPrivileges=yes
-SecurityLabelType=a_t
-Mask=/a:/b
+const char* const quadlet_seed = R"([X-Container]
+Exec=serve "a b"
 [Service]
-TasksMax=1
+Environment=A=b
+ExecStart=/usr/bin/podman run --name systemd-%N --cap-drop all --cap-add chown --pids-limit 5 \
+  --user 1:2 -v /a:/b:ro --mount type=bind,src=/c,dst=/d --env "A=${A}\x20" --read-only \
+  --security-opt=no-new-privileges --health-cmd '["CMD", "a"]' web:1 serve "a b"
 )";
 
 const char* const conf_seed = R"([containers]
@@ -194,8 +206,8 @@ const std::map<std::string, Parser>& parsers() {
         {"apparmor", policy_parser("a.apparmor", shipped_texts("policies/", ".apparmor"))},
         {"selinux", policy_parser("a.cil", shipped_texts("policies/", ".cil"))},
         {"pod", policy_parser("a.yaml", {pod_seed})},
-        {"compose", policy_parser("a.yaml", {compose_seed})},
-        {"quadlet", policy_parser("a.container", {quadlet_seed})},
+        {"compose", container_parser("a.yaml", {compose_seed})},
+        {"quadlet", container_parser("a.container", {quadlet_seed})},
         {"containers-conf", policy_parser("containers.conf", {conf_seed})},
         {"oci-config", policy_parser("config.json", {config_seed})},
         {"policy", policy_parser("a.toml", shipped_texts("policies/", ".toml"))},

@@ -184,8 +184,8 @@ std::string Measured::outcomes() const {
     return join(words, " ");
 }
 
-Finished follow_guide(const std::string& page) {
-    std::string script;
+Finished follow_guide(const std::string& page, const std::string& first) {
+    std::string script = first + "\n";
     bool inside = false;
     for (const std::string& line : split(read_input(SOURCE_FOLDER "/docs/" + page), "\n")) {
         script += inside && line != "```" ? line + "\n" : "";

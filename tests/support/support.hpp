@@ -62,8 +62,8 @@ struct Measured {
 /// Runs a subcommand that writes results.
 Measured measured(const std::string& subcommand, Strings arguments);
 
-/// Runs the blocks of `sh` in a page of the docs, in an empty directory.
-Finished follow_guide(const std::string& page);
+/// Runs the blocks of `sh` in a page of the docs, in a directory that only `first` has filled.
+Finished follow_guide(const std::string& page, const std::string& first = ":");
 
 /// Throws if the script fails.
 std::string shell(const std::string& script);

@@ -54,8 +54,9 @@ TEST_SUITE("unit") {
                       "cap-drop: " + context + R"(capabilities={"drop":["ALL"]})",
                       "/spec/securityContext/runAsUser=1000",
                       context + "readOnlyRootFilesystem=true"});
-        CHECK_CONTAINS(parse_any_policy({"a.yaml", sample("deployment.yaml")}).warnings.at(0),
-                       "left out: serviceAccountName, image");
+        CHECK_CONTAINS(
+            parse_any_policy({"a.yaml", sample("deployment.yaml")}).application->if_not_run.at(0),
+            "left out: serviceAccountName, image");
     }
 
     TEST_CASE("containers: a container's field overrides its pod's, whichever is stricter") {
@@ -80,16 +81,7 @@ TEST_SUITE("unit") {
             "privileged (a.yaml:7)");
     }
 
-    TEST_CASE("containers: Compose, Quadlet and containers.conf keep the user's own words") {
-        CHECK(handed_on("a.yaml", sample("compose.yaml")) ==
-              Strings{"pids-max: --pids-limit=64",
-                      "no-new-privs: --security-opt=no-new-privileges:true",
-                      "cap-drop: --cap-drop=ALL --cap-add=NET_BIND_SERVICE", "--read-only",
-                      "--user=1000:1000", "--user=1000:1000"});
-        CHECK(handed_on("a.container", sample("web.container")) ==
-              Strings{"no-new-privs: --security-opt=no-new-privileges", "pids-max: --pids-limit=64",
-                      "cap-drop: --cap-drop=all --cap-add=CAP_NET_BIND_SERVICE", "--read-only",
-                      "--user=1000"});
+    TEST_CASE("containers: a containers.conf keeps the user's own words") {
         CHECK(
             handed_on("a.conf", "[containers]\npids_limit = 64\n"
                                 "default_capabilities = ['KILL', {append = true}]\n") ==
@@ -97,7 +89,6 @@ TEST_SUITE("unit") {
     }
 
     TEST_CASE("containers: a security field that cannot be applied is named") {
-        const std::string service = "services:\n  a:\n    pids_limit: 5\n    ";
         for (const auto& [name, text, key] : std::vector<std::array<std::string, 3>>{
                  {"a.yaml", pod_with("runAsUsr: 5"), "runAsUsr"},
                  {"a.yaml", pod_with("runAsUser: 5", "hostUser: false"), "hostUser"},
@@ -105,16 +96,6 @@ TEST_SUITE("unit") {
                  {"a.yaml",
                   pod_with("seccompProfile: {type: Localhost, localhostProfile: none.json}"),
                   "seccompProfile"},
-                 {"a.yaml", service + "cap_drop: ['${DROP}']", "cap_drop"},
-                 {"a.yaml", service + "extends: {service: b}", "extends"},
-                 {"a.yaml", service + "network_mode: host", "network_mode"},
-                 {"a.yaml", service + "user: www", "user"},
-                 {"a.yaml", service + "cap_dorp: [ALL]", "cap_dorp"},
-                 {"a.container", "[Container]\nPodmanArgs=--privileged", "PodmanArgs"},
-                 {"a.container", "[Service]\nNoNewPrivileges=yes", "NoNewPrivileges"},
-                 {"a.container", "[Unit]\nDropCapability=all", "DropCapability"},
-                 {"a.container", "[Service]\nExecPaths=/usr", "ExecPaths"},
-                 {"a.yaml", service + "\ncap_drop: [ALL]", "cap_drop"},
                  {"a.conf", "[containers]\nnetns = 'host'", "netns"},
                  {"a.json", R"({"ociVersion": "1", "process": {"noNewPrivilege": true}})",
                   "noNewPrivilege"}}) {
@@ -122,21 +103,7 @@ TEST_SUITE("unit") {
         }
     }
 
-    TEST_CASE("containers: a file that the engine would merge in is not overlooked") {
-        const Scratch scratch;
-        fs::create_directory(scratch / "a.container.d");
-        scratch.write("a.container.d/b.conf", "[Container]\nNoNewPrivileges=false\nPidsLimit=5\n");
-        CHECK(handed_on(scratch / "a.container", "[Container]\nNoNewPrivileges=true\n") ==
-              Strings{"pids-max: --pids-limit=5"});
-        scratch.write("a.override.yml", "services: {}");
-        CHECK(has(handed_on(scratch / "a.yaml", "services: {a: {pids_limit: 5}}"),
-                  "cannot a.override.yml"));
-    }
-
     TEST_CASE("containers: with several, the rig asks which") {
-        const std::string two = "services:\n  web: {pids_limit: 1}\n  db: {pids_limit: 2}\n";
-        CHECK_CONTAINS(container_refusal("a.yaml", two), "choose one with --container: web, db");
-        CHECK(handed_on("a.yaml", two, "db") == Strings{"pids-max: --pids-limit=2"});
         const std::string pod = pod_with("runAsUser: 1", "initContainers: [{name: b}]");
         CHECK_CONTAINS(container_refusal("a.yaml", pod), "Pod/b, Pod/a");
         CHECK(handed_on("a.yaml", pod, "a").size() == 1);
@@ -151,7 +118,7 @@ TEST_SUITE("unit") {
         }
         for (const auto& [text, message] : std::vector<std::array<std::string, 2>>{
                  {bomb, "over 100000 values"},
-                 {"services: " + std::string(100, '['), "a.yaml:1: it nests over 32"},
+                 {"services: " + std::string(200, '['), "a.yaml:1: it nests over 128"},
                  {"services: &a {b: *a}", "a.yaml:1: this alias"},
                  {"services:\n  a: {}\n  a: {}", "a.yaml:3: 'a' is given twice"},
                  {"services:\n\ta: {}", "a.yaml:2: it is not YAML"},
@@ -169,14 +136,12 @@ TEST_SUITE("unit") {
     }
 
     TEST_CASE("containers: a file as people save it reads as the clean one") {
-        for (const std::string name : {"deployment.yaml", "compose.yaml", "web.container"}) {
-            const std::string clean = sample(name);
-            for (const std::string& saved :
-                 {"\xEF\xBB\xBF" + replace_all(clean, "\n", "\r\n"), "# mine\n\n" + clean + "\n\n",
-                  replace_all(clean, "\n", "  \n"), trim(clean)}) {
-                CHECK(handed_on(name, saved) == handed_on(name, clean));
-                CHECK(handed_on("no-extension", saved) == handed_on(name, clean));
-            }
+        const std::string clean = sample("deployment.yaml");
+        for (const std::string& saved :
+             {"\xEF\xBB\xBF" + replace_all(clean, "\n", "\r\n"), "# mine\n\n" + clean + "\n\n",
+              replace_all(clean, "\n", "  \n"), trim(clean)}) {
+            CHECK(handed_on("a.yaml", saved) == handed_on("a.yaml", clean));
+            CHECK(handed_on("no-extension", saved) == handed_on("a.yaml", clean));
         }
     }
 
@@ -185,13 +150,13 @@ TEST_SUITE("unit") {
         scratch.write("seccomp.json", read_input(docker_profile));
         const std::vector<Rule> rules{SeccompRule{}, apparmor_rule("a"), NoNewPrivsRule{},
                                       CapDropRule{*capability_named("KILL")}};
-        for (const std::string& text : {pod_fragment(rules), compose_fragment(rules)}) {
-            const std::vector<Policy> read =
-                load_policies({scratch.write("a.yaml", text)}).policies;
-            REQUIRE(read.size() == rules.size());
-            CHECK(std::get<CapDropRule>(read.back().rule).dropped == capability_named("KILL"));
-            CHECK(read.back().origin.doubt.empty());
-        }
+        const std::vector<Policy> read =
+            load_policies({scratch.write("a.yaml", pod_fragment(rules))}).policies;
+        REQUIRE(read.size() == rules.size());
+        CHECK(std::get<CapDropRule>(read.back().rule).dropped == capability_named("KILL"));
+        CHECK(read.back().origin.doubt.empty());
+        CHECK_CONTAINS(pod_fragment({CapDropRule{all_capabilities() & ~*capability_named("KILL")}}),
+                       R"({"drop": ["ALL"], "add": ["KILL"]})");
     }
 
     TEST_CASE("containers: --engine-arg takes the place of a default that it would clash with") {

@@ -113,7 +113,7 @@ TEST_SUITE("unit") {
     }
 
     TEST_CASE("files past a limit are refused") {
-        CHECK_CONTAINS(import_error("p.json", std::string(100000, '[')), "32 deep");
+        CHECK_CONTAINS(import_error("p.json", std::string(100000, '[')), "128 deep");
         CHECK_CONTAINS(import_error("m.cil", std::string(100000, '(')), "64 deep");
         CHECK_CONTAINS(import_error("a.service", std::string(5U << 20U, '#')), "4 MiB");
         CHECK_CONTAINS(import_error("a.service", std::string("\xFF\xFE[\0", 4)), "UTF-16");

@@ -1,0 +1,130 @@
+// Compose files and Quadlets, with their real tools and images of Debian's programs.
+#include "layers/capabilities.hpp"
+#include "policies/containers/container_policy.hpp"
+#include "results/json.hpp"
+#include "tests/support/support.hpp"
+
+namespace stackrig::test {
+namespace {
+
+void make_images(const std::string& engine, const std::string& names) {
+    shell(SOURCE_FOLDER "/tests/application_image.sh " + engine + " " + names);
+}
+
+Strings layers_read_from(const std::string& file) {
+    return mapped(load_policies({file}).policies,
+                  [](const Policy& each) { return name_of(each.layer()); });
+}
+
+const std::string cache_service = R"(services:
+  cache:
+    image: localhost/redis:1
+    volumes: [data:/data]
+    healthcheck: {test: [CMD, redis-cli, ping]}
+)";
+
+} // namespace
+
+TEST_SUITE("applications") {
+
+    TEST_CASE("[short] a file means what its own tool says") {
+        const Scratch scratch;
+        scratch.write(".env", "DROP=ALL\n");
+        scratch.write("compose.override.yml", "services: {web: {privileged: true}}");
+        const Policy dropped =
+            load_policies({scratch.write("compose.yaml",
+                                         "services: {web: {image: a, cap_drop: ['${DROP}']}}")})
+                .policies.at(0);
+        CHECK(std::get<CapDropRule>(dropped.rule).dropped == all_capabilities());
+        CHECK_CONTAINS(dropped.origin.doubt, "privileged");
+        CHECK(layers_read_from(scratch.write(
+                  "a.container", "[Container]\nImage=a\nPidsLimit=5\nNoNewPrivileges='true'\n")) ==
+              Strings{"pids-max"});
+    }
+
+    TEST_CASE("a file as people save it reads as the clean one, and a fragment as its rules") {
+        const Scratch scratch;
+        for (const std::string name : {"compose.yaml", "web.container"}) {
+            const std::string clean = read_input(SOURCE_FOLDER "/tests/data/" + name);
+            CHECK(layers_read_from(scratch.write(name, replace_all(clean, "\n", " \r\n"))) ==
+                  layers_read_from(SOURCE_FOLDER "/tests/data/" + name));
+        }
+        CHECK(layers_read_from(
+                  scratch.write("f.yaml", compose_fragment({NoNewPrivsRule{}, PidsMaxRule{5}})))
+                  .size() == 2);
+        CHECK_CONTAINS(refusal([&] {
+                           layers_read_from(scratch.write(
+                               "b.yaml", "services: {a: {image: a, cap_dorp: [ALL]}}"));
+                       }),
+                       "cap_dorp");
+    }
+
+    TEST_CASE("Redis fails a check with too few capabilities for its second start") {
+        make_images("podman", "redis");
+        const Scratch scratch;
+        const Measured run = measured(
+            "check",
+            {"--cause-time=0", "--policy",
+             scratch.write(
+                 "cache.container",
+                 "[Container]\nImage=localhost/redis:1\nVolume=data:/data\nHealthCmd=redis-cli "
+                 "ping\nDropCapability=all\nAddCapability=SETUID SETGID\n")});
+        CHECK_MESSAGE(run.outcomes() == "breaks", run.view);
+        CHECK_CONTAINS(run.only().trials.at(0).detail, "over its old state");
+    }
+
+    TEST_CASE("tighten gives Redis its least capabilities, in a file that works under Compose") {
+        make_images("docker", "redis");
+        const Scratch scratch;
+        const Measured run = measured(
+            "tighten", {"--out", scratch / "out", "--policy",
+                        scratch.write("compose.yaml", cache_service + "volumes: {data: {}}\n")});
+        REQUIRE_MESSAGE(run.exit == 0, run.view);
+        const Node service = *parse_yaml(read_input(scratch / "out/compose.yaml"), "a")
+                                  .at(0)
+                                  .below({"services", "cache"});
+        CHECK(service.at("cap_add").strings() == Strings{"DAC_READ_SEARCH", "SETGID", "SETUID"});
+        CHECK_CONTAINS(shell("cd " + scratch / "out" +
+                             R"( && docker compose up -d && sleep 5 && docker compose restart &&
+            sleep 5 && docker compose exec cache redis-cli ping; docker compose down --volumes)"),
+                       "PONG");
+    }
+
+    TEST_CASE("a check leaves a live copy of a project as it was, and so does one that is killed") {
+        make_images("docker", "redis nginx");
+        const Scratch scratch;
+        const std::string file = scratch.write(
+            "compose.yaml", cache_service + R"(    environment: {PASSWORD: hunter2hunter2}
+  web:
+    image: localhost/nginx:1
+    container_name: web
+    depends_on: {cache: {condition: service_started}}
+    ports: ["127.0.0.1:8088:80"]
+    volumes: [./cache:/var/cache/nginx]
+    healthcheck: {test: [CMD, wget, -qO-, 127.0.0.1]}
+    security_opt: ["no-new-privileges:true"]
+volumes: {data: {}}
+)");
+        const std::string in_project = "cd " + scratch / "" + " && ";
+        shell(in_project + "docker compose up -d && until curl -fs 127.0.0.1:8088; do sleep 1; "
+                           "done && rmdir cache/scgi");
+        const auto live = [&] {
+            return shell(
+                in_project +
+                R"(docker inspect --format '{{.Name}} {{.State.StartedAt}}' $(docker ps -aq)
+                docker volume ls -q; docker network ls -q; ls -lR --full-time cache; curl -fs 127.0.0.1:8088)");
+        };
+        const std::string before = live();
+        const Measured run = measured("check", {"--policy", file});
+        CHECK_MESSAGE(run.exit == 0, run.view);
+        CHECK_FALSE(contains(to_json_text(run.results), "hunter2"));
+        CHECK(live() == before);
+        shell(shell_line(rig_command({"check", "--policy", file}).words) +
+              " & until docker ps --format '{{.Names}}' | grep -qx 'stackrig-[^-]*-[^-]*'; do "
+              "sleep 1; done; kill -KILL $!");
+        CHECK(run_rig({"restore"}).ok());
+        CHECK(live() == before);
+        shell(in_project + "docker compose down --volumes");
+    }
+}
+} // namespace stackrig::test

@@ -1,0 +1,122 @@
+// The application of a config.json, which needs no daemon.
+#include "engines/json_fields.hpp"
+#include "engines/rootfs.hpp"
+#include "policies/document.hpp"
+#include "results/json.hpp"
+#include "tests/support/support.hpp"
+
+namespace stackrig::test {
+namespace {
+
+/// A bundle with runc's own config.json, a root of its own, and the directory `data` on /data.
+class OwnBundle {
+public:
+    OwnBundle() {
+        make_rootfs(scratch / "rootfs");
+        spec_ = shell("cd " + shell_quote(scratch / "") +
+                      " && mkdir data rootfs/data && runc spec && cat config.json");
+    }
+
+    [[nodiscard]] Measured check(const std::string& script, const Strings& fields = {},
+                                 const Strings& flags = {}) const {
+        const Strings own{
+            "/process/args=" + toml_list({"sh", "-c", script}),
+            R"(/mounts/-={"destination": "/data", "source": "data", "options": ["bind"]})"};
+        return measured("check", with({"--cause-time=0", "--policy",
+                                       scratch.write("config.json",
+                                                     with_json_fields(spec_, with(own, fields)))},
+                                      flags));
+    }
+
+    Scratch scratch;
+
+private:
+    std::string spec_;
+};
+
+std::string last_line_of(const Measured& run) {
+    return split(run.view, "\n").back();
+}
+
+} // namespace
+
+TEST_SUITE("host") {
+
+    TEST_CASE("a job passes by its exit status, and writes neither its root nor its data") {
+        const OwnBundle bundle;
+        const std::string before = host_state();
+        const Measured run = bundle.check("echo new >/data/file");
+        CHECK_MESSAGE(run.exit == 0, run.view);
+        CHECK_CONTAINS(last_line_of(run), "is a job");
+        CHECK(fs::is_empty(bundle.scratch / "data"));
+        CHECK(host_state() == before);
+    }
+
+    TEST_CASE("an application that its own file breaks fails, and only its fields pass") {
+        const OwnBundle bundle;
+        const Measured run = bundle.check("chown 5 /data");
+        CHECK_MESSAGE(run.exit == 1, run.view);
+        CHECK_CONTAINS(run.outcomes(), "breaks");
+        const Measured fields = bundle.check("chown 5 /data", {}, {"--fields-only"});
+        CHECK_MESSAGE(fields.exit == 0, fields.view);
+        CHECK_CONTAINS(last_line_of(fields), "the application was not run");
+    }
+
+    TEST_CASE("an application is started over its data, and what it shrugs off there degrades it") {
+        const Measured run =
+            OwnBundle().check("[ ! -e /data/old ] || mkdir /var/cache; : >/data/old");
+        CHECK_MESSAGE(contains(run.outcomes(), "degrades"), run.view);
+    }
+
+    TEST_CASE("an application that cannot run gives no verdict, and no secret of its") {
+        const Measured run = OwnBundle().check("echo wrong: $TOKEN; exit 7",
+                                               {R"(/process/env/-="TOKEN=s3cr3t-value")"});
+        CHECK(run.exit == 3);
+        CHECK_CONTAINS(join(split(run.view), " "), "exit 7: wrong: {TOKEN}");
+        CHECK_FALSE(contains(to_json_text(run.results), "s3cr3t"));
+    }
+
+    TEST_CASE("a server with no health check must stay up and stop cleanly") {
+        const Measured run = OwnBundle().check("trap exit TERM; sleep 600 & wait");
+        CHECK_MESSAGE(run.exit == 0, run.view);
+        CHECK_CONTAINS(last_line_of(run), "only had to stay up and stop cleanly");
+    }
+
+    TEST_CASE("an application that fails as its user is not told to run as root") {
+        const Measured run =
+            OwnBundle().check(": >/data/file", {R"(/process/user={"uid": 7, "gid": 7})"});
+        CHECK_MESSAGE(run.exit == 1, run.view);
+        CHECK_FALSE(contains(run.view, "no user"));
+    }
+
+    TEST_CASE("a mount that gives power over the host weakens, and is not run without consent") {
+        const Measured run = OwnBundle().check(
+            ":",
+            {R"(/mounts/-={"destination": "/var", "source": "/etc", "options": ["bind", "ro"]})"});
+        CHECK_MESSAGE(run.exit == 1, run.view);
+        CHECK_CONTAINS(run.outcomes(), "skipped");
+        CHECK_CONTAINS(run.outcomes(), "weakens");
+    }
+
+    TEST_CASE("a workload that needs what its file grants is tried, and the grant is a loss") {
+        const OwnBundle bundle;
+        const Strings granted{
+            R"(/process/capabilities={"bounding": ["CAP_CHOWN"], "effective": ["CAP_CHOWN"], "permitted": ["CAP_CHOWN"]})"};
+        const std::string workload = "--workload=chown 5 /data";
+        CHECK_CONTAINS(bundle.check(":", granted, {workload}).outcomes(), "weakens");
+        const Measured accepted = bundle.check(":", granted, {workload, "--accept=CAP_CHOWN"});
+        CHECK_MESSAGE(accepted.exit == 0, accepted.view);
+    }
+
+    TEST_CASE("a dry run of a check says what cannot be applied, and launches nothing") {
+        const Scratch scratch;
+        const Finished run = run_rig(
+            {"check", "--dry-run", "--policy",
+             scratch.write("p.yaml", "apiVersion: v1\nkind: Pod\nspec: {containers: [{name: a, "
+                                     "image: b, securityContext: {runAsUsr: 1}}]}")});
+        CHECK(run.ok());
+        CHECK_CONTAINS(run.out, "Pod/a on kubernetes");
+        CHECK_CONTAINS(run.out, "cannot apply");
+    }
+}
+} // namespace stackrig::test

@@ -1,0 +1,217 @@
+// What the tools print is recorded here. The lab's suite `applications` asks the real ones.
+#include "host/mount_views.hpp"
+#include "policies/containers/hardening.hpp"
+#include "policies/containers/readers.hpp"
+#include "policies/yaml_editor.hpp"
+#include "tests/support/support.hpp"
+
+namespace stackrig::test {
+namespace {
+
+const Source shop{"/srv/shop/compose.yaml", R"(services:
+  web:
+    image: web:1
+    cap_drop: [ALL]
+    security_opt:
+      - apparmor=unconfined
+      - no-new-privileges:true
+)"};
+
+const Resolved shop_resolved{R"({"name": "shop", "networks": {"default": {"name": "shop_default"}},
+"volumes": {"data": {"name": "live", "external": true}}, "services": {
+"web": {"image": "web:1", "cap_drop": ["ALL"], "user": "www", "container_name": "web",
+  "security_opt": ["apparmor=unconfined", "no-new-privileges:true"], "labels": {"proxy": "on"},
+  "ports": [{"target": 80, "published": "80"}], "depends_on": {"db": {}},
+  "healthcheck": {"test": ["CMD-SHELL", "echo $$A"]},
+  "volumes": [{"type": "bind", "source": "/srv/shop/files", "target": "/files"}]},
+"db": {"image": "db:1", "pid": "host", "environment": {"PASSWORD": "hunter22"},
+  "volumes": [{"type": "volume", "source": "data", "target": "/data"}]},
+"cron": {"image": "cron:1", "privileged": true}}})"};
+
+std::string unit_that_runs(const std::string& words, const std::string& more = {}) {
+    return "[X-Container]\nExec=serve 'a b'\n[Service]\n" + more +
+           "ExecStart=/usr/bin/podman run --name systemd-%N --replace -d " + words +
+           " web:1 serve \"a\\x20b\"\n";
+}
+
+const Hardening found{.capabilities = {{"CAP_CHOWN", "its chown"}},
+                      .writable = {{"/run", "its socket"}, {"/var/lib/a", "its data"}},
+                      .pids_limit = {{99, "for ten"}},
+                      .seccomp = "./p.json"};
+
+} // namespace
+
+TEST_SUITE("unit") {
+
+    TEST_CASE("applications: a service is what Compose prints, on the lines that the user wrote") {
+        const PolicyFile file = parse_container_file(shop, shop_resolved, "web").value();
+        CHECK(file.policies.at(0).origin.places == Strings{"/srv/shop/compose.yaml:7"});
+        const Application& web = *file.application;
+        CHECK(web.images == Strings{"web:1", "db:1"});
+        CHECK(web.grants == Strings{"--security-opt=apparmor=unconfined"});
+        CHECK(web.health_check == Strings{"/bin/sh", "-c", "echo $A"});
+        REQUIRE(web.shared.size() == 1);
+        CHECK(web.shared[0].starts_with("pid "));
+        CHECK(web.without_secrets("bad password hunter22") == "bad password {PASSWORD}");
+    }
+
+    TEST_CASE("applications: a copy of a project has nothing of the live one's, and no hardening") {
+        const auto web = parse_container_file(shop, shop_resolved, "web")->application;
+        const auto copy_with = [&](const Strings& flags) {
+            return json_of(
+                parse_json(private_copy(*web, {"id", "/dir", flags}).files.at("compose.json"), "a")
+                    .root);
+        };
+        const std::string bare = copy_with({});
+        for (const char* part : {"ports", "proxy", "live", "cron", "shop_default", "cap_drop",
+                                 "no-new-priv", R"("/srv/shop)"}) {
+            CHECK_MESSAGE(!contains(bare, part), part);
+        }
+        for (const char* part : {R"("internal":true)", "/dir/host/srv/shop/files",
+                                 "apparmor=unconfined", R"("user":"www")"}) {
+            CHECK_CONTAINS(bare, part);
+        }
+        const std::string hardened =
+            copy_with({"--cap-drop", "ALL", "--pids-limit=5", "--read-only"});
+        for (const char* part :
+             {R"("cap_drop":["ALL"])", R"("pids_limit":5)", R"("read_only":true)"}) {
+            CHECK_CONTAINS(hardened, part);
+        }
+    }
+
+    TEST_CASE("applications: a Quadlet is the command that the generator makes of it") {
+        const Source source{"/q/web.container", "[Container]\nImage=web:1\nDropCapability=all\n"};
+        const PolicyFile file = parse_quadlet(
+            source,
+            unit_that_runs(
+                "--cap-drop all --publish 80:80 -v db:/db -v /q/d:/d:Z --env A=${B} --privileged",
+                "Environment=B=hunter22\n"));
+        CHECK(file.policies.at(0).origin.places == Strings{"/q/web.container:3"});
+        CHECK_CONTAINS(file.policies.at(0).origin.doubt, "privileged");
+        CHECK(private_copy(*file.application, {"id", "/dir"}).words ==
+              Strings{"--volume=id-db:/db", "--volume=/dir/host/q/d:/d:Z", "--env=A=hunter22",
+                      "--privileged", "--network=none", "--env=STACKRIG_SANDBOX=id", "--", "web:1",
+                      "serve", "a b"});
+        for (const std::string& unit :
+             {unit_that_runs("--network container:a"), unit_that_runs("--pod a"),
+              unit_that_runs("", "NoNewPrivileges=yes\n")}) {
+            const Rule rule = parse_quadlet(source, unit).policies.at(0).rule;
+            CHECK(std::get<SettingsRule>(rule).settings.at(0).kind ==
+                  OtherSetting::Kind::impossible);
+        }
+    }
+
+    TEST_CASE(
+        "applications: a copy of a pod has its own disks and no label, and its container first") {
+        const auto pod = parse_any_policy({"a.yaml", R"(apiVersion: v1
+kind: Pod
+metadata: {name: p, labels: {app: live}}
+spec:
+  containers:
+    - {name: proxy, image: a, ports: [{containerPort: 1, hostPort: 1}]}
+    - name: app
+      image: b
+      volumeMounts: [{name: d, mountPath: /d}]
+      securityContext: {capabilities: {drop: [ALL], add: [KILL]}}
+  volumes: [{name: d, persistentVolumeClaim: {claimName: live}}]
+)"},
+                                          "app")
+                             .application;
+        const PrivateCopy copy = private_copy(*pod, {"id", "/dir"});
+        const Node spec = parse_json(copy.files.at("pod.json"), "a").root.at("spec");
+        CHECK(json_of(spec.at("containers").list().at(0).at("securityContext")) ==
+              R"({"capabilities":{"add":["KILL"]}})");
+        CHECK(copy.volumes.contains("/dir/volumes/d"));
+        CHECK_FALSE(contains(copy.files.at("pod.json"), "live"));
+        CHECK_FALSE(contains(copy.files.at("pod.json"), "hostPort"));
+    }
+
+    TEST_CASE(
+        "applications: a project's own files give no power over the host, wherever they are") {
+        CHECK_FALSE(gives_power("/home/a/shop/data", false, "/home/a/shop"));
+        CHECK_FALSE(gives_power("/opt/shop", false, "/opt/shop"));
+        for (const char* path : {"/", "/home/a", "/home/a/.ssh", "/home/b/data", "/etc"}) {
+            CHECK_MESSAGE(gives_power(path, true, "/home/a"), path);
+        }
+        CHECK(gives_power("/etc", true, "/"));
+    }
+
+    TEST_CASE("applications: a tightened service keeps its comments, its order and its variables") {
+        const Source source{"c.yaml", R"(# top
+services:
+  web:
+    image: ${IMAGE}  # pinned
+    cap_add: [SYS_ADMIN] # old
+    volumes:
+    - ./a:/a
+
+  db: {image: b}
+)"};
+        const Application web{Origin::Form::compose, "c.yaml", "web"};
+        const std::string changed = with_hardening(source, web, found);
+        CHECK(changed == R"(# top
+services:
+  web:
+    image: ${IMAGE}  # pinned
+    # old
+    cap_add:
+      # Needed for its chown.
+      - CHOWN
+    volumes:
+    - ./a:/a
+    # Needed for its data.
+    - "/var/lib/a"
+    cap_drop: [ALL]
+    read_only: true
+    tmpfs:
+      # Needed for its socket.
+      - "/run:mode=1777"
+    pids_limit: 99 # Needed for ten.
+    security_opt:
+      - no-new-privileges:true
+      - "seccomp=./p.json"
+
+  db: {image: b}
+)");
+        CHECK(with_hardening({"c.yaml", replace_all(source.text, "\n", "\r\n")}, web, found) ==
+              replace_all(changed, "\n", "\r\n"));
+        const std::string both =
+            with_hardening({"c.yaml", changed}, {Origin::Form::compose, "c.yaml", "db"}, found);
+        CHECK(json_of(*parse_yaml(both, "c").at(0).below({"services", "db", "cap_add"})) ==
+              R"(["CHOWN"])");
+    }
+
+    TEST_CASE("applications: a tightened pod and a tightened Quadlet say what was found") {
+        const Application app{Origin::Form::pod, "p.yaml", "Pod/app"};
+        for (const std::string container :
+             {"\n  - name: app # mine\n    image: a\n",
+              "\n  - securityContext: {runAsUser: 5}\n    name: app\n", " [{name: app}]"}) {
+            const std::string text = with_hardening(
+                {"p.yaml", "apiVersion: v1\nkind: Pod\nspec:\n  containers:" + container}, app,
+                found);
+            const std::vector<Node> documents = parse_yaml(text, "p.yaml");
+            const auto [own, spec] = find_pod_container(documents, "app");
+            CHECK_MESSAGE(json_of(*own->below({"securityContext", "capabilities"})) ==
+                              R"({"drop":["ALL"],"add":["CHOWN"]})",
+                          text);
+            CHECK(spec->at("volumes").list().size() == 2);
+            CHECK(contains(text, "runAsUser") == contains(container, "runAsUser"));
+            CHECK(contains(text, "# mine") == contains(container, "# mine"));
+            CHECK_FALSE(contains(text, "stackrig"));
+        }
+        CHECK(with_hardening({"a.container",
+                              "[Container]\nAddCapability=all\nImage=a\n\n# Mine.\n[Install]\n"},
+                             {Origin::Form::quadlet, "a.container", "a"},
+                             {.capabilities = found.capabilities}) ==
+              "[Container]\nImage=a\nDropCapability=all\n# Needed for its "
+              "chown.\nAddCapability=CAP_CHOWN\nNoNewPrivileges=true\nReadOnly=true\n\n# "
+              "Mine.\n[Install]\n");
+    }
+
+    TEST_CASE("applications: an edit of YAML leaves a fraction a number") {
+        YamlEditor editor("a: 0.9\npodPidsLimit: 1\n", "k.yaml");
+        editor.set([](const std::vector<Node>& all) { return all.data(); }, "podPidsLimit", "5");
+        CHECK(editor.text() == "a: 0.9\npodPidsLimit: 5\n");
+    }
+}
+} // namespace stackrig::test
