@@ -146,7 +146,8 @@ ExitCode inspect_command(const InspectOptions& options) {
     const Results expected = options.expect.empty() ? Results{} : read_results(options.expect);
     const std::vector<Policy> policies = policies_to_hold(options);
     const RunningOnHost running = chosen_processes(options);
-    Results results = audit(running.sandboxes, policies, options.filters);
+    Results results = audit(running.sandboxes, policies, options.filters,
+                            options.unit.empty() ? "" : service_engine(options.unit, "").unit);
     const std::size_t count = results.hosts[0].engines.size();
     if (options.pid != 0 && count == 0) {
         throw InputError(fmt::format("no live process has the PID {}; give a process's own PID, "

@@ -4,10 +4,12 @@
 #include "host/mount_views.hpp"
 #include "host/mounts.hpp"
 #include "host/systemd.hpp"
+#include "inspect/unit_settings.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/layer.hpp"
 #include "layers/thread.hpp"
 #include "results/grading.hpp"
+#include "trials/exposure/program.hpp"
 #include "trials/read_back.hpp"
 #include "trials/rig.hpp"
 #include "trials/trial.hpp"
@@ -89,8 +91,14 @@ bool is_for_code_inside(const Policy& policy) {
                policy.layer());
 }
 
-/// The trial of one policy, whose evidence goes into `evidence`.
-Trial hold_to_policy(const Policy& policy, const Reading& reading, Evidence& evidence) {
+/// The trial of one policy, whose evidence goes into `evidence`. With a `unit`, its settings are
+/// probed.
+Trial hold_to_policy(const Policy& policy, const Reading& reading, const std::string& unit,
+                     Evidence& evidence) {
+    const bool is_probed = !unit.empty() && policy.layer() == LayerId::settings &&
+                           policy.origin.is_systemds() && can_probe();
+    const Observations answers =
+        is_probed ? probe_unit_settings(unit, reading.engine.front(), policy) : Observations{};
     Trial trial;
     trial.route = "running";
     trial.policy = policy.name;
@@ -103,12 +111,13 @@ Trial hold_to_policy(const Policy& policy, const Reading& reading, Evidence& evi
                   .stack = trial.subject.stack,
                   .starts = {{.end = End::passed,
                               .snapshot = Snapshot{.threads = {}, .in_guest = reading.in_guest},
-                              .read_back = ReadBacks{read_back(policy, reading)}}}});
+                              .read_back = ReadBacks{read_back(policy, reading, answers)}}}});
     return trial;
 }
 
 std::vector<Cell> cells_at_rest(const Reading& reading, const Thread& inherited,
-                                const std::vector<Policy>& policies, Evidence& evidence) {
+                                const std::vector<Policy>& policies, const std::string& unit,
+                                Evidence& evidence) {
     const Threads threads = threads_of(reading.engine);
     std::vector<Cell> cells =
         mapped(all_layers, [&](LayerId id) { return cell_at_rest(id, threads, inherited); });
@@ -118,7 +127,7 @@ std::vector<Cell> cells_at_rest(const Reading& reading, const Thread& inherited,
             cells.back().at_rest = true;
         }
         cells.at(static_cast<std::size_t>(policy.layer()))
-            .trials.push_back(hold_to_policy(policy, reading, evidence));
+            .trials.push_back(hold_to_policy(policy, reading, unit, evidence));
     }
     return cells;
 }
@@ -141,7 +150,7 @@ std::map<std::string, std::string> traceless_settings_of(const std::string& unit
 }
 
 Results audit(const std::vector<RunningSandbox>& sandboxes, const std::vector<Policy>& policies,
-              bool with_filters) {
+              bool with_filters, const std::string& unit) {
     Results results{.hosts = {describe_host()}, .cells = {}};
     HostRecord& host = results.hosts[0];
     std::ranges::transform(policies, std::back_inserter(host.policies), policy_record);
@@ -181,7 +190,8 @@ Results audit(const std::vector<RunningSandbox>& sandboxes, const std::vector<Po
         for (const ThreadKind& kind : record.postures) {
             note_mounts(kind.posture, running);
         }
-        for (Cell& cell : cells_at_rest(reading, inherited, policies, record.evidence)) {
+        for (Cell& cell : cells_at_rest(reading, inherited, policies, with_filters ? unit : "",
+                                        record.evidence)) {
             cell.engine = record.name;
             cell.host = host.name;
             results.cells.push_back(std::move(cell));

@@ -292,7 +292,7 @@ ReadBacks read_back(const Engine& engine, const Stack& stack, const Attempt& att
     return all;
 }
 
-ReadBack read_back(const Policy& policy, const Reading& reading) {
+ReadBack read_back(const Policy& policy, const Reading& reading, const Observations& answers) {
     Attempt attempt;
     attempt.readings = {reading};
     const auto* others = std::get_if<SettingsRule>(&policy.rule);
@@ -302,7 +302,7 @@ ReadBack read_back(const Policy& policy, const Reading& reading) {
     SettingsRule asked = *others;
     std::erase_if(asked.settings,
                   [](const OtherSetting& each) { return each.kind == OtherSetting::Kind::lifts; });
-    return read_settings(asked, {}, {reading.in_guest ? nullptr : &attempt});
+    return read_settings(asked, {}, {reading.in_guest ? nullptr : &attempt, answers});
 }
 
 ReadBacks probed_settings(const Stack& stack, const ProbeRun& before, const ProbeRun& after) {

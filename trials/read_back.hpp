@@ -12,7 +12,7 @@ ReadBacks read_back(const Engine& engine, const Stack& stack, const Attempt& att
                     const Baseline& baseline);
 
 /// The same for a process that runs already, and so has no baseline.
-ReadBack read_back(const Policy& policy, const Reading& reading);
+ReadBack read_back(const Policy& policy, const Reading& reading, const Observations& answers = {});
 
 /// The states of the stack's settings that only the probe shows.
 ReadBacks probed_settings(const Stack& stack, const ProbeRun& before, const ProbeRun& after);

@@ -215,7 +215,8 @@ bool ContainerPolicy::mount(ContainerField field, const fs::path& source, bool i
     const fs::path real = fs::weakly_canonical(source, ignored);
     const fs::path project =
         fs::weakly_canonical(fs::absolute(application_.file), ignored).parent_path();
-    if (!gives_power(real, is_read_only, project)) {
+    // For one that is missing the engine makes an empty directory, which nothing obeys.
+    if (!gives_power(real, is_read_only || !is_present(real), project)) {
         application_.data.insert(source);
         if (!is_read_only || !is_present(source)) {
             application_.written.insert(source);
@@ -350,8 +351,10 @@ ContainerField field_in(const std::string& parent, const Node& node) {
 }
 
 std::string scalar_text(const Node& node) {
-    const bool is_text = std::holds_alternative<std::string>(node.value());
-    return is_text || node.is_table() || std::holds_alternative<std::vector<Node>>(node.value())
+    if (const auto* text = std::get_if<std::string>(&node.value())) {
+        return *text;
+    }
+    return node.is_table() || std::holds_alternative<std::vector<Node>>(node.value())
                ? node.text()
                : json_of(node);
 }

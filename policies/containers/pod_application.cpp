@@ -93,7 +93,7 @@ void read_pod_application(const Node& pod, const Node& chosen, const std::vector
             read_host_paths(spec, container, other);
             application.depend_on(other.application());
             for (const Node& variable : container.items_at("env")) {
-                if (const Node* value = variable.find("value"); value && !value->is_blank()) {
+                if (const Node* value = variable.find("value"); value != nullptr) {
                     application.add_secret(scalar_text(variable.at("name")), scalar_text(*value));
                 }
             }
@@ -107,7 +107,7 @@ void read_pod_application(const Node& pod, const Node& chosen, const std::vector
         resources.push_back(each);
         for (const char* key : {"data", "stringData"}) {
             for (const Node& item : each.members_at(key)) {
-                const std::string value = item.is_blank() ? "" : scalar_text(item);
+                const std::string value = scalar_text(item);
                 const bool is_encoded = each.text_or("kind") == "Secret" && key[0] == 'd';
                 application.add_secret(
                     item.key(),

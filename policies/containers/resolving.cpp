@@ -82,6 +82,26 @@ bool is_found_by_compose(const fs::path& file) {
     return false;
 }
 
+void spell_out(nlohmann::ordered_json& services) {
+    for (auto& service : services) {
+        // A network that it joins with no options is null, which a Node would leave out.
+        if (service.contains("networks")) {
+            for (auto& network : service["networks"]) {
+                network = network.is_null() ? nlohmann::ordered_json::object() : network;
+            }
+        }
+        // A copy of the other service will have another container's name.
+        for (const auto& other : services.items()) {
+            if (service.value("network_mode", "") ==
+                "container:" + other.value().value("container_name", "")) {
+                service["network_mode"] = "service:" + other.key();
+                service["depends_on"].emplace(
+                    other.key(), nlohmann::ordered_json{{"condition", "service_started"}});
+            }
+        }
+    }
+}
+
 Resolved by_compose(const std::vector<Source>& sources, const std::string& container) {
     const Source& source = sources.front();
     const fs::path file = fs::absolute(source.file);
@@ -102,18 +122,11 @@ Resolved by_compose(const std::vector<Source>& sources, const std::string& conta
     if (!done.ok()) {
         refuse(source, "Compose", done.complaint());
     }
-    // A network that a service joins with no options is null, which a Node would leave out.
     auto project = nlohmann::ordered_json::parse(done.out, nullptr, false);
     if (!project.is_object()) {
         refuse(source, "Compose", "it printed no JSON");
     }
-    for (auto& service : project["services"]) {
-        if (service.contains("networks")) {
-            for (auto& network : service["networks"]) {
-                network = network.is_null() ? nlohmann::ordered_json::object() : network;
-            }
-        }
-    }
+    spell_out(project["services"]);
     Resolved resolved{project.dump()};
     for (const std::string& line : split(done.err, "\n")) {
         if (const auto start = line.find("msg=\"");
@@ -156,7 +169,8 @@ Resolved by_quadlet(const Source& source) {
             return contains(line, source.file.filename().string()) && !contains(line, "Loading ");
         });
         refuse(source, "Podman's generator",
-               lines.empty() ? done.complaint() : lines[0].substr(lines[0].find("]: ") + 3));
+               lines.empty() ? done.complaint()
+                             : lines.back().substr(lines.back().find("]: ") + 3));
     }
     const auto start = all.find('\n', all.rfind("\n---", inside) + 1);
     return {all.substr(start, all.find("\n---", inside) - start)};

@@ -48,6 +48,26 @@ double exposure_score(const std::string& unit) {
 
 TEST_SUITE("apparmor") {
 
+    TEST_CASE("what a unit and its package declare is kept, and inspect verifies the drop-in") {
+        shell(
+            R"(printf '[Service]\nType=exec\nExecStart=/bin/sleep infinity\nDeviceAllow=char-rtc rw\n' >/etc/systemd/system/clerk.service
+            printf '/var/log/ledger/*.log {\nmissingok\n}\n' >/etc/logrotate.d/clerk; systemctl daemon-reload)");
+        const Deployment clerk("clerk", "true");
+        CHECK_CONTAINS(clerk.view, "its unit allows /dev/rtc*");
+        CHECK_CONTAINS(clerk.view, "systemd-analyze an exposure of 9.");
+        const std::string drop_in = "/etc/systemd/system/clerk.service.d/clerk.service.conf";
+        shell(clerk.step("To roll it out gently") + "\n" + clerk.step("To enforce it"));
+        CHECK_CONTAINS(read_input(drop_in), "ReadWritePaths=-/var/log/ledger");
+        const Scratch scratch;
+        const Strings inspect{"--unit=clerk", "--filters", "--policy",
+                              scratch.write("a.conf", read_input(drop_in))};
+        const Measured held = measured("inspect", inspect);
+        CHECK_MESSAGE(held.exit == 0, held.view);
+        shell("sed -i /^ProtectSystem=/d " + drop_in +
+              "; systemctl daemon-reload; systemctl restart clerk");
+        CHECK(measured("inspect", inspect).exit == 1);
+    }
+
     TEST_CASE("the stack for nginx outlasts a reload, new files, an upgrade and a larger machine") {
         const std::string works = "curl -fs localhost";
         const Deployment nginx("nginx", works);

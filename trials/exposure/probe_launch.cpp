@@ -84,8 +84,8 @@ ProbeRun probe_once(Rig& rig, const Engine& engine, EngineLauncher& launcher, La
     }
     // The limit was set for the user's workload alone.
     request.timeout = request.timeout * 2 + Seconds{20};
-    StandIns stand_ins(rig, arguments, paths);
-    StandIns helpers(rig, arguments, paths);
+    StandIns stand_ins(rig.id(), arguments, paths);
+    StandIns helpers(rig.id(), arguments, paths);
     std::vector<Observations> binds;
     const bool denies_binds = has_setting(request.stack, "SocketBindDeny");
     request.on_reading = [&](const Reading& reading) {

@@ -308,7 +308,7 @@ void StandIns::copy(const Thread& thread) {
     constexpr std::size_t most = 24;
     const auto output =
         require(copied_.size() < most, "the engine has too many kinds of thread").and_then([&] {
-            return run_stand_in(thread, arguments_, rig_.new_id());
+            return run_stand_in(thread, arguments_, new_id());
         });
     // A thread that has ended by now can reach nothing.
     if (!output && !read_thread(task_directory(thread.id))) {
@@ -335,7 +335,7 @@ void StandIns::look_behind_label(Thread bare, Observations& seen) const {
     bare.selinux = own.selinux;
     Strings arguments = arguments_;
     append(arguments, {"setting", "path"});
-    if (const auto output = run_stand_in(bare, arguments, rig_.new_id())) {
+    if (const auto output = run_stand_in(bare, arguments, new_id())) {
         for (const auto& [name, observation] : parse_observations(*output, paths_)) {
             seen[name] = observation;
         }
@@ -353,7 +353,7 @@ void StandIns::look_behind_filters(const Thread& thread, Observations& seen) con
         Thread bare = thread;
         bare.seccomp = {};
         bare.set_filters({});
-        const auto output = run_stand_in(bare, arguments, rig_.new_id());
+        const auto output = run_stand_in(bare, arguments, new_id());
         complete_behind_filters(seen, parse_observations(output.value_or(""), {}),
                                 *thread.seccomp.refused.value);
     }

@@ -19,8 +19,9 @@ bool stands_for(const Posture& wider, const Posture& narrower);
 /// A stand-in for each thread of some processes that may reach what no other can.
 class StandIns {
 public:
-    StandIns(const Rig& rig, const Strings& arguments, const Strings& paths)
-        : rig_(rig), arguments_(arguments), paths_(paths) {}
+    /// Their IDs start with `run_id`.
+    StandIns(std::string run_id, const Strings& arguments, const Strings& paths)
+        : run_id_(std::move(run_id)), arguments_(arguments), paths_(paths) {}
 
     void take(const std::vector<ProcessPosture>& processes);
     void hold_against(const std::vector<Observations>& hosts);
@@ -36,7 +37,9 @@ private:
     void look_behind_label(Thread bare, Observations& seen) const;
     void look_behind_filters(const Thread& thread, Observations& seen) const;
 
-    const Rig& rig_;
+    [[nodiscard]] std::string new_id() const { return run_id_ + "-" + random_hex(8); }
+
+    std::string run_id_;
     const Strings& arguments_;
     const Strings& paths_;
     /// In the order of `answers`.
