@@ -105,9 +105,12 @@ for image; do
     "$image"
     [ ! -e "$root/entrypoint" ] || changes="$changes
 ENTRYPOINT [\"/entrypoint\"]"
-    tar -C "$root" -cf "$root.tar" .
-    echo "$changes" | sed 's/^/--change=/' | tr '\n' '\0' |
-        xargs -0 sh -c 'engine=$0 tar=$1 name=$2; shift 2; "$engine" import "$@" "$tar" "$name"' \
-            "$engine" "$root.tar" "localhost/$image:1" >/dev/null
-    rm -r "$root" "$root.tar"
+    set --
+    while read -r change; do
+        set -- "$@" --change "$change"
+    done <<END
+$changes
+END
+    tar -C "$root" -c . | "$engine" import "$@" - "localhost/$image:1" >/dev/null
+    rm -r "$root"
 done
