@@ -1,4 +1,5 @@
 // Chooses the probes to run, and prints their answers.
+#include "probe/gate.hpp"
 #include "probe/host_paths.hpp"
 #include "probe/options.hpp"
 #include "probe/probes.hpp"
@@ -28,7 +29,6 @@ constexpr auto entries = std::to_array<Entry>({
          take_filters_for(Kind::kind);                                                             \
          __VA_ARGS__;                                                                              \
      }},
-#include "probe/gate.hpp"
 #include "probe/table.inc"
 #undef STACKRIG_PROBE
 });

@@ -1,6 +1,7 @@
 // A project, as `docker compose config` prints it.
 #include "policies/containers/container_policy.hpp"
 #include "policies/containers/readers.hpp"
+#include "policies/import.hpp"
 
 #include <algorithm>
 
