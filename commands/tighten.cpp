@@ -6,6 +6,7 @@
 #include "host/error.hpp"
 #include "host/files.hpp"
 #include "matrices/check.hpp"
+#include "matrices/container_check.hpp"
 #include "policies/import.hpp"
 #include "reports/explanation.hpp"
 #include "reports/reasons.hpp"
@@ -146,6 +147,10 @@ ExitCode tighten_command(const TightenOptions& given) {
     Plan plan = is_of_application ? plan_for_application(options, invocation)
                                   : plan_for(options, invocation);
     is_of_application ? require_one_engine(plan, "tighten") : require_one_stack(plan, "tighten");
+    if (!is_of_application && runs_application(plan)) {
+        throw InputError("`tighten` cannot run the application of a config.json, and would take "
+                         "away what that needs; give --rootfs, and its work as --workload");
+    }
     check_sandboxes(plan, options.sandboxes);
     if (const Engine& engine = plan.engines.front().engine;
         engine.shape == Engine::Shape::service && !engine.user.empty()) {

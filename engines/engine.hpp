@@ -180,6 +180,8 @@ struct Engine {
     Stack standing;
     /// Whether the baseline goes without the user that the file names.
     bool baseline_lacks_user = false;
+    /// Whether a server is stopped as soon as its tests pass. The search's last check waits.
+    bool is_searched = false;
 
     /// For `Shape::command`: whether it runs in the rig's working directory, as a user's does.
     bool runs_here = true;

@@ -37,9 +37,11 @@ bool tests_a_feature(const Refusal& refusal) {
     static const Strings limits =
         split("/proc/filesystems /proc/sys/kernel/cap_last_cap /proc/sys/kernel/ngroups_max "
               "/proc/sys/vm/overcommit_memory");
-    // The kernel has no such option, or the host no such file.
+    // The kernel has no such option or no copy between those file systems, or the host no such
+    // file.
     const bool is_lacking =
         !refusal.by_filter && ((refusal.call == "prctl" && refusal.error == EINVAL) ||
+                               (refusal.call == "copy_file_range" && refusal.error == EXDEV) ||
                                (refusal.file == Refusal::File::absent && only_looks(refusal)));
     return names || only_tries || is_lacking || has(limits, refusal.path) ||
            has(optional, refusal.call) || (refusal.error == ENOSYS && has(newer, refusal.call));

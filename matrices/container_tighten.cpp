@@ -1,7 +1,9 @@
 // Tightens each container of the user's own file.
+#include "layers/capabilities.hpp"
 #include "matrices/check.hpp"
 #include "matrices/container_check.hpp"
 #include "results/grading.hpp"
+#include "runners/placement.hpp"
 #include "search/application_search.hpp"
 
 namespace stackrig {
@@ -61,6 +63,21 @@ private:
         return make_plan(request, PolicyUse::together);
     }
 
+    void require_no_other_capability(const Stack& stack, const Hardening& hardening) const {
+        for (const Rule& rule : rules_in(stack)) {
+            const auto* drop = std::get_if<CapDropRule>(&rule);
+            const Strings others = filtered(
+                capability_names(drop == nullptr ? 0 : all_capabilities() & ~drop->dropped),
+                [&](const std::string& name) { return !hardening.capabilities.contains(name); });
+            if (!others.empty()) {
+                throw InputError(
+                    original_.file.string() + ":1: a drop-in, another file or PodmanArgs= adds " +
+                    first_few(others) +
+                    ", where `tighten` cannot take it away; move it into this file's own list");
+            }
+        }
+    }
+
     /// A pod is "restricted" only if it starts as the user that it would otherwise become.
     std::unique_ptr<EngineUnderTest> without_root(Rig& rig, EngineUnderTest& target,
                                                   const std::string& name, Hardening& start) const {
@@ -72,10 +89,10 @@ private:
         }
         start.user = first.ids.uids[0];
         Hardening user_alone{.has_read_only_root = false, .user = start.user};
-        auto other = application_target(
-            rig,
-            plan_of(with_hardening(tried_, application, user_alone), name).engines.front().engine,
-            {});
+        Engine engine =
+            plan_of(with_hardening(tried_, application, user_alone), name).engines.front().engine;
+        engine.is_searched = true;
+        auto other = application_target(rig, engine, {});
         if (other->baseline(Runner::direct).fault) {
             start.user.reset();
             return nullptr;
@@ -87,6 +104,7 @@ private:
         const PolicyFile file =
             load_container(plan_.request.policies, name, {{original_.file, tried_.text}});
         engine.application = file.application;
+        engine.is_searched = true;
         const Application& application = *file.application;
         const Stack own =
             file.policies.empty() ? Stack{} : stack_for_application(plan_of(tried_.text, name));
@@ -105,8 +123,10 @@ private:
         const fs::path profile =
             profiles_.path() / (fs::path(application.name).filename().string() + "-seccomp.json");
         const auto stack_of = [&](const Hardening& hardening) {
-            return stack_for_application(
+            Stack stack = stack_for_application(
                 plan_of(with_hardening(tried_, application, hardening), name));
+            require_no_other_capability(stack, hardening);
+            return stack;
         };
         auto found = least_for_application(*target, own, start, stack_of, profile, report_);
         report_.launches += target->launches();

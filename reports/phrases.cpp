@@ -53,7 +53,8 @@ std::string check_verdict_text(const Results& results) {
     for (const Cell& cell : results.cells) {
         for (const Finding& finding : cell.trials.at(0).findings) {
             if (finding.kind == Finding::Kind::unverified) {
-                append(settings, finding.values);
+                std::ranges::for_each(finding.values,
+                                      [&](const auto& each) { add_once(settings, each); });
             }
         }
     }

@@ -245,7 +245,7 @@ private:
             await_quiet(Milliseconds{300});
         }
         const bool is_untested = !has_check && workload.command.empty();
-        if (is_untested) {
+        if (is_untested || (attempt_.passed() && !spec_.engine.is_searched && !spec_.on_reading)) {
             constexpr Seconds to_stay_up{5};
             wait_until([&] { return has_ended(); }, up_ + to_stay_up);
         }

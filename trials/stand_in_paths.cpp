@@ -3,12 +3,24 @@
 #include "host/command.hpp"
 
 #include <fmt/format.h>
+#include <linux/limits.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 namespace stackrig {
 namespace {
+
+bool copy_acls(const fs::path& from, const fs::path& to) {
+    std::vector<char> value(XATTR_SIZE_MAX);
+    return std::ranges::all_of(
+        std::array{"system.posix_acl_access", "system.posix_acl_default"}, [&](const char* name) {
+            const ssize_t size = getxattr(from.c_str(), name, value.data(), value.size());
+            return size < 0 ||
+                   setxattr(to.c_str(), name, value.data(), static_cast<std::size_t>(size), 0) == 0;
+        });
+}
 
 Expected<> lay_over(const fs::path& original, const fs::path& point, const fs::path& layers) {
     const auto escaped = [](const fs::path& path) {
@@ -17,7 +29,7 @@ Expected<> lay_over(const fs::path& original, const fs::path& point, const fs::p
     for (const fs::path& each : {point, layers / "upper", layers / "work"}) {
         fs::create_directories(each);
     }
-    // The top of an overlay has the owner and the mode of its upper layer.
+    // The top of an overlay has the owner, the mode and the ACLs of its upper layer.
     struct stat info{};
     const std::string options =
         fmt::format("lowerdir={},upperdir={},workdir={},redirect_dir=on,index=off",
@@ -25,6 +37,7 @@ Expected<> lay_over(const fs::path& original, const fs::path& point, const fs::p
     if (stat(original.c_str(), &info) != 0 ||
         chown((layers / "upper").c_str(), info.st_uid, info.st_gid) != 0 ||
         chmod((layers / "upper").c_str(), info.st_mode) != 0 ||
+        !copy_acls(original, layers / "upper") ||
         mount("overlay", point.c_str(), "overlay", 0, options.c_str()) != 0) {
         return because(fmt::format("no overlay can keep {} from being written ({}); put "
                                    "STACKRIG_STATE_DIR outside it, on a local disk",

@@ -16,6 +16,15 @@ void Application::add_secrets_among(const Strings& words, const std::string& tex
             add_secret("argument", word);
         }
     }
+    // A shorter one is more likely a word such as "start", which the rig's own sentences have.
+    constexpr std::size_t shortest = 6;
+    for (std::size_t i = 1; i < words.size(); ++i) {
+        const std::string value =
+            words[i].substr(words[i].starts_with('-') ? words[i].find('=') + 1 : 0);
+        if (value.size() >= shortest && !starts_with_any(value, {"-", "/"})) {
+            secrets.try_emplace(value, "{argument}");
+        }
+    }
 }
 
 void Application::depend_on(const Application& other) {

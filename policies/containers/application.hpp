@@ -41,7 +41,8 @@ struct Application {
     Strings if_not_run = {};
 
     void add_secret(const std::string& secret_name, const std::string& value);
-    /// Words that are not in the file's text have come from a variable.
+    /// For a command: its arguments, and the words in them that the file's text lacks, which have
+    /// come from a variable.
     void add_secrets_among(const Strings& words, const std::string& text);
     /// Takes in what it needs of a container that runs beside it.
     void depend_on(const Application& other);

@@ -185,8 +185,9 @@ private:
 
     void set_service_apart(Json& service) const {
         // A proxy or an updater on the host would take a container with these labels for its own.
-        erase_keys(service, "build container_name develop external_links label_file labels "
-                            "logging mac_address ports profiles pull_policy restart scale");
+        erase_keys(service,
+                   "build cgroup_parent container_name develop external_links label_file labels "
+                   "logging mac_address ports profiles pull_policy restart scale");
         erase_keys(each_at(service, "deploy"), "labels mode replicas restart_policy");
         service["environment"][id_name()] = brief_.id;
         if (has(Strings{"bridge", "default"}, service.value("network_mode", ""))) {

@@ -42,15 +42,16 @@ const std::vector<std::pair<std::string, std::string>> quadlet_keys{
     {"--volume=", "Volume"}};
 
 /// These tie a container to its unit, its name or its network, and a copy has its own.
-const Strings flags_of_the_deployment =
-    split("--cidfile --detach --dns --expose --health- --http-proxy --ip --label --log- "
-          "--mac-address --name --network-alias --no-healthcheck --publish --pull --replace "
-          "--retry --rm --sdnotify");
+const Strings flags_of_the_deployment = split(
+    "--authfile --cgroup-parent --cidfile --conmon-pidfile --detach --dns --expose --health- "
+    "--http-proxy --ip --label --log- "
+    "--mac-address --name --network-alias --no-healthcheck --pidfile --publish --pull --replace "
+    "--retry --rm --sdnotify");
 
 const Strings ordinary_flags =
     split("--add-host --annotation --blkio- --cpu --entrypoint --env --hostname --init "
           "--interactive --memory --secret --shm-size --stop- --tmpfs --tty --tz --ulimit "
-          "--umask --workdir");
+          "--workdir");
 
 /// The keys of [Service] that do not confine Podman itself.
 const Strings ordinary_service_keys = split(
@@ -306,6 +307,8 @@ private:
         const std::string& value = field.value;
         if (name == "--user") {
             policy_.pass_on_user(field, value);
+        } else if (contains(value, "upperdir=")) {
+            policy_.cannot_share(field);
         } else if (name == "--volume" || name == "--mount") {
             if (const MountFlag mount = parse_mount_flag(field.lines[0]);
                 mount.source.starts_with('/')) {
@@ -314,7 +317,9 @@ private:
         } else if (name == "--privileged" && value != "false") {
             policy_.grant_privilege(field);
         } else if (starts_with_any(name, {"--pod", "--rootfs", "--volumes-from", "--env-host"}) ||
-                   starts_with_any(value, {"ns:", "container:"})) {
+                   starts_with_any(value, {"ns:", "container:"}) ||
+                   // Podman may write there.
+                   (value.starts_with('/') && !name.starts_with("--device"))) {
             policy_.cannot_share(field);
         } else {
             policy_.grant(field, value == "host" || name.starts_with("--device"));

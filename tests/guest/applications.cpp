@@ -73,6 +73,29 @@ TEST_SUITE("applications") {
         CHECK_CONTAINS(run.only().trials.at(0).detail, "over its old state");
     }
 
+    TEST_CASE("a server that dies soon after it is healthy fails") {
+        make_images("podman", "redis");
+        const Scratch scratch;
+        const Measured run = measured(
+            "check",
+            {"--cause-time=0", "--policy",
+             scratch.write("late.container",
+                           "[Container]\nImage=localhost/redis:1\nHealthCmd=id\nReadOnly=true\n"
+                           "Exec=sh -c 'trap exit TERM; sleep 3; : >/state; sleep 600 & wait'\n")});
+        CHECK_MESSAGE(run.outcomes() == "breaks", run.view);
+    }
+
+    TEST_CASE("tighten stops at a capability that it cannot take out of the file") {
+        make_images("podman", "redis");
+        const Scratch scratch;
+        const Finished run =
+            run_rig({"tighten", "--out", scratch / "out", "--policy",
+                     scratch.write("a.container",
+                                   "[Container]\nImage=localhost/redis:1\nHealthCmd=redis-cli "
+                                   "ping\nPodmanArgs=--cap-add=FOWNER\n")});
+        CHECK_CONTAINS(run.err, "adds CAP_FOWNER");
+    }
+
     TEST_CASE("tighten gives Redis its least capabilities, in a file that works under Compose") {
         make_images("docker", "redis");
         const Scratch scratch;

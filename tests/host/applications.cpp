@@ -82,11 +82,22 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(last_line_of(run), "only had to stay up and stop cleanly");
     }
 
+    TEST_CASE("tighten does not learn for a bundle's application from another program") {
+        const OwnBundle bundle;
+        const Finished run = run_rig({"tighten", "--policy", bundle.scratch / "config.json",
+                                      "--out", bundle.scratch / "out"});
+        CHECK_CONTAINS(run.err, "cannot run the application");
+    }
+
     TEST_CASE("an application that fails as its user is not told to run as root") {
-        const Measured run =
-            OwnBundle().check(": >/data/file", {R"(/process/user={"uid": 7, "gid": 7})"});
+        const OwnBundle bundle;
+        const Strings user{R"(/process/user={"uid": 7, "gid": 7})"};
+        const Measured run = bundle.check(": >/data/file", user);
         CHECK_MESSAGE(run.exit == 1, run.view);
         CHECK_FALSE(contains(run.view, "no user"));
+        shell("setfacl -m u:7:rwx " + shell_quote(bundle.scratch / "data"));
+        const Measured allowed = bundle.check(": >/data/file", user);
+        CHECK_MESSAGE(allowed.exit == 0, allowed.view);
     }
 
     TEST_CASE("a mount that gives power over the host weakens, and is not run without consent") {

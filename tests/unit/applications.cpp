@@ -79,13 +79,21 @@ TEST_SUITE("unit") {
         }
     }
 
+    TEST_CASE("applications: an argument is a secret, though the file spells it out") {
+        Application server;
+        const Strings words{"server", "start", "--key=abcdef", "two words", "/etc/server"};
+        server.add_secrets_among(words, join(words, " "));
+        CHECK(server.without_secrets(join(words, " ")) ==
+              "server start --key={argument} {argument} /etc/server");
+    }
+
     TEST_CASE("applications: a Quadlet is the command that the generator makes of it") {
         const Source source{"/q/web.container", "[Container]\nImage=web:1\nDropCapability=all\n"};
         const PolicyFile file = parse_quadlet(
             source,
-            unit_that_runs(
-                "--cap-drop all --publish 80:80 -v db:/db -v /q/d:/d:Z --env A=${B} --privileged",
-                "Environment=B=hunter22\n"));
+            unit_that_runs("--cap-drop all --publish 80:80 --pidfile /live --cgroup-parent /live "
+                           "-v db:/db -v /q/d:/d:Z --env A=${B} --privileged",
+                           "Environment=B=hunter22\n"));
         CHECK(file.policies.at(0).origin.places == Strings{"/q/web.container:3"});
         CHECK_CONTAINS(file.policies.at(0).origin.doubt, "privileged");
         CHECK(private_copy(*file.application, {"id", "/dir"}).words ==
@@ -94,6 +102,7 @@ TEST_SUITE("unit") {
                       "serve", "a b"});
         for (const std::string& unit :
              {unit_that_runs("--network container:a"), unit_that_runs("--pod a"),
+              unit_that_runs("-v /q/a:/a:O,upperdir=/q/b"), unit_that_runs("--new-flag /live"),
               unit_that_runs("", "NoNewPrivileges=yes\n")}) {
             const Rule rule = parse_quadlet(source, unit).policies.at(0).rule;
             CHECK(std::get<SettingsRule>(rule).settings.at(0).kind ==
