@@ -32,10 +32,13 @@ Observations probe_unit_settings(const std::string& unit, const ProcessPosture& 
     const Stack stack{{settings, {}}};
     const Strings paths = paths_named_in(stack);
     Strings arguments = with(probe_arguments(paths), {"setting", "path"});
+    Strings probes{"entry_32bit"};
     for (const SystemdSetting& each : systemd_settings()) {
-        for (const SystemdSetting::Check& check : each.checks) {
-            add_once(arguments, word_for(description_of(check.probe)->kind) + ":" + check.probe);
-        }
+        append(probes,
+               mapped(each.checks, [](const auto& check) { return std::string(check.probe); }));
+    }
+    for (const std::string& probe : probes) {
+        add_once(arguments, word_for(description_of(probe)->kind) + ":" + probe);
     }
     StandIns stand_ins("stackrig-" + random_hex(8), arguments, paths);
     stand_ins.take({process});

@@ -117,12 +117,12 @@ std::unique_ptr<EngineUnderTest> application_target(Rig& rig, const Engine& engi
     engines[0].shape = Engine::Shape::application;
     engines[0].name = printable(engine.application->name);
     if (std::ranges::any_of(stack, is_a_profile)) {
-        engines.emplace_back(Engine(engines[0])).standing = filtered(stack, is_a_profile);
+        engines.emplace_back(engines[0]).standing = filtered(stack, is_a_profile);
     }
     for (const Rule& rule : rules_in(stack)) {
         const auto* others = std::get_if<SettingsRule>(&rule);
         if (others != nullptr && std::ranges::any_of(others->settings, &OtherSetting::sets_user)) {
-            engines.emplace_back(Engine(engines[0])).baseline_lacks_user = true;
+            engines.emplace_back(engines[0]).baseline_lacks_user = true;
         }
     }
     return first_that_runs(rig, engines, Runner::direct);

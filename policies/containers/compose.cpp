@@ -97,7 +97,7 @@ private:
             for (const Node& option : member.list()) {
                 const std::string text = plain_value(option);
                 if (policy_.read_option(
-                        {key + " " + text, text, option.place(), {"--security-opt=" + text}},
+                        {"security_opt " + text, text, option.place(), {"--security-opt=" + text}},
                         source_.file.parent_path())) {
                     hardening_.push_back(option.text());
                 }

@@ -307,9 +307,7 @@ private:
         const std::string& value = field.value;
         if (name == "--user") {
             policy_.pass_on_user(field, value);
-        } else if (contains(value, "upperdir=")) {
-            policy_.cannot_share(field);
-        } else if (name == "--volume" || name == "--mount") {
+        } else if ((name == "--volume" || name == "--mount") && !contains(value, "upperdir=")) {
             if (const MountFlag mount = parse_mount_flag(field.lines[0]);
                 mount.source.starts_with('/')) {
                 policy_.mount(field, mount.source, mount.is_read_only);
@@ -319,6 +317,7 @@ private:
         } else if (starts_with_any(name, {"--pod", "--rootfs", "--volumes-from", "--env-host"}) ||
                    starts_with_any(value, {"ns:", "container:"}) ||
                    // Podman may write there.
+                   contains(value, "upperdir=") ||
                    (value.starts_with('/') && !name.starts_with("--device"))) {
             policy_.cannot_share(field);
         } else {

@@ -171,7 +171,7 @@ TEST_SUITE("host") {
             scratch.engine(R"(exec unshare -r setpriv --bounding-set -all,+kill "$@")");
         const Measured found =
             measured("tighten", {"--engine", engine, "--exact", "--layer=cap-drop",
-                                 "--runner=direct", "--out", scratch / "out"});
+                                 "--layer=pids-max", "--runner=direct", "--out", scratch / "out"});
         CHECK_MESSAGE(found.exit == 0, found.view);
         CHECK_CONTAINS(read_or_empty(scratch / "out/policy.toml"),
                        "keep = [\"CAP_SETFCAP\"]\nregained = [\"CAP_KILL\"]");
@@ -234,8 +234,8 @@ TEST_SUITE("host") {
     TEST_CASE("a sandbox's stack keeps what other code needs, and --extend adds to that" * alone) {
         const Scratch scratch;
         const auto tighten = [&](const std::string& out, Strings flags) {
-            append(flags, {"--engine=bwrap", "--layer=seccomp", "--layer=pids-max", "--out",
-                           scratch / out});
+            append(flags, {"--engine=bwrap", "--route=launch", "--layer=seccomp",
+                           "--layer=pids-max", "--out", scratch / out});
             return measured("tighten", flags);
         };
         const Measured first = tighten("first", {"--workload=hostname a || :"});
