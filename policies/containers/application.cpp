@@ -12,7 +12,7 @@ void Application::add_secret(const std::string& secret_name, const std::string& 
 
 void Application::add_secrets_among(const Strings& words, const std::string& text) {
     for (const std::string& word : split(join(words, " "), " \t\n\"'")) {
-        if (!contains(text, word)) {
+        if (!contains(text, word) && word != "/bin/sh") {
             add_secret("argument", word);
         }
     }

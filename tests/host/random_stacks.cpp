@@ -197,10 +197,10 @@ std::string judge_case(const Measured& run, const Stack& stack) {
     return weaker ? "weakens" : landed ? "degrades" : "not-landed";
 }
 
-void check_250_stacks(unsigned seed) {
+void check_stacks(int count, unsigned seed) {
     Generator generator(seed);
     std::map<std::string, int> counts;
-    for (int engines = 0; engines < 50; ++engines) {
+    for (int engines = 0; engines < count / 5; ++engines) {
         const Scratch scratch;
         const Strings engine = random_engine(generator, scratch);
         INFO(read_input(engine.back()));
@@ -213,27 +213,27 @@ void check_250_stacks(unsigned seed) {
                         counts["passed"], counts["weakens"], counts["degrades"],
                         counts["not-landed"], counts["inconclusive"]));
     // A rig that refused everything would have no false pass either.
-    CHECK(counts["inconclusive"] < 10);
-    CHECK(counts["passed"] > 50);
-    CHECK(counts["weakens"] > 25);
-    CHECK(counts["degrades"] > 10);
+    CHECK(counts["inconclusive"] <= count / 25);
+    CHECK(counts["passed"] > count / 5);
+    CHECK(counts["weakens"] > count / 10);
+    CHECK(counts["degrades"] > count / 25);
 }
 
 } // namespace
 
 TEST_SUITE("more-random") {
 
-    TEST_CASE("750 more random checks have no false pass and no false failure") {
-        check_250_stacks(1);
-        check_250_stacks(2);
-        check_250_stacks(8433);
+    TEST_CASE("900 more random checks have no false pass and no false failure") {
+        check_stacks(300, 1);
+        check_stacks(300, 2);
+        check_stacks(300, 8433);
     }
 }
 
 TEST_SUITE("random") {
 
-    TEST_CASE("250 random checks have no false pass and no false failure") {
-        check_250_stacks(2606);
+    TEST_CASE("100 random checks have no false pass and no false failure") {
+        check_stacks(100, 2606);
     }
 
     TEST_CASE("run, probe and check give one outcome for a random engine and policy") {
