@@ -74,14 +74,14 @@ TEST_SUITE("applications") {
     }
 
     TEST_CASE("a server that dies soon after it is healthy fails") {
-        make_images("podman", "redis");
+        make_images("podman", "nginx");
         const Scratch scratch;
         const Measured run = measured(
             "check",
             {"--cause-time=0", "--policy",
              scratch.write("late.container",
-                           "[Container]\nImage=localhost/redis:1\nHealthCmd=id\nReadOnly=true\n"
-                           "Exec=sh -c 'trap exit TERM; sleep 3; : >/state; sleep 600 & wait'\n")});
+                           "[Container]\nImage=localhost/nginx:1\nHealthCmd=id\nReadOnly=true\n"
+                           "Exec=sh -c 'trap exit QUIT; sleep 3; : >/state; sleep 600 & wait'\n")});
         CHECK_MESSAGE(run.outcomes() == "breaks", run.view);
     }
 
