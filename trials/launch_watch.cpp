@@ -258,7 +258,12 @@ std::vector<Refusal> LaunchWatch::refusals_of(const std::vector<const Life*>& li
                                : shown.contains(life)                    ? in_set_up
                                : last_exec[life] > call.time             ? before_unread_program
                                                                          : in_unread_process;
-                all.insert(*refusal);
+                // A runtime looks for each mount point within the mounts that it has just made.
+                const bool is_mount_point = is_of_container_ && refusal->met == in_set_up &&
+                                            refusal->error == ENOENT && !refusal->by_filter;
+                if (!is_mount_point) {
+                    all.insert(*refusal);
+                }
             }
         }
     }
