@@ -85,6 +85,7 @@ private:
         }
         application.document = bundle_document(plain_text(source_), bundle_);
         application.entrypoint = arguments->strings();
+        application.add_secrets_among(*application.entrypoint, join(*application.entrypoint, " "));
         const fs::path root = fs::canonical(bundle_ / path->text());
         application.data.insert(root);
         application.written.insert(root);

@@ -86,6 +86,9 @@ void read_pod_application(const Node& pod, const Node& chosen, const std::vector
             *words = mapped(own.at(key).list(), scalar_text);
         }
     }
+    const Strings line =
+        with(application.entrypoint.value_or(Strings{""}), application.command.value_or(Strings{}));
+    application.add_secrets_among(line, join(line, " "));
     for (const char* key : {"containers", "initContainers"}) {
         for (const Node& container : spec.at(key).list()) {
             ContainerPolicy other(Origin::Form::pod, application.file);
