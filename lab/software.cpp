@@ -204,7 +204,6 @@ void add_software(Remote& guest, const Software& software, const fs::path& layer
                         "install",
                         "--yes",
                         "--quiet",
-
                         "--allow-downgrades",
                         "--reinstall",
                         "-o",

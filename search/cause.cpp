@@ -165,7 +165,6 @@ Strings guess_from(const Impairments& refused) {
         {"CAP_KILL", split("kill tgkill")},
         {"CAP_MKNOD", split("mknod mknodat")},
         {"CAP_NET_ADMIN", split("netlink")},
-
         {"CAP_NET_RAW", split("socket")},
         {"CAP_SETGID", split("setgid setgroups setregid setresgid")},
         {"CAP_SETPCAP", split("capset prctl")},
