@@ -122,9 +122,7 @@ Section dry_run_section(const Plan& plan) {
     Section section{
         (application == nullptr ? "" : printable(application->name) + " on ") + engine.name, {}};
     const auto add = [&](const std::string& name, const char* fate, const std::string& words) {
-        section.rows.push_back(
-            {name, fate,
-             printable(application == nullptr ? words : application->without_secrets(words))});
+        section.rows.push_back({name, fate, printable(words)});
     };
     if (runs) {
         add("application", "would run",
@@ -148,9 +146,11 @@ Section dry_run_section(const Plan& plan) {
         }
         for (const OtherSetting& each :
              others == nullptr ? std::vector<OtherSetting>{} : others->settings) {
+            const std::string value =
+                application == nullptr ? each.value : application->without_secrets(each.value);
             add(each.key,
                 each.kind == OtherSetting::Kind::impossible ? "cannot apply" : "would pass on",
-                each.value.substr(0, 200) + " (" + each.place + ")");
+                value.substr(0, 200) + " (" + each.place + ")");
         }
     }
     if (const auto met = check_needs(engine); !met) {

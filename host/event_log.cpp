@@ -54,10 +54,8 @@ void describe_calls(WatcherState& state) {
     };
     set(&WatcherCall::path, 1,
         "access chdir chmod chown chroot creat execve getxattr lchown lgetxattr lremovexattr "
-        "lsetxattr lstat "
-        "mkdir mknod open readlink removexattr rename rmdir setxattr stat statfs truncate umount2 "
-        "unlink utime "
-        "utimes");
+        "lsetxattr lstat mkdir mknod open readlink removexattr rename rmdir setxattr stat statfs "
+        "truncate umount2 unlink utime utimes");
     set(&WatcherCall::path, 2,
         "bind connect execveat faccessat faccessat2 fchmodat fchownat inotify_add_watch link "
         "mkdirat mknodat mount mount_setattr newfstatat openat openat2 readlinkat renameat "
@@ -75,6 +73,7 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::selects_process, 1, "pidfd_open");
     set(&WatcherCall::selector, 2, "access fcntl ioctl kill open pidfd_send_signal prlimit64");
     set(&WatcherCall::selector, 3, "faccessat faccessat2 mbind openat setsockopt");
+    set(&WatcherCall::selector, 5, "renameat2");
     set(&WatcherCall::subtype, 2, "socket");
     set(&WatcherCall::descriptor, 1,
         "execveat faccessat faccessat2 fallocate fchmod fchmodat fchown fchownat fgetxattr "

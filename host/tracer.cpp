@@ -153,6 +153,11 @@ std::optional<Tracer::Stop> Tracer::take_stop(pid_t thread, int status) {
     return std::nullopt;
 }
 
+bool Tracer::holds(pid_t thread) {
+    unsigned long message = 0;
+    return ptrace(PTRACE_GETEVENTMSG, thread, nullptr, &message) == 0;
+}
+
 void Tracer::resume(pid_t thread) {
     ptrace(PTRACE_CONT, thread, nullptr, 0L);
 }

@@ -33,6 +33,8 @@ public:
 
     /// Never waits. It gives no stop from before the first exec. After a stop, call `resume`.
     std::optional<Stop> next_stop();
+    /// Whether it is still at its stop.
+    static bool holds(pid_t thread);
     static void resume(pid_t thread);
 
 private:

@@ -19,7 +19,7 @@ char terms[] SEC("license") = "Dual MIT/GPL";
 // NOLINTBEGIN(readability-identifier-naming)
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 // clang-format off
-struct pt_regs { unsigned long bx, cx, di, si, dx, r10, orig_ax; };
+struct pt_regs { unsigned long bx, cx, di, si, dx, r10, r8, orig_ax; };
 struct ns_common { unsigned inum; };
 struct cgroup_namespace { struct ns_common ns; };
 struct ipc_namespace { struct ns_common ns; };
@@ -312,8 +312,8 @@ static __always_inline int is_being_killed(struct task_struct* task) {
 }
 
 static __always_inline __u64 argument(struct pt_regs* registers, unsigned number) {
-    __u64 all[4] = {registers->di, registers->si, registers->dx, registers->r10};
-    return number == 0 ? 0 : all[(number - 1) % 4];
+    __u64 all[8] = {0, registers->di, registers->si, registers->dx, registers->r10, registers->r8};
+    return all[number % 8];
 }
 
 /// Each program that a process runs starts afresh.
@@ -405,6 +405,13 @@ static __always_inline int keeps_owner(struct pt_regs* registers, struct task_st
            (gid == unchanged || gid == BPF_CORE_READ(file, i_gid.val));
 }
 
+static __always_inline int is_a_sysctl(const char* path) {
+    __u64 start = 0;
+    bpf_probe_read_user(&start, sizeof start, path);
+    // In the order of memory, "/proc/sy".
+    return start == 0x79732f636f72702f;
+}
+
 /// A directory is masked by a read-only tmpfs, or by one in a tmpfs that has no permissions.
 static __always_inline int is_a_mask(struct dentry* entry) {
     enum { READ_ONLY = 1, SHUT_DIRECTORY = 040000 };
@@ -463,7 +470,10 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
                    ? call.has_effect || (argument(registers, call.selector) & call.effect_bits)
                    : call.sets_owner && result == -EPERM && keeps_owner(registers, task)) {
         // To open a device, as every script does with /dev/null, changes no file.
-        if (!call.opens || BPF_CORE_READ(entry_of(task, (int)result), d_inode, i_rdev) == 0) {
+        if (call.opens && is_a_sysctl((const char*)argument(registers, call.path))) {
+            note_effect(WATCHER_SYSCTL, event, task, rig);
+        } else if (!call.opens ||
+                   BPF_CORE_READ(entry_of(task, (int)result), d_inode, i_rdev) == 0) {
             note_effect(number, event, task, rig);
         }
         return 0;
@@ -518,7 +528,9 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         read_place(event, entry);
         read_path(event->relative.path, sizeof event->relative.path, path);
     }
-    if ((result == 0 && call.notes_success == 2) || is_news(event, task, rig)) {
+    event->is_repeated = !is_news(event, task, rig);
+    if (!event->is_repeated || (result == 0 && call.notes_success == 2) ||
+        is_news(event, task, rig)) {
         tell(event, task, rig);
     }
     if (call.second_text && error != ENOENT) {

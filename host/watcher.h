@@ -5,6 +5,9 @@
 
 enum { WATCHER_LOG_LENGTH = 1 << 16, WATCHER_CALLS = 512, WATCHER_NAMESPACES = 7 };
 
+/// In the place of a call's number: a file in /proc/sys has been opened for writing.
+enum { WATCHER_SYSCTL = WATCHER_CALLS };
+
 enum WatcherKind {
     WATCHER_FORK,
     WATCHER_EXEC,
@@ -67,6 +70,8 @@ struct WatcherEvent {
     __u8 by_filter : 1;
     __u8 has_hosts_root : 1;
     __u8 is_relative : 1;
+    /// Whether the process has met this refusal before. A third time is not told.
+    __u8 is_repeated : 1;
     char program[40];
     union {
         /// A call's path, a program's, or at an exec the name of the process's cgroup.

@@ -45,16 +45,11 @@ bool tests_a_feature(const Refusal& refusal) {
                                (refusal.file == Refusal::File::absent && only_looks(refusal)) ||
                                (refusal.call == "umount2" && refusal.error == EINVAL &&
                                 refusal.met == Refusal::Met::after_work));
+    // Of its flags, only RENAME_NOREPLACE can be made up for.
+    const bool has_older =
+        has(newer, refusal.call) && (refusal.call != "renameat2" || refusal.selector <= 1);
     return names || only_tries || is_lacking || has(limits, refusal.path) ||
-           has(optional, refusal.call) || (refusal.error == ENOSYS && has(newer, refusal.call));
-}
-
-/// libselinux, which most programs load, looks in the mounts only if it finds no list of file
-/// systems.
-bool looks_for_selinux(const Refusal& refusal, const std::vector<Refusal>& all) {
-    return refusal.path == "/proc/mounts" && std::ranges::any_of(all, [&](const Refusal& each) {
-               return each.program == refusal.program && each.path == "/proc/filesystems";
-           });
+           has(optional, refusal.call) || (refusal.error == ENOSYS && has_older);
 }
 
 /// Whether it opens for writing one of a process's settings in /proc that no snapshot holds.
@@ -348,8 +343,7 @@ Impairments impairments_in(const Start& start, const Case& c) {
             refusal.met == Refusal::Met::at_work ||
             (refusal.met == Refusal::Met::after_work && !refusal.is_of_the_kernels_files());
         if (hits_task_limit(refusal) || refusal.ignores_setuid ||
-            (is_work && !is_set_up_again && !tests_a_feature(refusal) &&
-             !looks_for_selinux(refusal, refusals))) {
+            (is_work && !is_set_up_again && !tests_a_feature(refusal))) {
             add_impairment(all, impairment_by(refusal));
         }
     }

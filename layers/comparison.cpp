@@ -128,10 +128,17 @@ Strings compare_surroundings(const Posture& before, const Posture& after, const 
              except(after.around->held_namespaces, before.around->held_namespaces),
              [&](const auto& name) { return before.own && has(before.own->namespaces, name); }));
     lost(Aspect::descriptors, except(after.around->descriptors, before.around->descriptors));
-    lost(Aspect::limits, keys_worse_in(before.around->limits, after.around->limits,
-                                       [](const auto&, std::uint64_t old, std::uint64_t now) {
-                                           return now > old;
-                                       }));
+    const auto raised = [](const Surroundings& from, const Surroundings& to) {
+        return keys_worse_in(
+            from.limits, to.limits,
+            [](const auto&, std::uint64_t old, std::uint64_t now) { return now > old; });
+    };
+    Strings limits = raised(*before.around.value, *after.around.value);
+    // An engine may trade its place as the first to be killed for a limit on memory.
+    if (has(raised(*after.around.value, *before.around.value), "memory.max")) {
+        std::erase(limits, "oom-protection");
+    }
+    lost(Aspect::limits, limits);
     if (before.around->devices && after.around->devices) {
         lost(Aspect::devices, devices_opened(*before.around->devices, *after.around->devices));
     }

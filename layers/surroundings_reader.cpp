@@ -100,11 +100,8 @@ void add_scheduling(const fs::path& folder, Surroundings& around) {
     constexpr int nicest = 19;
     const int nice = getpriority(PRIO_PROCESS, thread);
     around.limits["priority"] = nice > 0 ? nicest - nice : Surroundings::unlimited;
-    // The kernel kills within a cgroup that has a limit, whatever the score.
-    if (around.limits["memory.max"] == Surroundings::unlimited) {
-        const bool goes_first = parse_number<int>(read_setting(folder / "oom_score_adj")) > 0;
-        around.limits["oom-protection"] = goes_first ? 0 : Surroundings::unlimited;
-    }
+    const bool goes_first = parse_number<int>(read_setting(folder / "oom_score_adj")) > 0;
+    around.limits["oom-protection"] = goes_first ? 0 : Surroundings::unlimited;
     // The cpuset speaks for a thread that has not narrowed it.
     const auto given = std::min<std::uint64_t>(around.limits["cpuset.cpus"], get_nprocs());
     cpu_set_t allowed{};

@@ -48,6 +48,10 @@ void TracedReadings::take(const Tracer::Stop& stop) {
     if (const auto filters = thread->filters ? std::nullopt : filters_of_stopped(stop.thread)) {
         thread->set_filters(*filters);
     }
+    // The end of its process takes a thread out of its stop, and only a part of it was read.
+    if (!Tracer::holds(stop.thread)) {
+        return;
+    }
 
     const pid_t pid =
         parse_number<pid_t>(status_field(read_or_empty(folder / "status"), "Tgid")).value_or(0);

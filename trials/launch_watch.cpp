@@ -15,8 +15,12 @@ namespace stackrig {
 namespace {
 
 using Life = ProcessEvents::Life;
+using namespace std::string_view_literals;
 
 std::string call_name(const WatcherEvent& event) {
+    if (event.call == WATCHER_SYSCTL) {
+        return "sysctl";
+    }
     const Call* call = first_that(host_calls(), [&](const Call& each) {
         return std::cmp_equal(each.number, event.call) &&
                (event.is_32bit == 0 ? each.native : each.audit_arch == AUDIT_ARCH_I386);
@@ -33,6 +37,12 @@ bool is_a_tracers_stub(const Life& life) {
     }
     return program != &life && program->execed && program->traces &&
            (!life.ended || life.exit.signal != 0);
+}
+
+/// libselinux, which most programs load, opens the mounts once if it finds no list of file systems.
+bool looks_for_selinux(const ProcessEvents::Call& call, const Life& life) {
+    return call.event.is_repeated == 0 && call.event.text == "/proc/mounts"sv &&
+           &call != life.refusals.data() && (&call)[-1].event.text == "/proc/filesystems"sv;
 }
 
 /// Nothing if it was no refusal after all.
@@ -57,7 +67,8 @@ std::optional<Refusal> refusal_in(const ProcessEvents::Call& call, const Life& l
     } else if ((event.value == -ENOENT && !refusal.by_filter && !files.is_hidden(event)) ||
                (refusal.call == "execve" && !refusal.by_filter && life.execed > call.time) ||
                (event.value == -ENOSYS && refusal.by_filter && is_a_tracers_stub(life)) ||
-               (event.value == -ENODEV && refusal.file == Refusal::File::cgroup)) {
+               (event.value == -ENODEV && refusal.file == Refusal::File::cgroup) ||
+               looks_for_selinux(call, life)) {
         // Nothing was there, a search of the PATH has gone on to find the program, no filter
         // spoke, or the cgroup of an open file has been removed.
         return std::nullopt;

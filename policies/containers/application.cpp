@@ -6,7 +6,10 @@ namespace stackrig {
 
 void Application::add_secret(const std::string& secret_name, const std::string& value) {
     for (const std::string& line : split(value, "\r\n")) {
-        secrets.try_emplace(line, "{" + secret_name + "}");
+        // A switch hides nothing, and its word stands in many a message.
+        if (line != "true" && line != "false") {
+            secrets.try_emplace(line, "{" + secret_name + "}");
+        }
     }
 }
 

@@ -105,9 +105,9 @@ public:
         for (const Assignment& line : unit_) {
             read_line(line);
         }
-        Strings words = mapped(command_words(value_of("ExecStart")),
+        Strings words = mapped(command_words(value_in(unit_, "ExecStart")),
                                [&](const std::string& word) { return filled_in(word); });
-        const auto arguments = std::ssize(command_words(value_of("Exec")));
+        const auto arguments = std::ssize(command_words(value_in(unit_, "Exec")));
         const auto run = std::ranges::find(words, "run");
         if (words.end() - run < arguments + 2) {
             throw InputError(source_.file.string() + ":1: it runs no container; add Image=");
@@ -137,9 +137,9 @@ public:
     }
 
 private:
-    [[nodiscard]] std::string value_of(const std::string& key) const {
-        const auto last = std::ranges::find(unit_.rbegin(), unit_.rend(), key, &Assignment::key);
-        return last == unit_.rend() ? "" : last->value;
+    static std::string value_in(const std::vector<Assignment>& lines, const std::string& key) {
+        const auto last = std::ranges::find(lines.rbegin(), lines.rend(), key, &Assignment::key);
+        return last == lines.rend() ? "" : last->value;
     }
 
     /// A key that the file lacks has come from a drop-in.
@@ -254,11 +254,7 @@ private:
         static const Strings repeated = split("Copy Group Label ServiceName User VolumeName");
         const MountFlag mount = parse_mount_flag(flag);
         const std::vector<Assignment> lines = volume_unit(mount.source);
-        const auto value = [&](const char* key) {
-            const auto last =
-                std::ranges::find(lines.rbegin(), lines.rend(), key, &Assignment::key);
-            return last == lines.rend() ? "" : filled_in(last->value);
-        };
+        const auto value = [&](const char* key) { return filled_in(value_in(lines, key)); };
         const bool is_plain = flag.starts_with("--volume=");
         if (is_plain && has(Strings{"bind", "rbind"}, value("Options")) &&
             value("Device").starts_with('/')) {
@@ -327,7 +323,7 @@ private:
         static const Strings harmless =
             split("AddHost DNS DNSOption DNSSearch ExitPolicy HostName IP IP6 Label Network "
                   "NetworkAlias PodName PublishPort ServiceName ShmSize");
-        const fs::path pod = source_.file.parent_path() / value_of("Pod");
+        const fs::path pod = source_.file.parent_path() / value_in(unit_, "Pod");
         if (pod.extension() != ".pod" || !is_present(pod) ||
             std::ranges::any_of(
                 list_directory(fs::absolute(pod).parent_path()),
@@ -355,7 +351,7 @@ private:
         }
         if (name == "--security-opt") {
             // Podman looks for a profile from the service's directory.
-            return policy_.read_option(field, fs::path("/") / value_of("WorkingDirectory"));
+            return policy_.read_option(field, fs::path("/") / value_in(unit_, "WorkingDirectory"));
         }
         if (name == "--pids-limit") {
             const auto tasks = parse_number<std::int64_t>(value);

@@ -132,6 +132,14 @@ TEST_SUITE("host") {
         CHECK(run.ok());
         CHECK_CONTAINS(run.out, "Pod/a on kubernetes");
         CHECK_CONTAINS(run.out, "cannot apply");
+        const std::string file = scratch.write("compact.yaml", R"(apiVersion: v1
+kind: Pod
+spec:
+  containers:
+    - {name: a, image: b, args: [run, compact], env: [{name: ON, value: "true"}],
+       securityContext: {runAsNonRoot: true}})");
+        CHECK_CONTAINS(join(split(run_rig({"check", "--dry-run", "--policy", file}).out), " "),
+                       "true (" + file);
     }
 }
 } // namespace stackrig::test

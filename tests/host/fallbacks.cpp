@@ -94,6 +94,13 @@ TEST_SUITE("host") {
                        "network-namespaces weakens");
     }
 
+    TEST_CASE("fallbacks: a setting of the kernel's that is left unwritten is no pass") {
+        CHECK_CONTAINS(answers_in(fallbacks_of_script(R"(exec unshare -n /bin/sh -c '
+            command -v tee >/dev/null && echo 0 | tee /proc/sys/net/ipv4/conf/all/accept_redirects
+            exec "$@"' - "$@")")),
+                       "tee inconclusive");
+    }
+
     TEST_CASE("fallbacks: a capability is missed even where the loss of all would hide that") {
         CHECK(answers_in(measured("fallbacks", {"--", "setpriv", "--bounding-set=-all", "id"})) ==
               "CAP_SETPCAP weakens");

@@ -96,6 +96,8 @@ TEST_SUITE("host") {
         };
         CHECK(outcome("/usr/bin/id") == "works");
         CHECK(outcome("read line </proc/mounts; :") == "degrades");
+        CHECK(outcome(R"sh(/usr/bin/python3 -c 'from ctypes import CDLL
+CDLL("libselinux.so.1"); CDLL(None).open(b"/proc/mounts", 0o2000000)')sh") == "degrades");
     }
 
     TEST_CASE("cp and mv do without the newest calls") {
@@ -103,6 +105,15 @@ TEST_SUITE("host") {
             "SystemCallFilter=~copy_file_range:ENOSYS renameat2:ENOSYS",
             {"--", "sh", "-c", "cd $(mktemp -d) && cp /etc/passwd a && mv a b && rm -r $PWD"});
         CHECK_MESSAGE(run.outcomes() == "works", run.view);
+    }
+
+    TEST_CASE("no older call can exchange two files") {
+        const Measured run = check_under("SystemCallFilter=~renameat2:ENOSYS", python(R"(
+import ctypes, os, tempfile
+with tempfile.TemporaryDirectory() as folder:
+    os.chdir(folder); os.mkdir("a"); os.mkdir("b"); os.rename("b", "c")
+    ctypes.CDLL(None).renameat2(-100, b"a", -100, b"c", 2))"));
+        CHECK_MESSAGE(run.outcomes() == "degrades", run.view);
     }
 
     TEST_CASE("code has its threads without the calls that are only hints") {
