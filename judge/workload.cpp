@@ -85,8 +85,10 @@ std::optional<Failure> new_death_in(const Start& start, const Case& c) {
     const bool is_short_of_one = !in_baseline(
         [&](const Start& bare) { return bare.snapshot->processes <= start.snapshot->processes; });
     for (const Death& death : c.takes_away() ? std::vector<Death>{} : start.events->deaths) {
+        // An engine may fork only to get a namespace, and then kill that child.
         const bool killed = death.kind == Death::Kind::crashed ||
-                            (death.kind == Death::Kind::killed && may_send_sigkill(start, c));
+                            (death.kind == Death::Kind::killed && may_send_sigkill(start, c) &&
+                             (death.ran_program || is_short_of_one));
         if ((killed ||
              (death.kind == Death::Kind::failed && (death.is_server || is_short_of_one))) &&
             !in_baseline([&](const Start& bare) {

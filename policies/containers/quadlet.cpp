@@ -277,7 +277,8 @@ private:
         return flag;
     }
 
-    void read_flag(const std::string& flag) {
+    /// `place` is that of a line in another file.
+    void read_flag(const std::string& flag, const std::string& place = {}) {
         const std::string name = flag.substr(0, flag.find('='));
         const std::string value = flag.substr(std::min(name.size() + 1, flag.size()));
         const auto* known = first_that(
@@ -286,7 +287,10 @@ private:
             known == nullptr ? name.substr(std::min(name.find_first_not_of('-'), name.size()))
                              : known->second;
         const ContainerField field{
-            key, value, place_of(known == nullptr ? "PodmanArgs" : key, value), {flag}};
+            key,
+            value,
+            place.empty() ? place_of(known == nullptr ? "PodmanArgs" : key, value) : place,
+            {flag}};
         Application& application = policy_.application();
         if (name == "--health-cmd") {
             application.health_check =
@@ -318,26 +322,36 @@ private:
         return words[0].starts_with("CMD") ? health_command(words) : words;
     }
 
-    /// Such a pod gives it only a network that is not the host's, as any other may.
-    bool has_pod_that_grants_nothing() {
+    /// A copy gets as flags of its own what the pod would hand on to it. False if the rig cannot
+    /// tell what that is.
+    bool read_pod() {
         static const Strings harmless =
-            split("AddHost DNS DNSOption DNSSearch ExitPolicy HostName IP IP6 Label Network "
-                  "NetworkAlias PodName PublishPort ServiceName ShmSize");
+            split("AddHost DNS DNSOption DNSSearch ExitPolicy HostName IP IP6 Label NetworkAlias "
+                  "PodName PublishPort ServiceName ShmSize");
+        static const Strings handed_on = split("GIDMap Network SubGIDMap SubUIDMap UIDMap UserNS");
         const fs::path pod = source_.file.parent_path() / value_in(unit_, "Pod");
-        if (pod.extension() != ".pod" || !is_present(pod) ||
-            std::ranges::any_of(
-                list_directory(fs::absolute(pod).parent_path()),
-                [](const auto& each) { return each.native().ends_with("pod.d"); })) {
+        if (pod.extension() != ".pod" || !is_present(pod)) {
             return false;
         }
         policy_.attach(pod);
-        return std::ranges::all_of(
-            parse_unit_syntax({pod, read_input(pod)}, {"Pod", "Quadlet"}),
-            [](const Assignment& line) {
-                return line.section != "Pod" ||
-                       (has(harmless, line.key) &&
-                        !starts_with_any(line.value, {"host", "ns:", "container:"}));
-            });
+        policy_.cannot_merge(pod.string() + ".d");
+        policy_.cannot_merge(pod.parent_path() / "pod.d");
+        for (const Assignment& line :
+             parse_unit_syntax({pod, read_input(pod)}, {"Pod", "Quadlet"})) {
+            if (line.section != "Pod" || has(harmless, line.key)) {
+                continue;
+            }
+            if (!has(handed_on, line.key) || line.value.ends_with(".container")) {
+                policy_.cannot_share({line.key, line.value, line.place});
+                continue;
+            }
+            const auto flag =
+                std::ranges::find(quadlet_keys, line.key, [](auto& each) { return each.second; });
+            for (const std::string& value : command_words(line.value)) {
+                read_flag(flag->first + filled_in(value), line.place);
+            }
+        }
+        return true;
     }
 
     /// Whether a copy of the application leaves the flag out.
@@ -375,7 +389,7 @@ private:
             return true;
         }
         if ((name == "--cgroups" && value != "disabled") ||
-            (name.starts_with("--pod") && has_pod_that_grants_nothing())) {
+            (name.starts_with("--pod") && read_pod())) {
             return true;
         }
         read_grant(name, field);

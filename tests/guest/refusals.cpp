@@ -76,6 +76,15 @@ TEST_SUITE("refusals") {
         fs::remove("/run/own");
     }
 
+    TEST_CASE("a child that an engine forks and kills in its set-up is no death") {
+        const Scratch scratch;
+        const std::string engine = scratch.engine(R"(
+            case $(umask) in 0077) (while :; do :; done) & kill -KILL $!; wait; esac; exec "$@")");
+        const Measured run = measured("check", {"--engine", engine, "--policy",
+                                                scratch.write("a.conf", "[Service]\nUMask=0077")});
+        CHECK_MESSAGE(run.exit == 0, run.view);
+    }
+
     TEST_CASE("[short] an audit of a service notices each setting that is taken away") {
         const Scratch scratch;
         const std::string lines =
