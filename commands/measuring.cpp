@@ -133,7 +133,10 @@ Plan plan_for(const MeasureOptions& options, const Invocation& invocation, Polic
     // Another host reads the files again, and gives its own.
     for (const std::string& warning :
          options.uses_lab() || !options.hosts.empty() ? Strings{} : plan.warnings) {
-        announce("stackrig: warning: " + warning);
+        // Each service of a file has a plan, and they share what is wrong with the file.
+        if (static std::set<std::string> told; told.insert(warning).second) {
+            announce("stackrig: warning: " + warning);
+        }
     }
     return plan;
 }

@@ -92,6 +92,7 @@ void describe_calls(WatcherState& state) {
     // Signal 0 only asks whether the process is there.
     set(&WatcherCall::effect_bits, UINT8_MAX, "kill pidfd_send_signal");
     set(&WatcherCall::opens, 1, "open openat");
+    set(&WatcherCall::how, 3, "openat2");
     set(&WatcherCall::sets_owner, 1, "fchown");
     set(&WatcherCall::notes_success, 1, "ptrace");
     set(&WatcherCall::notes_success, 2, "landlock_restrict_self");

@@ -6,6 +6,7 @@
 #include <linux/errno.h>
 #include <linux/magic.h>
 #include <linux/netlink.h>
+#include <linux/openat2.h>
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
@@ -437,6 +438,14 @@ static __always_inline int has_opened_a_mask(const char* path, int descriptor,
            start != 0x2f64662f7665642f;
 }
 
+static __always_inline int starts_at_hosts_root(const void* how, struct task_struct* task,
+                                                const struct WatcherState* rig) {
+    struct open_how given = {};
+    bpf_probe_read_user(&given, sizeof given, how);
+    return (given.resolve & RESOLVE_IN_ROOT) == 0 &&
+           BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino) == rig->root;
+}
+
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     enum { COMPAT_CALL = 2, UNIX_FAMILY = 1 };
@@ -495,7 +504,8 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         .call = number,
         .is_32bit = is_32bit,
         .by_filter = by_filter,
-        .has_hosts_root = BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino) == rig->root};
+        .has_hosts_root =
+            starts_at_hosts_root((const void*)argument(registers, call.how), task, rig)};
     if (call.selects_process) {
         struct pid* pid = BPF_CORE_READ(task, group_leader, thread_pid);
         struct upid* innermost = id_at(pid, BPF_CORE_READ(pid, level));

@@ -102,7 +102,7 @@ void spell_out(nlohmann::ordered_json& services) {
     }
 }
 
-Resolved by_compose(const std::vector<Source>& sources, const std::string& container) {
+Resolved by_compose(const std::vector<Source>& sources, bool in_every_profile) {
     const Source& source = sources.front();
     const fs::path file = fs::absolute(source.file);
     Strings words = compose_program(source);
@@ -112,32 +112,39 @@ Resolved by_compose(const std::vector<Source>& sources, const std::string& conta
                                                           : fs::absolute(each.file).string()));
         }
     }
-    append(words, container.empty() ? Strings{} : Strings{"--profile=*"});
+    append(words, in_every_profile ? Strings{"--profile=*"} : Strings{});
     append(words, {"config", "--format=json"});
     // A fragment that is meant to be merged has no image.
     if (!contains(source.text, "image") && !contains(source.text, "build")) {
         words.emplace_back("--no-consistency");
     }
     const Finished& done = ask_tool(words, source);
+    Strings unset;
+    Strings errors;
+    for (const std::string& line : split(done.err, "\n")) {
+        if (const auto start = line.find("msg=\""); start == std::string::npos) {
+            errors.push_back(line);
+        } else if (contains(line, "not set")) {
+            add_once(unset, replace_all(line.substr(start + 5, line.size() - start - 6), "\\", ""));
+        }
+    }
     if (!done.ok()) {
-        refuse(source, "Compose", done.complaint());
+        refuse(source, "Compose",
+               errors.empty() ? done.complaint()
+                              : join(errors, " ") + (unset.empty() ? "" : ". " + unset[0]));
     }
     auto project = nlohmann::ordered_json::parse(done.out, nullptr, false);
     if (!project.is_object()) {
         refuse(source, "Compose", "it printed no JSON");
     }
-    spell_out(project["services"]);
-    Resolved resolved{project.dump()};
-    for (const std::string& line : split(done.err, "\n")) {
-        if (const auto start = line.find("msg=\"");
-            start != std::string::npos && contains(line, "not set")) {
-            add_once(
-                resolved.warnings,
-                printable(source.file.string() + ": Compose says: " +
-                          replace_all(line.substr(start + 5, line.size() - start - 6), "\\", "")));
-        }
+    // Such a file is only ever started with a profile.
+    if (project["services"].empty() && !in_every_profile) {
+        return by_compose(sources, true);
     }
-    return resolved;
+    spell_out(project["services"]);
+    return {project.dump(), mapped(unset, [&](const std::string& each) {
+                return printable(source.file.string() + ": Compose says: " + each);
+            })};
 }
 
 Resolved by_quadlet(const Source& source) {
@@ -206,7 +213,7 @@ bool is_same_value(const Node& one, const Node& other) {
 
 Resolved resolve(const std::vector<Source>& sources, const std::string& container) {
     const auto form = container_form_of(sources.front());
-    return form == Origin::Form::compose   ? by_compose(sources, container)
+    return form == Origin::Form::compose   ? by_compose(sources, !container.empty())
            : form == Origin::Form::quadlet ? by_quadlet(sources.front())
            : form == Origin::Form::pod     ? by_kubectl(sources.front())
                                            : Resolved{};

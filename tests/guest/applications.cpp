@@ -87,8 +87,24 @@ TEST_SUITE("applications") {
         CHECK(std::get<CapDropRule>(dropped.rule).dropped == all_capabilities());
         CHECK_CONTAINS(dropped.origin.doubt, "privileged");
         CHECK(layers_read_from(scratch.write(
+                  "job.yaml", "services: {job: {image: a, pids_limit: 5, profiles: [manual]}}")) ==
+              Strings{"pids-max"});
+        CHECK(layers_read_from(scratch.write(
                   "a.container", "[Container]\nImage=a\nPidsLimit=5\nNoNewPrivileges='true'\n")) ==
               Strings{"pids-max"});
+    }
+
+    TEST_CASE("a Quadlet is judged with what its pod hands on") {
+        const Scratch scratch;
+        const std::string file =
+            scratch.write("a.container", "[Container]\nImage=a\nPod=a.pod\nNoNewPrivileges=true\n");
+        const auto exit_with = [&](const std::string& line) {
+            scratch.write("a.pod", "[Pod]\n" + line);
+            return measured("check", {"--fields-only", "--cause-time=0", "--policy", file}).exit;
+        };
+        CHECK(exit_with("Network=host") == 1);
+        CHECK(exit_with("PodmanArgs=--share=pid") == 3);
+        CHECK(exit_with("PublishPort=80:80") == 0);
     }
 
     TEST_CASE("a file as people save it reads as the clean one, and a fragment as its rules") {

@@ -116,6 +116,19 @@ with tempfile.TemporaryDirectory() as folder:
         CHECK_MESSAGE(run.outcomes() == "degrades", run.view);
     }
 
+    TEST_CASE("a path that is looked for within another root is not the host's") {
+        const Scratch scratch;
+        // Newer runtimes look for each mount point so, with openat2 and RESOLVE_IN_ROOT.
+        const std::string look = scratch.write("look.py", R"(import ctypes, os
+how = (ctypes.c_uint64 * 3)(0, 0, 0x10)
+if "NoNewPrivs:\t1" in open("/proc/self/status").read():
+    ctypes.CDLL(None).syscall(437, os.open("/sys", os.O_PATH), b"/var/tmp", how, ctypes.c_long(24))
+)");
+        const Measured run = check_under("NoNewPrivileges=yes",
+                                         {"--", "unshare", "--mount", "/usr/bin/python3", look});
+        CHECK_MESSAGE(run.exit == 0, run.view);
+    }
+
     TEST_CASE("code has its threads without the calls that are only hints") {
         const Scratch scratch;
         CHECK(measured("check", {"--engine=runc", "--route=oci", "--policy",
