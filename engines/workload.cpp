@@ -58,13 +58,18 @@ WorkloadProtocol::WorkloadProtocol(const Workload& workload, std::uint32_t left,
                                 shell_quote(workload.command), left, right)},
       expected_text_(workload.expected), in_place_(workload.in_place),
       ready_(fmt::format("[ready {}]", left + right)), expected_(workload.expected),
-      done_(fmt::format("[done {} ", left + right)) {}
+      done_(fmt::format("[done {} ", left + right)),
+      report_command_(
+          fmt::format("cat /proc/self/status /proc/mounts 2>/dev/null; echo \"[told $(({}+{}))]\"",
+                      left, right)),
+      reported_(fmt::format("[told {}]", left + right)) {}
 
 std::string WorkloadProtocol::script() const {
     if (in_place_) {
         return halves_[0] + "; " + halves_[1];
     }
-    return fmt::format("{}; read -r _; {}; read -r _; exit $s", halves_[0], halves_[1]);
+    return fmt::format("{}; read -r _; {}; while read -r r && [ -n \"$r\" ]; do {}; done; exit $s",
+                       halves_[0], halves_[1], report_command_);
 }
 
 std::array<std::string, 2> WorkloadProtocol::halves() {
@@ -81,7 +86,7 @@ std::array<std::string, 2> WorkloadProtocol::halves() {
 }
 
 void WorkloadProtocol::feed(std::string_view output) {
-    constexpr std::size_t longest_status = 8;
+    constexpr std::size_t longest_report = 1U << 20U;
     const std::string own = begun_.feed(ready_.feed(output));
     const bool was_done = done_.found();
     const std::string rest = done_.feed(own);
@@ -89,7 +94,14 @@ void WorkloadProtocol::feed(std::string_view output) {
         // The marker's own letters must not pass for the workload's.
         expected_.feed(done_.found() ? std::string_view(own).substr(0, own.rfind("[done ")) : own);
     }
-    after_done_ = (after_done_ + rest.substr(0, longest_status)).substr(0, longest_status);
+    if (!reported_.found()) {
+        const std::size_t own_size = rest.size() - reported_.feed(rest).size();
+        after_done_ += rest.substr(0, std::min(own_size, longest_report - after_done_.size()));
+    }
+}
+
+std::string WorkloadProtocol::report() const {
+    return reported_.found() ? after_done_.substr(after_done_.find(']') + 1) : "";
 }
 
 std::optional<int> WorkloadProtocol::status() const {

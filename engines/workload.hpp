@@ -69,6 +69,11 @@ public:
     [[nodiscard]] bool ready() const { return ready_.found(); }
     /// The workload's exit status, once it has ended.
     [[nodiscard]] std::optional<int> status() const;
+    /// A line that the script takes at its second wait. The shell then shows what its own kernel
+    /// says of it, which in a guest the host cannot see, and waits again.
+    static constexpr std::string_view ask_for_report = "report\n";
+    /// Its status and its mounts, with the marker that ends them. Empty until that has come.
+    [[nodiscard]] std::string report() const;
     /// What is wrong with how far it has come, if anything.
     [[nodiscard]] Expected<> check() const;
 
@@ -83,6 +88,8 @@ private:
     Finder begun_{""};
     Finder expected_;
     Finder done_;
+    std::string report_command_;
+    Finder reported_;
     std::string after_done_;
 };
 

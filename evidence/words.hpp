@@ -38,7 +38,7 @@ STACKRIG_WORDS(
     "selinux pids-max uid gid id-map namespaces guarded-paths no-new-privs root-directory guest "
     "host-paths mount-options held-namespaces descriptors limits devices groups steps landlock "
     "umask "
-    "mitigations other-facts sandbox-probes engine-probes")
+    "mitigations other-facts guests-powers sandbox-probes engine-probes")
 STACKRIG_WORDS(Difference::Direction, "lost gained changed unknown")
 
 } // namespace stackrig

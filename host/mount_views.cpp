@@ -44,6 +44,18 @@ const Mount* host_mount_of(const Mount& mount) {
     return nullptr;
 }
 
+/// The host's mount that a path is in, of those of its file system.
+const Mount& host_mount_at(const std::string& path, const Mount& widest) {
+    const Mount* nearest = &widest;
+    for (auto [at, end] = host_mounts().equal_range(widest.device); at != end; ++at) {
+        const std::string& point = at->second.point;
+        if (is_within(path, point) && point.size() > nearest->point.native().size()) {
+            nearest = &at->second;
+        }
+    }
+    return *nearest;
+}
+
 constexpr const char* id_letters = "0123456789abcdef-_";
 
 bool is_id(std::string_view run) {
@@ -129,6 +141,45 @@ Strings propagation_guards(const Mount& mount, const Mount& host) {
                                                                : Strings{"unshared", "private"};
 }
 
+/// A home keeps its keys and what a login runs in hidden files, and in `bin`.
+bool is_data_in_a_home(const std::string& path) {
+    const Strings parts = split(path, "/");
+    const std::size_t first = is_within(path, "/root") ? 1 : 2;
+    return (first == 1 || is_within(path, "/home")) && parts.size() > first &&
+           parts[first] != "bin" && !contains(path, "/.");
+}
+
+/// Any other kind shows files that are kept elsewhere, as by a FUSE server or on a network.
+bool holds_only_its_own(const Mount& mount) {
+    static const Strings kinds =
+        split("autofs binfmt_misc bpf cgroup cgroup2 devpts hugetlbfs mqueue "
+              "nsfs overlay proc ramfs sysfs tmpfs");
+    return has(kinds, mount.type);
+}
+
+/// The directories that an overlay is made of, which it reaches as a descriptor would.
+std::vector<MountView> layers_of(const Mount& overlay, const MadeFor& made) {
+    std::vector<MountView> layers;
+    for (const std::string& option : overlay.options) {
+        const std::string key = option.substr(0, option.find('='));
+        for (const std::string& layer : starts_with_any(key, {"lowerdir", "upperdir"})
+                                            ? split(option.substr(key.size() + 1), ":")
+                                            : Strings{}) {
+            // Its maker may have named it in a way that meant something only then.
+            const bool is_path = !is_within(layer, "/proc") && is_present(layer);
+            if (!is_path || !is_made_for(layer, made)) {
+                layers.push_back(
+                    {{},
+                     without_ids(is_path ? layer
+                                         : overlay.point.string() + ":" + key + "=" +
+                                               without_digits(layer)),
+                     key == "upperdir" && !overlay.read_only ? Strings{} : Strings{"ro"}});
+            }
+        }
+    }
+    return layers;
+}
+
 } // namespace
 
 struct statx status_of(const std::string& path) {
@@ -180,16 +231,20 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
         {"selinuxfs", "/sys/fs/selinux"},
         {"tracefs", "/sys/kernel/tracing"}};
     std::vector<MountView> views;
-    for (const auto& [point, mount] : mounts_that_show(sandbox)) {
+    std::vector<MountView> layers;
+    const auto shown = mounts_that_show(sandbox);
+    for (const auto& [point, mount] : shown) {
         if (is_of_the_kernel(*mount)) {
             continue;
         }
         const Mount* host = host_mount_of(*mount);
         MountView view{without_ids(point), {}, mount->guards};
         const MountView* below = view_showing(view.point, views);
+        const bool is_of_the_root = shown.contains("/") && mount->device == shown.at("/")->device;
         std::string path;
         if (host != nullptr) {
             path = rebased(mount->root, host->root, host->point);
+            host = &host_mount_at(path, *host);
             append(view.guards, propagation_guards(*mount, *host));
             const Strings hosts_own = with(host->guards, propagation_guards(*host, *host));
             // What the host's own mount has is not the engine's doing, and differs between hosts.
@@ -205,6 +260,8 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
         } else if (!mount->device.starts_with("0:")) {
             // It is a disk that the host has not mounted.
             path = "/dev/block/" + mount->device;
+        } else if (!holds_only_its_own(*mount) && !is_of_the_root) {
+            path = point + ":" + mount->type;
         }
         const bool is_root_of_layers = point == "/" && mount->type == "overlay" && path != "/";
         // What the host has mounted for another sandbox shows wherever the host's own tree does.
@@ -215,8 +272,16 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
         if (is_own && is_in_place) {
             continue;
         }
+        // The rig's own overlay only stands in for a mount that its file names.
+        if (is_own && mount->type == "overlay" && !is_of_the_root &&
+            !is_within(path, state_directory().native())) {
+            append(layers, layers_of(*mount, made));
+        }
         if (point == "/" && is_own && (mount->read_only || !is_the_rigs_image(path))) {
             view.guards.emplace_back("own-image");
+        }
+        if (is_own && mount->type == "tmpfs") {
+            view.guards.emplace_back(began_empty);
         }
         if (!is_own) {
             view.source = without_ids(path);
@@ -231,6 +296,7 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
     if (views.empty() || views.front().point != "/") {
         views.insert(views.begin(), {"/", {}, {}});
     }
+    append(views, layers);
     return views;
 }
 
@@ -246,8 +312,8 @@ bool binds_hosts_nodes(const std::vector<Mount>& sandbox) {
 TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox) {
     TmpfsSizes sizes;
     for (const auto& [point, mount] : mounts_that_show(sandbox)) {
-        if (mount->type == "tmpfs" && mount->root == "/" && !mount->read_only &&
-            host_mount_of(*mount) == nullptr) {
+        if (has(std::array{"hugetlbfs", "ramfs", "tmpfs"}, mount->type) && mount->root == "/" &&
+            !mount->read_only && host_mount_of(*mount) == nullptr) {
             const std::string* size = first_that(
                 mount->options, [](const std::string& each) { return each.starts_with("size="); });
             sizes[without_ids(point)] = size == nullptr ? "" : split(*size, "=k").back();
@@ -274,7 +340,8 @@ bool gives_power(const std::string& path, bool read_only, const fs::path& projec
         (read_only && is_within(path, "/sys"))) {
         return false;
     }
-    return std::ranges::any_of(secret_trees, overlaps) ||
+    return (std::ranges::any_of(secret_trees, overlaps) &&
+            (project.empty() || !is_data_in_a_home(path))) ||
            std::ranges::any_of(engine_stores, is_shown) || S_ISSOCK(status_of(path).stx_mode) ||
            (!read_only && std::ranges::any_of(trusted_trees, overlaps));
 }

@@ -36,7 +36,8 @@ using TmpfsSizes = std::map<std::string, std::string>;
 TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox);
 
 /// Whether a mount of the host's path shows its secrets, or a way to control it. The files of a
-/// `project` do not, though it may lie in a home directory or in /opt.
+/// `project` do not, though it may lie in /opt, and nor does an ordinary folder of a home that it
+/// names.
 bool gives_power(const std::string& path, bool read_only,
                  const std::filesystem::path& project = {});
 

@@ -39,6 +39,9 @@ struct MountView {
     bool operator==(const MountView&) const = default;
 };
 
+/// It stands among the guards of a sandbox's own tmpfs, in which a further mount covers nothing.
+inline constexpr const char* began_empty = "began-empty";
+
 /// The view that a path is in, and the one that a view covers. Null if there is none.
 const MountView* view_showing(const std::string& path, const std::vector<MountView>& views);
 const MountView* view_below(const MountView& view, const std::vector<MountView>& views);

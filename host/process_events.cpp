@@ -74,7 +74,8 @@ void ProcessEvents::take(const WatcherEvent& event) {
                                       .cgroups = event.file_system,
                                       .parents_cgroups = life.cgroups,
                                       .is_launcher = launches,
-                                      .inherited_layers = life.landlock_layers().value_or(0)});
+                                      .inherited_layers = life.landlock_layers().value_or(0),
+                                      .has_own_session = life.has_own_session});
     } else if (event.kind == WATCHER_EXEC) {
         life.execed = time;
         life.cgroup = event.text;
@@ -85,6 +86,7 @@ void ProcessEvents::take(const WatcherEvent& event) {
     if (event.kind == WATCHER_EXEC || event.kind == WATCHER_EFFECT) {
         if (!life.is_launcher) {
             life.effects.push_back({time, life.program, event});
+            life.has_own_session |= event.kind == WATCHER_EFFECT && event.call == SYS_setsid;
         }
     } else if (event.kind == WATCHER_EXEC_PATH) {
         life.paths.emplace_back(event.text);

@@ -46,6 +46,8 @@ public:
         /// The Landlock layers that it was born under, and that each thread has added.
         int inherited_layers = 0;
         std::map<pid_t, int> added_layers = {};
+        /// Whether it, or a process before it, has left the launcher's session and terminal.
+        bool has_own_session = false;
         /// Whether it has begun to trace another process.
         bool traces = false;
         std::optional<Clock::time_point> ended = {};

@@ -406,11 +406,21 @@ static __always_inline int keeps_owner(struct pt_regs* registers, struct task_st
            (gid == unchanged || gid == BPF_CORE_READ(file, i_gid.val));
 }
 
-static __always_inline int is_a_sysctl(const char* path) {
+static __always_inline __u64 first_letters(const char* text) {
     __u64 start = 0;
-    bpf_probe_read_user(&start, sizeof start, path);
+    bpf_probe_read_user(&start, sizeof start, text);
+    return start;
+}
+
+static __always_inline int is_a_sysctl(const char* path) {
     // In the order of memory, "/proc/sy".
-    return start == 0x79732f636f72702f;
+    return first_letters(path) == 0x79732f636f72702f;
+}
+
+/// To a process that may not read such an attribute, the kernel says that there is none.
+static __always_inline int is_a_trusted_attribute(const char* name) {
+    // In the order of memory, "trusted.".
+    return first_letters(name) == 0x2e64657473757274;
 }
 
 /// A directory is masked by a read-only tmpfs, or by one in a tmpfs that has no permissions.
@@ -431,8 +441,7 @@ static __always_inline int has_opened_a_mask(const char* path, int descriptor,
     if (BPF_CORE_READ(entry, d_inode, i_rdev) != NULL_DEVICE) {
         return is_a_mask(entry);
     }
-    __u64 start = 0;
-    bpf_probe_read_user(&start, sizeof start, path);
+    const __u64 start = first_letters(path);
     // In the order of memory, "/dev/nul", "/dev/std" and "/dev/fd/".
     return start != 0x6c756e2f7665642f && start != 0x6474732f7665642f &&
            start != 0x2f64662f7665642f;
@@ -488,8 +497,11 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         return 0;
     }
     const __u8 error = result < 0 && result > -256 ? -result : 0;
-    const int is_refusal = error != 0 && (rig->refusals[error] != (error == call.exception) ||
-                                          (error == ENOENT && has_own_mounts));
+    const int is_refusal =
+        error != 0 &&
+        (rig->refusals[error] != (error == call.exception) || (error == ENOENT && has_own_mounts) ||
+         (error == ENODATA &&
+          is_a_trusted_attribute((const char*)argument(registers, call.second_text))));
     if (call.reads && result >= (long)(sizeof(struct nlmsghdr) + sizeof(struct nlmsgerr))) {
         note_reply(registers->si, call.reads == 2, result, event, task, rig);
     }

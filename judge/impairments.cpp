@@ -91,7 +91,7 @@ Step step_of(const Refusal& refusal) {
               "landlock_add_rule landlock_create_ruleset landlock_restrict_self mknod mknodat "
               "mount mount_setattr "
               "move_mount open_tree pivot_root prlimit64 seccomp setgid setgroups setns setregid "
-              "setresgid setresuid setreuid setrlimit setuid umask umount2 unshare");
+              "setresgid setresuid setreuid setrlimit setsid setuid umask umount2 unshare");
     if (refusal.call == "prctl") {
         // As numbered in linux/prctl.h. The last are PR_SET_DUMPABLE, _SECUREBITS and _MDWE.
         const auto is = [&](std::initializer_list<unsigned> options) {
@@ -115,8 +115,7 @@ Step step_of(const Refusal& refusal) {
         (refusal.call.starts_with("get") && refusal.path.empty()) || has(asking, refusal.call)) {
         return Step::only_asks;
     }
-    return has(std::array{"keyctl", "mseal", "setsid"}, refusal.call) ? Step::confines_unseen
-                                                                      : Step::unknown;
+    return has(std::array{"keyctl", "mseal"}, refusal.call) ? Step::confines_unseen : Step::unknown;
 }
 
 bool is_set_up(const Refusal& refusal) {

@@ -146,7 +146,12 @@ Strings compare_surroundings(const Posture& before, const Posture& after, const 
 }
 
 bool is_mitigation(const std::string& fact) {
-    return starts_with_any(fact, {"Speculation", "securebit-", "address-randomisation"});
+    return starts_with_any(fact,
+                           {"Speculation", "securebit-", "address-randomisation", "own-session"});
+}
+
+bool is_of_the_guest(const std::string& fact) {
+    return fact.starts_with("guest:");
 }
 
 void compare_facts(const Posture& before, const Posture& after, const NoteLoss& lost) {
@@ -158,6 +163,13 @@ void compare_facts(const Posture& before, const Posture& after, const NoteLoss& 
     lost(Aspect::mitigations,
          keys_worse_in(before.facts, after.facts, [&](Text key, Text old, Text now) {
              return is_mitigation(key) && is_exposed(now) && !is_exposed(old);
+         }));
+    lost(Aspect::guests_powers,
+         keys_worse_in(before.facts, after.facts, [](Text key, Text old, Text now) {
+             const auto bits = [](Text mask) {
+                 return parse_number<std::uint64_t>(mask, 16).value_or(0);
+             };
+             return is_of_the_guest(key) && (bits(now) & ~bits(old)) != 0;
          }));
     if (before.facts.contains("Umask") && after.facts.contains("Umask")) {
         const Strings masks{before.facts.at("Umask"), after.facts.at("Umask")};
@@ -264,12 +276,17 @@ Differences protection_lost(const Posture& before, const Posture& after) {
         }
     }
     if (before.ids.uids == after.ids.uids && before.user_ns == after.user_ns) {
-        lost(Aspect::groups, mapped(filtered(after.ids.groups,
-                                             [&](std::uint32_t id) {
-                                                 return id != 0 && !has(before.ids.groups, id) &&
-                                                        !has(after.ids.gids, id);
-                                             }),
-                                    [](std::uint32_t id) { return std::to_string(id); }));
+        // To leave root's group for another gains nothing, and neither does joining nobody's.
+        const auto is_gained = [&](std::uint32_t id) {
+            constexpr std::uint32_t nogroup = 65534;
+            return id != 0 && id != nogroup && !has(before.ids.groups, id) &&
+                   !has(before.ids.gids, id) &&
+                   !(has(after.ids.gids, id) && (before.ids.is_root() || has(before.ids.gids, 0U)));
+        };
+        std::vector<std::uint32_t> all = after.ids.groups;
+        append(all, after.ids.gids);
+        lost(Aspect::groups, distinct(filtered(all, is_gained),
+                                      [](std::uint32_t id) { return std::to_string(id); }));
     }
     Strings unguarded = compare_surroundings(before, after, lost);
     if (before.mounts && after.mounts) {
@@ -340,8 +357,12 @@ Differences compare(const Posture& before, const Posture& after) {
     const Strings without_rule =
         keys_worse_in(before.facts, after.facts, [](const auto& key, auto& old, auto& now) {
             return old != now && !has(std::array{"Cgroup", "Root", "Umask"}, key) &&
-                   !is_mitigation(key);
+                   !is_mitigation(key) && !is_of_the_guest(key);
         });
+    if (after.has_guest && before.facts.contains("guest:root") &&
+        !after.facts.contains("guest:root")) {
+        all.push_back({Aspect::guests_powers, Direction::unknown});
+    }
     if (!without_rule.empty()) {
         all.push_back({Aspect::other_facts, Direction::unknown, without_rule});
     }
@@ -361,8 +382,9 @@ Posture without_inherited(Posture posture, const Posture& inherited, bool of_cgr
     if (posture.around && inherited.around) {
         Surroundings around = *posture.around.value;
         std::erase_if(around.limits, [&](const auto& limit) {
+            // No host gives its processes a raised priority.
             return (!of_cgroup_alone || !limit.first.starts_with("RLIMIT")) &&
-                   is_in(inherited.around->limits, limit);
+                   !limit.first.ends_with("raised") && is_in(inherited.around->limits, limit);
         });
         if (around.devices == inherited.around->devices) {
             around.devices.reset();

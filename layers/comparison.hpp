@@ -47,6 +47,8 @@ struct Difference {
         /// the second kind.
         mitigations,
         other_facts,
+        /// This names what code in a guest may do, by the guest's own account.
+        guests_powers,
         /// Each of these names probes. No posture shows them: a trial finds them by experiment.
         sandbox_probes,
         engine_probes,

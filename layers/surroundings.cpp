@@ -38,7 +38,7 @@ Views renumbered(Views after, const Views& before) {
 void note_guards(const std::string& path, const Strings& had, const Strings& has_now,
                  MountLosses& losses) {
     for (const std::string& guard : had) {
-        if (!has(has_now, guard)) {
+        if (!has(has_now, guard) && guard != began_empty) {
             guard == "ro" ? add_once(losses.unguarded, path)
                           : add_once(losses.options, std::string(path).append(":").append(guard));
         }
@@ -67,8 +67,7 @@ MountLosses mount_losses(const Views& before, const Views& now) {
         if (shown->point == view.point) {
             note_guards(view.point, view.guards, shown->guards, losses);
         } else if (below != nullptr && shown->point == below->point &&
-                   !(below->point == "/dev" && below->source.empty())) {
-            // A sandbox's own /dev begins empty, so only elsewhere was anything covered.
+                   !has(below->guards, began_empty)) {
             add_once(losses.unguarded, view.point);
         }
     }

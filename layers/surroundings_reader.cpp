@@ -4,9 +4,12 @@
 #include "host/descriptors.hpp"
 #include "host/mount_views.hpp"
 
+#include <fmt/format.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 #include <utility>
 
 namespace stackrig {
@@ -44,17 +47,13 @@ void add_rlimits(const std::string& table, Surroundings& around) {
     }
 }
 
-/// The least of the numbers on a line such as "8:0 rbps=max wbps=1000".
-std::int64_t least_in(const std::string& text) {
-    auto least = static_cast<std::uint64_t>(Surroundings::unlimited);
-    for (const std::string& word : split(text, " =")) {
-        least = std::min<std::uint64_t>(least, limit_in(word));
-    }
-    return static_cast<std::int64_t>(least);
-}
-
-std::int64_t first_in(const std::string& text) {
-    return limit_in(split(text).at(0));
+/// CPU time in each 100 ms, of a quota and its period.
+std::int64_t cpu_share_in(const std::string& text) {
+    constexpr std::int64_t usual_period = 100'000;
+    const Strings words = split(text);
+    const std::int64_t quota = limit_in(words.at(0));
+    return quota < 0 ? quota
+                     : quota * usual_period / std::max<std::int64_t>(limit_in(words.back()), 1);
 }
 
 /// The default is 100, and on v1 1024.
@@ -65,29 +64,43 @@ std::int64_t low_weight_in(const std::string& text) {
 
 void add_cgroup_limits(const std::string& membership, Surroundings& around) {
     struct Limit {
-        const char* name;
+        /// What follows a space is its key in the file, as in "8:0 rbps=max wbps=1000".
+        std::string name;
         const char* controller;
-        const char* name_on_v1;
-        std::int64_t (*parse)(const std::string&) = first_in;
+        /// The line is made of these files.
+        const char* files_on_v1;
+        std::int64_t (*parse)(const std::string&) = limit_in;
     };
-    for (const auto& [name, controller, name_on_v1, parse] :
+    for (const auto& [name, controller, files_on_v1, parse] :
          {Limit{"memory.max", "memory", "memory.limit_in_bytes"},
           {"memory.high", "memory", "memory.soft_limit_in_bytes"},
           {"memory.swap.max", "memory", "memory.memsw.limit_in_bytes"},
           {"hugetlb.2MB.max", "hugetlb", "hugetlb.2MB.limit_in_bytes"},
-          {"cpu.max", "cpu", "cpu.cfs_quota_us"},
+          {"hugetlb.1GB.max", "hugetlb", "hugetlb.1GB.limit_in_bytes"},
+          {"cpu.max", "cpu", "cpu.cfs_quota_us cpu.cfs_period_us", cpu_share_in},
           {"cpu.weight", "cpu", "cpu.shares", low_weight_in},
           {"cpuset.cpus", "cpuset", "cpuset.cpus", count_in},
           {"cpuset.mems", "cpuset", "cpuset.mems", count_in},
-          {"io.max", "blkio", "blkio.throttle.write_bps_device", least_in}}) {
+          {"io.max rbps=", "blkio", "blkio.throttle.read_bps_device"},
+          {"io.max wbps=", "blkio", "blkio.throttle.write_bps_device"},
+          {"io.max riops=", "blkio", "blkio.throttle.read_iops_device"},
+          {"io.max wiops=", "blkio", "blkio.throttle.write_iops_device"}}) {
+        const Strings parts = split(name);
         const auto old = cgroup_folder(membership, controller);
         auto least = static_cast<std::uint64_t>(Surroundings::unlimited);
         for (auto folder = old ? old : cgroup_folder(membership, "");
              folder && is_within(folder->native(), "/sys/fs/cgroup");
              folder = folder->parent_path()) {
-            for (const std::string& line :
-                 split(read_or_empty(*folder / (old ? name_on_v1 : name)), "\n")) {
-                least = std::min<std::uint64_t>(least, parse(line));
+            const std::string text = trim(
+                join(mapped(split(old ? files_on_v1 : parts[0]),
+                            [&](const std::string& file) { return read_setting(*folder / file); }),
+                     " "));
+            for (const std::string& value :
+                 parts.size() == 1 ? split(text, "\n") : split(text, " \n")) {
+                const std::string key = old || parts.size() == 1 ? "" : parts[1];
+                if (value.starts_with(key)) {
+                    least = std::min<std::uint64_t>(least, parse(value.substr(key.size())));
+                }
             }
         }
         around.limits[name] = static_cast<std::int64_t>(least);
@@ -99,7 +112,22 @@ void add_scheduling(const fs::path& folder, Surroundings& around) {
     const auto thread = parse_number<pid_t>(folder.filename().native()).value_or(0);
     constexpr int nicest = 19;
     const int nice = getpriority(PRIO_PROCESS, thread);
-    around.limits["priority"] = nice > 0 ? nicest - nice : Surroundings::unlimited;
+    const int policy = sched_getscheduler(thread) & ~SCHED_RESET_ON_FORK;
+    around.limits["priority"] = policy == SCHED_IDLE ? 0
+                                : nice > 0           ? nicest + 1 - nice
+                                                     : Surroundings::unlimited;
+    // SCHED_DEADLINE, and then the real-time classes, come before any niceness.
+    sched_param real_time{};
+    sched_getparam(thread, &real_time);
+    constexpr int deadline_class = 6;
+    around.limits["priority raised"] = policy == deadline_class ? 120
+                                       : real_time.sched_priority > 0
+                                           ? 20 + real_time.sched_priority
+                                           : std::max(-nice, 0);
+    // Its class for disks is in the high bits: 1 for real time, and 3 for idle.
+    const long disk_class = syscall(SYS_ioprio_get, 1, thread) >> 13;
+    around.limits["io-priority"] = disk_class == 3 ? 0 : Surroundings::unlimited;
+    around.limits["io-priority raised"] = disk_class == 1 ? 1 : 0;
     const bool goes_first = parse_number<int>(read_setting(folder / "oom_score_adj")) > 0;
     around.limits["oom-protection"] = goes_first ? 0 : Surroundings::unlimited;
     // The cpuset speaks for a thread that has not narrowed it.
@@ -162,6 +190,36 @@ Surroundings read_surroundings(const fs::path& folder,
         around.limits[point + ":size"] = limit_in(size);
     }
     return around;
+}
+
+std::map<std::string, std::string> guest_facts_in(const std::string& report) {
+    const std::string text = replace_all(report, "\r", "");
+    const Strings uids = split(status_field(text, "Uid"), " \t");
+    std::map<std::string, std::string> facts;
+    if (uids.empty()) {
+        return facts;
+    }
+    const auto note = [&](const std::string& name, bool can) {
+        facts["guest:" + name] = can ? "1" : "0";
+    };
+    note("root", has(uids, "0"));
+    note("root-group", has(split(status_field(text, "Gid"), " \t"), "0"));
+    note("new-privileges", status_field(text, "NoNewPrivs") != "1");
+    note("unfiltered-calls", status_field(text, "Seccomp") != "2");
+    facts["guest:capabilities"] = status_field(text, "CapPrm");
+    facts["guest:bounding-set"] = status_field(text, "CapBnd");
+    for (const std::string& line : split(text, "\n")) {
+        const Strings fields = split(line, " ");
+        if (fields.size() == 6 && fields[1].starts_with('/')) {
+            const Strings options = split(fields[3], ",");
+            const std::string point = without_ids(fields[1]);
+            note(point + ":write", !has(options, "ro"));
+            for (const std::string power : {"exec", "suid", "dev"}) {
+                note(fmt::format("{}:{}", point, power), !has(options, "no" + power));
+            }
+        }
+    }
+    return facts;
 }
 
 std::map<std::string, std::string> other_facts_in(const std::string& status) {

@@ -11,4 +11,7 @@ Surroundings read_surroundings(const fs::path& folder,
 /// The lines of a thread's `status` that no layer reads, and that do not change by the moment.
 std::map<std::string, std::string> other_facts_in(const std::string& status);
 
+/// What a guest's shell may do, of its status and its mounts. Each value is a mask in hexadecimal.
+std::map<std::string, std::string> guest_facts_in(const std::string& report);
+
 } // namespace stackrig

@@ -108,6 +108,8 @@ std::string what_differs(const Difference& difference, std::size_t most) {
     case Aspect::mitigations:
     case Aspect::other_facts:
         return fmt::format("it {} its {} mitigation", lost ? "loses" : "gains", names);
+    case Aspect::guests_powers:
+        return fmt::format("its workload {} {}", lost ? "gains" : "drops", names);
     case Aspect::no_new_privs:
         return lost ? "it loses no_new_privs" : "it gains no_new_privs";
     case Aspect::guest:

@@ -122,6 +122,7 @@ ThreadKinds Attempt::kinds() const {
     if (!readings.empty()) {
         for (ThreadKind& kind : all) {
             kind.posture.has_guest = readings.back().in_guest;
+            kind.posture.facts.insert(guest_facts.begin(), guest_facts.end());
         }
         for (const ProcessPosture& process : readings.back().workload) {
             add_kinds(all, Role::workload, process);

@@ -32,6 +32,8 @@ struct Attempt {
     /// With the restarts of services that it took.
     Milliseconds with_restarts{};
     std::vector<Reading> readings;
+    /// What a guest's kernel has said of the workload's shell.
+    std::map<std::string, std::string> guest_facts;
     /// Whether it is a command, and whether any of its descendants got away unread.
     bool traced = false;
     bool missed_descendants = false;

@@ -4,6 +4,7 @@
 #include "host/files.hpp"
 #include "host/process.hpp"
 #include "host/tracer.hpp"
+#include "layers/surroundings_reader.hpp"
 #include "layers/thread.hpp"
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include <cstring>
 #include <fmt/format.h>
 #include <unistd.h>
+#include <utility>
 
 namespace stackrig {
 namespace {
@@ -218,8 +220,14 @@ void LaunchMonitor::pass_on_readings() {
 
 void LaunchMonitor::follow(Running& running, Pipe& input, const std::function<Reading()>& reader) {
     std::optional<Ending> ending;
+    bool has_asked = false;
     while (!(ending = running.ending()) && Clock::now() < deadline()) {
-        const std::size_t waits = (protocol_.ready() ? 1 : 0) + (protocol_.status() ? 1 : 0);
+        if (protocol_.status() && attempt_.readings.size() == 1 && attempt_.readings[0].in_guest &&
+            !std::exchange(has_asked, true)) {
+            write_all(input.write.get(), WorkloadProtocol::ask_for_report);
+        }
+        const bool is_done = protocol_.status() && (!has_asked || !protocol_.report().empty());
+        const std::size_t waits = (protocol_.ready() ? 1 : 0) + (is_done ? 1 : 0);
         if (attempt_.readings.size() < waits) {
             read(reader);
             const auto release = [&] { write_all(input.write.get(), "\n"); };
@@ -356,7 +364,10 @@ void LaunchMonitor::close() {
     err_.drain();
     watch_.write_into(attempt_);
     attempt_.milliseconds = since(started_).count();
-    attempt_.output = secrets_.hidden_in(out_.text());
+    const std::string report = protocol_.report();
+    attempt_.guest_facts = guest_facts_in(report);
+    attempt_.output =
+        secrets_.hidden_in(report.empty() ? out_.text() : replace_all(out_.text(), report, ""));
     attempt_.errors = secrets_.hidden_in(err_.text());
     if (!attempt_.readings.empty() && attempt_.readings.back().in_guest) {
         attempt_.events.guests_complaints = complaints_in(attempt_.errors + "\n" + attempt_.output);

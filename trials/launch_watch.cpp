@@ -100,6 +100,14 @@ void note_securebits(unsigned bits, Posture& posture) {
     }
 }
 
+/// What only its history shows of a process.
+void note_history(const Life& life, Posture& posture) {
+    posture.landlock_layers = life.landlock_layers();
+    if (life.parent != nullptr) {
+        posture.facts["own-session"] = life.has_own_session ? "set" : "unset";
+    }
+}
+
 /// By their links in /proc/PID.
 std::map<std::string, std::uint64_t> inodes_in(const WatcherTraits& traits) {
     std::map<std::string, std::uint64_t> inodes{{"root", traits.root_inode}};
@@ -156,7 +164,7 @@ Posture LaunchWatch::posture_at_exit(const Life& life) const {
         posture.facts["Cgroup"] = has_stayed ? "shared" : "own";
     }
     note_securebits(had.securebits, posture);
-    posture.landlock_layers = life.landlock_layers();
+    note_history(life, posture);
     return posture;
 }
 
@@ -247,7 +255,7 @@ void LaunchWatch::take(Reading& reading) {
                 note_leader(process.pid);
             }
             for (Thread& thread : process.threads) {
-                thread.landlock_layers = life.landlock_layers();
+                note_history(life, thread);
                 if (life.securebits) {
                     note_securebits(*life.securebits, thread);
                 }
@@ -338,10 +346,7 @@ std::vector<Effect> LaunchWatch::effects_of(const std::vector<const Life*>& live
         const bool is_hook = life->execed && !shown.contains(life) && life->ended && work_began_ &&
                              life->ended < work_began_;
         for (const ProcessEvents::Call& call : life->effects) {
-            // No snapshot shows that a sandbox has left its launcher's terminal.
-            const bool is_unseen = call.event.kind == WATCHER_EFFECT &&
-                                   call.event.call == SYS_setsid && life->descends_from(roots_);
-            if (call.time >= since_ && (is_hook || is_unseen || is_work(*life, call.time, false))) {
+            if (call.time >= since_ && (is_hook || is_work(*life, call.time, false))) {
                 all.insert({printable(call.program),
                             call.event.kind == WATCHER_EXEC ? "" : call_name(call.event)});
             }

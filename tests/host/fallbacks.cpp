@@ -111,7 +111,7 @@ TEST_SUITE("host") {
         CHECK(fallbacks_of_script("unshare -U true; exec unshare -n \"$@\"").exit == 0);
         CHECK_CONTAINS(answers_in(fallbacks_of_script(
                            "command -v setsid >/dev/null && exec setsid -w \"$@\"; exec \"$@\"")),
-                       "setsid inconclusive");
+                       "setsid weakens");
     }
 
     TEST_CASE(

@@ -3,6 +3,8 @@
 #include "results/merge.hpp"
 #include "tests/support/support.hpp"
 
+#include <fmt/format.h>
+
 namespace stackrig::test {
 namespace {
 
@@ -27,9 +29,88 @@ bool is_worse(const std::function<void(Cell&)>& change) {
     return grade_of(changes_between(gated_results(), after)) == Grade::failed;
 }
 
+/// What the gate says of an engine that has changed.
+Measured gate_between(const Strings& before, const Strings& after) {
+    const Scratch scratch;
+    const Strings flags{"--layer=no-new-privs", "--expect", scratch / "known.json"};
+    const Finished recorded = run_rig(with(with({"run", "--update"}, flags), before));
+    REQUIRE_MESSAGE(recorded.ok(), recorded.out);
+    return measured("run", with(flags, after));
+}
+
+/// The same for a script, which gets its workload as arguments.
+Measured gate_between_scripts(const std::string& before, const std::string& after) {
+    const Scratch scratch;
+    const Scratch later;
+    return gate_between({"--engine", scratch.engine("exec " + before + " \"$@\"")},
+                        {"--engine", later.engine("exec " + after + " \"$@\"")});
+}
+
+Measured gate_between_bundles(const std::string& engine, const Strings& before,
+                              const Strings& after) {
+    const auto flags = [&](const Strings& fields) {
+        return with({"--engine=" + engine, "--route=oci"},
+                    mapped(fields, [](const std::string& each) { return "--engine-arg=" + each; }));
+    };
+    return gate_between(flags(before), flags(after));
+}
+
+void check_fails_for(const Measured& gate, const Strings& names) {
+    CHECK_MESSAGE(gate.exit == 1, gate.view);
+    for (const std::string& name : names) {
+        CHECK_CONTAINS(gate.view, name);
+    }
+}
+
 } // namespace
 
 TEST_SUITE("host") {
+
+    TEST_CASE("the gate holds an engine to its session, its scheduling and its group") {
+        const std::string user = "setpriv --reuid=1 --clear-groups --regid=";
+        check_fails_for(
+            gate_between_scripts("setsid -w chrt -i 0 ionice -c3 " + user + "1", user + "42"),
+            {"own-session", "higher io-priority, priority", "joined the group 42"});
+        check_fails_for(gate_between_scripts("env", "nice -n -5"), {"higher priority"});
+    }
+
+    TEST_CASE("the gate sees what an overlay shows, and a limit that is got round") {
+        const Scratch scratch;
+        shell("cd " + scratch / "" + " && mkdir lower upper work");
+        const std::string overlay = fmt::format(
+            "{{destination: /tmp/p, type: overlay, source: overlay, options: [lowerdir={0}lower, "
+            "upperdir={0}upper, workdir={0}work]}}",
+            scratch / "");
+        check_fails_for(
+            gate_between_bundles(
+                "runc",
+                {"linux.resources.cpu={quota: 50000, period: 100000}",
+                 "mounts=[{destination: /tmp/x, type: tmpfs, source: tmpfs, options: [size=1m]}]"},
+                {"linux.resources.cpu={quota: 50000, period: 50000}",
+                 "mounts=[{destination: /tmp/x, type: ramfs, source: ramfs}, " + overlay + "]"}),
+            {"cpu.max", "/tmp/x:size", scratch / "lower", scratch / "upper"});
+    }
+
+    TEST_CASE("the gate holds a guest to what its own kernel enforces") {
+        const Scratch scratch;
+        const auto volume = [&](const char* access) {
+            return fmt::format(
+                "mounts=[{{destination: /tmp/p, type: bind, source: {}, options: [rbind, {}]}}]",
+                scratch / "", access);
+        };
+        check_fails_for(gate_between_bundles("runsc",
+                                             {volume("ro"), "process.user={uid: 1000, gid: 1000}"},
+                                             {volume("rw")}),
+                        {"guest:/tmp/p:write", "guest:root"});
+    }
+
+    TEST_CASE("the gate lets an engine give up a tmpfs that covered nothing") {
+        const std::string jail =
+            "bwrap --ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib "
+            "/lib --symlink usr/lib64 /lib64";
+        const Measured gate = gate_between_scripts(jail + " --tmpfs /scratch", jail);
+        CHECK_MESSAGE(gate.exit == 0, gate.view);
+    }
 
     TEST_CASE("the gate sees what a label hides, and lets chance and progress pass") {
         CHECK(is_worse([](Cell& cell) { cell.threads.total = 10; }));

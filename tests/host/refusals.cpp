@@ -1,6 +1,8 @@
 // Programs that carry on when something is refused them, and honest ones that are refused nothing.
 #include "tests/support/support.hpp"
 
+#include <sys/xattr.h>
+
 namespace stackrig::test {
 namespace {
 
@@ -127,6 +129,20 @@ if "NoNewPrivs:\t1" in open("/proc/self/status").read():
         const Measured run = check_under("NoNewPrivileges=yes",
                                          {"--", "unshare", "--mount", "/usr/bin/python3", look});
         CHECK_MESSAGE(run.exit == 0, run.view);
+    }
+
+    TEST_CASE("an attribute that the kernel now hides is a refusal") {
+        const Scratch scratch;
+        const std::string file = scratch.write("file", "");
+        const auto outcome = [&] {
+            return check_under("CapabilityBoundingSet=~CAP_SYS_ADMIN",
+                               python("import os\ntry: os.getxattr('" + file +
+                                      "', 'trusted.a')\nexcept OSError: pass"))
+                .outcomes();
+        };
+        CHECK(outcome() == "works");
+        REQUIRE(setxattr(file.c_str(), "trusted.a", "b", 1, 0) == 0);
+        CHECK(outcome() == "degrades");
     }
 
     TEST_CASE("code has its threads without the calls that are only hints") {

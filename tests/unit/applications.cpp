@@ -177,7 +177,8 @@ spec:
         "applications: a project's own files give no power over the host, wherever they are") {
         CHECK_FALSE(gives_power("/home/a/shop/data", false, "/home/a/shop"));
         CHECK_FALSE(gives_power("/opt/shop", false, "/opt/shop"));
-        for (const char* path : {"/", "/home/a", "/home/a/.ssh", "/home/b/data", "/etc"}) {
+        CHECK_FALSE(gives_power("/root/shop/data", false, "/etc/containers/systemd"));
+        for (const char* path : {"/", "/home/a", "/home/a/.ssh", "/home/b", "/root/bin", "/etc"}) {
             CHECK_MESSAGE(gives_power(path, true, "/home/a"), path);
         }
         CHECK(gives_power("/etc", true, "/"));
