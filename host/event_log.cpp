@@ -87,14 +87,14 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::has_effect, 1,
         "bind chmod chown connect creat fchmod fchmodat fchown fchownat fsetxattr lchown link "
         "linkat lsetxattr mkdir mkdirat mknod mknodat rename renameat renameat2 rmdir sendmmsg "
-        "sendmsg sendto setsid setxattr symlink symlinkat truncate unlink unlinkat");
+        "sendmsg sendto setxattr symlink symlinkat truncate unlink unlinkat");
     set(&WatcherCall::effect_bits, O_WRONLY | O_RDWR | O_CREAT, "open openat");
     // Signal 0 only asks whether the process is there.
     set(&WatcherCall::effect_bits, UINT8_MAX, "kill pidfd_send_signal");
     set(&WatcherCall::opens, 1, "open openat");
     set(&WatcherCall::how, 3, "openat2");
     set(&WatcherCall::sets_owner, 1, "fchown");
-    set(&WatcherCall::notes_success, 1, "ptrace");
+    set(&WatcherCall::notes_success, 1, "keyctl prctl ptrace setsid");
     set(&WatcherCall::notes_success, 2, "landlock_restrict_self");
     std::ranges::fill(state.refusals, 1);
     // Programs get these answers in the ordinary course of their work, and by chance.

@@ -314,9 +314,14 @@ TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox) {
     for (const auto& [point, mount] : mounts_that_show(sandbox)) {
         if (has(std::array{"hugetlbfs", "ramfs", "tmpfs"}, mount->type) && mount->root == "/" &&
             !mount->read_only && host_mount_of(*mount) == nullptr) {
-            const std::string* size = first_that(
-                mount->options, [](const std::string& each) { return each.starts_with("size="); });
-            sizes[without_ids(point)] = size == nullptr ? "" : split(*size, "=k").back();
+            for (const std::string key : {"size", "nr_inodes"}) {
+                const std::string* option =
+                    first_that(mount->options, [&](const std::string& each) {
+                        return each.starts_with(key + "=");
+                    });
+                sizes[without_ids(point).append(":").append(key)] =
+                    option == nullptr ? "" : split(*option, "=k").back();
+            }
         }
     }
     return sizes;

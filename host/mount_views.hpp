@@ -31,7 +31,8 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
 /// Whether its /dev has a node of the host's whose owner could change its mode.
 bool binds_hosts_nodes(const std::vector<Mount>& sandbox);
 
-/// The most that each tmpfs of a sandbox's own may hold, in KiB. It is empty for the default.
+/// The most that each tmpfs of a sandbox's own may hold, as "POINT:size" in KiB and as
+/// "POINT:nr_inodes". It is empty for the default.
 using TmpfsSizes = std::map<std::string, std::string>;
 TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox);
 

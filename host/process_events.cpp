@@ -75,7 +75,7 @@ void ProcessEvents::take(const WatcherEvent& event) {
                                       .parents_cgroups = life.cgroups,
                                       .is_launcher = launches,
                                       .inherited_layers = life.landlock_layers().value_or(0),
-                                      .has_own_session = life.has_own_session});
+                                      .steps = life.steps});
     } else if (event.kind == WATCHER_EXEC) {
         life.execed = time;
         life.cgroup = event.text;
@@ -86,7 +86,6 @@ void ProcessEvents::take(const WatcherEvent& event) {
     if (event.kind == WATCHER_EXEC || event.kind == WATCHER_EFFECT) {
         if (!life.is_launcher) {
             life.effects.push_back({time, life.program, event});
-            life.has_own_session |= event.kind == WATCHER_EFFECT && event.call == SYS_setsid;
         }
     } else if (event.kind == WATCHER_EXEC_PATH) {
         life.paths.emplace_back(event.text);
@@ -98,8 +97,14 @@ void ProcessEvents::take(const WatcherEvent& event) {
     } else if (event.kind == WATCHER_CALL && event.value == 0 && event.by_filter == 0) {
         if (event.call == SYS_ptrace) {
             life.traces |= event.selector == PTRACE_ATTACH || event.selector == PTRACE_SEIZE;
-        } else {
+        } else if (event.call == SYS_landlock_restrict_self) {
             ++life.added_layers[event.other];
+        }
+        for (std::size_t at = 0; const TracelessStep& step : traceless_steps) {
+            if (!life.is_launcher && event.call == step.call && event.selector == step.selector) {
+                life.steps.set(at);
+            }
+            ++at;
         }
     } else if (event.kind != WATCHER_FORK && !life.is_launcher) {
         life.refusals.push_back({time, life.program, with_whole_text(event)});

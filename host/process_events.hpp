@@ -3,11 +3,28 @@
 #include "host/child.hpp"
 #include "host/event_log.hpp"
 
+#include <array>
+#include <bitset>
 #include <deque>
 #include <map>
 #include <set>
+#include <sys/syscall.h>
 
 namespace stackrig {
+
+/// A step of confinement that /proc does not show, with its call and that call's first argument.
+struct TracelessStep {
+    const char* name;
+    long call;
+    unsigned selector;
+};
+
+inline constexpr std::array<TracelessStep, 4> traceless_steps{{
+    {"own-session", SYS_setsid, 0},
+    {"own-keyring", SYS_keyctl, 1},
+    {"die-with-parent", SYS_prctl, 1},
+    {"deny-write-execute", SYS_prctl, 65},
+}};
 
 /// The lives of the host's processes from now on, as the kernel tells them. It touches none.
 class ProcessEvents : Uncopyable {
@@ -46,8 +63,8 @@ public:
         /// The Landlock layers that it was born under, and that each thread has added.
         int inherited_layers = 0;
         std::map<pid_t, int> added_layers = {};
-        /// Whether it, or a process before it, has left the launcher's session and terminal.
-        bool has_own_session = false;
+        /// Which of `traceless_steps` it has taken, or a process that it descends from.
+        std::bitset<traceless_steps.size()> steps = {};
         /// Whether it has begun to trace another process.
         bool traces = false;
         std::optional<Clock::time_point> ended = {};

@@ -505,14 +505,14 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     if (call.reads && result >= (long)(sizeof(struct nlmsghdr) + sizeof(struct nlmsgerr))) {
         note_reply(registers->si, call.reads == 2, result, event, task, rig);
     }
-    if (!(by_filter || is_refusal || (result == 0 && call.notes_success))) {
+    if (!(by_filter || is_refusal || (succeeded && call.notes_success))) {
         return 0;
     }
     *event = (struct WatcherEvent){
         .kind = WATCHER_CALL,
         .selector = argument(registers, call.selector) | argument(registers, call.subtype) << 8,
         .other = id_of(task, rig),
-        .value = (int)result,
+        .value = succeeded && call.notes_success ? 0 : (int)result,
         .call = number,
         .is_32bit = is_32bit,
         .by_filter = by_filter,

@@ -93,16 +93,17 @@ Step step_of(const Refusal& refusal) {
               "move_mount open_tree pivot_root prlimit64 seccomp setgid setgroups setns setregid "
               "setresgid setresuid setreuid setrlimit setsid setuid umask umount2 unshare");
     if (refusal.call == "prctl") {
-        // As numbered in linux/prctl.h. The last are PR_SET_DUMPABLE, _SECUREBITS and _MDWE.
+        // As numbered in linux/prctl.h. The last are PR_SET_DUMPABLE and _SECUREBITS.
         const auto is = [&](std::initializer_list<unsigned> options) {
             return has(options, refusal.selector);
         };
         return is({2, 3, 7, 21, 23, 27, 37, 39, 52, 66}) ? Step::only_asks
-               : is({8, 22, 24, 38, 47, 53})             ? Step::shown_by_snapshot
-               : is({4, 28, 65})                         ? Step::confines_unseen
+               : is({1, 8, 22, 24, 38, 47, 53, 65})      ? Step::shown_by_snapshot
+               : is({4, 28})                             ? Step::confines_unseen
                                                          : Step::unknown;
     }
-    if (has(shown, refusal.call)) {
+    // That of keyctl is KEYCTL_JOIN_SESSION_KEYRING.
+    if (has(shown, refusal.call) || (refusal.call == "keyctl" && refusal.selector == 1)) {
         return Step::shown_by_snapshot;
     }
     if (sets_its_own_unseen(refusal)) {

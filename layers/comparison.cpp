@@ -146,8 +146,8 @@ Strings compare_surroundings(const Posture& before, const Posture& after, const 
 }
 
 bool is_mitigation(const std::string& fact) {
-    return starts_with_any(fact,
-                           {"Speculation", "securebit-", "address-randomisation", "own-session"});
+    return starts_with_any(fact, {"Speculation", "securebit-", "address-randomisation", "own-",
+                                  "die-with-parent", "deny-write-execute", "no-network"});
 }
 
 bool is_of_the_guest(const std::string& fact) {

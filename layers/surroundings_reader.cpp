@@ -186,8 +186,8 @@ Surroundings read_surroundings(const fs::path& folder,
     add_rlimits(read_or_empty(folder / "limits"), around);
     add_cgroup_limits(membership, around);
     add_scheduling(folder, around);
-    for (const auto& [point, size] : mounts ? tmpfs_sizes(*mounts) : TmpfsSizes{}) {
-        around.limits[point + ":size"] = limit_in(size);
+    for (const auto& [name, size] : mounts ? tmpfs_sizes(*mounts) : TmpfsSizes{}) {
+        around.limits[name] = limit_in(size);
     }
     return around;
 }

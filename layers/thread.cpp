@@ -120,6 +120,16 @@ void add_surroundings(const fs::path& folder, Thread& thread, Known& known) {
         std::tie(first.mounts, first.mount_view, first.mount_table, first.around);
 }
 
+bool has_an_interface(const fs::path& folder) {
+    // The kernel puts these in every new namespace, and they lead nowhere.
+    static const Strings idle =
+        split("erspan0 gre0 gretap0 ip6_vti0 ip6gre0 ip6tnl0 ip_vti0 lo sit0 tunl0");
+    return std::ranges::any_of(
+        split(read_or_empty(folder / "net/dev"), "\n"), [](const std::string& line) {
+            return contains(line, ":") && !has(idle, split(line, " :").at(0));
+        });
+}
+
 std::optional<Thread> read_thread(const fs::path& folder, Known& known) {
     const Task task{.folder = folder, .status = read_or_empty(folder / "status")};
     Thread thread;
@@ -145,6 +155,9 @@ std::optional<Thread> read_thread(const fs::path& folder, Known& known) {
         // Above the root of a mount namespace there is nothing, and above a chroot there is.
         thread.facts["Root"] =
             inode_of(folder / "root/..") == inode_of(folder / "root") ? "top" : "chroot";
+    }
+    if (thread.own && has(thread.own->namespaces, "net")) {
+        thread.facts["no-network"] = has_an_interface(folder) ? "unset" : "set";
     }
     // This comes last: a thread that began to exit meanwhile has shown made-up values.
     const auto stat = living_stat(folder);

@@ -107,7 +107,7 @@ std::string what_differs(const Difference& difference, std::size_t most) {
         return "its umask goes from " + move;
     case Aspect::mitigations:
     case Aspect::other_facts:
-        return fmt::format("it {} its {} mitigation", lost ? "loses" : "gains", names);
+        return fmt::format("it {} its {} protection", lost ? "loses" : "gains", names);
     case Aspect::guests_powers:
         return fmt::format("its workload {} {}", lost ? "gains" : "drops", names);
     case Aspect::no_new_privs:

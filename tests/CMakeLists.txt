@@ -164,6 +164,17 @@ add_suite(lab-layered lab ${full} ${lab_shell} --engine podman-rootless --engine
           -- ${run_suite}=layered)
 add_suite(lab-packages lab ${full} ${lab_shell} --lab-package unbound --lab-package chrony
           --lab-package mariadb-server -- ${run_suite}=packages)
+set(agreement ${CMAKE_CURRENT_SOURCE_DIR}/guest/agreement.sh)
+foreach(form compose quadlet pod)
+  set(cluster "")
+  if(form STREQUAL pod)
+    set(cluster --engine kubernetes)
+  endif()
+  add_suite(lab-agreement-${form} lab ${full} ${lab_shell} ${cluster} --file ${agreement}
+            --lab-package redis-server --lab-package postgresql --lab-package memcached
+            -- ${agreement} ${form})
+  set_tests_properties(lab-agreement-${form} PROPERTIES TIMEOUT 14400)
+endforeach()
 add_suite(lab-action lab ${full} $<TARGET_FILE:stackrig> lab shell --lab-package sudo
           --file ${PROJECT_SOURCE_DIR}/action --file ${PROJECT_SOURCE_DIR}/CMakeLists.txt
           --file ${CMAKE_CURRENT_SOURCE_DIR}/action.sh -- ${action_test} sudo)

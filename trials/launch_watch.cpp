@@ -103,8 +103,8 @@ void note_securebits(unsigned bits, Posture& posture) {
 /// What only its history shows of a process.
 void note_history(const Life& life, Posture& posture) {
     posture.landlock_layers = life.landlock_layers();
-    if (life.parent != nullptr) {
-        posture.facts["own-session"] = life.has_own_session ? "set" : "unset";
+    for (std::size_t at = 0; life.parent != nullptr && at < traceless_steps.size(); ++at) {
+        posture.facts[traceless_steps.at(at).name] = life.steps[at] ? "set" : "unset";
     }
 }
 
@@ -254,7 +254,11 @@ void LaunchWatch::take(Reading& reading) {
             if (processes != &reading.helpers && (is_of_container_ || !all_is_work_)) {
                 note_leader(process.pid);
             }
+            // The launcher's environment has this variable.
+            const bool has_launchers =
+                contains(read_or_empty(proc_path(process.pid) / "environ"), id_variable);
             for (Thread& thread : process.threads) {
+                thread.facts["own-environment"] = has_launchers ? "unset" : "set";
                 note_history(life, thread);
                 if (life.securebits) {
                     note_securebits(*life.securebits, thread);

@@ -281,7 +281,7 @@ os.seteuid(0))") == "openat");
             scratch.write("p.toml", "seccomp = {deny = ['keyctl'], action = 'ENOSYS'}");
         CHECK(lost_of(measured("check", {"--engine=runc", "--route=launch", "--cause-time=0",
                                          "--policy", policy}),
-                      Aspect::steps) == Strings{"keyctl"});
+                      Aspect::mitigations) == Strings{"own-keyring"});
     }
 
     TEST_CASE("an rlimit, a device rule and a Landlock layer can each be lost, and accepted") {

@@ -74,6 +74,13 @@ TEST_SUITE("host") {
         check_fails_for(gate_between_scripts("env", "nice -n -5"), {"higher priority"});
     }
 
+    TEST_CASE("the gate holds an engine to its environment, its parent and its lack of a network") {
+        const Measured gate = gate_between_scripts(
+            "unshare --net env -i setpriv --pdeathsig=KILL",
+            R"(unshare --net sh -ec 'ip link add one type veth peer name two; exec "$@"' sh)");
+        check_fails_for(gate, {"own-environment", "die-with-parent", "no-network"});
+    }
+
     TEST_CASE("the gate sees what an overlay shows, and a limit that is got round") {
         const Scratch scratch;
         shell("cd " + scratch / "" + " && mkdir lower upper work");
@@ -107,7 +114,7 @@ TEST_SUITE("host") {
     TEST_CASE("the gate lets an engine give up a tmpfs that covered nothing") {
         const std::string jail =
             "bwrap --ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib "
-            "/lib --symlink usr/lib64 /lib64";
+            "/lib --symlink usr/lib64 /lib64 --dev /dev";
         const Measured gate = gate_between_scripts(jail + " --tmpfs /scratch", jail);
         CHECK_MESSAGE(gate.exit == 0, gate.view);
     }
