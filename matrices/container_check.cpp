@@ -200,9 +200,9 @@ MeasureResult check_container(Plan plan, const std::string& name) {
     }
     Engine& engine = plan.engines.front().engine;
     const Application& application = *engine.application;
-    engine.name = name.empty() ? engine.name : name;
     const Stack stack =
         runs ? stack_for_application(plan) : deployed_stack(plan, SeveralRoutes::refuse);
+    engine.name = name.empty() ? engine.name : name;
     Stack standing;
     MeasureResult measured = with_plan(plan, Measurement::check, [&](Rig& rig, Results& results) {
         const auto target =
