@@ -287,10 +287,10 @@ enum class Purpose {
     without_shell,
     /// Nothing was launched: a process that ran already was read.
     running,
-    /// An application runs with no stack, and without the user that its file names.
-    without_user,
+    /// An application runs with no stack, and without the restrictions that its baseline keeps.
+    loosened,
 };
-STACKRIG_WORDS(Purpose, "workload probe canary question without-shell running without-user")
+STACKRIG_WORDS(Purpose, "workload probe canary question without-shell running loosened")
 
 /// The IDs of a stack's placements, each a hash of a policy, its route and its runner.
 using StackId = Strings;
@@ -355,8 +355,8 @@ struct Placed {
     /// A folder above the rig's files that the policy's root cannot pass through.
     std::string closed_folder = {};
     std::optional<Control> control = {};
-    /// Whether it names an application's user, whom the baseline has too.
-    bool sets_user = false;
+    /// Whether it has a user, a limit or a mount's option that an application's baseline has too.
+    bool restricts = false;
 };
 
 /// All that was observed of one engine on one host. It only grows.

@@ -51,9 +51,7 @@ std::string protocol_of(const fs::path& link) {
 Strings files_of_parent(const fs::path& process) {
     const auto parent =
         Process::open(parse_stat(read_or_empty(process / "stat")).value_or(TaskStat{}).parent);
-    return parent && program_in(proc_path(parent->pid())) != program_in(process)
-               ? parent->open_files()
-               : Strings{};
+    return parent && !is_worker(process) ? parent->open_files() : Strings{};
 }
 
 bool is_open_to_all(const fs::path& path, std::uint64_t flags) {
@@ -132,6 +130,9 @@ Descriptors read_descriptors(const fs::path& process,
             if (!target.empty() && target == target_of("/proc/self/ns/" + kind) &&
                 has_left(process, kind)) {
                 add_once(held.namespaces, kind);
+            } else if (!target.empty() && outlasts_exec()) {
+                // Whatever kind it is, such as a watch on the host's files or another's namespace.
+                add_once(held.guarded, split(target, ":[]").at(kind == "anon_inode" ? 1 : 0));
             }
         } else if (const struct statx info = status_of(target); info.stx_ino == read("ino")) {
             const bool is_hosts =

@@ -10,8 +10,8 @@ struct Descriptors {
     std::vector<MountView> beyond_mounts;
     /// The namespaces that it has left.
     Strings namespaces;
-    /// Of those that outlast an exec, the sockets and pipes, and the files that not every user may
-    /// open so.
+    /// Of those that outlast an exec, each kind that has no path, and the files that not every user
+    /// may open so.
     Strings guarded;
 };
 

@@ -68,8 +68,9 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::second_text, 4, "renameat renameat2");
     set(&WatcherCall::is_address, 1, "bind connect");
     set(&WatcherCall::selector, 1,
-        "bpf clone keyctl personality pidfd_open prctl ptrace set_mempolicy setgid setresgid "
-        "setresuid setrlimit setuid socket unshare");
+        "bpf clone keyctl personality pidfd_open prctl ptrace set_mempolicy setfsgid setfsuid "
+        "setgid "
+        "setresgid setresuid setrlimit setuid socket unshare");
     set(&WatcherCall::selects_process, 1, "pidfd_open");
     set(&WatcherCall::selector, 2, "access fcntl ioctl kill open pidfd_send_signal prlimit64");
     set(&WatcherCall::selector, 3, "faccessat faccessat2 mbind openat setsockopt");
@@ -94,6 +95,7 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::opens, 1, "open openat");
     set(&WatcherCall::how, 3, "openat2");
     set(&WatcherCall::sets_owner, 1, "fchown");
+    set(&WatcherCall::returns_old_id, 1, "setfsgid setfsuid");
     set(&WatcherCall::notes_success, 1, "keyctl prctl ptrace setsid");
     set(&WatcherCall::notes_success, 2, "landlock_restrict_self");
     std::ranges::fill(state.refusals, 1);

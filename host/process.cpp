@@ -111,6 +111,11 @@ std::string program_in(const fs::path& folder) {
     return replace_all(file.filename(), " (deleted)", "");
 }
 
+bool is_worker(const fs::path& folder) {
+    const auto stat = parse_stat(read_or_empty(folder / "stat"));
+    return stat && program_in(proc_path(stat->parent)) == program_in(folder);
+}
+
 std::vector<pid_t> all_pids() {
     std::vector<pid_t> pids;
     for (const auto& entry : fs::directory_iterator("/proc")) {

@@ -39,6 +39,8 @@ inline fs::path task_directory(pid_t thread) {
 std::vector<pid_t> all_pids();
 /// The file name of the executable of the process or thread whose /proc folder this is.
 std::string program_in(const fs::path& folder);
+/// Whether the parent of the process whose /proc folder this is runs the same program.
+bool is_worker(const fs::path& folder);
 
 /// A process held by a pidfd, so that a reused PID is never taken for it.
 class Process {

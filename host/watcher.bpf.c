@@ -125,6 +125,14 @@ struct {
     __type(value, int);
 } entered SEC(".maps");
 
+/// A thread's credentials before a call that fails without saying so.
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, __u64);
+} old_credentials SEC(".maps");
+
 static __always_inline struct WatcherState* shared(void) {
     const __u32 only = 0;
     return bpf_map_lookup_elem(&state, &only);
@@ -282,8 +290,17 @@ int BPF_PROG(on_exit, struct task_struct* task) {
 // This tracepoint comes after the filters, so a call that returns without it was answered by one,
 // whatever errno that gives.
 SEC("tp_btf/sys_enter")
-int BPF_PROG(on_call) {
+// NOLINTNEXTLINE(misc-unused-parameters): the tracepoint gives them in this order.
+int BPF_PROG(on_call, struct pt_regs* registers, unsigned long number) {
     struct task_struct* task = bpf_get_current_task_btf();
+    const struct WatcherState* rig = shared();
+    __u64* old =
+        rig && number < WATCHER_CALLS && rig->calls[number].returns_old_id
+            ? bpf_task_storage_get(&old_credentials, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE)
+            : 0;
+    if (old) {
+        *old = (__u64)BPF_CORE_READ(task, cred);
+    }
     int* has_entered = task->seccomp.mode == 0 ? 0 : bpf_task_storage_get(&entered, task, 0, 0);
     if (has_entered) {
         *has_entered = 1;
@@ -406,6 +423,13 @@ static __always_inline int keeps_owner(struct pt_regs* registers, struct task_st
            (gid == unchanged || gid == BPF_CORE_READ(file, i_gid.val));
 }
 
+/// Whether it has asked for another ID, and still has the same credentials.
+static __always_inline int has_kept_id(unsigned wanted, unsigned had, struct task_struct* task) {
+    const unsigned only_asks = -1;
+    const __u64* old = bpf_task_storage_get(&old_credentials, task, 0, 0);
+    return wanted != only_asks && wanted != had && old && *old == (__u64)BPF_CORE_READ(task, cred);
+}
+
 static __always_inline __u64 first_letters(const char* text) {
     __u64 start = 0;
     bpf_probe_read_user(&start, sizeof start, text);
@@ -480,6 +504,9 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     }
     const int has_own_mounts =
         call.path && BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum) != rig->mount_namespace;
+    if (call.returns_old_id && !by_filter && has_kept_id(registers->di, result, task)) {
+        result = -EPERM;
+    }
     const int succeeded = result >= 0 && !by_filter;
     if (succeeded && call.opens && has_own_mounts &&
         has_opened_a_mask((const char*)argument(registers, call.path), (int)result, task)) {

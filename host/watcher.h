@@ -109,6 +109,8 @@ struct WatcherCall {
     __u8 opens;
     /// Whether it gives its descriptor's file the owner and group in the next two arguments.
     __u8 sets_owner;
+    /// Whether it sets an ID, and returns the old one even if it is refused.
+    __u8 returns_old_id;
     /// An argument that points to a struct open_how, which may give the path another root.
     __u8 how;
 };

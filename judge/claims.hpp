@@ -119,9 +119,9 @@ Impairments suspects_in(const Start& start, const Case& c);
 /// What has stopped working in a start that passed, and that the user has not accepted.
 Impairments impairments_in(const Start& start, const Case& c);
 
-/// The baseline has an application's user too. Where that is denied something, only a launch
-/// without the user shows whose doing it is.
-bool needs_launch_without_user(const Case& c);
+/// An application's baseline keeps its user, its limits and its mounts' options. Where that is
+/// denied something, only a launch without them shows whose doing it is.
+Status judge_restrictions(const Case& c);
 
 /// Those of the first launch that no other has run, as when a build is then up to date.
 Strings programs_run_once(const Case& c);

@@ -119,6 +119,13 @@ Step step_of(const Refusal& refusal) {
     return has(std::array{"keyctl", "mseal"}, refusal.call) ? Step::confines_unseen : Step::unknown;
 }
 
+/// Whether the step may have been meant for a moment only, so that no later snapshot shows it.
+bool can_be_undone(const Refusal& refusal) {
+    static const Strings calls = split("capset chroot setfsgid setfsuid setgid setgroups setns "
+                                       "setregid setresgid setresuid setreuid setuid umask");
+    return has(calls, refusal.call);
+}
+
 bool is_set_up(const Refusal& refusal) {
     return refusal.met <= Refusal::Met::before_unread_program;
 }
@@ -243,19 +250,21 @@ Impairments new_destruction(const Start& start, const Case& c) {
 
 bool is_denied_at_work(const Refusal& refusal) {
     return refusal.met == Refusal::Met::at_work && !refusal.by_filter &&
-           (refusal.error == EACCES || refusal.error == EPERM) && !tests_a_feature(refusal);
+           has(std::array{EACCES, EFBIG, EMFILE, ENOSPC, EPERM, EROFS}, refusal.error) &&
+           !tests_a_feature(refusal);
 }
 
 /// Without the user, an entrypoint takes other paths, and may become a user of its own. So a
-/// refusal is the user's doing unless the same call was then refused in the same directory.
-std::vector<Refusal> refusals_of_its_user(const Start& start, const Case& c) {
-    const Launches others = c.launches(Purpose::without_user, {});
-    // Where it cannot run without the user, nothing has worked that the user could stop.
+/// refusal is the file's doing unless the loosened application was refused the same call in the
+/// same directory.
+std::vector<Refusal> refusals_by_restrictions(const Start& start, const Case& c) {
+    const Launches others = c.launches(Purpose::loosened, {});
+    // Where it cannot run without them, nothing has worked that they could stop.
     const auto is_alike = [&](const Start& other) {
         return other.passed() &&
                (other.event == LifeEvent::start) == (start.event == LifeEvent::start);
     };
-    if (others.empty() || std::ranges::none_of(c.placed, &Placed::sets_user) ||
+    if (others.empty() || std::ranges::none_of(c.placed, &Placed::restricts) ||
         std::ranges::none_of(others[0]->starts, is_alike)) {
         return {};
     }
@@ -308,8 +317,9 @@ SkippedSteps skipped_steps(const Start& start, const Case& c) {
                                   Difference::Direction::lost,
                                   {each.call},
                                   {each.program}}});
-        } else if ((step == Step::unknown || is_unread) && !each.ignores_setuid &&
-                   !c.accepts(impairment_by(each).name)) {
+        } else if ((step == Step::unknown || is_unread ||
+                    (can_be_undone(each) && is_set_up(each) && !c.standard.allow_weaker)) &&
+                   !each.ignores_setuid && !c.accepts(impairment_by(each).name)) {
             add_impairment(steps.unaccounted, impairment_by(each));
         }
     }
@@ -363,7 +373,7 @@ Impairments impairments_in(const Start& start, const Case& c) {
             add_impairment(all, {Impairment::Kind::guests_complaint, "guest", {}, 0, line});
         }
     }
-    for (const Refusal& refusal : refusals_of_its_user(start, c)) {
+    for (const Refusal& refusal : refusals_by_restrictions(start, c)) {
         add_impairment(all, impairment_by(refusal));
     }
     std::erase_if(all, is_accepted);
@@ -376,12 +386,20 @@ Impairments impairments_in(const Start& start, const Case& c) {
     return all;
 }
 
-bool needs_launch_without_user(const Case& c) {
-    return std::ranges::any_of(c.placed, &Placed::sets_user) &&
-           c.launches(Purpose::without_user, {}).empty() &&
-           std::ranges::any_of(c.bare_events(), [](const Events* events) {
-               return std::ranges::any_of(events->refusals, is_denied_at_work);
-           });
+Status judge_restrictions(const Case& c) {
+    const Launches made = c.launches(Purpose::loosened, {});
+    if (!made.empty() && made[0]->starts.at(0).end == End::unprepared) {
+        return Missing{{Why::cannot_try, {made[0]->starts[0].said}}};
+    }
+    const auto is_denied = [](const Events* events) {
+        return std::ranges::any_of(events->refusals, is_denied_at_work);
+    };
+    if (made.empty() && std::ranges::any_of(c.placed, &Placed::restricts) &&
+        std::ranges::any_of(c.bare_events(), is_denied)) {
+        return c.wants(Claim::no_refusals, Wanted::Stage::after_stack,
+                       {.purpose = Purpose::loosened, .restarts = true});
+    }
+    return Proven{};
 }
 
 Strings programs_run_once(const Case& c) {

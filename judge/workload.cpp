@@ -380,9 +380,8 @@ WorkloadClaims judge_workload(const Case& c) {
             }
         }
     }
-    if (is_proven(all.no_refusals) && needs_launch_without_user(c)) {
-        all.no_refusals = c.wants(Claim::no_refusals, Stage::after_stack,
-                                  {.purpose = Purpose::without_user, .restarts = true});
+    if (is_proven(all.no_refusals)) {
+        all.no_refusals = judge_restrictions(c);
     }
     if (const Strings once =
             is_proven(all.no_refusals) && !c.stacked.empty() ? programs_run_once(c) : Strings{};

@@ -190,6 +190,8 @@ struct OtherSetting {
     bool may_loosen = false;
     /// For a mount that would give power over the host: its source, if this host has none.
     std::string absent_source = {};
+    /// Whether it is only there to be blamed for what an application's baseline is denied too.
+    bool is_in_baseline = false;
 
     [[nodiscard]] std::string text() const { return key + "=" + value; }
     [[nodiscard]] bool sets_user() const {

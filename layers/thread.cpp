@@ -251,11 +251,6 @@ std::optional<Thread> read_thread(const fs::path& folder) {
     return read_thread(folder, known);
 }
 
-bool is_worker(const fs::path& folder) {
-    const auto stat = parse_stat(read_or_empty(folder / "stat"));
-    return stat && program_in(proc_path(stat->parent)) == program_in(folder);
-}
-
 std::optional<ProcessPosture> read_posture(const Process& process) {
     ProcessPosture posture{.pid = process.pid(),
                            .program = {},

@@ -47,8 +47,6 @@ std::map<std::string, std::vector<std::optional<Inode>>>& launchers_inodes();
 
 /// Nothing if it has begun to exit, or is one of the kernel's helpers.
 std::optional<Thread> read_thread(const fs::path& folder);
-/// Whether the parent of the process whose /proc folder this is runs the same program.
-bool is_worker(const fs::path& folder);
 /// Reads every thread but the kernel's helpers. Nothing if the process has ended.
 std::optional<ProcessPosture> read_posture(const Process& process);
 

@@ -108,6 +108,24 @@ std::optional<Finding> lacks_of(EngineUnderTest& target, const Plan& plan) {
     return lacks.empty() ? std::nullopt : std::optional(Finding{Finding::Kind::lacks, {}, lacks});
 }
 
+/// The plan, with settings for what restricts the application's baseline too.
+Plan with_restrictions(Plan plan) {
+    Engine& engine = plan.engines.front().engine;
+    const auto [application, lacks] = loosened(*engine.application);
+    engine.loosened = std::make_shared<const Application>(application);
+    const auto is_own = [](const Policy& each) { return each.origin.is_a_containers(); };
+    if (const auto own = std::ranges::find_if(plan.other_settings, is_own);
+        own != plan.other_settings.end()) {
+        append(std::get<SettingsRule>(own->rule).settings, lacks);
+    } else if (!lacks.empty()) {
+        plan.other_settings.push_back({application.file.filename(),
+                                       SettingsRule{lacks},
+                                       {application.file},
+                                       {application.form}});
+    }
+    return plan;
+}
+
 } // namespace
 
 bool runs_application(const Plan& plan) {
@@ -200,13 +218,14 @@ MeasureResult check_container(Plan plan, const std::string& name) {
     }
     Engine& engine = plan.engines.front().engine;
     const Application& application = *engine.application;
+    const Plan restricted = runs ? with_restrictions(plan) : plan;
     const Stack stack =
-        runs ? stack_for_application(plan) : deployed_stack(plan, SeveralRoutes::refuse);
+        runs ? stack_for_application(restricted) : deployed_stack(plan, SeveralRoutes::refuse);
     engine.name = name.empty() ? engine.name : name;
     Stack standing;
     MeasureResult measured = with_plan(plan, Measurement::check, [&](Rig& rig, Results& results) {
-        const auto target =
-            runs ? application_target(rig, engine, stack) : workload_target(rig, plan, stack);
+        const auto target = runs ? application_target(rig, restricted.engines.front().engine, stack)
+                                 : workload_target(rig, plan, stack);
         results.cells = check_application(*target, plan, stack);
         if (const auto lacks = runs ? lacks_of(*target, plan) : std::nullopt) {
             results.cells[0].trials[0].origin.push_back(*lacks);

@@ -112,7 +112,7 @@ STACKRIG_RECORD(Launch, purpose, launcher, stack, about, restarts, undisturbed, 
                 probed_settings, reply)
 STACKRIG_RECORD(Placed, layer, route, for_sandbox, is_own_form, is_users_field, preloaded, paths,
                 forbidden_probes, is_conditional, moves_cgroup, launch_map, closed_folder, control,
-                sets_user)
+                restricts)
 STACKRIG_RECORD(Evidence, is_one_shot, is_traced, is_service, takes_input, has_default_workload,
                 host_lacks, dependants, placed, launches, size)
 STACKRIG_RECORD(RunPart, placed, launches, cells)

@@ -103,13 +103,17 @@ void blame_limit(std::uint64_t failing, Variation& variation, Cause& cause) {
 
 void blame_settings(const SettingsRule& rule, Variation& variation, Cause& cause) {
     prove_among(distinct(rule.settings, lifting_of), rule, variation, cause);
+    const auto blamed = filtered(rule.settings, [&](const OtherSetting& each) {
+        return has(cause.needs, lifting_of(each));
+    });
     // To run as root is no cure.
-    if (std::ranges::any_of(rule.settings, [&](const OtherSetting& each) {
-            return each.sets_user() && has(cause.needs, lifting_of(each));
-        })) {
+    if (std::ranges::any_of(blamed, &OtherSetting::sets_user)) {
+        const Strings others =
+            distinct(filtered(blamed, &OtherSetting::is_in_baseline), &OtherSetting::place);
         cause.needs.clear();
         cause.remark = "it fails as the user that the file names, so give that user the files, the "
-                       "port or the ambient capability that it lacks";
+                       "port or the ambient capability that it lacks" +
+                       (others.empty() ? "" : ", or loosen " + first_few(others));
     }
 }
 
@@ -130,6 +134,11 @@ void blame_rule(EngineUnderTest& target, const Stack& stack, std::size_t place, 
                    [&](const CapDropRule& r) {
                        if (is_about_a_loss(goal) && is_routes_loss(r, variation)) {
                            cause.remark = "even with only CAP_SYS_TIME or CAP_SYS_BOOT dropped";
+                           return;
+                       }
+                       // A file's own lines may add a capability too, which no variation does.
+                       if (is_about_a_loss(goal) && !stack.at(place).policy.origin.lines.empty() &&
+                           variation.passes(r)) {
                            return;
                        }
                        const Baseline& bare = target.baseline(target.launcher_for(stack));

@@ -50,6 +50,9 @@ public:
 private:
     /// A search tries other versions of the file.
     static const Application& application_in(const LaunchSpec& spec) {
+        if (spec.is_loosened && spec.engine.loosened != nullptr) {
+            return *spec.engine.loosened;
+        }
         const Placement* own = first_that(spec.stack, [](const Placement& each) {
             return each.policy.origin.application != nullptr;
         });
@@ -66,7 +69,7 @@ private:
     Attempt start() { return start_application(context_, application_, spec_, habits_); }
 
     [[nodiscard]] bool keeps_user() const {
-        return !(spec_.engine.baseline_lacks_user || spec_.lacks_user) ||
+        return !(spec_.engine.baseline_lacks_user || spec_.is_loosened) ||
                std::ranges::any_of(spec_.stack, [](const Placement& each) {
                    const auto* rule = std::get_if<SettingsRule>(&each.policy.rule);
                    return rule != nullptr &&

@@ -47,8 +47,8 @@ struct LaunchRequest {
     bool wraps_steps = false;
     /// Whether an application is only read where it would begin, with none of its own profiles.
     bool stays_at_gate = false;
-    /// Whether an application goes without the user that its file names.
-    bool lacks_user = false;
+    /// Whether an application goes without the restrictions that its baseline keeps.
+    bool is_loosened = false;
 };
 
 inline Milliseconds restart_timeout(const LaunchRequest& request) {

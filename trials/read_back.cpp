@@ -221,7 +221,8 @@ bool may_loosen_unseen(const SettingsRule& rule, const OtherSetting& setting) {
 ReadBack read_settings(const SettingsRule& rule, const SettingSource& before,
                        const SettingSource& after) {
     ReadBack read;
-    for (const OtherSetting& each : rule.settings) {
+    for (const OtherSetting& each :
+         filtered(rule.settings, std::not_fn(&OtherSetting::is_in_baseline))) {
         if (!each.absent_source.empty()) {
             add_once(read.absent_sources, each.absent_source);
         }

@@ -144,7 +144,7 @@ LaunchRequest TrialTarget::request_for(const Launch& launch) const {
 }
 
 Attempt TrialTarget::run_workload(Launch& launch, const LaunchRequest& request) {
-    const bool is_bare = request.stack.empty() && !request.lacks_user;
+    const bool is_bare = request.stack.empty() && !request.is_loosened;
     const Baseline& bare = is_bare ? baselines_[request.launcher] : baseline(request.launcher);
     const auto began = Clock::now();
     Attempt attempt = carry_out(request);
@@ -227,8 +227,8 @@ void TrialTarget::collect(const Wanted& wanted) {
         request.workload = in_place_of_shell(options_.workload);
         run_workload(launch, request);
         break;
-    case Purpose::without_user:
-        request.lacks_user = true;
+    case Purpose::loosened:
+        request.is_loosened = true;
         run_workload(launch, request);
         break;
     case Purpose::workload:

@@ -50,6 +50,12 @@ std::string Application::without_secrets(std::string text, std::size_t shortest)
     return text;
 }
 
+InputError wrong_type_in(const Application& application, const std::exception& error) {
+    return InputError(application.file.string() +
+                      ":1: a field has the wrong type for its engine (" + error.what() +
+                      "); correct it");
+}
+
 Strings health_command(const Strings& test) {
     if (test.empty() || test[0] == "NONE") {
         return {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "host/error.hpp"
 #include "host/files.hpp"
 #include "layers/rule.hpp"
 
@@ -49,6 +50,16 @@ struct Application {
     /// Only the secrets that have at least so many letters.
     [[nodiscard]] std::string without_secrets(std::string text, std::size_t shortest = 4) const;
 };
+
+InputError wrong_type_in(const Application& application, const std::exception& error);
+
+/// An application without the limits, ID maps and mounts' options that its baseline keeps.
+struct Loosened {
+    Application application;
+    std::vector<OtherSetting> lacks = {};
+};
+
+Loosened loosened(const Application& application);
 
 /// What an image says of how it is run.
 struct ImageConfig {

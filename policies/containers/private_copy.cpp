@@ -261,11 +261,11 @@ private:
         }
         std::string changed = flag;
         changed.replace(mount.source_start, mount.source.size(), source);
+        if (changed != flag) {
+            return changed;
+        }
         // Podman would change the owner or the label of the original.
-        const bool is_original = changed == flag;
-        return is_original && mount.is_read_only && flag.starts_with("--volume=")
-                   ? "--volume=" + mount.source + ":" + mount.target + ":ro"
-                   : changed;
+        return without_mount_options(flag, split("U Z chown relabel z"));
     }
 
     void set_volume_apart(Json& volume, const Json& spec, PrivateCopy& copy) const {
@@ -321,9 +321,7 @@ PrivateCopy private_copy(const Application& application, const CopyBrief& brief)
                : application.form == Origin::Form::pod     ? copier.of_pod()
                                                            : copier.of_bundle();
     } catch (const Json::exception& error) {
-        throw InputError(application.file.string() +
-                         ":1: a field has the wrong type for its engine (" + error.what() +
-                         "); correct it");
+        throw wrong_type_in(application, error);
     }
 }
 

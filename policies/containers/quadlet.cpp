@@ -105,9 +105,12 @@ public:
         for (const Assignment& line : unit_) {
             read_line(line);
         }
-        Strings words = mapped(command_words(value_in(unit_, "ExecStart")),
-                               [&](const std::string& word) { return filled_in(word); });
-        const auto arguments = std::ssize(command_words(value_in(unit_, "Exec")));
+        const Strings as_written = command_words(value_in(unit_, "ExecStart"));
+        Strings words = mapped(as_written, [&](const auto& word) { return filled_in(word); });
+        // Older generators leave an empty argument out.
+        const auto arguments = std::ranges::count_if(
+            command_words(value_in(unit_, "Exec")),
+            [&](const std::string& word) { return !word.empty() || has(as_written, ""); });
         const auto run = std::ranges::find(words, "run");
         if (words.end() - run < arguments + 2) {
             throw InputError(source_.file.string() + ":1: it runs no container; add Image=");
@@ -453,9 +456,24 @@ MountFlag parse_mount_flag(const std::string& flag) {
             mount.source = part.substr(part.find('=') + 1);
             mount.source_start = flag.find(part, start) + part.find('=') + 1;
         }
+        if (starts_with_any(part, {"destination=", "dest=", "dst=", "target="})) {
+            mount.target = part.substr(part.find('=') + 1);
+        }
         mount.is_read_only |= has(split("ro ro=true readonly readonly=true"), part);
     }
     return mount;
+}
+
+Strings without_options(const Strings& options, const Strings& names) {
+    return filtered(options, [&](const std::string& each) {
+        return !has(names, each.substr(0, each.find('=')));
+    });
+}
+
+std::string without_mount_options(const std::string& flag, const Strings& names) {
+    const auto mark = flag.starts_with("--mount=") ? flag.find('=') : flag.rfind(':');
+    const Strings rest = without_options(split(flag.substr(mark + 1), ","), names);
+    return rest.empty() ? flag.substr(0, mark) : flag.substr(0, mark + 1) + join(rest, ",");
 }
 
 PolicyFile parse_quadlet(const Source& source, const std::string& unit) {

@@ -66,6 +66,9 @@ struct MountFlag {
 };
 
 MountFlag parse_mount_flag(const std::string& flag);
+/// An option is named by what stands before its equals sign.
+Strings without_options(const Strings& options, const Strings& names);
+std::string without_mount_options(const std::string& flag, const Strings& names);
 
 /// For the options of a named volume, as in "bind,ro": whether its device is a path of the host's.
 inline bool binds_its_device(const std::string& options) {

@@ -150,19 +150,44 @@ TEST_SUITE("applications") {
         CHECK_MESSAGE(run.outcomes() == "breaks", run.view);
     }
 
-    TEST_CASE("work that only the file's user is refused degrades it") {
+    TEST_CASE("work that only the file's user, ID map or mount's option denies degrades it") {
         make_images("podman", "nginx");
         const Scratch scratch;
-        const auto writing = [&](const std::string& path) {
+        const auto under = [&](const std::string& lines, const std::string& script) {
             return measured(
                 "check",
                 {"--cause-time=0", "--policy",
-                 scratch.write("a.container", "[Container]\nImage=localhost/nginx:1\nUser=999\n"
-                                              "Exec=sh -c 'echo >" +
-                                                  path + "; exit 0'\n")});
+                 scratch.write("a.container",
+                               "[Container]\nImage=localhost/nginx:1\nNoNewPrivileges=true\n" +
+                                   lines + "\nExec=sh -c '" + script + "; exit 0' \"\"\n")});
         };
-        CHECK(writing("/srv/state").outcomes() == "degrades");
-        CHECK(writing("/tmp/state").exit == 0);
+        fs::create_directory(scratch / "data");
+        const std::string volume = "Volume=" + scratch / "data" + ":/srv";
+        for (const std::string& lines :
+             {std::string("User=999"), volume + ":ro", volume + "\nUIDMap=0:100000:65536"}) {
+            CHECK_MESSAGE(contains(under(lines, "echo >/srv/state").outcomes(), "degrades"), lines);
+        }
+        CHECK(contains(under("Tmpfs=/srv:noexec", "cat /bin/id >/srv/id; chmod +x /srv/id; /srv/id")
+                           .outcomes(),
+                       "degrades"));
+        CHECK(under("User=999\n" + volume + ":ro", "echo >/tmp/state").exit == 0);
+    }
+
+    TEST_CASE("work that a Compose service's tmpfs or read-only volume denies degrades it") {
+        make_images("docker", "nginx");
+        const Scratch scratch;
+        const auto under = [&](const std::string& field) {
+            return measured(
+                "check", {"--cause-time=0", "--policy", scratch.write("compose.yaml", R"(services:
+  job:
+    image: localhost/nginx:1
+    security_opt: [no-new-privileges]
+    command: [sh, -c, "cat /bin/id >/srv/id; chmod +x /srv/id; /srv/id; exit 0"]
+    )" + field)});
+        };
+        CHECK(contains(under("tmpfs: [/srv]").outcomes(), "degrades"));
+        CHECK(contains(under("volumes: ['.:/srv:ro']").outcomes(), "degrades"));
+        CHECK(under("tmpfs: ['/srv:exec']").exit == 0);
     }
 
     TEST_CASE(

@@ -104,6 +104,22 @@ TEST_SUITE("host") {
         CHECK_MESSAGE(allowed.exit == 0, allowed.view);
     }
 
+    TEST_CASE("work that a mount's option or a limit denies in the baseline too degrades it") {
+        OwnBundle bundle;
+        fs::create_directory(bundle.scratch / "kept");
+        const Strings kept{
+            R"(/mounts/-={"destination": "/kept", "source": "kept", "options": ["bind", "ro"]})"};
+        const Measured run = bundle.check("touch /kept/file; :", kept);
+        CHECK_MESSAGE(contains(run.outcomes(), "degrades"), run.view);
+        CHECK(fs::is_empty(bundle.scratch / "kept"));
+        const Measured limited =
+            bundle.check("trap '' XFSZ; echo too much >/data/file; :",
+                         {R"(/process/rlimits=[{"type": "RLIMIT_FSIZE", "soft": 4, "hard": 4}])"});
+        CHECK_MESSAGE(limited.exit == 1, limited.view);
+        const Measured honest = bundle.check("ls /kept; touch /proc/sys/vm/swappiness; :", kept);
+        CHECK_MESSAGE(honest.exit == 0, honest.view);
+    }
+
     TEST_CASE("a mount that gives power over the host weakens, and is not run without consent") {
         const Measured run = OwnBundle().check(
             ":",

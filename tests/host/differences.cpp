@@ -184,6 +184,42 @@ libc.close(libc.open(b"/proc/self/oom_score_adj", os.O_WRONLY))
 os.seteuid(0))") == "openat");
     }
 
+    TEST_CASE("a refused step that the engine would have undone is no pass") {
+        const Scratch scratch;
+        const auto doubt_under = [&](const std::string& policy) {
+            const Measured run = measured(
+                "check",
+                {"--cause-time=0", "--policy", scratch.write("p.toml", policy), "--engine",
+                 scratch.engine(
+                     R"(exec perl -e '{ local $> = 65534 } umask umask 77; exec @ARGV' "$@")")});
+            CHECK_MESSAGE(run.exit == 3, run.view);
+            return run.only().trials.at(0).why.impairments.at(0).name;
+        };
+        CHECK(doubt_under("cap-drop.drop = ['SETUID']") == "setresuid");
+        CHECK(doubt_under("seccomp.deny = ['umask']") == "umask");
+    }
+
+    TEST_CASE("a change of ID that is refused with no error is a refusal") {
+        const Scratch scratch;
+        const auto check_with = [&](const std::string& id) {
+            return measured("check", {"--cause-time=0", "--policy",
+                                      scratch.write("p.toml", "cap-drop.drop = ['SETUID']"), "--",
+                                      "perl", "-e", "syscall 122, $_ for " + id + ", 0"});
+        };
+        const Measured run = check_with("65534");
+        REQUIRE_MESSAGE(run.outcomes() == "degrades", run.view);
+        CHECK(run.only().trials.at(0).why.impairments.at(0).name == "setfsuid");
+        CHECK(check_with("0").exit == 0);
+        CHECK(check_with("-1").exit == 0);
+    }
+
+    TEST_CASE("a descriptor of any kind that now outlasts an exec is a loss") {
+        const Scratch scratch;
+        CHECK(lost_of(
+                  check_python_engine(scratch, "os.set_inheritable(libc.inotify_init(), stacked)"),
+                  Aspect::descriptors) == Strings{"inotify"});
+    }
+
     TEST_CASE("a mount that is lost is named, wherever it is") {
         const Scratch scratch;
         const std::string folder = scratch / "project";
