@@ -62,6 +62,9 @@ struct Snapshot {
     std::set<std::size_t> mount_tables = {};
     /// The processes that had ended by then, as they were at their exit. A command has none.
     ThreadKinds ended = {};
+    /// Those that a signal ended. One may not have finished confining itself, so it shows only what
+    /// it had, and not what it lacked.
+    ThreadKinds killed = {};
 };
 
 /// A process that ended badly, without that being the status of its launch.
@@ -133,6 +136,8 @@ struct Refusal {
     /// Whether it is the exec of a setuid or setgid program, which changed no ID.
     bool ignores_setuid = false;
     Met met = Met::at_work;
+    /// For a call with a selector and no path: whether its process had been refused it before.
+    bool is_retry = false;
 
     [[nodiscard]] bool is_of_the_kernels_files() const {
         return file == File::plumbing || file == File::cgroup;

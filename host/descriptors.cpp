@@ -55,12 +55,13 @@ Strings files_of_parent(const fs::path& process) {
 }
 
 bool is_open_to_all(const fs::path& path, std::uint64_t flags) {
-    const unsigned needed = ((flags & O_ACCMODE) == O_WRONLY ? 0U : S_IROTH) |
-                            ((flags & O_ACCMODE) == O_RDONLY ? 0U : S_IWOTH);
+    // The bits of an owner or a group take the place of everyone's.
+    const unsigned needed = ((flags & O_ACCMODE) == O_WRONLY ? 0U : 0444U) |
+                            ((flags & O_ACCMODE) == O_RDONLY ? 0U : 0222U);
     bool is_open = (status_of(path).stx_mode & needed) == needed;
     for (fs::path above = path; is_open && above.has_relative_path();) {
         above = above.parent_path();
-        is_open = (status_of(above).stx_mode & S_IXOTH) != 0;
+        is_open = (status_of(above).stx_mode & 0111U) == 0111U;
     }
     return is_open;
 }

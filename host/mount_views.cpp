@@ -180,6 +180,15 @@ std::vector<MountView> layers_of(const Mount& overlay, const MadeFor& made) {
     return layers;
 }
 
+/// Whether a process of the host's has bound a socket there. A container's have their own table.
+bool holds_hosts_socket(const std::string& folder) {
+    return std::ranges::any_of(
+        split(read_or_empty("/proc/self/net/unix"), "\n"), [&](const std::string& line) {
+            const auto start = line.find(" /");
+            return start != std::string::npos && is_within(line.substr(start + 1), folder);
+        });
+}
+
 } // namespace
 
 struct statx status_of(const std::string& path) {
@@ -348,6 +357,7 @@ bool gives_power(const std::string& path, bool read_only, const fs::path& projec
     return (std::ranges::any_of(secret_trees, overlaps) &&
             (project.empty() || !is_data_in_a_home(path))) ||
            std::ranges::any_of(engine_stores, is_shown) || S_ISSOCK(status_of(path).stx_mode) ||
+           (!project.empty() && holds_hosts_socket(path)) ||
            (!read_only && std::ranges::any_of(trusted_trees, overlaps));
 }
 

@@ -67,6 +67,7 @@ struct seccomp { int mode; struct counter filter_count; };
 struct thread_info { unsigned long syscall_work; unsigned status; };
 struct task_struct {
     struct thread_info thread_info; struct seccomp seccomp; int pid, tgid, exit_code;
+    int pdeath_signal;
     unsigned long atomic_flags; struct task_struct* group_leader; struct pid* thread_pid;
     struct mm_struct* mm; struct fs_struct* fs; struct nsproxy* nsproxy; struct css_set* cgroups;
     const struct cred* cred; struct signal_struct* signal; struct files_struct* files;
@@ -268,6 +269,7 @@ static __always_inline void read_traits(struct WatcherTraits* traits, struct tas
     traits->securebits = BPF_CORE_READ(cred, securebits);
     traits->filters = BPF_CORE_READ(task, seccomp.filter_count.counter);
     traits->cgroups = cgroups_of(task);
+    traits->parent_death_signal = BPF_CORE_READ(task, pdeath_signal);
     traits->no_new_privs = BPF_CORE_READ(task, atomic_flags) & 1;
 }
 

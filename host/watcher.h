@@ -41,6 +41,8 @@ struct WatcherTraits {
     __u32 cgroups;
     __u16 no_new_privs;
     __u16 securebits;
+    /// The signal that it gets when its parent ends.
+    __u32 parent_death_signal;
 };
 
 /// A relative path, and the last two names of what it starts from, which tell it from others.

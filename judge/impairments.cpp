@@ -250,14 +250,23 @@ Impairments new_destruction(const Start& start, const Case& c) {
 
 bool is_denied_at_work(const Refusal& refusal) {
     return refusal.met == Refusal::Met::at_work && !refusal.by_filter &&
-           has(std::array{EACCES, EFBIG, EMFILE, ENOSPC, EPERM, EROFS}, refusal.error) &&
+           has(std::array{EACCES, EFBIG, EMFILE, ENOMEM, ENOSPC, EPERM, EROFS}, refusal.error) &&
            !tests_a_feature(refusal);
 }
 
-/// Without the user, an entrypoint takes other paths, and may become a user of its own. So a
-/// refusal is the file's doing unless the loosened application was refused the same call in the
-/// same directory.
-std::vector<Refusal> refusals_by_restrictions(const Start& start, const Case& c) {
+/// The programs that were killed in every start with no stack, as by a limit on memory.
+std::vector<Death> always_killed(const Case& c) {
+    const std::vector<const Events*> bare = c.bare_events();
+    return filtered(bare.empty() ? std::vector<Death>{} : bare[0]->deaths, [&](const Death& death) {
+        return death.kind == Death::Kind::killed &&
+               std::ranges::all_of(bare, [&](auto* each) { return has(each->deaths, death); });
+    });
+}
+
+/// What the baseline suffers too, and the loosened application does not. Without the user, an
+/// entrypoint takes other paths, and may become a user of its own. So a refusal is only excused by
+/// one of the same call in the same directory.
+Impairments harm_by_restrictions(const Start& start, const Case& c) {
     const Launches others = c.launches(Purpose::loosened, {});
     // Where it cannot run without them, nothing has worked that they could stop.
     const auto is_alike = [&](const Start& other) {
@@ -268,17 +277,28 @@ std::vector<Refusal> refusals_by_restrictions(const Start& start, const Case& c)
         std::ranges::none_of(others[0]->starts, is_alike)) {
         return {};
     }
+    Events loosened;
+    for (const Start& other : others[0]->starts) {
+        append(loosened.refusals, other.events ? other.events->refusals : std::vector<Refusal>{});
+        append(loosened.deaths, other.events ? other.events->deaths : std::vector<Death>{});
+    }
     const auto kind_of = [](const Refusal& each) {
         return std::tuple(each.program, each.call,
                           without_digits(each.path.substr(0, each.path.rfind('/') + 1)));
     };
-    return filtered(start.events->refusals, [&](const Refusal& refusal) {
-        return is_denied_at_work(refusal) &&
-               std::ranges::none_of(others[0]->starts, [&](const Start& other) {
-                   return other.events &&
-                          std::ranges::count(other.events->refusals, kind_of(refusal), kind_of) > 0;
-               });
-    });
+    Impairments all;
+    for (const Refusal& each : filtered(start.events->refusals, is_denied_at_work)) {
+        if (std::ranges::count(loosened.refusals, kind_of(each), kind_of) == 0) {
+            all.push_back(impairment_by(each));
+        }
+    }
+    for (const Death& each : always_killed(c)) {
+        if (!has(loosened.deaths, each)) {
+            all.push_back(
+                {Impairment::Kind::failed_process, each.program, each.program, 0, each.status});
+        }
+    }
+    return all;
 }
 
 const Observations& functions_in(const ProbeRun& run, Side side) {
@@ -373,8 +393,8 @@ Impairments impairments_in(const Start& start, const Case& c) {
             add_impairment(all, {Impairment::Kind::guests_complaint, "guest", {}, 0, line});
         }
     }
-    for (const Refusal& refusal : refusals_by_restrictions(start, c)) {
-        add_impairment(all, impairment_by(refusal));
+    for (const Impairment& each : harm_by_restrictions(start, c)) {
+        add_impairment(all, each);
     }
     std::erase_if(all, is_accepted);
     // A fault accounts for the work that follows from it, but a waiver covers only what it names.
@@ -395,7 +415,7 @@ Status judge_restrictions(const Case& c) {
         return std::ranges::any_of(events->refusals, is_denied_at_work);
     };
     if (made.empty() && std::ranges::any_of(c.placed, &Placed::restricts) &&
-        std::ranges::any_of(c.bare_events(), is_denied)) {
+        (std::ranges::any_of(c.bare_events(), is_denied) || !always_killed(c).empty())) {
         return c.wants(Claim::no_refusals, Wanted::Stage::after_stack,
                        {.purpose = Purpose::loosened, .restarts = true});
     }

@@ -27,7 +27,10 @@ bool fails_as(const Refusal& old, const Refusal& now) {
     const auto is_denied = [](const Refusal& each) {
         return !has_whole_selector(each) && has(std::array{EPERM, EACCES, EROFS}, each.error);
     };
-    return (now.by_filter || is_denied(old) || !is_denied(now)) && parts(old) == parts(now);
+    // A program may ask once, get the privilege, and ask again.
+    const bool had_got_through = now.is_retry && !old.is_retry && now.by_filter && !old.by_filter;
+    return (now.by_filter || is_denied(old) || !is_denied(now)) && parts(old) == parts(now) &&
+           !had_got_through;
 }
 
 } // namespace

@@ -117,11 +117,14 @@ ThreadComparison compare_start(const Start& start, const Case& c) {
     ThreadComparison comparison = compare_threads(before, after, allowance_for(c));
     add_all(comparison.differences, others_ids_taken(before.at(0), after, c));
     add_all(comparison.differences, others_ids_taken(ended.at(0), start.snapshot->ended, c));
-    add_all(comparison.differences,
-            losses_in(compare_threads(ended,
-                                      without_failed_tests(start.snapshot->ended, ended, start, c),
-                                      allowance_for(c))
-                          .differences));
+    const auto lost_by = [&](const ThreadKinds& now) {
+        return losses_in(
+            compare_threads(ended, without_failed_tests(now, ended, start, c), allowance_for(c))
+                .differences);
+    };
+    ThreadKinds all_ended = start.snapshot->ended;
+    append(all_ended, start.snapshot->killed);
+    add_all(comparison.differences, in_both(lost_by(start.snapshot->ended), lost_by(all_ended)));
     add_all(comparison.differences, skipped_steps(start, c).lost);
     add_all(comparison.differences, unread_in(after, *c.inherited(), c.evidence.host_lacks));
     for (const ThreadKinds& launch : before) {

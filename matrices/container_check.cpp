@@ -186,7 +186,9 @@ std::vector<Cell> check_application(EngineUnderTest& target, const Plan& plan, c
     Findings& origin = cells.at(0).trials.at(0).origin;
     const bool has_run = target.engine().shape == Engine::Shape::application && target.available();
     origin.push_back(has_run ? target.application_test()
-                             : Finding{Finding::Kind::application_not_run});
+                             : Finding{Finding::Kind::application_not_run,
+                                       {},
+                                       {printable(target.engine().application->name)}});
     if (const Strings refused = has_run && has_baseline(target) && !is_privileged(target)
                                     ? refused_sandbox_calls(target.evidence())
                                     : Strings{};

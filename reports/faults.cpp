@@ -42,28 +42,30 @@ struct TrialGroup {
     bool fails = false;
 };
 
-/// Whether the cell's engine is the application of a container's file, and was run.
-bool ran_an_application(const Results& results, const Cell& cell) {
-    const auto says_so = [](const Trial& trial) {
-        using enum Finding::Kind;
-        return has_finding(trial.findings, ran_with_tests) ||
-               has_finding(trial.findings, ran_as_job) ||
-               has_finding(trial.findings, only_stayed_up);
-    };
-    // Only the first layer of a stack has the finding.
-    return std::ranges::any_of(results.cells, [&](const Cell& each) {
-        return each.engine == cell.engine && each.host == cell.host &&
-               std::ranges::any_of(each.trials, says_so);
-    });
+/// What was found of the cell's engine. Only the first layer of a stack has those findings.
+Findings findings_beside(const Results& results, const Cell& cell) {
+    Findings all;
+    for (const Cell& each : results.cells) {
+        if (each.engine == cell.engine && each.host == cell.host && !each.trials.empty()) {
+            append(all, each.trials[0].findings);
+        }
+    }
+    return all;
 }
 
 std::string subject_of(const Results& results, const Cell& cell) {
     const EngineRecord* engine = engine_of(results, cell);
     std::string name = cell.engine;
-    if (ran_an_application(results, cell) || (engine != nullptr && engine->evidence.is_service)) {
+    using enum Finding::Kind;
+    const Findings found = findings_beside(results, cell);
+    const Finding* unrun = first_with(found, application_not_run, &Finding::kind);
+    if (has_finding(found, ran_with_tests) || has_finding(found, ran_as_job) ||
+        has_finding(found, only_stayed_up) || (engine != nullptr && engine->evidence.is_service)) {
         name = "your service '" + name + "'";
     } else if (engine != nullptr && engine->evidence.is_traced) {
         name = "your command '" + name + "'";
+    } else if (unrun != nullptr && !join(unrun->values, "").empty()) {
+        name = "your container '" + unrun->values[0] + "'";
     }
     const bool needs_host = results.hosts.size() > 1 && !cell.engine.ends_with(" on " + cell.host);
     return name + (needs_host ? " on " + cell.host : "");

@@ -93,9 +93,10 @@ STACKRIG_RECORD(Unproven, claim, why)
 STACKRIG_RECORD(Subject, stack, launcher, obstacle)
 STACKRIG_RECORD(Omission, name, policy, route, other, outcome, why)
 STACKRIG_RECORD(Snapshot, threads, in_guest, saw_workload, missed_processes, processes,
-                mount_tables, ended)
+                mount_tables, ended, killed)
 STACKRIG_RECORD(Death, program, status, kind, ran_program, is_server, command)
-STACKRIG_RECORD(Refusal, program, call, error, path, selector, by_filter, file, ignores_setuid, met)
+STACKRIG_RECORD(Refusal, program, call, error, path, selector, by_filter, file, ignores_setuid, met,
+                is_retry)
 STACKRIG_RECORD(Effect, program, call)
 STACKRIG_RECORD(Events, deaths, refusals, effects, guests_complaints)
 STACKRIG_RECORD(SettingState, kind, evidence, proof)

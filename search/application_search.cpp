@@ -132,6 +132,9 @@ private:
 
     /// With the engine's default profiles and the additions, where it has any.
     Hardening with_profiles(Hardening hardening) {
+        if (!hardening.has_read_only_root) {
+            hardening.writable.clear();
+        }
         if (adds_calls_ && !hardening.grants.contains(Grant::no_filter)) {
             hardening.seccomp = is_pod_ ? runtimes_profile : "";
             if (!additions_.calls().empty()) {
@@ -244,7 +247,6 @@ private:
 
     void give_up_read_only_root(const std::string& need) {
         if (std::exchange(found_.has_read_only_root, false)) {
-            found_.writable.clear();
             leave_out("read-only root", need);
         }
     }
@@ -332,8 +334,16 @@ private:
 
     /// For a failure that no refusal explains. False if there is nothing left to give.
     bool give_back_more() {
-        if (!found_.keeps_capabilities &&
-            give_capabilities(had_ & usual_container_capabilities())) {
+        has_guessed_ = true;
+        const auto gives_usual = [&] {
+            return !found_.keeps_capabilities &&
+                   give_capabilities(had_ & usual_container_capabilities());
+        };
+        // Podman hands another user what is added, which that user never had, and may refuse.
+        const bool is_unprivileged = std::ranges::any_of(
+            granted_.contains(Grant::privilege) ? threads_ : Threads{},
+            [](const Thread& each) { return each.capabilities.permitted == 0; });
+        if (!is_unprivileged && gives_usual()) {
             return true;
         }
         if (found_.has_read_only_root) {
@@ -347,8 +357,15 @@ private:
         const auto gives = [&](Grant each) {
             return each != Grant::privilege && give(each, last_need());
         };
-        return std::ranges::any_of(granted_, gives) || give_capabilities(had_) ||
-               give(Grant::privilege, last_need());
+        if (std::ranges::any_of(granted_, gives) || gives_usual() || give_capabilities(had_)) {
+            return true;
+        }
+        if (!give(Grant::privilege, last_need())) {
+            return false;
+        }
+        // It gives them all.
+        found_.capabilities.clear();
+        return true;
     }
 
     bool relax_until_it_passes() {
@@ -397,8 +414,8 @@ private:
             does_with_less("without " + each.first,
                            [&](Hardening& less) { less.devices.erase(each.first); });
         }
-        // Both were given up before the grant that it may have lacked.
-        if (!found_.grants.empty() && !found_.keeps_capabilities) {
+        // Both may have been given up for what it lacked besides, or for a failure by chance.
+        if (has_guessed_ && !found_.keeps_capabilities) {
             for (const auto& [name, flag] :
                  {std::pair{std::string("read-only root"), &Hardening::has_read_only_root},
                   {name_of(LayerId::no_new_privs), &Hardening::has_no_new_privs}}) {
@@ -514,6 +531,7 @@ private:
     /// Whether CAP_DAC_READ_SEARCH may stand in for CAP_DAC_OVERRIDE.
     bool may_read_anything_ = false;
     bool has_all_capabilities_ = false;
+    bool has_guessed_ = false;
     /// Of the last trial.
     Subject subject_;
     Verdict last_;

@@ -10,7 +10,7 @@ shift
 # Copies programs into $root, each with its libraries.
 take() {
     for name; do
-        program=$(command -v "$name")
+        program=$(command -v "$name" || echo "$name")
         install -D "$program" "$root$program"
         ldd "$program" 2>/dev/null | grep -o '/[^ ]*' | xargs -r cp --parents -nL -t "$root"
     done
@@ -99,13 +99,61 @@ memcached() {
     changes='CMD ["/usr/bin/memcached", "-u", "memcache"]'
 }
 
-# A job that runs one program in a sandbox.
-bwrap() {
+# Each of the rest runs something in a sandbox of its own.
+with_command() {
     with_shell user <<'END'
 exec "$@"
 END
+    mkdir "$root/srv"
+    changes="ENV HOME=/tmp
+WORKDIR /srv
+CMD $1"
+}
+
+from_npm() {
+    npm install --silent --force --prefix "$root/opt" "$1"
+}
+
+bwrap() {
+    with_command '["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "id"]'
     take /usr/bin/bwrap
-    changes='CMD ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "id"]'
+}
+
+codex() {
+    with_command '["codex", "sandbox", "--", "id"]'
+    take /usr/bin/bwrap
+    from_npm @openai/codex@0.177.3-linux-x64
+    mv "$root"/opt/node_modules/@openai/codex/vendor/*/bin/codex "$root/usr/bin"
+    rm -r "${root:?}/opt"
+}
+
+srt() {
+    with_command '["node", "/opt/node_modules/.bin/srt", "id"]'
+    take /usr/bin/bash /usr/bin/bwrap /usr/bin/env /usr/bin/node /usr/bin/rg /usr/bin/socat
+    ln -s busybox "$root/usr/bin/which"
+    from_npm @anthropic-ai/sandbox-runtime@0.0.78
+}
+
+chromium() {
+    with_command '["/usr/lib/chromium/chromium", "--headless", "--disable-gpu", "--remote-debugging-port=9222", "data:text/html,hello"]'
+    take /usr/lib/chromium/chromium /usr/lib/chromium/chrome_crashpad_handler \
+        /usr/lib/*/libsoftokn3.so /usr/lib/*/libfreeblpriv3.so
+    cp -r --parents /usr/lib/chromium/*.pak /usr/lib/chromium/*.bin /usr/lib/chromium/*.dat \
+        /usr/lib/chromium/locales /etc/fonts /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf "$root"
+}
+
+gvisor() {
+    with_command '["runsc", "--rootless", "--ignore-cgroups", "--network=none", "do", "id"]'
+    take /usr/bin/runsc
+}
+
+rootless() {
+    with_command '["podman", "--storage-driver=vfs", "--events-backend=none", "run", "--network=none", "--cgroups=disabled", "--rootfs", "/srv", "/id"]'
+    take /usr/bin/podman /usr/bin/conmon /usr/bin/crun /usr/lib/podman/netavark
+    install -D "$(command -v busybox)" "$root/srv/id"
+    mkdir "$root/srv/dev" "$root/srv/etc" "$root/srv/proc" "$root/srv/run" "$root/srv/sys"
+    chown -R 999:999 "$root/srv"
+    install -d -m 1777 "$root/var/tmp"
 }
 
 for image; do

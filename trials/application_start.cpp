@@ -145,6 +145,17 @@ private:
         }
     }
 
+    /// A job is read before it has started any task, and its cgroup ends with it.
+    void note_peak() {
+        for (ProcessPosture& process : attempt_.readings.back().engine) {
+            if (auto& limit = process.threads.front().pids) {
+                const PidsHierarchy& pids = PidsHierarchy::of_host().value();
+                const auto now = pids.limit_on(pids.top() / limit->cgroup.relative_path());
+                limit->peak = std::max(limit->peak, now ? now->peak : 0);
+            }
+        }
+    }
+
     void see_job_through() {
         read();
         if (spec_.on_reading) {
@@ -156,7 +167,11 @@ private:
                 return has_ended() || Fd(open(fifo.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
             },
             after(least_patience));
-        if (!wait_until([&] { return has_ended(); }, after(spec_.timeout))) {
+        const auto is_over = [&] {
+            note_peak();
+            return has_ended();
+        };
+        if (!wait_until(is_over, after(spec_.timeout))) {
             attempt_.fail(End::timed_out,
                           fmt::format("it still ran after {} s", spec_.timeout.count() / 1000));
         } else if (!init_->exit.ok()) {

@@ -164,7 +164,8 @@ Seen<Snapshot> Attempt::snapshot() const {
                     .missed_processes = missed_descendants,
                     .processes = traced ? 0 : last.engine.size() + last.helpers.size(),
                     .mount_tables = tables,
-                    .ended = ended};
+                    .ended = ended,
+                    .killed = killed};
 }
 
 Attempt as_later(Attempt later, Attempt earlier, LifeEvent event) {

@@ -41,6 +41,7 @@ struct Attempt {
     bool saw_every_event = false;
     /// The processes that no reading shows, as they were at their exit.
     ThreadKinds ended;
+    ThreadKinds killed;
     /// The paths of the programs that have set the sandbox up. For a command that is all of them.
     std::multiset<std::string> helpers;
     /// What each command line of a command had at its exec.

@@ -55,7 +55,9 @@ std::optional<Refusal> refusal_in(const ProcessEvents::Call& call, const Life& l
                     .path = printable(event.text),
                     .selector = event.selector,
                     .by_filter = event.by_filter != 0,
-                    .file = files.kind_of(event)};
+                    .file = files.kind_of(event),
+                    .is_retry =
+                        event.is_repeated != 0 && event.selector != 0 && event.text[0] == 0};
     if (event.kind == WATCHER_REQUEST) {
         refusal.call = "netlink";
     } else if (event.kind == WATCHER_SETUID_IGNORED) {
@@ -83,7 +85,10 @@ Death death_of(const Life& life, bool ran_program) {
             life.exit.signal)) {
         death.kind = Death::Kind::crashed;
     } else if (life.exit.signal == SIGKILL) {
-        death.kind = Death::Kind::killed;
+        const bool went_with_parent = life.traits.parent_death_signal == SIGKILL &&
+                                      life.parent != nullptr && life.parent->ended &&
+                                      life.parent->ended <= life.ended;
+        death.kind = went_with_parent ? Death::Kind::stopped : Death::Kind::killed;
     } else if (has(std::array{SIGTERM, SIGHUP, SIGINT, SIGPIPE}, life.exit.signal)) {
         death.kind = Death::Kind::stopped;
     }
@@ -384,12 +389,12 @@ void LaunchWatch::write_into(Attempt& attempt) {
         if (!life->exit.ok() && (!is_taken_down || death.kind == Death::Kind::crashed)) {
             attempt.events.deaths.push_back(death);
         }
-        // One that is killed may not have finished confining itself.
         const bool is_unread = !read_.contains(life) || (life == init_ && leaders_.contains(life) &&
                                                          life->execed > leaders_.at(life).time);
-        if (death.ran_program && life->exit.signal == 0 && !is_taken_down && is_unread) {
-            add_once(attempt.ended, {at_work ? Role::workload : Role::helper, death.program,
-                                     death.program, posture_at_exit(*life), !life->execed});
+        if (death.ran_program && !is_taken_down && is_unread) {
+            add_once(life->exit.signal == 0 ? attempt.ended : attempt.killed,
+                     {at_work ? Role::workload : Role::helper, death.program, death.program,
+                      posture_at_exit(*life), !life->execed});
         }
     }
 }

@@ -58,6 +58,12 @@ private:
         }
     }
 
+    void erase_memory_limit(Json& container, const char* limits) {
+        if (const Json::json_pointer at(limits); container.contains(at / "memory")) {
+            erase(container[at], "memory");
+        }
+    }
+
     /// False if the source is a path of the host's for which no copy has a stand-in.
     bool open_up(const std::string& source, const std::string& target) {
         Application& application = loosened_.application;
@@ -73,6 +79,9 @@ private:
     void loosen_service(Json& service) {
         erase(service, "tmpfs");
         erase(service, "ulimits");
+        erase(service, "mem_limit");
+        service.erase("memswap_limit");
+        erase_memory_limit(service, "/deploy/resources/limits");
         for (Json& volume : service["volumes"] = service.value("volumes", Json::array())) {
             const std::string target = volume["target"];
             const Json::json_pointer options("/driver_opts");
@@ -94,7 +103,8 @@ private:
         Strings kept;
         for (const std::string flag : flags) {
             const std::string name = flag.substr(2, flag.find('=') - 2);
-            if (has(split("gidmap subgidname subuidname tmpfs uidmap ulimit"), name)) {
+            if (has(split("gidmap memory memory-swap subgidname subuidname tmpfs uidmap ulimit"),
+                    name)) {
                 note(name, replace_all(name, "name", "map"));
                 continue;
             }
@@ -108,6 +118,7 @@ private:
 
     void loosen_pod(Json& spec) {
         Json& own = spec["containers"][0];
+        erase_memory_limit(own, "/resources/limits");
         for (Json& mount : own["volumeMounts"] = own.value("volumeMounts", Json::array())) {
             for (const Json& volume : spec["volumes"]) {
                 // The kubelet mounts these read-only, whatever the file says.

@@ -105,12 +105,12 @@ public:
         for (const Assignment& line : unit_) {
             read_line(line);
         }
-        const Strings as_written = command_words(value_in(unit_, "ExecStart"));
-        Strings words = mapped(as_written, [&](const auto& word) { return filled_in(word); });
+        const Strings words = filled_in_words("ExecStart");
         // Older generators leave an empty argument out.
-        const auto arguments = std::ranges::count_if(
-            command_words(value_in(unit_, "Exec")),
-            [&](const std::string& word) { return !word.empty() || has(as_written, ""); });
+        const auto arguments =
+            std::ranges::count_if(filled_in_words("Exec"), [&](const std::string& word) {
+                return !word.empty() || has(words, "");
+            });
         const auto run = std::ranges::find(words, "run");
         if (words.end() - run < arguments + 2) {
             throw InputError(source_.file.string() + ":1: it runs no container; add Image=");
@@ -162,19 +162,40 @@ private:
             if (line.section != "X-Container" && std::ranges::any_of(quadlet_keys, is_key)) {
                 policy_.cannot_apply(field, "it has no effect in [" + line.section +
                                                 "]; move it into [Container]");
+            } else if (has(Strings{"NoNewPrivileges", "ReadOnly"}, line.key) &&
+                       !line.value.empty() &&
+                       !has(split("0 1 false no off on true yes"), lower_case(line.value))) {
+                policy_.cannot_apply(field, "Podman takes that value for false; write true, with "
+                                            "no quotes and no comment after it");
             }
+        } else if (line.key == "ExecStartPost") {
+            policy_.pass_on_unseen({line.key, {}, field.place});
         } else if (!starts_with_any(line.key, ordinary_service_keys)) {
             policy_.cannot_apply(field, "[Service] confines Podman itself; put that section in a "
                                         "drop-in, and give it with another --policy");
         } else if (line.key == "MemoryMax" && line.value.find_first_of("%i") == std::string::npos) {
             kept_.push_back("--memory=" + line.value);
         } else if (line.key == "Environment") {
-            add_variables(command_words(line.value));
+            add_services_variables(command_words(line.value), field);
         } else if (line.key == "EnvironmentFile") {
-            add_variables(split(
-                read_or_empty(filled_in(line.value.substr(line.value.starts_with('-') ? 1 : 0))),
-                "\n"));
+            const fs::path file = filled_in(line.value.substr(line.value.starts_with('-') ? 1 : 0));
+            add_services_variables(split(read_or_empty(file), "\n"), field);
         }
+    }
+
+    /// Podman itself has these in its environment.
+    void add_services_variables(const Strings& lines, const ContainerField& field) {
+        static const Strings read_by_podman =
+            split("CONTAINERS_ CONTAINER_CONNECTION= CONTAINER_HOST= HOME= LD_ PODMAN_USERNS= "
+                  "XDG_CONFIG_HOME=");
+        for (const std::string& line : mapped(lines, trim)) {
+            if (starts_with_any(line, read_by_podman)) {
+                policy_.cannot_apply(field, line.substr(0, line.find('=')) +
+                                                " changes Podman's settings; take it out, and give "
+                                                "those settings with another --policy");
+            }
+        }
+        add_variables(lines);
     }
 
     void add_variables(const Strings& lines) {
@@ -186,6 +207,17 @@ private:
                 policy_.application().add_secret(line.substr(0, equals), value);
             }
         }
+    }
+
+    /// systemd splits the value of a variable that is a word by itself, with no braces.
+    Strings filled_in_words(const std::string& key) {
+        Strings words;
+        for (const std::string& word : command_words(value_in(unit_, key))) {
+            append(words, word.starts_with('$') && !starts_with_any(word, {"${", "$$"})
+                              ? command_words(variables_[word.substr(1)])
+                              : Strings{filled_in(word)});
+        }
+        return words;
     }
 
     /// With the specifiers and variables that systemd would fill in for a system's unit.
@@ -401,9 +433,11 @@ private:
 
     void read_grant(const std::string& name, const ContainerField& field) {
         const std::string& value = field.value;
+        // Podman may write in the one, and mounts whatever matches the other.
+        const bool depends_on_host = contains(value, "upperdir=") || contains(value, "type=glob");
         if (name == "--user") {
             policy_.pass_on_user(field, value);
-        } else if ((name == "--volume" || name == "--mount") && !contains(value, "upperdir=")) {
+        } else if ((name == "--volume" || name == "--mount") && !depends_on_host) {
             if (const MountFlag mount = parse_mount_flag(field.lines[0]);
                 mount.source.starts_with('/')) {
                 policy_.mount(field, mount.source, mount.is_read_only);
@@ -411,9 +445,7 @@ private:
         } else if (name == "--privileged" && value != "false") {
             policy_.grant_privilege(field);
         } else if (starts_with_any(name, {"--pod", "--rootfs", "--volumes-from", "--env-host"}) ||
-                   starts_with_any(value, {"ns:", "container:"}) ||
-                   // Podman may write there.
-                   contains(value, "upperdir=") ||
+                   starts_with_any(value, {"ns:", "container:"}) || depends_on_host ||
                    (value.starts_with('/') && !name.starts_with("--device"))) {
             policy_.cannot_share(field);
         } else if (!starts_with_any(name, flags_that_show)) {

@@ -4,6 +4,10 @@
 #include "results/json.hpp"
 #include "tests/support/support.hpp"
 
+#include <bit>
+#include <sys/socket.h>
+#include <sys/un.h>
+
 namespace stackrig::test {
 namespace {
 
@@ -91,7 +95,29 @@ TEST_SUITE("applications") {
               Strings{"pids-max"});
         CHECK(layers_read_from(scratch.write(
                   "a.container", "[Container]\nImage=a\nPidsLimit=5\nNoNewPrivileges='true'\n")) ==
-              Strings{"pids-max"});
+              Strings{"pids-max", "settings"});
+    }
+
+    TEST_CASE("no line of a Quadlet's that loosens its container is passed over") {
+        const Scratch scratch;
+        const auto exit_with = [&](const std::string& lines) {
+            return measured("check",
+                            {"--fields-only", "--cause-time=0", "--policy",
+                             scratch.write("a.container",
+                                           "[Container]\nImage=a\nPidsLimit=99\n" + lines)})
+                .exit;
+        };
+        const Fd listener(socket(AF_UNIX, SOCK_STREAM, 0));
+        sockaddr_un address{AF_UNIX, {}};
+        (scratch / "control").copy(address.sun_path, sizeof address.sun_path - 1);
+        REQUIRE(bind(listener.get(), std::bit_cast<sockaddr*>(&address), sizeof address) == 0);
+        CHECK(exit_with("Volume=" + scratch / "" + ":/run/host:ro") == 1);
+        CHECK(exit_with("PodmanArgs=$MORE\n[Service]\nEnvironment='MORE=-t --cap-add=BPF'") == 1);
+        CHECK(exit_with("Mount=type=glob,src=" + scratch / "*") == 3);
+        CHECK(exit_with("ReadOnly=true # why") == 3);
+        CHECK(exit_with("[Service]\nEnvironment=CONTAINERS_CONF=/a") == 3);
+        CHECK(exit_with("[Service]\nExecStartPost=podman update --pids-limit=-1 a") == 3);
+        CHECK(exit_with("ReadOnly=Yes\nExec=a $B\n[Service]\nEnvironment='B=c d'") == 0);
     }
 
     TEST_CASE("a Quadlet is judged with what its pod hands on") {
@@ -170,6 +196,11 @@ TEST_SUITE("applications") {
         CHECK(contains(under("Tmpfs=/srv:noexec", "cat /bin/id >/srv/id; chmod +x /srv/id; /srv/id")
                            .outcomes(),
                        "degrades"));
+        CHECK(contains(
+            under("PodmanArgs=--memory=24m",
+                  "(a=1; for n in . . . . . . . . . . . . .; do a=$${a}$${a}$${a}$${a}; done)")
+                .outcomes(),
+            "degrades"));
         CHECK(under("User=999\n" + volume + ":ro", "echo >/tmp/state").exit == 0);
     }
 

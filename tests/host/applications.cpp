@@ -43,6 +43,12 @@ std::string last_line_of(const Measured& run) {
 
 TEST_SUITE("host") {
 
+    TEST_CASE("a job's peak of tasks is that of its work") {
+        const Measured run = OwnBundle().check("for n in $(seq 30); do sleep 1 & done; wait",
+                                               {R"(/linux/resources/pids={"limit": 100})"});
+        CHECK_CONTAINS(last_line_of(run), "tasks peaked at 31 of 100");
+    }
+
     TEST_CASE("a job passes by its exit status, and writes neither its root nor its data") {
         const OwnBundle bundle;
         const std::string before = host_state();

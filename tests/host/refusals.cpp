@@ -383,6 +383,16 @@ for name in ["first", "second"][:1 + stacked]:
         CHECK_CONTAINS(said_by(run), "chmod");
     }
 
+    TEST_CASE("nor does a first try, before the program gets the privilege") {
+        const Measured run =
+            check_under("SystemCallFilter=~setgid:EPERM", python(R"(import ctypes, os
+for user in 7, 0:
+    os.seteuid(user)
+    ctypes.CDLL(None).setgid(7)
+os.setresgid(0, 0, 0))"));
+        CHECK_MESSAGE(run.outcomes() == "degrades", run.view);
+    }
+
     TEST_CASE("nor does one of another type of socket") {
         CHECK(check_under("CapabilityBoundingSet=",
                           python("from socket import *\n"
