@@ -180,7 +180,8 @@ struct Engine {
     Stack standing;
     /// Whether the baseline goes without the user that the file names.
     bool baseline_lacks_user = false;
-    /// Its application, less what `loosened` takes out. With none, only the user goes.
+    /// What its application is held against, without its user, if the baseline is denied something.
+    /// A search answers only for the restrictions that it adds, and so mostly has none.
     std::shared_ptr<const Application> loosened = {};
     /// Whether a server is stopped as soon as its tests pass. The search's last check waits.
     bool is_searched = false;

@@ -58,6 +58,30 @@ const Mount& host_mount_at(const std::string& path, const Mount& widest) {
 
 constexpr const char* id_letters = "0123456789abcdef-_";
 
+/// To hide a program, the rig lays an overlay on its directory, for which that overlay stands.
+Mount uncovered(Mount mount) {
+    const std::string* lower = first_that(
+        mount.options, [](const std::string& each) { return each.starts_with("lowerdir="); });
+    const auto is_the_rigs = [](const std::string& option) {
+        return option.starts_with("upperdir=" + (state_directory() / "").string());
+    };
+    if (lower == nullptr || std::ranges::none_of(mount.options, is_the_rigs) ||
+        host_mount_of(mount) != nullptr) {
+        return mount;
+    }
+    const std::string path = rebased(mount.root, "/", lower->substr(lower->find('=') + 1));
+    std::size_t nearest = 0;
+    for (const auto& [device, host] : host_mounts()) {
+        if (is_within(path, host.point.native()) && host.point.native().size() > nearest) {
+            nearest = host.point.native().size();
+            mount.device = device;
+            mount.type = host.type;
+            mount.root = rebased(path, host.point, host.root);
+        }
+    }
+    return mount;
+}
+
 bool is_id(std::string_view run) {
     constexpr std::size_t shortest = 12;
     return run.size() >= shortest && run.find_first_of("0123456789") != std::string::npos;
@@ -241,7 +265,8 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
         {"tracefs", "/sys/kernel/tracing"}};
     std::vector<MountView> views;
     std::vector<MountView> layers;
-    const auto shown = mounts_that_show(sandbox);
+    const std::vector<Mount> mounts = mapped(sandbox, uncovered);
+    const auto shown = mounts_that_show(mounts);
     for (const auto& [point, mount] : shown) {
         if (is_of_the_kernel(*mount)) {
             continue;

@@ -76,6 +76,7 @@ private:
         engine.application = draft_.plan_of(name, {.has_read_only_root = false, .user = start.user})
                                  .engines.front()
                                  .engine.application;
+        engine.loosened = engine.application;
         auto other = application_target(rig, engine, {});
         if (other->baseline(Runner::direct).fault) {
             start.user.reset();
@@ -160,7 +161,7 @@ private:
         const Stack stack = stack_for_application(drafted);
         Engine engine = found.engine;
         if (found.least.hardening.user) {
-            engine.application = drafted.engines.front().engine.application;
+            engine.loosened = engine.application = drafted.engines.front().engine.application;
         }
         const auto target = application_target(rig, engine, found.own);
         const std::vector<Cell> cells = check_application(*target, drafted, stack);

@@ -50,7 +50,7 @@ public:
 private:
     /// A search tries other versions of the file.
     static const Application& application_in(const LaunchSpec& spec) {
-        if (spec.is_loosened && spec.engine.loosened != nullptr) {
+        if (spec.is_loosened) {
             return *spec.engine.loosened;
         }
         const Placement* own = first_that(spec.stack, [](const Placement& each) {

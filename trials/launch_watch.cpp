@@ -89,7 +89,9 @@ Death death_of(const Life& life, bool ran_program) {
                                       life.parent != nullptr && life.parent->ended &&
                                       life.parent->ended <= life.ended;
         death.kind = went_with_parent ? Death::Kind::stopped : Death::Kind::killed;
-    } else if (has(std::array{SIGTERM, SIGHUP, SIGINT, SIGPIPE}, life.exit.signal)) {
+    } else if (has(std::array{SIGTERM, SIGHUP, SIGINT, SIGPIPE}, life.exit.signal) ||
+               // So ends one that has handled the signal.
+               life.exit.code == 128 + SIGTERM) {
         death.kind = Death::Kind::stopped;
     }
     return death;

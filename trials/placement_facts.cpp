@@ -124,11 +124,11 @@ Placed facts_of(const Placement& placement, const Engine& engine, bool preloaded
         note_filter(*filter, placed);
     }
     if (const auto* others = std::get_if<SettingsRule>(&policy.rule)) {
-        placed.restricts = std::ranges::any_of(others->settings, [&](const OtherSetting& each) {
-            return each.is_in_baseline ||
-                   (each.sets_user() && engine.shape == Engine::Shape::application &&
-                    !engine.baseline_lacks_user);
-        });
+        placed.restricts =
+            engine.loosened != nullptr &&
+            std::ranges::any_of(others->settings, [&](const OtherSetting& each) {
+                return each.is_in_baseline || (each.sets_user() && !engine.baseline_lacks_user);
+            });
     }
     if (const auto* user_ns = std::get_if<UserNsRule>(&policy.rule)) {
         if (route.wraps_launch()) {

@@ -53,6 +53,15 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(run.view, "with ENOSPC: ");
     }
 
+    TEST_CASE("fallbacks: a helper can be hidden from a sandbox on the host's own root") {
+        const Scratch scratch;
+        const Measured run =
+            measured("fallbacks",
+                     {"--engine", scratch.engine("exec bwrap --ro-bind / / --dev /dev \"$@\"")});
+        CHECK_CONTAINS(answers_in(run), "bwrap refuses");
+        CHECK_MESSAGE(run.exit == 0, run.view);
+    }
+
     TEST_CASE("fallbacks: a missing helper is told apart from one that is needed, or is idle") {
         const std::string strict = "date >/dev/null\nexec unshare -m setpriv --nnp \"$@\"";
         const Measured closed = fallbacks_of_script(strict);

@@ -402,6 +402,17 @@ os.setresgid(0, 0, 0))"));
                   .outcomes() == "degrades");
     }
 
+    TEST_CASE("a helper that has been told to stop has not failed") {
+        const auto outcomes_with = [](const std::string& code) {
+            return check_under("NoNewPrivileges=yes", python(R"(import ctypes, os
+os.system("exit %d" % (ctypes.CDLL(None).prctl(39, 0, 0, 0, 0) * )" +
+                                                             code + "))"))
+                .outcomes();
+        };
+        CHECK(outcomes_with("143") == "works");
+        CHECK(outcomes_with("142") == "degrades");
+    }
+
     TEST_CASE("any errno is a refusal, but those of a program's ordinary course") {
         const Measured run = check_under(
             "PrivateUsers=yes",
