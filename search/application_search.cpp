@@ -409,6 +409,10 @@ private:
                 does_with_less(fmt::format("without its grant of {}", name_of(each.first)),
                                [&](Hardening& less) { less.grants.erase(each.first); });
             }
+            // An engine puts no profile on a privileged container.
+            if (found_.grants.contains(Grant::privilege)) {
+                adds_calls_ = adds_rules_ = false;
+            }
         }
         for (const auto& each : all.devices) {
             does_with_less("without " + each.first,
@@ -428,10 +432,10 @@ private:
                 }
             }
         }
-        if (found_.grants.contains(Grant::no_filter)) {
+        if (!adds_calls_ || found_.grants.contains(Grant::no_filter)) {
             additions_.forget_calls();
         }
-        if (found_.grants.contains(Grant::no_profile)) {
+        if (!adds_rules_ || found_.grants.contains(Grant::no_profile)) {
             additions_.forget_rules();
         }
     }
