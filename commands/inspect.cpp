@@ -9,6 +9,7 @@
 #include "inspect/reading.hpp"
 #include "layers/layer.hpp"
 #include "matrices/unused_input.hpp"
+#include "policies/containers/application.hpp"
 #include "reports/changes.hpp"
 #include "reports/reasons.hpp"
 #include "reports/terminal.hpp"
@@ -127,8 +128,16 @@ std::vector<Policy> policies_to_hold(const InspectOptions& options) {
                (!is_lsm(each) || is_supported(each) || !has_hosts_lsm ||
                 each.origin.is_a_containers());
     });
-    if (!file.implied.empty()) {
-        policies.push_back({"the file's defaults", SettingsRule{file.implied}});
+    std::vector<OtherSetting> implied = file.implied;
+    const bool runs = file.application && !file.application->document.empty();
+    for (OtherSetting each : runs ? loosened(*file.application).lacks : decltype(implied){}) {
+        if (each.promise.kind != Promise::Kind::none) {
+            each.is_in_baseline = false;
+            implied.push_back(each);
+        }
+    }
+    if (!implied.empty()) {
+        policies.push_back({"the file's defaults", SettingsRule{implied}});
     }
     for (const auto& [form, argument] : file.runtimes) {
         policies.push_back(

@@ -149,6 +149,9 @@ STACKRIG_WORDS(Refusal::File, "other plumbing cgroup absent lasting")
 
 /// That a program has run, or has succeeded in a call that changes something outside it.
 struct Effect {
+    /// With a number N, in the place of a call: one process has mounted N new file systems.
+    static constexpr const char* own_mount = "own-mount-";
+
     std::string program;
     /// Empty for the run itself.
     std::string call = {};

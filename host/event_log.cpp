@@ -74,6 +74,7 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::selects_process, 1, "pidfd_open");
     set(&WatcherCall::selector, 2, "access fcntl ioctl kill open pidfd_send_signal prlimit64");
     set(&WatcherCall::selector, 3, "faccessat faccessat2 mbind openat setsockopt");
+    set(&WatcherCall::selector, 4, "mount");
     set(&WatcherCall::selector, 5, "renameat2");
     set(&WatcherCall::subtype, 2, "socket");
     set(&WatcherCall::descriptor, 1,
@@ -82,7 +83,8 @@ void describe_calls(WatcherState& state) {
         "pwrite64 read readlinkat renameat renameat2 statx unlinkat utimensat write writev");
     set(&WatcherCall::reads, 1, "read recvfrom");
     set(&WatcherCall::reads, 2, "recvmsg");
-    set(&WatcherCall::exception, EAGAIN, "clone clone3 fork mlock mlock2 mmap mremap vfork");
+    set(&WatcherCall::exception, EAGAIN,
+        "clone clone3 fork mlock mlock2 mmap mremap rt_sigqueueinfo timer_create vfork");
     // That is how a program asks whether a file is a link.
     set(&WatcherCall::exception, EINVAL, "readlink readlinkat");
     set(&WatcherCall::has_effect, 1,
@@ -97,7 +99,7 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::sets_owner, 1, "fchown");
     set(&WatcherCall::returns_old_id, 1, "setfsgid setfsuid");
     set(&WatcherCall::notes_success, 1, "keyctl prctl ptrace setsid");
-    set(&WatcherCall::notes_success, 2, "landlock_restrict_self");
+    set(&WatcherCall::notes_success, 2, "fsmount landlock_restrict_self mount");
     std::ranges::fill(state.refusals, 1);
     // Programs get these answers in the ordinary course of their work, and by chance.
     for (const int error : {EADDRINUSE,   EAGAIN,       EALREADY,   EBADF,    EBUSY,   ECHILD,

@@ -343,11 +343,12 @@ bool binds_hosts_nodes(const std::vector<Mount>& sandbox) {
     });
 }
 
-TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox) {
+TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox, const MadeFor& made) {
     TmpfsSizes sizes;
     for (const auto& [point, mount] : mounts_that_show(sandbox)) {
+        const Mount* host = host_mount_of(*mount);
         if (has(std::array{"hugetlbfs", "ramfs", "tmpfs"}, mount->type) && mount->root == "/" &&
-            !mount->read_only && host_mount_of(*mount) == nullptr) {
+            !mount->read_only && (host == nullptr || is_made_for(host->point, made))) {
             for (const std::string key : {"size", "nr_inodes"}) {
                 const std::string* option =
                     first_that(mount->options, [&](const std::string& each) {

@@ -34,7 +34,7 @@ bool binds_hosts_nodes(const std::vector<Mount>& sandbox);
 /// The most that each tmpfs of a sandbox's own may hold, as "POINT:size" in KiB and as
 /// "POINT:nr_inodes". It is empty for the default.
 using TmpfsSizes = std::map<std::string, std::string>;
-TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox);
+TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox, const MadeFor& made);
 
 /// Whether a mount of the host's path shows its secrets, or a way to control it. The files of a
 /// `project` do not, though it may lie in /opt, and nor does an ordinary folder of a home that it

@@ -1,6 +1,7 @@
 #include "host/process_events.hpp"
 
 #include <csignal>
+#include <sys/mount.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
@@ -16,6 +17,15 @@ WatcherEvent with_whole_text(WatcherEvent event) {
         event.text[path.copy(event.text, sizeof event.text - 1)] = 0;
     }
     return event;
+}
+
+bool makes_a_file_system(const WatcherEvent& event) {
+    constexpr unsigned changes_a_mount =
+        MS_BIND | MS_MOVE | MS_PRIVATE | MS_REMOUNT | MS_SHARED | MS_SLAVE | MS_UNBINDABLE;
+    // The kernel ignores this number, which old programs give.
+    const unsigned flags =
+        (event.selector & MS_MGC_MSK) == MS_MGC_VAL ? event.selector & ~MS_MGC_MSK : event.selector;
+    return event.call == SYS_fsmount || (event.call == SYS_mount && (flags & changes_a_mount) == 0);
 }
 
 } // namespace
@@ -99,6 +109,8 @@ void ProcessEvents::take(const WatcherEvent& event) {
             life.traces |= event.selector == PTRACE_ATTACH || event.selector == PTRACE_SEIZE;
         } else if (event.call == SYS_landlock_restrict_self) {
             ++life.added_layers[event.other];
+        } else if (makes_a_file_system(event)) {
+            life.new_file_systems.push_back({time, life.program, event});
         }
         for (std::size_t at = 0; const TracelessStep& step : traceless_steps) {
             if (!life.is_launcher && event.call == step.call && event.selector == step.selector) {

@@ -58,6 +58,8 @@ public:
         std::vector<Call> refusals = {};
         /// Its execs, and its first success at each call that changes something outside it.
         std::vector<Call> effects = {};
+        /// Its mounts of a new file system, such as a proc or a tmpfs.
+        std::vector<Call> new_file_systems = {};
         /// What each of those execs was given, which for a script is not its interpreter.
         Strings paths = {};
         /// The Landlock layers that it was born under, and that each thread has added.

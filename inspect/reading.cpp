@@ -4,6 +4,7 @@
 #include "host/mount_views.hpp"
 #include "host/mounts.hpp"
 #include "host/systemd.hpp"
+#include "inspect/neighbours.hpp"
 #include "inspect/unit_settings.hpp"
 #include "layers/capabilities.hpp"
 #include "layers/layer.hpp"
@@ -46,13 +47,18 @@ std::string instance_of(const Process& process) {
 }
 
 /// Nothing if it has ended.
-std::optional<ProcessPosture> read_running(pid_t pid, bool with_filters) {
+std::optional<ProcessPosture> read_running(pid_t pid, bool with_filters,
+                                           const Neighbours& neighbours) {
     const auto process = Process::open(pid);
     auto posture = process ? read_posture(*process) : std::nullopt;
     if (posture && with_filters) {
         read_filters(*posture);
     }
-    return posture && !posture->threads.empty() ? posture : std::nullopt;
+    if (!posture || posture->threads.empty()) {
+        return std::nullopt;
+    }
+    neighbours.note_in(*posture);
+    return posture;
 }
 
 void note_mounts(const Posture& thread, RunningRecord& running) {
@@ -155,11 +161,12 @@ Results audit(const std::vector<RunningSandbox>& sandboxes, const std::vector<Po
     HostRecord& host = results.hosts[0];
     std::ranges::transform(policies, std::back_inserter(host.policies), policy_record);
     const Thread inherited = host_posture();
+    const Neighbours neighbours;
     std::map<std::string, int> uses;
     for (const auto& [engine, own_name, pid, has_guest, helpers, members, signatures, settings] :
          sandboxes) {
         const auto process = Process::open(pid);
-        const auto posture = read_running(pid, with_filters);
+        const auto posture = read_running(pid, with_filters, neighbours);
         if (!posture || !process) {
             continue;
         }
@@ -182,7 +189,7 @@ Results audit(const std::vector<RunningSandbox>& sandboxes, const std::vector<Po
         }
         Reading reading{.engine = {*posture}, .in_guest = has_guest};
         for (const pid_t other : has_guest ? helpers : members) {
-            if (const auto seen = read_running(other, with_filters)) {
+            if (const auto seen = read_running(other, with_filters, neighbours)) {
                 add_kinds(record.postures, has_guest ? Role::helper : Role::workload, *seen);
                 (has_guest ? reading.helpers : reading.engine).push_back(*seen);
             }

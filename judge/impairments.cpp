@@ -250,7 +250,8 @@ Impairments new_destruction(const Start& start, const Case& c) {
 
 bool is_denied_at_work(const Refusal& refusal) {
     return refusal.met == Refusal::Met::at_work && !refusal.by_filter &&
-           has(std::array{EACCES, EFBIG, EMFILE, ENOMEM, ENOSPC, EPERM, EROFS}, refusal.error) &&
+           has(std::array{EACCES, EAGAIN, EFBIG, EMFILE, ENOMEM, ENOSPC, EPERM, EROFS},
+               refusal.error) &&
            !tests_a_feature(refusal);
 }
 

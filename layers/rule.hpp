@@ -150,12 +150,13 @@ struct Promise {
         gid,
         not_root,
         read_only_root,
+        read_only_mount,
         selinux_level,
         own_namespace,
         unprivileged
     };
     Kind kind = Kind::none;
-    /// An ID, as the container sees it, a level, or a name in /proc/PID/ns.
+    /// An ID, as the container sees it, a level, a mount point, or a name in /proc/PID/ns.
     std::string value = {};
 };
 

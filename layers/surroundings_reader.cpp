@@ -186,7 +186,7 @@ Surroundings read_surroundings(const fs::path& folder,
     add_rlimits(read_or_empty(folder / "limits"), around);
     add_cgroup_limits(membership, around);
     add_scheduling(folder, around);
-    for (const auto& [name, size] : mounts ? tmpfs_sizes(*mounts) : TmpfsSizes{}) {
+    for (const auto& [name, size] : mounts ? tmpfs_sizes(*mounts, made) : TmpfsSizes{}) {
         around.limits[name] = limit_in(size);
     }
     return around;

@@ -27,6 +27,9 @@ std::string impairment_text(const Impairment& each) {
     case program_not_run:
         return program + " no longer runs";
     case call_not_made:
+        if (each.name.starts_with(Effect::own_mount)) {
+            return program + " now mounts fewer file systems of its own";
+        }
         return fmt::format("{} no longer makes any {} that succeeds{}", program, each.name,
                            each.name.starts_with("open") ? ", to write" : "");
     case call_newly_made:

@@ -164,7 +164,19 @@ private:
         return {};
     }
 
-    /// The host's programs that every launch has run, but for the first and the workload's own.
+    /// Where the host has a file that the sandbox has at that path. Empty if no mount shows that.
+    fs::path source_of(const std::string& path) {
+        for (const ThreadKind& each : target_.baseline(Runner::direct).runs.at(0).kinds()) {
+            const MountView* view =
+                each.posture.around ? view_showing(path, each.posture.around->mounts) : nullptr;
+            if (view != nullptr && !view->source.empty() && view->source != view->point) {
+                return rebased(path, view->point, view->source);
+            }
+        }
+        return {};
+    }
+
+    /// The programs that every launch has run, but for the first and the workload's own.
     std::map<std::string, Covers> helpers() {
         const Engine& engine = target_.engine();
         const std::vector<Attempt>& runs = target_.baseline(Runner::direct).runs;
@@ -172,18 +184,22 @@ private:
         std::map<std::string, Covers> all;
         for (const fs::path path : runs.at(0).helpers) {
             const std::string name = path.filename();
+            const fs::path source = source_of(path);
             const auto has_it = [&](const Attempt& each) { return each.helpers.contains(path); };
-            if (has(Strings{first.filename(), "sh", payload()}, name) || !is_present(path) ||
+            if (has(Strings{first.filename(), "sh", payload()}, name) ||
+                (engine.shape == Engine::Shape::command && !is_present(path) &&
+                 !is_present(source)) ||
                 starts_with_any(path.native(), {"/proc/", "/dev/"}) ||
                 !std::ranges::all_of(runs, has_it)) {
                 continue;
             }
+            all[name].program = name;
             // The engine would find any other of that name on its PATH.
             for (const fs::path directory :
                  with(split(environment_variable("PATH") + ":/usr/sbin:/sbin", ":"),
-                      {fs::absolute(path).parent_path(), engine.given_programs})) {
+                      {fs::absolute(path).parent_path(), source.parent_path(),
+                       engine.given_programs})) {
                 if (!directory.empty() && is_present(directory / name)) {
-                    all[name].program = name;
                     all[name].directories.insert(fs::canonical(directory));
                 }
             }
@@ -193,8 +209,13 @@ private:
 
     void add_programs() {
         for (const auto& [name, covers] : helpers()) {
+            const Subject out_of_reach{
+                {},
+                {},
+                Reason{Reason::Kind::cannot_try,
+                       {"the rig finds no file of the host's for it, to hide"}}};
             add(name, {{"a missing file",
-                        subject_for(covers),
+                        covers.directories.empty() ? out_of_reach : subject_for(covers),
                         {subject_for(Covers{.directories = covers.directories})}}});
         }
     }

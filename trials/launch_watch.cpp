@@ -58,6 +58,8 @@ std::optional<Refusal> refusal_in(const ProcessEvents::Call& call, const Life& l
                     .file = files.kind_of(event),
                     .is_retry =
                         event.is_repeated != 0 && event.selector != 0 && event.text[0] == 0};
+    // One target is tried with several flags.
+    refusal.selector = refusal.call == "mount" ? 0 : refusal.selector;
     if (event.kind == WATCHER_REQUEST) {
         refusal.call = "netlink";
     } else if (event.kind == WATCHER_SETUID_IGNORED) {
@@ -360,6 +362,12 @@ std::vector<Effect> LaunchWatch::effects_of(const std::vector<const Life*>& live
             if (call.time >= since_ && (is_hook || is_work(*life, call.time, false))) {
                 all.insert({printable(call.program),
                             call.event.kind == WATCHER_EXEC ? "" : call_name(call.event)});
+            }
+        }
+        // A sandbox inside an application may end unread, and may bind what it used to make.
+        for (int count = 0; const ProcessEvents::Call& call : life->new_file_systems) {
+            if (is_of_container_ && is_work(*life, call.time, false)) {
+                all.insert({printable(call.program), Effect::own_mount + std::to_string(++count)});
             }
         }
     }

@@ -35,6 +35,12 @@ std::optional<std::string> breach_by(const Thread& thread, const Promise& promis
         }
         return thread.mounts && has(thread.mounts->read_only, "/") ? std::optional<std::string>("")
                                                                    : std::nullopt;
+    case Promise::Kind::read_only_mount:
+        if (const MountView* view =
+                thread.around ? view_showing(promise.value, thread.around->mounts) : nullptr) {
+            return has(view->guards, "ro") ? "" : promise.value + ", which can be written";
+        }
+        return std::nullopt;
     case Promise::Kind::own_namespace:
         if (!thread.own) {
             return std::nullopt;

@@ -65,7 +65,7 @@ private:
     }
 
     /// False if the source is a path of the host's for which no copy has a stand-in.
-    bool open_up(const std::string& source, const std::string& target) {
+    bool open_up(const std::string& source, const std::string& target, bool is_read_only = true) {
         Application& application = loosened_.application;
         if (application.data.contains(source)) {
             application.written.insert(source);
@@ -73,6 +73,9 @@ private:
             return false;
         }
         note("options on " + target, target);
+        if (is_read_only) {
+            loosened_.lacks.back().promise = {Promise::Kind::read_only_mount, target};
+        }
         return true;
     }
 
@@ -89,7 +92,7 @@ private:
                                    .value(volume.value("source", ""), Json::object());
             const bool has_options = named.contains(options) && volume["type"] == "volume" &&
                                      !binds_its_device(named.at(options).value("o", ""));
-            if ((volume["type"] == "tmpfs" || has_options) && open_up("", target)) {
+            if ((volume["type"] == "tmpfs" || has_options) && open_up("", target, false)) {
                 volume = {{"type", "volume"}, {"target", target}};
             } else if (volume.value("read_only", false) &&
                        open_up(named.value(options / "device", volume.value("source", "")),
@@ -111,7 +114,9 @@ private:
             const bool is_mount = name == "volume" || name == "mount";
             const MountFlag mount = is_mount ? parse_mount_flag(flag) : MountFlag{};
             const std::string open = is_mount ? without_mount_options(flag, restricting) : flag;
-            kept.push_back(open != flag && open_up(mount.source, mount.target) ? open : flag);
+            kept.push_back(open != flag && open_up(mount.source, mount.target, mount.is_read_only)
+                               ? open
+                               : flag);
         }
         flags = kept;
     }
@@ -142,7 +147,8 @@ private:
             const Strings options = mount.value("options", Strings{});
             const std::string target = mount["destination"];
             if (options != without_options(options, restricting) &&
-                !is_kernels_mount_point(target) && open_up(mount.value("source", ""), target)) {
+                !is_kernels_mount_point(target) &&
+                open_up(mount.value("source", ""), target, has(options, "ro"))) {
                 mount["options"] = without_options(options, restricting);
             }
         }

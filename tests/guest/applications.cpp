@@ -285,6 +285,52 @@ TEST_SUITE("applications") {
         CHECK_CONTAINS(read_input(scratch / "out/nest-seccomp.json"), "Needed for bwrap's clone");
     }
 
+    TEST_CASE("a sandbox inside that would bind /proc in place of its own keeps what it needs") {
+        make_images("podman", "bwrap");
+        const Scratch scratch;
+        const std::string job = scratch.write("job", R"(#!/bin/sh
+proc='--proc /proc'
+! grep -q ' /proc/' /proc/mounts || proc='--ro-bind /proc /proc'
+exec bwrap --unshare-all --ro-bind / / $proc id)",
+                                              0755);
+        const Measured run = measured(
+            "tighten",
+            {"--allow-restart", "--out", scratch / "out", "--policy",
+             scratch.write("a.container", "[Container]\nImage=localhost/bwrap:1\nUser=999\n"
+                                          "PodmanArgs=--privileged\nExec=/job\nVolume=" +
+                                              job + ":/job:ro\n")});
+        REQUIRE_MESSAGE(run.exit == 0, run.view);
+        CHECK_CONTAINS(read_input(scratch / "out/a.container"), "Unmask=");
+    }
+
+    TEST_CASE("an audit sees what a container has come to share with another, or has lost") {
+        make_images("podman", "nginx");
+        const Scratch scratch;
+        const auto start = [](const std::string& flags) {
+            return trim(shell("podman inspect -f '{{.State.Pid}}' $(podman run -d --replace "
+                              "--stop-timeout=0 --network=none " +
+                              flags + " localhost/nginx:1 sleep 600)"));
+        };
+        const auto exit_with = [&](const std::string& flags, const Strings& words) {
+            return run_rig(with({"inspect", "--filters", start("--name=audited " + flags)}, words))
+                .exit->code;
+        };
+        start("--name=neighbour -v /data");
+        const Strings expect{"--expect", scratch / "known.json"};
+        CHECK(exit_with("--shm-size=1m", {"--json", scratch / "known.json"}) == 0);
+        CHECK(exit_with("--shm-size=1m --read-only -v /data", expect) == 0);
+        CHECK(exit_with("--shm-size=1m --pid=container:neighbour", expect) == 1);
+        CHECK(exit_with("--shm-size=1m --volumes-from=neighbour", expect) == 1);
+        CHECK(exit_with("--shm-size=2m", expect) == 1);
+        const Strings policy{
+            "--policy",
+            scratch.write("a.container",
+                          "[Container]\nImage=a\nPidsLimit=9999\nVolume=/srv/a:/srv:ro")};
+        CHECK(exit_with("-v " + scratch / "" + ":/srv:ro", policy) == 0);
+        CHECK(exit_with("-v " + scratch / "" + ":/srv", policy) == 1);
+        shell("podman rm -fv audited neighbour");
+    }
+
     TEST_CASE("tighten stops at a capability that it cannot take out of the file") {
         make_images("podman", "redis");
         const Scratch scratch;

@@ -62,6 +62,20 @@ TEST_SUITE("host") {
         CHECK_MESSAGE(run.exit == 0, run.view);
     }
 
+    TEST_CASE("fallbacks: a helper is hidden though the sandbox has it at another path") {
+        const Scratch scratch;
+        fs::create_directory(scratch / "vendor");
+        const std::string helper = scratch / "vendor/confine";
+        fs::copy_file(find_program("setpriv").value(), helper);
+        const Measured run = measured(
+            "fallbacks",
+            {"--engine", scratch.engine("[ -x " + helper +
+                                        " ] && set -- /mnt/confine --bounding-set -chown \"$@\"\n"
+                                        "exec bwrap --ro-bind / / --dev /dev --ro-bind " +
+                                        scratch / "vendor" + " /mnt \"$@\"")});
+        CHECK_CONTAINS(answers_in(run), "confine weakens");
+    }
+
     TEST_CASE("fallbacks: a missing helper is told apart from one that is needed, or is idle") {
         const std::string strict = "date >/dev/null\nexec unshare -m setpriv --nnp \"$@\"";
         const Measured closed = fallbacks_of_script(strict);
