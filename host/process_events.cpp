@@ -113,7 +113,8 @@ void ProcessEvents::take(const WatcherEvent& event) {
             life.new_file_systems.push_back({time, life.program, event});
         }
         for (std::size_t at = 0; const TracelessStep& step : traceless_steps) {
-            if (!life.is_launcher && event.call == step.call && event.selector == step.selector) {
+            if (!life.is_launcher && std::cmp_equal(event.call, step.call) &&
+                event.selector == step.selector) {
                 life.steps.set(at);
             }
             ++at;

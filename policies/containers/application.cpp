@@ -1,5 +1,6 @@
 #include "policies/containers/application.hpp"
 
+#include "host/error.hpp"
 #include "policies/document.hpp"
 
 namespace stackrig {
@@ -50,10 +51,9 @@ std::string Application::without_secrets(std::string text, std::size_t shortest)
     return text;
 }
 
-InputError wrong_type_in(const Application& application, const std::exception& error) {
-    return InputError(application.file.string() +
-                      ":1: a field has the wrong type for its engine (" + error.what() +
-                      "); correct it");
+void reject_wrong_type(const Application& application, const std::exception& error) {
+    throw InputError(application.file.string() + ":1: a field has the wrong type for its engine (" +
+                     error.what() + "); correct it");
 }
 
 Strings health_command(const Strings& test) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "host/error.hpp"
 #include "host/files.hpp"
 #include "layers/rule.hpp"
 
@@ -51,7 +50,7 @@ struct Application {
     [[nodiscard]] std::string without_secrets(std::string text, std::size_t shortest = 4) const;
 };
 
-InputError wrong_type_in(const Application& application, const std::exception& error);
+[[noreturn]] void reject_wrong_type(const Application& application, const std::exception& error);
 
 /// An application without the limits, ID maps and mounts' options that its baseline keeps.
 struct Loosened {

@@ -165,7 +165,7 @@ Loosened loosened(const Application& application) {
     try {
         return Loosener(application).finish();
     } catch (const Json::exception& error) {
-        throw wrong_type_in(application, error);
+        reject_wrong_type(application, error);
     }
 }
 

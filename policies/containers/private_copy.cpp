@@ -321,7 +321,7 @@ PrivateCopy private_copy(const Application& application, const CopyBrief& brief)
                : application.form == Origin::Form::pod     ? copier.of_pod()
                                                            : copier.of_bundle();
     } catch (const Json::exception& error) {
-        throw wrong_type_in(application, error);
+        reject_wrong_type(application, error);
     }
 }
 

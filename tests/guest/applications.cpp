@@ -4,7 +4,6 @@
 #include "results/json.hpp"
 #include "tests/support/support.hpp"
 
-#include <bit>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -110,7 +109,7 @@ TEST_SUITE("applications") {
         const Fd listener(socket(AF_UNIX, SOCK_STREAM, 0));
         sockaddr_un address{AF_UNIX, {}};
         (scratch / "control").copy(address.sun_path, sizeof address.sun_path - 1);
-        REQUIRE(bind(listener.get(), std::bit_cast<sockaddr*>(&address), sizeof address) == 0);
+        REQUIRE(bind(listener.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0);
         CHECK(exit_with("Volume=" + scratch / "" + ":/run/host:ro") == 1);
         CHECK(exit_with("PodmanArgs=$MORE\n[Service]\nEnvironment='MORE=-t --cap-add=BPF'") == 1);
         CHECK(exit_with("Mount=type=glob,src=" + scratch / "*") == 3);

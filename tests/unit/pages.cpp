@@ -1,12 +1,16 @@
 #include "host/gzip.hpp"
+#include "policies/import.hpp"
 #include "reports/formats.hpp"
 #include "reports/stacks.hpp"
 #include "results/grading.hpp"
 #include "results/json.hpp"
 #include "results/merge.hpp"
+#include "search/additions.hpp"
 #include "tests/support/support.hpp"
+#include "trials/trial.hpp"
 
 #include <algorithm>
+#include <fmt/format.h>
 #include <map>
 
 namespace stackrig::test {
@@ -121,6 +125,34 @@ TEST_SUITE("unit") {
                 row += " " + (names.empty() ? "nothing" : join(names, ", ")) + " |";
             }
             CHECK_CONTAINS(read_input(SOURCE_FOLDER "/docs/privileged.md"), row + "\n");
+        }
+    }
+
+    TEST_CASE("the table of what each sandbox needs is made from the files that have passed") {
+        const std::vector<fs::path> folders = list_directory(SOURCE_FOLDER "/deploy/sandboxes");
+        CHECK(folders.size() == 5);
+        const auto listed = [](const Strings& names) {
+            return replace_all(replace_all(join(names, ", "), "CLONE_NEW", ""), "|", " ");
+        };
+        for (const fs::path& folder : folders) {
+            const std::string name = folder.filename();
+            const std::string file = read_input(folder / "compose.yaml");
+            const Results results = parse_results(read_unpacked(folder / "results.json.gz"), name);
+            CHECK(grade_of(results) == Grade::passed);
+            const fs::path seccomp = folder / (name + "-seccomp.json");
+            const auto& tried = results.hosts.at(0).policies;
+            const PolicyFile own = parse_seccomp_profile({seccomp, read_input(seccomp)});
+            CHECK(has(mapped(tried, &PolicyRecord::text), policy_record(own.policies.at(0)).text));
+            Additions added;
+            added.read(seccomp, folder / (name + ".apparmor"));
+            const bool has_profile = !contains(file, "apparmor=unconfined");
+            CHECK(has_profile == contains(join(mapped(tried, &PolicyRecord::text), ""),
+                                          added.apparmor_profile(name).profile));
+            CHECK_CONTAINS(read_input(SOURCE_FOLDER "/docs/privileged.md"),
+                           fmt::format("(../deploy/sandboxes/{}) | {} | {} | {} |\n", name,
+                                       listed(added.calls()),
+                                       has_profile ? listed(added.rules()) : "no profile",
+                                       contains(file, "systempaths=unconfined") ? "yes" : "no"));
         }
     }
 
