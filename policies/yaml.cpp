@@ -28,7 +28,10 @@ Node::Value plain_scalar(const std::string& text) {
         const std::size_t skip = std::string_view(start).size();
         if (text.starts_with(start) && text.size() > skip) {
             const auto number = parse_number<std::int64_t>(text.substr(skip), base);
-            return number ? Node::Value(*number) : text;
+            // A mask may take all 64 bits, and keeps them.
+            const auto mask = parse_number<std::uint64_t>(text.substr(skip), base);
+            return number || mask ? Node::Value(number ? *number : static_cast<std::int64_t>(*mask))
+                                  : text;
         }
     }
     return text;

@@ -110,6 +110,11 @@ TEST_SUITE("unit") {
         CHECK_CONTAINS(refusal([&] { handed_on("a.yaml", pod, "b"); }), "no security field");
     }
 
+    TEST_CASE("containers: a mask in YAML may take all 64 bits") {
+        CHECK(parse_yaml("value: 18446744073709551614", "a").at(0).at("value").integer(-9, 9) ==
+              -2);
+    }
+
     TEST_CASE("containers: a mistake in YAML is refused with its line") {
         std::string bomb = "services:\n  a: &a0 [x, x, x, x, x, x, x, x, x, x]\n";
         for (int i = 1; i < 9; ++i) {
