@@ -88,7 +88,8 @@ std::vector<Node> parse_yaml(std::string_view text, const std::string& file);
 /// On one line.
 std::string json_of(const Node& node);
 /// With each value on the line that it has in its file, so that a reader of the JSON blames that.
-std::string json_on_its_lines(const Node& node);
+/// No number has a sign, since a mask of a seccomp profile's may take all 64 bits.
+std::string json_of_profile(const Node& node);
 
 /// `text` with the keys of `overlay` set. Its other keys stay.
 std::string overlay_toml(std::string_view text, const std::string& file, std::string_view overlay);

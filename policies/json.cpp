@@ -127,21 +127,25 @@ private:
 };
 
 struct JsonWriter {
-    bool keeps_lines;
+    bool is_profile;
     std::string text = {};
     int line = 1;
 
     void write(const Node& node, bool with_key = false) {
         const std::string& place = node.place();
         const int own = parse_number<int>(place.substr(place.rfind(':') + 1)).value_or(0);
-        for (; keeps_lines && line < own; ++line) {
+        for (; is_profile && line < own; ++line) {
             text += '\n';
         }
         // A TOML string's escapes are JSON's too.
         text += with_key ? toml_quote(node.key()) + ":" : "";
         std::visit(Overloaded{[&](std::monostate) { text += "null"; },
                               [&](bool flag) { text += flag ? "true" : "false"; },
-                              [&](std::int64_t number) { text += std::to_string(number); },
+                              [&](std::int64_t number) {
+                                  text += is_profile
+                                              ? std::to_string(static_cast<std::uint64_t>(number))
+                                              : std::to_string(number);
+                              },
                               [&](const std::string& words) { text += toml_quote(words); },
                               [&](const std::vector<Node>& items) { write_all(items, false); },
                               [&](const Node::Table& table) { write_all(table.members, true); }},
@@ -177,13 +181,13 @@ JsonDocument parse_json(std::string_view text, const std::string& file) {
 }
 
 std::string json_of(const Node& node) {
-    JsonWriter writer{.keeps_lines = false};
+    JsonWriter writer{.is_profile = false};
     writer.write(node);
     return writer.text;
 }
 
-std::string json_on_its_lines(const Node& node) {
-    JsonWriter writer{.keeps_lines = true};
+std::string json_of_profile(const Node& node) {
+    JsonWriter writer{.is_profile = true};
     writer.write(node);
     return writer.text;
 }

@@ -38,7 +38,7 @@ void ContainerPolicy::take_filter(const Source& source, const std::string& place
 }
 
 void ContainerPolicy::ask_filter(const Node& profile) {
-    take_filter({application_.file, json_on_its_lines(profile)}, profile.place(), {});
+    take_filter({application_.file, json_of_profile(profile)}, profile.place(), {});
 }
 
 bool ContainerPolicy::ask_filter_in(const fs::path& path, const Strings& lines) {

@@ -111,8 +111,8 @@ TEST_SUITE("unit") {
     }
 
     TEST_CASE("containers: a mask in YAML may take all 64 bits") {
-        CHECK(parse_yaml("value: 18446744073709551614", "a").at(0).at("value").integer(-9, 9) ==
-              -2);
+        const std::string text = R"({"value":18446744073709551614})";
+        CHECK(json_of_profile(parse_yaml(text, "a").at(0)) == text);
     }
 
     TEST_CASE("containers: a mistake in YAML is refused with its line") {
