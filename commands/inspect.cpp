@@ -129,12 +129,8 @@ std::vector<Policy> policies_to_hold(const InspectOptions& options) {
                 each.origin.is_a_containers());
     });
     std::vector<OtherSetting> implied = file.implied;
-    const bool runs = file.application && !file.application->document.empty();
-    for (OtherSetting each : runs ? loosened(*file.application).lacks : decltype(implied){}) {
-        if (each.promise.kind != Promise::Kind::none) {
-            each.is_in_baseline = false;
-            implied.push_back(each);
-        }
+    if (file.application && !file.application->document.empty()) {
+        append(implied, loosened(*file.application).promised);
     }
     if (!implied.empty()) {
         policies.push_back({"the file's defaults", SettingsRule{implied}});

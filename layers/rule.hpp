@@ -150,14 +150,18 @@ struct Promise {
         gid,
         not_root,
         read_only_root,
-        read_only_mount,
+        mount_option,
+        limit,
         selinux_level,
         own_namespace,
         unprivileged
     };
     Kind kind = Kind::none;
-    /// An ID, as the container sees it, a level, a mount point, or a name in /proc/PID/ns.
+    /// An ID, as the container sees it, a level, a mount point, or a name in /proc/PID/ns or in
+    /// `Surroundings::limits`.
     std::string value = {};
+    std::string option = {};
+    std::int64_t most = 0;
 };
 
 /// A setting of a unit, a daemon or a container that is none of the layers.

@@ -111,7 +111,7 @@ std::optional<Finding> lacks_of(EngineUnderTest& target, const Plan& plan) {
 /// The plan, with settings for what restricts the application's baseline too.
 Plan with_restrictions(Plan plan) {
     Engine& engine = plan.engines.front().engine;
-    const auto [application, lacks] = loosened(*engine.application);
+    const auto [application, lacks, promised] = loosened(*engine.application);
     engine.loosened = std::make_shared<const Application>(application);
     const auto is_own = [](const Policy& each) { return each.origin.is_a_containers(); };
     if (const auto own = std::ranges::find_if(plan.other_settings, is_own);

@@ -25,6 +25,30 @@ std::string id_inside(std::uint32_t id, const std::vector<IdRange>& map, int dep
     return std::to_string(id);
 }
 
+std::optional<std::string> lack_of_option(const Surroundings& around, const Promise& promise) {
+    const MountView* view = view_showing(promise.value, around.mounts);
+    if (view != nullptr && has(view->guards, promise.option)) {
+        return "";
+    }
+    // A view leaves out the options that the host's own mount has too.
+    if (view == nullptr || (!view->source.empty() && promise.option != "ro")) {
+        return std::nullopt;
+    }
+    return fmt::format("{} mounted without {}", promise.value, promise.option);
+}
+
+std::optional<std::string> excess_over_limit(const Surroundings& around, const Promise& promise) {
+    const auto found = around.limits.find(promise.value);
+    if (found == around.limits.end()) {
+        return std::nullopt;
+    }
+    if (found->second == Surroundings::unlimited) {
+        return "no limit on " + promise.value;
+    }
+    return found->second > promise.most ? fmt::format("{} at {}", promise.value, found->second)
+                                        : "";
+}
+
 /// What the thread has in its place. Empty if it keeps the promise, and nothing if that is unknown.
 std::optional<std::string> breach_by(const Thread& thread, const Promise& promise) {
     const bool of_group = promise.kind == Promise::Kind::gid;
@@ -35,12 +59,10 @@ std::optional<std::string> breach_by(const Thread& thread, const Promise& promis
         }
         return thread.mounts && has(thread.mounts->read_only, "/") ? std::optional<std::string>("")
                                                                    : std::nullopt;
-    case Promise::Kind::read_only_mount:
-        if (const MountView* view =
-                thread.around ? view_showing(promise.value, thread.around->mounts) : nullptr) {
-            return has(view->guards, "ro") ? "" : promise.value + ", which can be written";
-        }
-        return std::nullopt;
+    case Promise::Kind::mount_option:
+        return thread.around ? lack_of_option(*thread.around.value, promise) : std::nullopt;
+    case Promise::Kind::limit:
+        return thread.around ? excess_over_limit(*thread.around.value, promise) : std::nullopt;
     case Promise::Kind::own_namespace:
         if (!thread.own) {
             return std::nullopt;

@@ -56,6 +56,8 @@ struct Application {
 struct Loosened {
     Application application;
     std::vector<OtherSetting> lacks = {};
+    /// The same lines, with one setting for each thing that a running container must show of them.
+    std::vector<OtherSetting> promised = {};
 };
 
 Loosened loosened(const Application& application);

@@ -1,5 +1,6 @@
 // Makes of an application's document one that lacks what may deny its baseline some work.
 #include "policies/containers/application.hpp"
+#include "policies/containers/promises.hpp"
 #include "policies/containers/readers.hpp"
 
 #include <fmt/format.h>
@@ -11,6 +12,32 @@ namespace {
 using Json = nlohmann::json;
 
 const Strings restricting = split("nodev noexec nosuid nr_inodes readonly ro rro size tmpfs-size");
+
+std::string text_of(const Json& value) {
+    return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+/// For "/tmp:size=1m,noexec".
+Promises tmpfs_promises(const std::string& mount) {
+    const auto colon = mount.find(':');
+    return colon == std::string::npos
+               ? Promises{}
+               : mount_promises(mount.substr(0, colon), split(mount.substr(colon + 1), ","));
+}
+
+/// For one of Podman's flags that is no mount.
+Promises flag_promises(const std::string& name, const std::string& value) {
+    if (name == "tmpfs") {
+        return tmpfs_promises(value);
+    }
+    if (name == "memory") {
+        return memory_promises(value);
+    }
+    if (const Strings parts = split(value, "=:"); name == "ulimit" && parts.size() > 1) {
+        return rlimit_promises(parts.front(), parts.back());
+    }
+    return name == "memory-swap" ? Promises{} : Promises{Promise{}};
+}
 
 class Loosener {
 public:
@@ -38,7 +65,7 @@ public:
 
 private:
     /// Its line is the first that has the word, from the container's name on if there is one.
-    void note(const std::string& key, const std::string& word) {
+    void note(const std::string& key, const std::string& word, const Promises& promises) {
         const Application& application = loosened_.application;
         const std::string text = lower_case(text_);
         const auto start =
@@ -46,57 +73,82 @@ private:
         const auto at = std::min(text.find(lower_case(word), start), text.rfind(lower_case(word)));
         const auto line =
             at == std::string::npos ? 1 : 1 + std::ranges::count(text.substr(0, at), '\n');
-        loosened_.lacks.push_back({.key = printable(key),
-                                   .value = {},
-                                   .place = fmt::format("{}:{}", application.file.string(), line),
-                                   .is_in_baseline = true});
-    }
-
-    void erase(Json& object, const char* key) {
-        if (object.erase(key) > 0) {
-            note(key, key);
+        OtherSetting setting{.key = printable(key),
+                             .value = {},
+                             .place = fmt::format("{}:{}", application.file.string(), line)};
+        for (const Promise& promise : promises) {
+            loosened_.promised.emplace_back(setting).promise = promise;
         }
+        setting.is_in_baseline = true;
+        loosened_.lacks.push_back(setting);
     }
 
-    void erase_memory_limit(Json& container, const char* limits) {
-        if (const Json::json_pointer at(limits); container.contains(at / "memory")) {
-            erase(container[at], "memory");
+    /// `promises_of` takes each entry of the key's value, or that value if it is only one.
+    void erase(Json& object, const char* key,
+               const std::function<Promises(const std::string&, const Json&)>& promises_of) {
+        if (!object.contains(key)) {
+            return;
+        }
+        Promises promises;
+        for (const auto& entry : object[key].items()) {
+            append(promises, promises_of(entry.key(), entry.value()));
+        }
+        object.erase(key);
+        note(key, key, promises);
+    }
+
+    void erase_memory_limit(Json& container, const char* limits, const char* key) {
+        const bool is_decimal = loosened_.application.form == Origin::Form::pod;
+        if (const Json::json_pointer at(limits); container.contains(at / key)) {
+            erase(container[at], key, [&](const std::string&, const Json& size) {
+                return memory_promises(text_of(size), is_decimal);
+            });
         }
     }
 
     /// False if the source is a path of the host's for which no copy has a stand-in.
-    bool open_up(const std::string& source, const std::string& target, bool is_read_only = true) {
+    bool open_up(const std::string& source, const std::string& target, const Strings& options) {
         Application& application = loosened_.application;
         if (application.data.contains(source)) {
             application.written.insert(source);
         } else if (source.starts_with('/')) {
             return false;
         }
-        note("options on " + target, target);
-        if (is_read_only) {
-            loosened_.lacks.back().promise = {Promise::Kind::read_only_mount, target};
-        }
+        note("options on " + target, target, mount_promises(target, options));
         return true;
     }
 
     void loosen_service(Json& service) {
-        erase(service, "tmpfs");
-        erase(service, "ulimits");
-        erase(service, "mem_limit");
+        erase(service, "tmpfs",
+              [](const std::string&, const Json& mount) { return tmpfs_promises(mount); });
+        erase(service, "ulimits", [](const std::string& name, const Json& limit) {
+            return rlimit_promises(
+                name, text_of(limit.is_object() ? limit.value("hard", Json(0)) : limit));
+        });
+        erase_memory_limit(service, "", "mem_limit");
         service.erase("memswap_limit");
-        erase_memory_limit(service, "/deploy/resources/limits");
+        erase_memory_limit(service, "/deploy/resources/limits", "memory");
         for (Json& volume : service["volumes"] = service.value("volumes", Json::array())) {
             const std::string target = volume["target"];
             const Json::json_pointer options("/driver_opts");
             const Json named = document_.value("volumes", Json::object())
                                    .value(volume.value("source", ""), Json::object());
+            const std::string named_options = named.value(options / "o", "");
             const bool has_options = named.contains(options) && volume["type"] == "volume" &&
-                                     !binds_its_device(named.at(options).value("o", ""));
-            if ((volume["type"] == "tmpfs" || has_options) && open_up("", target, false)) {
+                                     !binds_its_device(named_options);
+            Strings guards = split(has_options ? named_options : "", ",");
+            if (const Json::json_pointer size("/tmpfs/size"); volume.contains(size)) {
+                guards.push_back("size=" + text_of(volume[size]));
+            }
+            const bool is_read_only = volume.value("read_only", false);
+            if (is_read_only) {
+                guards.emplace_back("ro");
+            }
+            if ((volume["type"] == "tmpfs" || has_options) && open_up("", target, guards)) {
                 volume = {{"type", "volume"}, {"target", target}};
-            } else if (volume.value("read_only", false) &&
-                       open_up(named.value(options / "device", volume.value("source", "")),
-                               target)) {
+            } else if (is_read_only &&
+                       open_up(named.value(options / "device", volume.value("source", "")), target,
+                               guards)) {
                 volume.erase("read_only");
             }
         }
@@ -108,22 +160,23 @@ private:
             const std::string name = flag.substr(2, flag.find('=') - 2);
             if (has(split("gidmap memory memory-swap subgidname subuidname tmpfs uidmap ulimit"),
                     name)) {
-                note(name, replace_all(name, "name", "map"));
+                note(name, replace_all(name, "name", "map"),
+                     flag_promises(name, flag.substr(flag.find('=') + 1)));
                 continue;
             }
             const bool is_mount = name == "volume" || name == "mount";
             const MountFlag mount = is_mount ? parse_mount_flag(flag) : MountFlag{};
             const std::string open = is_mount ? without_mount_options(flag, restricting) : flag;
-            kept.push_back(open != flag && open_up(mount.source, mount.target, mount.is_read_only)
-                               ? open
-                               : flag);
+            kept.push_back(
+                open != flag && open_up(mount.source, mount.target, mount_options_in(flag)) ? open
+                                                                                            : flag);
         }
         flags = kept;
     }
 
     void loosen_pod(Json& spec) {
         Json& own = spec["containers"][0];
-        erase_memory_limit(own, "/resources/limits");
+        erase_memory_limit(own, "/resources/limits", "memory");
         for (Json& mount : own["volumeMounts"] = own.value("volumeMounts", Json::array())) {
             for (const Json& volume : spec["volumes"]) {
                 // The kubelet mounts these read-only, whatever the file says.
@@ -133,7 +186,7 @@ private:
                 if (volume["name"] == mount["name"] && mount.value("readOnly", false) &&
                     !is_fixed &&
                     open_up(volume.value(Json::json_pointer("/hostPath/path"), ""),
-                            mount["mountPath"])) {
+                            mount["mountPath"], {"ro"})) {
                     mount.erase("readOnly");
                     mount.erase("recursiveReadOnly");
                 }
@@ -142,13 +195,15 @@ private:
     }
 
     void loosen_bundle() {
-        erase(document_["process"], "rlimits");
+        erase(document_["process"], "rlimits", [](const std::string&, const Json& limit) {
+            return rlimit_promises(limit.at("type"), text_of(limit.at("hard")));
+        });
         for (Json& mount : document_["mounts"] = document_.value("mounts", Json::array())) {
             const Strings options = mount.value("options", Strings{});
             const std::string target = mount["destination"];
             if (options != without_options(options, restricting) &&
                 !is_kernels_mount_point(target) &&
-                open_up(mount.value("source", ""), target, has(options, "ro"))) {
+                open_up(mount.value("source", ""), target, options)) {
                 mount["options"] = without_options(options, restricting);
             }
         }

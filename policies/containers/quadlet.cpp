@@ -472,6 +472,11 @@ private:
     std::map<std::string, Strings> names_;
 };
 
+/// Where the sign stands that a mount's options follow.
+std::size_t options_mark(const std::string& flag) {
+    return flag.starts_with("--mount=") ? flag.find('=') : flag.rfind(':');
+}
+
 } // namespace
 
 MountFlag parse_mount_flag(const std::string& flag) {
@@ -502,9 +507,13 @@ Strings without_options(const Strings& options, const Strings& names) {
     });
 }
 
+Strings mount_options_in(const std::string& flag) {
+    return split(flag.substr(options_mark(flag) + 1), ",");
+}
+
 std::string without_mount_options(const std::string& flag, const Strings& names) {
-    const auto mark = flag.starts_with("--mount=") ? flag.find('=') : flag.rfind(':');
-    const Strings rest = without_options(split(flag.substr(mark + 1), ","), names);
+    const Strings rest = without_options(mount_options_in(flag), names);
+    const auto mark = options_mark(flag);
     return rest.empty() ? flag.substr(0, mark) : flag.substr(0, mark + 1) + join(rest, ",");
 }
 

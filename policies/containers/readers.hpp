@@ -66,6 +66,7 @@ struct MountFlag {
 };
 
 MountFlag parse_mount_flag(const std::string& flag);
+Strings mount_options_in(const std::string& flag);
 /// An option is named by what stands before its equals sign.
 Strings without_options(const Strings& options, const Strings& names);
 std::string without_mount_options(const std::string& flag, const Strings& names);

@@ -327,6 +327,16 @@ exec bwrap --unshare-all --ro-bind / / $proc id)",
                           "[Container]\nImage=a\nPidsLimit=9999\nVolume=/srv/a:/srv:ro")};
         CHECK(exit_with("-v " + scratch / "" + ":/srv:ro", policy) == 0);
         CHECK(exit_with("-v " + scratch / "" + ":/srv", policy) == 1);
+        const Strings limits{"--policy", scratch.write("b.container",
+                                                       "[Container]\nImage=a\nPidsLimit=9999\n"
+                                                       "Tmpfs=/t:noexec,size=1m\nUlimit=nproc=500\n"
+                                                       "PodmanArgs=--memory=64m")};
+        const std::string kept = "--tmpfs=/t:noexec,size=1m --ulimit=nproc=500 --memory=64m";
+        CHECK(exit_with(kept, limits) == 0);
+        for (const auto& [own, looser] :
+             {std::pair{"noexec", "exec"}, {"=1m", "=2m"}, {"=500", "=501"}, {"=64m", "=1g"}}) {
+            CHECK_MESSAGE(exit_with(replace_all(kept, own, looser), limits) == 1, looser);
+        }
         shell("podman rm -fv audited neighbour");
     }
 

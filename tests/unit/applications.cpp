@@ -1,6 +1,7 @@
 // What the tools print is recorded here. The lab's suite `applications` asks the real ones.
 #include "host/mount_views.hpp"
 #include "policies/containers/hardening.hpp"
+#include "policies/containers/promises.hpp"
 #include "policies/containers/readers.hpp"
 #include "policies/yaml_editor.hpp"
 #include "search/additions.hpp"
@@ -45,6 +46,22 @@ const Hardening found{.capabilities = {{"CAP_CHOWN", "its chown"}},
 } // namespace
 
 TEST_SUITE("unit") {
+
+    TEST_CASE("applications: an audit is given each limit and mount option, or a doubt") {
+        const Resolved limited{R"({"name": "shop", "services": {"web": {"image": "web:1",
+            "cap_drop": ["ALL"], "mem_limit": "1048576", "tmpfs": ["/t:noexec,size=5k", "/u:size=9%"],
+            "ulimits": {"nproc": 5, "nofile": {"soft": 1, "hard": 7}, "core": -1},
+            "volumes": [{"type": "tmpfs", "target": "/v", "tmpfs": {"size": "8192"}}]}}})"};
+        const Application web = *parse_container_file(shop, limited, "web").value().application;
+        CHECK(mapped(loosened(web).promised,
+                     [](const OtherSetting& each) {
+                         return each.promise.value + " " + each.promise.option +
+                                std::to_string(each.promise.most);
+                     }) == Strings{"/t noexec0", "/t:size 8", " 0", "RLIMIT_NOFILE 7",
+                                   "RLIMIT_NPROC 5", "memory.max 1048576", "/v:size 8"});
+        CHECK(memory_promises("2M", true).at(0).most == 2'000'000);
+        CHECK(memory_promises("2Mi", true).at(0).most == 2 << 20);
+    }
 
     TEST_CASE("applications: a service is what Compose prints, on the lines that the user wrote") {
         const PolicyFile file = parse_container_file(shop, shop_resolved, "web").value();
