@@ -3,6 +3,7 @@
 #include "host/process.hpp"
 
 #include <algorithm>
+#include <climits>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <map>
@@ -13,8 +14,10 @@ namespace stackrig {
 namespace {
 
 std::string target_of(const fs::path& link) {
-    std::error_code ended;
-    return fs::read_symlink(link, ended).string();
+    // `fs::read_symlink` looks each link up twice, and a sandbox may hold thousands.
+    std::array<char, PATH_MAX> target{};
+    std::ignore = readlink(link.c_str(), target.data(), target.size() - 1);
+    return target.data();
 }
 
 bool has_left(const fs::path& process, const std::string& kind) {

@@ -144,17 +144,25 @@ static __always_inline struct upid* id_at(struct pid* pid, unsigned level) {
                           ((__u64)level * bpf_core_type_size(struct upid)));
 }
 
-/// 0 for a task that the rig cannot see.
-static __always_inline int id_of(struct task_struct* task, const struct WatcherState* rig) {
-    struct pid* pid = BPF_CORE_READ(task, thread_pid);
+/// The kernel verifies a function that is not static once, and not on each path to each call. Such
+/// a function can be given only numbers.
+// NOLINTNEXTLINE(misc-use-internal-linkage)
+__noinline int id_within(__u64 address, __u32 pid_namespace) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    struct pid* pid = (struct pid*)address;
     const unsigned deepest = BPF_CORE_READ(pid, level);
     for (unsigned level = 0; level <= 32 && level <= deepest; ++level) {
         struct upid* id = id_at(pid, level);
-        if (BPF_CORE_READ(id, ns, ns.inum) == rig->pid_namespace) {
+        if (BPF_CORE_READ(id, ns, ns.inum) == pid_namespace) {
             return BPF_CORE_READ(id, nr);
         }
     }
     return 0;
+}
+
+/// 0 for a task that the rig cannot see.
+static __always_inline int id_of(struct task_struct* task, const struct WatcherState* rig) {
+    return id_within((__u64)BPF_CORE_READ(task, thread_pid), rig->pid_namespace);
 }
 
 static __always_inline void tell(struct WatcherEvent* event, struct task_struct* task,

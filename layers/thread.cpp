@@ -64,19 +64,27 @@ std::size_t count_outer(const Inode& inode, const std::string& link,
 
 /// What was read for the earlier threads of a process.
 struct Known {
+    /// The kernel lets no thread differ from the others in its user, PID or time namespace.
+    std::optional<Posture::UserNs> user_ns;
+    std::map<std::string, Inode> inodes;
     /// By their mount namespace and root directory.
-    std::map<std::array<std::optional<Inode>, 2>, Thread> mounts;
+    std::map<std::array<Inode, 2>, Thread> mounts;
+    std::map<Inode, bool> has_network;
     std::optional<std::vector<fs::path>> ancestors;
     std::map<Inode, std::size_t> outer_counts;
 };
 
+/// Leaves the thread's own inodes in `known`.
 std::optional<Posture::Isolation> read_isolation(const fs::path& folder, Known& known) {
     Posture::Isolation own;
     for (const auto& [link, theirs] : launchers_inodes()) {
-        const auto inode = inode_of(folder / link);
+        const bool is_known = known.inodes.contains(link) &&
+                              (link == "ns/user" || link == "ns/pid" || link == "ns/time");
+        const auto inode = is_known ? known.inodes.at(link) : inode_of(folder / link);
         if (!inode) {
             return std::nullopt;
         }
+        known.inodes[link] = *inode;
         if (has(theirs, inode)) {
             continue;
         }
@@ -102,7 +110,7 @@ std::optional<Posture::Isolation> read_isolation(const fs::path& folder, Known& 
 
 void add_surroundings(const fs::path& folder, Thread& thread, Known& known) {
     const auto [entry, fresh] =
-        known.mounts.try_emplace({inode_of(folder / "ns/mnt"), inode_of(folder / "root")});
+        known.mounts.try_emplace({known.inodes["ns/mnt"], known.inodes["root"]});
     Thread& first = entry->second;
     if (fresh) {
         std::optional<std::vector<Mount>> mounts;
@@ -114,10 +122,16 @@ void add_surroundings(const fs::path& folder, Thread& thread, Known& known) {
             first.mount_view = mounts_digest(*mounts);
             first.mount_table = whole_digest(*mounts);
         }
+        if (thread.own->root_directory) {
+            // Above the root of a mount namespace there is nothing, and above a chroot there is.
+            first.facts["Root"] =
+                inode_of(folder / "root/..") == known.inodes["root"] ? "top" : "chroot";
+        }
         first.around = {std::make_shared<const Surroundings>(read_surroundings(folder, mounts))};
     }
     std::tie(thread.mounts, thread.mount_view, thread.mount_table, thread.around) =
         std::tie(first.mounts, first.mount_view, first.mount_table, first.around);
+    thread.facts.insert(first.facts.begin(), first.facts.end());
 }
 
 bool has_an_interface(const fs::path& folder) {
@@ -135,7 +149,9 @@ std::optional<Thread> read_thread(const fs::path& folder, Known& known) {
     Thread thread;
     thread.id = parse_number<pid_t>(folder.filename().native()).value_or(0);
     for (const LayerId id : all_layers) {
-        if (!layer(id).read(task, thread)) {
+        if (id == LayerId::user_ns && known.user_ns) {
+            thread.user_ns = *known.user_ns;
+        } else if (!layer(id).read(task, thread)) {
             thread.unread.push_back(id);
         }
     }
@@ -143,26 +159,27 @@ std::optional<Thread> read_thread(const fs::path& folder, Known& known) {
         .uids = ids_in(task, "Uid"), .gids = ids_in(task, "Gid"), .groups = ids_in(task, "Groups")};
     const auto tracer = parse_number<pid_t>(status_field(task.status, "TracerPid"));
     thread.traced = tracer > 0 && tracer != getpid();
+    thread.facts = other_facts_in(task.status);
     thread.own = read_isolation(folder, known);
     if (thread.own) {
         add_surroundings(folder, thread, known);
     }
-    thread.facts = other_facts_in(task.status);
     if (const auto flags = parse_number<unsigned>(read_setting(folder / "personality"), 16)) {
         thread.facts["address-randomisation"] = (*flags & ADDR_NO_RANDOMIZE) == 0 ? "set" : "unset";
     }
-    if (thread.own && thread.own->root_directory) {
-        // Above the root of a mount namespace there is nothing, and above a chroot there is.
-        thread.facts["Root"] =
-            inode_of(folder / "root/..") == inode_of(folder / "root") ? "top" : "chroot";
-    }
     if (thread.own && has(thread.own->namespaces, "net")) {
-        thread.facts["no-network"] = has_an_interface(folder) ? "unset" : "set";
+        const auto [entry, fresh] = known.has_network.try_emplace(known.inodes["ns/net"]);
+        entry->second = fresh ? has_an_interface(folder) : entry->second;
+        thread.facts["no-network"] = entry->second ? "unset" : "set";
     }
     // This comes last: a thread that began to exit meanwhile has shown made-up values.
     const auto stat = living_stat(folder);
     if (!stat) {
+        known = {};
         return std::nullopt;
+    }
+    if (thread.was_read(LayerId::user_ns)) {
+        known.user_ns = thread.user_ns;
     }
     thread.name = stat->name;
     return thread;

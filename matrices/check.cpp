@@ -1,11 +1,12 @@
 #include "matrices/check.hpp"
 
 #include "host/error.hpp"
+#include "host/identity.hpp"
 #include "host/progress.hpp"
 #include "layers/layer.hpp"
 #include "matrices/engine_group.hpp"
 #include "matrices/routing.hpp"
-
+#include "matrices/worker.hpp"
 #include "search/easing.hpp"
 #include "trials/engine_under_test.hpp"
 #include "trials/trial.hpp"
@@ -56,6 +57,44 @@ std::optional<Finding> keep_active_lsm(Plan& plan) {
     }
     return std::nullopt;
 }
+
+/// Probes the engine's defaults on another core, where its launches share nothing.
+class EarlyProbe {
+public:
+    EarlyProbe(EngineUnderTest& target, const Stack& stack) {
+        const Engine& engine = target.engine();
+        const Runner launcher = target.launcher_for(stack);
+        if (!engine.concurrent || engine.shape != Engine::Shape::one_shot || engine.image ||
+            engine.has_host_wide_route() || usable_cores() == 1 ||
+            target.baseline(launcher).fault) {
+            return;
+        }
+        // The probe also tries the paths that the stack names.
+        const Subject subject = target.subject_of(stack);
+        worker_.emplace(target, [&] {
+            target.probe({}, launcher);
+            return std::vector<Cell>{};
+        });
+        Standard starts = target.standard();
+        starts.claims = {Claim::first_start, Claim::restart};
+        starts.confirm = Standard::Confirm::nothing;
+        starts.blames = false;
+        // Under a stack that breaks the engine, only the report needs the answers.
+        if (survives(target.ask(subject, starts))) {
+            finish();
+        }
+    }
+
+    void finish() {
+        if (worker_) {
+            worker_->hand_in(Deadline::max());
+            worker_.reset();
+        }
+    }
+
+private:
+    std::optional<Worker> worker_;
+};
 
 /// A trial for each placement. If the stack harms the engine, the layers to blame get that outcome
 /// and its cause, and the others are tried without them.
@@ -113,8 +152,9 @@ std::vector<Cell> check_stack(EngineUnderTest& target, const EnginePlan& plan, c
     }
 
     if (!possible.empty()) {
-
+        EarlyProbe early(target, possible);
         std::vector<Trial> trials = try_together(target, possible);
+        early.finish();
         for (auto trial = trials.begin(); Cell & cell : cells) {
             if (cell.trials.empty()) {
                 cell.trials.push_back(std::move(*trial++));

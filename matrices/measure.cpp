@@ -1,13 +1,12 @@
 #include "matrices/measurement.hpp"
 
-#include "host/child.hpp"
 #include "host/error.hpp"
 #include "host/identity.hpp"
 #include "matrices/checkpoint.hpp"
 #include "matrices/earned_label.hpp"
 #include "matrices/engine_group.hpp"
+#include "matrices/worker.hpp"
 #include "results/grading.hpp"
-#include "results/json.hpp"
 #include "runners/placement.hpp"
 #include "trials/engine_under_test.hpp"
 #include "trials/trial.hpp"
@@ -28,54 +27,20 @@ bool changes_lsm(const GroupMember& member) {
            member.target->rig().options().cause_time > Milliseconds::zero();
 }
 
-/// Measures in a process of its own, since forking launches and threads do not mix.
-class Worker {
-public:
-    Worker(const GroupMember& member)
-        : target_(*member.target), has_lsm_(changes_lsm(member)),
-          child_([&] { return work(member); }, SIGTERM) {}
+/// Measures a member's cells, and earns the labels that change no LSM.
+struct Job : Worker {
+    explicit Job(const GroupMember& member)
+        : Worker(*member.target,
+                 [&] {
+                     std::vector<Cell> cells = measure_group({member});
+                     GroupMember own = member;
+                     std::erase_if(own.cells, is_of_lsm);
+                     earn_labels({own}, cells);
+                     return cells;
+                 }),
+          has_lsm(changes_lsm(member)) {}
 
-    [[nodiscard]] int fd() const { return child_.process().fd(); }
-
-    [[nodiscard]] bool has_lsm() const { return has_lsm_; }
-
-    /// False while it works.
-    bool hand_in(std::vector<Cell>& cells) {
-        const auto exit = child_.wait(Clock::now());
-        if (!exit) {
-            return false;
-        }
-        // A child that a signal stops exits as a shell does.
-        if (constexpr int signal_base = 128; exit->code > signal_base) {
-            throw Interrupted(exit->code - signal_base);
-        }
-        if (!exit->ok()) {
-            throw Error("one of the jobs failed with " + exit->text());
-        }
-        const RunPart part = parse_run_part(read_from_start(file_));
-        target_.take_in(part);
-        append(cells, part.cells);
-        return true;
-    }
-
-private:
-    [[nodiscard]] int work(const GroupMember& member) const {
-        target_.rig().allow_for_other_jobs();
-        const Evidence& evidence = target_.evidence();
-        const auto known = std::ssize(evidence.launches);
-        std::vector<Cell> cells = measure_group({member});
-        GroupMember own = member;
-        std::erase_if(own.cells, is_of_lsm);
-        earn_labels({own}, cells);
-        const RunPart part{
-            evidence.placed, {evidence.launches.begin() + known, evidence.launches.end()}, cells};
-        return write_all(file_.get(), to_json_text(part)) ? 0 : 1;
-    }
-
-    EngineUnderTest& target_;
-    bool has_lsm_;
-    Fd file_ = memory_file();
-    Child child_;
+    bool has_lsm;
 };
 
 /// Those of its cells that this host can take. Asking loads their profiles and modules.
@@ -129,9 +94,13 @@ public:
 
     /// Takes in what is done, and starts tasks until that many run.
     void advance(std::size_t jobs) {
-        workers_.remove_if([&](Worker& worker) { return worker.hand_in(cells_); });
+        workers_.remove_if([&](Worker& worker) {
+            const auto cells = worker.hand_in(Clock::now());
+            append(cells_, cells.value_or(std::vector<Cell>{}));
+            return cells.has_value();
+        });
         for (auto next = tasks_.begin(); next != tasks_.end() && workers_.size() < jobs;) {
-            if (changes_lsm(next->second) && std::ranges::any_of(workers_, &Worker::has_lsm)) {
+            if (changes_lsm(next->second) && std::ranges::any_of(workers_, &Job::has_lsm)) {
                 ++next;
                 continue;
             }
@@ -150,7 +119,7 @@ public:
 private:
     /// The slowest go first, so that the jobs end together.
     std::multimap<std::int64_t, GroupMember, std::greater<>> tasks_;
-    std::list<Worker> workers_;
+    std::list<Job> workers_;
     std::vector<Cell> cells_;
 };
 
