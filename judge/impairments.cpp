@@ -429,6 +429,14 @@ Strings programs_run_once(const Case& c) {
     if (c.evidence.is_service || bare.empty()) {
         return {};
     }
+    // What an engine runs as it sets a sandbox up is outside a stack that is only for the sandbox.
+    const Seen<Snapshot>& first = c.bare.front()->starts.front().snapshot;
+    const auto is_outside_stack = [&](const std::string& program) {
+        const ThreadKinds ended = filtered(first ? first->ended : ThreadKinds{},
+                                           [&](const auto& it) { return it.program == program; });
+        return distinct(ended, &ThreadKind::role) == std::vector{Role::helper} &&
+               std::ranges::all_of(c.placed, &Placed::for_sandbox);
+    };
     Strings programs;
     for (const Effect& each : bare[0]->effects) {
         const auto has_it = [&](const Events* events) { return is_work_of(*events, each); };
@@ -438,7 +446,8 @@ Strings programs_run_once(const Case& c) {
             });
         };
         if (each.call.empty() && std::ranges::count_if(bare, has_it) == 1 &&
-            std::ranges::none_of(c.stacked, is_in) && !c.accepts(each.program)) {
+            std::ranges::none_of(c.stacked, is_in) && !is_outside_stack(each.program) &&
+            !c.accepts(each.program)) {
             programs.push_back(each.program);
         }
     }

@@ -258,6 +258,28 @@ if "NoNewPrivs:\t1" in open("/proc/self/status").read():
         CHECK(run.only().trials.at(0).why.kind == Reason::Kind::done_only_once);
     }
 
+    TEST_CASE("what an engine sets up only once is untried only if the stack is around it") {
+        for (const auto& [route, exit] : {std::pair{"flags", 0}, {"launch", 3}}) {
+            const Scratch scratch;
+            const std::string engine = scratch.write("once.toml", R"([commands]
+run = ["sh", "-c", '[ -e $0 ] || touch $0; exec setpriv "$@"', ")" + scratch / "loaded" +
+                                                                      R"(",
+       "{options}", "{workload}"]
+[process]
+comm = "sh"
+[[route]]
+kind = "flags"
+no-new-privs.flags = ["--nnp"]
+[[route]]
+kind = "launch"
+)");
+            const Measured run =
+                measured("check", {"--engine", engine, "--route", route, "--policy",
+                                   scratch.write("p.toml", "[no-new-privs]")});
+            CHECK_MESSAGE(run.exit == exit, run.view);
+        }
+    }
+
     TEST_CASE("runc without CAP_MKNOD gives root the host's device nodes, and weakens") {
         const Measured run =
             check_under("CapabilityBoundingSet=~CAP_MKNOD", {"--cause-time=0", "--engine=runc"});
