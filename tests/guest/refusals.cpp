@@ -85,6 +85,18 @@ TEST_SUITE("refusals") {
         CHECK_MESSAGE(run.exit == 0, run.view);
     }
 
+    TEST_CASE("fallbacks leaves the host's cgroups with the options that they had") {
+        const Scratch scratch;
+        const std::string options = "findmnt -no OPTIONS /sys/fs/cgroup";
+        const std::string before = shell(options);
+        REQUIRE(contains(before, "nsdelegate"));
+        const Measured run =
+            measured("fallbacks", {"--engine", scratch.engine(R"(unshare -C true && own=-C
+            exec unshare -m $own /bin/sh -c 'mount -t cgroup2 none /mnt; exec "$@"' - "$@")")});
+        CHECK_CONTAINS(run.view, "without cgroup-namespaces");
+        CHECK(shell(options) == before);
+    }
+
     TEST_CASE("[short] an audit of a service notices each setting that is taken away") {
         const Scratch scratch;
         const std::string lines =
