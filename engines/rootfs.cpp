@@ -203,6 +203,10 @@ void make_initramfs(const fs::path& base, const std::string& script, const fs::p
     // The kernel unpacks archives that follow each other.
     fs::copy_file(base, file);
     pack_initramfs(folder, file);
+    // QEMU's microvm loads it at the top of memory, where the firmware has put the ACPI tables.
+    // Only an archive of whole pages leaves the last page free, and the kernel skips zeros.
+    constexpr std::uintmax_t page = 4096;
+    fs::resize_file(file, (fs::file_size(file) + page - 1) / page * page);
     // Left there, it would count as the engine's state, and be in the way of a relaunch.
     fs::remove_all(folder);
 }

@@ -204,6 +204,33 @@ std::vector<MountView> layers_of(const Mount& overlay, const MadeFor& made) {
     return layers;
 }
 
+bool is_born_since(const struct statx& info, const MadeFor& made) {
+    return std::chrono::seconds(info.stx_btime.tv_sec) +
+               std::chrono::nanoseconds(info.stx_btime.tv_nsec) >
+           made.since.time_since_epoch();
+}
+
+/// The path of a container's that a mount within it shows. Empty if it shows none, or only what
+/// was made during the launch.
+std::string path_in_container(const Mount& mount, const std::vector<Mount>& outer,
+                              const fs::path& container, const MadeFor& made) {
+    const Mount* widest = nullptr;
+    for (const Mount& each : outer) {
+        if (each.device == mount.device && is_within(mount.root.native(), each.root.native()) &&
+            (widest == nullptr || each.root.native().size() < widest->root.native().size())) {
+            widest = &each;
+        }
+    }
+    if (widest == nullptr) {
+        return {};
+    }
+    const std::string path = rebased(mount.root, widest->root, widest->point);
+    const struct statx info = status_of((container / "root").string() + path);
+    const bool is_new =
+        mount.root != widest->root && (info.stx_ino == 0 || is_born_since(info, made));
+    return is_new || shows_nothing(path) ? "" : rebased(path, "/", container_root);
+}
+
 /// Whether a process of the host's has bound a socket there. A container's have their own table.
 bool holds_hosts_socket(const std::string& folder) {
     return std::ranges::any_of(
@@ -238,10 +265,8 @@ bool is_made_for(const std::string& path, const MadeFor& made) {
     }
     // A daemon that restarts makes its socket anew.
     const struct statx info = status_of(path);
-    const statx_timestamp born = S_ISSOCK(info.stx_mode) ? statx_timestamp{} : info.stx_btime;
     return is_named || is_within(path, state_directory().native()) ||
-           std::chrono::seconds(born.tv_sec) + std::chrono::nanoseconds(born.tv_nsec) >
-               made.since.time_since_epoch();
+           (!S_ISSOCK(info.stx_mode) && is_born_since(info, made));
 }
 
 bool shows_nothing(const std::string& path) {
@@ -251,7 +276,8 @@ bool shows_nothing(const std::string& path) {
     return has(devices, without_digits(path)) || contains(path, "/systemd/inaccessible/");
 }
 
-std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const MadeFor& made) {
+std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const MadeFor& made,
+                                   const fs::path& container) {
     // Each mount of these shows the kernel's one instance, even if the host has not mounted it.
     static const std::map<std::string, std::string> kernel_wide{
         {"configfs", "/sys/kernel/config"},
@@ -267,6 +293,8 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
     std::vector<MountView> layers;
     const std::vector<Mount> mounts = mapped(sandbox, uncovered);
     const auto shown = mounts_that_show(mounts);
+    const std::vector<Mount> outer =
+        parse_mountinfo(container.empty() ? "" : read_or_empty(container / "mountinfo"));
     for (const auto& [point, mount] : shown) {
         if (is_of_the_kernel(*mount)) {
             continue;
@@ -301,10 +329,18 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
         // What the host has mounted for another sandbox shows wherever the host's own tree does.
         const bool is_in_place = host != nullptr && path == point && host->point == point &&
                                  below != nullptr && below->source == below->point;
-        const bool is_own = path.empty() || is_root_of_layers || shows_nothing(path) ||
-                            (path != "/" && is_made_for(path, made));
+        bool is_own = path.empty() || is_root_of_layers || shows_nothing(path) ||
+                      (path != "/" && is_made_for(path, made));
         if (is_own && is_in_place) {
             continue;
+        }
+        if (const std::string shared = is_own && !shows_nothing(path)
+                                           ? path_in_container(*mount, outer, container, made)
+                                           : "";
+            !shared.empty()) {
+            is_own = false;
+            path = shared;
+            view.guards = mount->guards;
         }
         // The rig's own overlay only stands in for a mount that its file names.
         if (is_own && mount->type == "overlay" && !is_of_the_root &&
@@ -316,6 +352,9 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
         }
         if (is_own && mount->type == "tmpfs") {
             view.guards.emplace_back(began_empty);
+        }
+        if (is_own && host == nullptr) {
+            view.guards.emplace_back(off_host);
         }
         if (!is_own) {
             view.source = without_ids(path);

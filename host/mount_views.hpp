@@ -25,8 +25,10 @@ std::string without_ids(const std::string& path);
 struct statx status_of(const std::string& path);
 
 /// Leaves out the mounts that say no more than the one below them, and the kernel's own, which
-/// `mount_guards` gives.
-std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const MadeFor& made);
+/// `mount_guards` gives. For a sandbox within a container, `container` is the /proc folder of one
+/// of the container's processes, and its files count as the host's, under `container_root`.
+std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const MadeFor& made,
+                                   const std::filesystem::path& container = {});
 
 /// Whether its /dev has a node of the host's whose owner could change its mode.
 bool binds_hosts_nodes(const std::vector<Mount>& sandbox);

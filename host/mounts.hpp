@@ -41,6 +41,11 @@ struct MountView {
 
 /// It stands among the guards of a sandbox's own tmpfs, in which a further mount covers nothing.
 inline constexpr const char* began_empty = "began-empty";
+/// This one says that the host has no mount of the file system, so none can pass between the two.
+inline constexpr const char* off_host = "off-host";
+
+/// What the source of a view starts with, if it is a path of the container around a sandbox.
+inline constexpr const char* container_root = "/[container]";
 
 /// The view that a path is in, and the one that a view covers. Null if there is none.
 const MountView* view_showing(const std::string& path, const std::vector<MountView>& views);

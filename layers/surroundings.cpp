@@ -38,7 +38,8 @@ Views renumbered(Views after, const Views& before) {
 void note_guards(const std::string& path, const Strings& had, const Strings& has_now,
                  MountLosses& losses) {
     for (const std::string& guard : had) {
-        if (!has(has_now, guard) && guard != began_empty) {
+        const bool is_moot = has(has_now, off_host) && (guard == "unshared" || guard == "private");
+        if (!has(has_now, guard) && guard != began_empty && guard != off_host && !is_moot) {
             guard == "ro" ? add_once(losses.unguarded, path)
                           : add_once(losses.options, std::string(path).append(":").append(guard));
         }

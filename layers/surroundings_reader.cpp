@@ -160,11 +160,13 @@ std::chrono::system_clock::time_point earliest_start(const fs::path& folder) {
 } // namespace
 
 Surroundings read_surroundings(const fs::path& folder,
-                               const std::optional<std::vector<Mount>>& mounts) {
+                               const std::optional<std::vector<Mount>>& mounts,
+                               const fs::path& container) {
     const std::string membership = read_or_empty(folder / "cgroup");
     const MadeFor made{membership, earliest_start(folder)};
     Descriptors held = read_descriptors(folder, mounts, made);
-    Surroundings around{mounts ? mount_views(*mounts, made) : std::vector{MountView{"/", "/", {}}},
+    Surroundings around{mounts ? mount_views(*mounts, made, container)
+                               : std::vector{MountView{"/", "/", {}}},
                         std::move(held.namespaces),
                         std::move(held.guarded),
                         {},

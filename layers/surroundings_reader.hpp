@@ -6,7 +6,8 @@ namespace stackrig {
 
 /// `folder` is a thread's in /proc. `mounts` are missing if it has the rig's own, and its root.
 Surroundings read_surroundings(const fs::path& folder,
-                               const std::optional<std::vector<Mount>>& mounts);
+                               const std::optional<std::vector<Mount>>& mounts,
+                               const fs::path& container);
 
 /// The lines of a thread's `status` that no layer reads, and that do not change by the moment.
 std::map<std::string, std::string> other_facts_in(const std::string& status);

@@ -108,6 +108,17 @@ std::optional<Posture::Isolation> read_isolation(const fs::path& folder, Known& 
     return own;
 }
 
+/// The first process above it that is in a PID namespace, if that one has other mounts than it.
+fs::path container_around(Known& known) {
+    const std::vector<fs::path> inside =
+        filtered(known.ancestors.value_or(std::vector<fs::path>{}), [](const fs::path& each) {
+            const auto space = inode_of(each / "ns/pid");
+            return space && !has(launchers_inodes().at("ns/pid"), space);
+        });
+    const auto mounts = inside.empty() ? std::nullopt : inode_of(inside.back() / "ns/mnt");
+    return mounts && mounts != known.inodes["ns/mnt"] ? inside.back() : fs::path();
+}
+
 void add_surroundings(const fs::path& folder, Thread& thread, Known& known) {
     const auto [entry, fresh] =
         known.mounts.try_emplace({known.inodes["ns/mnt"], known.inodes["root"]});
@@ -127,7 +138,8 @@ void add_surroundings(const fs::path& folder, Thread& thread, Known& known) {
             first.facts["Root"] =
                 inode_of(folder / "root/..") == known.inodes["root"] ? "top" : "chroot";
         }
-        first.around = {std::make_shared<const Surroundings>(read_surroundings(folder, mounts))};
+        first.around = {std::make_shared<const Surroundings>(
+            read_surroundings(folder, mounts, container_around(known)))};
     }
     std::tie(thread.mounts, thread.mount_view, thread.mount_table, thread.around) =
         std::tie(first.mounts, first.mount_view, first.mount_table, first.around);

@@ -85,7 +85,8 @@ std::string what_differs(const Difference& difference, std::size_t most) {
         return fmt::format("it {} has a read-only mount or a mask on {}",
                            lost ? "no longer" : "now", names);
     case Aspect::host_paths:
-        return fmt::format("it can {} reach the host's {}", lost ? "now" : "no longer", names);
+        return fmt::format("it can {} reach {}{}", lost ? "now" : "no longer",
+                           names.starts_with(container_root) ? "" : "the host's ", names);
     case Aspect::mount_options:
         return fmt::format("its mounts {} {}", lost ? "lose" : "gain", names);
     case Aspect::held_namespaces:

@@ -199,6 +199,22 @@ os.seteuid(0))") == "openat");
         CHECK(doubt_under("seccomp.deny = ['umask']") == "umask");
     }
 
+    TEST_CASE("a sandbox that comes to share its container's own files has lost that cover") {
+        for (const auto& [if_stacked, exit] : {std::pair{"", 1}, {"--tmpfs /mnt", 0}}) {
+            const Scratch scratch;
+            const std::string engine = scratch.engine(fmt::format(
+                R"(s='{}'; grep -q NoNewPrivs:.1 /proc/self/status || s='--tmpfs /mnt'
+                exec bwrap --unshare-pid --dev-bind / / --proc /proc --tmpfs /mnt \
+                    bwrap --dev-bind / / $s "$@")",
+                if_stacked));
+            const Measured run =
+                measured("check", {"--cause-time=0", "--engine", engine, "--policy",
+                                   scratch.write("p.toml", "[no-new-privs]")});
+            CHECK_MESSAGE(run.exit == exit, run.view);
+            CHECK(contains(run.view, "/[container]/mnt") == (exit == 1));
+        }
+    }
+
     TEST_CASE("a change of ID that is refused with no error is a refusal") {
         const Scratch scratch;
         const auto check_with = [&](const std::string& id) {

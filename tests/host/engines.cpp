@@ -10,6 +10,13 @@
 namespace stackrig::test {
 TEST_SUITE("host") {
 
+    TEST_CASE("a guest's initramfs has whole pages, so that it spares the firmware's tables") {
+        const Scratch scratch;
+        make_initramfs(scratch.write("base", ""), "true", scratch / "initramfs");
+        CHECK(fs::file_size(scratch / "initramfs") % 4096 == 0);
+        CHECK_CONTAINS(shell("busybox cpio -t <" + scratch / "initramfs"), "init");
+    }
+
     TEST_CASE(
         "the start of a pod that comes up at once leaves no process to be taken for its own") {
         const Scratch scratch;

@@ -42,6 +42,13 @@ TEST_SUITE("unit") {
         CHECK(views.back().source == "/sys/kernel/tracing");
     }
 
+    TEST_CASE("a mount that the host does not have at all has not lost its propagation") {
+        const std::vector<MountView> kept_apart{{"/", "", {"unshared", "private"}}};
+        const auto own = mount_views(parse_mountinfo("1 0 0:9998 / / rw - tmpfs none rw\n"), {});
+        CHECK(mount_losses(kept_apart, own).options.empty());
+        CHECK(mount_losses(kept_apart, {{"/", "", {"unshared"}}}).options == Strings{"/:private"});
+    }
+
     TEST_CASE("a capability that was only inheritable is a loss once it is permitted") {
         Posture before;
         before.capabilities.inheritable = 1;
