@@ -13,6 +13,7 @@ std::optional<Strings> guards_on(const std::string& path, const Views& views) {
     std::optional<Strings> common;
     for (const MountView& view : views) {
         if (view.source.empty() || !is_within(path, view.source) ||
+            is_within(path, container_root) != is_within(view.source, container_root) ||
             (!view.point.empty() &&
              view_showing(rebased(path, view.source, view.point), views) != &view)) {
             continue;
