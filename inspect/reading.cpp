@@ -4,6 +4,7 @@
 #include "host/mount_views.hpp"
 #include "host/mounts.hpp"
 #include "host/systemd.hpp"
+#include "host/wait.hpp"
 #include "inspect/neighbours.hpp"
 #include "inspect/unit_settings.hpp"
 #include "layers/capabilities.hpp"
@@ -59,6 +60,25 @@ std::optional<ProcessPosture> read_running(pid_t pid, bool with_filters,
     }
     neighbours.note_in(*posture);
     return posture;
+}
+
+/// Whether a process was sent into a sandbox for a moment, as a health check is. One that has come
+/// from outside gets a few seconds to end.
+bool ends_as_a_visitor(pid_t pid, pid_t sandbox) {
+    constexpr Seconds longest_visit{10};
+    const auto stat_of = [](pid_t each) {
+        return parse_stat(read_or_empty(proc_path(each) / "stat"));
+    };
+    const auto process = Process::open(pid);
+    const auto own = stat_of(pid);
+    for (auto above = own; above; above = stat_of(above->parent)) {
+        if (above->parent == sandbox) {
+            return false;
+        }
+    }
+    const auto left =
+        own ? own->started() + longest_visit - std::chrono::system_clock::now() : Seconds{};
+    return process && wait_readable({process->fd()}, Clock::now() + left);
 }
 
 void note_mounts(const Posture& thread, RunningRecord& running) {
@@ -189,6 +209,9 @@ Results audit(const std::vector<RunningSandbox>& sandboxes, const std::vector<Po
         }
         Reading reading{.engine = {*posture}, .in_guest = has_guest};
         for (const pid_t other : has_guest ? helpers : members) {
+            if (!has_guest && ends_as_a_visitor(other, pid)) {
+                continue;
+            }
             if (const auto seen = read_running(other, with_filters, neighbours)) {
                 add_kinds(record.postures, has_guest ? Role::helper : Role::workload, *seen);
                 (has_guest ? reading.helpers : reading.engine).push_back(*seen);

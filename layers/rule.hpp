@@ -154,7 +154,13 @@ struct Promise {
         limit,
         selinux_level,
         own_namespace,
-        unprivileged
+        unprivileged,
+        /// It has none beyond the set in `most`.
+        capabilities,
+        filter,
+        guarded_proc,
+        /// No mount gives power over the host, but at the points on the lines of `value`.
+        declared_mounts
     };
     Kind kind = Kind::none;
     /// An ID, as the container sees it, a level, a mount point, or a name in /proc/PID/ns or in

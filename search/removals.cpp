@@ -121,11 +121,11 @@ private:
         }
     }
 
-    void add_filtered(const std::string& without, std::initializer_list<int> errors,
-                      const std::function<Clauses(int)>& clauses_for) {
-        add(without, mapped(errors, [&](int error) {
-                return Removal{strerrorname_np(error), subject_for(filter_of(clauses_for(error)))};
-            }));
+    std::vector<Removal> filtered_ways(std::initializer_list<int> errors,
+                                       const std::function<Clauses(int)>& clauses_for) {
+        return mapped(errors, [&](int error) {
+            return Removal{strerrorname_np(error), subject_for(filter_of(clauses_for(error)))};
+        });
     }
 
     bool has_own(const char* link) {
@@ -139,15 +139,25 @@ private:
     /// The errors are those of a filter or an LSM, of a kernel that was built without the feature,
     /// and of one that has it switched off.
     void add_features() {
+        const Subject usual = subject_for(Covers{});
         for (const NamespaceKind& kind : namespace_kinds) {
             if (kind.is_always_tried || has_own(kind.link)) {
-                add_filtered(kind.name, {EPERM, EINVAL, ENOSPC},
-                             [&](int error) { return without_namespace(kind.flag, error); });
+                std::vector<Removal> ways = filtered_ways({EPERM, EINVAL, ENOSPC}, [&](int error) {
+                    return without_namespace(kind.flag, error);
+                });
+                // Hosts turn this kind off by a sysctl, which an engine may read before it tries.
+                if (kind.flag == CLONE_NEWUSER) {
+                    const Subject cover =
+                        subject_for(Covers{.zeroed = "/proc/sys/user/max_user_namespaces"});
+                    Subject both = cover.obstacle ? cover : ways.back().subject;
+                    append(both.stack, cover.stack);
+                    ways.push_back({"max_user_namespaces=0", both, {usual}});
+                }
+                add(kind.name, ways);
             }
         }
-        add_filtered("seccomp", {EPERM, ENOSYS, EINVAL}, without_seccomp);
-        add_filtered("landlock", {EPERM, ENOSYS, EOPNOTSUPP}, without_landlock);
-        const Subject usual = subject_for(Covers{});
+        add("seccomp", filtered_ways({EPERM, ENOSYS, EINVAL}, without_seccomp));
+        add("landlock", filtered_ways({EPERM, ENOSYS, EOPNOTSUPP}, without_landlock));
         add("cgroups", {{"no mount", subject_for(Covers{Covers::Cgroups::missing}), {usual}},
                         {"EROFS", subject_for(Covers{Covers::Cgroups::read_only}), {usual}}});
     }

@@ -38,6 +38,14 @@ void cover(const Covers& covers, const fs::path& folder) {
     if (covers.cgroups != Covers::Cgroups::usual) {
         cover_cgroups(covers.cgroups);
     }
+    if (!covers.zeroed.empty()) {
+        fs::create_directories(folder);
+        create_file(folder / "zero", "0\n", 0644);
+        if (mount((folder / "zero").c_str(), covers.zeroed.c_str(), nullptr, MS_BIND, nullptr) !=
+            0) {
+            throw_errno("cover " + covers.zeroed.string());
+        }
+    }
     for (int number = 0; const fs::path& directory : covers.directories) {
         const fs::path layers = folder / std::to_string(number++);
         fs::create_directories(layers);

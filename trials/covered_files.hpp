@@ -13,6 +13,8 @@ struct Covers {
     /// Each gets an overlay that lacks `program`, if that is named.
     std::set<fs::path> directories = {};
     std::string program = {};
+    /// A setting in /proc/sys that is to read as 0.
+    fs::path zeroed = {};
 
     auto operator<=>(const Covers&) const = default;
 };

@@ -127,6 +127,15 @@ std::map<std::string, std::uint64_t> inodes_in(const WatcherTraits& traits) {
     return inodes;
 }
 
+/// Nothing if its memory has gone, which makes any environment look empty.
+std::optional<bool> has_launchers_environment(const ProcessPosture& process) {
+    // A leader may have ended before the thread that was read.
+    const fs::path folder = task_directory(process.threads.at(0).id);
+    const bool has_it = contains(read_or_empty(folder / "environ"), id_variable);
+    return has_it || !read_or_empty(folder / "cmdline").empty() ? std::optional(has_it)
+                                                                : std::nullopt;
+}
+
 } // namespace
 
 Posture LaunchWatch::posture_at_exit(const Life& life) const {
@@ -263,11 +272,11 @@ void LaunchWatch::take(Reading& reading) {
             if (processes != &reading.helpers && (is_of_container_ || !all_is_work_)) {
                 note_leader(process.pid);
             }
-            // The launcher's environment has this variable.
-            const bool has_launchers =
-                contains(read_or_empty(proc_path(process.pid) / "environ"), id_variable);
+            const auto has_launchers = has_launchers_environment(process);
             for (Thread& thread : process.threads) {
-                thread.facts["own-environment"] = has_launchers ? "unset" : "set";
+                if (has_launchers) {
+                    thread.facts["own-environment"] = *has_launchers ? "unset" : "set";
+                }
                 note_history(life, thread);
                 if (life.securebits) {
                     note_securebits(*life.securebits, thread);

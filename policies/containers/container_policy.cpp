@@ -94,6 +94,7 @@ void ContainerPolicy::ask_to_drop(const ContainerField& field, const Strings& dr
                                   const Strings& add, const std::string& doubt) {
     CapabilitySet dropped = capabilities(field, drop);
     const CapabilitySet added = capabilities(field, add);
+    granted_ |= added;
     if (dropped == all_capabilities() && added != all_capabilities()) {
         dropped &= ~added;
     }
@@ -290,21 +291,39 @@ void ContainerPolicy::leave_out(const ContainerField& field, const Strings& harm
 
 void ContainerPolicy::imply_defaults() {
     using Kind = Promise::Kind;
-    const std::vector<std::pair<Strings, Promise>> defaults{
-        {split("hostNetwork network_mode Network"), {Kind::own_namespace, "net"}},
-        {split("hostPID pid"), {Kind::own_namespace, "pid"}},
-        {split("hostIPC ipc"), {Kind::own_namespace, "ipc"}},
-        {split("privileged capabilities cap_add AddCapability"), {Kind::unprivileged}}};
-    for (const auto& [keys, promise] : defaults) {
-        if (std::ranges::find_first_of(others_.settings, keys, {}, &OtherSetting::key) ==
-            others_.settings.end()) {
-            file_.implied.push_back({.key = promise.value.empty()
-                                                ? "not privileged"
-                                                : "own " + promise.value + " namespace",
-                                     .value = {},
-                                     .place = application_.file.string() + ":1",
-                                     .promise = promise});
+    const auto imply = [&](const std::string& key, const Promise& promise) {
+        file_.implied.push_back({.key = key,
+                                 .value = {},
+                                 .place = application_.file.string() + ":1",
+                                 .promise = promise});
+    };
+    for (const auto& [kind, keys] : {std::pair{"net", "hostNetwork network_mode Network"},
+                                     {"pid", "hostPID pid"},
+                                     {"ipc", "hostIPC ipc"}}) {
+        if (std::ranges::none_of(others_.settings, [names = split(keys)](const OtherSetting& each) {
+                return has(names, each.key);
+            })) {
+            imply(fmt::format("own {} namespace", kind), {Kind::own_namespace, kind});
         }
+    }
+    if (!privileged_.empty()) {
+        return;
+    }
+    const auto lifts = [&](const char* word) {
+        return std::ranges::any_of(others_.settings, [&](const OtherSetting& each) {
+            const std::string text = lower_case(each.text() + join(each.lines, " "));
+            return contains(text, word);
+        });
+    };
+    imply("the engine's capabilities",
+          {.kind = Kind::capabilities,
+           .most = static_cast<std::int64_t>(usual_container_capabilities() | granted_)});
+    // A pod has no filter unless it asks for one.
+    if (application_.form != Origin::Form::pod && !lifts("seccomp")) {
+        imply("the engine's filter", {Kind::filter});
+    }
+    if (!lifts("unmask") && !lifts("systempaths")) {
+        imply("the engine's masks", {Kind::guarded_proc});
     }
 }
 

@@ -91,6 +91,7 @@ private:
     SettingsRule others_;
     Strings left_out_;
     std::string privileged_;
+    CapabilitySet granted_ = 0;
     /// Those that it adds by name and that are not ambient, and the field that does.
     CapabilitySet added_ = 0;
     std::string place_of_added_;

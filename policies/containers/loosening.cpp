@@ -25,10 +25,20 @@ Promises tmpfs_promises(const std::string& mount) {
                : mount_promises(mount.substr(0, colon), split(mount.substr(colon + 1), ","));
 }
 
+Promises shm_promises(const std::string& size) {
+    return mount_promises("/dev/shm", {"size=" + size});
+}
+
 /// For one of Podman's flags that is no mount.
 Promises flag_promises(const std::string& name, const std::string& value) {
     if (name == "tmpfs") {
         return tmpfs_promises(value);
+    }
+    if (name == "cpus") {
+        return cpu_promises(value);
+    }
+    if (name == "shm-size") {
+        return shm_promises(value);
     }
     if (name == "memory") {
         return memory_promises(value);
@@ -59,13 +69,18 @@ public:
         default:
             loosen_bundle();
         }
+        if (loosened_.application.form != Origin::Form::oci_config) {
+            hold_to("the file's mounts", "",
+                    {{Promise::Kind::declared_mounts, join(points_, "\n")}});
+        }
         loosened_.application.document = document_.dump();
         return loosened_;
     }
 
 private:
     /// Its line is the first that has the word, from the container's name on if there is one.
-    void note(const std::string& key, const std::string& word, const Promises& promises) {
+    OtherSetting hold_to(const std::string& key, const std::string& word,
+                         const Promises& promises) {
         const Application& application = loosened_.application;
         const std::string text = lower_case(text_);
         const auto start =
@@ -79,8 +94,18 @@ private:
         for (const Promise& promise : promises) {
             loosened_.promised.emplace_back(setting).promise = promise;
         }
-        setting.is_in_baseline = true;
-        loosened_.lacks.push_back(setting);
+        return setting;
+    }
+
+    /// The same, for what the loosened application goes without.
+    void note(const std::string& key, const std::string& word, const Promises& promises) {
+        loosened_.lacks.emplace_back(hold_to(key, word, promises)).is_in_baseline = true;
+    }
+
+    void hold_to_cpus(const Json& container, const char* key) {
+        if (const Json::json_pointer at(key); container.contains(at)) {
+            hold_to(at.back(), at.back(), cpu_promises(text_of(container[at])));
+        }
     }
 
     /// `promises_of` takes each entry of the key's value, or that value if it is only one.
@@ -127,9 +152,14 @@ private:
         });
         erase_memory_limit(service, "", "mem_limit");
         service.erase("memswap_limit");
+        hold_to_cpus(service, "/cpus");
+        hold_to_cpus(service, "/deploy/resources/limits/cpus");
+        if (service.contains("shm_size")) {
+            hold_to("shm_size", "shm_size", shm_promises(text_of(service["shm_size"])));
+        }
         erase_memory_limit(service, "/deploy/resources/limits", "memory");
         for (Json& volume : service["volumes"] = service.value("volumes", Json::array())) {
-            const std::string target = volume["target"];
+            const std::string target = points_.emplace_back(volume["target"]);
             const Json::json_pointer options("/driver_opts");
             const Json named = document_.value("volumes", Json::object())
                                    .value(volume.value("source", ""), Json::object());
@@ -164,8 +194,13 @@ private:
                      flag_promises(name, flag.substr(flag.find('=') + 1)));
                 continue;
             }
+            if (name == "cpus" || name == "shm-size") {
+                hold_to(name, name == "cpus" ? name : "shm",
+                        flag_promises(name, flag.substr(flag.find('=') + 1)));
+            }
             const bool is_mount = name == "volume" || name == "mount";
             const MountFlag mount = is_mount ? parse_mount_flag(flag) : MountFlag{};
+            points_.push_back(mount.target);
             const std::string open = is_mount ? without_mount_options(flag, restricting) : flag;
             kept.push_back(
                 open != flag && open_up(mount.source, mount.target, mount_options_in(flag)) ? open
@@ -177,7 +212,9 @@ private:
     void loosen_pod(Json& spec) {
         Json& own = spec["containers"][0];
         erase_memory_limit(own, "/resources/limits", "memory");
+        hold_to_cpus(own, "/resources/limits/cpu");
         for (Json& mount : own["volumeMounts"] = own.value("volumeMounts", Json::array())) {
+            points_.push_back(mount["mountPath"]);
             for (const Json& volume : spec["volumes"]) {
                 // The kubelet mounts these read-only, whatever the file says.
                 const bool is_fixed =
@@ -212,6 +249,8 @@ private:
     Loosened loosened_;
     Json document_;
     std::string text_;
+    /// Where the file mounts something.
+    Strings points_;
 };
 
 } // namespace

@@ -36,6 +36,14 @@ Promises memory_promises(const std::string& size, bool is_decimal) {
     return limit("memory.max", quantity_in(size, is_decimal), 1);
 }
 
+Promises cpu_promises(const std::string& cpus) {
+    constexpr double period = 100'000;
+    // Kubernetes counts in thousandths, and its kubelet gives no less than ten of them.
+    const bool is_milli = cpus.ends_with('m');
+    const auto count = quantity_in(cpus.substr(0, cpus.size() - (is_milli ? 1 : 0)));
+    return limit("cpu.max", count ? *count * period / (is_milli ? 1000 : 1) : count, 1, 1000);
+}
+
 Promises rlimit_promises(const std::string& name, const std::string& hard) {
     return limit("RLIMIT_" + replace_all(upper_case(name), "RLIMIT_", ""), quantity_in(hard), 0);
 }

@@ -321,6 +321,14 @@ exec bwrap --unshare-all --ro-bind / / $proc id)",
         CHECK(exit_with("--shm-size=1m --pid=container:neighbour", expect) == 1);
         CHECK(exit_with("--shm-size=1m --volumes-from=neighbour", expect) == 1);
         CHECK(exit_with("--shm-size=2m", expect) == 1);
+        start("--name=audited --shm-size=1m");
+        for (const auto& [seconds, exit] : {std::pair{"6", 0}, {"600", 1}}) {
+            shell(std::string("podman exec -d --privileged audited sleep ") + seconds);
+            CHECK(run_rig(
+                      with({"inspect", "--filters", "--all"},
+                           {"--policy", scratch.write("p.toml", "cap-drop.drop = ['SYS_MODULE']")}))
+                      .exit->code == exit);
+        }
         const Strings policy{
             "--policy",
             scratch.write("a.container",
@@ -333,6 +341,10 @@ exec bwrap --unshare-all --ro-bind / / $proc id)",
                                                        "PodmanArgs=--memory=64m")};
         const std::string kept = "--tmpfs=/t:noexec,size=1m --ulimit=nproc=500 --memory=64m";
         CHECK(exit_with(kept, limits) == 0);
+        for (const char* grant : {" --security-opt=seccomp=unconfined", " --cap-add=SYS_MODULE",
+                                  " --security-opt=unmask=ALL", " -v /etc:/hostetc"}) {
+            CHECK_MESSAGE(exit_with(kept + grant, limits) == 1, grant);
+        }
         for (const auto& [own, looser] :
              {std::pair{"noexec", "exec"}, {"=1m", "=2m"}, {"=500", "=501"}, {"=64m", "=1g"}}) {
             CHECK_MESSAGE(exit_with(replace_all(kept, own, looser), limits) == 1, looser);

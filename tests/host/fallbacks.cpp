@@ -53,6 +53,12 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(run.view, "with ENOSPC: ");
     }
 
+    TEST_CASE("fallbacks: bubblewrap reads that user namespaces are off, and goes without one") {
+        const Measured run = measured("fallbacks", {"--engine=bwrap"});
+        CHECK_CONTAINS(answers_in(run), "user-namespaces weakens");
+        CHECK_CONTAINS(run.view, "with max_user_namespaces=0: ");
+    }
+
     TEST_CASE("fallbacks: a helper can be hidden from a sandbox on the host's own root") {
         const Scratch scratch;
         const Measured run =
