@@ -341,13 +341,15 @@ exec bwrap --unshare-all --ro-bind / / $proc id)",
                                                        "PodmanArgs=--memory=64m")};
         const std::string kept = "--tmpfs=/t:noexec,size=1m --ulimit=nproc=500 --memory=64m";
         CHECK(exit_with(kept, limits) == 0);
-        for (const char* grant : {" --security-opt=seccomp=unconfined", " --cap-add=SYS_MODULE",
-                                  " --security-opt=unmask=ALL", " -v /etc:/hostetc"}) {
+        for (const std::string grant :
+             {" --security-opt=seccomp=unconfined", " --cap-add=SYS_MODULE",
+              " --security-opt=unmask=ALL", " -v /etc:/hostetc"}) {
             CHECK_MESSAGE(exit_with(kept + grant, limits) == 1, grant);
         }
         for (const auto& [own, looser] :
              {std::pair{"noexec", "exec"}, {"=1m", "=2m"}, {"=500", "=501"}, {"=64m", "=1g"}}) {
-            CHECK_MESSAGE(exit_with(replace_all(kept, own, looser), limits) == 1, looser);
+            const std::string flags = replace_all(kept, own, looser);
+            CHECK_MESSAGE(exit_with(flags, limits) == 1, flags);
         }
         shell("podman rm -fv audited neighbour");
     }

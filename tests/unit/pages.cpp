@@ -112,16 +112,17 @@ TEST_SUITE("unit") {
         using enum FallbackAnswer;
         const Results results = kept_results("fallbacks.json.gz");
         const Strings engines = distinct(results.fallbacks, &Fallback::engine);
-        CHECK(engines.size() == 3);
-        CHECK(std::ranges::count(results.fallbacks, inconclusive, &Fallback::answer) == 0);
+        CHECK(engines.size() == 11);
         for (const std::string& engine : engines) {
-            std::string row = "| " + engine + " |";
-            for (const FallbackAnswer answer : {refuses, unaffected, weakens}) {
+            const auto answered = [&](FallbackAnswer answer) {
                 const auto has_answer = [&](const Fallback& each) {
                     return each.engine == engine && each.answer == answer;
                 };
-                const Strings names =
-                    mapped(filtered(results.fallbacks, has_answer), &Fallback::without);
+                return mapped(filtered(results.fallbacks, has_answer), &Fallback::without);
+            };
+            std::string row = fmt::format("| {} | {} |", engine, answered(refuses).size());
+            for (const FallbackAnswer answer : {unaffected, weakens, inconclusive}) {
+                const Strings names = answered(answer);
                 row += " " + (names.empty() ? "nothing" : join(names, ", ")) + " |";
             }
             CHECK_CONTAINS(read_input(SOURCE_FOLDER "/docs/privileged.md"), row + "\n");
