@@ -165,7 +165,9 @@ std::string audit_policy_view(const Results& results) {
         for (const Trial& trial : cell.trials) {
             if (!holds(trial)) {
                 const std::string gap =
-                    fmt::format("{} of {} {}: {}", cell.layer.name(), policy_name(trial),
+                    fmt::format("{} of {} {}: {}",
+                                cell.layer == LayerId::settings ? "a setting" : cell.layer.name(),
+                                policy_name(trial),
                                 trial.outcome == Outcome::not_landed ? "is missing" : "is unknown",
                                 trial.detail);
                 add_once(gaps, gap);

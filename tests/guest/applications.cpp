@@ -122,7 +122,7 @@ TEST_SUITE("applications") {
     TEST_CASE("a Quadlet is judged with what its pod hands on") {
         const Scratch scratch;
         const std::string file =
-            scratch.write("a.container", "[Container]\nImage=a\nPod=a.pod\nNoNewPrivileges=true\n");
+            scratch.write("a.container", "[Container]\nImage=a\nPod=a.pod\nPidsLimit=99\n");
         const auto exit_with = [&](const std::string& line) {
             scratch.write("a.pod", "[Pod]\n" + line);
             return measured("check", {"--fields-only", "--cause-time=0", "--policy", file}).exit;

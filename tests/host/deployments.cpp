@@ -264,7 +264,9 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
               alone) {
         const Scratch scratch;
         Fleet fleet;
-        fleet.start("audit-web", {"--cap-drop", "ALL", "--ro-bind", "/var/tmp", "/data"});
+        // A pod has masks in /proc.
+        fleet.start("audit-web", split("--cap-drop ALL --ro-bind /var/tmp /data --tmpfs /proc/fs "
+                                       "--ro-bind /proc/sys /proc/sys"));
         const Results all = measured("inspect", {"--all"}).results;
         const auto& found = all.hosts.at(0).engines;
         const auto web = std::ranges::find(found, "bwrap audit-web", &EngineRecord::name);
