@@ -117,7 +117,9 @@ private:
             usual.user = found_.user;
             const auto is_earlier = [&](const Placement& each) {
                 const LayerId id = each.policy.layer();
-                return id == LayerId::apparmor || (id == LayerId::seccomp && !is_pod_);
+                // An engine's default filter goes by the container's capabilities.
+                return id == LayerId::apparmor || id == LayerId::cap_drop ||
+                       (id == LayerId::seccomp && !is_pod_);
             };
             defaults_ =
                 target_.look_at_gate(filtered(brief_.stack_of(usual), std::not_fn(is_earlier)));
