@@ -166,10 +166,11 @@ TEST_SUITE("trials") {
         const std::string engine =
             scratch.write("server.toml", fmt::format(R"(
         [commands]
-        start = ["sh", "-c", "sleep 600 & {}; touch up"]
-        ready = ["test", "-e", "{{dir}}/up"]
+        start = ["sh", "-c", "sleep 600 & {}; echo $$ >up"]
+        ready = ["sh", "-c", "read -r starter <{{dir}}/up && [ ! -e /proc/$starter ]"]
         exec = ["{{workload}}"]
-        stop = ["touch", "{}"]
+        # Left in place, it would make a restart look ready at once.
+        stop = ["mv", "{{dir}}/up", "{}"]
         [process]
         comm = "sleep")",
                                                      await_sleeper, scratch / "stopped"));
