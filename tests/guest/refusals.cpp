@@ -40,7 +40,7 @@ public:
 
     static void start_with(const std::string& lines) {
         write_durably(runtime_units / "own.service", "[Service]\nType=exec\n" + lines);
-        shell("systemctl daemon-reload && systemctl restart own");
+        shell("systemctl daemon-reload && systemctl reset-failed && systemctl restart own");
     }
 };
 
