@@ -5,6 +5,20 @@
 #include "results/grading.hpp"
 
 namespace stackrig {
+namespace {
+
+/// It ends the last line, which must not read as a pass where the run itself is none.
+std::string gate_verdict(Grade run, Grade changes, bool updates) {
+    if (run > changes) {
+        return "\nThe gate has not passed, for the reason above the changes.";
+    }
+    if (updates || changes == Grade::incomplete) {
+        return {};
+    }
+    return changes == Grade::passed ? " The gate has passed." : " The gate has failed.";
+}
+
+} // namespace
 
 FlagTable gated_flags(GatedOptions& options, FlagTable own) {
     append(own,
@@ -48,15 +62,13 @@ ExitCode deliver_gated(Results results, const HostAnswers& answers, const GatedO
         note_changes(results, *expected, changes);
         code = worse_of(code, exit_for(grade_of(changes)));
     }
-    code = worse_of(code, deliver_with_reports(results, options, [&] {
-                        // The last line must not read as a pass where the run itself is none.
-                        const bool hides_grade = grade > grade_of(changes);
-                        return view(results) +
-                               (expected ? "\n" + changes_view(*expected, results, changes) : "") +
-                               (expected && hides_grade
-                                    ? "The gate has not passed, for the reason above the changes.\n"
-                                    : "");
-                    }));
+    code = worse_of(
+        code, deliver_with_reports(results, options, [&] {
+            return view(results) +
+                   (expected ? "\n" + trim(changes_view(*expected, results, changes)) +
+                                   gate_verdict(grade, grade_of(changes), options.update) + "\n"
+                             : "");
+        }));
     if (options.update && grade != Grade::passed) {
         announce(
             "stackrig: " + options.expect + " is not updated, since " +

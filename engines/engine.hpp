@@ -149,6 +149,8 @@ struct Engine {
     std::map<std::string, Template> values;
     /// Written into the sandbox's folder before each launch, by name.
     std::map<std::string, std::string> files;
+    /// A folder that it makes there to hold its sandboxes' state, and that is no state while empty.
+    std::string state_root;
 
     Template before_run;
     Template after_run;

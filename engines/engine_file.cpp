@@ -269,16 +269,17 @@ Engine parse_engine_file(const Source& source, const std::string& setup) {
         return read_plain_engine(root, source);
     }
     root.allow_keys(
-        {"format",          "name",        "summary",     "version", "kvm",        "concurrent",
-         "no-other-routes", "lab-only",    "engine-only", "needs",   "secrets",    "setups",
-         "files",           "commands",    "image",       "process", "route",      "user",
-         "environment",     "replaceable", "audit",       "lab",     "application"});
+        {"format",          "name",        "summary",     "version", "kvm",         "concurrent",
+         "no-other-routes", "lab-only",    "engine-only", "needs",   "secrets",     "setups",
+         "files",           "commands",    "image",       "process", "route",       "user",
+         "environment",     "replaceable", "audit",       "lab",     "application", "state-root"});
     Engine engine;
     engine.name = root.text_or("name", source.file.stem());
     engine.summary = root.text_or("summary");
     engine.needs_kvm = root.flag_at("kvm");
     engine.has_no_other_routes = root.flag_at("no-other-routes");
     engine.concurrent = root.flag_at("concurrent");
+    engine.state_root = root.text_or("state-root");
     engine.lab_only = root.text_or("lab-only");
     engine.engine_only = root.text_or("engine-only");
     engine.user = root.text_or("user");

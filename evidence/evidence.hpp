@@ -151,6 +151,8 @@ STACKRIG_WORDS(Refusal::File, "other plumbing cgroup absent lasting")
 struct Effect {
     /// With a number N, in the place of a call: one process has mounted N new file systems.
     static constexpr const char* own_mount = "own-mount-";
+    /// In the place of a call: the program has stayed as the parent of one that a snapshot shows.
+    static constexpr const char* supervision = "supervision";
 
     std::string program;
     /// Empty for the run itself.

@@ -56,6 +56,19 @@ const Mount& host_mount_at(const std::string& path, const Mount& widest) {
     return *nearest;
 }
 
+/// The mount that a bind of the host's path would be.
+Mount as_mount_of_host(const std::string& path) {
+    Mount nearest;
+    for (const auto& [device, host] : host_mounts()) {
+        if (is_within(path, host.point.native()) &&
+            host.point.native().size() > nearest.point.native().size()) {
+            nearest = host;
+        }
+    }
+    nearest.root = rebased(path, nearest.point, nearest.root);
+    return nearest;
+}
+
 constexpr const char* id_letters = "0123456789abcdef-_";
 
 /// To hide a program, the rig lays an overlay on its directory, for which that overlay stands.
@@ -69,16 +82,9 @@ Mount uncovered(Mount mount) {
         host_mount_of(mount) != nullptr) {
         return mount;
     }
-    const std::string path = rebased(mount.root, "/", lower->substr(lower->find('=') + 1));
-    std::size_t nearest = 0;
-    for (const auto& [device, host] : host_mounts()) {
-        if (is_within(path, host.point.native()) && host.point.native().size() > nearest) {
-            nearest = host.point.native().size();
-            mount.device = device;
-            mount.type = host.type;
-            mount.root = rebased(path, host.point, host.root);
-        }
-    }
+    const Mount below =
+        as_mount_of_host(rebased(mount.root, "/", lower->substr(lower->find('=') + 1)));
+    std::tie(mount.device, mount.type, mount.root) = std::tie(below.device, below.type, below.root);
     return mount;
 }
 
@@ -99,12 +105,6 @@ std::string with_ids(const std::string& path, const Change& change) {
         at = end;
     }
     return result;
-}
-
-/// No option of a mount keeps a process from using a socket or a device.
-bool works_when_read_only(const std::string& path) {
-    const unsigned mode = status_of(path).stx_mode;
-    return S_ISSOCK(mode) || S_ISCHR(mode) || S_ISBLK(mode);
 }
 
 bool is_of_the_kernel(const Mount& mount) {
@@ -247,6 +247,19 @@ struct statx status_of(const std::string& path) {
     statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
           STATX_TYPE | STATX_MODE | STATX_INO | STATX_BTIME, &info);
     return info;
+}
+
+bool works_when_read_only(const std::string& path) {
+    const unsigned mode = status_of(path).stx_mode;
+    return S_ISSOCK(mode) || S_ISCHR(mode) || S_ISBLK(mode);
+}
+
+std::string source_on_host(const fs::path& path) {
+    std::error_code ignored;
+    const std::string real = fs::weakly_canonical(path, ignored);
+    const Mount mount = as_mount_of_host(real);
+    const Mount* widest = host_mount_of(mount);
+    return widest == nullptr ? real : rebased(mount.root, widest->root, widest->point);
 }
 
 std::string without_ids(const std::string& path) {

@@ -23,6 +23,10 @@ bool shows_nothing(const std::string& path);
 std::string without_ids(const std::string& path);
 /// It follows no last link, and asks no file server, which a sandbox could keep from answering.
 struct statx status_of(const std::string& path);
+/// No option of a mount keeps a process from using a socket or a device.
+bool works_when_read_only(const std::string& path);
+/// What a view has as its source, for a bind of this path. That may lie behind a link or a mount.
+std::string source_on_host(const std::filesystem::path& path);
 
 /// Leaves out the mounts that say no more than the one below them, and the kernel's own, which
 /// `mount_guards` gives. For a sandbox within a container, `container` is the /proc folder of one

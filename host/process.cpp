@@ -116,6 +116,16 @@ bool is_worker(const fs::path& folder) {
     return stat && program_in(proc_path(stat->parent)) == program_in(folder);
 }
 
+std::vector<fs::path> ancestors_of(const fs::path& folder) {
+    std::vector<fs::path> ancestors;
+    for (auto stat = parse_stat(read_or_empty(folder / "stat"));
+         stat && stat->parent > 1 && stat->parent != getpid();
+         stat = parse_stat(read_or_empty(ancestors.back() / "stat"))) {
+        ancestors.push_back(proc_path(stat->parent));
+    }
+    return ancestors;
+}
+
 std::vector<pid_t> all_pids() {
     std::vector<pid_t> pids;
     for (const auto& entry : fs::directory_iterator("/proc")) {

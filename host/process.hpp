@@ -41,6 +41,8 @@ std::vector<pid_t> all_pids();
 std::string program_in(const fs::path& folder);
 /// Whether the parent of the process whose /proc folder this is runs the same program.
 bool is_worker(const fs::path& folder);
+/// The /proc folders of the processes above it, nearest first, up to the rig or PID 1.
+std::vector<fs::path> ancestors_of(const fs::path& folder);
 
 /// A process held by a pidfd, so that a reused PID is never taken for it.
 class Process {

@@ -62,23 +62,22 @@ std::optional<ProcessPosture> read_running(pid_t pid, bool with_filters,
     return posture;
 }
 
-/// Whether a process was sent into a sandbox for a moment, as a health check is. One that has come
-/// from outside gets a few seconds to end.
-bool ends_as_a_visitor(pid_t pid, pid_t sandbox) {
+/// Whether a process was sent into a sandbox for a moment, as a health check is, with no more
+/// capabilities than the sandbox may have started with. It gets a few seconds to end.
+bool ends_as_a_visitor(pid_t pid, const ProcessPosture& sandbox) {
     constexpr Seconds longest_visit{10};
-    const auto stat_of = [](pid_t each) {
-        return parse_stat(read_or_empty(proc_path(each) / "stat"));
-    };
+    const Thread& host = sandbox.threads.front();
     const auto process = Process::open(pid);
-    const auto own = stat_of(pid);
-    for (auto above = own; above; above = stat_of(above->parent)) {
-        if (above->parent == sandbox) {
-            return false;
-        }
+    const auto stat = process ? parse_stat(process->read("stat")) : std::nullopt;
+    const auto own = read_thread(task_directory(pid));
+    if (!stat || !own || has(ancestors_of(proc_path(pid)), proc_path(sandbox.pid))) {
+        return false;
     }
-    const auto left =
-        own ? own->started() + longest_visit - std::chrono::system_clock::now() : Seconds{};
-    return process && wait_readable({process->fd()}, Clock::now() + left);
+    const CapabilitySet given = host.capabilities.reachable() | usual_container_capabilities();
+    const auto left = stat->started() + longest_visit - std::chrono::system_clock::now();
+    return (own->user_ns.depth > host.user_ns.depth ||
+            (own->capabilities.reachable() & ~given) == 0) &&
+           wait_readable({process->fd()}, Clock::now() + left);
 }
 
 void note_mounts(const Posture& thread, RunningRecord& running) {
@@ -209,7 +208,7 @@ Results audit(const std::vector<RunningSandbox>& sandboxes, const std::vector<Po
         }
         Reading reading{.engine = {*posture}, .in_guest = has_guest};
         for (const pid_t other : has_guest ? helpers : members) {
-            if (!has_guest && ends_as_a_visitor(other, pid)) {
+            if (!has_guest && ends_as_a_visitor(other, *posture)) {
                 continue;
             }
             if (const auto seen = read_running(other, with_filters, neighbours)) {

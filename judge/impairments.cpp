@@ -2,6 +2,7 @@
 #include "judge/known_refusals.hpp"
 
 #include <cerrno>
+#include <sys/socket.h>
 
 // What has stopped working under a stack, though the workload passed.
 namespace stackrig {
@@ -217,9 +218,12 @@ Impairments lost_effects(const Start& start, const Case& c) {
                              lost.back().kind == Impairment::Kind::program_not_run &&
                              lost.back().program == each.program;
         // What a host lacks must cost some work, and a log that is not written costs no protection.
+        // A supervisor that is still there has started something else, which the snapshot shows.
         const bool is_expected =
-            c.takes_away() &&
-            has(Strings{"", "creat", "mkdir", "mkdirat", "open", "openat"}, each.call);
+            each.call == Effect::supervision
+                ? each.program != c.standard.taken
+                : c.takes_away() &&
+                      has(Strings{"", "creat", "mkdir", "mkdirat", "open", "openat"}, each.call);
         if (!is_told && !is_expected && std::ranges::all_of(bare, has_it) &&
             !has_it(&*start.events)) {
             lost.push_back(
@@ -246,6 +250,21 @@ Impairments new_destruction(const Start& start, const Case& c) {
         }
     }
     return all;
+}
+
+/// A Unix socket for a stream is of no use until it is bound or connected. So a program that has
+/// never got that far has lost nothing, as when glibc looks for an nscd that does not run.
+bool is_idle_socket(const Refusal& refusal, const Case& c) {
+    // The second byte has the type.
+    const bool is_of_unix = (refusal.call == "socket" &&
+                             (refusal.selector & 0xfffU) == (AF_UNIX | SOCK_STREAM << 8U)) ||
+                            (refusal.call == "connect" && refusal.selector >> 16U == AF_UNIX);
+    return is_of_unix && std::ranges::all_of(c.bare_events(), [&](const Events* bare) {
+               const auto did = [&](const char* call) {
+                   return has(bare->effects, Effect{refusal.program, call});
+               };
+               return did("") && !did("bind") && !did("connect");
+           });
 }
 
 bool is_denied_at_work(const Refusal& refusal) {
@@ -374,7 +393,8 @@ Impairments impairments_in(const Start& start, const Case& c) {
             refusal.met == Refusal::Met::at_work ||
             (refusal.met == Refusal::Met::after_work && !refusal.is_of_the_kernels_files());
         if (hits_task_limit(refusal) || refusal.ignores_setuid ||
-            (is_work && !is_set_up_again && !tests_a_feature(refusal))) {
+            (is_work && !is_set_up_again && !tests_a_feature(refusal) &&
+             !is_idle_socket(refusal, c))) {
             add_impairment(all, impairment_by(refusal));
         }
     }

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -157,9 +158,15 @@ struct Promise {
         unprivileged,
         /// It has none beyond the set in `most`.
         capabilities,
+        /// It has a filter, which refuses at least the calls in `value`.
         filter,
-        guarded_proc,
-        /// No mount gives power over the host, but at the points on the lines of `value`.
+        /// It has an AppArmor profile, where its engine can give one.
+        profile,
+        /// It may use no device but those on the lines of `value`, as in "c 1:3 rwm".
+        devices,
+        /// The kernel's paths in `value` are masked, or with the option "ro" read-only.
+        guarded_paths,
+        /// No mount gives power over the host, but those of `mounts`.
         declared_mounts
     };
     Kind kind = Kind::none;
@@ -168,6 +175,8 @@ struct Promise {
     std::string value = {};
     std::string option = {};
     std::int64_t most = 0;
+    /// The host's path at each point. It is empty for a volume whose place the engine chooses.
+    std::map<std::string, std::string> mounts = {};
 };
 
 /// A setting of a unit, a daemon or a container that is none of the layers.

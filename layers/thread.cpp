@@ -37,17 +37,6 @@ std::optional<Inode> inode_of(const fs::path& path) {
                                           : std::nullopt;
 }
 
-/// The /proc folders of the processes above it, nearest first.
-std::vector<fs::path> ancestors_of(const fs::path& folder) {
-    std::vector<fs::path> ancestors;
-    for (auto stat = parse_stat(read_or_empty(folder / "stat"));
-         stat && stat->parent > 1 && stat->parent != getpid();
-         stat = parse_stat(read_or_empty(ancestors.back() / "stat"))) {
-        ancestors.push_back(proc_path(stat->parent));
-    }
-    return ancestors;
-}
-
 /// How many other namespaces of that kind the processes above have, beside the launchers'.
 std::size_t count_outer(const Inode& inode, const std::string& link,
                         const std::vector<fs::path>& ancestors,

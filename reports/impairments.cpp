@@ -30,6 +30,9 @@ std::string impairment_text(const Impairment& each) {
         if (each.name.starts_with(Effect::own_mount)) {
             return program + " now mounts fewer file systems of its own";
         }
+        if (each.name == Effect::supervision) {
+            return program + " no longer watches over the sandbox, whose time it may have limited";
+        }
         return fmt::format("{} no longer makes any {} that succeeds{}", program, each.name,
                            each.name.starts_with("open") ? ", to write" : "");
     case call_newly_made:

@@ -136,6 +136,17 @@ private:
                std::ranges::any_of(target_.baseline(Runner::direct).runs.at(0).kinds(), is_own);
     }
 
+    /// Hosts turn a feature off by a sysctl, which an engine may read before it meets that refusal.
+    std::vector<Removal> switched_off(const fs::path& sysctl, const Removal& refusal) {
+        if (!is_present("/proc/sys" / sysctl)) {
+            return {};
+        }
+        const Subject cover = subject_for(Covers{.zeroed = "/proc/sys" / sysctl});
+        Subject both = cover.obstacle ? cover : refusal.subject;
+        append(both.stack, cover.stack);
+        return {{sysctl.filename().string() + "=0", both, {subject_for(Covers{})}}};
+    }
+
     /// The errors are those of a filter or an LSM, of a kernel that was built without the feature,
     /// and of one that has it switched off.
     void add_features() {
@@ -145,13 +156,10 @@ private:
                 std::vector<Removal> ways = filtered_ways({EPERM, EINVAL, ENOSPC}, [&](int error) {
                     return without_namespace(kind.flag, error);
                 });
-                // Hosts turn this kind off by a sysctl, which an engine may read before it tries.
+                append(ways,
+                       switched_off(std::string("user/max_") + kind.link + "_namespaces", ways[2]));
                 if (kind.flag == CLONE_NEWUSER) {
-                    const Subject cover =
-                        subject_for(Covers{.zeroed = "/proc/sys/user/max_user_namespaces"});
-                    Subject both = cover.obstacle ? cover : ways.back().subject;
-                    append(both.stack, cover.stack);
-                    ways.push_back({"max_user_namespaces=0", both, {usual}});
+                    append(ways, switched_off("kernel/unprivileged_userns_clone", ways[0]));
                 }
                 add(kind.name, ways);
             }

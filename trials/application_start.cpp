@@ -132,6 +132,10 @@ private:
                 read_filters(*posture);
             }
             if (posture && !posture->threads.empty()) {
+                // The gate only holds the job's place.
+                if (posture->program == gate_program) {
+                    posture->program = posture->threads.front().name = application_.name;
+                }
                 // Its arguments may be secret.
                 posture->command = posture->program;
                 (process.pid() == init_->pid ? reading.engine : reading.helpers)

@@ -373,6 +373,13 @@ std::vector<Effect> LaunchWatch::effects_of(const std::vector<const Life*>& live
                             call.event.kind == WATCHER_EXEC ? "" : call_name(call.event)});
             }
         }
+        // Such a program may hold the other to a time or a quota, which leaves no trace till then.
+        if (const Life* above = life->parent; above != nullptr && shown.contains(life) &&
+                                              above->execed && above->execed < life->began &&
+                                              !above->paths.empty()) {
+            all.insert({printable(fs::path(above->paths.back()).filename().native()),
+                        Effect::supervision});
+        }
         // A sandbox inside an application may end unread, and may bind what it used to make.
         for (int count = 0; const ProcessEvents::Call& call : life->new_file_systems) {
             if (is_of_container_ && is_work(*life, call.time, false)) {

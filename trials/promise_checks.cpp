@@ -20,8 +20,18 @@ std::string id_inside(std::uint32_t id, const std::vector<IdRange>& map, int dep
     return std::to_string(id);
 }
 
+/// As a view has it. Most images make /var/run a link to /run.
+std::string plain_point(const fs::path& point) {
+    const std::string path = without_ids((point / "").lexically_normal().parent_path());
+    return is_within(path, "/var/run") ? rebased(path, "/var/run", "/run") : path;
+}
+
 std::optional<std::string> lack_of_option(const Surroundings& around, const Promise& promise) {
-    const MountView* view = view_showing(promise.value, around.mounts);
+    const MountView* view = view_showing(plain_point(promise.value), around.mounts);
+    // No option binds a socket or a device, and no view holds those of one.
+    if (view != nullptr && works_when_read_only(view->source)) {
+        return "";
+    }
     if (view != nullptr && has(view->guards, promise.option)) {
         return "";
     }
@@ -46,45 +56,73 @@ std::optional<std::string> excess_over_limit(const Surroundings& around, const P
                : "";
 }
 
-/// An engine's own volumes may lie in a home, and have an ID in their paths.
-std::string undeclared_power(const Surroundings& around, const Strings& points) {
-    const Strings found = privileged_mounts(filtered(around.mounts, [&](const MountView& view) {
-        const auto holds_it = [&](const std::string& point) {
-            // Most images make /var/run a link to /run.
-            const auto plain = [](const fs::path& path) {
-                return replace_all((path / "").lexically_normal(), "/var/run/", "/run/");
-            };
-            return plain(view.point).starts_with(plain(without_ids(point)));
-        };
-        return !contains(view.source, "*") && std::ranges::none_of(points, holds_it);
-    }));
+bool is_declared(const MountView& view, const Promise& promise) {
+    return std::ranges::any_of(promise.mounts, [&](const auto& mount) {
+        const auto& [point, source] = mount;
+        // An engine's own volumes may lie in a home.
+        return is_within(plain_point(view.point), plain_point(point)) &&
+               (source.empty() ? view.source.ends_with("/_data")
+                               : is_within(view.source, without_ids(source)) ||
+                                     is_within(view.source, without_ids(source_on_host(source))));
+    });
+}
+
+std::string undeclared_power(const Surroundings& around, const Promise& promise) {
+    const Strings found = privileged_mounts(filtered(
+        around.mounts, [&](const MountView& view) { return !is_declared(view, promise); }));
     return found.empty() ? "" : "a mount of the host's " + first_few(found);
+}
+
+std::string lack_of_filter(const Thread& thread, const Promise& promise) {
+    const auto& refused = thread.seccomp.refused;
+    if (thread.seccomp.filters == 0) {
+        return "no seccomp filter";
+    }
+    const Strings let_through = filtered(split(promise.value), [&](const std::string& call) {
+        return refused && !refused->always.contains(call);
+    });
+    return let_through.empty() ? "" : "a filter that allows " + first_few(let_through);
+}
+
+std::string lack_of_guards(const MountGuards& now, const Promise& promise) {
+    MountGuards wanted{.masked = {}, .read_only = {}, .writable = {}, .elsewhere = now.elsewhere};
+    (promise.option == "ro" ? wanted.read_only : wanted.masked) = split(promise.value);
+    const Strings open = unguarded_paths(wanted, now, true);
+    return open.empty() ? "" : "no guard on " + first_few(open);
 }
 
 /// For what an engine gives a container unless its file says otherwise.
 std::optional<std::string> departure_from_default(const Thread& thread, const Promise& promise) {
-    if (!thread.own || !thread.mounts || !thread.around) {
+    if (!thread.own || !thread.mounts || !thread.around || !thread.around->devices) {
         return std::nullopt;
     }
-    const auto is_inner = [&](const char* kind) { return has(thread.own->namespaces, kind); };
-    if (promise.kind == Promise::Kind::filter) {
-        return thread.seccomp.filters > 0 ? "" : "no seccomp filter";
-    }
     // A sandbox within the container has capabilities and mounts of its own.
-    if (promise.kind == Promise::Kind::capabilities) {
+    const auto is_inner = [&](const char* kind) { return has(thread.own->namespaces, kind); };
+    // An engine that is not root can load no profile, and set no rules for devices.
+    const bool may_be_rootless = thread.user_ns.depth > 0;
+    switch (promise.kind) {
+    case Promise::Kind::filter:
+        return lack_of_filter(thread, promise);
+    case Promise::Kind::profile:
+        return may_be_rootless || thread.apparmor.confines() ||
+                       !layer(LayerId::apparmor).host_supports()
+                   ? ""
+                   : "no AppArmor profile";
+    case Promise::Kind::devices: {
+        const Strings more =
+            devices_opened(device_rules_in(promise.value), *thread.around->devices);
+        return may_be_rootless || more.empty() ? "" : "the use of the devices " + first_few(more);
+    }
+    case Promise::Kind::capabilities: {
         const CapabilitySet more =
             thread.capabilities.reachable() & ~static_cast<CapabilitySet>(promise.most);
         return is_inner("inner user") || more == 0 ? "" : first_few(capability_names(more));
     }
-    if (is_inner("inner mnt")) {
-        return "";
+    case Promise::Kind::declared_mounts:
+        return is_inner("inner mnt") ? "" : undeclared_power(*thread.around.value, promise);
+    default:
+        return is_inner("inner mnt") ? "" : lack_of_guards(*thread.mounts, promise);
     }
-    if (promise.kind == Promise::Kind::declared_mounts) {
-        return undeclared_power(*thread.around.value, split(promise.value, "\n"));
-    }
-    return has(thread.mounts->read_only, "/proc/sys") && !thread.mounts->masked.empty()
-               ? ""
-               : "a /proc without its masks";
 }
 
 /// What the thread has in its place. Empty if it keeps the promise, and nothing if that is unknown.
@@ -103,7 +141,9 @@ std::optional<std::string> breach_by(const Thread& thread, const Promise& promis
         return thread.around ? excess_over_limit(*thread.around.value, promise) : std::nullopt;
     case Promise::Kind::capabilities:
     case Promise::Kind::filter:
-    case Promise::Kind::guarded_proc:
+    case Promise::Kind::profile:
+    case Promise::Kind::devices:
+    case Promise::Kind::guarded_paths:
     case Promise::Kind::declared_mounts:
         return departure_from_default(thread, promise);
     case Promise::Kind::own_namespace:

@@ -135,7 +135,7 @@ private:
         for (const fs::path& entry : list_directory(context_.folder)) {
             if (has(own_files_, entry)) {
                 remove_tree(entry);
-            } else {
+            } else if (entry.filename() != engine_.state_root || rmdir(entry.c_str()) != 0) {
                 attempt_.left_state = true;
             }
         }

@@ -23,7 +23,8 @@ Standard only(std::vector<Claim> claims, Standard::Confirm confirm = Standard::C
 
 /// By its output, by its effects, or by a worker that had less protection and did not fail.
 bool may_have_worked_without_exec(const Attempt& failed, const Attempt& bare) {
-    const std::vector<Effect>& work = bare.events.effects;
+    const std::vector<Effect> work = filtered(
+        bare.events.effects, [](const Effect& each) { return each.call != Effect::supervision; });
     const auto is_weaker_worker = [&, before = bare.kinds()](const ThreadKind& now) {
         const ThreadKinds old = filtered(before, [&](const ThreadKind& each) {
             return each.worker && each.program == now.program;

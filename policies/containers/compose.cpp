@@ -68,6 +68,9 @@ public:
         if (is_on_hosts_network(service_) && service_.text_or("network_mode") != "host") {
             policy_.grant({"network_mode", "host", service_.place(), {"--network=host"}}, true);
         }
+        if (service_.below({"deploy", "resources", "reservations", "devices"}) != nullptr) {
+            policy_.lifted().devices.emplace_back(Lifted::every_device);
+        }
         read_capabilities();
         read_application();
     }

@@ -53,6 +53,7 @@ bool ContainerPolicy::ask_filter_in(const fs::path& path, const Strings& lines) 
 
 void ContainerPolicy::ask_profile(const ContainerField& field, const std::string& profile) {
     if (profile == "unconfined") {
+        lifted_.profile = true;
         grant(field);
     } else if (const auto plain = check_label(profile); !plain) {
         throw InputError(field.place + ": " + plain.error());
@@ -94,7 +95,7 @@ void ContainerPolicy::ask_to_drop(const ContainerField& field, const Strings& dr
                                   const Strings& add, const std::string& doubt) {
     CapabilitySet dropped = capabilities(field, drop);
     const CapabilitySet added = capabilities(field, add);
-    granted_ |= added;
+    lifted_.capabilities |= added;
     if (dropped == all_capabilities() && added != all_capabilities()) {
         dropped &= ~added;
     }
@@ -148,6 +149,11 @@ bool ContainerPolicy::read_option(const ContainerField& field, const fs::path& d
     } else if (name == "mask") {
         harden(field);
     } else if (name != "seccomp" || value == "unconfined" || value == "builtin") {
+        lifted_.filter |= name == "seccomp" && value == "unconfined";
+        if (name == "unmask" || name == "systempaths") {
+            const bool is_all = name == "systempaths" || upper_case(value) == "ALL";
+            append(lifted_.paths, is_all ? Lifted::every_path : split(value, ":"));
+        }
         grant(field);
         return false;
     } else if (!ask_filter_in(directory / value)) {
@@ -200,6 +206,17 @@ void ContainerPolicy::pass_on_user(ContainerField field, const std::string& user
 void ContainerPolicy::grant(const ContainerField& field, bool is_the_hosts) {
     pass_on(field);
     append(application_.grants, field.lines);
+    static const std::map<std::string, std::string> namespaces{{"--ipc=host", "ipc"},
+                                                               {"--network=host", "net"},
+                                                               {"--pid=host", "pid"},
+                                                               {"--uts=host", "uts"}};
+    for (const std::string& line : field.lines) {
+        if (namespaces.contains(line)) {
+            lifted_.namespaces.push_back(namespaces.at(line));
+        } else if (line.starts_with("--device")) {
+            lifted_.add_device(line.substr(line.find('=') + 1));
+        }
+    }
     if (is_the_hosts) {
         application_.shared.push_back(
             printable(field.key + " " + field.value + " (" + field.place + ")"));
@@ -208,6 +225,7 @@ void ContainerPolicy::grant(const ContainerField& field, bool is_the_hosts) {
 
 void ContainerPolicy::grant_privilege(const ContainerField& field) {
     privileged_ = field.place;
+    lifted_.is_privileged = true;
     grant(field, true);
 }
 
@@ -225,6 +243,10 @@ bool ContainerPolicy::mount(ContainerField field, const fs::path& source, bool i
         return false;
     }
     field.value = source;
+    if (real == "/sys" || is_within(real.native(), "/proc")) {
+        // It may be mounted over the container's own.
+        append(lifted_.paths, {real, real / "*"});
+    }
     // Where it is mounted makes no odds to what it shows, and must not cover the rig's own files.
     const std::string name = fmt::format("host-{}", others_.settings.size());
     if (!is_present(real)) {
@@ -290,40 +312,14 @@ void ContainerPolicy::leave_out(const ContainerField& field, const Strings& harm
 }
 
 void ContainerPolicy::imply_defaults() {
-    using Kind = Promise::Kind;
-    const auto imply = [&](const std::string& key, const Promise& promise) {
-        file_.implied.push_back({.key = key,
+    // A pod has no filter unless it asks for one, and a filter that is asked for is held by itself.
+    lifted_.filter |= application_.form == Origin::Form::pod ||
+                      std::ranges::count(file_.policies, LayerId::seccomp, &Policy::layer) > 0;
+    for (const auto& [name, promise] : default_promises(lifted_)) {
+        file_.implied.push_back({.key = name,
                                  .value = {},
                                  .place = application_.file.string() + ":1",
                                  .promise = promise});
-    };
-    for (const auto& [kind, keys] : {std::pair{"net", "hostNetwork network_mode Network"},
-                                     {"pid", "hostPID pid"},
-                                     {"ipc", "hostIPC ipc"}}) {
-        if (std::ranges::none_of(others_.settings, [names = split(keys)](const OtherSetting& each) {
-                return has(names, each.key);
-            })) {
-            imply(fmt::format("own {} namespace", kind), {Kind::own_namespace, kind});
-        }
-    }
-    if (!privileged_.empty()) {
-        return;
-    }
-    const auto lifts = [&](const char* word) {
-        return std::ranges::any_of(others_.settings, [&](const OtherSetting& each) {
-            const std::string text = lower_case(each.text() + join(each.lines, " "));
-            return contains(text, word);
-        });
-    };
-    imply("the engine's capabilities",
-          {.kind = Kind::capabilities,
-           .most = static_cast<std::int64_t>(usual_container_capabilities() | granted_)});
-    // A pod has no filter unless it asks for one.
-    if (application_.form != Origin::Form::pod && !lifts("seccomp")) {
-        imply("the engine's filter", {Kind::filter});
-    }
-    if (!lifts("unmask") && !lifts("systempaths")) {
-        imply("the engine's masks", {Kind::guarded_proc});
     }
 }
 

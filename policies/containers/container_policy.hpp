@@ -2,6 +2,7 @@
 
 #include "layers/rule.hpp"
 #include "policies/containers/application.hpp"
+#include "policies/containers/promises.hpp"
 #include "policies/document.hpp"
 #include "policies/policy_file.hpp"
 
@@ -78,6 +79,8 @@ public:
     CapabilitySet capabilities(const ContainerField& field, const Strings& names);
 
     Application& application() { return application_; }
+    /// An audit holds a running container to those of its engine's defaults that are not in this.
+    Lifted& lifted() { return lifted_; }
 
     PolicyFile finish();
 
@@ -91,7 +94,7 @@ private:
     SettingsRule others_;
     Strings left_out_;
     std::string privileged_;
-    CapabilitySet granted_ = 0;
+    Lifted lifted_;
     /// Those that it adds by name and that are not ambient, and the field that does.
     CapabilitySet added_ = 0;
     std::string place_of_added_;

@@ -71,7 +71,7 @@ public:
         }
         if (loosened_.application.form != Origin::Form::oci_config) {
             hold_to("the file's mounts", "",
-                    {{Promise::Kind::declared_mounts, join(points_, "\n")}});
+                    {{.kind = Promise::Kind::declared_mounts, .mounts = mounts_}});
         }
         loosened_.application.document = document_.dump();
         return loosened_;
@@ -137,10 +137,26 @@ private:
         if (application.data.contains(source)) {
             application.written.insert(source);
         } else if (source.starts_with('/')) {
+            hold_to("options on " + target, target, mount_promises(target, options));
             return false;
         }
         note("options on " + target, target, mount_promises(target, options));
         return true;
+    }
+
+    /// `source` may be the name of a volume.
+    void declare(const std::string& source, const std::string& target) {
+        mounts_[target] = source.starts_with('/') ? source : "";
+    }
+
+    /// Compose binds the file of each, and has filled in its target.
+    void declare_files(const Json& service, const char* kind) {
+        for (const Json& use : service.value(kind, Json::array())) {
+            const std::string name = use.at("source");
+            const fs::path folder = kind == std::string("secrets") ? "/run/secrets" : "/";
+            declare(document_.value(Json::json_pointer() / kind / name / "file", ""),
+                    folder / use.value("target", name));
+        }
     }
 
     void loosen_service(Json& service) {
@@ -158,14 +174,18 @@ private:
             hold_to("shm_size", "shm_size", shm_promises(text_of(service["shm_size"])));
         }
         erase_memory_limit(service, "/deploy/resources/limits", "memory");
+        declare_files(service, "configs");
+        declare_files(service, "secrets");
         for (Json& volume : service["volumes"] = service.value("volumes", Json::array())) {
-            const std::string target = points_.emplace_back(volume["target"]);
+            const std::string target = volume["target"];
             const Json::json_pointer options("/driver_opts");
             const Json named = document_.value("volumes", Json::object())
                                    .value(volume.value("source", ""), Json::object());
             const std::string named_options = named.value(options / "o", "");
             const bool has_options = named.contains(options) && volume["type"] == "volume" &&
                                      !binds_its_device(named_options);
+            const std::string source = named.value(options / "device", volume.value("source", ""));
+            declare(source, target);
             Strings guards = split(has_options ? named_options : "", ",");
             if (const Json::json_pointer size("/tmpfs/size"); volume.contains(size)) {
                 guards.push_back("size=" + text_of(volume[size]));
@@ -176,9 +196,7 @@ private:
             }
             if ((volume["type"] == "tmpfs" || has_options) && open_up("", target, guards)) {
                 volume = {{"type", "volume"}, {"target", target}};
-            } else if (is_read_only &&
-                       open_up(named.value(options / "device", volume.value("source", "")), target,
-                               guards)) {
+            } else if (is_read_only && open_up(source, target, guards)) {
                 volume.erase("read_only");
             }
         }
@@ -200,7 +218,9 @@ private:
             }
             const bool is_mount = name == "volume" || name == "mount";
             const MountFlag mount = is_mount ? parse_mount_flag(flag) : MountFlag{};
-            points_.push_back(mount.target);
+            if (is_mount) {
+                declare(mount.source, mount.target);
+            }
             const std::string open = is_mount ? without_mount_options(flag, restricting) : flag;
             kept.push_back(
                 open != flag && open_up(mount.source, mount.target, mount_options_in(flag)) ? open
@@ -214,16 +234,18 @@ private:
         erase_memory_limit(own, "/resources/limits", "memory");
         hold_to_cpus(own, "/resources/limits/cpu");
         for (Json& mount : own["volumeMounts"] = own.value("volumeMounts", Json::array())) {
-            points_.push_back(mount["mountPath"]);
             for (const Json& volume : spec["volumes"]) {
+                if (volume["name"] != mount["name"]) {
+                    continue;
+                }
+                const std::string path = volume.value(Json::json_pointer("/hostPath/path"), "");
+                declare(path, mount["mountPath"]);
                 // The kubelet mounts these read-only, whatever the file says.
                 const bool is_fixed =
                     std::ranges::any_of(split("configMap downwardAPI projected secret"),
                                         [&](const auto& kind) { return volume.contains(kind); });
-                if (volume["name"] == mount["name"] && mount.value("readOnly", false) &&
-                    !is_fixed &&
-                    open_up(volume.value(Json::json_pointer("/hostPath/path"), ""),
-                            mount["mountPath"], {"ro"})) {
+                if (mount.value("readOnly", false) && !is_fixed &&
+                    open_up(path, mount["mountPath"], {"ro"})) {
                     mount.erase("readOnly");
                     mount.erase("recursiveReadOnly");
                 }
@@ -249,8 +271,8 @@ private:
     Loosened loosened_;
     Json document_;
     std::string text_;
-    /// Where the file mounts something.
-    Strings points_;
+    /// As `Promise::mounts`.
+    std::map<std::string, std::string> mounts_;
 };
 
 } // namespace

@@ -112,10 +112,18 @@ const Strings rest_of_container =
           "stdin stdinOnce targetContainerName terminationMessagePath terminationMessagePolicy tty "
           "volumeDevices volumeMounts workingDir");
 
-/// The default profiles of containerd, CRI-O and Docker differ, and all refuse these whatever
-/// capabilities the container has.
+/// By a claim, or by a plug-in's resource, whose name has a domain.
+bool has_devices(const Node& container) {
+    const Node* limits = container.below({"resources", "limits"});
+    return container.find("volumeDevices") != nullptr ||
+           container.below({"resources", "claims"}) != nullptr ||
+           (limits != nullptr && limits->is_table() &&
+            std::ranges::any_of(limits->members(),
+                                [](const Node& each) { return contains(each.key(), "/"); }));
+}
+
 SeccompRule runtimes_default_filter() {
-    return {.calls = {"kexec_file_load", "kexec_load", "swapoff", "swapon"}};
+    return {.calls = refused_by_every_engine};
 }
 
 void ask_for_resource(const Node& resource, ContainerPolicy& policy) {
@@ -166,6 +174,9 @@ public:
             }
             read_context(pod_container + "/securityContext", member, container_context);
         }
+        if (has_devices(*chosen_.container)) {
+            policy_.lifted().devices.emplace_back(Lifted::every_device);
+        }
         read_pod_application(*chosen_.pod, *chosen_.container, documents, policy_);
         return policy_.finish();
     }
@@ -180,6 +191,9 @@ private:
             }
         } else if (host_switches.contains(key) && member.flag()) {
             policy_.grant(field, true);
+            // The host's name comes with its network.
+            append(policy_.lifted().namespaces,
+                   key == "hostNetwork" ? Strings{"net", "uts"} : Strings{host_switches.at(key)});
         } else if (host_switches.contains(key)) {
             policy_.pass_on(field, {Promise::Kind::own_namespace, host_switches.at(key)});
         } else if (key == "shareProcessNamespace") {
@@ -243,6 +257,9 @@ private:
                                     std::to_string(member.integer(0, INT32_MAX))});
         } else if (key == "procMount" || key == "supplementalGroups") {
             policy_.grant(field);
+            if (key == "procMount" && member.text() == "Unmasked") {
+                append(policy_.lifted().paths, Lifted::every_path);
+            }
         } else if (has(pod_context, key)) {
             policy_.pass_on(field);
         } else {
@@ -278,6 +295,7 @@ private:
         const std::string& type = types[member.at("type").choice("type", types)];
         if (type == "Unconfined") {
             policy_.grant(field);
+            policy_.lifted().profile |= member.key() == "appArmorProfile";
         } else if (member.key() == "appArmorProfile") {
             policy_.ask_profile(field, type == "Localhost"
                                            ? member.at("localhostProfile").text()

@@ -1,7 +1,14 @@
 #include "policies/containers/promises.hpp"
 
+#include "host/files.hpp"
+#include "layers/capabilities.hpp"
+
 #include <charconv>
 #include <cmath>
+#include <fmt/format.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 namespace stackrig {
 namespace {
@@ -65,6 +72,66 @@ Promises mount_promises(const std::string& point, const Strings& options) {
             all.push_back({Promise::Kind::mount_option, point, name});
         }
     }
+    return all;
+}
+
+void Lifted::add_device(const std::string& value) {
+    const Strings parts = split(value, ":");
+    struct stat info{};
+    if (starts_with_any(value, {"a ", "b ", "c "})) {
+        devices.push_back(value);
+    } else if (!parts.empty() && stat(parts[0].c_str(), &info) == 0 && info.st_rdev != 0) {
+        devices.push_back(fmt::format("{} {}:{} {}", S_ISBLK(info.st_mode) ? 'b' : 'c',
+                                      major(info.st_rdev), minor(info.st_rdev),
+                                      parts.back().starts_with('/') ? "rwm" : parts.back()));
+    } else {
+        // Only the engine knows what a folder, or a plug-in's name, stands for.
+        devices.emplace_back(every_device);
+    }
+}
+
+std::map<std::string, Promise> default_promises(const Lifted& lifted) {
+    using Kind = Promise::Kind;
+    std::map<std::string, Promise> all;
+    for (const std::string kind : {"ipc", "net", "pid", "uts"}) {
+        if (!has(lifted.namespaces, kind)) {
+            all["own " + kind + " namespace"] = {Kind::own_namespace, kind};
+        }
+    }
+    if (lifted.is_privileged) {
+        return all;
+    }
+    all["the engine's capabilities"] = {
+        .kind = Kind::capabilities,
+        .most = static_cast<std::int64_t>(usual_container_capabilities() | lifted.capabilities)};
+    if (!lifted.filter) {
+        all["the engine's filter"] = {Kind::filter, join(refused_by_every_engine, " ")};
+    }
+    if (!lifted.profile) {
+        all["the engine's profile"] = {Kind::profile};
+    }
+    // Any node may be made. These are those of the OCI's standard, the terminals and /dev/net/tun.
+    const Strings usual_devices = split("b *:* m,c *:* m,c 1:3 rwm,c 1:5 rwm,c 1:7 rwm,c 1:8 rwm,"
+                                        "c 1:9 rwm,c 5:0 rwm,c 5:1 rwm,c 5:2 rwm,c 136:* rwm,"
+                                        "c 10:200 rwm",
+                                        ",");
+    all["the engine's device rules"] = {Kind::devices,
+                                        join(with(usual_devices, lifted.devices), "\n")};
+    const auto still_guarded = [&](const char* paths) {
+        const auto is_guarded = [&](const std::string& path) {
+            return is_present(path) && std::ranges::none_of(lifted.paths, [&](const auto& pattern) {
+                       return fnmatch(pattern.c_str(), path.c_str(), 0) == 0;
+                   });
+        };
+        return join(filtered(split(paths), is_guarded), " ");
+    };
+    all["the engine's masks"] = {
+        Kind::guarded_paths,
+        still_guarded("/proc/acpi /proc/kcore /proc/keys /proc/latency_stats /proc/sched_debug "
+                      "/proc/scsi /proc/timer_list /proc/timer_stats /sys/firmware")};
+    all["the engine's read-only paths"] = {
+        Kind::guarded_paths,
+        still_guarded("/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger /sys"), "ro"};
     return all;
 }
 

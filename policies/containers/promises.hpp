@@ -15,4 +15,32 @@ Promises cpu_promises(const std::string& cpus);
 Promises rlimit_promises(const std::string& name, const std::string& hard);
 Promises mount_promises(const std::string& point, const Strings& options);
 
+/// The default profiles of containerd, CRI-O, Docker and Podman differ, and all refuse these
+/// whatever capabilities the container has.
+inline const Syscalls refused_by_every_engine{"kexec_file_load", "kexec_load", "swapoff", "swapon"};
+
+/// What a container's file takes away of what every engine gives a container.
+struct Lifted {
+    bool is_privileged = false;
+    bool filter = false;
+    bool profile = false;
+    CapabilitySet capabilities = 0;
+    /// Those that it shares with the host, by their names in /proc/PID/ns.
+    Strings namespaces = {};
+    /// Patterns for the paths in /proc and /sys that are to have no guard.
+    Strings paths = {};
+    /// As in "c 1:3 rwm".
+    Strings devices = {};
+
+    /// /sys itself stays read-only.
+    static inline const Strings every_path{"/proc/*", "/sys/*"};
+    static constexpr const char* every_device = "a *:* rwm";
+
+    /// For a value of --device or of --device-cgroup-rule.
+    void add_device(const std::string& value);
+};
+
+/// The rest of what every engine gives, each under its name.
+std::map<std::string, Promise> default_promises(const Lifted& lifted);
+
 } // namespace stackrig

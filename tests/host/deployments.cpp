@@ -1,5 +1,6 @@
 #include "engines/engine_commands.hpp"
 #include "engines/json_fields.hpp"
+#include "engines/rootfs.hpp"
 #include "host/process.hpp"
 #include "reports/formats.hpp"
 #include "results/changes.hpp"
@@ -19,6 +20,33 @@ Measured check_config(const Strings& fields, const std::string& engine = "runc",
     return measured("check", with({"--engine", engine, "--cause-time=0", "--policy",
                                    scratch.write("config.json", with_json_fields(spec, fields))},
                                   more));
+}
+
+/// Runs a container of runc's with these fields, and audits it as a pod with these.
+Measured audit_as_pod(const Strings& fields, const std::string& container = "",
+                      const std::string& spec = "") {
+    const Scratch scratch;
+    make_rootfs(scratch / "rootfs");
+    const std::string runc = "cd " + shell_quote(scratch / "") + " && runc --root state ";
+    const std::string id = "audit-" + random_hex(8);
+    scratch.write(
+        "config.json",
+        with_json_fields(
+            shell(runc + "spec && cat config.json && rm config.json"),
+            with({R"(/process/args=["sleep", "60"])", "/process/terminal=false"}, fields)));
+    const std::string pid =
+        shell(runc + "run --detach --pid-file pid " + id + " >log 2>&1 && cat pid");
+    await([&] { return read_or_empty("/proc/" + pid + "/comm") == "sleep\n"; });
+    const Measured run = measured(
+        "inspect",
+        {pid, "--policy",
+         scratch.write("p.yaml",
+                       fmt::format("apiVersion: v1\nkind: Pod\nspec: {{{} securityContext: "
+                                   "{{appArmorProfile: {{type: Unconfined}}}}, "
+                                   "containers: [{{{} name: a, image: a}}]}}",
+                                   spec, container))});
+    shell(runc + "delete --force " + id);
+    return run;
 }
 
 /// Sandboxes of bubblewrap's, each named by its host name.
@@ -264,9 +292,7 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
               alone) {
         const Scratch scratch;
         Fleet fleet;
-        // A pod has masks in /proc.
-        fleet.start("audit-web", split("--cap-drop ALL --ro-bind /var/tmp /data --tmpfs /proc/fs "
-                                       "--ro-bind /proc/sys /proc/sys"));
+        fleet.start("audit-web", split("--cap-drop ALL --ro-bind /var/tmp /data"));
         const Results all = measured("inspect", {"--all"}).results;
         const auto& found = all.hosts.at(0).engines;
         const auto web = std::ranges::find(found, "bwrap audit-web", &EngineRecord::name);
@@ -293,6 +319,41 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
         const Measured weaker = measured("inspect", again);
         CHECK(weaker.exit == 1);
         CHECK_CONTAINS(weaker.view, "no longer has a read-only mount or a mask on /var/tmp");
+    }
+
+    TEST_CASE("an audit holds a container to each of its engine's defaults that its file leaves") {
+        const auto fault_of = [](const Measured& run) {
+            return run.exit == 0 ? "none" : join(split(run.view), " ");
+        };
+        CHECK(fault_of(audit_as_pod({})) == "none");
+        const Strings one_mask{R"(/linux/maskedPaths=["/sys/firmware"])"};
+        CHECK_CONTAINS(fault_of(audit_as_pod(one_mask)), "/proc/timer_list");
+        CHECK(fault_of(audit_as_pod(one_mask, "securityContext: {procMount: Unmasked},")) ==
+              "none");
+        CHECK(audit_as_pod(one_mask, "securityContext: {procMount: Default},").exit == 1);
+        CHECK_CONTAINS(fault_of(audit_as_pod({R"(/linux/readonlyPaths=["/proc/sys"])"})),
+                       "/proc/irq");
+        const Strings kvm{R"(/linux/resources/devices/-={"allow": true, "type": "c", "major": 10,
+                                                         "minor": 232, "access": "rw"})"};
+        CHECK_CONTAINS(fault_of(audit_as_pod(kvm)), "c 10:232 rw");
+        CHECK(fault_of(audit_as_pod(kvm, "resources: {limits: {example.com/kvm: 1}},")) == "none");
+    }
+
+    TEST_CASE("an audit holds a mount that gives power to the file's own source and option") {
+        const auto exit_with = [](const char* source, const char* point, const char* option) {
+            return audit_as_pod(
+                       {fmt::format(R"(/mounts/-={{"destination": "{}", "source": "{}",
+                                                   "options": ["bind", "{}"]}})",
+                                    point, source, option)},
+                       "volumeMounts: [{name: v, mountPath: /mnt, readOnly: true}, "
+                       "{name: w, mountPath: /tmp}],",
+                       "volumes: [{name: v, hostPath: {path: /etc}}, {name: w, emptyDir: {}}],")
+                .view;
+        };
+        CHECK_FALSE(contains(exit_with("/etc", "/mnt", "ro"), "a mount of the host's"));
+        CHECK_CONTAINS(exit_with("/etc", "/mnt", "rw"), "/mnt mounted without ro");
+        CHECK_CONTAINS(exit_with("/root", "/mnt", "ro"), "a mount of the host's /root");
+        CHECK_CONTAINS(exit_with("/etc", "/tmp/below", "rw"), "a mount of the host's /etc");
     }
 
     TEST_CASE("inspect --all finds a container that has no engine file and no PID namespace" *

@@ -59,6 +59,24 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(run.view, "with max_user_namespaces=0: ");
     }
 
+    TEST_CASE("fallbacks: an engine that reads that another namespace is off weakens too") {
+        const Measured run = fallbacks_of_script(
+            "read -r n </proc/sys/user/max_net_namespaces; [ $n = 0 ] && exec \"$@\"\n"
+            "exec unshare -n \"$@\"");
+        CHECK_CONTAINS(answers_in(run), "network-namespaces weakens");
+    }
+
+    TEST_CASE("fallbacks: a helper that watched over the sandbox is not missed for nothing") {
+        const std::string script = "command -v timeout >/dev/null && set -- timeout 99 \"$@\"\n"
+                                   "exec unshare -n \"$@\"";
+        const Measured command = fallbacks_of_script(script);
+        CHECK_CONTAINS(answers_in(command), "timeout inconclusive");
+        CHECK(command.exit == 3);
+        const Scratch scratch;
+        CHECK_CONTAINS(answers_in(measured("fallbacks", {"--engine", scratch.engine(script)})),
+                       "timeout inconclusive");
+    }
+
     TEST_CASE("fallbacks: a helper can be hidden from a sandbox on the host's own root") {
         const Scratch scratch;
         const Measured run =

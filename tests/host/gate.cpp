@@ -154,7 +154,7 @@ TEST_SUITE("host") {
         accept.emplace_back("--update");
         CHECK(run_rig(gate).exit->code == 2);
         CHECK(run_rig(accept).ok());
-        CHECK_CONTAINS(run_rig(gate).out, "No cell has changed.");
+        CHECK_CONTAINS(run_rig(gate).out, "No cell has changed. The gate has passed.\n");
 
         std::ignore = scratch.engine(R"(uname >/dev/null && exec "$@")");
         const Finished failed = run_rig(gate);

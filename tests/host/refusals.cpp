@@ -41,6 +41,17 @@ TEST_SUITE("host") {
         }
     }
 
+    TEST_CASE("a Unix socket is missed only by a program that got somewhere with one") {
+        const auto outcome_of = [](const std::string& use) {
+            return check_under("SystemCallFilter=~socket:EPERM",
+                               python("import socket\ntry: socket.socket(socket.AF_UNIX)." + use +
+                                      "\nexcept OSError: pass"))
+                .outcomes();
+        };
+        CHECK(outcome_of("connect('/no/such/socket')") == "works");
+        CHECK(outcome_of("bind('')") == "degrades");
+    }
+
     TEST_CASE("a waiver covers what it names, is counted, and holds when the results are read") {
         const Scratch scratch;
         const std::string lines = "SystemCallFilter=~fdatasync:EPERM";

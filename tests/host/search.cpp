@@ -156,6 +156,24 @@ TEST_SUITE("host") {
         CHECK(run.exit == 1);
     }
 
+    TEST_CASE("a root for state is old state only if something is left in it") {
+        const Scratch scratch;
+        const auto starts_after = [&](const std::string& step, const std::string& key) {
+            const std::string engine = scratch.write(
+                "e.toml",
+                key + "\nprocess.comm = 'sh'\ncommands.run = ['sh', '-c', 'mkdir -p root; " + step +
+                    "; exec \"$@\"', '-', '{workload}']");
+            return measured("check", {"--engine", engine, "--policy",
+                                      scratch.write("p.toml", "[no-new-privs]")})
+                .only()
+                .trials.at(0)
+                .launches.size();
+        };
+        CHECK(starts_after(":", "state-root = 'root'") == 1);
+        CHECK(starts_after(": >root/file", "state-root = 'root'") == 2);
+        CHECK(starts_after(":", "") == 2);
+    }
+
     TEST_CASE("an engine that cannot start over its old state is not blamed on a layer") {
         const Scratch scratch;
         const Measured run =
