@@ -212,6 +212,8 @@ struct OtherSetting {
     std::string absent_source = {};
     /// Whether it is only there to be blamed for what an application's baseline is denied too.
     bool is_in_baseline = false;
+    /// Whether it only gives something, so that no running container can fall short of it.
+    bool only_gives = false;
 
     [[nodiscard]] std::string text() const { return key + "=" + value; }
     [[nodiscard]] bool sets_user() const {

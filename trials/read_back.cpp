@@ -223,8 +223,9 @@ ReadBack read_back(const Policy& policy, const Reading& reading, const Observati
         return survey(policy, attempt, {}, false);
     }
     SettingsRule asked = *others;
-    std::erase_if(asked.settings,
-                  [](const OtherSetting& each) { return each.kind == OtherSetting::Kind::lifts; });
+    std::erase_if(asked.settings, [](const OtherSetting& each) {
+        return each.kind == OtherSetting::Kind::lifts || each.only_gives;
+    });
     return read_settings(asked, {}, {reading.in_guest ? nullptr : &attempt, answers});
 }
 

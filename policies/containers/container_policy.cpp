@@ -54,7 +54,7 @@ bool ContainerPolicy::ask_filter_in(const fs::path& path, const Strings& lines) 
 void ContainerPolicy::ask_profile(const ContainerField& field, const std::string& profile) {
     if (profile == "unconfined") {
         lifted_.profile = true;
-        grant(field);
+        lift(field);
     } else if (const auto plain = check_label(profile); !plain) {
         throw InputError(field.place + ": " + plain.error());
     } else {
@@ -74,7 +74,7 @@ void ContainerPolicy::ask_limit(const ContainerField& field, std::int64_t tasks)
     if (tasks > 0) {
         ask(PidsMaxRule{static_cast<std::uint64_t>(tasks)}, field);
     } else {
-        grant(field);
+        lift(field);
     }
 }
 
@@ -103,6 +103,7 @@ void ContainerPolicy::ask_to_drop(const ContainerField& field, const Strings& dr
         ask(CapDropRule{dropped}, field, doubt);
     } else if (added != 0) {
         pass_on(field);
+        others_.settings.back().only_gives = true;
     }
     // Podman makes them ambient.
     note_not_ambient(field, application_.form == Origin::Form::quadlet ? 0 : added);
@@ -148,12 +149,16 @@ bool ContainerPolicy::read_option(const ContainerField& field, const fs::path& d
         harden(field, {Promise::Kind::selinux_level, label});
     } else if (name == "mask") {
         harden(field);
-    } else if (name != "seccomp" || value == "unconfined" || value == "builtin") {
-        lifted_.filter |= name == "seccomp" && value == "unconfined";
-        if (name == "unmask" || name == "systempaths") {
-            const bool is_all = name == "systempaths" || upper_case(value) == "ALL";
-            append(lifted_.paths, is_all ? Lifted::every_path : split(value, ":"));
-        }
+    } else if (name == "unmask" || name == "systempaths") {
+        const bool is_all = name == "systempaths" || upper_case(value) == "ALL";
+        append(lifted_.paths, is_all ? Lifted::every_path : split(value, ":"));
+        lift(field);
+        return false;
+    } else if (value == "unconfined" || value == "disable") {
+        lifted_.filter |= name == "seccomp";
+        lift(field);
+        return false;
+    } else if (name != "seccomp" || value == "builtin") {
         grant(field);
         return false;
     } else if (!ask_filter_in(directory / value)) {
@@ -218,9 +223,15 @@ void ContainerPolicy::grant(const ContainerField& field, bool is_the_hosts) {
         }
     }
     if (is_the_hosts) {
+        others_.settings.back().only_gives = true;
         application_.shared.push_back(
             printable(field.key + " " + field.value + " (" + field.place + ")"));
     }
+}
+
+void ContainerPolicy::lift(const ContainerField& field) {
+    grant(field);
+    others_.settings.back().only_gives = true;
 }
 
 void ContainerPolicy::grant_privilege(const ContainerField& field) {

@@ -57,6 +57,8 @@ public:
     void pass_on_user(ContainerField field, const std::string& user);
     /// For a field that may give the container more than it has at its engine's defaults.
     void grant(const ContainerField& field, bool is_the_hosts = false);
+    /// For one that surely does, and takes nothing away.
+    void lift(const ContainerField& field);
     /// The engine will then ignore some layers, whatever the file asks.
     void grant_privilege(const ContainerField& field);
     /// A path of the host's is a grant if it gives power over the host, and then this is true.

@@ -255,11 +255,13 @@ private:
         } else if (key == "runAsUser" || key == "runAsGroup") {
             policy_.pass_on(field, {key == "runAsUser" ? Promise::Kind::uid : Promise::Kind::gid,
                                     std::to_string(member.integer(0, INT32_MAX))});
-        } else if (key == "procMount" || key == "supplementalGroups") {
+        } else if (key == "procMount") {
+            // The default is held as the engine's own.
+            policy_.lift(field);
+            append(policy_.lifted().paths,
+                   member.text() == "Unmasked" ? Lifted::every_path : Strings{});
+        } else if (key == "supplementalGroups") {
             policy_.grant(field);
-            if (key == "procMount" && member.text() == "Unmasked") {
-                append(policy_.lifted().paths, Lifted::every_path);
-            }
         } else if (has(pod_context, key)) {
             policy_.pass_on(field);
         } else {
@@ -294,7 +296,7 @@ private:
         const Strings types{"RuntimeDefault", "Localhost", "Unconfined"};
         const std::string& type = types[member.at("type").choice("type", types)];
         if (type == "Unconfined") {
-            policy_.grant(field);
+            policy_.lift(field);
             policy_.lifted().profile |= member.key() == "appArmorProfile";
         } else if (member.key() == "appArmorProfile") {
             policy_.ask_profile(field, type == "Localhost"

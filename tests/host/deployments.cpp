@@ -340,7 +340,7 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
     }
 
     TEST_CASE("an audit holds a mount that gives power to the file's own source and option") {
-        const auto exit_with = [](const char* source, const char* point, const char* option) {
+        const auto view_with = [](const char* source, const char* point, const char* option) {
             return audit_as_pod(
                        {fmt::format(R"(/mounts/-={{"destination": "{}", "source": "{}",
                                                    "options": ["bind", "{}"]}})",
@@ -350,10 +350,10 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
                        "volumes: [{name: v, hostPath: {path: /etc}}, {name: w, emptyDir: {}}],")
                 .view;
         };
-        CHECK_FALSE(contains(exit_with("/etc", "/mnt", "ro"), "a mount of the host's"));
-        CHECK_CONTAINS(exit_with("/etc", "/mnt", "rw"), "/mnt mounted without ro");
-        CHECK_CONTAINS(exit_with("/root", "/mnt", "ro"), "a mount of the host's /root");
-        CHECK_CONTAINS(exit_with("/etc", "/tmp/below", "rw"), "a mount of the host's /etc");
+        CHECK_CONTAINS(view_with("/etc", "/mnt", "ro"), "\nPASSED");
+        CHECK_CONTAINS(view_with("/etc", "/mnt", "rw"), "/mnt mounted without ro");
+        CHECK_CONTAINS(view_with("/root", "/mnt", "ro"), "a mount of the host's /root");
+        CHECK_CONTAINS(view_with("/etc", "/tmp/below", "rw"), "a mount of the host's /etc");
     }
 
     TEST_CASE("inspect --all finds a container that has no engine file and no PID namespace" *

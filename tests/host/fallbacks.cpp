@@ -50,7 +50,7 @@ TEST_SUITE("host") {
             "case $(unshare -n /bin/sh -c : 2>&1) in *space*left*) exec \"$@\";; esac\n"
             "exec unshare -n \"$@\"");
         CHECK_CONTAINS(answers_in(run), "network-namespaces weakens");
-        CHECK_CONTAINS(run.view, "with ENOSPC: ");
+        CHECK_CONTAINS(run.view, "with ENOSPC or max_net_namespaces=0: ");
     }
 
     TEST_CASE("fallbacks: bubblewrap reads that user namespaces are off, and goes without one") {

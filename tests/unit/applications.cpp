@@ -58,7 +58,7 @@ TEST_SUITE("unit") {
                          return each.promise.value + " " + each.promise.option +
                                 std::to_string(each.promise.most);
                      }) == Strings{"/t noexec0", "/t:size 8", " 0", "RLIMIT_NOFILE 7",
-                                   "RLIMIT_NPROC 5", "memory.max 1048576", "/v:size 8", "/v 0"});
+                                   "RLIMIT_NPROC 5", "memory.max 1048576", "/v:size 8", " 0"});
         CHECK(cpu_promises("500m").at(0).most == 50'000);
         CHECK(cpu_promises("1.5").at(0).most == 150'000);
         CHECK(memory_promises("2M", true).at(0).most == 2'000'000);
