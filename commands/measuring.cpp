@@ -66,7 +66,7 @@ FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own) {
         Flag{"--timeout", &request.timeout, "SECONDS", "The limit for one launch"}.with(
             &Flag::range, Flag::Range{0.001, 86400}),
         Flag{"--jobs", &request.jobs, "N",
-             "Trials to run at once; one for each core, where the engine allows"}
+             "Trials to run at once; three for two cores, where the engine allows"}
             .with(&Flag::range, Flag::Range{1, 256}),
         Flag{"--repeat", &request.repeat, "N", "Times that each trial must pass"}.with(
             &Flag::range, Flag::Range{1, 100000}),

@@ -83,6 +83,7 @@ void describe_calls(WatcherState& state) {
         "pwrite64 read readlinkat renameat renameat2 statx unlinkat utimensat write writev");
     set(&WatcherCall::reads, 1, "read recvfrom");
     set(&WatcherCall::reads, 2, "recvmsg");
+    set(&WatcherCall::writes, 1, "pwrite64 write");
     set(&WatcherCall::exception, EAGAIN,
         "clone clone3 fork mlock mlock2 mmap mremap rt_sigqueueinfo timer_create vfork");
     // That is how a program asks whether a file is a link.
@@ -99,7 +100,7 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::sets_owner, 1, "fchown");
     set(&WatcherCall::returns_old_id, 1, "setfsgid setfsuid");
     set(&WatcherCall::notes_success, 1, "keyctl prctl ptrace setsid");
-    set(&WatcherCall::notes_success, 2, "fsmount landlock_restrict_self mount");
+    set(&WatcherCall::notes_success, 2, "chdir fchdir fsmount landlock_restrict_self mount");
     std::ranges::fill(state.refusals, 1);
     // Programs get these answers in the ordinary course of their work, and by chance.
     for (const int error : {EADDRINUSE,   EAGAIN,       EALREADY,   EBADF,    EBUSY,   ECHILD,

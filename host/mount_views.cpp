@@ -114,6 +114,10 @@ bool is_of_the_kernel(const Mount& mount) {
             (mount.type.ends_with("tmpfs") || starts_with_any(mount.type, {"sysfs", "cgroup"})));
 }
 
+bool holds_every_launch(const fs::path& path) {
+    return path == state_directory() || path.parent_path() == state_directory();
+}
+
 /// It is made for the run, but stands for an image that all of an engine's sandboxes share.
 bool is_the_rigs_image(const fs::path& path) {
     return path.filename() == "rootfs" && path.parent_path().parent_path() == state_directory();
@@ -278,7 +282,7 @@ bool is_made_for(const std::string& path, const MadeFor& made) {
     }
     // A daemon that restarts makes its socket anew.
     const struct statx info = status_of(path);
-    return is_named || is_within(path, state_directory().native()) ||
+    return is_named || (is_within(path, state_directory().native()) && !holds_every_launch(path)) ||
            (!S_ISSOCK(info.stx_mode) && is_born_since(info, made));
 }
 
@@ -370,7 +374,8 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
             view.guards.emplace_back(off_host);
         }
         if (!is_own) {
-            view.source = without_ids(path);
+            // The folder of a run has another name each time.
+            view.source = without_ids(holds_every_launch(path) ? state_directory().native() : path);
             view.guards = works_when_read_only(path) ? Strings{} : view.guards;
         }
         if (below == nullptr || below->source.empty() || below->guards != view.guards ||
@@ -384,6 +389,22 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
     }
     append(views, layers);
     return views;
+}
+
+BoundPaths bound_paths(const std::vector<Mount>& sandbox) {
+    BoundPaths paths;
+    for (const Mount& mount : mapped(sandbox, uncovered)) {
+        const Mount* host = is_of_the_kernel(mount) ? nullptr : host_mount_of(mount);
+        const std::string path =
+            host == nullptr ? "" : rebased(mount.root, host->root, host->point);
+        const bool is_image =
+            mount.point == "/" && path != "/" &&
+            (mount.type == "overlay" || is_within(path, state_directory().native()));
+        if (!path.empty() && !is_image) {
+            paths.emplace(mount.point, path);
+        }
+    }
+    return paths;
 }
 
 bool binds_hosts_nodes(const std::vector<Mount>& sandbox) {

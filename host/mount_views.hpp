@@ -34,6 +34,11 @@ std::string source_on_host(const std::filesystem::path& path);
 std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const MadeFor& made,
                                    const std::filesystem::path& container = {});
 
+/// By their points, the host's paths behind a sandbox's mounts, whether a later mount covers them
+/// or not. An image that an engine has put together is left out.
+using BoundPaths = std::multimap<std::string, std::string>;
+BoundPaths bound_paths(const std::vector<Mount>& sandbox);
+
 /// Whether its /dev has a node of the host's whose owner could change its mode.
 bool binds_hosts_nodes(const std::vector<Mount>& sandbox);
 

@@ -8,12 +8,23 @@
 namespace stackrig {
 namespace {
 
-WatcherEvent with_whole_text(WatcherEvent event) {
+/// Empty if it starts from a directory that is not known.
+fs::path whole_path(const WatcherEvent& event, const fs::path& directory) {
+    if (event.is_relative == 0) {
+        return event.text;
+    }
+    return directory.empty() ? directory : (directory / event.relative.path).lexically_normal();
+}
+
+WatcherEvent with_whole_text(WatcherEvent event, const fs::path& directory) {
     if (event.is_relative != 0) {
         const WatcherPlace& place = event.relative;
         // The root of a file system is called "/".
         const std::string path =
-            join(split(join(Strings{place.names[0], place.names[1], place.path}, "/"), "/"), "/");
+            event.value == -ENOENT && event.by_filter == 0
+                ? whole_path(event, directory).native()
+                : join(split(join(Strings{place.names[0], place.names[1], place.path}, "/"), "/"),
+                       "/");
         event.text[path.copy(event.text, sizeof event.text - 1)] = 0;
     }
     return event;
@@ -85,7 +96,8 @@ void ProcessEvents::take(const WatcherEvent& event) {
                                       .parents_cgroups = life.cgroups,
                                       .is_launcher = launches,
                                       .inherited_layers = life.landlock_layers().value_or(0),
-                                      .steps = life.steps});
+                                      .steps = life.steps,
+                                      .directory = life.directory});
     } else if (event.kind == WATCHER_EXEC) {
         life.execed = time;
         life.cgroup = event.text;
@@ -109,6 +121,8 @@ void ProcessEvents::take(const WatcherEvent& event) {
             life.traces |= event.selector == PTRACE_ATTACH || event.selector == PTRACE_SEIZE;
         } else if (event.call == SYS_landlock_restrict_self) {
             ++life.added_layers[event.other];
+        } else if (event.call == SYS_chdir || event.call == SYS_fchdir) {
+            life.directory = whole_path(event, life.directory);
         } else if (makes_a_file_system(event)) {
             life.new_file_systems.push_back({time, life.program, event});
         }
@@ -120,7 +134,7 @@ void ProcessEvents::take(const WatcherEvent& event) {
             ++at;
         }
     } else if (event.kind != WATCHER_FORK && !life.is_launcher) {
-        life.refusals.push_back({time, life.program, with_whole_text(event)});
+        life.refusals.push_back({time, life.program, with_whole_text(event, life.directory)});
     }
 }
 

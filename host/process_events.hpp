@@ -67,6 +67,8 @@ public:
         std::map<pid_t, int> added_layers = {};
         /// Which of `traceless_steps` it has taken, or a process that it descends from.
         std::bitset<traceless_steps.size()> steps = {};
+        /// Its working directory, as it has named it. Empty if that is not known.
+        fs::path directory = {};
         /// Whether it has begun to trace another process.
         bool traces = false;
         std::optional<Clock::time_point> ended = {};

@@ -440,6 +440,15 @@ static __always_inline int has_kept_id(unsigned wanted, unsigned had, struct tas
     return wanted != only_asks && wanted != had && old && *old == (__u64)BPF_CORE_READ(task, cred);
 }
 
+/// A write to a file stops short only where there is no more room, and only the next one fails.
+static __always_inline int has_run_out_of_room(struct pt_regs* registers, long written,
+                                               struct task_struct* task) {
+    enum { MOST_AT_ONCE = 0x7ffff000, TYPE_BITS = 0170000, REGULAR_FILE = 0100000 };
+    return written >= 0 && written < MOST_AT_ONCE && (__u64)written < registers->dx &&
+           (BPF_CORE_READ(entry_of(task, (int)registers->di), d_inode, i_mode) & TYPE_BITS) ==
+               REGULAR_FILE;
+}
+
 static __always_inline __u64 first_letters(const char* text) {
     __u64 start = 0;
     bpf_probe_read_user(&start, sizeof start, text);
@@ -516,6 +525,8 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         call.path && BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum) != rig->mount_namespace;
     if (call.returns_old_id && !by_filter && has_kept_id(registers->di, result, task)) {
         result = -EPERM;
+    } else if (call.writes && !by_filter && has_run_out_of_room(registers, result, task)) {
+        result = -ENOSPC;
     }
     const int succeeded = result >= 0 && !by_filter;
     if (succeeded && call.opens && has_own_mounts &&
@@ -579,8 +590,10 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     if (call.path && family == UNIX_FAMILY) {
         read_path(event->text, sizeof event->text, path);
     }
-    // Only of a whole path can the rig tell that a mount has hidden it.
-    if (error == ENOENT && !by_filter && event->text[0] != '/') {
+    // Only of a whole path can the rig tell that a mount has hidden it, and it follows each chdir.
+    if (error == ENOENT && !by_filter && event->text[0] != '/' &&
+        (event->text[0] == 0 ||
+         (call.descriptor && (int)argument(registers, call.descriptor) >= 0))) {
         return 0;
     }
     if (event->text[0] == 0 ? call.descriptor : event->text[0] != '/') {

@@ -99,6 +99,8 @@ struct WatcherCall {
     __u8 descriptor;
     /// Whether it reads into its second argument, or with 2 into the message header there.
     __u8 reads;
+    /// Whether it writes as many bytes as its third argument says.
+    __u8 writes;
     /// An errno for which this call is the exception, as a refusal or as none.
     __u8 exception;
     /// Whether to tell of its first success, or with 2 of each.

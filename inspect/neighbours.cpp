@@ -63,6 +63,12 @@ void Neighbours::note_in(ProcessPosture& process) const {
     Surroundings around = *old;
     for (const Mount& mount : mounts_of(process.pid)) {
         const bool is_unnamed = without_ids(mount.root) != printable(mount.root.native());
+        // An init may be given its own cgroup to write, but this is every sandbox's.
+        if (mount.type.starts_with("cgroup") && mount.root == "/" && !mount.read_only &&
+            first.mounts && !has(first.mounts->writable, "/sys") &&
+            is_within(mount.point.native(), "/sys/fs/cgroup")) {
+            add_once(around.mounts, {"/sys/fs/cgroup", "/sys/fs/cgroup", {}});
+        }
         for (MountView& view : around.mounts) {
             if (is_unnamed && view.point == mount.point && !is_shared(directory_of(mount))) {
                 view.source.clear();

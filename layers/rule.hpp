@@ -150,6 +150,7 @@ struct Promise {
         uid,
         gid,
         not_root,
+        one_group,
         read_only_root,
         mount_option,
         limit,
@@ -166,7 +167,7 @@ struct Promise {
         devices,
         /// The kernel's paths in `value` are masked, or with the option "ro" read-only.
         guarded_paths,
-        /// No mount gives power over the host, but those of `mounts`.
+        /// It has no mount of the host's, but those of `mounts`.
         declared_mounts
     };
     Kind kind = Kind::none;
@@ -175,8 +176,10 @@ struct Promise {
     std::string value = {};
     std::string option = {};
     std::int64_t most = 0;
-    /// The host's path at each point. It is empty for a volume whose place the engine chooses.
+    /// The host's path at each point. It is empty for one of the engine's own volumes.
     std::map<std::string, std::string> mounts = {};
+    /// In the place of such a path: any that gives no power over the host.
+    static constexpr const char* any_data = "*";
 };
 
 /// A setting of a unit, a daemon or a container that is none of the layers.

@@ -56,10 +56,10 @@ std::int64_t cpu_share_in(const std::string& text) {
                      : quota * usual_period / std::max<std::int64_t>(limit_in(words.back()), 1);
 }
 
-/// The default is 100, and on v1 1024.
+template <std::int64_t Usual>
 std::int64_t low_weight_in(const std::string& text) {
     const std::int64_t weight = limit_in(text);
-    return weight == 100 || weight >= 1024 ? Surroundings::unlimited : weight;
+    return weight >= Usual ? Surroundings::unlimited : weight;
 }
 
 void add_cgroup_limits(const std::string& membership, Surroundings& around) {
@@ -78,7 +78,8 @@ void add_cgroup_limits(const std::string& membership, Surroundings& around) {
           {"hugetlb.2MB.max", "hugetlb", "hugetlb.2MB.limit_in_bytes"},
           {"hugetlb.1GB.max", "hugetlb", "hugetlb.1GB.limit_in_bytes"},
           {"cpu.max", "cpu", "cpu.cfs_quota_us cpu.cfs_period_us", cpu_share_in},
-          {"cpu.weight", "cpu", "cpu.shares", low_weight_in},
+          {"cpu.weight", "cpu", "cpu.shares",
+           cgroup_folder(membership, "cpu") ? low_weight_in<1024> : low_weight_in<100>},
           {"cpuset.cpus", "cpuset", "cpuset.cpus", count_in},
           {"cpuset.mems", "cpuset", "cpuset.mems", count_in},
           {"io.max rbps=", "blkio", "blkio.throttle.read_bps_device"},
@@ -147,17 +148,21 @@ bool is_a_mask(const MountView& view, const std::vector<Mount>& mounts, const fs
            fs::is_empty((folder / "root").string() + view.point, gone) && !gone;
 }
 
-/// The start of the process, or the rig's if that was earlier.
+std::chrono::system_clock::time_point launch_began = std::chrono::system_clock::time_point::max();
+
+/// The start of the process, or its launch's if that was earlier.
 std::chrono::system_clock::time_point earliest_start(const fs::path& folder) {
-    const auto start = [](const fs::path& of) {
-        return parse_stat(read_or_empty(of / "stat")).value_or(TaskStat{}).started();
-    };
-    static const auto own = start("/proc/self");
-    // A process's start is known only to the tick.
-    return std::min(own, start(folder)) + std::chrono::milliseconds(10);
+    // A process's start is known only to the tick, and a file bears the time of the last one.
+    constexpr std::chrono::milliseconds tick{10};
+    const TaskStat stat = parse_stat(read_or_empty(folder / "stat")).value_or(TaskStat{});
+    return std::min(launch_began - tick, stat.started() + tick);
 }
 
 } // namespace
+
+void note_new_launch() {
+    launch_began = std::chrono::system_clock::now();
+}
 
 Surroundings read_surroundings(const fs::path& folder,
                                const std::optional<std::vector<Mount>>& mounts,

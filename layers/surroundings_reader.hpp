@@ -4,6 +4,9 @@
 
 namespace stackrig {
 
+/// A file from before now is the host's, even if an earlier sandbox has made it.
+void note_new_launch();
+
 /// `folder` is a thread's in /proc. `mounts` are missing if it has the rig's own, and its root.
 Surroundings read_surroundings(const fs::path& folder,
                                const std::optional<std::vector<Mount>>& mounts,

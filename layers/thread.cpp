@@ -121,6 +121,7 @@ void add_surroundings(const fs::path& folder, Thread& thread, Known& known) {
             first.mounts = mount_guards(*mounts);
             first.mount_view = mounts_digest(*mounts);
             first.mount_table = whole_digest(*mounts);
+            first.bound = std::make_shared<const BoundPaths>(bound_paths(*mounts));
         }
         if (thread.own->root_directory) {
             // Above the root of a mount namespace there is nothing, and above a chroot there is.
@@ -130,8 +131,8 @@ void add_surroundings(const fs::path& folder, Thread& thread, Known& known) {
         first.around = {std::make_shared<const Surroundings>(
             read_surroundings(folder, mounts, container_around(known)))};
     }
-    std::tie(thread.mounts, thread.mount_view, thread.mount_table, thread.around) =
-        std::tie(first.mounts, first.mount_view, first.mount_table, first.around);
+    std::tie(thread.mounts, thread.mount_view, thread.mount_table, thread.bound, thread.around) =
+        std::tie(first.mounts, first.mount_view, first.mount_table, first.bound, first.around);
     thread.facts.insert(first.facts.begin(), first.facts.end());
 }
 

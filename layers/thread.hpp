@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/cgroups.hpp"
+#include "host/mount_views.hpp"
 #include "host/process.hpp"
 #include "layers/filter.hpp"
 #include "layers/posture.hpp"
@@ -20,6 +21,8 @@ struct Thread : Posture {
     std::optional<std::size_t> mount_view;
     /// One of them all, with their sources, or 0.
     std::size_t mount_table = 0;
+    /// Null unless it has a mount namespace of its own.
+    std::shared_ptr<const BoundPaths> bound;
 
     void set_filters(const SeenFilters& seen);
 };

@@ -214,8 +214,9 @@ void settle(const EngineGroup& group, std::vector<Cell> cells, const Plan& plan,
 void measure_with(Rig& rig, const Plan& plan, Results& results) {
     const Checkpoint checkpoint(plan, "");
     std::list<EngineUnderTest> targets;
-    const auto jobs =
-        plan.request.jobs > 0 ? static_cast<std::size_t>(plan.request.jobs) : usable_cores();
+    // A launch waits for about a third of its time.
+    const auto jobs = plan.request.jobs > 0 ? static_cast<std::size_t>(plan.request.jobs)
+                                            : usable_cores() * 3 / 2;
     EngineGroup side_by_side;
     EngineGroup in_turn;
     EngineGroup sharing;

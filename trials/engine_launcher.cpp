@@ -6,6 +6,7 @@
 #include "host/files.hpp"
 #include "host/identity.hpp"
 #include "host/systemd.hpp"
+#include "layers/surroundings_reader.hpp"
 #include "trials/launch_watch.hpp"
 #include "trials/service_life.hpp"
 
@@ -181,6 +182,7 @@ Expected<> EngineLauncher::provide_image() {
 Attempt EngineLauncher::launch(const LaunchRequest& request) {
     LaunchSpec spec{request, engine_, oci_spec_, request.stack.empty()};
     spec.stack = request.stays_at_gate ? spec.stack : with_standing(spec.stack, engine_.standing);
+    note_new_launch();
     std::optional<LaunchWatch> watch;
     if (engine_.shape == Engine::Shape::service) {
         spec.watch = &watch.emplace(true);

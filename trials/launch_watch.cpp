@@ -281,7 +281,7 @@ void LaunchWatch::take(Reading& reading) {
                 if (life.securebits) {
                     note_securebits(*life.securebits, thread);
                 }
-                files_.note_covers(thread);
+                files_.note_mounts(thread);
             }
         }
     }

@@ -59,17 +59,35 @@ std::optional<std::string> excess_over_limit(const Surroundings& around, const P
 bool is_declared(const MountView& view, const Promise& promise) {
     return std::ranges::any_of(promise.mounts, [&](const auto& mount) {
         const auto& [point, source] = mount;
+        // The layers of an overlay have no point.
+        if (!view.point.empty() && !is_within(plain_point(view.point), plain_point(point))) {
+            return false;
+        }
+        if (source == Promise::any_data) {
+            return !gives_power(view.source, has(view.guards, "ro"));
+        }
         // An engine's own volumes may lie in a home.
-        return is_within(plain_point(view.point), plain_point(point)) &&
-               (source.empty() ? view.source.ends_with("/_data")
-                               : is_within(view.source, without_ids(source)) ||
-                                     is_within(view.source, without_ids(source_on_host(source))));
+        return source.empty() ? view.source.ends_with("/_data")
+                              : is_within(view.source, without_ids(source)) ||
+                                    is_within(view.source, without_ids(source_on_host(source)));
     });
 }
 
-std::string undeclared_power(const Surroundings& around, const Promise& promise) {
-    const Strings found = privileged_mounts(filtered(
-        around.mounts, [&](const MountView& view) { return !is_declared(view, promise); }));
+/// Unasked, an engine mounts what it has made under some ID, devices, and programs such as an init.
+bool may_be_the_engines(const MountView& view) {
+    const unsigned mode = status_of(view.source).stx_mode;
+    return view.point.empty() || contains(view.source, "*") || is_within(view.point, "/dev") ||
+           (has(view.guards, "ro") && S_ISREG(mode) && (mode & S_IROTH) != 0);
+}
+
+std::string undeclared_mounts(const Surroundings& around, const Promise& promise) {
+    const std::vector<MountView> views = filtered(around.mounts, [&](const MountView& view) {
+        return !view.source.empty() && !is_declared(view, promise);
+    });
+    Strings found = privileged_mounts(views);
+    if (found.empty()) {
+        found = distinct(filtered(views, std::not_fn(may_be_the_engines)), &MountView::source);
+    }
     return found.empty() ? "" : "a mount of the host's " + first_few(found);
 }
 
@@ -119,7 +137,7 @@ std::optional<std::string> departure_from_default(const Thread& thread, const Pr
         return is_inner("inner user") || more == 0 ? "" : first_few(capability_names(more));
     }
     case Promise::Kind::declared_mounts:
-        return is_inner("inner mnt") ? "" : undeclared_power(*thread.around.value, promise);
+        return is_inner("inner mnt") ? "" : undeclared_mounts(*thread.around.value, promise);
     default:
         return is_inner("inner mnt") ? "" : lack_of_guards(*thread.mounts, promise);
     }
@@ -168,6 +186,13 @@ std::optional<std::string> breach_by(const Thread& thread, const Promise& promis
         return thread.selinux.context.ends_with(":" + promise.value)
                    ? ""
                    : "the context " + thread.selinux.context;
+    case Promise::Kind::one_group:
+        for (const std::uint32_t id : thread.ids.groups) {
+            if (!has(thread.ids.gids, id)) {
+                return "the group " + id_inside(id, thread.user_ns.gid_map, thread.user_ns.depth);
+            }
+        }
+        return "";
     case Promise::Kind::uid:
     case Promise::Kind::gid:
     case Promise::Kind::not_root:

@@ -41,19 +41,9 @@ bool is_a_device(const char* path) {
 
 } // namespace
 
-void RefusedFiles::note_covers(const Posture& thread) {
-    for (const std::string& path : thread.mounts ? thread.mounts->masked : Strings{}) {
-        covers_[path] = path;
-    }
-    if (!thread.around) {
-        return;
-    }
-    for (const MountView& view : thread.around->mounts) {
-        const MountView* below =
-            view.source.empty() ? view_below(view, thread.around->mounts) : nullptr;
-        if (below != nullptr && !below->source.empty()) {
-            covers_[view.point] = rebased(view.point, below->point, below->source);
-        }
+void RefusedFiles::note_mounts(const Thread& thread) {
+    if (thread.bound) {
+        bound_.insert(thread.bound->begin(), thread.bound->end());
     }
 }
 
@@ -79,9 +69,9 @@ bool RefusedFiles::is_hidden(const WatcherEvent& call) const {
                ? is_older(call.text)
                : (is_within(call.text, "/sys/fs/cgroup") && is_present(call.text)) ||
                      (is_within(call.text, "/dev") && is_a_device(call.text)) ||
-                     std::ranges::any_of(covers_, [&](const auto& cover) {
-                         return is_within(call.text, cover.first) &&
-                                is_older(rebased(call.text, cover.first, cover.second));
+                     std::ranges::any_of(bound_, [&](const auto& mount) {
+                         return is_within(call.text, mount.first) &&
+                                is_older(rebased(call.text, mount.first, mount.second));
                      });
 }
 

@@ -19,14 +19,25 @@ std::string text_of(const Json& value) {
 
 /// For "/tmp:size=1m,noexec".
 Promises tmpfs_promises(const std::string& mount) {
-    const auto colon = mount.find(':');
-    return colon == std::string::npos
-               ? Promises{}
-               : mount_promises(mount.substr(0, colon), split(mount.substr(colon + 1), ","));
+    const auto colon = std::min(mount.find(':'), mount.size());
+    Strings options = split(mount.substr(colon), ":,");
+    // Engines add these unless they are told not to.
+    for (const std::string power : {"dev", "suid"}) {
+        if (!has(options, power)) {
+            add_once(options, "no" + power);
+        }
+    }
+    return mount_promises(mount.substr(0, colon), options);
 }
 
 Promises shm_promises(const std::string& size) {
     return mount_promises("/dev/shm", {"size=" + size});
+}
+
+bool is_below_default_shm(const std::string& size) {
+    constexpr std::int64_t default_kib = 64 << 10;
+    const Promises promises = shm_promises(size);
+    return !promises.empty() && promises[0].most < default_kib;
 }
 
 /// For one of Podman's flags that is no mount.
@@ -170,8 +181,14 @@ private:
         service.erase("memswap_limit");
         hold_to_cpus(service, "/cpus");
         hold_to_cpus(service, "/deploy/resources/limits/cpus");
-        if (service.contains("shm_size")) {
-            hold_to("shm_size", "shm_size", shm_promises(text_of(service["shm_size"])));
+        if (const std::string size = text_of(service.value("shm_size", Json(0)));
+            is_below_default_shm(size)) {
+            erase(service, "shm_size", [&](auto&&...) { return shm_promises(size); });
+        } else {
+            hold_to("shm_size", "shm_size", shm_promises(size));
+        }
+        if (service.contains("volumes_from")) {
+            mounts_["/"] = Promise::any_data;
         }
         erase_memory_limit(service, "/deploy/resources/limits", "memory");
         declare_files(service, "configs");
@@ -206,15 +223,16 @@ private:
         Strings kept;
         for (const std::string flag : flags) {
             const std::string name = flag.substr(2, flag.find('=') - 2);
+            const std::string value = flag.substr(flag.find('=') + 1);
+            const std::string word = name == "shm-size" ? "shm" : replace_all(name, "name", "map");
             if (has(split("gidmap memory memory-swap subgidname subuidname tmpfs uidmap ulimit"),
-                    name)) {
-                note(name, replace_all(name, "name", "map"),
-                     flag_promises(name, flag.substr(flag.find('=') + 1)));
+                    name) ||
+                (name == "shm-size" && is_below_default_shm(value))) {
+                note(name, word, flag_promises(name, value));
                 continue;
             }
             if (name == "cpus" || name == "shm-size") {
-                hold_to(name, name == "cpus" ? name : "shm",
-                        flag_promises(name, flag.substr(flag.find('=') + 1)));
+                hold_to(name, word, flag_promises(name, value));
             }
             const bool is_mount = name == "volume" || name == "mount";
             const MountFlag mount = is_mount ? parse_mount_flag(flag) : MountFlag{};
@@ -234,12 +252,16 @@ private:
         erase_memory_limit(own, "/resources/limits", "memory");
         hold_to_cpus(own, "/resources/limits/cpu");
         for (Json& mount : own["volumeMounts"] = own.value("volumeMounts", Json::array())) {
-            for (const Json& volume : spec["volumes"]) {
+            for (Json& volume : spec["volumes"]) {
                 if (volume["name"] != mount["name"]) {
                     continue;
                 }
                 const std::string path = volume.value(Json::json_pointer("/hostPath/path"), "");
-                declare(path, mount["mountPath"]);
+                // Only the cluster knows where a claim's files are.
+                mounts_[mount["mountPath"]] = path.empty() ? Promise::any_data : path;
+                if (volume.value(Json::json_pointer("/emptyDir/medium"), "") == "Memory") {
+                    erase(volume["emptyDir"], "sizeLimit", [](auto&&...) { return Promises{}; });
+                }
                 // The kubelet mounts these read-only, whatever the file says.
                 const bool is_fixed =
                     std::ranges::any_of(split("configMap downwardAPI projected secret"),

@@ -98,6 +98,9 @@ std::map<std::string, Promise> default_promises(const Lifted& lifted) {
             all["own " + kind + " namespace"] = {Kind::own_namespace, kind};
         }
     }
+    if (!lifted.groups) {
+        all["the file's groups"] = {Kind::one_group};
+    }
     if (lifted.is_privileged) {
         return all;
     }

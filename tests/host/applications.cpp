@@ -75,6 +75,19 @@ TEST_SUITE("host") {
         CHECK_MESSAGE(contains(run.outcomes(), "degrades"), run.view);
     }
 
+    TEST_CASE("a file that a mask hides is missed, however it is named and wherever the mask is") {
+        const OwnBundle bundle;
+        fs::create_directory(bundle.scratch / "data/conf");
+        bundle.scratch.write("data/conf/file", "");
+        const auto outcomes = [&](const std::string& mask, const std::string& look) {
+            return bundle.check(look + "; true", {"/linux/maskedPaths/-=" + toml_quote(mask)})
+                .outcomes();
+        };
+        CHECK_CONTAINS(outcomes("/data", "test -e /data/conf/file"), "degrades");
+        CHECK_CONTAINS(outcomes("/data/conf", "cd /data; test -e conf/file"), "degrades");
+        CHECK_FALSE(contains(outcomes("/data/conf", "cd /data; test -e conf/none"), "degrades"));
+    }
+
     TEST_CASE("an application that cannot run gives no verdict, and no secret of its") {
         const Measured run = OwnBundle().check("echo wrong: $TOKEN; exit 7",
                                                {R"(/process/env/-="TOKEN=s3cr3t-value")"});

@@ -339,11 +339,11 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
         CHECK(fault_of(audit_as_pod(kvm, "resources: {limits: {example.com/kvm: 1}},")) == "none");
     }
 
-    TEST_CASE("an audit holds a mount that gives power to the file's own source and option") {
+    TEST_CASE("an audit holds a mount to the file's own source and option") {
         const auto view_with = [](const char* source, const char* point, const char* option) {
             return audit_as_pod(
                        {fmt::format(R"(/mounts/-={{"destination": "{}", "source": "{}",
-                                                   "options": ["bind", "{}"]}})",
+                                                   "options": ["rbind", "{}"]}})",
                                     point, source, option)},
                        "volumeMounts: [{name: v, mountPath: /mnt, readOnly: true}, "
                        "{name: w, mountPath: /tmp}],",
@@ -353,6 +353,9 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
         CHECK_CONTAINS(view_with("/etc", "/mnt", "ro"), "\nPASSED");
         CHECK_CONTAINS(view_with("/etc", "/mnt", "rw"), "/mnt mounted without ro");
         CHECK_CONTAINS(view_with("/root", "/mnt", "ro"), "a mount of the host's /root");
+        CHECK_CONTAINS(view_with("/var/tmp", "/mnt", "ro"), "a mount of the host's /var/tmp");
+        CHECK_CONTAINS(view_with("/sys/fs/cgroup", "/sys/fs/cgroup", "rw"),
+                       "host's /sys/fs/cgroup");
         CHECK_CONTAINS(view_with("/etc", "/tmp/below", "rw"), "a mount of the host's /etc");
     }
 

@@ -66,6 +66,23 @@ void check_fails_for(const Measured& gate, const Strings& names) {
 
 TEST_SUITE("host") {
 
+    TEST_CASE("a gate fails a folder that sandboxes come to share, however new it is") {
+        const Scratch scratch;
+        const auto gate = [&](const std::string& first, const std::string& source,
+                              const Strings& more = {}) {
+            const std::string engine = scratch.engine(
+                first + "; exec bwrap --ro-bind / / --dev /dev --bind " + source + " /mnt \"$@\"");
+            return run_rig(with({"run", "--engine", engine, "--layer=no-new-privs", "--expect",
+                                 scratch / "known.json"},
+                                more))
+                .exit->code;
+        };
+        REQUIRE(gate(":", "$PWD", {"--update"}) == 0);
+        CHECK(gate(":", "$PWD") == 0);
+        CHECK(gate(":", "$PWD/..") == 1);
+        CHECK(gate("mkdir -p " + scratch / "shared", scratch / "shared") == 1);
+    }
+
     TEST_CASE("the gate holds an engine to its session, its scheduling and its group") {
         const std::string user = "setpriv --reuid=1 --clear-groups --regid=";
         check_fails_for(

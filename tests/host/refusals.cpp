@@ -41,6 +41,18 @@ TEST_SUITE("host") {
         }
     }
 
+    TEST_CASE("a write that a limit cuts short is refused, though no call fails") {
+        const Scratch scratch;
+        const std::string engine = scratch.engine(
+            R"(case $(cat /proc/self/status) in *NoNewPrivs:?1*) ulimit -f 2;; esac; exec "$@")");
+        const Measured run = check_under(
+            "NoNewPrivileges=yes",
+            {"--engine", engine, "--workload",
+             "/usr/bin/python3 -c 'import os; os.write(os.memfd_create(\"m\"), bytes(9000))'"});
+        CHECK_MESSAGE(run.outcomes() == "degrades", run.view);
+        CHECK_CONTAINS(said_by(run), "write");
+    }
+
     TEST_CASE("a Unix socket is missed only by a program that got somewhere with one") {
         const auto outcome_of = [](const std::string& use) {
             return check_under("SystemCallFilter=~socket:EPERM",

@@ -57,12 +57,35 @@ TEST_SUITE("unit") {
                      [](const OtherSetting& each) {
                          return each.promise.value + " " + each.promise.option +
                                 std::to_string(each.promise.most);
-                     }) == Strings{"/t noexec0", "/t:size 8", " 0", "RLIMIT_NOFILE 7",
-                                   "RLIMIT_NPROC 5", "memory.max 1048576", "/v:size 8", " 0"});
+                     }) == Strings{"/t noexec0", "/t:size 8", "/t nodev0", "/t nosuid0", " 0",
+                                   "/u nodev0", "/u nosuid0", "RLIMIT_NOFILE 7", "RLIMIT_NPROC 5",
+                                   "memory.max 1048576", "/v:size 8", " 0"});
         CHECK(cpu_promises("500m").at(0).most == 50'000);
         CHECK(cpu_promises("1.5").at(0).most == 150'000);
         CHECK(memory_promises("2M", true).at(0).most == 2'000'000);
         CHECK(memory_promises("2Mi", true).at(0).most == 2 << 20);
+    }
+
+    TEST_CASE("applications: a /dev/shm is a restriction only if it is below the default") {
+        const auto loosened_with = [](const std::string& size) {
+            return loosened(
+                       *parse_quadlet({"web.container", ""}, unit_that_runs("--shm-size " + size))
+                            .application)
+                .application.document;
+        };
+        CHECK_FALSE(contains(loosened_with("1m"), "shm-size"));
+        CHECK_CONTAINS(loosened_with("2g"), "--shm-size=2g");
+    }
+
+    TEST_CASE("applications: an audit allows no more groups than a file with a group gives") {
+        const auto holds_groups = [](const std::string& flags) {
+            return std::ranges::any_of(
+                parse_quadlet({"web.container", ""}, unit_that_runs(flags)).implied,
+                [](const auto& each) { return each.promise.kind == Promise::Kind::one_group; });
+        };
+        CHECK(holds_groups("--user 7:7"));
+        CHECK_FALSE(holds_groups("--user 7"));
+        CHECK_FALSE(holds_groups("--user 7:7 --group-add 0"));
     }
 
     TEST_CASE("applications: a service is what Compose prints, on the lines that the user wrote") {
