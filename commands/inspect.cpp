@@ -133,7 +133,7 @@ std::vector<Policy> policies_to_hold(const InspectOptions& options) {
         append(implied, loosened(*file.application).promised);
     }
     if (!implied.empty()) {
-        policies.push_back({"the file's defaults", SettingsRule{implied}});
+        policies.push_back({"the file or its engine's defaults", SettingsRule{implied}});
     }
     for (const auto& [form, argument] : file.runtimes) {
         policies.push_back(

@@ -2,6 +2,7 @@
 
 #include "host/cgroups.hpp"
 #include "host/descriptors.hpp"
+#include "host/journal.hpp"
 #include "host/mount_views.hpp"
 
 #include <fmt/format.h>
@@ -148,20 +149,25 @@ bool is_a_mask(const MountView& view, const std::vector<Mount>& mounts, const fs
            fs::is_empty((folder / "root").string() + view.point, gone) && !gone;
 }
 
+/// A process's start is known only to the tick, and a file bears the time of the last one.
+constexpr std::chrono::milliseconds clock_tick{10};
 std::chrono::system_clock::time_point launch_began = std::chrono::system_clock::time_point::max();
 
 /// The start of the process, or its launch's if that was earlier.
 std::chrono::system_clock::time_point earliest_start(const fs::path& folder) {
-    // A process's start is known only to the tick, and a file bears the time of the last one.
-    constexpr std::chrono::milliseconds tick{10};
     const TaskStat stat = parse_stat(read_or_empty(folder / "stat")).value_or(TaskStat{});
-    return std::min(launch_began - tick, stat.started() + tick);
+    return std::min(launch_began, stat.started() + clock_tick);
 }
 
 } // namespace
 
 void note_new_launch() {
-    launch_began = std::chrono::system_clock::now();
+    launch_began = std::chrono::system_clock::now() - clock_tick;
+}
+
+bool is_left_by_launch(const std::string& path) {
+    return !is_within(path, state_directory().native()) && without_ids(path) == printable(path) &&
+           is_made_for(path, {{}, launch_began});
 }
 
 Surroundings read_surroundings(const fs::path& folder,

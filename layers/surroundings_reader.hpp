@@ -6,6 +6,8 @@ namespace stackrig {
 
 /// A file from before now is the host's, even if an earlier sandbox has made it.
 void note_new_launch();
+/// Whether this launch has made the host's path, under a name that a later one may use too.
+bool is_left_by_launch(const std::string& path);
 
 /// `folder` is a thread's in /proc. `mounts` are missing if it has the rig's own, and its root.
 Surroundings read_surroundings(const fs::path& folder,

@@ -193,7 +193,7 @@ std::string compare_times(std::vector<std::int64_t> without, std::vector<std::in
     const bool apart = gap > std::max(with.back() - with.front(), without.back() - without.front());
     return fmt::format("{} without, {} with: {}", spread(without), spread(with),
                        apart ? fmt::format("{:+} ms", median(with) - median(without))
-                             : "no difference seen");
+                             : "no clear difference");
 }
 
 } // namespace stackrig

@@ -5,7 +5,11 @@
 #include "layers/layer.hpp"
 
 #include <algorithm>
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 namespace stackrig {
 namespace {
@@ -20,14 +24,62 @@ std::string id_inside(std::uint32_t id, const std::vector<IdRange>& map, int dep
     return std::to_string(id);
 }
 
-/// As a view has it. Most images make /var/run a link to /run.
-std::string plain_point(const fs::path& point) {
-    const std::string path = without_ids((point / "").lexically_normal().parent_path());
-    return is_within(path, "/var/run") ? rebased(path, "/var/run", "/run") : path;
+/// Follows links as the thread itself would, and opens no device.
+Fd look_up(const Thread& thread, const std::string& path) {
+    const Fd root(open((task_directory(thread.id) / "root").c_str(), O_PATH | O_CLOEXEC));
+    const open_how how{.flags = O_PATH | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_IN_ROOT};
+    return Fd(static_cast<int>(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how)));
 }
 
-std::optional<std::string> lack_of_option(const Surroundings& around, const Promise& promise) {
-    const MountView* view = view_showing(plain_point(promise.value), around.mounts);
+fs::path link_to(const Fd& file) {
+    return fmt::format("/proc/self/fd/{}", file.get());
+}
+
+/// As a view has it. Most images make links of /bin and /var/run.
+std::string real_point(const Thread& thread, const std::string& point) {
+    std::error_code absent;
+    const fs::path real = fs::read_symlink(link_to(look_up(thread, point)), absent);
+    return without_ids(absent ? point : real.native());
+}
+
+/// By the container's own list of users or groups. Empty if that has no such name.
+std::string id_named(const Thread& thread, const std::string& name, const char* list) {
+    constexpr std::uintmax_t longest = 1 << 20;
+    const Fd file = look_up(thread, list);
+    std::error_code no_file;
+    const bool is_plain = fs::file_size(link_to(file), no_file) < longest;
+    for (const std::string& line : split(is_plain ? read_or_empty(link_to(file)) : "", "\n")) {
+        if (line.starts_with(name + ":")) {
+            const std::string rest = line.substr(line.find(':', name.size() + 1) + 1);
+            return rest.substr(0, rest.find(':'));
+        }
+    }
+    return {};
+}
+
+std::optional<std::string> other_id(const Thread& thread, const Promise& promise) {
+    const bool of_group = promise.kind == Promise::Kind::gid;
+    const bool is_any = promise.kind == Promise::Kind::not_root;
+    const std::string wanted =
+        is_any || parse_number<std::uint32_t>(promise.value)
+            ? promise.value
+            : id_named(thread, promise.value, of_group ? "/etc/group" : "/etc/passwd");
+    if (!is_any && wanted.empty()) {
+        return std::nullopt;
+    }
+    for (const std::uint32_t id : of_group ? thread.ids.gids : thread.ids.uids) {
+        const std::string inside = id_inside(
+            id, of_group ? thread.user_ns.gid_map : thread.user_ns.map, thread.user_ns.depth);
+        // One that starts as root may give that up.
+        if (is_any ? inside == "0" : inside != wanted && wanted != "0") {
+            return fmt::format("the {} ID {}", of_group ? "group" : "user", inside);
+        }
+    }
+    return "";
+}
+
+std::optional<std::string> lack_of_option(const Thread& thread, const Promise& promise) {
+    const MountView* view = view_showing(real_point(thread, promise.value), thread.around->mounts);
     // No option binds a socket or a device, and no view holds those of one.
     if (view != nullptr && works_when_read_only(view->source)) {
         return "";
@@ -56,11 +108,11 @@ std::optional<std::string> excess_over_limit(const Surroundings& around, const P
                : "";
 }
 
-bool is_declared(const MountView& view, const Promise& promise) {
+bool is_declared(const MountView& view, const Thread& thread, const Promise& promise) {
     return std::ranges::any_of(promise.mounts, [&](const auto& mount) {
         const auto& [point, source] = mount;
         // The layers of an overlay have no point.
-        if (!view.point.empty() && !is_within(plain_point(view.point), plain_point(point))) {
+        if (!view.point.empty() && !is_within(view.point, real_point(thread, point))) {
             return false;
         }
         if (source == Promise::any_data) {
@@ -80,10 +132,11 @@ bool may_be_the_engines(const MountView& view) {
            (has(view.guards, "ro") && S_ISREG(mode) && (mode & S_IROTH) != 0);
 }
 
-std::string undeclared_mounts(const Surroundings& around, const Promise& promise) {
-    const std::vector<MountView> views = filtered(around.mounts, [&](const MountView& view) {
-        return !view.source.empty() && !is_declared(view, promise);
-    });
+std::string undeclared_mounts(const Thread& thread, const Promise& promise) {
+    const std::vector<MountView> views =
+        filtered(thread.around->mounts, [&](const MountView& view) {
+            return !view.source.empty() && !is_declared(view, thread, promise);
+        });
     Strings found = privileged_mounts(views);
     if (found.empty()) {
         found = distinct(filtered(views, std::not_fn(may_be_the_engines)), &MountView::source);
@@ -137,7 +190,7 @@ std::optional<std::string> departure_from_default(const Thread& thread, const Pr
         return is_inner("inner user") || more == 0 ? "" : first_few(capability_names(more));
     }
     case Promise::Kind::declared_mounts:
-        return is_inner("inner mnt") ? "" : undeclared_mounts(*thread.around.value, promise);
+        return is_inner("inner mnt") ? "" : undeclared_mounts(thread, promise);
     default:
         return is_inner("inner mnt") ? "" : lack_of_guards(*thread.mounts, promise);
     }
@@ -145,7 +198,6 @@ std::optional<std::string> departure_from_default(const Thread& thread, const Pr
 
 /// What the thread has in its place. Empty if it keeps the promise, and nothing if that is unknown.
 std::optional<std::string> breach_by(const Thread& thread, const Promise& promise) {
-    const bool of_group = promise.kind == Promise::Kind::gid;
     switch (promise.kind) {
     case Promise::Kind::read_only_root:
         if (thread.mounts && has(thread.mounts->writable, "/")) {
@@ -154,7 +206,7 @@ std::optional<std::string> breach_by(const Thread& thread, const Promise& promis
         return thread.mounts && has(thread.mounts->read_only, "/") ? std::optional<std::string>("")
                                                                    : std::nullopt;
     case Promise::Kind::mount_option:
-        return thread.around ? lack_of_option(*thread.around.value, promise) : std::nullopt;
+        return thread.around ? lack_of_option(thread, promise) : std::nullopt;
     case Promise::Kind::limit:
         return thread.around ? excess_over_limit(*thread.around.value, promise) : std::nullopt;
     case Promise::Kind::capabilities:
@@ -196,17 +248,7 @@ std::optional<std::string> breach_by(const Thread& thread, const Promise& promis
     case Promise::Kind::uid:
     case Promise::Kind::gid:
     case Promise::Kind::not_root:
-        for (const std::uint32_t id : of_group ? thread.ids.gids : thread.ids.uids) {
-            const std::string inside = id_inside(
-                id, of_group ? thread.user_ns.gid_map : thread.user_ns.map, thread.user_ns.depth);
-            // One that starts as root may give that up.
-            if (promise.kind == Promise::Kind::not_root
-                    ? inside == "0"
-                    : inside != promise.value && promise.value != "0") {
-                return fmt::format("the {} ID {}", of_group ? "group" : "user", inside);
-            }
-        }
-        return "";
+        return other_id(thread, promise);
     case Promise::Kind::none:
         break;
     }
@@ -222,7 +264,10 @@ std::optional<SettingState> state_of_promise(const Promise& promise, const Threa
     using State = SettingState::Kind;
     SettingState state{threads.empty() ? State::unknown : State::met, {}, Proof::read};
     for (const Thread& thread : threads) {
-        const auto breach = breach_by(thread, promise);
+        // An engine may let an init, with all that it starts, write to its own cgroup.
+        const bool is_under_init = promise.value == "/sys/fs/cgroup" &&
+                                   has(Strings{"init", "systemd"}, threads.front().name);
+        const auto breach = is_under_init ? "" : breach_by(thread, promise);
         if (!breach) {
             state.kind = std::max(state.kind, State::unknown);
         } else if (!breach->empty()) {

@@ -9,6 +9,7 @@
 #include "host/lsm.hpp"
 #include "host/process.hpp"
 #include "host/systemd.hpp"
+#include "layers/surroundings_reader.hpp"
 #include "runners/placement.hpp"
 #include "trials/driver.hpp"
 #include "trials/stand_in_paths.hpp"
@@ -73,6 +74,7 @@ public:
             take_back(*tidy, attempt_.passed() || (prepared && !engine_.prepare.empty()));
         }
         take_back_files();
+        attempt_.left_state |= has_left_a_mounted_path();
         hide_secrets();
         return std::move(attempt_);
     }
@@ -139,6 +141,15 @@ private:
                 attempt_.left_state = true;
             }
         }
+    }
+
+    /// Only a second start shows whether that is one sandbox's, or every sandbox's.
+    [[nodiscard]] bool has_left_a_mounted_path() const {
+        return std::ranges::any_of(attempt_.settled_processes(), [](const ProcessPosture& each) {
+            const auto& bound = each.threads.front().bound;
+            return bound &&
+                   std::ranges::any_of(*bound, is_left_by_launch, &BoundPaths::value_type::second);
+        });
     }
 
     bool prepare() {
@@ -334,6 +345,7 @@ Attempt run_sandbox(Rig& rig, const LaunchSpec& spec) {
     Attempt attempt = sandbox.run();
     if (spec.relaunch && attempt.passed() && attempt.left_state) {
         const auto began = std::chrono::system_clock::now();
+        note_new_launch();
         attempt = as_later(Sandbox(rig, spec, sandbox.folder()).run(), std::move(attempt),
                            LifeEvent::relaunch);
         attempt.began = began;

@@ -195,6 +195,11 @@ void ContainerPolicy::pass_on_user(ContainerField field, const std::string& user
         return text == "root" ? 0 : parse_number<std::uint32_t>(text);
     };
     if (!id_of(name) || (!group.empty() && !id_of(group))) {
+        // An audit can look the names up in the running container.
+        imply(field.key, field.place, {Promise::Kind::uid, name});
+        if (!group.empty()) {
+            imply(field.key + " (group)", field.place, {Promise::Kind::gid, group});
+        }
         field.lines = {"--user=" + std::to_string(id_of(name).value_or(nobodys_id))};
         application_.if_not_run.push_back(
             printable(fmt::format("{}: only your image knows '{}', so the user {} stands in for it",
@@ -218,6 +223,8 @@ void ContainerPolicy::grant(const ContainerField& field, bool is_the_hosts) {
     for (const std::string& line : field.lines) {
         if (namespaces.contains(line)) {
             lifted_.namespaces.push_back(namespaces.at(line));
+        } else if (line == "--systemd=always" || contains(line, "=writable-cgroups")) {
+            lifted_.paths.emplace_back("/sys/fs/cgroup");
         } else if (line.starts_with("--device")) {
             lifted_.add_device(line.substr(line.find('=') + 1));
         }
@@ -254,7 +261,7 @@ bool ContainerPolicy::mount(ContainerField field, const fs::path& source, bool i
         return false;
     }
     field.value = source;
-    if (real == "/sys" || is_within(real.native(), "/proc")) {
+    if (is_within(real.native(), "/sys") || is_within(real.native(), "/proc")) {
         // It may be mounted over the container's own.
         append(lifted_.paths, {real, real / "*"});
     }
@@ -322,6 +329,12 @@ void ContainerPolicy::leave_out(const ContainerField& field, const Strings& harm
     }
 }
 
+void ContainerPolicy::imply(const std::string& key, const std::string& place,
+                            const Promise& promise) {
+    file_.implied.push_back(
+        {.key = printable(key), .value = {}, .place = place, .promise = promise});
+}
+
 void ContainerPolicy::imply_defaults() {
     // A pod has no filter unless it asks for one, and a filter that is asked for is held by itself.
     lifted_.filter |= application_.form == Origin::Form::pod ||
@@ -337,10 +350,7 @@ void ContainerPolicy::imply_defaults() {
                      std::ranges::none_of(others_.settings, names_group) ||
                      std::ranges::any_of(others_.settings, keeps_groups);
     for (const auto& [name, promise] : default_promises(lifted_)) {
-        file_.implied.push_back({.key = name,
-                                 .value = {},
-                                 .place = application_.file.string() + ":1",
-                                 .promise = promise});
+        imply(name, application_.file.string() + ":1", promise);
     }
 }
 

@@ -87,6 +87,7 @@ public:
     PolicyFile finish();
 
 private:
+    void imply(const std::string& key, const std::string& place, const Promise& promise);
     void imply_defaults();
     void warn_of_idle_capabilities();
     void take_filter(const Source& source, const std::string& place, const Strings& lines);

@@ -135,6 +135,8 @@ std::map<std::string, Promise> default_promises(const Lifted& lifted) {
     all["the engine's read-only paths"] = {
         Kind::guarded_paths,
         still_guarded("/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger /sys"), "ro"};
+    all["the engine's read-only cgroups"] = {Kind::guarded_paths, still_guarded("/sys/fs/cgroup"),
+                                             "ro"};
     return all;
 }
 

@@ -27,6 +27,7 @@ Measured audit_as_pod(const Strings& fields, const std::string& container = "",
                       const std::string& spec = "") {
     const Scratch scratch;
     make_rootfs(scratch / "rootfs");
+    fs::create_directory_symlink("/mnt", scratch / "rootfs/link");
     const std::string runc = "cd " + shell_quote(scratch / "") + " && runc --root state ";
     const std::string id = "audit-" + random_hex(8);
     scratch.write(
@@ -345,13 +346,13 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
                        {fmt::format(R"(/mounts/-={{"destination": "{}", "source": "{}",
                                                    "options": ["rbind", "{}"]}})",
                                     point, source, option)},
-                       "volumeMounts: [{name: v, mountPath: /mnt, readOnly: true}, "
+                       "volumeMounts: [{name: v, mountPath: /link, readOnly: true}, "
                        "{name: w, mountPath: /tmp}],",
                        "volumes: [{name: v, hostPath: {path: /etc}}, {name: w, emptyDir: {}}],")
                 .view;
         };
         CHECK_CONTAINS(view_with("/etc", "/mnt", "ro"), "\nPASSED");
-        CHECK_CONTAINS(view_with("/etc", "/mnt", "rw"), "/mnt mounted without ro");
+        CHECK_CONTAINS(view_with("/etc", "/mnt", "rw"), "/link mounted without ro");
         CHECK_CONTAINS(view_with("/root", "/mnt", "ro"), "a mount of the host's /root");
         CHECK_CONTAINS(view_with("/var/tmp", "/mnt", "ro"), "a mount of the host's /var/tmp");
         CHECK_CONTAINS(view_with("/sys/fs/cgroup", "/sys/fs/cgroup", "rw"),

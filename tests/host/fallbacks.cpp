@@ -77,6 +77,16 @@ TEST_SUITE("host") {
                        "timeout inconclusive");
     }
 
+    TEST_CASE("fallbacks: one folder for all in the place of a temporary one weakens") {
+        const Scratch scratch;
+        const std::string engine = scratch.engine(fmt::format(
+            "if command -v mktemp >/dev/null; then w=$(mktemp -d {0}XXXXXX); else w={0}all; fi\n"
+            "mkdir -p $w; exec bwrap --ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib "
+            "/lib --symlink usr/lib64 /lib64 --dev /dev --bind $w /work \"$@\"",
+            scratch / "w"));
+        CHECK_CONTAINS(answers_in(measured("fallbacks", {"--engine", engine})), "mktemp weakens");
+    }
+
     TEST_CASE("fallbacks: a helper can be hidden from a sandbox on the host's own root") {
         const Scratch scratch;
         const Measured run =

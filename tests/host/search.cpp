@@ -46,8 +46,9 @@ TEST_SUITE("unit") {
     }
 
     TEST_CASE("times whose ranges are no further apart than they are wide show no difference") {
-        CHECK_CONTAINS(compare_times({5510, 5587, 5880}, {4756, 5257, 5331}), "no difference seen");
-        CHECK_CONTAINS(compare_times({10, 12, 20}, {19, 21, 22}), "no difference seen");
+        CHECK_CONTAINS(compare_times({5510, 5587, 5880}, {4756, 5257, 5331}),
+                       "no clear difference");
+        CHECK_CONTAINS(compare_times({10, 12, 20}, {19, 21, 22}), "no clear difference");
         CHECK(compare_times({12, 10, 11}, {21, 22, 20}) ==
               "11 ms (10 to 12) without, 21 ms (20 to 22) with: +10 ms");
     }
