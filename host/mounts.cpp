@@ -95,6 +95,19 @@ std::vector<Mount> current_mounts() {
     return parse_mountinfo(read_or_empty("/proc/self/mountinfo"));
 }
 
+std::set<fs::path> mounts_below(const fs::path& folder) {
+    std::error_code ignored;
+    const fs::path real = fs::canonical(folder, ignored);
+    std::set<fs::path> points;
+    for (const fs::path& point : ignored ? std::vector<fs::path>{} : mounts_under(real)) {
+        // The kernel's own file systems have no size.
+        if (point != real && fs::space(point, ignored).capacity > 0 && !ignored) {
+            points.insert(folder / point.lexically_relative(real));
+        }
+    }
+    return points;
+}
+
 void remove_tree(const fs::path& path) {
     if (!is_present(path)) {
         return;

@@ -3,6 +3,8 @@
 #include "host/files.hpp"
 #include "host/text.hpp"
 
+#include <set>
+
 namespace stackrig {
 
 struct Mount {
@@ -53,6 +55,9 @@ const MountView* view_below(const MountView& view, const std::vector<MountView>&
 
 std::vector<Mount> parse_mountinfo(std::string_view text);
 std::vector<Mount> current_mounts();
+
+/// The points of the mounts with files that lie below a folder, each before those within it.
+std::set<fs::path> mounts_below(const fs::path& folder);
 
 /// Removes a folder. What is mounted beneath it is unmounted first, and never emptied.
 void remove_tree(const fs::path& path);

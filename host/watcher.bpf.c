@@ -490,12 +490,10 @@ static __always_inline int has_opened_a_mask(const char* path, int descriptor,
            start != 0x2f64662f7665642f;
 }
 
-static __always_inline int starts_at_hosts_root(const void* how, struct task_struct* task,
-                                                const struct WatcherState* rig) {
+static __always_inline int gives_another_root(const void* how) {
     struct open_how given = {};
     bpf_probe_read_user(&given, sizeof given, how);
-    return (given.resolve & RESOLVE_IN_ROOT) == 0 &&
-           BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino) == rig->root;
+    return (given.resolve & RESOLVE_IN_ROOT) != 0;
 }
 
 SEC("tp_btf/sys_exit")
@@ -556,6 +554,7 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     if (!(by_filter || is_refusal || (succeeded && call.notes_success))) {
         return 0;
     }
+    const int has_other_root = gives_another_root((const void*)argument(registers, call.how));
     *event = (struct WatcherEvent){
         .kind = WATCHER_CALL,
         .selector = argument(registers, call.selector) | argument(registers, call.subtype) << 8,
@@ -565,7 +564,7 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         .is_32bit = is_32bit,
         .by_filter = by_filter,
         .has_hosts_root =
-            starts_at_hosts_root((const void*)argument(registers, call.how), task, rig)};
+            !has_other_root && BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino) == rig->root};
     if (call.selects_process) {
         struct pid* pid = BPF_CORE_READ(task, group_leader, thread_pid);
         struct upid* innermost = id_at(pid, BPF_CORE_READ(pid, level));
@@ -591,9 +590,10 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         read_path(event->text, sizeof event->text, path);
     }
     // Only of a whole path can the rig tell that a mount has hidden it, and it follows each chdir.
-    if (error == ENOENT && !by_filter && event->text[0] != '/' &&
-        (event->text[0] == 0 ||
-         (call.descriptor && (int)argument(registers, call.descriptor) >= 0))) {
+    const int starts_at_descriptor =
+        event->text[0] != '/' && call.descriptor && (int)argument(registers, call.descriptor) >= 0;
+    if (error == ENOENT && !by_filter &&
+        (event->text[0] == 0 || starts_at_descriptor || has_other_root)) {
         return 0;
     }
     if (event->text[0] == 0 ? call.descriptor : event->text[0] != '/') {

@@ -167,7 +167,7 @@ struct Promise {
         devices,
         /// The kernel's paths in `value` are masked, or with the option "ro" read-only.
         guarded_paths,
-        /// It has no mount of the host's, but those of `mounts`.
+        /// It has each of `mounts`, and no other of the host's.
         declared_mounts
     };
     Kind kind = Kind::none;
@@ -176,8 +176,9 @@ struct Promise {
     std::string value = {};
     std::string option = {};
     std::int64_t most = 0;
-    /// The host's path at each point. It is empty for one of the engine's own volumes.
-    std::map<std::string, std::string> mounts = {};
+    /// The host's path at each point. It is empty for one of the engine's own volumes, and a
+    /// layer of an overlay has no point.
+    std::multimap<std::string, std::string> mounts = {};
     /// In the place of such a path: any that gives no power over the host.
     static constexpr const char* any_data = "*";
 };

@@ -31,6 +31,11 @@ std::vector<std::uint32_t> ids_in(const Task& task, const char* key) {
     });
 }
 
+bool is_traced(const std::string& status) {
+    const auto tracer = parse_number<pid_t>(status_field(status, "TracerPid"));
+    return tracer > 0 && tracer != getpid();
+}
+
 std::optional<Inode> inode_of(const fs::path& path) {
     struct stat info{};
     return stat(path.c_str(), &info) == 0 ? std::optional(Inode{info.st_dev, info.st_ino})
@@ -159,8 +164,7 @@ std::optional<Thread> read_thread(const fs::path& folder, Known& known) {
     }
     thread.ids = {
         .uids = ids_in(task, "Uid"), .gids = ids_in(task, "Gid"), .groups = ids_in(task, "Groups")};
-    const auto tracer = parse_number<pid_t>(status_field(task.status, "TracerPid"));
-    thread.traced = tracer > 0 && tracer != getpid();
+    thread.traced = is_traced(task.status);
     thread.facts = other_facts_in(task.status);
     thread.own = read_isolation(folder, known);
     if (thread.own) {
@@ -353,6 +357,11 @@ void read_filters(ProcessPosture& posture) {
             std::transform(words.begin() + 1, words.end(), std::back_inserter(filters), walked);
         }
         found->second->set_filters(filters);
+    }
+    for (const auto& [id, thread] : filtered) {
+        // The sandbox may have begun to trace it since it was read.
+        thread->traced =
+            !thread->filters && is_traced(read_or_empty(task_directory(thread->id) / "status"));
     }
     // One that has ended meanwhile is no gap in what was read.
     std::erase_if(posture.threads, [&](const Thread& thread) {

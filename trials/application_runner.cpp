@@ -148,6 +148,13 @@ Expected<> ApplicationRunner::check_allowed() const {
         return because("this engine's file does not say how to run the application; leave --engine "
                        "out, or check the security fields alone with --fields-only");
     }
+    // A runtime makes no source, as a unit's commands or Docker may.
+    for (const fs::path& path : application.data) {
+        if (application.form == Origin::Form::oci_config && !fs::exists(path)) {
+            return because(
+                printable("it mounts " + path.string() + ", which does not exist; make that"));
+        }
+    }
     return require(application.shared.empty() || rig_.options().allow_restart,
                    printable(fmt::format("no copy of it can be private, with {}{}",
                                          first_few(application.shared, 3), needs_consent)));

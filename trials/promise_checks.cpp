@@ -111,8 +111,8 @@ std::optional<std::string> excess_over_limit(const Surroundings& around, const P
 bool is_declared(const MountView& view, const Thread& thread, const Promise& promise) {
     return std::ranges::any_of(promise.mounts, [&](const auto& mount) {
         const auto& [point, source] = mount;
-        // The layers of an overlay have no point.
-        if (!view.point.empty() && !is_within(view.point, real_point(thread, point))) {
+        if (!view.point.empty() &&
+            (point.empty() || !is_within(view.point, real_point(thread, point)))) {
             return false;
         }
         if (source == Promise::any_data) {
@@ -125,10 +125,11 @@ bool is_declared(const MountView& view, const Thread& thread, const Promise& pro
     });
 }
 
-/// Unasked, an engine mounts what it has made under some ID, devices, and programs such as an init.
+/// Unasked, an engine mounts an image, what it has made under some ID, devices, and programs such
+/// as an init.
 bool may_be_the_engines(const MountView& view) {
     const unsigned mode = status_of(view.source).stx_mode;
-    return view.point.empty() || contains(view.source, "*") || is_within(view.point, "/dev") ||
+    return view.point.size() <= 1 || contains(view.source, "*") || is_within(view.point, "/dev") ||
            (has(view.guards, "ro") && S_ISREG(mode) && (mode & S_IROTH) != 0);
 }
 
@@ -141,7 +142,19 @@ std::string undeclared_mounts(const Thread& thread, const Promise& promise) {
     if (found.empty()) {
         found = distinct(filtered(views, std::not_fn(may_be_the_engines)), &MountView::source);
     }
-    return found.empty() ? "" : "a mount of the host's " + first_few(found);
+    if (!found.empty()) {
+        return "a mount of the host's " + first_few(found);
+    }
+    // One of them may be there to cover a part of another.
+    for (const auto& [point, source] : promise.mounts) {
+        struct statx info{};
+        if (statx(look_up(thread, point).get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &info) ==
+                0 &&
+            (info.stx_attributes & STATX_ATTR_MOUNT_ROOT) == 0) {
+            return "no mount at " + printable(point);
+        }
+    }
+    return "";
 }
 
 std::string lack_of_filter(const Thread& thread, const Promise& promise) {

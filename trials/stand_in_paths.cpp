@@ -1,11 +1,13 @@
 #include "trials/stand_in_paths.hpp"
 
 #include "host/command.hpp"
+#include "host/mounts.hpp"
 
 #include <fmt/format.h>
 #include <linux/limits.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -20,6 +22,34 @@ bool copy_acls(const fs::path& from, const fs::path& to) {
             return size < 0 ||
                    setxattr(to.c_str(), name, value.data(), static_cast<std::size_t>(size), 0) == 0;
         });
+}
+
+/// What the original's own mount forbids is forbidden to its stand-in too.
+Expected<> copy_guards(const fs::path& original, const fs::path& stand_in) {
+    static_assert(ST_RDONLY == int{MS_RDONLY} && ST_NOSUID == int{MS_NOSUID} &&
+                  ST_NODEV == int{MS_NODEV} && ST_NOEXEC == int{MS_NOEXEC});
+    struct statvfs info{};
+    statvfs(original.c_str(), &info);
+    const unsigned long guards = info.f_flag & (ST_RDONLY | ST_NOSUID | ST_NODEV | ST_NOEXEC);
+    const char* point = stand_in.c_str();
+    return require(
+        guards == 0 ||
+            ((fs::is_directory(stand_in) || mount(point, point, nullptr, MS_BIND, nullptr) == 0) &&
+             mount(nullptr, point, nullptr, MS_REMOUNT | MS_BIND | guards, nullptr) == 0),
+        "no stand-in can have the options of the mount at " + original.string());
+}
+
+Expected<> make_stand_in(const fs::path& path, const fs::path& stand_in, const fs::path& layers) {
+    if (!fs::exists(path)) {
+        // An engine would make it.
+        fs::create_directory(stand_in);
+        return {};
+    }
+    if (!fs::is_directory(path)) {
+        run_or_throw({{"cp", "--archive", "-H", "--", path, stand_in}}, Seconds{1800});
+        return copy_guards(path, stand_in);
+    }
+    return lay_over(path, stand_in, layers).and_then([&] { return copy_guards(path, stand_in); });
 }
 
 } // namespace
@@ -49,11 +79,20 @@ Expected<> lay_over(const fs::path& original, const fs::path& point, const fs::p
 }
 
 Expected<> make_stand_in_paths(const Application& application, const fs::path& folder) {
+    const bool is_restart = is_present(folder / "host");
+    // An overlay shows nothing of what is mounted below its directory.
+    std::set<fs::path> mounted;
+    for (const fs::path& path : application.written) {
+        mounted.merge(mounts_below(path));
+    }
+    std::set<fs::path> paths = mounted;
+    paths.insert(application.written.begin(), application.written.end());
     // A directory comes before what is in it.
-    for (int number = 0; const fs::path& path : application.written) {
+    for (int number = 0; const fs::path& path : paths) {
         const fs::path stand_in = stand_in_for(path, folder);
         const fs::path layers = folder / "layers" / std::to_string(number++);
-        if (is_present(stand_in) && !fs::is_symlink(stand_in)) {
+        if (is_present(stand_in) && !fs::is_symlink(stand_in) &&
+            (!mounted.contains(path) || is_restart)) {
             continue;
         }
         // A link in an overlay may lead back to the original.
@@ -63,13 +102,8 @@ Expected<> make_stand_in_paths(const Application& application, const fs::path& f
                            " is reached through a link in another mount; mount what it leads to");
         }
         fs::create_directories(stand_in.parent_path());
-        if (!fs::exists(path)) {
-            // An engine would make it.
-            fs::create_directory(stand_in);
-        } else if (!fs::is_directory(path)) {
-            run_or_throw({{"cp", "--archive", "-H", "--", path, stand_in}}, Seconds{1800});
-        } else if (auto laid = lay_over(path, stand_in, layers); !laid) {
-            return laid;
+        if (auto made = make_stand_in(path, stand_in, layers); !made) {
+            return made;
         }
     }
     return {};

@@ -255,7 +255,8 @@ bool ContainerPolicy::mount(ContainerField field, const fs::path& source, bool i
     // For one that is missing the engine makes an empty directory, which nothing obeys.
     if (!gives_power(real, is_read_only || !is_present(real), project)) {
         application_.data.insert(source);
-        if (!is_read_only || !is_present(source)) {
+        // Some engines make only the top of a mount read-only.
+        if (!is_read_only || !is_present(source) || !mounts_below(source).empty()) {
             application_.written.insert(source);
         }
         return false;

@@ -84,6 +84,14 @@ public:
             hold_to("the file's mounts", "",
                     {{.kind = Promise::Kind::declared_mounts, .mounts = mounts_}});
         }
+        // Some engines leave these writable.
+        for (const auto& [point, target] : read_only_below_) {
+            const Promise promise{Promise::Kind::mount_option, point, "ro"};
+            if (!mounts_.contains(point)) {
+                loosened_.lacks.push_back(hold_to("options on " + target, target, {promise}));
+                loosened_.lacks.back().promise = promise;
+            }
+        }
         loosened_.application.document = document_.dump();
         return loosened_;
     }
@@ -145,6 +153,11 @@ private:
     /// False if the source is a path of the host's for which no copy has a stand-in.
     bool open_up(const std::string& source, const std::string& target, const Strings& options) {
         Application& application = loosened_.application;
+        if (source.starts_with('/') && (has(options, "ro") || has(options, "rro"))) {
+            for (const fs::path& below : mounts_below(source)) {
+                read_only_below_[target / below.lexically_relative(source)] = target;
+            }
+        }
         if (application.data.contains(source)) {
             application.written.insert(source);
         } else if (source.starts_with('/')) {
@@ -157,7 +170,7 @@ private:
 
     /// `source` may be the name of a volume.
     void declare(const std::string& source, const std::string& target) {
-        mounts_[target] = source.starts_with('/') ? source : "";
+        mounts_.emplace(target, source.starts_with('/') ? source : "");
     }
 
     /// Compose binds the file of each, and has filled in its target.
@@ -165,8 +178,10 @@ private:
         for (const Json& use : service.value(kind, Json::array())) {
             const std::string name = use.at("source");
             const fs::path folder = kind == std::string("secrets") ? "/run/secrets" : "/";
-            declare(document_.value(Json::json_pointer() / kind / name / "file", ""),
-                    folder / use.value("target", name));
+            if (const auto file = Json::json_pointer() / kind / name / "file";
+                document_.contains(file)) {
+                declare(document_[file], folder / use.value("target", name));
+            }
         }
     }
 
@@ -188,7 +203,7 @@ private:
             hold_to("shm_size", "shm_size", shm_promises(size));
         }
         if (service.contains("volumes_from")) {
-            mounts_["/"] = Promise::any_data;
+            mounts_.emplace("/", Promise::any_data);
         }
         erase_memory_limit(service, "/deploy/resources/limits", "memory");
         declare_files(service, "configs");
@@ -236,7 +251,11 @@ private:
             }
             const bool is_mount = name == "volume" || name == "mount";
             const MountFlag mount = is_mount ? parse_mount_flag(flag) : MountFlag{};
-            if (is_mount) {
+            if (is_mount && has(mount_options_in(flag), "O")) {
+                // The source is only a layer of an overlay.
+                declare("", mount.target);
+                declare(mount.source, "");
+            } else if (is_mount) {
                 declare(mount.source, mount.target);
             }
             const std::string open = is_mount ? without_mount_options(flag, restricting) : flag;
@@ -258,7 +277,7 @@ private:
                 }
                 const std::string path = volume.value(Json::json_pointer("/hostPath/path"), "");
                 // Only the cluster knows where a claim's files are.
-                mounts_[mount["mountPath"]] = path.empty() ? Promise::any_data : path;
+                mounts_.emplace(mount["mountPath"], path.empty() ? Promise::any_data : path);
                 if (volume.value(Json::json_pointer("/emptyDir/medium"), "") == "Memory") {
                     erase(volume["emptyDir"], "sizeLimit", [](auto&&...) { return Promises{}; });
                 }
@@ -282,6 +301,7 @@ private:
         for (Json& mount : document_["mounts"] = document_.value("mounts", Json::array())) {
             const Strings options = mount.value("options", Strings{});
             const std::string target = mount["destination"];
+            declare(mount.value("source", ""), target);
             if (options != without_options(options, restricting) &&
                 !is_kernels_mount_point(target) &&
                 open_up(mount.value("source", ""), target, options)) {
@@ -294,7 +314,9 @@ private:
     Json document_;
     std::string text_;
     /// As `Promise::mounts`.
-    std::map<std::string, std::string> mounts_;
+    std::multimap<std::string, std::string> mounts_;
+    /// The host's mounts that come with one that is to be read-only, each with that one's point.
+    std::map<std::string, std::string> read_only_below_;
 };
 
 } // namespace

@@ -483,7 +483,7 @@ MountFlag parse_mount_flag(const std::string& flag) {
     const auto start = flag.find('=') + 1;
     if (flag.starts_with("--volume=")) {
         const Strings parts = split(flag.substr(start), ":");
-        return parts.size() < 2 ? MountFlag{}
+        return parts.size() < 2 ? MountFlag{.target = flag.substr(start)}
                                 : MountFlag{parts[0], start, parts[1],
                                             parts.size() > 2 && has(split(parts[2], ","), "ro")};
     }

@@ -88,6 +88,27 @@ TEST_SUITE("host") {
         CHECK_FALSE(contains(outcomes("/data/conf", "cd /data; test -e conf/none"), "degrades"));
     }
 
+    TEST_CASE("a copy has the mounts below its data, with their options, and writes none of them") {
+        const OwnBundle bundle;
+        const std::string disk = bundle.scratch / "data/disk";
+        shell("mkdir " + disk + " && mount -t tmpfs -o noexec,uid=7,mode=755 none " + disk +
+              " && cp $(command -v busybox) " + disk + "/true");
+        const auto at_mnt = [](const char* option) {
+            return fmt::format(R"(/mounts/-={{"destination": "/mnt", "source": "data",
+                                             "options": ["rbind", "{}"]}})",
+                               option);
+        };
+        const std::string user = R"(/process/user={"uid": 7, "gid": 7})";
+        CHECK(bundle.check(": >/mnt/disk/new", {at_mnt("rw"), user}).exit == 0);
+        CHECK(bundle.check("/mnt/disk/true", {at_mnt("rw")}).exit == 3);
+        const Measured run = bundle.check(": >/mnt/disk/new", {at_mnt("ro"), user});
+        CHECK(run.exit == 1);
+        CHECK_CONTAINS(join(split(run.view), " "), "/mnt/disk mounted without ro");
+        CHECK_FALSE(is_present(disk + "/new"));
+        shell("umount " + disk + " && rm -r " + bundle.scratch / "data");
+        CHECK(bundle.check("true").exit == 3);
+    }
+
     TEST_CASE("an application that cannot run gives no verdict, and no secret of its") {
         const Measured run = OwnBundle().check("echo wrong: $TOKEN; exit 7",
                                                {R"(/process/env/-="TOKEN=s3cr3t-value")"});

@@ -27,6 +27,7 @@ Measured audit_as_pod(const Strings& fields, const std::string& container = "",
                       const std::string& spec = "") {
     const Scratch scratch;
     make_rootfs(scratch / "rootfs");
+    fs::create_directories(scratch / "rootfs/mnt");
     fs::create_directory_symlink("/mnt", scratch / "rootfs/link");
     const std::string runc = "cd " + shell_quote(scratch / "") + " && runc --root state ";
     const std::string id = "audit-" + random_hex(8);
@@ -299,11 +300,19 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
         const auto web = std::ranges::find(found, "bwrap audit-web", &EngineRecord::name);
         REQUIRE(web != found.end());
         const auto as_pod = [&](const std::string& field) {
-            return measured(
-                "inspect", {std::to_string(web->running.value().pid), "--policy",
-                            scratch.write("p.yaml", "apiVersion: v1\nkind: Pod\nspec: {" + field +
-                                                        ", containers: [{name: a, securityContext: "
-                                                        "{allowPrivilegeEscalation: false}}]}")});
+            const std::string pod = replace_all(R"(apiVersion: v1
+kind: Pod
+spec:
+  FIELD
+  volumes: [{name: u, hostPath: {path: /usr}}, {name: d, hostPath: {path: /var/tmp}}]
+  containers:
+  - name: a
+    image: a
+    securityContext: {allowPrivilegeEscalation: false}
+    volumeMounts: [{name: u, mountPath: /usr}, {name: d, mountPath: /data}])",
+                                                "FIELD", field);
+            return measured("inspect", {std::to_string(web->running.value().pid), "--policy",
+                                        scratch.write("p.yaml", pod)});
         };
         const Measured passed = as_pod("hostname: a");
         CHECK_MESSAGE(passed.exit == 0, passed.view);
@@ -341,23 +350,26 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
     }
 
     TEST_CASE("an audit holds a mount to the file's own source and option") {
-        const auto view_with = [](const char* source, const char* point, const char* option) {
-            return audit_as_pod(
-                       {fmt::format(R"(/mounts/-={{"destination": "{}", "source": "{}",
-                                                   "options": ["rbind", "{}"]}})",
-                                    point, source, option)},
-                       "volumeMounts: [{name: v, mountPath: /link, readOnly: true}, "
-                       "{name: w, mountPath: /tmp}],",
-                       "volumes: [{name: v, hostPath: {path: /etc}}, {name: w, emptyDir: {}}],")
-                .view;
+        const auto view_with = [](const Strings& mounts) {
+            const Strings fields = mapped(mounts, [](const std::string& mount) {
+                const Strings parts = split(mount);
+                return fmt::format(
+                    R"(/mounts/-={{"source": "{}", "destination": "{}", "options": ["rbind", "{}"]}})",
+                    parts[0], parts[1], parts[2]);
+            });
+            const Measured run =
+                audit_as_pod(fields, "volumeMounts: [{name: v, mountPath: /link, readOnly: true}],",
+                             "volumes: [{name: v, hostPath: {path: /etc}}],");
+            return join(split(run.view), " ");
         };
-        CHECK_CONTAINS(view_with("/etc", "/mnt", "ro"), "\nPASSED");
-        CHECK_CONTAINS(view_with("/etc", "/mnt", "rw"), "/link mounted without ro");
-        CHECK_CONTAINS(view_with("/root", "/mnt", "ro"), "a mount of the host's /root");
-        CHECK_CONTAINS(view_with("/var/tmp", "/mnt", "ro"), "a mount of the host's /var/tmp");
-        CHECK_CONTAINS(view_with("/sys/fs/cgroup", "/sys/fs/cgroup", "rw"),
-                       "host's /sys/fs/cgroup");
-        CHECK_CONTAINS(view_with("/etc", "/tmp/below", "rw"), "a mount of the host's /etc");
+        CHECK_CONTAINS(view_with({"/etc /mnt ro"}), " PASSED");
+        CHECK_CONTAINS(view_with({}), "no mount at /link");
+        CHECK_CONTAINS(view_with({"/etc /mnt rw"}), "/link mounted without ro");
+        CHECK_CONTAINS(view_with({"/root /mnt ro"}), "a mount of the host's /root");
+        CHECK_CONTAINS(view_with({"/var/tmp /mnt ro"}), "a mount of the host's /var/tmp");
+        CHECK_CONTAINS(view_with({"/etc /mnt ro", "/etc /tmp/too rw"}), "the host's /etc");
+        CHECK_CONTAINS(view_with({"/etc /mnt ro", "/sys/fs/cgroup /sys/fs/cgroup rw"}),
+                       "no guard on /sys/fs/cgroup");
     }
 
     TEST_CASE("inspect --all finds a container that has no engine file and no PID namespace" *
