@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <map>
 #include <poll.h>
 #include <set>
@@ -214,6 +215,30 @@ bool is_born_since(const struct statx& info, const MadeFor& made) {
            made.since.time_since_epoch();
 }
 
+/// A folder that was made for a sandbox may still lead to the host, by a device node or a hard
+/// link. The first of its files stand for all.
+std::vector<MountView> ways_out_of(const std::string& folder, const Mount& mount,
+                                   const MadeFor& made) {
+    std::vector<MountView> ways;
+    std::error_code gone;
+    int left = 128;
+    for (fs::recursive_directory_iterator at(folder, gone), end; !gone && at != end && left-- > 0;
+         at.increment(gone)) {
+        const struct statx info = status_of(at->path());
+        if ((S_ISCHR(info.stx_mode) || S_ISBLK(info.stx_mode)) && !has(mount.guards, "nodev") &&
+            info.stx_rdev_major > 1) {
+            add_once(ways, {{},
+                            fmt::format("/dev/{}/{}:{}", S_ISBLK(info.stx_mode) ? "block" : "char",
+                                        info.stx_rdev_major, info.stx_rdev_minor),
+                            {}});
+        } else if (S_ISREG(info.stx_mode) && info.stx_nlink > 1 && !mount.read_only &&
+                   info.stx_btime.tv_sec != 0 && !is_born_since(info, made)) {
+            add_once(ways, {{}, without_ids(mount.point) + ":hard-links", {}});
+        }
+    }
+    return ways;
+}
+
 /// The path of a container's that a mount within it shows. Empty if it shows none, or only what
 /// was made during the launch.
 std::string path_in_container(const Mount& mount, const std::vector<Mount>& outer,
@@ -249,7 +274,7 @@ bool holds_hosts_socket(const std::string& folder) {
 struct statx status_of(const std::string& path) {
     struct statx info{};
     statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
-          STATX_TYPE | STATX_MODE | STATX_INO | STATX_BTIME, &info);
+          STATX_TYPE | STATX_MODE | STATX_NLINK | STATX_INO | STATX_BTIME, &info);
     return info;
 }
 
@@ -364,6 +389,10 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
             !is_within(path, state_directory().native())) {
             append(layers, layers_of(*mount, made));
         }
+        if (is_own && host != nullptr && point != "/" && mount->type != "overlay" &&
+            is_born_since(status_of(path), made)) {
+            append(layers, ways_out_of(path, *mount, made));
+        }
         if (point == "/" && is_own && (mount->read_only || !is_the_rigs_image(path))) {
             view.guards.emplace_back("own-image");
         }
@@ -428,7 +457,9 @@ TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox, const MadeFor& made) {
                         return each.starts_with(key + "=");
                     });
                 sizes[without_ids(point).append(":").append(key)] =
-                    option == nullptr ? "" : split(*option, "=k").back();
+                    option == nullptr || split(*option, "=k").back() == "0"
+                        ? ""
+                        : split(*option, "=k").back();
             }
         }
     }

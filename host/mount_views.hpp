@@ -43,7 +43,7 @@ BoundPaths bound_paths(const std::vector<Mount>& sandbox);
 bool binds_hosts_nodes(const std::vector<Mount>& sandbox);
 
 /// The most that each tmpfs of a sandbox's own may hold, as "POINT:size" in KiB and as
-/// "POINT:nr_inodes". It is empty for the default.
+/// "POINT:nr_inodes". It is empty for the default, and for no limit.
 using TmpfsSizes = std::map<std::string, std::string>;
 TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox, const MadeFor& made);
 

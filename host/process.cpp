@@ -31,19 +31,6 @@ std::optional<TaskStat> stat_of(const Process& process) {
     return parse_stat(process.read("stat"));
 }
 
-/// On a quiet host most processes are the kernel's, and one read names them all.
-std::vector<pid_t> pids_outside_the_kernel() {
-    constexpr pid_t kthreadd = 2;
-    std::vector<pid_t> pids = all_pids();
-    const fs::path folder = task_directory(kthreadd);
-    if (parse_stat(read_or_empty(folder / "stat")).value_or(TaskStat{}).of_kernel) {
-        const Strings words = split(read_or_empty(folder / "children"));
-        const std::set<std::string> kernels(words.begin(), words.end());
-        std::erase_if(pids, [&](pid_t pid) { return kernels.contains(std::to_string(pid)); });
-    }
-    return pids;
-}
-
 } // namespace
 
 std::chrono::system_clock::time_point TaskStat::started() const {
@@ -134,6 +121,24 @@ std::vector<pid_t> all_pids() {
         }
     }
     return pids;
+}
+
+/// On a quiet host most processes are the kernel's, and one read names them all.
+std::vector<pid_t> pids_outside_the_kernel() {
+    constexpr pid_t kthreadd = 2;
+    std::vector<pid_t> pids = all_pids();
+    const fs::path folder = task_directory(kthreadd);
+    if (parse_stat(read_or_empty(folder / "stat")).value_or(TaskStat{}).of_kernel) {
+        const Strings words = split(read_or_empty(folder / "children"));
+        const std::set<std::string> kernels(words.begin(), words.end());
+        std::erase_if(pids, [&](pid_t pid) { return kernels.contains(std::to_string(pid)); });
+    }
+    return pids;
+}
+
+std::string namespace_of(pid_t pid, const std::string& kind) {
+    std::error_code gone;
+    return fs::read_symlink(proc_path(pid) / "ns" / kind, gone);
 }
 
 std::optional<Process> Process::open(pid_t pid) {

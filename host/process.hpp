@@ -37,6 +37,12 @@ inline fs::path task_directory(pid_t thread) {
     return proc_path(thread) / "task" / std::to_string(thread);
 }
 std::vector<pid_t> all_pids();
+std::vector<pid_t> pids_outside_the_kernel();
+
+/// The kinds through which two sandboxes would meet.
+inline const Strings shareable_namespaces{"ipc", "net", "pid", "uts"};
+/// As in "net:[4026532100]". Empty if the process has ended.
+std::string namespace_of(pid_t pid, const std::string& kind);
 /// The file name of the executable of the process or thread whose /proc folder this is.
 std::string program_in(const fs::path& folder);
 /// Whether the parent of the process whose /proc folder this is runs the same program.

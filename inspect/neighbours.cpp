@@ -6,13 +6,6 @@
 namespace stackrig {
 namespace {
 
-const Strings shared_kinds = split("ipc net pid uts");
-
-std::string namespace_of(pid_t pid, const std::string& kind) {
-    std::error_code gone;
-    return fs::read_symlink(proc_path(pid) / "ns" / kind, gone);
-}
-
 std::vector<Mount> mounts_of(pid_t pid) {
     return parse_mountinfo(read_or_empty(proc_path(pid) / "mountinfo"));
 }
@@ -33,7 +26,7 @@ Neighbours::Neighbours() {
         }
         // A sandbox that another one has started is in that one's cgroup.
         const std::string cgroup = read_or_empty(proc_path(pid) / "cgroup");
-        for (const std::string& kind : shared_kinds) {
+        for (const std::string& kind : shareable_namespaces) {
             holders_[namespace_of(pid, kind)].insert(cgroup);
         }
         for (const Mount& mount : mounts_of(pid)) {
@@ -53,7 +46,7 @@ void Neighbours::note_in(ProcessPosture& process) const {
         return;
     }
     std::map<std::string, std::string> facts;
-    for (const std::string& kind : shared_kinds) {
+    for (const std::string& kind : shareable_namespaces) {
         if (has(first.own->namespaces, kind)) {
             facts["own-" + kind + "-namespace"] =
                 is_shared(namespace_of(process.pid, kind)) ? "unset" : "set";

@@ -134,6 +134,18 @@ Strings compare_surroundings(const Posture& before, const Posture& after, const 
             [](const auto&, std::uint64_t old, std::uint64_t now) { return now > old; });
     };
     Strings limits = raised(*before.around.value, *after.around.value);
+    for (const auto& [name, most] : before.around->limits) {
+        // A folder on a disk, in the place of a tmpfs, has no size to compare.
+        const MountView* now =
+            name.ends_with(":size") && most >= 0 && !after.around->limits.contains(name)
+                ? first_with(after.around->mounts, name.substr(0, name.rfind(':')),
+                             &MountView::point)
+                : nullptr;
+        if (now != nullptr && now->source.empty() && !has(now->guards, "ro") &&
+            !has(now->guards, began_empty)) {
+            limits.push_back(name);
+        }
+    }
     // An engine may trade its place as the first to be killed for a limit on memory.
     if (has(raised(*after.around.value, *before.around.value), "memory.max")) {
         std::erase(limits, "oom-protection");

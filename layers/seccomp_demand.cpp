@@ -30,6 +30,43 @@ std::vector<Arguments> around(const std::vector<SeccompProfile::Test>& tests) {
     return samples;
 }
 
+bool all_hold(const std::vector<SeccompProfile::Test>& tests, const Arguments& arguments) {
+    return std::ranges::all_of(tests, [&](const SeccompProfile::Test& test) {
+        const std::uint64_t given = arguments.at(test.argument);
+        // In the order of the operators' names.
+        return std::array{given != test.value,
+                          given < test.value,
+                          given <= test.value,
+                          given == test.value,
+                          given >= test.value,
+                          given > test.value,
+                          (given & test.value) == test.second}
+            .at(test.operation);
+    });
+}
+
+/// Tests of one argument were meant to hold together, if they can.
+const std::vector<SeccompProfile::Test>& tests_meant_by(const SeccompProfile::Clause& clause) {
+    const auto& all = clause.as_written;
+    const auto meets_all = [&](const Arguments& each) { return all_hold(all, each); };
+    return !all.empty() && std::ranges::any_of(around(all), meets_all) ? all : clause.tests;
+}
+
+/// By the profile's own words, which libseccomp may not keep to.
+bool is_meant_to_refuse(const SeccompProfile& profile, const std::string& call,
+                        const Arguments& arguments) {
+    bool is_allowed = !refuses(profile.fallback);
+    for (const SeccompProfile::Clause& clause : profile.clauses) {
+        if (clause.calls.contains(call) && all_hold(tests_meant_by(clause), arguments)) {
+            if (refuses(clause.action) && !clause.tests.empty()) {
+                return true;
+            }
+            is_allowed = true;
+        }
+    }
+    return !is_allowed;
+}
+
 /// What a clause refuses with no condition. libseccomp drops such a clause where another allows the
 /// call, and then the profile has not landed as its author meant it.
 CallSet refused_outright(const SeccompProfile& profile) {
@@ -70,7 +107,7 @@ Demand Demand::of(const SeccompRule& rule, CapabilitySet held) {
         // An engine may take more architectures than the profile lists, and filter those too.
         entry->second.always_ = (refused_by(filter) & forbidden_by(for_capabilities(rule, held))) |
                                 refused_outright(*rule.profile);
-        entry->second.add_samples(*rule.profile, filter);
+        entry->second.add_samples(*for_capabilities(rule, held).profile, filter);
         entry->second.leave_out_absent_calls();
         entry->second.unnumbered_ = unnumbered_refusals(rule);
     }
@@ -86,7 +123,8 @@ void Demand::add_samples(const SeccompProfile& profile, const Filter& filter) {
                 continue;
             }
             for (const Arguments& arguments : around(clause.tests)) {
-                if (is_refused(filter, call, arguments)) {
+                if (is_refused(filter, call, arguments) ||
+                    is_meant_to_refuse(profile, call.name, arguments)) {
                     samples_.emplace(&call, arguments);
                 }
             }
@@ -144,21 +182,37 @@ std::string remark_on_filters(const SeccompRule& rule, const Thread& thread) {
                "to name it";
     }
     const CallSet open = demand.always() & ~refused_by_any(*thread.filters);
-    if (open.none() || thread.seccomp.filters == 0) {
+    if (thread.seccomp.filters == 0) {
         return "";
+    }
+    if (open.none()) {
+        const Strings calls = demand.unchecked_by(*thread.filters);
+        return calls.empty()
+                   ? ""
+                   : "it may still call " + first_few(calls) +
+                         " with arguments that the profile forbids; an engine lets a rule "
+                         "with no arguments win, and takes two tests of one argument as "
+                         "alternatives";
     }
     const Strings native = names_in(open);
     return native.empty() ? "the 32-bit entry still allows some of the calls"
                           : "it may still call " + first_few(native);
 }
 
+Strings Demand::unchecked_by(const SeenFilters& filters) const {
+    Strings calls;
+    for (const auto& sample : samples_) {
+        if (std::ranges::none_of(filters, [&](const auto& filter) {
+                return is_refused(filter->program, *sample.first, sample.second);
+            })) {
+            add_once(calls, sample.first->name);
+        }
+    }
+    return calls;
+}
+
 bool Demand::is_met_by(const SeenFilters& filters) const {
-    return (always_ & ~refused_by_any(filters)).none() &&
-           std::ranges::all_of(samples_, [&](const auto& sample) {
-               return std::ranges::any_of(filters, [&](const auto& filter) {
-                   return is_refused(filter->program, *sample.first, sample.second);
-               });
-           });
+    return (always_ & ~refused_by_any(filters)).none() && unchecked_by(filters).empty();
 }
 
 } // namespace stackrig

@@ -16,6 +16,8 @@ public:
     [[nodiscard]] const CallSet& always() const { return always_; }
     [[nodiscard]] bool empty() const { return always_.none() && samples_.empty(); }
     [[nodiscard]] bool is_met_by(const SeenFilters& filters) const;
+    /// The calls that get through with arguments that are forbidden.
+    [[nodiscard]] Strings unchecked_by(const SeenFilters& filters) const;
     /// Why the filters can be taken neither to carry the rule nor to miss it. `nameless` is what
     /// nameless_calls gives.
     [[nodiscard]] Expected<>

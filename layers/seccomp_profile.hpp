@@ -34,6 +34,9 @@ struct SeccompProfile {
         CapabilitySet with_none = 0;
         /// For the reviewer of a profile that the rig writes.
         std::string comment = {};
+        /// For one of the alternatives that engines make of several tests of one argument: all
+        /// those tests.
+        std::vector<Test> as_written = {};
 
         [[nodiscard]] bool is_conditional() const {
             return !tests.empty() || with_all != 0 || with_none != 0;

@@ -75,7 +75,8 @@ Plan plan_for_grants(Plan plan, const Stack& standing) {
                    id) &&
                !has_layer(standing, id) && (id != LayerId::seccomp || !needs_filter);
     });
-    plan.options.workload = {};
+    // Once named, it no longer stands for any code, which the application has shown it need not.
+    plan.options.workload = Workload{}.or_default();
     plan.options.image.clear();
     plan.options.image_archives.clear();
     plan.options.rootfs.clear();

@@ -295,7 +295,8 @@ private:
             return;
         }
         // runc and crun read tests of the same argument as "any of these".
-        for (const SeccompProfile::Test& test : std::exchange(clause.tests, {})) {
+        clause.as_written = clause.tests;
+        for (const SeccompProfile::Test& test : clause.as_written) {
             profile_.clauses.emplace_back(clause).tests = {test};
         }
     }

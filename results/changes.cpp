@@ -158,6 +158,17 @@ std::optional<bool> restarts(const EngineRecord& engine) {
     return !has_finding(bare.findings, Finding::Kind::first_launches_only);
 }
 
+/// From nobody's ID, or one that is handed out for a while, to one that may own the host's files.
+bool takes_an_account(const Difference& difference) {
+    const auto is_an_account = [](const std::string& ids) {
+        constexpr std::uint32_t highest = 60000;
+        return parse_number<std::uint32_t>(ids.substr(0, ids.find('/'))) <= highest;
+    };
+    return difference.aspect == Difference::Aspect::uid &&
+           difference.direction == Difference::Direction::changed &&
+           !is_an_account(difference.values.at(0)) && is_an_account(difference.values.at(1));
+}
+
 Grade worse_if(bool worse) {
     return worse ? Grade::failed : Grade::passed;
 }
@@ -224,7 +235,8 @@ private:
                         const Trial* now = nullptr) {
         Change& change = add(kind, difference.is_loss(), old, now);
         change.difference = difference;
-        if (difference.direction == Difference::Direction::unknown) {
+        if (difference.direction == Difference::Direction::unknown ||
+            takes_an_account(difference)) {
             change.grade = Grade::incomplete;
         }
         if (old == nullptr) {

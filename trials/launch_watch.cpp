@@ -263,6 +263,7 @@ std::size_t LaunchWatch::programs_run() {
 }
 
 void LaunchWatch::take(Reading& reading) {
+    older_namespaces_.note_in(reading);
     for (auto* processes : {&reading.engine, &reading.workload, &reading.helpers}) {
         for (ProcessPosture& process : *processes) {
             follow(process.pid);

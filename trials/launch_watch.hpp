@@ -2,6 +2,7 @@
 
 #include "host/process_events.hpp"
 #include "trials/attempt.hpp"
+#include "trials/older_namespaces.hpp"
 #include "trials/refused_files.hpp"
 
 namespace stackrig {
@@ -88,6 +89,7 @@ private:
     Clock::time_point written_until_ = since_;
     std::optional<Clock::time_point> work_began_;
     std::optional<Clock::time_point> work_ended_;
+    OlderNamespaces older_namespaces_;
     RefusedFiles files_;
 };
 

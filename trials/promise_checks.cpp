@@ -102,7 +102,9 @@ std::optional<std::string> excess_over_limit(const Surroundings& around, const P
     if (found->second == Surroundings::unlimited) {
         return "no limit on " + promise.value;
     }
-    return found->second > promise.most
+    // Files count swap with memory, as cgroup v1 does.
+    const bool lacks_memory = promise.value == "memory.swap.max" && cgroup_layout() == "v2";
+    return found->second + (lacks_memory ? around.limits.at("memory.max") : 0) > promise.most
                ? fmt::format("{} at {}{}", promise.value, found->second,
                              promise.value.ends_with(":size") ? " KiB" : "")
                : "";

@@ -57,7 +57,7 @@ Promises flag_promises(const std::string& name, const std::string& value) {
     if (const Strings parts = split(value, "=:"); name == "ulimit" && parts.size() > 1) {
         return rlimit_promises(parts.front(), parts.back());
     }
-    return name == "memory-swap" ? Promises{} : Promises{Promise{}};
+    return name == "memory-swap" ? swap_promises(value) : Promises{Promise{}};
 }
 
 class Loosener {
@@ -193,7 +193,8 @@ private:
                 name, text_of(limit.is_object() ? limit.value("hard", Json(0)) : limit));
         });
         erase_memory_limit(service, "", "mem_limit");
-        service.erase("memswap_limit");
+        erase(service, "memswap_limit",
+              [](const std::string&, const Json& size) { return swap_promises(text_of(size)); });
         hold_to_cpus(service, "/cpus");
         hold_to_cpus(service, "/deploy/resources/limits/cpus");
         if (const std::string size = text_of(service.value("shm_size", Json(0)));

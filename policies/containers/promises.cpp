@@ -43,6 +43,10 @@ Promises memory_promises(const std::string& size, bool is_decimal) {
     return limit("memory.max", quantity_in(size, is_decimal), 1);
 }
 
+Promises swap_promises(const std::string& size) {
+    return limit("memory.swap.max", quantity_in(size), 1);
+}
+
 Promises cpu_promises(const std::string& cpus) {
     constexpr double period = 100'000;
     // Kubernetes counts in thousandths, and its kubelet gives no less than ten of them.

@@ -10,6 +10,8 @@ using Promises = std::vector<Promise>;
 
 /// For "512m", and with `is_decimal` for Kubernetes's "512M" and "512Mi".
 Promises memory_promises(const std::string& size, bool is_decimal = false);
+/// For the most memory and swap together.
+Promises swap_promises(const std::string& size);
 Promises cpu_promises(const std::string& cpus);
 /// For "nofile" or "RLIMIT_NOFILE", and its hard limit.
 Promises rlimit_promises(const std::string& name, const std::string& hard);

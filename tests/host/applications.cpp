@@ -109,6 +109,14 @@ TEST_SUITE("host") {
         CHECK(bundle.check("true").exit == 3);
     }
 
+    TEST_CASE("a job that writes nothing needs no folder to write in") {
+        const Measured run = OwnBundle().check(
+            "true", {R"(/mounts=[{"destination": "/proc", "type": "proc", "source": "proc"},
+                                 {"destination": "/dev", "type": "tmpfs", "source": "tmpfs",
+                                  "options": ["nosuid", "mode=755", "size=65536k", "ro"]}])"});
+        CHECK_MESSAGE(!contains(run.outcomes(), "degrades"), run.view);
+    }
+
     TEST_CASE("an application that cannot run gives no verdict, and no secret of its") {
         const Measured run = OwnBundle().check("echo wrong: $TOKEN; exit 7",
                                                {R"(/process/env/-="TOKEN=s3cr3t-value")"});

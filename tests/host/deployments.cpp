@@ -2,6 +2,8 @@
 #include "engines/json_fields.hpp"
 #include "engines/rootfs.hpp"
 #include "host/process.hpp"
+#include "layers/syscalls.hpp"
+#include "policies/document.hpp"
 #include "reports/formats.hpp"
 #include "results/changes.hpp"
 #include "results/json.hpp"
@@ -242,6 +244,32 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
         CHECK(measured("check", check).exit == 0);
         const Measured run = measured("check", with(check, {"--concurrent=3"}));
         CHECK_MESSAGE(run.outcomes() == "not-landed", run.view);
+    }
+
+    TEST_CASE("a rule on arguments that an engine reads otherwise has not landed") {
+        const Scratch scratch;
+        const auto outcome_of = [&](const std::string& rules) {
+            const std::string profile = fmt::format(
+                R"({{"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [{}, {{"action":
+                    "SCMP_ACT_ALLOW", "names": {}}}]}})",
+                rules, toml_list(filtered(mapped(host_calls(), &Call::name), [](const auto& name) {
+                    return name != "personality";
+                })));
+            return measured("check", {"--engine=runc", "--route=oci", "--cause-time=0", "--policy",
+                                      scratch.write("p.json", profile)})
+                .outcomes();
+        };
+        const auto allow_if = [](const char* op) {
+            return fmt::format(R"({{"names": ["personality"], "action": "SCMP_ACT_ALLOW", "args": [
+                {{"index": 0, "value": 8, "op": "{0}"}}, {{"index": 0, "value": 9, "op": "{0}"}}]}})",
+                               op);
+        };
+        CHECK(outcome_of(allow_if("SCMP_CMP_EQ")) == "works");
+        CHECK(outcome_of(allow_if("SCMP_CMP_NE")) == "not-landed");
+        CHECK(outcome_of(R"({"names": ["personality"], "action": "SCMP_ACT_ALLOW"},
+                            {"names": ["personality"], "action": "SCMP_ACT_KILL",
+                             "args": [{"index": 0, "value": 8, "op": "SCMP_CMP_EQ"}]})") ==
+              "not-landed");
     }
 
     TEST_CASE("--user runs the engine as that user, with no wrapper under the layers") {

@@ -115,6 +115,34 @@ TEST_SUITE("host") {
             {"cpu.max", "/tmp/x:size", scratch / "lower", scratch / "upper"});
     }
 
+    TEST_CASE("a gate fails a lost size, and a way to the host in a sandbox's own folder") {
+        const Scratch scratch;
+        scratch.write("file", "");
+        const auto exit_for = [](const std::string& before, const std::string& after) {
+            const auto with_work = [](const std::string& step) {
+                return "sh -c 'mkdir w; m=--bind; " + step +
+                       "; exec bwrap --ro-bind / / --dev /dev $m ${s-w} /mnt \"$@\"' -";
+            };
+            return gate_between_scripts(with_work(before), with_work(after)).exit;
+        };
+        const std::string copy = "cp " + scratch / "file" + " w";
+        CHECK(exit_for(copy, copy) == 0);
+        CHECK(exit_for(copy, copy + " -l") == 1);
+        CHECK(exit_for("m=--dev-bind", "m=--dev-bind; mknod w/n c 10 237") == 1);
+        const std::string capped = "m=\"--size 1048576 --tmpfs\"; s=";
+        CHECK(exit_for(capped, ":") == 1);
+    }
+
+    TEST_CASE("a gate fails a namespace that was there before, and doubts a user who was nobody") {
+        const Child holder(becoming({split("unshare --net sleep 600")}, {}));
+        await([&] { return holder.process().read("comm") == "sleep\n"; });
+        const Measured joined = gate_between_scripts(
+            "unshare --net", fmt::format("nsenter --net --target {}", holder.process().pid()));
+        CHECK(joined.exit == 1);
+        CHECK_CONTAINS(joined.view, "own-net-namespace");
+        CHECK(gate_between_scripts("setpriv --reuid 65534", "setpriv --reuid 1234").exit == 3);
+    }
+
     TEST_CASE("the gate holds a guest to what its own kernel enforces") {
         const Scratch scratch;
         const auto volume = [&](const char* access) {
