@@ -83,6 +83,7 @@ void describe_calls(WatcherState& state) {
         "pwrite64 read readlinkat renameat renameat2 statx unlinkat utimensat write writev");
     set(&WatcherCall::reads, 1, "read recvfrom");
     set(&WatcherCall::reads, 2, "recvmsg");
+    set(&WatcherCall::sends, 1, "sendmsg sendto");
     set(&WatcherCall::writes, 1, "pwrite64 write");
     set(&WatcherCall::exception, EAGAIN,
         "clone clone3 fork mlock mlock2 mmap mremap rt_sigqueueinfo timer_create vfork");

@@ -50,7 +50,13 @@ struct inode {
 struct qstr { const unsigned char* name; };
 struct dentry { struct qstr d_name; struct inode* d_inode; struct dentry* d_parent; };
 struct path { struct dentry* dentry; };
-struct file { struct path f_path; struct inode* f_inode; };
+struct file { struct path f_path; struct inode* f_inode; void* private_data; };
+struct sk_buff { unsigned char* data; };
+struct sk_buff_head { struct sk_buff* prev; unsigned qlen; };
+struct sock_common { unsigned short skc_family; };
+// NOLINTNEXTLINE(bugprone-reserved-identifier): it is the kernel's name.
+struct sock { struct sock_common __sk_common; struct sk_buff_head sk_receive_queue; };
+struct socket { struct sock* sk; };
 struct fdtable { unsigned max_fds; struct file** fd; };
 struct files_struct { struct fdtable* fdt; };
 struct mm_struct { struct file* exe_file; unsigned long arg_start, arg_end; };
@@ -353,17 +359,22 @@ static __always_inline int is_news(const struct WatcherEvent* event, struct task
     return bpf_map_update_elem(&told, &digest, &nothing, BPF_NOEXIST) != -EEXIST;
 }
 
-/// What a descriptor leads to. A negative one stands for the working directory.
-static __always_inline struct dentry* entry_of(struct task_struct* task, int descriptor) {
-    if (descriptor < 0) {
-        return BPF_CORE_READ(task, fs, pwd.dentry);
-    }
+static __always_inline struct file* file_of(struct task_struct* task, int descriptor) {
     struct fdtable* table = BPF_CORE_READ(task, files, fdt);
     struct file* file = 0;
     if ((unsigned)descriptor < BPF_CORE_READ(table, max_fds)) {
         bpf_probe_read_kernel((void*)&file, sizeof(void*),
                               (void*)(BPF_CORE_READ(table, fd) + descriptor));
     }
+    return file;
+}
+
+/// What a descriptor leads to. A negative one stands for the working directory.
+static __always_inline struct dentry* entry_of(struct task_struct* task, int descriptor) {
+    if (descriptor < 0) {
+        return BPF_CORE_READ(task, fs, pwd.dentry);
+    }
+    struct file* file = file_of(task, descriptor);
     return BPF_CORE_READ(file, f_path.dentry);
 }
 
@@ -388,29 +399,48 @@ static __always_inline void read_path(char* text, const unsigned size, const cha
     }
 }
 
-// NOLINTBEGIN(performance-no-int-to-ptr): registers hold the addresses.
-static __always_inline void note_reply(__u64 buffer, int is_in_header, long size,
-                                       struct WatcherEvent* event, struct task_struct* task,
-                                       struct WatcherState* rig) {
-    enum { VECTORS_IN_HEADER = 16 };
-    struct {
-        struct nlmsghdr header;
-        struct nlmsgerr body;
-    } reply;
-    if (is_in_header) {
-        bpf_probe_read_user(&buffer, sizeof buffer, (char*)buffer + VECTORS_IN_HEADER);
-        bpf_probe_read_user(&buffer, sizeof buffer, (char*)buffer);
-    }
-    if (bpf_probe_read_user(&reply, sizeof reply, (char*)buffer) == 0 &&
-        reply.header.nlmsg_len == size && reply.header.nlmsg_type == NLMSG_ERROR &&
-        (reply.body.error == -EPERM || reply.body.error == -EACCES)) {
+struct Reply {
+    struct nlmsghdr header;
+    struct nlmsgerr body;
+};
+
+static __always_inline void note_reply(const struct Reply* reply, struct WatcherEvent* event,
+                                       struct task_struct* task, struct WatcherState* rig) {
+    if (reply->header.nlmsg_type == NLMSG_ERROR &&
+        (reply->body.error == -EPERM || reply->body.error == -EACCES)) {
         *event = (struct WatcherEvent){.kind = WATCHER_REQUEST,
-                                       .selector = reply.body.msg.nlmsg_type,
-                                       .value = reply.body.error};
+                                       .selector = reply->body.msg.nlmsg_type,
+                                       .value = reply->body.error};
         if (is_news(event, task, rig)) {
             tell(event, task, rig);
         }
     }
+}
+
+/// The kernel answers a netlink request before the call returns, and no one need read that.
+static __always_inline int find_queued_reply(int descriptor, struct Reply* reply,
+                                             struct task_struct* task) {
+    enum { NETLINK_FAMILY = 16 };
+    struct file* file = file_of(task, descriptor);
+    struct socket* socket = BPF_CORE_READ(file, private_data);
+    struct sock* state = BPF_CORE_READ(socket, sk);
+    return BPF_CORE_READ(state, __sk_common.skc_family) == NETLINK_FAMILY &&
+           BPF_CORE_READ(state, sk_receive_queue.qlen) > 0 &&
+           bpf_probe_read_kernel(reply, sizeof *reply,
+                                 BPF_CORE_READ(state, sk_receive_queue.prev, data)) == 0;
+}
+
+// NOLINTBEGIN(performance-no-int-to-ptr): registers hold the addresses.
+/// Another thread may have taken the reply off the queue by then.
+static __always_inline int find_read_reply(__u64 buffer, int is_in_header, long size,
+                                           struct Reply* reply) {
+    enum { VECTORS_IN_HEADER = 16 };
+    if (is_in_header) {
+        bpf_probe_read_user(&buffer, sizeof buffer, (char*)buffer + VECTORS_IN_HEADER);
+        bpf_probe_read_user(&buffer, sizeof buffer, (char*)buffer);
+    }
+    return bpf_probe_read_user(reply, sizeof *reply, (char*)buffer) == 0 &&
+           reply->header.nlmsg_len == size;
 }
 
 static __always_inline void note_effect(__u64 number, struct WatcherEvent* event,
@@ -527,6 +557,13 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         result = -ENOSPC;
     }
     const int succeeded = result >= 0 && !by_filter;
+    struct Reply reply;
+    if (result >= (long)sizeof(struct nlmsghdr) &&
+        (call.sends ? find_queued_reply((int)registers->di, &reply, task)
+                    : call.reads && result >= (long)sizeof reply &&
+                          find_read_reply(registers->si, call.reads == 2, result, &reply))) {
+        note_reply(&reply, event, task, rig);
+    }
     if (succeeded && call.opens && has_own_mounts &&
         has_opened_a_mask((const char*)argument(registers, call.path), (int)result, task)) {
         result = -ENOENT;
@@ -548,9 +585,6 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         (rig->refusals[error] != (error == call.exception) || (error == ENOENT && has_own_mounts) ||
          (error == ENODATA &&
           is_a_trusted_attribute((const char*)argument(registers, call.second_text))));
-    if (call.reads && result >= (long)(sizeof(struct nlmsghdr) + sizeof(struct nlmsgerr))) {
-        note_reply(registers->si, call.reads == 2, result, event, task, rig);
-    }
     if (!(by_filter || is_refusal || (succeeded && call.notes_success))) {
         return 0;
     }

@@ -99,6 +99,8 @@ struct WatcherCall {
     __u8 descriptor;
     /// Whether it reads into its second argument, or with 2 into the message header there.
     __u8 reads;
+    /// Whether it sends on the socket in its first argument.
+    __u8 sends;
     /// Whether it writes as many bytes as its third argument says.
     __u8 writes;
     /// An errno for which this call is the exception, as a refusal or as none.

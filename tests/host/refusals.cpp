@@ -53,6 +53,16 @@ TEST_SUITE("host") {
         CHECK_CONTAINS(said_by(run), "write");
     }
 
+    TEST_CASE("a netlink request is refused even if no one reads the reply") {
+        const Measured run =
+            check_under("CapabilityBoundingSet=~CAP_NET_ADMIN",
+                        {"--cause-time=0", "--", "unshare", "--net", "/usr/bin/python3", "-c",
+                         "import socket, struct\nlo_up = struct.pack('IHHIIHHiII', 32, 19, 1, 2, "
+                         "0, 0, 0, 1, 1, 1)\n"
+                         "socket.socket(socket.AF_NETLINK, socket.SOCK_RAW).send(lo_up)"});
+        CHECK_MESSAGE(run.outcomes() == "degrades", run.view);
+    }
+
     TEST_CASE("a Unix socket is missed only by a program that got somewhere with one") {
         const auto outcome_of = [](const std::string& use) {
             return check_under("SystemCallFilter=~socket:EPERM",
