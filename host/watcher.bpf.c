@@ -173,13 +173,13 @@ static __always_inline int id_of(struct task_struct* task, const struct WatcherS
 
 static __always_inline void tell(struct WatcherEvent* event, struct task_struct* task,
                                  struct WatcherState* rig) {
-    event->pid = id_of(BPF_CORE_READ(task, group_leader), rig);
+    event->pid = id_of(task->group_leader, rig);
     if (event->pid == 0) {
         return;
     }
     event->nanoseconds = bpf_ktime_get_ns();
     bpf_probe_read_kernel_str(event->program, sizeof event->program,
-                              BPF_CORE_READ(task, mm, exe_file, f_path.dentry, d_name.name));
+                              task->mm->exe_file->f_path.dentry->d_name.name);
     const __u64 place = __sync_fetch_and_add(&rig->count, 1);
     const __u32 index = place % WATCHER_LOG_LENGTH;
     struct WatcherEvent* slot = bpf_map_lookup_elem(&events, &index);
@@ -360,9 +360,9 @@ static __always_inline int is_news(const struct WatcherEvent* event, struct task
 }
 
 static __always_inline struct file* file_of(struct task_struct* task, int descriptor) {
-    struct fdtable* table = BPF_CORE_READ(task, files, fdt);
+    struct fdtable* table = task->files->fdt;
     struct file* file = 0;
-    if ((unsigned)descriptor < BPF_CORE_READ(table, max_fds)) {
+    if ((unsigned)descriptor < table->max_fds) {
         bpf_probe_read_kernel((void*)&file, sizeof(void*),
                               (void*)(BPF_CORE_READ(table, fd) + descriptor));
     }
@@ -549,8 +549,7 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     if (!event) {
         return 0;
     }
-    const int has_own_mounts =
-        call.path && BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum) != rig->mount_namespace;
+    const int has_own_mounts = call.path && task->nsproxy->mnt_ns->ns.inum != rig->mount_namespace;
     if (call.returns_old_id && !by_filter && has_kept_id(registers->di, result, task)) {
         result = -EPERM;
     } else if (call.writes && !by_filter && has_run_out_of_room(registers, result, task)) {
@@ -583,12 +582,13 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     const int is_refusal =
         error != 0 &&
         (rig->refusals[error] != (error == call.exception) || (error == ENOENT && has_own_mounts) ||
-         (error == ENODATA &&
+         (error == ENODATA && call.second_text &&
           is_a_trusted_attribute((const char*)argument(registers, call.second_text))));
     if (!(by_filter || is_refusal || (succeeded && call.notes_success))) {
         return 0;
     }
-    const int has_other_root = gives_another_root((const void*)argument(registers, call.how));
+    const int has_other_root =
+        call.how && gives_another_root((const void*)argument(registers, call.how));
     *event = (struct WatcherEvent){
         .kind = WATCHER_CALL,
         .selector = argument(registers, call.selector) | argument(registers, call.subtype) << 8,
@@ -597,8 +597,7 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         .call = number,
         .is_32bit = is_32bit,
         .by_filter = by_filter,
-        .has_hosts_root =
-            !has_other_root && BPF_CORE_READ(task, fs, root.dentry, d_inode, i_ino) == rig->root};
+        .has_hosts_root = !has_other_root && task->fs->root.dentry->d_inode->i_ino == rig->root};
     if (call.selects_process) {
         struct pid* pid = BPF_CORE_READ(task, group_leader, thread_pid);
         struct upid* innermost = id_at(pid, BPF_CORE_READ(pid, level));
@@ -632,7 +631,10 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     }
     if (event->text[0] == 0 ? call.descriptor : event->text[0] != '/') {
         read_place(event, entry);
-        read_path(event->relative.path, sizeof event->relative.path, path);
+        // A read of address 0 would cost a page fault.
+        if (call.path) {
+            read_path(event->relative.path, sizeof event->relative.path, path);
+        }
     }
     event->is_repeated = !is_news(event, task, rig);
     if (!event->is_repeated || (result == 0 && call.notes_success == 2) ||
