@@ -80,11 +80,13 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::descriptor, 1,
         "execveat faccessat faccessat2 fallocate fchmod fchmodat fchown fchownat fgetxattr "
         "fremovexattr fsetxattr ftruncate mkdirat mknodat newfstatat openat openat2 pread64 "
-        "pwrite64 read readlinkat renameat renameat2 statx unlinkat utimensat write writev");
+        "pwrite64 pwritev read readlinkat renameat renameat2 statx unlinkat utimensat write "
+        "writev");
     set(&WatcherCall::reads, 1, "read recvfrom");
     set(&WatcherCall::reads, 2, "recvmsg");
     set(&WatcherCall::sends, 1, "sendmsg sendto");
     set(&WatcherCall::writes, 1, "pwrite64 write");
+    set(&WatcherCall::writes, 2, "pwritev writev");
     set(&WatcherCall::exception, EAGAIN,
         "clone clone3 fork mlock mlock2 mmap mremap rt_sigqueueinfo timer_create vfork");
     // That is how a program asks whether a file is a link.

@@ -2,7 +2,6 @@
 
 #include "host/journal.hpp"
 #include "host/process.hpp"
-#include "probe/host_paths.hpp"
 
 #include <algorithm>
 #include <fcntl.h>
@@ -170,14 +169,6 @@ Strings propagation_guards(const Mount& mount, const Mount& host) {
                                                                : Strings{"unshared", "private"};
 }
 
-/// A home keeps its keys and what a login runs in hidden files, and in `bin`.
-bool is_data_in_a_home(const std::string& path) {
-    const Strings parts = split(path, "/");
-    const std::size_t first = is_within(path, "/root") ? 1 : 2;
-    return (first == 1 || is_within(path, "/home")) && parts.size() > first &&
-           parts[first] != "bin" && !contains(path, "/.");
-}
-
 /// Any other kind shows files that are kept elsewhere, as by a FUSE server or on a network.
 bool holds_only_its_own(const Mount& mount) {
     static const Strings kinds =
@@ -258,15 +249,6 @@ std::string path_in_container(const Mount& mount, const std::vector<Mount>& oute
     const bool is_new =
         mount.root != widest->root && (info.stx_ino == 0 || is_born_since(info, made));
     return is_new || shows_nothing(path) ? "" : rebased(path, "/", container_root);
-}
-
-/// Whether a process of the host's has bound a socket there. A container's have their own table.
-bool holds_hosts_socket(const std::string& folder) {
-    return std::ranges::any_of(
-        split(read_or_empty("/proc/self/net/unix"), "\n"), [&](const std::string& line) {
-            const auto start = line.find(" /");
-            return start != std::string::npos && is_within(line.substr(start + 1), folder);
-        });
 }
 
 } // namespace
@@ -464,47 +446,6 @@ TmpfsSizes tmpfs_sizes(const std::vector<Mount>& sandbox, const MadeFor& made) {
         }
     }
     return sizes;
-}
-
-bool gives_power(const std::string& path, bool read_only, const fs::path& project) {
-    static const Strings secret_trees = split(join(probe::secret_trees, " "));
-    static const Strings trusted_trees = split(join(probe::trusted_trees, " "));
-    static const Strings engine_stores = split(probe::engine_stores);
-    // A home directory as a whole is no project's, and neither are its hidden files.
-    const bool is_home = project == "/root" || project.parent_path() == "/home";
-    const bool is_projects =
-        !project.empty() && is_within(path, project.native()) &&
-        !(is_home && (path == project || path.starts_with((project / ".").native())));
-    const auto is_shown = [&](const std::string& each) { return is_within(each, path); };
-    const auto overlaps = [&](const std::string& each) {
-        return is_shown(each) ||
-               (is_within(path, each) && !(is_projects && is_within(project.native(), each)));
-    };
-    if (is_within(path, "/dev/shm") || is_within(path, "/dev/pts") ||
-        (read_only && is_within(path, "/sys"))) {
-        return false;
-    }
-    return (std::ranges::any_of(secret_trees, overlaps) &&
-            (project.empty() || !is_data_in_a_home(path))) ||
-           std::ranges::any_of(engine_stores, is_shown) || S_ISSOCK(status_of(path).stx_mode) ||
-           (!project.empty() && holds_hosts_socket(path)) ||
-           (!read_only && std::ranges::any_of(trusted_trees, overlaps));
-}
-
-Strings privileged_mounts(const std::vector<MountView>& views) {
-    Strings found;
-    for (const MountView& view : views) {
-        const bool read_only = has(view.guards, "ro");
-        const MountView* below = view_below(view, views);
-        const bool says_no_more = below != nullptr && !below->source.empty() &&
-                                  (read_only || !has(below->guards, "ro")) &&
-                                  is_within(view.source, below->source);
-        if (!view.source.empty() && !says_no_more && gives_power(view.source, read_only)) {
-            add_once(found, std::string(view.source).append(read_only ? read_only_mark : ""));
-        }
-    }
-    std::ranges::sort(found);
-    return found;
 }
 
 } // namespace stackrig

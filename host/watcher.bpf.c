@@ -470,11 +470,22 @@ static __always_inline int has_kept_id(unsigned wanted, unsigned had, struct tas
     return wanted != only_asks && wanted != had && old && *old == (__u64)BPF_CORE_READ(task, cred);
 }
 
+/// That of the first few, which is enough to show most writes to be short.
+static __always_inline __u64 length_of_vectors(struct pt_regs* registers) {
+    struct {
+        __u64 start, length;
+    } vectors[4] = {};
+    const __u64 count = registers->dx;
+    bpf_probe_read_user(vectors, (count < 4 ? count : 4) * sizeof vectors[0], (void*)registers->si);
+    return vectors[0].length + vectors[1].length + vectors[2].length + vectors[3].length;
+}
+
 /// A write to a file stops short only where there is no more room, and only the next one fails.
-static __always_inline int has_run_out_of_room(struct pt_regs* registers, long written,
-                                               struct task_struct* task) {
+static __always_inline int has_run_out_of_room(struct pt_regs* registers, int has_vectors,
+                                               long written, struct task_struct* task) {
     enum { MOST_AT_ONCE = 0x7ffff000, TYPE_BITS = 0170000, REGULAR_FILE = 0100000 };
-    return written >= 0 && written < MOST_AT_ONCE && (__u64)written < registers->dx &&
+    return written >= 0 && written < MOST_AT_ONCE &&
+           (__u64)written < (has_vectors ? length_of_vectors(registers) : registers->dx) &&
            (BPF_CORE_READ(entry_of(task, (int)registers->di), d_inode, i_mode) & TYPE_BITS) ==
                REGULAR_FILE;
 }
@@ -552,7 +563,8 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     const int has_own_mounts = call.path && task->nsproxy->mnt_ns->ns.inum != rig->mount_namespace;
     if (call.returns_old_id && !by_filter && has_kept_id(registers->di, result, task)) {
         result = -EPERM;
-    } else if (call.writes && !by_filter && has_run_out_of_room(registers, result, task)) {
+    } else if (call.writes && !by_filter &&
+               has_run_out_of_room(registers, call.writes == 2, result, task)) {
         result = -ENOSPC;
     }
     const int succeeded = result >= 0 && !by_filter;

@@ -101,7 +101,7 @@ struct WatcherCall {
     __u8 reads;
     /// Whether it sends on the socket in its first argument.
     __u8 sends;
-    /// Whether it writes as many bytes as its third argument says.
+    /// Whether it writes as many bytes as its third argument says, or with 2 as many vectors.
     __u8 writes;
     /// An errno for which this call is the exception, as a refusal or as none.
     __u8 exception;

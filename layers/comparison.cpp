@@ -159,7 +159,7 @@ Strings compare_surroundings(const Posture& before, const Posture& after, const 
 
 bool is_mitigation(const std::string& fact) {
     return starts_with_any(fact, {"Speculation", "securebit-", "address-randomisation", "own-",
-                                  "die-with-parent", "deny-write-execute", "no-network"});
+                                  "die-with-parent", "deny-write-execute", "no-network", "pin:"});
 }
 
 bool is_of_the_guest(const std::string& fact) {
@@ -287,7 +287,13 @@ Differences protection_lost(const Posture& before, const Posture& after) {
             lost(Aspect::root_directory, {});
         }
     }
-    if (before.ids.uids == after.ids.uids && before.user_ns == after.user_ns) {
+    // Another user comes with a group of its own. The rest give nothing to one who could open any
+    // file.
+    const bool is_same_user = before.ids.uids == after.ids.uids;
+    if (before.user_ns == after.user_ns &&
+        (is_same_user ||
+         (before.ids.is_root() && read(LayerId::cap_drop) &&
+          (before.capabilities.permitted & capability_named("DAC_OVERRIDE").value()) == 0))) {
         // To leave root's group for another gains nothing, and neither does joining nobody's.
         const auto is_gained = [&](std::uint32_t id) {
             constexpr std::uint32_t nogroup = 65534;

@@ -150,7 +150,8 @@ struct Promise {
         uid,
         gid,
         not_root,
-        one_group,
+        /// It has no group beyond those that its image gives its user.
+        images_groups,
         read_only_root,
         mount_option,
         limit,
@@ -176,8 +177,8 @@ struct Promise {
     std::string value = {};
     std::string option = {};
     std::int64_t most = 0;
-    /// The host's path at each point. It is empty for one of the engine's own volumes, and a
-    /// layer of an overlay has no point.
+    /// The host's path at each point. For one of the engine's own volumes, it is how the name of
+    /// its folder ends. A layer of an overlay has no point.
     std::multimap<std::string, std::string> mounts = {};
     /// In the place of such a path: any that gives no power over the host.
     static constexpr const char* any_data = "*";

@@ -205,6 +205,25 @@ Surroundings read_surroundings(const fs::path& folder,
     return around;
 }
 
+std::map<std::string, std::string> pin_facts(const std::vector<MountView>& views,
+                                             const std::vector<Mount>& mounts) {
+    std::map<std::string, std::string> facts;
+    for (const MountView& view : views) {
+        const MountView* below =
+            view.source.empty() || has(view.guards, "ro") ? view_below(view, views) : nullptr;
+        // Every cover within the host's own root can be got round in easier ways.
+        if (below == nullptr || below->source.size() <= 1 || has(below->guards, "ro")) {
+            continue;
+        }
+        fs::path above = fs::path(view.point).parent_path();
+        while (above != below->point && std::ranges::count(mounts, above, &Mount::point) > 0) {
+            above = above.parent_path();
+        }
+        facts["pin:" + view.point] = above == below->point ? "set" : "unset";
+    }
+    return facts;
+}
+
 std::map<std::string, std::string> guest_facts_in(const std::string& report) {
     const std::string text = replace_all(report, "\r", "");
     const Strings uids = split(status_field(text, "Uid"), " \t");

@@ -14,6 +14,11 @@ Surroundings read_surroundings(const fs::path& folder,
                                const std::optional<std::vector<Mount>>& mounts,
                                const fs::path& container);
 
+/// For each mount that guards a part of a folder that the host lets it write: whether it stays in
+/// place. A folder above it can be renamed, and then made anew, unless that is a mount point too.
+std::map<std::string, std::string> pin_facts(const std::vector<MountView>& views,
+                                             const std::vector<Mount>& mounts);
+
 /// The lines of a thread's `status` that no layer reads, and that do not change by the moment.
 std::map<std::string, std::string> other_facts_in(const std::string& status);
 

@@ -135,6 +135,9 @@ void add_surroundings(const fs::path& folder, Thread& thread, Known& known) {
         }
         first.around = {std::make_shared<const Surroundings>(
             read_surroundings(folder, mounts, container_around(known)))};
+        if (mounts) {
+            first.facts.merge(pin_facts(first.around->mounts, *mounts));
+        }
     }
     std::tie(thread.mounts, thread.mount_view, thread.mount_table, thread.bound, thread.around) =
         std::tie(first.mounts, first.mount_view, first.mount_table, first.bound, first.around);

@@ -105,6 +105,18 @@ ThreadKinds without_hosts_limits(ThreadKinds kinds, const EngineRecord* engine,
     return kinds;
 }
 
+/// An engine that kept its launcher's groups may keep those of the next launcher.
+ThreadKinds with_later_groups(ThreadKinds kinds, const EngineRecord* old, const EngineRecord* now) {
+    for (ThreadKind& kind : kinds) {
+        auto& groups = kind.posture.ids.groups;
+        if (old != nullptr && now != nullptr && old->inherited && now->inherited &&
+            !groups.empty() && groups == old->inherited->ids.groups) {
+            groups = now->inherited->ids.groups;
+        }
+    }
+    return kinds;
+}
+
 /// One launch may catch a helper as it starts. What a helper loses under a policy is confirmed in
 /// the trial itself, which then `weakens`.
 ThreadKinds without_helpers(ThreadKinds kinds) {
@@ -251,7 +263,8 @@ private:
             return;
         }
         const auto [differences, unpaired] = compare_threads(
-            {without_hosts_limits(old, old_engine_)}, without_hosts_limits(now, now_engine_, true));
+            {with_later_groups(without_hosts_limits(old, old_engine_), old_engine_, now_engine_)},
+            without_hosts_limits(now, now_engine_, true));
         Differences& told = told_[{old_engine_, now_engine_}];
         for (const Difference& each : without(differences, told)) {
             add_difference(Kind::posture, each, old_trial, now_trial);

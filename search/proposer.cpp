@@ -60,6 +60,27 @@ Strings devices_allowed_by(const UnitProperties& unit) {
     return devices;
 }
 
+/// Whether a learned rule would allow something that the policy of a deployed file forbids.
+bool would_loosen(const Rule& learned, const Policy& given) {
+    if (given.origin.form == Origin::Form::own) {
+        return false;
+    }
+    return std::visit(
+        Overloaded{
+            [&](const SeccompRule& own) {
+                const auto& other = std::get<SeccompRule>(learned);
+                return std::ranges::any_of(host_calls(), [&](const Call& each) {
+                    return own.forbids(each.name) && !other.forbids(each.name);
+                });
+            },
+            [&](const CapDropRule& own) {
+                return (own.dropped & ~std::get<CapDropRule>(learned).dropped) != 0;
+            },
+            [&](const PidsMaxRule& own) { return own.max < std::get<PidsMaxRule>(learned).max; },
+            [](const auto&) { return false; }},
+        given.rule);
+}
+
 Learned nothing_logged(const Usage& usage) {
     return {std::nullopt,
             usage.failure.value_or("the kernel logged nothing: the route does not reach "
@@ -346,6 +367,11 @@ Proposals Proposer::for_layer(const std::vector<Placement>& candidates) {
     const auto learned = learn(place);
     if (const auto rule =
             learned && learned->rule ? brief_.earlier.widen(*learned->rule) : std::nullopt) {
+        // The result takes the file's place, so that goes first for as long as it works.
+        if (!brief_.earlier.exists() && would_loosen(*rule, place.policy) &&
+            (id == LayerId::pids_max || may_fall_back_on(place))) {
+            propose(place, ": your own, since the learned rule would allow more");
+        }
         Placement placement{
             {"learned", *rule, {}, {.lines = learned->lines}}, place.route, place.runner};
         if (const auto* cap_drop = std::get_if<CapDropRule>(&*rule);

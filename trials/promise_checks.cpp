@@ -42,19 +42,49 @@ std::string real_point(const Thread& thread, const std::string& point) {
     return without_ids(absent ? point : real.native());
 }
 
-/// By the container's own list of users or groups. Empty if that has no such name.
-std::string id_named(const Thread& thread, const std::string& name, const char* list) {
+/// The lines of the container's own list of users or groups, each as its name, its ID and the rest.
+std::vector<Strings> accounts_in(const Thread& thread, const char* list) {
     constexpr std::uintmax_t longest = 1 << 20;
     const Fd file = look_up(thread, list);
     std::error_code no_file;
     const bool is_plain = fs::file_size(link_to(file), no_file) < longest;
+    std::vector<Strings> accounts;
     for (const std::string& line : split(is_plain ? read_or_empty(link_to(file)) : "", "\n")) {
-        if (line.starts_with(name + ":")) {
-            const std::string rest = line.substr(line.find(':', name.size() + 1) + 1);
-            return rest.substr(0, rest.find(':'));
+        // The password may be empty.
+        const auto name = line.find(':');
+        const Strings rest = split(line.substr(line.find(':', name + 1) + 1), ":,");
+        accounts.push_back(with({line.substr(0, name)}, rest.empty() ? Strings{""} : rest));
+    }
+    return accounts;
+}
+
+/// Empty if there is no such name.
+std::string id_named(const Thread& thread, const std::string& name, const char* list) {
+    const std::vector<Strings> accounts = accounts_in(thread, list);
+    const Strings* found =
+        first_that(accounts, [&](const Strings& each) { return each[0] == name; });
+    return found == nullptr ? "" : (*found)[1];
+}
+
+std::string other_group(const Thread& thread) {
+    const auto& [depth, uids, gids] = thread.user_ns;
+    const std::string user = id_inside(thread.ids.uids.at(0), uids, depth);
+    Strings given;
+    for (const Strings& account : accounts_in(thread, "/etc/passwd")) {
+        for (const Strings& group :
+             account[1] == user ? accounts_in(thread, "/etc/group") : std::vector<Strings>{}) {
+            if (std::find(group.begin() + 2, group.end(), account[0]) != group.end()) {
+                given.push_back(group[1]);
+            }
         }
     }
-    return {};
+    for (const std::uint32_t id : thread.ids.groups) {
+        if (const std::string inside = id_inside(id, gids, depth);
+            !has(thread.ids.gids, id) && !has(given, inside)) {
+            return "the group " + inside;
+        }
+    }
+    return "";
 }
 
 std::optional<std::string> other_id(const Thread& thread, const Promise& promise) {
@@ -121,9 +151,10 @@ bool is_declared(const MountView& view, const Thread& thread, const Promise& pro
             return !gives_power(view.source, has(view.guards, "ro"));
         }
         // An engine's own volumes may lie in a home.
-        return source.empty() ? view.source.ends_with("/_data")
-                              : is_within(view.source, without_ids(source)) ||
-                                    is_within(view.source, without_ids(source_on_host(source)));
+        return source.starts_with('/')
+                   ? is_within(view.source, without_ids(source)) ||
+                         is_within(view.source, without_ids(source_on_host(source)))
+                   : view.source.ends_with(without_ids(source) + "/_data");
     });
 }
 
@@ -253,13 +284,8 @@ std::optional<std::string> breach_by(const Thread& thread, const Promise& promis
         return thread.selinux.context.ends_with(":" + promise.value)
                    ? ""
                    : "the context " + thread.selinux.context;
-    case Promise::Kind::one_group:
-        for (const std::uint32_t id : thread.ids.groups) {
-            if (!has(thread.ids.gids, id)) {
-                return "the group " + id_inside(id, thread.user_ns.gid_map, thread.user_ns.depth);
-            }
-        }
-        return "";
+    case Promise::Kind::images_groups:
+        return other_group(thread);
     case Promise::Kind::uid:
     case Promise::Kind::gid:
     case Promise::Kind::not_root:

@@ -340,16 +340,9 @@ void ContainerPolicy::imply_defaults() {
     // A pod has no filter unless it asks for one, and a filter that is asked for is held by itself.
     lifted_.filter |= application_.form == Origin::Form::pod ||
                       std::ranges::count(file_.policies, LayerId::seccomp, &Policy::layer) > 0;
-    const auto names_group = [](const OtherSetting& each) {
-        return each.promise.kind == Promise::Kind::gid;
-    };
-    const auto keeps_groups = [](const OtherSetting& each) {
-        // Root may change its own.
-        return starts_with_any(join(each.lines, " "), {"--group-add", "--user=0:", "--user=root:"});
-    };
-    lifted_.groups = application_.form == Origin::Form::pod ||
-                     std::ranges::none_of(others_.settings, names_group) ||
-                     std::ranges::any_of(others_.settings, keeps_groups);
+    lifted_.groups = std::ranges::any_of(others_.settings, [](const OtherSetting& each) {
+        return has(split("GroupAdd fsGroup group_add supplementalGroups"), each.key);
+    });
     for (const auto& [name, promise] : default_promises(lifted_)) {
         imply(name, application_.file.string() + ":1", promise);
     }

@@ -170,7 +170,8 @@ private:
 
     /// `source` may be the name of a volume.
     void declare(const std::string& source, const std::string& target) {
-        mounts_.emplace(target, source.starts_with('/') ? source : "");
+        mounts_.emplace(target,
+                        source.empty() || source.starts_with('/') ? source : "volumes/" + source);
     }
 
     /// Compose binds the file of each, and has filled in its target.
@@ -218,7 +219,14 @@ private:
             const bool has_options = named.contains(options) && volume["type"] == "volume" &&
                                      !binds_its_device(named_options);
             const std::string source = named.value(options / "device", volume.value("source", ""));
-            declare(source, target);
+            // A volume's name starts with its project's, which the command line may change.
+            const std::string name = named.value("name", "");
+            if (volume["type"] == "volume" && named.contains("name") &&
+                name.ends_with("_" + source)) {
+                mounts_.emplace(target, "_" + source);
+            } else {
+                declare(has_options || !source.starts_with('/') ? name : source, target);
+            }
             Strings guards = split(has_options ? named_options : "", ",");
             if (const Json::json_pointer size("/tmpfs/size"); volume.contains(size)) {
                 guards.push_back("size=" + text_of(volume[size]));
@@ -303,8 +311,13 @@ private:
             const Strings options = mount.value("options", Strings{});
             const std::string target = mount["destination"];
             declare(mount.value("source", ""), target);
+            const auto restricts_shm = [](const std::string& option) {
+                return option == "ro" ||
+                       (option.starts_with("size=") && is_below_default_shm(option.substr(5)));
+            };
             if (options != without_options(options, restricting) &&
-                !is_kernels_mount_point(target) &&
+                (target == "/dev/shm" ? std::ranges::any_of(options, restricts_shm)
+                                      : !is_kernels_mount_point(target)) &&
                 open_up(mount.value("source", ""), target, options)) {
                 mount["options"] = without_options(options, restricting);
             }

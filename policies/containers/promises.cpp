@@ -103,7 +103,7 @@ std::map<std::string, Promise> default_promises(const Lifted& lifted) {
         }
     }
     if (!lifted.groups) {
-        all["the file's groups"] = {Kind::one_group};
+        all["the image's groups"] = {Kind::images_groups};
     }
     if (lifted.is_privileged) {
         return all;

@@ -26,8 +26,7 @@ struct Lifted {
     bool is_privileged = false;
     bool filter = false;
     bool profile = false;
-    /// An image may give its user more groups, unless the file names the group.
-    bool groups = true;
+    bool groups = false;
     CapabilitySet capabilities = 0;
     /// Those that it shares with the host, by their names in /proc/PID/ns.
     Strings namespaces = {};

@@ -321,20 +321,24 @@ exec bwrap --unshare-all --ro-bind / / $proc id)",
         CHECK(exit_with("--shm-size=1m --pid=container:neighbour", expect) == 1);
         CHECK(exit_with("--shm-size=1m --volumes-from=neighbour", expect) == 1);
         CHECK(exit_with("--shm-size=2m", expect) == 1);
-        start("--name=audited --shm-size=1m");
-        for (const auto& [seconds, exit] : {std::pair{"6", 0}, {"600", 1}}) {
-            shell(std::string("podman exec -d --privileged audited sleep ") + seconds);
-            CHECK(run_rig(
-                      with({"inspect", "--filters", "--all"},
-                           {"--policy", scratch.write("p.toml", "cap-drop.drop = ['SYS_MODULE']")}))
-                      .exit->code == exit);
+        start("--name=audited --shm-size=1m --user=7");
+        const Strings all{"inspect", "--filters", "--all"};
+        REQUIRE(run_rig(with(all, {"--json", scratch / "all.json"})).ok());
+        for (const auto& [visit, exit] : {std::pair{"--user=0 audited sleep 6", 0},
+                                          {"--privileged audited sleep 9", 1},
+                                          {"--user=0 audited sleep 600", 1}}) {
+            await([] { return !run({{"pgrep", "-fx", "sleep 9"}}).ok(); });
+            shell(std::string("podman exec -d ") + visit);
+            CHECK(run_rig(with(all, {"--expect", scratch / "all.json"})).exit->code == exit);
         }
         const Strings policy{
             "--policy",
-            scratch.write("a.container",
-                          "[Container]\nImage=a\nPidsLimit=9999\nVolume=/srv/a:/srv:ro")};
-        CHECK(exit_with("-v " + scratch / "" + ":/srv:ro", policy) == 0);
-        CHECK(exit_with("-v " + scratch / "" + ":/srv", policy) == 1);
+            scratch.write("a.container", "[Container]\nImage=a\nPidsLimit=9999\nVolume=" +
+                                             scratch / "" + ":/srv:ro\nVolume=a:/a")};
+        CHECK(exit_with("-v " + scratch / "" + ":/srv:ro -v a:/a", policy) == 0);
+        CHECK(exit_with("-v " + scratch / "" + ":/srv:ro -v b:/a", policy) == 1);
+        CHECK(exit_with("-v " + scratch / "" + ":/srv:ro -v a:/a --group-add=6", policy) == 1);
+        CHECK(exit_with("-v " + scratch / "" + ":/srv -v a:/a", policy) == 1);
         const Strings limits{"--policy", scratch.write("b.container",
                                                        "[Container]\nImage=a\nPidsLimit=9999\n"
                                                        "Tmpfs=/t:noexec,size=1m\nUlimit=nproc=500\n"

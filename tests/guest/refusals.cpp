@@ -55,10 +55,10 @@ TEST_SUITE("refusals") {
                 "ReadWritePaths=/run /var/log/nginx /var/lib/nginx\nCapabilityBoundingSet="
                 "CAP_CHOWN CAP_DAC_OVERRIDE CAP_NET_BIND_SERVICE CAP_SETGID CAP_SETUID CAP_KILL");
         CHECK_MESSAGE(nginx.exit == 0, nginx.view);
-        const Measured redis = check_unit(
-            "redis-server", "redis-cli set a b && redis-cli save",
-            "[Service]\nTasksMax=64\nSystemCallFilter=~@resources:EPERM @mount:EPERM\n"
-            "SystemCallFilter=prlimit64 setrlimit\nInaccessiblePaths=/boot /var/log/nginx");
+        const Measured redis =
+            check_unit("redis-server", "redis-cli set a b && redis-cli save",
+                       "[Service]\nTasksMax=64\nSystemCallFilter=~@resources:EPERM @mount:EPERM\n"
+                       "SystemCallFilter=prlimit64\nInaccessiblePaths=/boot /var/log/nginx");
         CHECK_MESSAGE(redis.exit == 0, redis.view);
     }
 

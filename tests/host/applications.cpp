@@ -109,6 +109,19 @@ TEST_SUITE("host") {
         CHECK(bundle.check("true").exit == 3);
     }
 
+    TEST_CASE("a file's groups are a grant, and its small /dev/shm a restriction") {
+        const OwnBundle bundle;
+        CHECK_CONTAINS(
+            bundle.check("true", {R"(/process/user={"uid": 7, "gid": 7, "additionalGids": [6]})"})
+                .outcomes(),
+            "weakens");
+        CHECK_CONTAINS(bundle
+                           .check("head -c 99999 /dev/zero >/dev/shm/f; true",
+                                  {R"(/mounts/3/options=["nosuid", "noexec", "nodev", "size=8k"])"})
+                           .outcomes(),
+                       "degrades");
+    }
+
     TEST_CASE("a job that writes nothing needs no folder to write in") {
         const Measured run = OwnBundle().check(
             "true", {R"(/mounts=[{"destination": "/proc", "type": "proc", "source": "proc"},

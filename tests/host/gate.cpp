@@ -133,6 +133,34 @@ TEST_SUITE("host") {
         CHECK(exit_for(capped, ":") == 1);
     }
 
+    TEST_CASE("a gate holds no engine to the groups of whoever ran the rig") {
+        const Scratch scratch;
+        const auto gate_with = [&](const char* groups, const Strings& more) {
+            const Strings gate{"run", "--engine=bwrap", "--layer=no-new-privs", "--expect",
+                               scratch / "k.json"};
+            return run(
+                {with({"setpriv", "--groups", groups}, rig_command(with(gate, more)).words)});
+        };
+        REQUIRE(gate_with("0", {"--update"}).ok());
+        const Finished again = gate_with("0,4", {});
+        CHECK_MESSAGE(again.ok(), again.out);
+    }
+
+    TEST_CASE("a gate fails a read-only folder that can now be moved away") {
+        const Scratch scratch;
+        fs::create_directories(scratch / "git/hooks");
+        const auto jail = [&](const std::string& pin) {
+            return fmt::format("bwrap --ro-bind / / --dev /dev --bind {0} /mnt {1} --ro-bind "
+                               "{0}git/hooks /mnt/git/hooks",
+                               scratch / "", pin);
+        };
+        const std::string pinned = jail("--bind " + scratch / "git" + " /mnt/git");
+        CHECK(gate_between_scripts(jail(""), pinned).exit == 0);
+        const Measured loose = gate_between_scripts(pinned, jail(""));
+        CHECK(loose.exit == 1);
+        CHECK_CONTAINS(loose.view, "pin:/mnt/git/hooks");
+    }
+
     TEST_CASE("a gate fails a namespace that was there before, and doubts a user who was nobody") {
         const Child holder(becoming({split("unshare --net sleep 600")}, {}));
         await([&] { return holder.process().read("comm") == "sleep\n"; });

@@ -45,12 +45,14 @@ TEST_SUITE("host") {
         const Scratch scratch;
         const std::string engine = scratch.engine(
             R"(case $(cat /proc/self/status) in *NoNewPrivs:?1*) ulimit -f 2;; esac; exec "$@")");
-        const Measured run = check_under(
-            "NoNewPrivileges=yes",
-            {"--engine", engine, "--workload",
-             "/usr/bin/python3 -c 'import os; os.write(os.memfd_create(\"m\"), bytes(9000))'"});
-        CHECK_MESSAGE(run.outcomes() == "degrades", run.view);
-        CHECK_CONTAINS(said_by(run), "write");
+        for (const std::string call : {"write(file, bytes(9000))", "writev(file, [bytes(9000)])"}) {
+            const Measured run =
+                check_under("NoNewPrivileges=yes",
+                            {"--engine", engine, "--workload",
+                             "/usr/bin/python3 -c 'import os; file = os.memfd_create(\"m\"); os." +
+                                 call + "'"});
+            CHECK_MESSAGE(run.outcomes() == "degrades", run.view);
+        }
     }
 
     TEST_CASE("a netlink request is refused even if no one reads the reply") {

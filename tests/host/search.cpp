@@ -157,6 +157,19 @@ TEST_SUITE("host") {
         CHECK(run.exit == 1);
     }
 
+    TEST_CASE("tighten does not loosen a drop-in that works") {
+        const Scratch scratch;
+        const Measured run = measured(
+            "tighten",
+            {"--out", scratch / "out", "--policy",
+             scratch.write("a.conf", "[Service]\nSystemCallFilter=~socket:EPERM\nTasksMax=20\n"),
+             "--", "true"});
+        REQUIRE_MESSAGE(run.exit == 0, run.view);
+        const std::string written = read_input(scratch / "out/drop-in.conf");
+        CHECK_CONTAINS(written, "TasksMax=20\n");
+        CHECK_CONTAINS(written, "~socket");
+    }
+
     TEST_CASE("a root for state is old state only if something is left in it") {
         const Scratch scratch;
         const auto starts_after = [&](const std::string& step, const std::string& key) {

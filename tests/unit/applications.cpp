@@ -77,15 +77,14 @@ TEST_SUITE("unit") {
         CHECK_CONTAINS(loosened_with("2g"), "--shm-size=2g");
     }
 
-    TEST_CASE("applications: an audit allows no more groups than a file with a group gives") {
+    TEST_CASE("applications: an audit holds the groups, unless the file adds some") {
         const auto holds_groups = [](const std::string& flags) {
             return std::ranges::any_of(
                 parse_quadlet({"web.container", ""}, unit_that_runs(flags)).implied,
-                [](const auto& each) { return each.promise.kind == Promise::Kind::one_group; });
+                [](const auto& each) { return each.promise.kind == Promise::Kind::images_groups; });
         };
-        CHECK(holds_groups("--user 7:7"));
-        CHECK_FALSE(holds_groups("--user 7"));
-        CHECK_FALSE(holds_groups("--user 7:7 --group-add 0"));
+        CHECK(holds_groups("--user 7"));
+        CHECK_FALSE(holds_groups("--user 7 --group-add 0"));
     }
 
     TEST_CASE("applications: a service is what Compose prints, on the lines that the user wrote") {
