@@ -139,7 +139,16 @@ std::vector<Omission> Draft::objections_to(const Stack& stack, const Proposals& 
         }
     }
     if (objections.empty() && keeps_functions_ && !is_hurried) {
-        if (const Strings lost = functions_lost(target_, stack); !lost.empty()) {
+        Strings lost = functions_lost(target_, stack);
+        // What a deployed file forbids, its owner has chosen to do without.
+        const Stack deployed = filtered(stack_of(all), [](const Placement& each) {
+            return each.policy.origin.form != Origin::Form::own;
+        });
+        for (const std::string& name :
+             lost.empty() || deployed.empty() ? Strings{} : functions_lost(target_, deployed)) {
+            std::erase(lost, name);
+        }
+        if (!lost.empty()) {
             objections.push_back(
                 {.name = {}, .why = {Reason::Kind::functions_lost, {first_few(lost)}}});
         }
