@@ -206,6 +206,41 @@ bool is_born_since(const struct statx& info, const MadeFor& made) {
            made.since.time_since_epoch();
 }
 
+/// The outermost folder of a path that was made for one launch. Empty if there is none.
+std::string fresh_folder_of(const fs::path& path, const MadeFor& made) {
+    fs::path outermost;
+    for (fs::path above = path; above.has_relative_path() && !holds_every_launch(above) &&
+                                (is_within(above.native(), state_directory().native()) ||
+                                 is_born_since(status_of(above), made));
+         above = above.parent_path()) {
+        outermost = above;
+    }
+    return outermost;
+}
+
+/// A folder that is made for each launch, and mounted at its own path, has another name each time.
+/// So the points within it go by its place among such folders.
+void number_fresh_points(std::vector<MountView>& views, const std::vector<Mount>& mounts,
+                         const MadeFor& made) {
+    Strings folders;
+    for (const Mount& mount : mounts) {
+        const Mount* host = is_of_the_kernel(mount) ? nullptr : host_mount_of(mount);
+        if (host != nullptr && mount.root != host->root &&
+            rebased(mount.root, host->root, host->point) == mount.point) {
+            add_once(folders, without_ids(fresh_folder_of(mount.point, made)));
+        }
+    }
+    std::erase(folders, "");
+    for (MountView& view : views) {
+        for (std::size_t place = 0; place < folders.size(); ++place) {
+            if (view.source.empty() && is_within(view.point, folders[place])) {
+                view.point =
+                    rebased(view.point, folders[place], fmt::format("/[new-folder-{}]", place + 1));
+            }
+        }
+    }
+}
+
 /// A folder that was made for a sandbox may still lead to the host, by a device node or a hard
 /// link. The first of its files stand for all.
 std::vector<MountView> ways_out_of(const std::string& folder, const Mount& mount,
@@ -398,6 +433,7 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
     if (views.empty() || views.front().point != "/") {
         views.insert(views.begin(), {"/", {}, {}});
     }
+    number_fresh_points(views, mounts, made);
     append(views, layers);
     return views;
 }

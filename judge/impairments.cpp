@@ -20,8 +20,8 @@ bool only_looks(const Refusal& refusal) {
 
 /// Whether the call only asks for a feature that programs do without.
 bool tests_a_feature(const Refusal& refusal) {
-    static const Strings optional =
-        split("cachestat get_mempolicy io_uring_setup map_shadow_stack membarrier pkey_alloc rseq");
+    static const Strings optional = split("cachestat fadvise64 get_mempolicy io_uring_setup "
+                                          "map_shadow_stack membarrier pkey_alloc readahead rseq");
     // C libraries and runtimes turn to an older call on this errno alone.
     static const Strings newer =
         split("clone3 close_range copy_file_range epoll_pwait2 faccessat2 fchmodat2 futex_waitv "

@@ -186,7 +186,9 @@ Learned learn_capabilities(EngineUnderTest& target, const Stack& stack, bool kee
         least = least_that(&Variation::passes);
         attempt = variation.attempt(least);
     }
-    if (keeps_functions && !variation.keeps_functions(least)) {
+    // No capability gives back what the rest of the stack has taken.
+    if (keeps_functions && !variation.keeps_functions(least) &&
+        variation.keeps_functions(CapDropRule{})) {
         least = least_that(&Variation::keeps_functions);
         attempt = variation.attempt(least);
     }

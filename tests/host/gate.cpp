@@ -146,6 +146,21 @@ TEST_SUITE("host") {
         CHECK_MESSAGE(again.ok(), again.out);
     }
 
+    TEST_CASE("a gate holds the covers within a folder whose name is new at each launch") {
+        const Scratch scratch;
+        const auto jail = [&](const std::string& covers) {
+            return "sh -c 'd=$(mktemp -d -p " + scratch / "" +
+                   "); mkdir $d/git; exec bwrap --ro-bind / / "
+                   "--dev /dev --bind $d $d " +
+                   covers + " \"$@\"' -";
+        };
+        const std::string guarded = jail("--ro-bind $d/git $d/git");
+        CHECK(gate_between_scripts(guarded, guarded).exit == 0);
+        const Measured open = gate_between_scripts(guarded, jail(""));
+        CHECK(open.exit == 1);
+        CHECK_CONTAINS(join(split(open.view), " "), "/[new-folder-1]/git");
+    }
+
     TEST_CASE("a gate fails a read-only folder that can now be moved away") {
         const Scratch scratch;
         fs::create_directories(scratch / "git/hooks");
