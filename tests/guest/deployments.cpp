@@ -38,8 +38,10 @@ TEST_SUITE("daemons") {
     }
 
     TEST_CASE("a Quadlet and a containers.conf are read back from Podman") {
-        const Measured quadlet = measured(
-            "check", {"--fields-only", "--policy=" SOURCE_FOLDER "/tests/data/web.container"});
+        // Under no_new_privs, Podman 5.4's AppArmor profile refuses signals within the container.
+        const Measured quadlet =
+            measured("check", {"--fields-only", "--accept=signals",
+                               "--policy=" SOURCE_FOLDER "/tests/data/web.container"});
         CHECK_MESSAGE(quadlet.outcomes() == "works works works works", quadlet.view);
 
         const Scratch scratch;
