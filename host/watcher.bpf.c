@@ -404,17 +404,25 @@ struct Reply {
     struct nlmsgerr body;
 };
 
-static __always_inline void note_reply(const struct Reply* reply, struct WatcherEvent* event,
-                                       struct task_struct* task, struct WatcherState* rig) {
-    if (reply->header.nlmsg_type == NLMSG_ERROR &&
-        (reply->body.error == -EPERM || reply->body.error == -EACCES)) {
-        *event = (struct WatcherEvent){.kind = WATCHER_REQUEST,
-                                       .selector = reply->body.msg.nlmsg_type,
-                                       .value = reply->body.error};
+static __always_inline struct WatcherEvent* own_draft(void) {
+    const __u32 only = 0;
+    return bpf_map_lookup_elem(&draft, &only);
+}
+
+/// For an event of the current task's that has no path.
+// NOLINTNEXTLINE(misc-use-internal-linkage)
+__noinline int tell_once(__u8 kind, __u16 call, __u32 selector, int value) {
+    struct task_struct* task = bpf_get_current_task_btf();
+    struct WatcherState* rig = shared();
+    struct WatcherEvent* event = own_draft();
+    if (rig && event) {
+        *event =
+            (struct WatcherEvent){.kind = kind, .call = call, .selector = selector, .value = value};
         if (is_news(event, task, rig)) {
             tell(event, task, rig);
         }
     }
+    return 0;
 }
 
 /// The kernel answers a netlink request before the call returns, and no one need read that.
@@ -443,12 +451,19 @@ static __always_inline int find_read_reply(__u64 buffer, int is_in_header, long 
            reply->header.nlmsg_len == size;
 }
 
-static __always_inline void note_effect(__u64 number, struct WatcherEvent* event,
-                                        struct task_struct* task, struct WatcherState* rig) {
-    *event = (struct WatcherEvent){.kind = WATCHER_EFFECT, .call = number};
-    if (is_news(event, task, rig)) {
-        tell(event, task, rig);
+/// `reads` is as in `WatcherCall`, and 0 for a call that sends.
+// NOLINTNEXTLINE(misc-use-internal-linkage)
+__noinline int note_netlink_refusal(int reads, int descriptor, __u64 buffer, long size) {
+    struct Reply reply;
+    const int has_reply =
+        reads == 0
+            ? find_queued_reply(descriptor, &reply, bpf_get_current_task_btf())
+            : size >= (long)sizeof reply && find_read_reply(buffer, reads == 2, size, &reply);
+    if (has_reply && reply.header.nlmsg_type == NLMSG_ERROR &&
+        (reply.body.error == -EPERM || reply.body.error == -EACCES)) {
+        tell_once(WATCHER_REQUEST, 0, reply.body.msg.nlmsg_type, reply.body.error);
     }
+    return 0;
 }
 
 /// Whether the file has the owner and the group already. Outside the first user namespace the call
@@ -471,23 +486,25 @@ static __always_inline int has_kept_id(unsigned wanted, unsigned had, struct tas
 }
 
 /// That of the first few, which is enough to show most writes to be short.
-static __always_inline __u64 length_of_vectors(struct pt_regs* registers) {
+static __always_inline __u64 length_of_vectors(__u64 address, __u64 count) {
     struct {
         __u64 start, length;
     } vectors[4] = {};
-    const __u64 count = registers->dx;
-    bpf_probe_read_user(vectors, (count < 4 ? count : 4) * sizeof vectors[0], (void*)registers->si);
+    bpf_probe_read_user(vectors, (count < 4 ? count : 4) * sizeof vectors[0], (void*)address);
     return vectors[0].length + vectors[1].length + vectors[2].length + vectors[3].length;
 }
 
 /// A write to a file stops short only where there is no more room, and only the next one fails.
-static __always_inline int has_run_out_of_room(struct pt_regs* registers, int has_vectors,
-                                               long written, struct task_struct* task) {
+// NOLINTNEXTLINE(misc-use-internal-linkage)
+__noinline int has_run_out_of_room(int has_vectors, int descriptor, __u64 data, __u64 count,
+                                   long written) {
     enum { MOST_AT_ONCE = 0x7ffff000, TYPE_BITS = 0170000, REGULAR_FILE = 0100000 };
-    return written >= 0 && written < MOST_AT_ONCE &&
-           (__u64)written < (has_vectors ? length_of_vectors(registers) : registers->dx) &&
-           (BPF_CORE_READ(entry_of(task, (int)registers->di), d_inode, i_mode) & TYPE_BITS) ==
-               REGULAR_FILE;
+    if (written < 0 || written >= MOST_AT_ONCE ||
+        (__u64)written >= (has_vectors ? length_of_vectors(data, count) : count)) {
+        return 0;
+    }
+    struct file* file = file_of(bpf_get_current_task_btf(), descriptor);
+    return (BPF_CORE_READ(file, f_inode, i_mode) & TYPE_BITS) == REGULAR_FILE;
 }
 
 static __always_inline __u64 first_letters(const char* text) {
@@ -537,9 +554,81 @@ static __always_inline int gives_another_root(const void* how) {
     return (given.resolve & RESOLVE_IN_ROOT) != 0;
 }
 
+/// Says in the draft what its call was made on. Returns whether that is worth telling.
+// NOLINTNEXTLINE(misc-use-internal-linkage)
+__noinline int add_path(int descriptor, __u64 address, int has_other_root) {
+    enum { UNIX_FAMILY = 1 };
+    const struct WatcherState* rig = shared();
+    struct WatcherEvent* event = own_draft();
+    if (!rig || !event) {
+        return 0;
+    }
+    const struct WatcherCall call =
+        event->is_32bit ? (struct WatcherCall){} : rig->calls[event->call % WATCHER_CALLS];
+    struct dentry* entry = entry_of(bpf_get_current_task_btf(), descriptor);
+    if (call.descriptor || (call.path && !call.is_address)) {
+        event->file_system = BPF_CORE_READ(entry, d_inode, i_sb, s_magic);
+    }
+    const char* path = (const char*)address;
+    __u16 family = UNIX_FAMILY;
+    if (call.is_address) {
+        bpf_probe_read_user(&family, sizeof family, path);
+        path += sizeof family;
+        __u16 port = 0;
+        bpf_probe_read_user(&port, sizeof port, path);
+        port = __builtin_bswap16(port);
+        // The higher ports are often chosen by chance.
+        event->selector = (__u32)family << 16 | (family != UNIX_FAMILY && port < 1024 ? port : 0);
+    }
+    if (call.path && family == UNIX_FAMILY) {
+        read_path(event->text, sizeof event->text, path);
+    }
+    // Only of a whole path can the rig tell that a mount has hidden it, and it follows each chdir.
+    if (event->value == -ENOENT && !event->by_filter &&
+        (event->text[0] == 0 || (event->text[0] != '/' && descriptor >= 0) || has_other_root)) {
+        return 0;
+    }
+    if (event->text[0] == 0 ? call.descriptor : event->text[0] != '/') {
+        read_place(event, entry);
+        // A read of address 0 would cost a page fault.
+        if (call.path) {
+            read_path(event->relative.path, sizeof event->relative.path, path);
+        }
+    }
+    return 1;
+}
+
+// NOLINTNEXTLINE(misc-use-internal-linkage)
+__noinline int tell_draft(int tells_each_success, __u64 second_text) {
+    struct task_struct* task = bpf_get_current_task_btf();
+    struct WatcherState* rig = shared();
+    struct WatcherEvent* event = own_draft();
+    if (!rig || !event) {
+        return 0;
+    }
+    event->is_repeated = !is_news(event, task, rig);
+    if (!event->is_repeated || (event->value == 0 && tells_each_success) ||
+        is_news(event, task, rig)) {
+        tell(event, task, rig);
+    }
+    if (second_text != 0 && event->value != -ENOENT) {
+        *event = (struct WatcherEvent){.kind = WATCHER_CALL,
+                                       .file_system = event->file_system,
+                                       .value = event->value,
+                                       .call = event->call,
+                                       .by_filter = event->by_filter,
+                                       .has_hosts_root = event->has_hosts_root};
+        read_path(event->text, sizeof event->text, (const char*)second_text);
+        if (is_news(event, task, rig)) {
+            tell(event, task, rig);
+        }
+    }
+    return 0;
+}
+
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_return, struct pt_regs* registers, long result) {
-    enum { COMPAT_CALL = 2, UNIX_FAMILY = 1 };
+    enum { COMPAT_CALL = 2 };
     struct task_struct* task = bpf_get_current_task_btf();
     const int by_filter = was_filtered(task);
     struct WatcherState* rig = shared();
@@ -555,25 +644,17 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
     if ((task->thread_info.syscall_work >> emulated & 1) || is_being_killed(task)) {
         return 0;
     }
-    const __u32 only = 0;
-    struct WatcherEvent* event = bpf_map_lookup_elem(&draft, &only);
-    if (!event) {
-        return 0;
-    }
     const int has_own_mounts = call.path && task->nsproxy->mnt_ns->ns.inum != rig->mount_namespace;
     if (call.returns_old_id && !by_filter && has_kept_id(registers->di, result, task)) {
         result = -EPERM;
     } else if (call.writes && !by_filter &&
-               has_run_out_of_room(registers, call.writes == 2, result, task)) {
+               has_run_out_of_room(call.writes == 2, (int)registers->di, registers->si,
+                                   registers->dx, result)) {
         result = -ENOSPC;
     }
     const int succeeded = result >= 0 && !by_filter;
-    struct Reply reply;
-    if (result >= (long)sizeof(struct nlmsghdr) &&
-        (call.sends ? find_queued_reply((int)registers->di, &reply, task)
-                    : call.reads && result >= (long)sizeof reply &&
-                          find_read_reply(registers->si, call.reads == 2, result, &reply))) {
-        note_reply(&reply, event, task, rig);
+    if ((call.sends | call.reads) && result >= (long)sizeof(struct nlmsghdr)) {
+        note_netlink_refusal(call.reads, (int)registers->di, registers->si, result);
     }
     if (succeeded && call.opens && has_own_mounts &&
         has_opened_a_mask((const char*)argument(registers, call.path), (int)result, task)) {
@@ -583,10 +664,10 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
                    : call.sets_owner && result == -EPERM && keeps_owner(registers, task)) {
         // To open a device, as every script does with /dev/null, changes no file.
         if (call.opens && is_a_sysctl((const char*)argument(registers, call.path))) {
-            note_effect(WATCHER_SYSCTL, event, task, rig);
+            tell_once(WATCHER_EFFECT, WATCHER_SYSCTL, 0, 0);
         } else if (!call.opens ||
                    BPF_CORE_READ(entry_of(task, (int)result), d_inode, i_rdev) == 0) {
-            note_effect(number, event, task, rig);
+            tell_once(WATCHER_EFFECT, number, 0, 0);
         }
         return 0;
     }
@@ -597,6 +678,10 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
          (error == ENODATA && call.second_text &&
           is_a_trusted_attribute((const char*)argument(registers, call.second_text))));
     if (!(by_filter || is_refusal || (succeeded && call.notes_success))) {
+        return 0;
+    }
+    struct WatcherEvent* event = own_draft();
+    if (!event) {
         return 0;
     }
     const int has_other_root =
@@ -615,56 +700,9 @@ int BPF_PROG(on_return, struct pt_regs* registers, long result) {
         struct upid* innermost = id_at(pid, BPF_CORE_READ(pid, level));
         event->selector = (int)event->selector != BPF_CORE_READ(innermost, nr);
     }
-    struct dentry* entry =
-        entry_of(task, call.descriptor ? (int)argument(registers, call.descriptor) : -1);
-    if (call.descriptor || (call.path && !call.is_address)) {
-        event->file_system = BPF_CORE_READ(entry, d_inode, i_sb, s_magic);
-    }
-    const char* path = (const char*)argument(registers, call.path);
-    __u16 family = UNIX_FAMILY;
-    if (call.is_address) {
-        bpf_probe_read_user(&family, sizeof family, path);
-        path += sizeof family;
-        __u16 port = 0;
-        bpf_probe_read_user(&port, sizeof port, path);
-        port = __builtin_bswap16(port);
-        // The higher ports are often chosen by chance.
-        event->selector = (__u32)family << 16 | (family != UNIX_FAMILY && port < 1024 ? port : 0);
-    }
-    if (call.path && family == UNIX_FAMILY) {
-        read_path(event->text, sizeof event->text, path);
-    }
-    // Only of a whole path can the rig tell that a mount has hidden it, and it follows each chdir.
-    const int starts_at_descriptor =
-        event->text[0] != '/' && call.descriptor && (int)argument(registers, call.descriptor) >= 0;
-    if (error == ENOENT && !by_filter &&
-        (event->text[0] == 0 || starts_at_descriptor || has_other_root)) {
-        return 0;
-    }
-    if (event->text[0] == 0 ? call.descriptor : event->text[0] != '/') {
-        read_place(event, entry);
-        // A read of address 0 would cost a page fault.
-        if (call.path) {
-            read_path(event->relative.path, sizeof event->relative.path, path);
-        }
-    }
-    event->is_repeated = !is_news(event, task, rig);
-    if (!event->is_repeated || (result == 0 && call.notes_success == 2) ||
-        is_news(event, task, rig)) {
-        tell(event, task, rig);
-    }
-    if (call.second_text && error != ENOENT) {
-        *event = (struct WatcherEvent){.kind = WATCHER_CALL,
-                                       .file_system = event->file_system,
-                                       .value = (int)result,
-                                       .call = number,
-                                       .by_filter = by_filter,
-                                       .has_hosts_root = event->has_hosts_root};
-        read_path(event->text, sizeof event->text,
-                  (const char*)argument(registers, call.second_text));
-        if (is_news(event, task, rig)) {
-            tell(event, task, rig);
-        }
+    const int descriptor = call.descriptor ? (int)argument(registers, call.descriptor) : -1;
+    if (add_path(descriptor, argument(registers, call.path), has_other_root)) {
+        tell_draft(call.notes_success == 2, argument(registers, call.second_text));
     }
     return 0;
 }
