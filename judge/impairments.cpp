@@ -2,7 +2,6 @@
 #include "judge/known_refusals.hpp"
 
 #include <cerrno>
-#include <sys/socket.h>
 
 // What has stopped working under a stack, though the workload passed.
 namespace stackrig {
@@ -255,10 +254,12 @@ Impairments new_destruction(const Start& start, const Case& c) {
 /// A Unix socket for a stream is of no use until it is bound or connected. So a program that has
 /// never got that far has lost nothing, as when glibc looks for an nscd that does not run.
 bool is_idle_socket(const Refusal& refusal, const Case& c) {
-    // The second byte has the type.
-    const bool is_of_unix = (refusal.call == "socket" &&
-                             (refusal.selector & 0xfffU) == (AF_UNIX | SOCK_STREAM << 8U)) ||
-                            (refusal.call == "connect" && refusal.selector >> 16U == AF_UNIX);
+    // AF_UNIX, and with SOCK_STREAM in the second byte.
+    constexpr unsigned local = 1;
+    constexpr unsigned local_stream = 0x101;
+    const bool is_of_unix =
+        (refusal.call == "socket" && (refusal.selector & 0xfffU) == local_stream) ||
+        (refusal.call == "connect" && refusal.selector >> 16U == local);
     return is_of_unix && std::ranges::all_of(c.bare_events(), [&](const Events* bare) {
                const auto did = [&](const char* call) {
                    return has(bare->effects, Effect{refusal.program, call});
