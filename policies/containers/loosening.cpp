@@ -1,4 +1,5 @@
 // Makes of an application's document one that lacks what may deny its baseline some work.
+#include "host/mounts.hpp"
 #include "policies/containers/application.hpp"
 #include "policies/containers/promises.hpp"
 #include "policies/containers/readers.hpp"

@@ -56,12 +56,12 @@ TEST_SUITE("host") {
     }
 
     TEST_CASE("a netlink request is refused even if no one reads the reply") {
-        const Measured run =
-            check_under("CapabilityBoundingSet=~CAP_NET_ADMIN",
-                        {"--cause-time=0", "--", "unshare", "--net", "/usr/bin/python3", "-c",
-                         "import socket, struct\nlo_up = struct.pack('IHHIIHHiII', 32, 19, 1, 2, "
-                         "0, 0, 0, 1, 1, 1)\n"
-                         "socket.socket(socket.AF_NETLINK, socket.SOCK_RAW).send(lo_up)"});
+        const std::string loopback_up = R"(import socket, struct
+request = struct.pack("IHHIIHHiII", 32, 19, 1, 2, 0, 0, 0, 1, 1, 1)
+socket.socket(socket.AF_NETLINK, socket.SOCK_RAW).send(request))";
+        const Measured run = check_under(
+            "CapabilityBoundingSet=~CAP_NET_ADMIN",
+            {"--cause-time=0", "--", "unshare", "--net", "/usr/bin/python3", "-c", loopback_up});
         CHECK_MESSAGE(run.outcomes() == "degrades", run.view);
     }
 
