@@ -92,14 +92,16 @@ FlagTable measuring_flags(MeasureOptions& options, const FlagTable& own) {
     append(flags, options.reports.flags());
     flags.push_back({"--lab", &options.lab, "", "Measure in a throwaway VM"});
     append(flags, lab_flags(options.lab_system));
-    append(flags, {
-                      Flag{"--host", &options.hosts, "USER@HOST",
-                           "Measure on another machine, through ssh"}
-                          .with(&Flag::excludes, "--lab"),
-                      {"--delegated", &request.delegated, "", "", Path::none, Reach::other_hosts},
-                      {command_flag, &request.command, "COMMAND",
-                       "A command that is both engine and workload", Path::none, Reach::results},
-                  });
+    append(
+        flags,
+        {
+            Flag{"--host", &options.hosts, "USER@HOST", "Measure on another machine, through ssh"}
+                .with(&Flag::excludes, "--lab"),
+            {"--delegated", &request.delegated, "", "", Path::none, Reach::other_hosts},
+            {"--throwaway", &request.is_throwaway, "", "", Path::none, Reach::other_hosts},
+            {command_flag, &request.command, "COMMAND",
+             "A command that is both engine and workload", Path::none, Reach::results},
+        });
     return flags;
 }
 

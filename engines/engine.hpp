@@ -96,6 +96,8 @@ struct LabNeeds {
     Strings optional_programs;
     std::string npm;
     std::string setup;
+    /// A script that undoes what the engine does only once after a boot.
+    std::string reset;
     std::map<std::string, fs::path> given;
 };
 

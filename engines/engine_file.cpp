@@ -57,11 +57,13 @@ AuditHints read_audit(const Node& table) {
 }
 
 LabNeeds read_lab(const Node& table) {
-    table.allow_keys({"packages", "programs", "conda", "optional-programs", "npm", "setup"});
+    table.allow_keys(
+        {"packages", "programs", "conda", "optional-programs", "npm", "setup", "reset"});
     // Each is handed to a package manager on the host, or names a file there.
     for (const Node& member : table.members()) {
-        for (const Node* word :
-             member.key() == "setup" ? std::vector<const Node*>{} : member.tables()) {
+        for (const Node* word : has(Strings{"reset", "setup"}, member.key())
+                                    ? std::vector<const Node*>{}
+                                    : member.tables()) {
             const char* signs = member.key() == "npm" ? "@/.-_" : "+.-_=";
             if (starts_with_any(word->text(), {"-", ".", "/"}) || word->text().ends_with('-') ||
                 !std::ranges::all_of(word->text(), [&](unsigned char letter) {
@@ -78,6 +80,7 @@ LabNeeds read_lab(const Node& table) {
             .optional_programs = strings_at(table, "optional-programs"),
             .npm = table.text_or("npm"),
             .setup = table.text_or("setup"),
+            .reset = table.text_or("reset"),
             .given = {}};
 }
 

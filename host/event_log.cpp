@@ -89,6 +89,8 @@ void describe_calls(WatcherState& state) {
     set(&WatcherCall::writes, 2, "pwritev writev");
     set(&WatcherCall::exception, EAGAIN,
         "clone clone3 fork mlock mlock2 mmap mremap rt_sigqueueinfo timer_create vfork");
+    // A limit on open files gives this for a descriptor beyond it.
+    set(&WatcherCall::exception, EBADF, "dup2 dup3");
     // That is how a program asks whether a file is a link.
     set(&WatcherCall::exception, EINVAL, "readlink readlinkat");
     set(&WatcherCall::has_effect, 1,

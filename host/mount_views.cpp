@@ -44,6 +44,11 @@ const Mount* host_mount_of(const Mount& mount) {
     return nullptr;
 }
 
+/// The path that a mount shows, as it is named under a wider mount of the same file system.
+std::string path_under(const Mount& wider, const Mount& mount) {
+    return rebased(mount.root, wider.root, wider.point);
+}
+
 /// The host's mount that a path is in, of those of its file system.
 const Mount& host_mount_at(const std::string& path, const Mount& widest) {
     const Mount* nearest = &widest;
@@ -226,7 +231,7 @@ void number_fresh_points(std::vector<MountView>& views, const std::vector<Mount>
     for (const Mount& mount : mounts) {
         const Mount* host = is_of_the_kernel(mount) ? nullptr : host_mount_of(mount);
         if (host != nullptr && mount.root != host->root &&
-            rebased(mount.root, host->root, host->point) == mount.point) {
+            path_under(*host, mount) == mount.point) {
             add_once(folders, without_ids(fresh_folder_of(mount.point, made)));
         }
     }
@@ -241,18 +246,32 @@ void number_fresh_points(std::vector<MountView>& views, const std::vector<Mount>
     }
 }
 
+/// For a whiteout, and for the devices that `shows_nothing` names by their paths.
+bool is_an_idle_node(const struct statx& info) {
+    using Number = std::pair<unsigned, unsigned>;
+    static const std::set<Number> idle{{0, 0}, {1, 3}, {1, 5}, {1, 7}, {1, 8}, {1, 9}, {5, 0}};
+    return S_ISCHR(info.stx_mode) && idle.contains({info.stx_rdev_major, info.stx_rdev_minor});
+}
+
 /// A folder that was made for a sandbox may still lead to the host, by a device node or a hard
-/// link. The first of its files stand for all.
-std::vector<MountView> ways_out_of(const std::string& folder, const Mount& mount,
-                                   const MadeFor& made) {
+/// link. To look at each of its files costs less than it did to make them.
+std::vector<MountView> ways_out_of(const fs::path& top, const Mount& mount, const MadeFor& made) {
     std::vector<MountView> ways;
-    std::error_code gone;
-    int left = 128;
-    for (fs::recursive_directory_iterator at(folder, gone), end; !gone && at != end && left-- > 0;
-         at.increment(gone)) {
-        const struct statx info = status_of(at->path());
-        if ((S_ISCHR(info.stx_mode) || S_ISBLK(info.stx_mode)) && !has(mount.guards, "nodev") &&
-            info.stx_rdev_major > 1) {
+    for (std::vector<fs::path> left{top}; !left.empty();) {
+        const fs::path path = std::move(left.back());
+        left.pop_back();
+        const struct statx info = status_of(path);
+        // A mount within it has a view of its own.
+        if (path != top && (info.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0) {
+            continue;
+        }
+        if (S_ISDIR(info.stx_mode)) {
+            std::error_code gone;
+            for (fs::directory_iterator at(path, gone), end; at != end; at.increment(gone)) {
+                left.push_back(at->path());
+            }
+        } else if ((S_ISCHR(info.stx_mode) || S_ISBLK(info.stx_mode)) &&
+                   !has(mount.guards, "nodev") && !is_an_idle_node(info)) {
             add_once(ways, {{},
                             fmt::format("/dev/{}/{}:{}", S_ISBLK(info.stx_mode) ? "block" : "char",
                                         info.stx_rdev_major, info.stx_rdev_minor),
@@ -279,7 +298,7 @@ std::string path_in_container(const Mount& mount, const std::vector<Mount>& oute
     if (widest == nullptr) {
         return {};
     }
-    const std::string path = rebased(mount.root, widest->root, widest->point);
+    const std::string path = path_under(*widest, mount);
     const struct statx info = status_of((container / "root").string() + path);
     const bool is_new =
         mount.root != widest->root && (info.stx_ino == 0 || is_born_since(info, made));
@@ -305,7 +324,7 @@ std::string source_on_host(const fs::path& path) {
     const std::string real = fs::weakly_canonical(path, ignored);
     const Mount mount = as_mount_of_host(real);
     const Mount* widest = host_mount_of(mount);
-    return widest == nullptr ? real : rebased(mount.root, widest->root, widest->point);
+    return widest == nullptr ? real : path_under(*widest, mount);
 }
 
 std::string without_ids(const std::string& path) {
@@ -364,7 +383,7 @@ std::vector<MountView> mount_views(const std::vector<Mount>& sandbox, const Made
         const bool is_of_the_root = shown.contains("/") && mount->device == shown.at("/")->device;
         std::string path;
         if (host != nullptr) {
-            path = rebased(mount->root, host->root, host->point);
+            path = path_under(*host, *mount);
             host = &host_mount_at(path, *host);
             append(view.guards, propagation_guards(*mount, *host));
             const Strings hosts_own = with(host->guards, propagation_guards(*host, *host));
@@ -442,8 +461,7 @@ BoundPaths bound_paths(const std::vector<Mount>& sandbox) {
     BoundPaths paths;
     for (const Mount& mount : mapped(sandbox, uncovered)) {
         const Mount* host = is_of_the_kernel(mount) ? nullptr : host_mount_of(mount);
-        const std::string path =
-            host == nullptr ? "" : rebased(mount.root, host->root, host->point);
+        const std::string path = host == nullptr ? "" : path_under(*host, mount);
         const bool is_image =
             mount.point == "/" && path != "/" &&
             (mount.type == "overlay" || is_within(path, state_directory().native()));

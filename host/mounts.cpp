@@ -17,15 +17,13 @@ std::string unescape(std::string text) {
     return text;
 }
 
-std::vector<fs::path> mounts_under(const fs::path& path) {
-    std::vector<fs::path> points;
-    for (const Mount& mount : current_mounts()) {
-        if ((mount.point / "").native().starts_with((path / "").native())) {
-            points.push_back(mount.point);
-        }
-    }
-    std::ranges::reverse(points);
-    return points;
+/// The latest comes first.
+std::vector<Mount> mounts_under(const fs::path& path) {
+    std::vector<Mount> mounts = filtered(current_mounts(), [&](const Mount& mount) {
+        return is_within(mount.point.native(), path.native());
+    });
+    std::ranges::reverse(mounts);
+    return mounts;
 }
 
 } // namespace
@@ -96,13 +94,17 @@ std::vector<Mount> current_mounts() {
 }
 
 std::set<fs::path> mounts_below(const fs::path& folder) {
-    std::error_code ignored;
-    const fs::path real = fs::canonical(folder, ignored);
+    // Any kind that is not known here may hold someone's files.
+    static const Strings of_the_kernel =
+        split("autofs binfmt_misc bpf cgroup cgroup2 configfs debugfs devpts efivarfs fusectl "
+              "mqueue nfsd nsfs proc pstore rpc_pipefs securityfs selinuxfs sysfs tracefs");
+    std::error_code absent;
+    const fs::path real = fs::canonical(folder, absent);
     std::set<fs::path> points;
-    for (const fs::path& point : ignored ? std::vector<fs::path>{} : mounts_under(real)) {
-        // The kernel's own file systems have no size.
-        if (point != real && fs::space(point, ignored).capacity > 0 && !ignored) {
-            points.insert(folder / point.lexically_relative(real));
+    for (const Mount& mount : absent ? std::vector<Mount>{} : mounts_under(real)) {
+        // A later mount may have covered its point.
+        if (mount.point != real && !has(of_the_kernel, mount.type) && is_present(mount.point)) {
+            points.insert(folder / mount.point.lexically_relative(real));
         }
     }
     return points;
@@ -113,12 +115,12 @@ void remove_tree(const fs::path& path) {
         return;
     }
     const fs::path real = fs::canonical(path.parent_path()) / path.filename();
-    if (const auto points = mounts_under(real); !points.empty()) {
-        for (const fs::path& point : points) {
-            umount2(point.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW);
+    if (const auto mounts = mounts_under(real); !mounts.empty()) {
+        for (const Mount& mount : mounts) {
+            umount2(mount.point.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW);
         }
         if (const auto left = mounts_under(real); !left.empty()) {
-            throw Error("cannot unmount " + left.front().string());
+            throw Error("cannot unmount " + left.front().point.string());
         }
     }
     std::error_code error;

@@ -15,6 +15,8 @@
 namespace stackrig {
 namespace {
 
+constexpr std::size_t memory_in_mib = 4096;
+
 Strings suite_words(const fs::path& image, Boot boot) {
     // Emulation is slow enough without mitigations, and fixed addresses let QEMU reuse the code
     // that it has translated. None of these bears on a layer. An emulated kernel now and then
@@ -68,6 +70,12 @@ int listening_port(const Process& process) {
 
 } // namespace
 
+std::size_t room_for_labs() {
+    const Strings free = split(status_field(read_or_empty("/proc/meminfo"), "MemAvailable"));
+    const std::size_t kib = free.empty() ? 0 : parse_number<std::size_t>(free[0]).value_or(0);
+    return std::clamp<std::size_t>(kib / 1024 / memory_in_mib, 1, usable_cores());
+}
+
 const char* name_of(Boot boot) {
     return std::array{"apparmor", "selinux", "own"}.at(static_cast<std::size_t>(boot));
 }
@@ -84,7 +92,8 @@ Machine::Machine(const LabSystem& system, Boot how)
     // length.
     const char* cpu = kvm ? "host" : "max,la57=off,erms=off,fsrm=off";
     words = {qemu_program, "-nodefaults", "-no-user-config", "-display", "none", "-machine", "q35",
-             "-accel", kvm ? "kvm" : "tcg,thread=multi", "-cpu", cpu, "-m", "4096",
+             "-accel", kvm ? "kvm" : "tcg,thread=multi", "-cpu", cpu, "-m",
+             std::to_string(memory_in_mib),
              // With restrict=on the guest reaches nothing. Port 0 has the kernel choose a free one.
              "-netdev", "user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:0-:22", "-device",
              "virtio-net-pci,netdev=net,romfile=", "-device", "virtio-rng-pci", "-serial",

@@ -14,6 +14,9 @@ enum class Boot { apparmor, selinux, own };
 
 const char* name_of(Boot boot);
 
+/// How many labs this host has the memory and the cores for, and at least one.
+std::size_t room_for_labs();
+
 /// The files of a booted guest: its disk, which lies on another, and its memory.
 struct SavedVm {
     fs::path disk;

@@ -68,7 +68,7 @@ void Remote::carry_out(const fs::path& folder) {
 
 Finished Remote::run(const Strings& words, const Strings& secrets) {
     const Fd output = memory_file();
-    const Exit exit = run_into(output.get(), words, secrets);
+    const Exit exit = run_into(output.get(), words, secrets, [] {});
     return {.exit = exit, .out = read_from_start(output), .err = {}};
 }
 
@@ -150,7 +150,8 @@ Command SshHost::ssh(const std::string& script) const {
              shell_line({"sh", "-c", as_root, script})}};
 }
 
-Exit SshHost::run_into(int output, const Strings& words, const Strings& secrets) {
+Exit SshHost::run_into(int output, const Strings& words, const Strings& secrets,
+                       const Meanwhile& meanwhile) {
     // No signal crosses ssh, but the end of the input does, even if this process is killed. The
     // rig over there then puts its host back.
     const std::string exported = exports(secrets);
@@ -165,6 +166,7 @@ Exit SshHost::run_into(int output, const Strings& words, const Strings& secrets)
         becoming(ssh(script), {.in = tether.read.get(), .out = output, .err = STDERR_FILENO}));
     write_all(tether.write.get(), exported);
     try {
+        meanwhile();
         return wait_for_good(child);
     } catch (const Interrupted&) {
         const SignalBlocker blocker;

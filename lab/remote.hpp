@@ -9,6 +9,8 @@ class Remote : Uncopyable {
 public:
     virtual ~Remote() = default;
 
+    /// Whether it ends with this object.
+    [[nodiscard]] virtual bool is_throwaway() const { return false; }
     /// For messages.
     [[nodiscard]] virtual std::string name() const = 0;
     [[nodiscard]] virtual std::string program() const = 0;
@@ -25,8 +27,10 @@ public:
     /// Returns the command's output whole. Its errors go to ours. `secrets`, as NAME=VALUE, reach
     /// its environment without being on any command line.
     Finished run(const Strings& words, const Strings& secrets = {});
-    /// The same, with the output going to a file as it comes.
-    virtual Exit run_into(int output, const Strings& words, const Strings& secrets) = 0;
+    using Meanwhile = std::function<void()>;
+    /// The same, with the output going to a file as it comes. It calls `meanwhile` before it waits.
+    virtual Exit run_into(int output, const Strings& words, const Strings& secrets,
+                          const Meanwhile& meanwhile) = 0;
 
 protected:
     [[nodiscard]] virtual Command ssh(const std::string& script) const = 0;
@@ -54,7 +58,8 @@ public:
 
     [[nodiscard]] std::string name() const override { return destination_; }
     [[nodiscard]] std::string program() const override { return stage + "/.stackrig"; }
-    Exit run_into(int output, const Strings& words, const Strings& secrets) override;
+    Exit run_into(int output, const Strings& words, const Strings& secrets,
+                  const Meanwhile& meanwhile) override;
 
 private:
     [[nodiscard]] Command ssh(const std::string& script) const override;

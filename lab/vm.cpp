@@ -229,12 +229,13 @@ void Vm::expect_guests() {
     }
 }
 
-Exit Vm::run_into(int output, const Strings& words, const Strings& secrets) {
+Exit Vm::run_into(int output, const Strings& words, const Strings& secrets,
+                  const Meanwhile& meanwhile) {
     const Fd input = memory_file(exports(secrets));
     Child child(becoming(ssh(fmt::format(R"sh(eval "$(cat)" && {} && exec {})sh",
                                          enter_working_folder(), shell_line(words))),
                          {.in = input.get(), .out = output, .err = STDERR_FILENO}));
-    return wait_for_session(child);
+    return wait_for_session(child, meanwhile);
 }
 
 Exit Vm::attach(const Strings& words) {
@@ -248,11 +249,12 @@ Exit Vm::attach(const Strings& words) {
         client.exec();
         throw_errno("run ssh");
     });
-    return wait_for_session(child);
+    return wait_for_session(child, [] {});
 }
 
-Exit Vm::wait_for_session(Child& client) {
+Exit Vm::wait_for_session(Child& client, const Meanwhile& meanwhile) {
     const std::size_t said = qemu_->console().size();
+    meanwhile();
     const Exit exit = wait_for_good(client);
     if (const std::string since = qemu_->console().substr(said);
         exit.code == 255 && contains(since, "Kernel panic")) {

@@ -27,9 +27,11 @@ public:
     /// Call it before the guest runs VMs of its own.
     void expect_guests();
 
+    [[nodiscard]] bool is_throwaway() const override { return true; }
     [[nodiscard]] std::string name() const override { return "the lab"; }
     [[nodiscard]] std::string program() const override { return "stackrig"; }
-    Exit run_into(int output, const Strings& words, const Strings& secrets) override;
+    Exit run_into(int output, const Strings& words, const Strings& secrets,
+                  const Meanwhile& meanwhile) override;
 
     /// On the caller's terminal. With no words, a shell.
     Exit attach(const Strings& words);
@@ -47,7 +49,7 @@ private:
     void resume(const fs::path& disk, Qemu::Writes writes, const fs::path& memory);
     void install(const fs::path& stackrig);
     void await_boot();
-    Exit wait_for_session(Child& client);
+    Exit wait_for_session(Child& client, const Meanwhile& meanwhile);
 
     Machine machine_;
     std::unique_ptr<Qemu> qemu_;

@@ -182,6 +182,8 @@ struct Promise {
     std::multimap<std::string, std::string> mounts = {};
     /// In the place of such a path: any that gives no power over the host.
     static constexpr const char* any_data = "*";
+    /// As the option of `devices`: it has been given more, and its file does not say which.
+    static constexpr const char* and_unknown = "and unknown";
 };
 
 /// A setting of a unit, a daemon or a container that is none of the layers.

@@ -245,7 +245,10 @@ std::map<std::string, std::string> guest_facts_in(const std::string& report) {
         if (fields.size() == 6 && fields[1].starts_with('/')) {
             const Strings options = split(fields[3], ",");
             const std::string point = without_ids(fields[1]);
-            note(point + ":write", !has(options, "ro"));
+            // A tmpfs there only covers the kernel's files, or holds the points of other mounts.
+            if (fields[2] != "tmpfs" || !is_within(point, "/sys")) {
+                note(point + ":write", !has(options, "ro"));
+            }
             for (const std::string power : {"exec", "suid", "dev"}) {
                 note(fmt::format("{}:{}", point, power), !has(options, "no" + power));
             }

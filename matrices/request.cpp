@@ -78,6 +78,7 @@ TrialOptions options_from(const Request& request) {
     TrialOptions options;
     options.workload = chosen_workload(request);
     options.fewer_restarts = request.fewer_restarts;
+    options.is_throwaway = request.is_throwaway && in_lab();
     if (request.timeout > 0) {
         options.timeout = from_seconds(request.timeout);
     }

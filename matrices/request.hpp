@@ -48,6 +48,8 @@ struct Request {
     bool resume = false;
     /// Whether a rig on another host asked for this, and so reads frames from the output.
     bool delegated = false;
+    /// Whether that rig will throw this machine away.
+    bool is_throwaway = false;
     /// That rig's checkpoint, to resume from.
     std::string checkpoint;
     /// Whether it has only some of the engines that its routes were chosen for.

@@ -63,9 +63,13 @@ void answer_own(const Cell& cell, PlainAnswer& answer) {
     } else if (cell.at_rest) {
         say(Own::not_asked, "");
     } else if (cell.effort == Effort::engine_blocks) {
-        // The mildest policy comes last, and its failure is the one that says most.
+        // The mildest policy comes last, and its failure is the one that says most. A route on
+        // which the engine runs has come nearer than one on which it does not.
         const auto backwards = std::views::reverse(cell.trials);
-        answer.trial = first_that(backwards, harms);
+        answer.trial = first_that(backwards, [](const Trial& each) {
+            return harms(each) && each.outcome == Outcome::weakens;
+        });
+        answer.trial = answer.trial == nullptr ? first_that(backwards, harms) : answer.trial;
         const Outcome outcome = answer.trial == nullptr ? Outcome{} : answer.trial->outcome;
         const std::string untried = join(cell.untried_routes, ", ");
         say(Own::out_of_reach,

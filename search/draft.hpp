@@ -28,6 +28,7 @@ public:
 
     /// Until `start_again`, a step is held to one start, and is probed only to see that it lands.
     void hurry() { is_hurried_ = true; }
+    [[nodiscard]] bool is_hurried() const { return is_hurried_; }
     /// Forgets what it has kept and left out. Each step then meets the whole standard.
     void start_again();
     /// Whether a stack meets the whole standard, as each step of a careful search would have to.

@@ -81,6 +81,20 @@ bool would_loosen(const Rule& learned, const Policy& given) {
         given.rule);
 }
 
+bool kills(const Rule& rule) {
+    const auto* filter = std::get_if<SeccompRule>(&rule);
+    return filter != nullptr && filter->action != SeccompRule::Action::error;
+}
+
+/// The same list of calls, for a filter that kills.
+Placement refusing(Placement placement) {
+    SeccompRule rule = std::get<SeccompRule>(placement.policy.rule);
+    rule.action = SeccompRule::Action::error;
+    rule.profile = nullptr;
+    placement.policy = {placement.policy.name, rule};
+    return placement;
+}
+
 Learned nothing_logged(const Usage& usage) {
     return {std::nullopt,
             usage.failure.value_or("the kernel logged nothing: the route does not reach "
@@ -237,7 +251,8 @@ Learned Proposer::domain(const Placement& place) {
 Learned Proposer::capabilities(const Placement& place) {
     if (!learned_together_ || !usage_.capabilities) {
         return learn_capabilities(target_, with(place),
-                                  !brief_.exact && runs_any_code(target_.engine()));
+                                  !brief_.exact && runs_any_code(target_.engine()),
+                                  draft_.is_hurried());
     }
     CapabilitySet kept = 0;
     for (const auto& [name, reason] : *usage_.capabilities) {
@@ -343,9 +358,7 @@ bool Proposer::may_fall_back_on(const Placement& placement) const {
         return brief_.exact && (brief_.sandboxes == 1 || !placement.route.kind->shares_limits());
     }
     // A filter that kills could take a live service down between two health checks.
-    if (const auto* filter = std::get_if<SeccompRule>(&rule);
-        filter != nullptr && filter->action != SeccompRule::Action::error &&
-        target_.engine().shape == Engine::Shape::service) {
+    if (kills(rule) && target_.engine().shape == Engine::Shape::service) {
         return false;
     }
     // What wraps the launch is deployed as a drop-in, so it must be one that systemd has.
@@ -368,9 +381,12 @@ Proposals Proposer::for_layer(const std::vector<Placement>& candidates) {
     if (const auto rule =
             learned && learned->rule ? brief_.earlier.widen(*learned->rule) : std::nullopt) {
         // The result takes the file's place, so that goes first for as long as it works.
-        if (!brief_.earlier.exists() && would_loosen(*rule, place.policy) &&
-            (id == LayerId::pids_max || may_fall_back_on(place))) {
-            propose(place, ": your own, since the learned rule would allow more");
+        if (!brief_.earlier.exists() && would_loosen(*rule, place.policy)) {
+            const Placement own =
+                kills(place.policy.rule) && !may_fall_back_on(place) ? refusing(place) : place;
+            if (id == LayerId::pids_max || may_fall_back_on(own)) {
+                propose(own, ": your own, since the learned rule would allow more");
+            }
         }
         Placement placement{
             {"learned", *rule, {}, {.lines = learned->lines}}, place.route, place.runner};

@@ -159,7 +159,8 @@ Learned learn_syscalls(EngineUnderTest& target, const Stack& stack) {
                               join(by_chance, ", "), learned, rounds.text())};
 }
 
-Learned learn_capabilities(EngineUnderTest& target, const Stack& stack, bool keeps_functions) {
+Learned learn_capabilities(EngineUnderTest& target, const Stack& stack, bool keeps_functions,
+                           bool is_hurried) {
     Variation variation(target, stack, stack.size() - 1, goal_of(target.options()));
     const CapDropRule none{all_capabilities()};
     const auto least_that = [&](bool (Variation::*passes)(const Rule&)) {
@@ -181,8 +182,9 @@ Learned learn_capabilities(EngineUnderTest& target, const Stack& stack, bool kee
     };
     // A relaunch seldom needs more than a first launch, so the search begins without them.
     CapDropRule least = least_that(&Variation::passes_once);
-    Attempt attempt = variation.attempt(least);
-    if (!variation.passes(least)) {
+    const bool restarts = keeps_functions || !is_hurried;
+    Attempt attempt = variation.attempt(least, restarts);
+    if (restarts && !variation.passes(least)) {
         least = least_that(&Variation::passes);
         attempt = variation.attempt(least);
     }

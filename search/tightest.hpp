@@ -15,7 +15,9 @@ struct Learned {
 
 /// Each learns a rule for the last place of `stack`, with the other places in force.
 Learned learn_syscalls(EngineUnderTest& target, const Stack& stack);
-Learned learn_capabilities(EngineUnderTest& target, const Stack& stack, bool keeps_functions);
+/// In a hurry, it leaves the restart to whoever checks the whole stack.
+Learned learn_capabilities(EngineUnderTest& target, const Stack& stack, bool keeps_functions,
+                           bool is_hurried);
 
 /// The most tasks that count against a limit in the last place of `stack`.
 Expected<std::uint64_t> measure_task_peak(EngineUnderTest& target, const Stack& stack);

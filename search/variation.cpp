@@ -107,9 +107,9 @@ bool Variation::meets_goal(const Rule& rule, bool restarts) {
     return survives(judgement);
 }
 
-Attempt Variation::attempt(const Rule& rule) {
+Attempt Variation::attempt(const Rule& rule, bool restarts) {
     put(rule);
-    return last_ = target_.launch(stack_, target_.launcher_for(stack_), true, output_);
+    return last_ = target_.launch(stack_, target_.launcher_for(stack_), restarts, output_);
 }
 
 bool Variation::keeps_functions(const Rule& rule) {

@@ -43,7 +43,7 @@ public:
           deadline_(deadline) {}
 
     /// A new launch. Like the next three, it throws OutOfTime after the deadline.
-    Attempt attempt(const Rule& rule);
+    Attempt attempt(const Rule& rule, bool restarts = true);
 
     /// A rule that has been tried takes no launch.
     bool passes(const Rule& rule) { return meets_goal(rule, true); }

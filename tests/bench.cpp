@@ -213,6 +213,18 @@ std::size_t count_engine_runs(const Strings& words) {
         Seconds{3600}));
 }
 
+/// Those of each lab that a command needs, so that they are not timed.
+void make_snapshots(const Strings& build, const Strings& words) {
+    const Strings software = filtered(words, [](const std::string& each) {
+        return starts_with_any(each, {"--lab-package=", "--engine="});
+    });
+    const Strings shell = with(with(build, {"lab", "shell"}), software);
+    output_of(with(shell, {"--", "true"}));
+    if (words.front() == "run") {
+        output_of(with(shell, {"--selinux", "--", "true"}));
+    }
+}
+
 /// This build against another, such as the last release. With no names, it takes every row.
 void bench_against(const std::string& program, const Strings& names) {
     const TemporaryFolder folder;
@@ -234,9 +246,8 @@ void bench_against(const std::string& program, const Strings& names) {
             if (!has(wait.words, "--lab")) {
                 counts.at(build) =
                     fmt::format("{} runs of engines", count_engine_runs(words_of(build)));
-            } else if (wait.rounds > 1) {
-                // This makes the lab's image and its snapshots.
-                output_of(words_of(build));
+            } else {
+                make_snapshots(builds.at(build), wait.words);
             }
         }
         const auto timed = [&](std::size_t build) {

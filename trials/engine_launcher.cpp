@@ -182,6 +182,12 @@ Expected<> EngineLauncher::provide_image() {
 Attempt EngineLauncher::launch(const LaunchRequest& request) {
     LaunchSpec spec{request, engine_, oci_spec_, request.stack.empty()};
     spec.stack = request.stays_at_gate ? spec.stack : with_standing(spec.stack, engine_.standing);
+    // Only a stack around the engine binds its one-time work, and only a lab can have that undone.
+    if (rig_.options().is_throwaway && !engine_.lab.reset.empty() &&
+        std::ranges::any_of(request.stack,
+                            [](const auto& each) { return each.route.wraps_launch(); })) {
+        run_or_throw({{"sh", "-ec", engine_.lab.reset}});
+    }
     note_new_launch();
     std::optional<LaunchWatch> watch;
     if (engine_.shape == Engine::Shape::service) {

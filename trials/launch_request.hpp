@@ -81,6 +81,8 @@ struct TrialOptions {
     bool whole_life = false;
     /// Whether each stack stands for something that a host lacks, as in `fallbacks`.
     bool takes_away = false;
+    /// Whether the machine ends with the run, so that nothing need be put back.
+    bool is_throwaway = false;
     /// How long to look for the cause of each break.
     Milliseconds cause_time{};
 };

@@ -41,7 +41,6 @@ void OlderNamespaces::find_held(const Reading& reading) {
             }
         }
     }
-    held_->erase("");
 }
 
 void OlderNamespaces::note_in(Reading& reading) {
@@ -49,13 +48,16 @@ void OlderNamespaces::note_in(Reading& reading) {
         for (ProcessPosture& process : *processes) {
             const auto& own = process.threads.front().own;
             for (const std::string& kind : shareable_namespaces) {
-                if (!own || !has(own->namespaces, kind)) {
+                const std::string inode =
+                    own && has(own->namespaces, kind) ? namespace_of(process.pid, kind) : "";
+                // A process that has ended shows none.
+                if (inode.empty()) {
                     continue;
                 }
                 if (!held_) {
                     find_held(reading);
                 }
-                const bool is_older = held_->contains(namespace_of(process.pid, kind));
+                const bool is_older = held_->contains(inode);
                 for (Thread& thread : process.threads) {
                     thread.facts["own-" + kind + "-namespace"] = is_older ? "unset" : "set";
                 }

@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/nsfs.h>
 #include <linux/openat2.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -33,6 +35,31 @@ Fd look_up(const Thread& thread, const std::string& path) {
 
 fs::path link_to(const Fd& file) {
     return fmt::format("/proc/self/fd/{}", file.get());
+}
+
+/// Nothing if there is no such file.
+std::optional<struct statx> status_in(const Thread& thread, const std::string& path) {
+    struct statx info{};
+    return statx(look_up(thread, path).get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO,
+                 &info) == 0
+               ? std::optional(info)
+               : std::nullopt;
+}
+
+bool is_mount_point(const Thread& thread, const std::string& path) {
+    const auto info = status_in(thread, path);
+    return info && (info->stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
+/// Whether a user other than root has made the outermost of its user namespaces.
+bool is_rootless(const Thread& thread) {
+    uid_t owner = 0;
+    Fd space(open((task_directory(thread.id) / "ns/user").c_str(), O_RDONLY | O_CLOEXEC));
+    for (int depth = thread.user_ns.depth; depth > 0; --depth) {
+        ioctl(space.get(), NS_GET_OWNER_UID, &owner);
+        space = Fd(ioctl(space.get(), NS_GET_PARENT));
+    }
+    return owner != 0;
 }
 
 /// As a view has it. Most images make links of /bin and /var/run.
@@ -67,6 +94,11 @@ std::string id_named(const Thread& thread, const std::string& name, const char* 
 }
 
 std::string other_group(const Thread& thread) {
+    const auto further =
+        filtered(thread.ids.groups, [&](std::uint32_t id) { return !has(thread.ids.gids, id); });
+    if (further.empty()) {
+        return "";
+    }
     const auto& [depth, uids, gids] = thread.user_ns;
     const std::string user = id_inside(thread.ids.uids.at(0), uids, depth);
     Strings given;
@@ -78,9 +110,8 @@ std::string other_group(const Thread& thread) {
             }
         }
     }
-    for (const std::uint32_t id : thread.ids.groups) {
-        if (const std::string inside = id_inside(id, gids, depth);
-            !has(thread.ids.gids, id) && !has(given, inside)) {
+    for (const std::uint32_t id : further) {
+        if (const std::string inside = id_inside(id, gids, depth); !has(given, inside)) {
             return "the group " + inside;
         }
     }
@@ -178,12 +209,9 @@ std::string undeclared_mounts(const Thread& thread, const Promise& promise) {
     if (!found.empty()) {
         return "a mount of the host's " + first_few(found);
     }
-    // One of them may be there to cover a part of another.
+    // One of them may be there to cover a part of another. A chroot leaves them all behind.
     for (const auto& [point, source] : promise.mounts) {
-        struct statx info{};
-        if (statx(look_up(thread, point).get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &info) ==
-                0 &&
-            (info.stx_attributes & STATX_ATTR_MOUNT_ROOT) == 0) {
+        if (!point.empty() && !is_mount_point(thread, point) && is_mount_point(thread, "/")) {
             return "no mount at " + printable(point);
         }
     }
@@ -215,20 +243,24 @@ std::optional<std::string> departure_from_default(const Thread& thread, const Pr
     }
     // A sandbox within the container has capabilities and mounts of its own.
     const auto is_inner = [&](const char* kind) { return has(thread.own->namespaces, kind); };
-    // An engine that is not root can load no profile, and set no rules for devices.
-    const bool may_be_rootless = thread.user_ns.depth > 0;
     switch (promise.kind) {
     case Promise::Kind::filter:
         return lack_of_filter(thread, promise);
     case Promise::Kind::profile:
-        return may_be_rootless || thread.apparmor.confines() ||
-                       !layer(LayerId::apparmor).host_supports()
+        // An engine that is not root can load no profile, and set no rules for devices.
+        return thread.apparmor.confines() || !layer(LayerId::apparmor).host_supports() ||
+                       is_rootless(thread)
                    ? ""
                    : "no AppArmor profile";
     case Promise::Kind::devices: {
         const Strings more =
             devices_opened(device_rules_in(promise.value), *thread.around->devices);
-        return may_be_rootless || more.empty() ? "" : "the use of the devices " + first_few(more);
+        if (more.empty() || is_rootless(thread)) {
+            return "";
+        }
+        return promise.option == Promise::and_unknown
+                   ? std::nullopt
+                   : std::optional("the use of the devices " + first_few(more));
     }
     case Promise::Kind::capabilities: {
         const CapabilitySet more =
@@ -296,6 +328,17 @@ std::optional<std::string> breach_by(const Thread& thread, const Promise& promis
     return std::nullopt;
 }
 
+/// Podman lets an init, with all that it starts, write to its own cgroup, and to no other.
+bool is_lifted_for_an_init(const Promise& promise, const Thread& first) {
+    constexpr const char* point = "/sys/fs/cgroup";
+    if (promise.value != point || !has(Strings{"init", "systemd"}, first.name)) {
+        return false;
+    }
+    const auto own = status_in(first, point);
+    const struct statx hosts = status_of(point);
+    return own && (own->stx_ino != hosts.stx_ino || own->stx_dev_minor != hosts.stx_dev_minor);
+}
+
 } // namespace
 
 std::optional<SettingState> state_of_promise(const Promise& promise, const Threads& threads) {
@@ -305,10 +348,8 @@ std::optional<SettingState> state_of_promise(const Promise& promise, const Threa
     using State = SettingState::Kind;
     SettingState state{threads.empty() ? State::unknown : State::met, {}, Proof::read};
     for (const Thread& thread : threads) {
-        // An engine may let an init, with all that it starts, write to its own cgroup.
-        const bool is_under_init = promise.value == "/sys/fs/cgroup" &&
-                                   has(Strings{"init", "systemd"}, threads.front().name);
-        const auto breach = is_under_init ? "" : breach_by(thread, promise);
+        const auto breach =
+            is_lifted_for_an_init(promise, threads.front()) ? "" : breach_by(thread, promise);
         if (!breach) {
             state.kind = std::max(state.kind, State::unknown);
         } else if (!breach->empty()) {

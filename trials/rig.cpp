@@ -15,6 +15,21 @@
 #include <sys/stat.h>
 
 namespace stackrig {
+namespace {
+
+/// A clean-up that has failed in the lab would fail on the user's own host too.
+bool may_tell_of_a_fault(const Journal& journal) {
+    const std::vector<undo::Step> steps = journal.readable_steps();
+    return steps.size() < journal.entries().size() ||
+           std::ranges::any_of(
+               steps,
+               [](const undo::Step& step) {
+                   const auto* clean_up = std::get_if<undo::CleanUp>(&step);
+                   return clean_up != nullptr && clean_up->must_pass;
+               });
+}
+
+} // namespace
 
 Rig::Rig(Journal& journal, TrialOptions options)
     : journal_(journal), options_(std::move(options)), id_("stackrig-" + random_hex(8)),
@@ -53,9 +68,11 @@ void with_rig(const TrialOptions& options, const std::function<void(Rig&)>& work
     } catch (...) {
         failure = std::current_exception();
     }
-    progress("putting the host back");
     umask(users_mask);
-    journal.replay();
+    if (!options.is_throwaway || may_tell_of_a_fault(journal)) {
+        progress("putting the host back");
+        journal.replay();
+    }
     clear_progress();
     if (failure) {
         std::rethrow_exception(failure);

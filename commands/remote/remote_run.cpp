@@ -5,7 +5,9 @@
 #include "host/progress.hpp"
 #include "matrices/checkpoint.hpp"
 #include "results/json.hpp"
+
 #include <list>
+#include <span>
 
 namespace stackrig {
 namespace {
@@ -34,12 +36,13 @@ std::vector<fs::path> files_in_commands(const Remote& remote, const Plan& plan) 
     return files;
 }
 
-Finished ask(Remote& remote, const Invocation& invocation, const Plan& plan,
-             Checkpoint* checkpoint) {
+Finished ask(Remote& remote, const Invocation& invocation, const Plan& plan, Checkpoint* checkpoint,
+             const Remote::Meanwhile& meanwhile) {
     remote.carry_in(files_in_commands(remote, plan), Remote::Existing::keep);
     remote.carry_in(plan.files, Remote::Existing::replace);
     Request request = plan.request;
     request.delegated = true;
+    request.is_throwaway = remote.is_throwaway();
     if (checkpoint != nullptr && request.resume && !checkpoint->file().empty()) {
         remote.carry_in({checkpoint->file()}, Remote::Existing::replace);
         request.checkpoint = fs::absolute(checkpoint->file());
@@ -53,13 +56,11 @@ Finished ask(Remote& remote, const Invocation& invocation, const Plan& plan,
     if (checkpoint == nullptr) {
         return remote.run(words, secrets);
     }
-    const Exit exit = remote.run_into(checkpoint->fd(), words, secrets);
+    const Exit exit = remote.run_into(checkpoint->fd(), words, secrets, meanwhile);
     return {.exit = exit, .out = checkpoint->take_output(), .err = {}};
 }
 
-MeasureResult run_remotely(Remote& remote, const Invocation& invocation, const Plan& plan,
-                           Checkpoint* checkpoint) {
-    const Finished finished = ask(remote, invocation, plan, checkpoint);
+MeasureResult results_in(const Finished& finished, const Remote& remote) {
     const auto text = framed_text(finished.out, Frame::Kind::results);
     if (!text) {
         const std::string message =
@@ -81,31 +82,59 @@ MeasureResult run_remotely(Remote& remote, const Invocation& invocation, const P
     return measured;
 }
 
-/// A run keeps its launches in `checkpoint` as they end.
-MeasureResult ask_site(const Site& site, const Invocation& invocation, const Plan& plan,
-                       Checkpoint* checkpoint, const fs::path& out) {
-    MeasureResult all;
-    for (const Plan& part : checkpoint == nullptr ? std::vector{plan} : site.parts_of(plan)) {
-        const std::unique_ptr<Remote> remote = site.connect(part);
-        MeasureResult measured = run_remotely(*remote, invocation, part, checkpoint);
-        site.sign(measured.results.hosts.at(0));
-        for (Cell& cell : measured.results.cells) {
-            cell.host = measured.results.hosts[0].name;
-        }
-        for (Fallback& fallback : measured.results.fallbacks) {
-            fallback.host = measured.results.hosts[0].name;
-        }
-        join_results(all.results, measured.results);
-        append(all.failures, measured.failures);
-        try {
-            if (!out.empty()) {
-                remote->carry_out(out);
-            }
-        } catch (const std::runtime_error&) {
-            all.failures.push_back(std::current_exception());
-        }
+/// What one machine of a site is to measure. A run keeps its launches in the checkpoint as they
+/// end.
+struct Part {
+    Plan plan;
+    Checkpoint* checkpoint = nullptr;
+    MeasureResult measured = {};
+};
+
+/// The rig has one thread, so each machine is started from where the one before it waits.
+void measure_at_once(std::span<Part> parts, const Site& site, const Invocation& invocation,
+                     const fs::path& out) {
+    if (parts.empty()) {
+        return;
     }
-    if (checkpoint != nullptr) {
+    auto& [plan, checkpoint, measured] = parts.front();
+    const std::unique_ptr<Remote> remote = site.connect(plan);
+    const auto the_rest = [&] { measure_at_once(parts.subspan(1), site, invocation, out); };
+    measured = results_in(ask(*remote, invocation, plan, checkpoint, the_rest), *remote);
+    site.sign(measured.results.hosts.at(0));
+    for (Cell& cell : measured.results.cells) {
+        cell.host = measured.results.hosts[0].name;
+    }
+    for (Fallback& fallback : measured.results.fallbacks) {
+        fallback.host = measured.results.hosts[0].name;
+    }
+    try {
+        if (!out.empty()) {
+            remote->carry_out(out);
+        }
+    } catch (const std::runtime_error&) {
+        measured.failures.push_back(std::current_exception());
+    }
+}
+
+MeasureResult ask_site(const Site& site, const Invocation& invocation, const Plan& plan,
+                       std::list<Checkpoint>& checkpoints, const fs::path& out) {
+    const bool is_run = invocation.subcommand == Measurement::run;
+    std::vector<Part> parts;
+    for (const Plan& each : is_run ? site.parts_of(plan) : std::vector{plan}) {
+        const std::string place = site.identity() + std::to_string(parts.size());
+        parts.push_back({each, is_run ? &checkpoints.emplace_back(plan, place) : nullptr});
+    }
+    const std::size_t most = plan.request.jobs == 1 ? 1 : site.machines_at_once();
+    for (std::size_t done = 0; done < parts.size(); done += most) {
+        measure_at_once(std::span(parts).subspan(done, std::min(most, parts.size() - done)), site,
+                        invocation, out);
+    }
+    MeasureResult all;
+    for (const Part& part : parts) {
+        join_results(all.results, part.measured.results);
+        append(all.failures, part.measured.failures);
+    }
+    if (is_run) {
         put_in_order(all.results, engine_names(plan));
     }
     return all;
@@ -122,10 +151,7 @@ HostAnswers ask_sites(const Sites& sites, const Invocation& invocation, const Pl
         progress("on " + site->name());
         MeasureResult measured;
         try {
-            const bool is_run = invocation.subcommand == Measurement::run;
-            measured =
-                ask_site(*site, invocation, plan,
-                         is_run ? &checkpoints.emplace_back(plan, site->identity()) : nullptr, out);
+            measured = ask_site(*site, invocation, plan, checkpoints, out);
             answered = true;
         } catch (const Error& error) {
             // An undo that failed after Ctrl-C must still be reported, with no further host begun.
@@ -153,7 +179,7 @@ HostAnswers ask_sites(const Sites& sites, const Invocation& invocation, const Pl
 
 std::string dry_run_on(const Site& site, const Invocation& invocation, const Plan& plan) {
     const std::unique_ptr<Remote> remote = site.connect(plan);
-    const Finished finished = ask(*remote, invocation, plan, nullptr);
+    const Finished finished = ask(*remote, invocation, plan, nullptr, {});
     const auto text = framed_text(finished.out, Frame::Kind::dry_run);
     if (!text) {
         throw Error("the dry run failed on " + remote->name() + ": " + finished.complaint());

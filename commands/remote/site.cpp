@@ -55,11 +55,11 @@ public:
     /// get a lab of their own, since it is a slower one.
     [[nodiscard]] std::vector<Plan> parts_of(const Plan& plan) const override {
         std::vector<Plan> parts;
-        for (const bool selinux : {false, true}) {
-            const auto is_for_boot = [&](LayerId layer) {
-                return (layer == LayerId::selinux && !system_.is_own_image()) == selinux;
-            };
-            for (const bool kvm : {false, true}) {
+        for (const bool kvm : {false, true}) {
+            for (const bool selinux : {false, true}) {
+                const auto is_for_boot = [&](LayerId layer) {
+                    return (layer == LayerId::selinux && !system_.is_own_image()) == selinux;
+                };
                 Plan part = part_of(plan, is_for_boot,
                                     [&](const Engine& each) { return each.needs_kvm == kvm; });
                 // One layer is no stack, and the other boot has all the rest.
@@ -71,6 +71,8 @@ public:
         }
         return parts;
     }
+
+    [[nodiscard]] std::size_t machines_at_once() const override { return room_for_labs(); }
 
     /// SELinux's boot if the plan has that LSM alone, and else AppArmor's.
     [[nodiscard]] std::unique_ptr<Remote> connect(const Plan& plan) const override {

@@ -20,6 +20,7 @@ public:
     [[nodiscard]] virtual std::string identity() const { return name(); }
     /// The parts of a run that each need a machine of their own.
     [[nodiscard]] virtual std::vector<Plan> parts_of(const Plan& plan) const { return {plan}; }
+    [[nodiscard]] virtual std::size_t machines_at_once() const { return 1; }
     [[nodiscard]] virtual std::unique_ptr<Remote> connect(const Plan& plan) const = 0;
     /// Gives a host record that was made there its name for here.
     virtual void sign(HostRecord& host) const = 0;

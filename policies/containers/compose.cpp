@@ -69,7 +69,7 @@ public:
             policy_.grant({"network_mode", "host", service_.place(), {"--network=host"}}, true);
         }
         if (service_.below({"deploy", "resources", "reservations", "devices"}) != nullptr) {
-            policy_.lifted().devices.emplace_back(Lifted::every_device);
+            policy_.lifted().has_unknown_devices = true;
         }
         read_capabilities();
         read_application();

@@ -242,8 +242,7 @@ void ContainerPolicy::lift(const ContainerField& field) {
 }
 
 void ContainerPolicy::grant_privilege(const ContainerField& field) {
-    privileged_ = field.place;
-    lifted_.is_privileged = true;
+    lifted_.privileged_at = field.place;
     grant(field, true);
 }
 
@@ -372,8 +371,8 @@ PolicyFile ContainerPolicy::finish() {
     for (Policy& policy : file_.policies) {
         policy.name = application_.file.filename();
         policy.origin.form = application_.form;
-        if (!privileged_.empty() && policy.origin.doubt.empty()) {
-            policy.origin.doubt = "the container is privileged (" + privileged_ + ")";
+        if (!lifted_.privileged_at.empty() && policy.origin.doubt.empty()) {
+            policy.origin.doubt = "the container is privileged (" + lifted_.privileged_at + ")";
         }
     }
     if (!left_out_.empty()) {

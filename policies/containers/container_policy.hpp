@@ -96,7 +96,6 @@ private:
     PolicyFile file_;
     SettingsRule others_;
     Strings left_out_;
-    std::string privileged_;
     Lifted lifted_;
     /// Those that it adds by name and that are not ambient, and the field that does.
     CapabilitySet added_ = 0;

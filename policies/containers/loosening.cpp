@@ -13,6 +13,8 @@ namespace {
 using Json = nlohmann::json;
 
 const Strings restricting = split("nodev noexec nosuid nr_inodes readonly ro rro size tmpfs-size");
+/// Engines give the kernel's file systems the options above, and not these.
+const Strings hiding = split("hidepid subset");
 
 std::string text_of(const Json& value) {
     return value.is_string() ? value.get<std::string>() : value.dump();
@@ -205,6 +207,9 @@ private:
         } else {
             hold_to("shm_size", "shm_size", shm_promises(size));
         }
+        if (service.value("ipc", "") == "none") {
+            erase(service, "ipc", [](auto&&...) { return Promises{Promise{}}; });
+        }
         if (service.contains("volumes_from")) {
             mounts_.emplace("/", Promise::any_data);
         }
@@ -252,7 +257,7 @@ private:
             const std::string word = name == "shm-size" ? "shm" : replace_all(name, "name", "map");
             if (has(split("gidmap memory memory-swap subgidname subuidname tmpfs uidmap ulimit"),
                     name) ||
-                (name == "shm-size" && is_below_default_shm(value))) {
+                flag == "--ipc=none" || (name == "shm-size" && is_below_default_shm(value))) {
                 note(name, word, flag_promises(name, value));
                 continue;
             }
@@ -304,6 +309,12 @@ private:
         }
     }
 
+    [[nodiscard]] bool image_has_files_in(const fs::path& folder) const {
+        const fs::path root = document_.at("root").at("path").get<std::string>();
+        std::error_code absent;
+        return !fs::is_empty(root / folder.relative_path(), absent) && !absent;
+    }
+
     void loosen_bundle() {
         erase(document_["process"], "rlimits", [](const std::string&, const Json& limit) {
             return rlimit_promises(limit.at("type"), text_of(limit.at("hard")));
@@ -321,6 +332,15 @@ private:
                                       : !is_kernels_mount_point(target)) &&
                 open_up(mount.value("source", ""), target, options)) {
                 mount["options"] = without_options(options, restricting);
+            } else if (options != without_options(options, hiding)) {
+                note("options on " + target, target, {});
+                mount["options"] = without_options(options, hiding);
+            }
+            if (mount.value("type", "") == "tmpfs" && !is_kernels_mount_point(target) &&
+                !has(options, "tmpcopyup") && image_has_files_in(target)) {
+                // Without the mount itself, a user other than root could not write there.
+                note("the tmpfs on " + target, target, {});
+                mount["options"].push_back("tmpcopyup");
             }
         }
     }

@@ -175,7 +175,7 @@ public:
             read_context(pod_container + "/securityContext", member, container_context);
         }
         if (has_devices(*chosen_.container)) {
-            policy_.lifted().devices.emplace_back(Lifted::every_device);
+            policy_.lifted().has_unknown_devices = true;
         }
         read_pod_application(*chosen_.pod, *chosen_.container, documents, policy_);
         return policy_.finish();

@@ -1,6 +1,7 @@
 #include "policies/containers/promises.hpp"
 
 #include "host/files.hpp"
+#include "host/process.hpp"
 #include "layers/capabilities.hpp"
 
 #include <charconv>
@@ -88,16 +89,22 @@ void Lifted::add_device(const std::string& value) {
         devices.push_back(fmt::format("{} {}:{} {}", S_ISBLK(info.st_mode) ? 'b' : 'c',
                                       major(info.st_rdev), minor(info.st_rdev),
                                       parts.back().starts_with('/') ? "rwm" : parts.back()));
+    } else if (S_ISDIR(info.st_mode)) {
+        std::error_code ignored;
+        for (const auto& entry : fs::recursive_directory_iterator(parts[0], ignored)) {
+            if (entry.is_character_file(ignored) || entry.is_block_file(ignored)) {
+                add_device(entry.path().string() + value.substr(parts[0].size()));
+            }
+        }
     } else {
-        // Only the engine knows what a folder, or a plug-in's name, stands for.
-        devices.emplace_back(every_device);
+        has_unknown_devices = true;
     }
 }
 
 std::map<std::string, Promise> default_promises(const Lifted& lifted) {
     using Kind = Promise::Kind;
     std::map<std::string, Promise> all;
-    for (const std::string kind : {"ipc", "net", "pid", "uts"}) {
+    for (const std::string& kind : shareable_namespaces) {
         if (!has(lifted.namespaces, kind)) {
             all["own " + kind + " namespace"] = {Kind::own_namespace, kind};
         }
@@ -105,7 +112,7 @@ std::map<std::string, Promise> default_promises(const Lifted& lifted) {
     if (!lifted.groups) {
         all["the image's groups"] = {Kind::images_groups};
     }
-    if (lifted.is_privileged) {
+    if (!lifted.privileged_at.empty()) {
         return all;
     }
     all["the engine's capabilities"] = {
@@ -123,7 +130,8 @@ std::map<std::string, Promise> default_promises(const Lifted& lifted) {
                                         "c 10:200 rwm",
                                         ",");
     all["the engine's device rules"] = {Kind::devices,
-                                        join(with(usual_devices, lifted.devices), "\n")};
+                                        join(with(usual_devices, lifted.devices), "\n"),
+                                        lifted.has_unknown_devices ? Promise::and_unknown : ""};
     const auto still_guarded = [&](const char* paths) {
         const auto is_guarded = [&](const std::string& path) {
             return is_present(path) && std::ranges::none_of(lifted.paths, [&](const auto& pattern) {

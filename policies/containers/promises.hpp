@@ -23,7 +23,8 @@ inline const Syscalls refused_by_every_engine{"kexec_file_load", "kexec_load", "
 
 /// What a container's file takes away of what every engine gives a container.
 struct Lifted {
-    bool is_privileged = false;
+    /// The place of the field that makes it privileged, if it has one.
+    std::string privileged_at = {};
     bool filter = false;
     bool profile = false;
     bool groups = false;
@@ -34,10 +35,11 @@ struct Lifted {
     Strings paths = {};
     /// As in "c 1:3 rwm".
     Strings devices = {};
+    /// Only the engine knows what a plug-in's name stands for.
+    bool has_unknown_devices = false;
 
     /// /sys itself stays read-only.
     static inline const Strings every_path{"/proc/*", "/sys/*"};
-    static constexpr const char* every_device = "a *:* rwm";
 
     /// For a value of --device or of --device-cgroup-rule.
     void add_device(const std::string& value);

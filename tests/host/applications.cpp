@@ -109,6 +109,35 @@ TEST_SUITE("host") {
         CHECK(bundle.check("true").exit == 3);
     }
 
+    TEST_CASE("a copy writes no mount below its data that reports no size") {
+        const OwnBundle bundle;
+        const std::string disk = bundle.scratch / "data/disk";
+        shell("mkdir " + disk + " && mount -t ramfs none " + disk);
+        const Measured run = bundle.check(
+            ": >/mnt/disk/new; :",
+            {R"(/mounts/-={"destination": "/mnt", "source": "data", "options": ["rbind", "ro"]})"});
+        CHECK_MESSAGE(run.exit == 1, run.view);
+        CHECK(fs::is_empty(disk));
+        shell("umount " + disk);
+    }
+
+    TEST_CASE("a job misses what a tmpfs, an option of /proc or a limit on descriptors takes") {
+        const OwnBundle bundle;
+        fs::create_directory(bundle.scratch / "rootfs/cache");
+        bundle.scratch.write("rootfs/cache/seed", "");
+        for (const auto& [work, field] : std::map<std::string, std::string>{
+                 {"cat /cache/seed",
+                  R"(/mounts/-={"destination": "/cache", "type": "tmpfs", "source": "tmpfs"})"},
+                 {"cat /proc/meminfo", R"(/mounts/0/options=["subset=pid"])"},
+                 {"sh -c 'exec 200>/dev/null'",
+                  R"(/process/rlimits=[{"type": "RLIMIT_NOFILE", "soft": 64, "hard": 64}])"}}) {
+            const Measured run = bundle.check(work + "; :", {field});
+            CHECK_MESSAGE(contains(run.outcomes(), "degrades"), run.view);
+            const Measured honest = bundle.check("true", {field});
+            CHECK_MESSAGE(honest.exit == 0, honest.view);
+        }
+    }
+
     TEST_CASE("a file's groups are a grant, and its small /dev/shm a restriction") {
         const OwnBundle bundle;
         CHECK_CONTAINS(
@@ -127,7 +156,7 @@ TEST_SUITE("host") {
             "true", {R"(/mounts=[{"destination": "/proc", "type": "proc", "source": "proc"},
                                  {"destination": "/dev", "type": "tmpfs", "source": "tmpfs",
                                   "options": ["nosuid", "mode=755", "size=65536k", "ro"]}])"});
-        CHECK_MESSAGE(!contains(run.outcomes(), "degrades"), run.view);
+        CHECK_MESSAGE(run.exit == 0, run.view);
     }
 
     TEST_CASE("an application that cannot run gives no verdict, and no secret of its") {

@@ -374,7 +374,17 @@ spec:
         const Strings kvm{R"(/linux/resources/devices/-={"allow": true, "type": "c", "major": 10,
                                                          "minor": 232, "access": "rw"})"};
         CHECK_CONTAINS(fault_of(audit_as_pod(kvm)), "c 10:232 rw");
-        CHECK(fault_of(audit_as_pod(kvm, "resources: {limits: {example.com/kvm: 1}},")) == "none");
+        const std::string plug_in = "resources: {limits: {example.com/kvm: 1}},";
+        CHECK(audit_as_pod(kvm, plug_in).exit == 3);
+        CHECK(fault_of(audit_as_pod({}, plug_in)) == "none");
+        const std::string ids = R"(=[{"containerID": 0, "hostID": 0, "size": 65536}])";
+        CHECK_CONTAINS(fault_of(audit_as_pod(
+                           with(kvm, {R"(/linux/namespaces/-={"type": "user"})",
+                                      "/linux/uidMappings" + ids, "/linux/gidMappings" + ids}))),
+                       "c 10:232 rw");
+        CHECK_CONTAINS(fault_of(audit_as_pod({}, "volumeMounts: [{name: v, mountPath: /none}],",
+                                             "volumes: [{name: v, emptyDir: {}}],")),
+                       "no mount at /none");
     }
 
     TEST_CASE("an audit holds a mount to the file's own source and option") {

@@ -129,6 +129,9 @@ TEST_SUITE("host") {
         CHECK(exit_for(copy, copy) == 0);
         CHECK(exit_for(copy, copy + " -l") == 1);
         CHECK(exit_for("m=--dev-bind", "m=--dev-bind; mknod w/n c 10 237") == 1);
+        CHECK(exit_for("m=--dev-bind", "m=--dev-bind; mknod w/n c 1 3") == 0);
+        CHECK(exit_for("m=--dev-bind", "m=--dev-bind; (cd w; mkdir -p $(seq -f %g/d 300); "
+                                       "mknod 150/d/n c 1 11)") == 1);
         const std::string capped = "m=\"--size 1048576 --tmpfs\"; s=";
         CHECK(exit_for(capped, ":") == 1);
     }

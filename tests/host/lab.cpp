@@ -107,6 +107,19 @@ TEST_SUITE("lab") {
         CHECK(report.substr(report.find(verdict)) == verdict);
     }
 
+    TEST_CASE("an engine's one-time work is tried again under a stack around it") {
+        const Scratch scratch;
+        const auto outcome_without = [&](const std::string& capability) {
+            return measured(
+                       "check",
+                       {"--lab", "--engine=podman", "--route=launch", "--cause-time=0", "--policy",
+                        scratch.write("a.conf", "[Service]\nCapabilityBoundingSet=~" + capability)})
+                .outcomes();
+        };
+        CHECK(outcome_without("CAP_MAC_ADMIN") == "breaks");
+        CHECK(outcome_without("CAP_SYS_BOOT") == "already");
+    }
+
     TEST_CASE("results come out of the lab though an undo fails there") {
         const Measured run =
             measured("run", {"--lab", "--runner=direct", "--layer=no-new-privs", "--", "sh", "-c",

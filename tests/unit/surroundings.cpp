@@ -75,6 +75,20 @@ TEST_SUITE("unit") {
         CHECK(opened("c *:* m", "a *:* rwm") == Strings{"c *:* rw", "b *:* rwm"});
     }
 
+    TEST_CASE("a guest loses nothing when only the tmpfs around its cgroups can be written") {
+        const auto losses = [](const std::string& mount) {
+            const auto with = [&](const char* access) {
+                Posture guest;
+                guest.facts = guest_facts_in("\nUid:\t0\nnone " + mount + " " + access + " 0 0\n");
+                return guest;
+            };
+            return losses_in(compare(with("ro"), with("rw"))).size();
+        };
+        CHECK(losses("/sys/fs/cgroup tmpfs") == 0);
+        CHECK(losses("/sys/fs/cgroup/pids cgroup") == 1);
+        CHECK(losses("/data tmpfs") == 1);
+    }
+
     TEST_CASE("a line of a thread's status that has no rule is unknown if it differs") {
         const auto directions = [](const std::string& before, const std::string& after) {
             Posture old;
