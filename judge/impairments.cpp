@@ -270,18 +270,34 @@ bool is_idle_socket(const Refusal& refusal, const Case& c) {
 
 bool is_denied_at_work(const Refusal& refusal) {
     return refusal.met == Refusal::Met::at_work && !refusal.by_filter &&
-           has(std::array{EACCES, EAGAIN, EFBIG, EMFILE, ENOMEM, ENOSPC, EPERM, EROFS},
+           has(std::array{EACCES, EAGAIN, EBADF, EFBIG, EMFILE, ENOENT, ENOMEM, ENOSPC, EPERM,
+                          EROFS},
                refusal.error) &&
            !tests_a_feature(refusal);
 }
 
-/// The programs that were killed in every start with no stack, as by a limit on memory.
-std::vector<Death> always_killed(const Case& c) {
+/// The programs that were killed in every start with no stack, as by a limit on memory, and the
+/// commands that failed in each.
+std::vector<Death> always_lost(const Case& c) {
     const std::vector<const Events*> bare = c.bare_events();
     return filtered(bare.empty() ? std::vector<Death>{} : bare[0]->deaths, [&](const Death& death) {
-        return death.kind == Death::Kind::killed &&
-               std::ranges::all_of(bare, [&](auto* each) { return has(each->deaths, death); });
+        const bool is_killed = death.kind == Death::Kind::killed;
+        const auto is_same = [&](const Death& each) {
+            return each == death && (is_killed || each.command == death.command);
+        };
+        return (is_killed || (death.kind == Death::Kind::failed && death.ran_program)) &&
+               std::ranges::all_of(bare, [&](const Events* each) {
+                   return std::ranges::any_of(each->deaths, is_same);
+               });
     });
+}
+
+std::set<std::uint32_t> users_in(const Start& start) {
+    std::set<std::uint32_t> users;
+    for (const ThreadKind& thread : start.snapshot ? start.snapshot->threads : ThreadKinds{}) {
+        users.insert(thread.posture.ids.uids.begin(), thread.posture.ids.uids.end());
+    }
+    return users;
 }
 
 /// What the baseline suffers too, and the loosened application does not. Without the user, an
@@ -302,19 +318,28 @@ Impairments harm_by_restrictions(const Start& start, const Case& c) {
     for (const Start& other : others[0]->starts) {
         append(loosened.refusals, other.events ? other.events->refusals : std::vector<Refusal>{});
         append(loosened.deaths, other.events ? other.events->deaths : std::vector<Death>{});
+        append(loosened.effects, other.events ? other.events->effects : std::vector<Effect>{});
     }
+    // A script also asks questions by looking for a file or by running a command, and another user
+    // gets other answers.
+    const auto is_comparable = [&](const std::string& program) {
+        return has(loosened.effects, Effect{program, ""}) &&
+               users_in(start) == users_in(others[0]->starts[0]);
+    };
     const auto kind_of = [](const Refusal& each) {
         return std::tuple(each.program, each.call,
                           without_digits(each.path.substr(0, each.path.rfind('/') + 1)));
     };
     Impairments all;
     for (const Refusal& each : filtered(start.events->refusals, is_denied_at_work)) {
-        if (std::ranges::count(loosened.refusals, kind_of(each), kind_of) == 0) {
+        if (std::ranges::count(loosened.refusals, kind_of(each), kind_of) == 0 &&
+            (each.error != ENOENT || is_comparable(each.program))) {
             all.push_back(impairment_by(each));
         }
     }
-    for (const Death& each : always_killed(c)) {
-        if (!has(loosened.deaths, each)) {
+    for (const Death& each : always_lost(c)) {
+        if (!has(loosened.deaths, each) &&
+            (each.kind == Death::Kind::killed || is_comparable(each.program))) {
             all.push_back(
                 {Impairment::Kind::failed_process, each.program, each.program, 0, each.status});
         }
@@ -437,7 +462,7 @@ Status judge_restrictions(const Case& c) {
         return std::ranges::any_of(events->refusals, is_denied_at_work);
     };
     if (made.empty() && std::ranges::any_of(c.placed, &Placed::restricts) &&
-        (std::ranges::any_of(c.bare_events(), is_denied) || !always_killed(c).empty())) {
+        (std::ranges::any_of(c.bare_events(), is_denied) || !always_lost(c).empty())) {
         return c.wants(Claim::no_refusals, Wanted::Stage::after_stack,
                        {.purpose = Purpose::loosened, .restarts = true});
     }
