@@ -70,6 +70,8 @@ MeasureResult with_plan(Plan& plan, Measurement command,
             check_editable(plan);
             stage = Stage::working;
             work(rig, results);
+            results.hosts[0].launches = rig.tally->launches;
+            results.hosts[0].launch_milliseconds = rig.tally->milliseconds;
             stage = Stage::done;
         });
     } catch (const UndoError& error) {

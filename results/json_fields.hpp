@@ -75,8 +75,8 @@ STACKRIG_RECORD(EngineRecord, name, arguments, version, programs, baselines, pos
                 probe_gaps, stack, running, unmeasured, probed, evidence)
 STACKRIG_RECORD(PolicyRecord, layer, name, text, source)
 STACKRIG_RECORD(HostRecord, name, os, kernel, lsm, cgroups, systemd, lab, stackrig, command, strict,
-                repeat, allow_weaker, accepted, arguments, workload, started, milliseconds, engines,
-                policies, warnings)
+                repeat, allow_weaker, accepted, arguments, workload, started, milliseconds,
+                launches, launch_milliseconds, engines, policies, warnings)
 STACKRIG_RECORD(Inference, engine, layer, label, source, route, policy_file, version, definition)
 STACKRIG_RECORD(ExposureRow, engine, from, kind, probe, before, after, by, host, before_errno,
                 after_errno, before_cause, after_cause)

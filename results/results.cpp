@@ -30,6 +30,8 @@ void join_results(Results& results, const Results& more) {
             add_once(same->warnings, warning);
         }
         same->milliseconds += host.milliseconds;
+        same->launches += host.launches;
+        same->launch_milliseconds += host.launch_milliseconds;
     }
     append(results.cells, more.cells);
     append(results.fallbacks, more.fallbacks);

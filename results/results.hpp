@@ -280,6 +280,10 @@ struct HostRecord {
     std::string workload;
     std::string started;
     std::int64_t milliseconds = 0;
+    /// Every start of an engine, for a search or a probe too, and the sum of their times. A
+    /// daemon's restart counts towards the launch that needs it.
+    std::int64_t launches = 0;
+    std::int64_t launch_milliseconds = 0;
     std::vector<EngineRecord> engines;
     std::vector<PolicyRecord> policies;
     /// What was left out of the policy files, or read more kindly than their own programs would.

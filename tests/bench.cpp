@@ -169,13 +169,6 @@ std::vector<Wait> waits(const fs::path& folder) {
         "[Service]\nNoNewPrivileges=yes\nTasksMax=128\nSystemCallErrorNumber=EPERM\n";
     const Strings check{"check", "--engine=runc", "--route=launch"};
     const Strings tighten{"tighten", "--out", folder / "out"};
-    const std::string pod = R"(apiVersion: v1
-kind: Pod
-metadata: {name: job}
-spec:
-  containers:
-  - {name: job, image: busybox, securityContext: {allowPrivilegeEscalation: false}}
-)";
     return {{"passing", 9, with(check, {file("pass.conf", unit + "SystemCallFilter=~@swap")})},
             {"failing", 9, with(check, {file("fail.conf", unit + "SystemCallFilter=~@mount")})},
             {"run", 3, {"run"}},
@@ -183,7 +176,8 @@ spec:
             {"lab", 3, {"run", "--lab"}},
             {"pod",
              3,
-             {"check", "--lab", "--engine=kubernetes", "--workload=true", file("pod.yaml", pod)}},
+             {"check", "--lab", "--engine=kubernetes", "--route=pod",
+              file("pod.toml", "[no-new-privs]")}},
             {"chrony", 1,
              with(tighten, {"--lab", "--lab-package=chrony", "--unit=chrony",
                             "--workload=chronyc tracking"})},
@@ -237,26 +231,33 @@ void bench_against(const std::string& program, const Strings& names) {
         if (!names.empty() && !has(names, wait.name)) {
             continue;
         }
-        const auto words_of = [&](std::size_t build) {
+        const bool is_in_lab = has(wait.words, "--lab");
+        // They stay beside this program, for a look at the verdicts.
+        const auto results_of = [&](std::size_t build) {
+            return fs::canonical("/proc/self/exe")
+                .replace_filename(fmt::format("{}-{}.json", wait.name, build));
+        };
+        const auto words_of = [&](std::size_t build, bool keeps_results) {
             fs::remove_all(folder.path() / "out");
-            return with(builds.at(build), wait.words);
+            return with(with(builds.at(build), wait.words),
+                        keeps_results ? Strings{"--json", results_of(build)} : Strings{});
         };
         std::array<std::string, 2> counts;
         for (std::size_t build = 0; build < builds.size(); ++build) {
-            if (!has(wait.words, "--lab")) {
-                counts.at(build) =
-                    fmt::format("{} runs of engines", count_engine_runs(words_of(build)));
-            } else {
+            if (is_in_lab) {
                 make_snapshots(builds.at(build), wait.words);
+            } else {
+                counts.at(build) =
+                    fmt::format("{} runs of engines", count_engine_runs(words_of(build, true)));
             }
         }
         const auto timed = [&](std::size_t build) {
             return [&, build] {
-                const Strings words = words_of(build);
+                const Strings words = words_of(build, is_in_lab);
                 std::string view;
                 const double seconds = seconds_of([&] { view = output_of(words); });
                 if (const auto took = view.find("This took ");
-                    took != std::string::npos && has(words, "--lab")) {
+                    took != std::string::npos && is_in_lab) {
                     counts.at(build) =
                         join(split(view.substr(took, view.find(". ", took) - took)), " ");
                 }
@@ -267,6 +268,11 @@ void bench_against(const std::string& program, const Strings& names) {
         if (!counts[0].empty()) {
             fmt::print("  {}, against {}\n", counts[0], counts[1]);
         }
+        for (const HostRecord& host : parse_results(read_input(results_of(0)), wait.name).hosts) {
+            fmt::print("  {}: {} launches take {} ms of {}\n", host.name, host.launches,
+                       host.launch_milliseconds, host.milliseconds);
+        }
+        std::fflush(stdout);
     }
 }
 

@@ -180,6 +180,7 @@ Expected<> EngineLauncher::provide_image() {
 }
 
 Attempt EngineLauncher::launch(const LaunchRequest& request) {
+    const auto began = Clock::now();
     LaunchSpec spec{request, engine_, oci_spec_, request.stack.empty()};
     spec.stack = request.stays_at_gate ? spec.stack : with_standing(spec.stack, engine_.standing);
     // Only a stack around the engine binds its one-time work, and only a lab can have that undone.
@@ -224,6 +225,8 @@ Attempt EngineLauncher::launch(const LaunchRequest& request) {
         result = live_through(rig_, spec, std::move(result));
     }
     result.commands.insert(result.commands.begin(), host.edits().begin(), host.edits().end());
+    rig_.tally->launches += std::ssize(result.launches());
+    rig_.tally->milliseconds += since(began).count();
     return result;
 }
 

@@ -1,8 +1,11 @@
 #pragma once
 
+#include "host/child.hpp"
 #include "results/results.hpp"
 #include "trials/preconditions.hpp"
 #include "trials/shared_files.hpp"
+
+#include <atomic>
 
 namespace stackrig {
 
@@ -30,6 +33,13 @@ public:
 
     /// The statements that a search has added to SELinux's policy for now.
     std::string selinux_amendment;
+
+    struct Tally {
+        std::atomic<std::int64_t> launches;
+        std::atomic<std::int64_t> milliseconds;
+    };
+    /// Of all the run's jobs.
+    Shared<Tally> tally;
 
 private:
     Journal& journal_;

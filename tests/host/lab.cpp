@@ -20,6 +20,9 @@ TEST_SUITE("lab") {
         INFO(run.view);
         CHECK(run.exit == 0);
         CHECK(run.results.cells.size() == 28);
+        for (const HostRecord& host : run.results.hosts) {
+            CHECK(host.launches > std::ssize(host.engines) * 3);
+        }
         for (const Cell& cell : run.results.cells) {
             CHECK(cell.label != Label::skipped);
             CHECK(cell.host == (cell.layer == LayerId::selinux ? "lab/selinux" : "lab/apparmor"));
