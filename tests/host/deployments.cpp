@@ -65,13 +65,13 @@ public:
     Fleet(const Fleet&) = delete;
     Fleet& operator=(const Fleet&) = delete;
 
-    void start(const std::string& name, const Strings& flags) {
+    void start(const std::string& name, const Strings& flags, const Strings& prefix = {}) {
         REQUIRE((!running_.contains(name) || stop(name)));
         Strings words = split("bwrap --die-with-parent --unshare-all --ro-bind /usr /usr --symlink "
                               "usr/lib /lib --symlink usr/lib64 /lib64 --hostname " +
                               name);
         append(words, with(flags, {"/usr/bin/sleep", "600"}));
-        running_.try_emplace(name, becoming({words}, {}));
+        running_.try_emplace(name, becoming({with(prefix, words)}, {}));
         await([&] {
             return std::ranges::any_of(processes_of(name), [](const Process& each) {
                 return each.read("comm") == "sleep\n";
@@ -322,7 +322,9 @@ route = [{kind = "flags", no-new-privs.prefix = ["env", "HARDEN=setpriv --no-new
               alone) {
         const Scratch scratch;
         Fleet fleet;
-        fleet.start("audit-web", split("--cap-drop ALL --ro-bind /var/tmp /data"));
+        // Only a rootless engine may go without rules for devices.
+        const Strings rootless = split("setpriv --reuid=4321 --regid=4321 --clear-groups");
+        fleet.start("audit-web", split("--cap-drop ALL --ro-bind /var/tmp /data"), rootless);
         const Results all = measured("inspect", {"--all"}).results;
         const auto& found = all.hosts.at(0).engines;
         const auto web = std::ranges::find(found, "bwrap audit-web", &EngineRecord::name);
@@ -353,7 +355,7 @@ spec:
         CHECK_CONTAINS(html_view(failed.results), "<strong>FAILED: 1 of 1");
 
         const Strings again{"--all", "--expect", scratch.write("known.json", to_json_text(all))};
-        fleet.start("audit-web", {"--cap-drop", "ALL", "--bind", "/var/tmp", "/data"});
+        fleet.start("audit-web", split("--cap-drop ALL --bind /var/tmp /data"), rootless);
         const Measured weaker = measured("inspect", again);
         CHECK(weaker.exit == 1);
         CHECK_CONTAINS(weaker.view, "no longer has a read-only mount or a mask on /var/tmp");
