@@ -48,10 +48,6 @@ Checkpoint::Checkpoint(const Plan& plan, const std::string& place) {
             sha256(place + fs::current_path(ignored).string() + shell_line(plan.arguments));
     if (plan.request.resume) {
         read(file_);
-        announce(
-            known_.empty()
-                ? "stackrig: nothing is left of a run with these arguments; starting afresh"
-                : "stackrig: resuming; earlier launches stand unless their files have changed");
     }
     fd_ = Fd(open(file_.c_str(),
                   O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC |
@@ -62,6 +58,14 @@ Checkpoint::Checkpoint(const Plan& plan, const std::string& place) {
         fd_ = memory_file();
     }
     take_output();
+}
+
+void announce_resuming(const Plan& plan, bool has_launches) {
+    if (plan.request.resume && !plan.request.delegated) {
+        announce(has_launches
+                     ? "stackrig: resuming; earlier launches stand unless their files have changed"
+                     : "stackrig: nothing is left of a run with these arguments; starting afresh");
+    }
 }
 
 void Checkpoint::read(const fs::path& file) {

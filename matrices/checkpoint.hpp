@@ -17,6 +17,8 @@ public:
     /// Gives the target the launches that it had made, and logs those to come.
     void attach(TrialTarget& target) const;
 
+    [[nodiscard]] bool has_launches() const { return !known_.empty(); }
+
     /// Empty if the cache cannot be written.
     [[nodiscard]] const fs::path& file() const { return file_; }
 
@@ -39,6 +41,9 @@ private:
     /// By a hash of the engine, its programs and the run's files.
     std::map<std::string, std::vector<Launch>> known_;
 };
+
+/// Under --resume, it says whether anything was left to go on from.
+void announce_resuming(const Plan& plan, bool has_launches);
 
 /// One record in a checkpoint, or in the output of a rig on another host. Each is a line of its own
 /// in a JSON text sequence (RFC 7464), so a login's greeting or a record that was cut off spoils no

@@ -213,6 +213,7 @@ void settle(const EngineGroup& group, std::vector<Cell> cells, const Plan& plan,
 
 void measure_with(Rig& rig, const Plan& plan, Results& results) {
     const Checkpoint checkpoint(plan, "");
+    announce_resuming(plan, checkpoint.has_launches());
     std::list<EngineUnderTest> targets;
     // A launch waits for about a third of its time.
     const auto jobs = plan.request.jobs > 0 ? static_cast<std::size_t>(plan.request.jobs)

@@ -124,6 +124,9 @@ MeasureResult ask_site(const Site& site, const Invocation& invocation, const Pla
         const std::string place = site.identity() + std::to_string(parts.size());
         parts.push_back({each, is_run ? &checkpoints.emplace_back(plan, place) : nullptr});
     }
+    announce_resuming(plan, std::ranges::any_of(parts, [](const Part& each) {
+                          return each.checkpoint != nullptr && each.checkpoint->has_launches();
+                      }));
     const std::size_t most = plan.request.jobs == 1 ? 1 : site.machines_at_once();
     for (std::size_t done = 0; done < parts.size(); done += most) {
         measure_at_once(std::span(parts).subspan(done, std::min(most, parts.size() - done)), site,

@@ -38,7 +38,7 @@ TEST_SUITE("lab") {
         }
         CHECK(run.story("runsc", "pids-max", "launch") == "64 not-landed");
         CHECK(run.story("runsc", "user-ns", "launch") == "root works");
-        CHECK(run.story("crun", "user-ns", "launch") == "root breaks, identity works");
+        CHECK(run.story("crun", "user-ns", "launch") == "root breaks, identity weakens");
     }
 
     TEST_CASE(
