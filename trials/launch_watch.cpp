@@ -155,7 +155,7 @@ Posture LaunchWatch::posture_at_exit(const Life& life) const {
         job = std::exchange(above, above->parent);
     }
     const Leader* leader = above == nullptr ? nullptr : &leaders_.at(above);
-    Posture::Isolation& own = posture.own.emplace();
+    Posture::Isolation& own = posture.own.emplace(Posture::Isolation{});
     for (const auto& [link, inode] : inodes_in(had)) {
         const auto is_it = [own_inode = inode](const auto& each) {
             return each && each->second == own_inode;
