@@ -64,7 +64,14 @@ std::string wanted_fields(std::string_view record) {
         "apparmor=", "operation=", "profile=", "name=", "capname=", "requested_mask=", "family="};
     std::string text = "type=AVC msg=audit(0.0:0):";
     for (const std::string& field : split(record)) {
-        if (std::erase(keys, field.substr(0, field.find('=') + 1)) > 0) {
+        const std::string key = field.substr(0, field.find('=') + 1);
+        const std::string value = field.substr(key.size());
+        // In any other, the library could find the start of a further field.
+        const bool is_one_value =
+            value.starts_with('"')
+                ? value.find('"', 1) == value.size() - 1
+                : value.find_first_not_of("0123456789ABCDEF") == std::string::npos;
+        if (is_one_value && std::erase(keys, key) > 0) {
             text += " " + replace_all(field, "\\", "\\\\");
         }
     }

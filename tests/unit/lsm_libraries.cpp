@@ -46,6 +46,9 @@ TEST_SUITE("unit") {
         CHECK(parse_apparmor_record(R"(apparmor="DENIED" operation="open" name="/a" name="/b")")
                   .value()
                   .name == "/a");
+        CHECK(parse_apparmor_record(R"(apparmor="DENIED" profile="a" name=4Fprofile="b")")
+                  .value()
+                  .profile == "a");
         CHECK_FALSE(parse_apparmor_record(R"(apparmor="STATUS" operation="profile_load")"));
         CHECK_FALSE(parse_apparmor_record("audit(1.0:1): arch=c000003e syscall=1"));
     }
