@@ -90,6 +90,7 @@ bool kills(const Rule& rule) {
 Placement refusing(Placement placement) {
     SeccompRule rule = std::get<SeccompRule>(placement.policy.rule);
     rule.action = SeccompRule::Action::error;
+    rule.error_number = EPERM;
     rule.profile = nullptr;
     placement.policy = {placement.policy.name, rule};
     return placement;

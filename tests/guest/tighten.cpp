@@ -48,6 +48,13 @@ double exposure_score(const std::string& unit) {
 
 TEST_SUITE("apparmor") {
 
+    TEST_CASE("a service's own filter that kills is kept, as one that refuses") {
+        const Scratch scratch;
+        const std::string own = scratch.write("a.conf", "[Service]\nSystemCallFilter=~mincore\n");
+        const Deployment nginx("nginx", "curl -sf localhost", {"--layer=seccomp", "--policy", own});
+        CHECK_CONTAINS(nginx.view, "deny mincore (EPERM): your own");
+    }
+
     TEST_CASE("what a unit and its package declare is kept, and inspect verifies the drop-in") {
         shell(
             R"(printf '[Service]\nType=exec\nExecStart=/bin/sleep infinity\nDeviceAllow=char-rtc rw\n' >/etc/systemd/system/clerk.service
